@@ -1,0 +1,1 @@
+"""Compiles trained forests and linear models to one fast, importable file."""

@@ -1,0 +1,31 @@
+"""What a front end returns: the model, and whose answers a compiled file must match."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from flatwood.ir import Model
+from flatwood.ir.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Oracle:
+    """The source library, on one thread.
+
+    name: such as "scikit-learn 1.9.1".
+    answers: for each of the model's outputs, the library's own call, on input as users pass it.
+    present: turns rows of numbers, with categories encoded as the schema says, into such input.
+        It keeps the rows' float type. It may replace a value that the library cannot be given.
+    """
+
+    name: str
+    answers: Mapping[str, Callable[[Any], Any]]
+    present: Callable[[Floats], Any] = lambda rows: rows
+
+
+@dataclass(frozen=True)
+class Imported:
+    """oracle: None if the library is absent or misreads this file; the reference interpreter stands in."""
+
+    model: Model
+    oracle: Oracle | None = None

@@ -1,0 +1,133 @@
+"""How front ends write a model: each call adds a step and returns the slots of its results."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from flatwood.ir.arrays import Floats, Ints, Slots, ensure, offsets_of
+from flatwood.ir.linear import Linear
+from flatwood.ir.model import Model, Output, Scorer, Source
+from flatwood.ir.schema import Schema
+from flatwood.ir.steps import (
+    Apply,
+    HashLookup,
+    Interpolate,
+    Layout,
+    Lookup,
+    Precision,
+    Reduce,
+    Require,
+    Sort,
+    Step,
+    WeightedMedian,
+    is_slots,
+)
+from flatwood.ir.trees import Tree, assemble
+
+
+class Builder:
+    """Collects steps and scorers. A step joins the head if it reads a score, else the columns."""
+
+    def __init__(self, n_inputs: int) -> None:
+        self.inputs: Slots = np.arange(Schema(n_inputs).n_inputs)
+        self._n_slots = n_inputs
+        self._scores: set[int] = set()
+        self._columns: list[Step] = []
+        self._scorers: list[Scorer] = []
+        self._head: list[Step] = []
+
+    def apply(
+        self,
+        operation: str,
+        *operands: Slots | Floats | float,
+        precision: Precision = None,
+        round_constants: bool = False,
+        only: Layout | None = None,
+    ) -> Slots:
+        """See `Apply`. Integer arrays are slots; float arrays and scalars are constants. All broadcast."""
+        arrays = [np.full(1, o, np.float64) if np.ndim(o) == 0 else np.asarray(o) for o in operands]
+        widths = {len(array) for array in arrays} - {1}
+        ensure(len(widths) <= 1, f"expected equal numbers of values, got {sorted(widths)}")
+        full = tuple(a.astype(np.int64 if is_slots(a) else np.float64) for a in np.broadcast_arrays(*arrays))
+        return self._add(Apply(self._new(len(full[0])), operation, full, precision, round_constants, only))
+
+    def require(
+        self,
+        sources: Slots,
+        inputs: Ints,
+        *,
+        allow_nan: bool,
+        limit: float,
+        unknown_category: bool = False,
+        only: Layout | None = None,
+    ) -> None:
+        """See `Require`."""
+        self._add(Require(self._new(0), sources, inputs, allow_nan, limit, unknown_category, only))
+
+    def lookup(
+        self, sources: Slots, tables: Sequence[Mapping[float, float]], default: ArrayLike, missing: ArrayLike
+    ) -> Slots:
+        """See `Lookup`: one table for each source. `default` and `missing` broadcast."""
+        entries = np.array([item for table in tables for item in sorted(table.items())], float).reshape(-1, 2)
+        offsets = offsets_of([len(table) for table in tables])
+        fallbacks = (np.full(len(sources), fallback, np.float64) for fallback in (default, missing))
+        results = self._new(len(sources))
+        return self._add(Lookup(results, sources, offsets, entries[:, 0] + 0, entries[:, 1], *fallbacks))
+
+    def hash_lookup(self, sources: Slots, keys: NDArray[np.uint64], values: Floats, default: Floats) -> Slots:
+        """See `HashLookup`. The keys may come in any order."""
+        order = np.argsort(keys)
+        table = keys[order], values[order].astype(np.float64), default.astype(np.float64)
+        return self._add(HashLookup(self._new(len(default)), sources, *table))
+
+    def reduce(self, operation: Literal["sum", "max", "argmax"], sources: Slots) -> Slots:
+        """See `Reduce`. Sources of shape (n,) give one result, and (k, n) give k."""
+        sources = np.atleast_2d(sources)
+        return self._add(Reduce(self._new(len(sources)), sources, operation))
+
+    def sort(self, sources: Slots) -> Slots:
+        return self._add(Sort(self._new(len(sources)), sources))
+
+    def weighted_median(self, sources: Slots, weights: ArrayLike) -> Slots:
+        return self._add(WeightedMedian(self._new(1), sources, np.asarray(weights, np.float64)))
+
+    def interpolate(self, source: Slots, knots: ArrayLike, values: ArrayLike) -> Slots:
+        curve = np.asarray(knots, np.float64), np.asarray(values, np.float64)
+        return self._add(Interpolate(self._new(1), source, *curve))
+
+    def forest(self, features: Slots, trees: Sequence[Tree], base: Floats, compare: DTypeLike) -> Slots:
+        """See `Forest`. Sums have the type of `base`, and features are compared as `compare`."""
+        return self._add_scorer(assemble(trees, features, self._new(len(base)), base, compare))
+
+    def linear(self, features: Slots, weights: Floats, intercept: Floats, ordered: bool = False) -> Slots:
+        """See `Linear`."""
+        dtype = weights.dtype if ordered else np.float64
+        terms = weights.astype(dtype), intercept.astype(dtype)
+        return self._add_scorer(Linear(self._new(len(intercept)), features, *terms, ordered))
+
+    def finish(
+        self, source: Source, schema: Schema, outputs: Mapping[str, Output], classes: Any = None
+    ) -> Model:
+        stages = tuple(self._columns), tuple(self._scorers), tuple(self._head)
+        return Model(
+            source, schema, *stages, outputs, tuple(classes) if isinstance(classes, list) else classes
+        )
+
+    def _new(self, count: int) -> Slots:
+        self._n_slots += count
+        return np.arange(self._n_slots - count, self._n_slots)
+
+    def _add(self, step: Step) -> Slots:
+        if len(step.reads) and int(step.reads[0]) in self._scores:
+            self._head.append(step)
+            self._scores.update(step.results.tolist())
+        elif len(step.reads) or len(step.results):
+            self._columns.append(step)
+        return step.results
+
+    def _add_scorer(self, scorer: Scorer) -> Slots:
+        self._scorers.append(scorer)
+        self._scores.update(scorer.results.tolist())
+        return scorer.results

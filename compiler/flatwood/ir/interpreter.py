@@ -1,0 +1,83 @@
+"""The reference interpreter: what a model means, in plain NumPy."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from flatwood.ir.arrays import Floats, Ints, Slots
+from flatwood.ir.model import Model, Output, Scorer
+from flatwood.ir.steps import Apply, Precision, Require, Step
+
+
+class Evaluation:
+    """The values of a model's slots for some rows.
+
+    rows: (rows, n_inputs) numbers, with categories already encoded, as the C API takes them.
+    sparse: the rows came from a sparse matrix, and hold `schema.absent` where it stored nothing.
+    dtypes: the type of each column, if the rows came from a table.
+    """
+
+    def __init__(
+        self, model: Model, rows: Floats, sparse: bool = False, dtypes: Sequence[DTypeLike] | None = None
+    ) -> None:
+        self.model = model
+        self.values = np.zeros((len(rows), model.n_slots), order="F")
+        self.values[:, : model.schema.n_inputs] = rows[:, : model.schema.n_inputs]
+        # (rows,) an input column at which each row is refused, or -1.
+        self.refused_at: Ints = np.full(len(rows), -1)
+        self._layout = "sparse" if sparse else "dense"
+        self._dtypes = [rows.dtype] * model.schema.n_inputs if dtypes is None else dtypes
+
+    def read(self, slots: Slots) -> Floats:
+        return self.values[:, slots]
+
+    def is_float32(self, precision: Precision) -> bool:
+        return precision is not None and all(
+            np.result_type(*{self._dtypes[column] for column in group}) == np.float32 for group in precision
+        )
+
+    def run(self, parts: Iterable[Step | Scorer]) -> "Evaluation":
+        for part in parts:
+            skipped = isinstance(part, Apply | Require) and part.only not in (None, self._layout)
+            if isinstance(part, Require):
+                refused = part.refuses(self.read) & (not skipped)
+                first_time = refused.any(axis=1) & (self.refused_at < 0)
+                self.refused_at[first_time] = part.inputs[refused[first_time].argmax(axis=1)]
+            elif isinstance(part, Apply) and skipped:
+                self.values[:, part.results] = self.read(part.reads[: len(part.results)])
+            elif isinstance(part, Apply):
+                self.values[:, part.results] = part.evaluate(self.read, self.is_float32(part.precision))
+            else:
+                self.values[:, part.results] = part.evaluate(self.read)
+        return self
+
+    def answer(self, output: Output) -> Any:
+        """An output, with the source library's type, shape and labels."""
+        with np.errstate(all="ignore"):
+            values = self.read(output.slots).astype(
+                "float32" if self.is_float32(output.precision) else output.dtype
+            )
+        classes = self.model.classes
+        if output.labels and classes is not None:
+            positions = values.astype(np.intp)
+            if isinstance(classes, tuple):
+                values = np.stack([labels[positions[:, k]] for k, labels in enumerate(classes)], axis=1)
+            else:
+                values = classes[positions]
+        if output.split:
+            return np.split(values, np.cumsum(output.split)[:-1], axis=1)
+        return values[:, 0] if output.flat else values
+
+
+def interpret(
+    model: Model, rows: Floats, sparse: bool = False, dtypes: Sequence[DTypeLike] | None = None
+) -> dict[str, Any]:
+    """Every output of the model, by name. The arguments are those of `Evaluation`."""
+    evaluation = Evaluation(model, rows, sparse, dtypes).run(model.columns)
+    for row in np.flatnonzero(evaluation.refused_at >= 0)[:1]:
+        column = evaluation.refused_at[row]
+        raise ValueError(f"row {row}, column {column}: the model refuses {rows[row, column]}")
+    evaluation.run(model.scorers).run(model.head)
+    return {name: evaluation.answer(output) for name, output in model.outputs.items()}

@@ -1,0 +1,46 @@
+"""The `Linear` scorer: a weighted sum of features for each output."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from flatwood.ir.arrays import Floats, Slots, ensure
+from flatwood.ir.steps import Reader
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """
+    results: (outputs,) slots.
+    features: (n,) slots.
+    weights: (n, outputs).
+    intercept: (outputs,).
+    ordered: the source starts from the intercept and adds the products in order, all in the type
+        of `weights`, so its bits can be matched. Otherwise any order is right, in float64.
+    """
+
+    results: Slots
+    features: Slots
+    weights: Floats
+    intercept: Floats
+    ordered: bool = False
+
+    def __post_init__(self) -> None:
+        shape = len(self.features), len(self.results)
+        ensure(self.weights.shape == shape, f"expected weights of shape {shape}, got {self.weights.shape}")
+        ensure(self.intercept.shape == shape[1:], "expected one intercept for each output")
+        ensure(self.ordered or self.weights.dtype == np.float64, "an unordered sum is in float64")
+
+    @property
+    def reads(self) -> Slots:
+        return self.features
+
+    def evaluate(self, read: Reader) -> Floats:
+        with np.errstate(all="ignore"):
+            values = read(self.features).astype(self.weights.dtype)
+            if not self.ordered:
+                return values @ self.weights + self.intercept
+            sums = np.tile(self.intercept.astype(self.weights.dtype), (len(values), 1))
+            for column, weights in zip(values.T, self.weights, strict=True):
+                sums += column[:, None] * weights
+        return sums.astype(np.float64)

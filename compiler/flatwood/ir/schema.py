@@ -1,0 +1,69 @@
+"""What a model accepts, and how a user's values become the numbers in its input slots."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from flatwood.ir.arrays import ensure
+
+MAX_INPUTS = 1 << 26
+
+Category: TypeAlias = str | int | float | bool | None
+FloatName: TypeAlias = Literal["float32", "float64"]
+
+
+@dataclass(frozen=True)
+class Categories:
+    """How one category column becomes a number. A missing value always becomes NaN.
+
+    kind
+        "numeric": the number is the value itself; `values` only documents the known ones.
+        "labelled": the number is the value's position in `values`.
+        "coded": as "labelled", but a numeric array holds positions already, not values.
+        "hashed": the number is the signed low 32 bits of the CityHash64 of the value's text.
+        Integers count as their decimal text, and floats and missing values are refused.
+        `values` holds the hashes that the model knows.
+    unknown
+        The number for a value outside `values`, or None to refuse it ("labelled" and "coded").
+    none
+        The number for Python's None, which some libraries tell apart from NaN.
+    """
+
+    kind: Literal["numeric", "labelled", "coded", "hashed"]
+    values: tuple[Category, ...]
+    unknown: float | None = math.nan
+    none: float = math.nan
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The input of a model.
+
+    names
+        Column names, or None if the model has none, or only invented ones.
+    spaces_as_underscores
+        The source stored `a b` as `a_b`, so a table's names are compared after the same change.
+    wider_rows
+        The source ignores columns past `n_inputs`.
+    integer_arrays, integer_columns
+        The type that integers are rounded to, in an array and in a table.
+    absent
+        The value of an entry that a sparse matrix does not store, or None to refuse sparse input.
+    """
+
+    n_inputs: int
+    names: tuple[str, ...] | None = None
+    categories: Mapping[int, Categories] = field(default_factory=dict)
+    spaces_as_underscores: bool = False
+    wider_rows: bool = False
+    integer_arrays: FloatName = "float64"
+    integer_columns: FloatName = "float64"
+    absent: float | None = 0.0
+
+    def __post_init__(self) -> None:
+        count = self.n_inputs
+        ensure(0 < count <= MAX_INPUTS, f"expected 1 to {MAX_INPUTS:,} input columns, got {count:,}")
+        if self.names is not None:
+            ensure(len(self.names) == count, f"expected {count} column names, got {len(self.names)}")
+        ensure(all(0 <= column < count for column in self.categories), "a category column is out of range")
