@@ -1,0 +1,3 @@
+from flatwood.cli import main
+
+main()

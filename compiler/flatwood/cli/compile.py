@@ -1,0 +1,69 @@
+"""`flatwood compile`"""
+
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flatwood.cli.console import JsonFlag, TrustPickleFlag, print_json, progress, say
+from flatwood.errors import UsageError
+
+
+class Strategy(StrEnum):
+    AUTO = "auto"
+    CIRCUIT = "circuit"
+    WALK = "walk"
+    IF_ELSE = "if-else"
+
+
+def command(
+    model: Annotated[Path, typer.Argument(help="A pickle, joblib or skops file, or a library's own file.")],
+    output: Annotated[Path, typer.Option("-o", "--output", help="The file to write, such as ranker.so.")],
+    strategy: Annotated[Strategy, typer.Option(help="How trees are scored.")] = Strategy.AUTO,
+    tag: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Store a note in the file. May be repeated.")
+    ] = None,
+    no_python: Annotated[bool, typer.Option("--no-python", help="Build a plain C library.")] = False,
+    target: Annotated[
+        str | None, typer.Option(metavar="TRIPLE", help="Cross-compile, as for aarch64-linux-gnu.")
+    ] = None,
+    emit_source: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write the C sources to this folder.")
+    ] = None,
+    prefix: Annotated[str, typer.Option(metavar="NAME", help="The prefix of the C functions.")] = "flatwood",
+    trust_pickle: TrustPickleFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Compile a model to one file, and check that it gives the same answers."""
+    tags = parse_tags(tag or [])
+    from flatwood.driver import BuildOptions, build
+
+    options = BuildOptions(
+        strategy=strategy.value,
+        tags=tags,
+        python=not no_python,
+        target=target,
+        emit_source=emit_source,
+        prefix=prefix,
+        trust_pickle=trust_pickle,
+    )
+    with progress() as report_stage:
+        report = build(model, output, options, report_stage)
+    if as_json:
+        print_json(asdict(report))
+    else:
+        say(str(report))
+
+
+def parse_tags(pairs: list[str]) -> dict[str, str]:
+    tags: dict[str, str] = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not key or not equals:
+            raise UsageError(f"--tag takes KEY=VALUE, such as commit=4f2a9c; got {pair!r}")
+        if key in tags:
+            raise UsageError(f"--tag {key} is given twice")
+        tags[key] = value
+    return tags
