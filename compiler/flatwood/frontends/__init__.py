@@ -1,0 +1,108 @@
+"""Front ends: from a model of any supported library, or its file, to the IR.
+
+A module in LIBRARIES converts Python objects. It is a `contract.FrontEnd`, and so offers
+
+    count_inputs(estimator) -> int
+    convert(builder, estimator, features: Features) -> Converted
+
+A module in FILE_FORMATS reads its library's own files, and offers
+
+    recognises(head: bytes) -> bool     by the file's first HEAD_BYTES; also true of a format of the
+                                        library that `import_file` refuses by name
+    import_file(path: Path) -> Imported
+
+No module imports its library until it is handed one of that library's objects or files.
+"""
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import Any, cast
+
+from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.frontends.contract import Converted, Features, FrontEnd
+from flatwood.frontends.files import is_saved_object, load_object, read_head
+from flatwood.frontends.imported import Imported, Oracle
+from flatwood.ir import Builder, Model
+
+__all__ = ["Imported", "Oracle", "convert", "import_model", "load_object"]
+
+# By the top-level package of an object's class. The boosters' wrappers derive from scikit-learn's
+# base classes, so the nearest class in the method resolution order decides.
+LIBRARIES = {
+    "lightgbm": "flatwood.frontends.lightgbm",
+    "xgboost": "flatwood.frontends.xgboost",
+    "catboost": "flatwood.frontends.catboost",
+    "sklearn": "flatwood.frontends.sklearn",
+}
+FILE_FORMATS = {
+    "LightGBM": "flatwood.frontends.lightgbm",
+    "XGBoost": "flatwood.frontends.xgboost",
+    "CatBoost": "flatwood.frontends.catboost",
+    "RankLib": "flatwood.frontends.ranklib",
+}
+
+
+def import_model(model_or_path: Any, trust_pickle: bool = False) -> Imported:
+    """Import a fitted estimator, a model file, an `Imported` or an `ir.Model`.
+
+    Any other object may offer `to_ir()`, which returns one of those to stand for it. If it returns
+    an estimator, the object also works inside a Pipeline.
+    """
+    if isinstance(model_or_path, str | os.PathLike):
+        return _import_file(Path(model_or_path), trust_pickle)
+    return _import_object(model_or_path)
+
+
+def convert(builder: Builder, estimator: Any, features: Features) -> Converted:
+    """Convert an estimator of any supported library inside a builder."""
+    estimator = stand_in(estimator)
+    return front_end_of(estimator).convert(builder, estimator, features)
+
+
+def stand_in(model: Any) -> Any:
+    """What `to_ir()` hands over, or the model itself."""
+    while hasattr(type(model), "to_ir"):
+        model = model.to_ir()
+    return model
+
+
+def library_of(estimator: Any) -> str | None:
+    """The key in LIBRARIES of the library that an object belongs to."""
+    packages = (cls.__module__.partition(".")[0] for cls in type(estimator).__mro__)
+    return next((package for package in packages if package in LIBRARIES), None)
+
+
+def front_end_of(estimator: Any) -> FrontEnd:
+    library = library_of(estimator)
+    if library is None:
+        raise UnsupportedModelError(
+            f"expected a fitted scikit-learn, LightGBM, XGBoost or CatBoost model, "
+            f"got an object of type {type(estimator).__name__}; pass or save the model itself"
+        )
+    return cast(FrontEnd, import_module(LIBRARIES[library]))
+
+
+def _import_object(model: Any) -> Imported:
+    model = stand_in(model)
+    if isinstance(model, Imported):
+        return model
+    if isinstance(model, Model):
+        return Imported(model)
+    front_end = front_end_of(model)
+    builder = Builder(front_end.count_inputs(model))
+    return front_end.convert(builder, model, Features.raw(builder)).finish(builder)
+
+
+def _import_file(path: Path, trust_pickle: bool) -> Imported:
+    head = read_head(path)
+    if is_saved_object(head):
+        return _import_object(load_object(path, trust_pickle))
+    for name in FILE_FORMATS.values():
+        module = import_module(name)
+        if module.recognises(head):
+            return cast(Imported, module.import_file(path))
+    raise ModelError(
+        f"{path} is not a model file; expected a pickle, joblib or skops file, "
+        f"or a model saved by one of {', '.join(FILE_FORMATS)}"
+    )

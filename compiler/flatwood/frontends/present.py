@@ -1,0 +1,61 @@
+"""Turns rows of numbers back into input as users pass it, for a library to score."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from flatwood.ir import Categories, Schema
+from flatwood.ir.arrays import Floats
+
+
+def presenter(schema: Schema, texts: Mapping[float, str] | None = None) -> Callable[[Floats], Any]:
+    """An `Oracle.present`: gives a DataFrame if the schema has names or labels, else the rows themselves.
+
+    texts: a text for each hash that a "hashed" column should be able to show.
+    """
+    return partial(_present, schema, texts or {})
+
+
+def _present(schema: Schema, texts: Mapping[float, str], rows: Floats) -> Any:
+    encoded = {column: c for column, c in schema.categories.items() if c.kind != "numeric"}
+    if schema.names is None and not encoded:
+        return rows
+    try:
+        import pandas as pd
+    except ImportError:
+        table = rows.astype(object) if encoded else rows
+        for column, categories in encoded.items():
+            table[:, column] = _labels(categories, texts, rows[:, column])
+        return table
+
+    frame = pd.DataFrame(rows[:, : schema.n_inputs], columns=schema.names)
+    for column, categories in encoded.items():
+        labels = _labels(categories, texts, rows[:, column])
+        if categories.kind == "coded":
+            frame.isetitem(column, pd.Categorical(labels, categories=list(categories.values)))
+        elif all(isinstance(value, str) or value is None for value in categories.values):
+            frame.isetitem(column, pd.Series(labels, dtype=object))
+        else:
+            frame.isetitem(column, pd.Series(labels).infer_objects())
+    return frame
+
+
+def _labels(categories: Categories, texts: Mapping[float, str], codes: Floats) -> Any:
+    """(rows,) objects. A code that stands for no known value becomes an unseen or a missing one."""
+    if categories.kind == "hashed":
+        return np.array([texts.get(code, f"unseen {code}") for code in codes.tolist()], object)
+    count = len(categories.values)
+    unseen = math.nan if categories.kind == "coded" else _unseen(categories)
+    choices = np.array([*categories.values, unseen, math.nan], object)
+    known = (codes >= 0) & (codes < count) & (codes == np.trunc(codes))
+    return choices[np.where(known, codes, count + np.isnan(codes)).astype(np.intp)]
+
+
+def _unseen(categories: Categories) -> str | float:
+    """A value of the column's own type that it does not know."""
+    if any(isinstance(value, str) for value in categories.values):
+        return max((value for value in categories.values if isinstance(value, str)), key=len) + "?"
+    return max((int(value) for value in categories.values if value is not None), default=0) + 1
