@@ -1,0 +1,92 @@
+"""What the toolchain needs to make a compiled file importable."""
+
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import flatwood_runtime
+from flatwood.errors import ToolchainError
+from flatwood_templates import binding
+
+_API = ("description", "isa_in_use", "status_text", "score", "encode_many")
+
+# These serve `load` alone. The rest of flatwood_runtime travels in every importable file.
+_NOT_CARRIED = ("__init__", "files", "foreign", "loader")
+
+_C_ESCAPES = {byte: f"\\{byte:03o}" for byte in (*range(32), *range(127, 256))} | {
+    ord(character): f"\\{character}" for character in '\\"?'
+}
+
+
+def translated_source() -> Path:
+    """binding.c, which is the same for every model."""
+    try:
+        return binding.translate()
+    except subprocess.CalledProcessError as error:
+        raise ToolchainError(
+            "Cython could not translate flatwood's binding; install Cython 3.1 or later, or reinstall "
+            f"flatwood\n{error.stderr.decode(errors='replace')}"
+        ) from error
+
+
+def compile_flags() -> list[str]:
+    """The C compiler's flags for binding.c."""
+    headers = Path(sysconfig.get_path("include"))
+    if not (headers / "Python.h").is_file():
+        raise ToolchainError(
+            f"Python.h is not in {headers}; install Python's headers (python3-dev on Debian and Ubuntu, "
+            "python3-devel on Fedora), or pass --no-python"
+        )
+    # With weak references to Python, a program that has no Python can still open the file.
+    weak = '__attribute__((weak, visibility("default")))'
+    return [
+        "-O1",
+        "-fPIC",
+        "-fvisibility=hidden",
+        "-fno-strict-aliasing",
+        "-DNDEBUG",
+        "-DPy_LIMITED_API=0x030b0000",
+        "-DCYTHON_NO_PYINIT_EXPORT",
+        f"-DPyAPI_FUNC(T)={weak} T",
+        f"-DPyAPI_DATA(T)=extern {weak} T",
+        f"-I{headers}",
+        f"-I{binding.DIRECTORY.parent / 'c'}",
+    ]
+
+
+def entry_point(module_name: str) -> str:
+    """The function that Python looks for in a module of this name, as PEP 489 spells it."""
+    if module_name.isascii():
+        return f"PyInit_{module_name}"
+    return "PyInitU_" + module_name.encode("punycode").decode().replace("-", "_")
+
+
+def shim_source(module_name: str) -> str:
+    """C that joins binding.c to one model: its name, its API, and the runtime's source text."""
+    if not module_name.isidentifier():
+        raise ValueError(f"{module_name!r} is not a module name")
+    modules = sorted(Path(flatwood_runtime.__file__).parent.glob("*.py"))
+    carried = [path for path in modules if path.stem not in _NOT_CARRIED]
+    lines = [
+        "/* Joins the Python binding to this model. */",
+        '#include "flatwood.h"',
+        "",
+        "#pragma GCC visibility push(hidden)",
+        *(f"__typeof__(flatwood_{name}) *const binding_{name} = flatwood_{name};" for name in _API),
+        "",
+        "const char *const binding_sources[] = {",
+        *(f'"flatwood_runtime.{path.stem}",\n{_c_text(path.read_bytes())},' for path in carried),
+        "0};",
+        "",
+        f"void *{entry_point(binding.MODULE_NAME)}(void);",
+        "#pragma GCC visibility pop",
+        "",
+        f'__attribute__((visibility("default"))) void *{entry_point(module_name)}(void) {{',
+        f"    return {entry_point(binding.MODULE_NAME)}();",
+        "}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _c_text(text: bytes) -> str:
+    return "\n".join(f'"{line.decode("latin-1").translate(_C_ESCAPES)}\\n"' for line in text.splitlines())

@@ -1,0 +1,148 @@
+"""Writes the JSON in which a compiled file describes itself. `flatwood_runtime.description` reads it.
+
+Files outlive releases: a later version may add keys, but must raise the format version to change one.
+
+format: the format version.
+source: library, version and estimator.
+build: what the compiler chose, and the user's tags.
+input: the fields of `Schema`, and
+    columns: runs {column, count, missing[, categories]} that cover the inputs in order. Only unnamed
+        numeric columns share a run.
+    precision_groups: for each group, its columns as [start, stop] pairs.
+    scales_in_input_type: some column step depends on a precision group.
+outputs: by method, the fields of `Output`. The type is float32 when all of `float32_groups` are.
+classes: {dtype, values}, a list of them for several targets, or null.
+"""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flatwood import ir
+from flatwood.errors import UnsupportedModelError
+from flatwood.ir.arrays import Bools
+from flatwood.ir.steps import Apply, Require
+from flatwood_runtime.description import FORMAT_VERSION
+from flatwood_runtime.files import JSON_OFFSET, MARKER, UNSEALED
+
+__all__ = ["JSON_OFFSET", "describe"]
+
+
+def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
+    """The block to embed in the file. Its JSON starts at JSON_OFFSET and ends with a NUL.
+
+    build: JSON values, among them "prefix", and "n_leaf_numbers" if the file offers `apply`.
+    """
+    facts = dict(build)
+    outputs = {name: _output(model, output) for name, output in model.outputs.items()}
+    if n_leaf_numbers := facts.pop("n_leaf_numbers", 0):
+        outputs["apply"] = _output(model, ir.Output(np.arange(n_leaf_numbers), flat=False, dtype="int32"))
+    classes = model.classes
+    description = {
+        "format": FORMAT_VERSION,
+        "source": asdict(model.source),
+        "build": facts,
+        "input": _input(model),
+        "outputs": outputs,
+        "classes": list(map(_classes, classes)) if isinstance(classes, tuple) else _classes(classes),
+    }
+    text = json.dumps(description, allow_nan=False, separators=(",", ":"), sort_keys=True)
+    return MARKER + UNSEALED + text.encode() + b"\0"
+
+
+def _input(model: ir.Model) -> dict[str, Any]:
+    schema = model.schema
+    return {
+        "n_inputs": schema.n_inputs,
+        "names": schema.names,
+        "spaces_as_underscores": schema.spaces_as_underscores,
+        "wider_rows": schema.wider_rows,
+        "integer_arrays": schema.integer_arrays,
+        "integer_columns": schema.integer_columns,
+        "absent": _rule(schema.absent),
+        "columns": _columns(schema, _refuses_missing(model)),
+        "precision_groups": [_runs(group) for group in model.precision_groups],
+        "scales_in_input_type": any(isinstance(step, Apply) and step.precision for step in model.columns),
+    }
+
+
+def _columns(schema: ir.Schema, refuses_missing: Bools) -> list[dict[str, Any]]:
+    alone = np.full(schema.n_inputs, schema.names is not None)
+    alone[list(schema.categories)] = True
+    continues = ~alone[1:] & ~alone[:-1] & (refuses_missing[1:] == refuses_missing[:-1])
+    starts = [0, *(np.flatnonzero(~continues) + 1).tolist()]
+    columns = []
+    for start, stop in zip(starts, [*starts[1:], schema.n_inputs], strict=True):
+        missing = "refused" if refuses_missing[start] else "accepted"
+        columns.append({"column": start, "count": stop - start, "missing": missing})
+        if known := schema.categories.get(start):
+            rules = {"unknown": _rule(known.unknown), "none": _rule(known.none)}
+            columns[-1]["categories"] = {"kind": known.kind, "values": _values(known.values), **rules}
+    return columns
+
+
+def _refuses_missing(model: ir.Model) -> Bools:
+    """(inputs,): found by sending a row of NaN through the column steps."""
+    refused = np.zeros(model.schema.n_inputs, bool)
+    refused[[i for i, known in model.schema.categories.items() if known.kind == "hashed"]] = True
+    evaluation = ir.Evaluation(model, np.full((1, model.schema.n_inputs), np.nan))
+    for step in model.columns:
+        if not isinstance(step, Require):
+            evaluation.run([step])
+        elif step.only != "sparse":
+            refused[step.inputs[step.refuses(evaluation.read)[0]]] = True
+    return refused
+
+
+def _runs(columns: Sequence[int]) -> list[list[int]]:
+    ascending = np.unique(columns)
+    runs = np.split(ascending, np.flatnonzero(np.diff(ascending) > 1) + 1)
+    return [[int(run[0]), int(run[-1]) + 1] for run in runs if len(run)]
+
+
+def _output(model: ir.Model, output: ir.Output) -> dict[str, Any]:
+    groups = None if output.precision is None else sorted(map(model.precision_groups.index, output.precision))
+    return {
+        "width": len(output.slots),
+        "flat": bool(output.flat),
+        "dtype": output.dtype,
+        "float32_groups": groups,
+        "labels": bool(output.labels),
+        "split": output.split and list(map(int, output.split)),
+    }
+
+
+def _classes(classes: NDArray[Any] | None) -> dict[str, Any] | None:
+    if classes is None:
+        return None
+    values = classes.astype(np.int64) if classes.dtype.kind in "mM" else classes
+    return {"dtype": classes.dtype.str, "values": _values(values.tolist())}
+
+
+def _values(values: Sequence[Any]) -> list[Any]:
+    return [_value(value.item() if isinstance(value, np.generic) else value) for value in values]
+
+
+def _value(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return {"bytes": value.hex()}
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": repr(value)}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise UnsupportedModelError(
+        f"the label or category {value!r} is a {type(value).__name__}; train on texts, numbers or booleans"
+    )
+
+
+def _rule(number: float | None) -> float | str:
+    if number is None:
+        return "refused"
+    return (
+        "missing" if math.isnan(number) else float(number) if math.isfinite(number) else repr(float(number))
+    )

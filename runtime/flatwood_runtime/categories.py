@@ -1,0 +1,128 @@
+"""Turns the values in a category column into the numbers that the compiled model takes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from flatwood_runtime.description import read_rule, read_values
+from flatwood_runtime.native import Array, Library
+
+# The code of a value that the model refuses, here and in `flatwood_encode_many`.
+REFUSED = -math.inf
+
+_MAX_REMEMBERED_HASHES = 4096
+
+
+def is_missing(value: Any) -> bool:
+    """Whether the value is None, NaN, NaT, pandas' NA or NumPy's masked constant."""
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
+
+
+class Encoder(dict[Any, float]):
+    """Maps every value to its code, which is REFUSED if the source library would raise an error.
+
+    It is a dict so that a known value costs one look-up, and no call.
+
+    refuses, refusal: whether any value can be REFUSED, and what an error says of it.
+    takes_positions: a numeric array holds codes already.
+    native: the compiled file encodes texts as this does.
+    """
+
+    refuses: bool
+    refusal = "is not among the model's categories, which `info` lists"
+    takes_positions = False
+    native: bool
+
+    def __init__(self, column: int, library: Library) -> None:
+        self._column, self._library = column, library
+
+    def of_values(self, values: Sequence[Any]) -> Array:
+        return np.fromiter(map(self.__getitem__, values), np.float64, len(values))
+
+    def of_numbers(self, numbers: Array) -> Array:
+        distinct, place = np.unique(numbers, return_inverse=True)
+        return self.of_values(distinct.tolist()).take(place)
+
+    def of_levels(self, levels: Sequence[Any]) -> Array:
+        """The codes for a table's own list of categories."""
+        return self.of_values(levels)
+
+    def of_texts(self, texts: Any, offsets: Array, codes: Array) -> None:
+        """Fill `codes` from UTF-8 texts that lie end to end. Only if `native`."""
+        self._library.encode_many(self._column, texts, offsets, codes)
+
+
+class LabelEncoder(Encoder):
+    """A value's code is its position among the model's categories."""
+
+    def __init__(self, column: int, library: Library, stored: dict[str, Any], auditing: bool) -> None:
+        super().__init__(column, library)
+        values = read_values(stored["values"])
+        self.update((value, float(code)) for code, value in enumerate(values) if not is_missing(value))
+        all_text = all(isinstance(value, str) for value in self)
+        unknown, none = (
+            (None, None) if auditing else (read_rule(stored["unknown"]), read_rule(stored["none"]))
+        )
+        self._unknown = REFUSED if unknown is None else unknown
+        self[None] = math.nan if none is None else none
+        self.refuses = unknown is None
+        self.takes_positions = stored["kind"] == "coded"
+        self.native = all_text and not auditing
+        # Among texts, a number can only be meant as a position.
+        self._numbers_are_positions = self.takes_positions and all_text
+
+    def __missing__(self, value: Any) -> float:
+        if is_missing(value):
+            return math.nan
+        if self._numbers_are_positions and isinstance(value, int | float | np.number):
+            return float(value)  # type: ignore[arg-type]
+        return self._unknown
+
+    def of_levels(self, levels: Sequence[Any]) -> Array:
+        codes = [self.get(level, math.nan if is_missing(level) else self._unknown) for level in levels]
+        return np.array(codes, np.float64)
+
+
+class HashEncoder(Encoder):
+    """A value's code is the hash of its text."""
+
+    refuses = native = True
+    refusal = "cannot be a category of this model; pass a text or an integer"
+
+    def __init__(self, column: int, library: Library, auditing: bool) -> None:
+        super().__init__(column, library)
+        self._missing = math.nan if auditing else REFUSED
+
+    def __missing__(self, value: Any) -> float:
+        if isinstance(value, str):
+            text = value.encode(errors="surrogatepass")
+        elif isinstance(value, int | np.integer | np.bool_):
+            text = b"%d" % int(value)
+        elif isinstance(value, bytes):
+            text = value
+        else:
+            return self._missing if is_missing(value) else REFUSED
+        code = np.empty(1)
+        self.of_texts(text, np.array([0, len(text)], np.int64), code)
+        # Only texts are remembered: as a key, the integer 3 would let the float 3.0 in.
+        if type(value) is str and len(self) < _MAX_REMEMBERED_HASHES and len(text) < 256:
+            self[value] = code.item()
+        return float(code.item())
+
+
+def make_encoders(schema: dict[str, Any], library: Library, auditing: bool) -> dict[int, Encoder]:
+    """By column. When auditing, every unknown label is REFUSED and every missing value is NaN."""
+    encoders: dict[int, Encoder] = {}
+    for run in schema["columns"]:
+        column, stored = run["column"], run.get("categories")
+        if stored and stored["kind"] == "hashed":
+            encoders[column] = HashEncoder(column, library, auditing)
+        elif stored and stored["kind"] != "numeric":
+            encoders[column] = LabelEncoder(column, library, stored, auditing)
+    return encoders

@@ -1,0 +1,51 @@
+"""Reads Arrow tables and record batches, and the Arrow columns inside DataFrames."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from flatwood_runtime.inputs import Inputs
+from flatwood_runtime.native import INT32, INT64, Array, Rows
+from flatwood_runtime.tables import TableReader
+
+# By Arrow's own type numbers, which spare a DataFrame without Arrow columns the import.
+_OFFSET_TYPES = {13: INT32, 34: INT64}
+_NUMBERS = range(1, 13)
+_DICTIONARY = 29
+
+
+def read_arrow(inputs: Inputs, table: Any) -> Rows:
+    tables = inputs.tables
+    columns = [table.column(place) for place in tables.match(table.column_names)]
+    return tables.assemble(columns, table.num_rows, fill_arrow)
+
+
+def fill_arrow(tables: TableReader, column: int, values: Any, out: Array, null: Any = None) -> None:
+    """From an array, chunked or not. A null among texts counts as the Python value `null`."""
+    kind, encoder = values.type.id, tables.encoders.get(column)
+    if kind in _OFFSET_TYPES and encoder is not None and encoder.native:
+        start = 0
+        for chunk in getattr(values, "chunks", (values,)):
+            if count := len(chunk):
+                _, offsets, texts = chunk.buffers()
+                dtype, codes = _OFFSET_TYPES[kind], out[start : start + count]
+                bounds = np.frombuffer(offsets, dtype, count + 1, chunk.offset * dtype.itemsize)
+                encoder.of_texts(texts or b"", bounds if bounds.flags.aligned else bounds.copy(), codes)
+                start += count
+        if values.null_count:
+            out[np.asarray(values.is_null())] = encoder[null]
+        tables.check_codes(column, out, lambda row: values[row].as_py())
+    elif kind in _NUMBERS and values.null_count:
+        filled = values.fill_null(False if kind == _NUMBERS.start else 0)
+        tables.fill(column, np.asarray(filled), out, np.asarray(values.is_null()))
+    elif kind in _NUMBERS:
+        tables.fill(column, np.asarray(values), out)
+    elif kind == _DICTIONARY:
+        whole = values.combine_chunks() if hasattr(values, "chunks") else values
+        levels = [null if level is None else level for level in whole.dictionary.to_pylist()]
+        tables.fill_levels(column, levels, np.asarray(whole.indices.cast("int64").fill_null(-1)), null, out)
+    else:
+        objects = (null if value is None else value for value in values.to_pylist())
+        tables.fill(column, np.fromiter(objects, object, len(values)), out)

@@ -1,0 +1,201 @@
+"""Turns whatever a user passes into rows for the compiled model."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from flatwood_runtime.native import FLOAT32, FLOAT64, INT32, INT64, Array, Library, Rows
+
+if TYPE_CHECKING:
+    from flatwood_runtime.categories import Encoder
+    from flatwood_runtime.tables import TableReader
+
+
+class Inputs:
+    """The conversions for one model. The code for tables and categories is imported on first use."""
+
+    def __init__(self, schema: dict[str, Any], library: Library, auditing: bool = False) -> None:
+        self.schema, self.auditing = schema, auditing
+        self.width: int = schema["n_inputs"]
+        self.names: list[str] | None = schema["names"]
+        self.encoders: dict[int, Encoder] = {}
+        if any("categories" in run for run in schema["columns"]):
+            from flatwood_runtime.categories import make_encoders
+
+            self.encoders = make_encoders(schema, library, auditing)
+        # The columns in which even a numeric array needs encoding.
+        self.encoded_columns = [i for i, encoder in self.encoders.items() if not encoder.takes_positions]
+
+    def convert(self, X: Any) -> Rows:
+        if type(X) is np.ndarray:
+            return self._from_array(X)
+        return _reader_of(type(X))(self, X)
+
+    def convert_one(self, row: Any) -> Rows:
+        if isinstance(row, Mapping):
+            return self.tables.from_records([row])
+        if _library_of(type(row)) == "pandas" and row.ndim == 1 and self.names:
+            return self.convert(row.to_frame().T)
+        if isinstance(row, list | tuple):
+            return self.convert([row])
+        rows = self.convert(np.asanyarray(row)[None] if len(getattr(row, "shape", ())) == 1 else row)
+        if rows.shape[0] != 1:
+            raise ValueError(f"expected one row, got {rows.shape[0]}; pass batches to predict")
+        return rows
+
+    def convert_encoded(self, X: Any, float32_groups: int) -> Rows:
+        """Floats, dense or sparse, whose categories are codes already."""
+        if _library_of(type(X)) == "scipy":
+            return self._from_csr(X.tocsr(), float32_groups)
+        X = np.asarray(X)
+        self.check_shape(X.shape)
+        return Rows(self._to_floats(X[:, : self.width]), float32_groups)
+
+    def label(self, column: int) -> str:
+        """A column, as errors name it."""
+        return f"column {column}" + (f" ({self.names[column]!r})" if self.names else "")
+
+    def check_shape(self, shape: tuple[int, ...]) -> None:
+        if len(shape) != 2:
+            remedy = "; pass one row to predict_one, or as X.reshape(1, -1)" if len(shape) == 1 else ""
+            raise ValueError(f"expected 2-D input of shape (rows, {self.width}), got shape {shape}{remedy}")
+        wider = self.schema["wider_rows"]
+        if shape[1] < self.width or (shape[1] > self.width and not wider):
+            raise ValueError(
+                f"expected {'at least ' * wider}{self.width} columns, got {shape[1]}; "
+                "pass the columns that the model was trained on"
+            )
+
+    @cached_property
+    def tables(self) -> TableReader:
+        from flatwood_runtime.tables import TableReader
+
+        # A cycle would keep a dropped model loaded until the next garbage collection.
+        return TableReader(weakref.proxy(self))
+
+    def _from_array(self, X: Array) -> Rows:
+        if X.ndim != 2 or X.shape[1] != self.width:
+            if X.dtype.names and X.ndim == 1:
+                return self.tables.from_mapping({name: X[name] for name in X.dtype.names})
+            self.check_shape(X.shape)
+            X = X[:, : self.width]
+        if X.dtype.kind not in "fiub":
+            return self.tables.from_objects(X)
+        values = self._to_floats(X)
+        if not self.encoded_columns:
+            return Rows(values)
+        # Codes need more bits than float32 has.
+        groups = Rows(values).float32_groups
+        values = values.astype(FLOAT64, order="F")
+        for column in self.encoded_columns:
+            self.tables.fill(column, X[:, column], values[:, column])
+        return Rows(values, groups)
+
+    def _from_masked(self, X: Any) -> Rows:
+        if not np.ma.is_masked(X):
+            return self._from_array(np.asarray(X))
+        data = np.asarray(X.data)
+        numeric = data.dtype.kind in "fiub" and not self.encoded_columns
+        filled = np.array(self._to_floats(data)) if numeric else data.astype(object)
+        filled[X.mask] = np.nan
+        return self._from_array(filled)
+
+    def _from_sequence(self, X: Any) -> Rows:
+        if not len(X):
+            return Rows(np.empty((0, self.width)))
+        if isinstance(X[0], Mapping):
+            return self.tables.from_records(X)
+        try:
+            array = np.asarray(X)
+        except ValueError:
+            for number, row in enumerate(X):
+                if np.shape(row) != (self.width,):
+                    found = f"shape {np.shape(row)}"
+                    raise ValueError(f"expected {self.width} values in row {number}, got {found}") from None
+            raise
+        # NumPy has made all the values one type, which would change categories.
+        if array.dtype.kind not in "fiubO" or self.encoded_columns:
+            array = np.array(X, object)
+        return self._from_array(array)
+
+    def _from_other(self, X: Any) -> Rows:
+        array = np.asarray(X)
+        if not array.ndim:
+            raise TypeError(f"expected an array, rows, a sparse matrix or a table, got {type(X).__name__}")
+        return self._from_array(array)
+
+    def _from_sparse(self, X: Any) -> Rows:
+        if self.schema["absent"] == "refused" or self.encoded_columns:
+            raise ValueError("this model takes no sparse input, like its source; pass X.toarray()")
+        return self._from_csr(X.tocsr() if X.ndim == 2 else X, 0)
+
+    def _from_csr(self, X: Any, float32_groups: int) -> Rows:
+        self.check_shape(X.shape)
+        if len(X.indptr) != X.shape[0] + 1 or len(X.indices) != len(X.data):
+            raise ValueError("the sparse matrix is malformed: the lengths of its arrays do not match")
+        index_type = INT32 if X.indptr.dtype == X.indices.dtype == INT32 else INT64
+        starts, indices = (np.require(index, index_type, "CA") for index in (X.indptr, X.indices))
+        return Rows(np.ascontiguousarray(self._to_floats(X.data)), float32_groups, X.shape, starts, indices)
+
+    def _to_floats(self, numbers: Array) -> Array:
+        """The array itself if C can read it, and else a copy in the type that the source library uses."""
+        dtype = numbers.dtype
+        if dtype in (FLOAT64, FLOAT32) and numbers.flags.aligned:
+            return numbers
+        if dtype.kind == "f":
+            if dtype.itemsize == 2:
+                self.check_float16()
+            return numbers.astype(FLOAT32 if dtype.itemsize <= 4 else FLOAT64)
+        if dtype.kind not in "iub":
+            raise ValueError(f"expected real numbers, got values of type {dtype}")
+        rounded = numbers.astype(self.schema["integer_arrays"])
+        return rounded.astype(FLOAT64, copy=False) if self.schema["precision_groups"] else rounded
+
+    def check_float16(self) -> None:
+        if self.schema["scales_in_input_type"]:
+            raise ValueError("this model's scalers would compute in float16; convert the input to float32")
+
+
+def _library_of(kind: type) -> str | None:
+    """The library that a container comes from, found without importing any."""
+    packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    return next((name for name in packages if name in ("pandas", "polars", "pyarrow", "scipy")), None)
+
+
+_readers: dict[type, Callable[[Inputs, Any], Rows]] = {}
+
+
+def _reader_of(kind: type) -> Callable[[Inputs, Any], Rows]:
+    if kind not in _readers:
+        _readers[kind] = _choose_reader(kind)
+    return _readers[kind]
+
+
+def _choose_reader(kind: type) -> Callable[[Inputs, Any], Rows]:
+    library = _library_of(kind)
+    if library == "scipy":
+        return Inputs._from_sparse
+    if library == "pandas" and hasattr(kind, "columns"):
+        from flatwood_runtime.from_pandas import read_pandas
+
+        return read_pandas
+    if library == "polars" and hasattr(kind, "get_columns"):
+        from flatwood_runtime.from_polars import read_polars
+
+        return read_polars
+    if library == "pyarrow" and hasattr(kind, "column_names"):
+        from flatwood_runtime.from_arrow import read_arrow
+
+        return read_arrow
+    if issubclass(kind, Mapping):
+        return lambda inputs, columns: inputs.tables.from_mapping(columns)
+    if issubclass(kind, list | tuple):
+        return Inputs._from_sequence
+    return (
+        Inputs._from_masked if hasattr(kind, "mask") and issubclass(kind, np.ndarray) else Inputs._from_other
+    )

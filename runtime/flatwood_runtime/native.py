@@ -1,0 +1,67 @@
+"""The C API in flatwood.h as Python sees it. The Cython binding and the cffi loader both provide it."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = "np.ndarray[Any, Any]"
+
+# A position in one of these is the number in the header's enum.
+OUTPUTS = ("raw_scores", "predict", "predict_proba", "decision_function", "score_samples", "apply")
+ISAS = (None, "baseline", "neon", "avx2", "avx512")
+TYPES = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int32), np.dtype(np.int64))
+FLOAT32, FLOAT64, INT32, INT64 = TYPES
+BAD_SPARSE, MISSING_VALUE, VALUE_TOO_LARGE, UNKNOWN_CATEGORY, NO_MEMORY = range(4, 9)
+
+ALL_GROUPS = (1 << 64) - 1
+
+
+class Rows:
+    """A `flatwood_rows`. Every array is aligned and in this machine's byte order.
+
+    values: float32 or float64; (rows, columns) with any strides, or (stored,) for CSR.
+    float32_groups: bit i is set if the i-th precision group was float32.
+    row_starts, column_indices: for CSR, (rows + 1,) and (stored,), both int32 or both int64.
+    """
+
+    __slots__ = ("column_indices", "float32_groups", "row_starts", "shape", "values")
+
+    def __init__(
+        self,
+        values: Array,
+        float32_groups: int = 0,
+        shape: tuple[int, int] | None = None,
+        row_starts: Array | None = None,
+        column_indices: Array | None = None,
+    ) -> None:
+        self.values = values
+        self.float32_groups = ALL_GROUPS if values.itemsize == 4 else float32_groups
+        self.shape: tuple[int, ...] = shape or values.shape
+        self.row_starts = row_starts
+        self.column_indices = column_indices
+
+
+class Library(Protocol):
+    """One compiled model in memory."""
+
+    def description(self) -> bytes:
+        """See `flatwood_description`."""
+
+    def isa_in_use(self) -> int:
+        """See `flatwood_isa_in_use`."""
+
+    def status_text(self, status: int) -> str:
+        """See `flatwood_status_text`."""
+
+    def score(
+        self, output: int, rows: Rows, result: Array, result_type: int, n_jobs: int
+    ) -> tuple[int, int, int] | None:
+        """See `flatwood_score`. A failure returns its status, row and column."""
+
+    def encode_many(self, column: int, texts: Any, offsets: Array, codes: Array) -> int:
+        """See `flatwood_encode_many`. `texts` is any buffer, and the arrays are contiguous."""
+
+    def pickled(self) -> tuple[Any, ...]:
+        """What `__reduce__` returns for this library's predictor."""

@@ -1,0 +1,54 @@
+"""Puts scores in order. Higher is better, ties keep their input order, and NaN comes last."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from flatwood_runtime.native import Array
+
+
+def best_rows(scores: Array, k: int | None, qid: Any) -> Array:
+    """Row indices, query after query in order of first appearance, at most `k` for each."""
+    if k is not None:
+        _check_count(k)
+    order = np.argsort(-scores, kind="stable")
+    if qid is None:
+        return order[:k]
+    query = _number_queries(np.asarray(qid), len(scores))
+    order = order[np.argsort(query[order], kind="stable")]
+    if k is None:
+        return order
+    sizes = np.bincount(query)
+    return order[np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes) < k]
+
+
+def best_columns(scores: Array, k: int) -> Array:
+    """(rows, min(k, columns)): the positions of each row's best scores."""
+    _check_count(k)
+    keys = -scores
+    if not 0 < 8 * k < scores.shape[1] or np.isnan(keys).any():
+        return np.argsort(keys, axis=1, kind="stable")[:, :k]
+    cut = np.partition(keys, k - 1, axis=1)[:, k - 1, None]
+    better, tied = keys < cut, keys == cut
+    tied &= tied.cumsum(axis=1, dtype=np.int32) <= k - better.sum(axis=1, keepdims=True)
+    chosen = np.nonzero(better | tied)[1].reshape(len(scores), k)
+    return np.take_along_axis(chosen, np.argsort(np.take_along_axis(keys, chosen, 1), kind="stable"), 1)
+
+
+def _check_count(k: int) -> None:
+    if operator.index(k) < 0:
+        raise ValueError(f"expected k of 0 or more, got {k}")
+
+
+def _number_queries(qid: Array, n_rows: int) -> Array:
+    """For each row, the number of its query, in a type small enough for a radix sort."""
+    if qid.shape != (n_rows,):
+        raise ValueError(f"expected one qid for each of {n_rows} rows, got shape {qid.shape}")
+    # A query's rows usually lie together, so only the first of each run is looked up.
+    starts = np.flatnonzero(np.concatenate([[n_rows > 0], qid[1:] != qid[:-1]]))
+    _, first, place = np.unique(qid[starts], return_index=True, return_inverse=True)
+    numbers = np.argsort(np.argsort(first)).astype(np.uint16 if len(first) < 1 << 16 else np.intp)
+    return np.repeat(numbers[place], np.diff(starts, append=n_rows))

@@ -1,0 +1,258 @@
+"""The Predictor: a compiled model's methods, behind both `import` and `load`."""
+
+from __future__ import annotations
+
+import json
+import operator
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from flatwood_runtime import native
+from flatwood_runtime.description import Description, read_classes, summarise
+from flatwood_runtime.inputs import Inputs
+from flatwood_runtime.native import FLOAT32, INT64, Array, Library, Rows
+
+_Member = TypeVar("_Member")
+
+_FAULTS = {
+    native.MISSING_VALUE: "the value is missing (NaN), which this model refuses; fill it in",
+    native.VALUE_TOO_LARGE: "the value is infinite or too large, which this model refuses; clip it",
+    native.UNKNOWN_CATEGORY: "the value is not among the model's categories, which `info` lists",
+}
+
+
+class Answer:
+    """One of the model's outputs, in the source library's shape and type."""
+
+    def __init__(self, name: str, stored: dict[str, Any]) -> None:
+        self.number = native.OUTPUTS.index(name)
+        self.width: int = stored["width"]
+        self.flat: bool = stored["flat"]
+        self.labels: bool = stored["labels"]
+        self.split: list[int] | None = stored["split"]
+        self._type = native.TYPES.index(INT64 if self.labels else np.dtype(stored["dtype"]))
+        groups = None if self.labels else stored["float32_groups"]
+        self._float32_mask = None if groups is None else sum(1 << group for group in groups)
+
+    def type_for(self, float32_groups: int) -> int:
+        """The `flatwood_type` of the result."""
+        mask = self._float32_mask
+        return native.TYPES.index(FLOAT32) if mask is not None and not mask & ~float32_groups else self._type
+
+
+class _Optional:
+    """A member that only some models have, so that `hasattr` tells the truth."""
+
+    def __init__(self, member: Any) -> None:
+        self._member, self.__doc__ = member, member.__doc__
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, predictor: Predictor | None, owner: type) -> Any:
+        if predictor is not None and self._name in predictor._lacks:
+            estimator = predictor._description["source"]["estimator"]
+            raise AttributeError(f"this compiled {estimator} has no {self._name}")
+        return self._member.__get__(predictor, owner)
+
+
+def _optional(member: _Member) -> _Member:
+    return cast(_Member, _Optional(member))
+
+
+class Predictor:
+    """A compiled model. Any number of threads may call it at once.
+
+    `X` is an array, a list of rows, a SciPy sparse matrix, or a pandas, Polars or Arrow table.
+    `n_jobs` is the most threads to use; -1 is every core that the process may use.
+    """
+
+    def __init__(self, library: Library, description: Description | None = None) -> None:
+        self._library = library
+        self._description = description = description or json.loads(library.description())
+        self._inputs = Inputs(description["input"], library)
+        self._answers = {name: Answer(name, stored) for name, stored in description["outputs"].items()}
+        self._classes: Any = description["classes"] and read_classes(description["classes"])
+        self._ranked_by, self._top_by = _choose_orderings(self._answers)
+        self.n_features_in_: int = self._inputs.width
+        has = {name: name in self._answers for name in native.OUTPUTS} | {
+            "predict_proba_one": "predict_proba" in self._answers,
+            "rank": self._ranked_by,
+            "top_k": self._top_by,
+            "classes_": description["classes"],
+            "feature_names_in_": self._inputs.names,
+        }
+        self._lacks = {name for name, present in has.items() if not present}
+
+    def predict(self, X: Any, *, n_jobs: int = 1) -> Any:
+        """What the source model's `predict` returns."""
+        return self._answer("predict", self._inputs.convert(X), n_jobs)
+
+    def raw_scores(self, X: Any, *, n_jobs: int = 1) -> Any:
+        """The scores before the link function."""
+        return self._answer("raw_scores", self._inputs.convert(X), n_jobs)
+
+    @_optional
+    def predict_proba(self, X: Any, *, n_jobs: int = 1) -> Any:
+        """What the source model's `predict_proba` returns."""
+        return self._answer("predict_proba", self._inputs.convert(X), n_jobs)
+
+    @_optional
+    def decision_function(self, X: Any, *, n_jobs: int = 1) -> Any:
+        """What the source model's `decision_function` returns."""
+        return self._answer("decision_function", self._inputs.convert(X), n_jobs)
+
+    @_optional
+    def score_samples(self, X: Any, *, n_jobs: int = 1) -> Any:
+        """What the source model's `score_samples` returns."""
+        return self._answer("score_samples", self._inputs.convert(X), n_jobs)
+
+    @_optional
+    def apply(self, X: Any, *, n_jobs: int = 1) -> Any:
+        """(rows, trees) int32: the source library's number for the leaf that each row reaches."""
+        return self._answer("apply", self._inputs.convert(X), n_jobs)
+
+    def predict_one(self, row: Any) -> Any:
+        """`predict` for one list, tuple, 1-D array or dict, as plain Python values."""
+        return _first(self._answer("predict", self._inputs.convert_one(row), 1))
+
+    @_optional
+    def predict_proba_one(self, row: Any) -> Any:
+        """`predict_proba` for one list, tuple, 1-D array or dict, as a list."""
+        return _first(self._answer("predict_proba", self._inputs.convert_one(row), 1))
+
+    @_optional
+    def rank(self, X: Any, k: int | None = None, qid: Any = None, *, n_jobs: int = 1) -> Array:
+        """The indices of the best `k` rows, best first. Ties keep their input order.
+
+        With `qid`, one query id for each row, every query is ranked by itself. The queries
+        follow one another in order of first appearance.
+        """
+        scores = self._score(self._answers[self._ranked_by], self._inputs.convert(X), n_jobs)
+        return self._ordering.best_rows(scores if scores.ndim == 1 else scores[:, -1], k, qid)
+
+    @_optional
+    def top_k(self, X: Any, k: int = 5, *, n_jobs: int = 1) -> tuple[Array, Array]:
+        """The labels and scores of each row's best outputs, best first: two arrays of shape (rows, k)."""
+        scores = self._score(self._answers[self._top_by], self._inputs.convert(X), n_jobs)
+        best = self._ordering.best_columns(scores, k)
+        named = isinstance(self._classes, np.ndarray) and len(self._classes) == scores.shape[1]
+        return self._classes[best] if named else best, np.take_along_axis(scores, best, 1)
+
+    def audit(self, X: Any) -> dict[str | int, dict[str, int]]:
+        """{column: {"missing": count, "unknown": count}} for the columns that hold any such value."""
+        from flatwood_runtime.audit import count_doubtful
+
+        return count_doubtful(self._auditing_inputs, X)
+
+    def score_encoded(self, method: str, X: Any, *, float32_groups: int = 0, n_jobs: int = 1) -> Any:
+        """What the batch method of that name returns, for rows as the C API takes them.
+
+        X: floats, dense or sparse, in which every category is its code already.
+        float32_groups: see `flatwood_rows` in flatwood.h.
+        """
+        if method not in self._answers:
+            raise ValueError(f"expected one of {', '.join(self._answers)}, got {method!r}")
+        return self._answer(method, self._inputs.convert_encoded(X, float32_groups), n_jobs)
+
+    @_optional  # type: ignore[prop-decorator]
+    @property
+    def classes_(self) -> Any:
+        """The source model's `classes_`."""
+        return read_classes(self._description["classes"])
+
+    @_optional  # type: ignore[prop-decorator]
+    @property
+    def feature_names_in_(self) -> Array:
+        """(features,) object: the column names."""
+        return np.array(self._inputs.names, object)
+
+    @cached_property
+    def info(self) -> dict[str, Any]:
+        """The source, the input schema, how the file was built, and the instruction set in use."""
+        return summarise(self._description) | {"isa": native.ISAS[self._library.isa_in_use()]}
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if name not in self._lacks]
+
+    def __repr__(self) -> str:
+        return f"<compiled {self._description['source']['estimator']}, {self.n_features_in_} features>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._library.pickled()
+
+    def __copy__(self) -> Predictor:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Predictor:
+        return self
+
+    @cached_property
+    def _ordering(self) -> Any:
+        from flatwood_runtime import ordering
+
+        return ordering
+
+    @cached_property
+    def _auditing_inputs(self) -> Inputs:
+        return Inputs(self._description["input"], self._library, auditing=True)
+
+    def _answer(self, name: str, rows: Rows, n_jobs: int) -> Any:
+        answer = self._answers[name]
+        result = self._score(answer, rows, n_jobs)
+        if answer.labels and isinstance(self._classes, list):
+            targets = zip(self._classes, result.reshape(-1, answer.width).T, strict=True)
+            return np.stack([classes.take(places) for classes, places in targets], 1).reshape(result.shape)
+        if answer.labels:
+            return self._classes.take(result)
+        if answer.split:
+            return [part.copy() for part in np.split(result, np.cumsum(answer.split)[:-1], axis=1)]
+        return result
+
+    def _score(self, answer: Answer, rows: Rows, n_jobs: int) -> Array:
+        if n_jobs != 1:
+            n_jobs = _check_jobs(n_jobs)
+        n_rows, result_type = rows.shape[0], answer.type_for(rows.float32_groups)
+        result = np.empty(n_rows if answer.flat else (n_rows, answer.width), native.TYPES[result_type])
+        if n_rows and (fault := self._library.score(answer.number, rows, result, result_type, n_jobs)):
+            status, row, column = fault
+            if status in _FAULTS:
+                raise ValueError(f"row {row}, {self._inputs.label(column)}: {_FAULTS[status]}")
+            if status == native.BAD_SPARSE:
+                raise ValueError(f"the sparse matrix is malformed: an index is out of range in row {row}")
+            raise (MemoryError if status == native.NO_MEMORY else ValueError)(
+                self._library.status_text(status)
+            )
+        return result
+
+
+def _check_jobs(n_jobs: int | None) -> int:
+    count = 1 if n_jobs is None else operator.index(n_jobs)
+    if count < 1 and count != -1:
+        raise ValueError(f"expected n_jobs of 1 or more, or -1 for every core, got {n_jobs}")
+    return min(count, 1 << 16)
+
+
+def _first(result: Any) -> Any:
+    return [part.tolist()[0] for part in result] if isinstance(result, list) else result.tolist()[0]
+
+
+def _choose_orderings(answers: dict[str, Answer]) -> tuple[str, str]:
+    """The answers that `rank` and `top_k` go by; "" where the model has none that fits."""
+    widths = {
+        name: answer.width for name, answer in answers.items() if not answer.labels and not answer.split
+    }
+
+    def first(fits: Callable[[int], bool], *names: str) -> str:
+        return next((name for name in names if name in widths and fits(widths[name])), "")
+
+    # Two probabilities are one score: that of the second class.
+    by_proba = first(lambda width: width == 2, "predict_proba") if answers["predict"].width == 1 else ""
+    by_score = first(lambda width: width == 1, "decision_function", "score_samples")
+    ranked_by = by_proba or by_score or first(lambda width: width == 1, "predict", "raw_scores")
+    return ranked_by, first(
+        lambda width: width > 1, "predict_proba", "decision_function", "predict", "raw_scores"
+    )

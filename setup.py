@@ -1,0 +1,16 @@
+"""The Cython steps of the build. Everything else is in pyproject.toml."""
+
+import runpy
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+# The binding is only translated here. It is compiled into each model, by that model's toolchain.
+runpy.run_path("templates/flatwood_templates/binding/__init__.py")["translate"]()
+
+extensions = [
+    Extension(".".join(path.relative_to("compiler").with_suffix("").parts), [str(path)])
+    for path in sorted(Path("compiler/flatwood").rglob("*.pyx"))
+]
+setup(ext_modules=cythonize(extensions, language_level=3))
