@@ -1,16 +1,21 @@
 """Links that several libraries share, written as head steps."""
 
+from functools import partial
+
 from flatwood.ir.arrays import Slots
 from flatwood.ir.builder import Builder
+from flatwood.ir.steps import Precision
 
 
-def sigmoid(builder: Builder, scores: Slots) -> Slots:
+def sigmoid(builder: Builder, scores: Slots, precision: Precision = None) -> Slots:
     """1 / (1 + exp(-x))"""
-    odds_against = builder.apply("exp", builder.apply("multiply", scores, -1.0))
-    return builder.apply("divide", 1.0, builder.apply("add", odds_against, 1.0))
+    apply = partial(builder.apply, precision=precision)
+    odds_against = apply("exp", apply("multiply", scores, -1.0))
+    return apply("divide", 1.0, apply("add", odds_against, 1.0))
 
 
-def softmax(builder: Builder, scores: Slots) -> Slots:
+def softmax(builder: Builder, scores: Slots, precision: Precision = None) -> Slots:
     """Subtracts the maximum, sums in class order and divides."""
-    terms = builder.apply("exp", builder.apply("subtract", scores, builder.reduce("max", scores)))
-    return builder.apply("divide", terms, builder.reduce("sum", terms))
+    apply = partial(builder.apply, precision=precision)
+    terms = apply("exp", apply("subtract", scores, builder.reduce("max", scores)))
+    return apply("divide", terms, builder.reduce("sum", terms))
