@@ -1,0 +1,88 @@
+"""Checks that a compiled file gives its model's answers.
+
+`prepare` needs only the model, so a build runs it while the C compiler works, and `check` afterwards.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from flatwood.checking.cases import Case, boundary_cases, given_cases
+from flatwood.checking.trials import load_each_isa, run_trials
+from flatwood.frontends import Imported, import_model
+from flatwood.ir import Model
+
+__all__ = ["CheckReport", "Expectation", "check", "prepare", "verify"]
+
+
+@dataclass(frozen=True, eq=False)
+class Expectation:
+    """A model's boundary rows and their answers."""
+
+    model: Model
+    cases: tuple[Case, ...]
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    """
+    oracle: who gave the answers: the source library and its version, or the reference interpreter.
+    rows: how many rows it answered.
+    isas: the instruction sets that were run.
+    interpreted_rows: how many more the interpreter answered, because the library cannot be given them.
+    """
+
+    oracle: str
+    rows: int
+    isas: tuple[str, ...]
+    interpreted_rows: int = 0
+
+    def __str__(self) -> str:
+        rest = f", and to the reference interpreter on {self.interpreted_rows:,} that it cannot be given"
+        rows = f"{self.rows:,} boundary rows{rest if self.interpreted_rows else ''}"
+        return f"identical to {self.oracle} on {rows} ({', '.join(self.isas)})"
+
+
+def prepare(imported: Imported) -> Expectation:
+    """Build the boundary rows and get their answers. The same model always gets the same rows."""
+    return Expectation(imported.model, tuple(boundary_cases(imported)))
+
+
+def check(expectation: Expectation, path: str | os.PathLike[str]) -> CheckReport:
+    """Run the rows through every kernel of the file that this CPU has. Raises MismatchError."""
+    return check_cases(expectation.model, expectation.cases, load_each_isa(path))
+
+
+def verify(model: Any, predictor: Any, X: Any = None, *, trust_pickle: bool = False) -> CheckReport:
+    """Assert that a compiled file gives the model's answers on its boundary rows, and on `X` if given.
+
+    model: a fitted estimator or a model file.
+    predictor: the compiled file's path, which tests every instruction set that this CPU has;
+        or a loaded predictor or an imported module, which tests the one that it uses.
+    X: anything that both the model and the predictor take.
+
+    Raises MismatchError, an AssertionError that names the first bad row.
+    """
+    imported = import_model(model, trust_pickle)
+    if isinstance(predictor, str | os.PathLike):
+        predictors = load_each_isa(predictor)
+    elif hasattr(predictor, "score_encoded"):
+        predictors = {predictor.info["isa"]: predictor}
+    else:
+        raise TypeError(
+            f"expected a compiled file, its predictor or its module, got {type(predictor).__name__}"
+        )
+    given = () if X is None else given_cases(imported, next(iter(predictors.values())), X)
+    return check_cases(imported.model, chain(given, boundary_cases(imported)), predictors)
+
+
+def check_cases(model: Model, cases: Iterable[Case], predictors: dict[str, Any]) -> CheckReport:
+    """`predictors` are by instruction set."""
+    rows_by_judge: Counter[str] = Counter()
+    for case in run_trials(model, cases, predictors):
+        rows_by_judge[case.judge] += len(case.rows)
+    (oracle, n_rows), *others = rows_by_judge.items()
+    return CheckReport(oracle, n_rows, tuple(predictors), sum(count for _, count in others))

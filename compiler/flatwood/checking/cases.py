@@ -1,0 +1,160 @@
+"""Rows in each form that a model takes, with the answers that they must get."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from flatwood.checking.sample import MAX_CELLS, affordable_rows, sample_rows
+from flatwood.errors import MismatchError
+from flatwood.frontends.imported import Imported, Oracle
+from flatwood.ir import Model, Schema, interpret
+from flatwood.ir.arrays import Floats, run_of_each
+from flatwood_runtime.native import Rows
+
+INTERPRETER = "the reference interpreter"
+
+# The most nodes that one case's rows visit, at about 5 ns each in a library and 50 ns in NumPy.
+LIBRARY_VISITS = 2.5e7
+INTERPRETER_VISITS = 5e6
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """
+    form: such as "float32 rows", for messages.
+    rows: (rows, n_inputs) as the interpreter takes them, with `sparse`.
+    X: the same rows as a user passes them, or None if only their codes can express them.
+    judge: who gave the `expected` answers, which are by output name.
+    first_row: the number that messages give to the first row.
+    """
+
+    form: str
+    rows: Floats
+    X: Any
+    judge: str
+    expected: Mapping[str, Any]
+    sparse: bool = False
+    first_row: int = 0
+
+
+def boundary_cases(imported: Imported) -> Iterator[Case]:
+    model, oracle = imported.model, imported.oracle
+    kinds = {categories.kind for categories in model.schema.categories.values()}
+    takes_numbers = kinds <= {"numeric", "coded"}
+    n_interpreted = affordable_rows(model, INTERPRETER_VISITS)
+    n_rows = affordable_rows(model, LIBRARY_VISITS) if oracle else n_interpreted
+
+    for seed, dtype in enumerate(("float64", "float32")):
+        form = f"{dtype} rows"
+        rows = sample_rows(model, n_rows, dtype, by_label=oracle is not None, seed=seed)
+        if not len(rows) and dtype == "float64":
+            raise MismatchError("cannot check the model: it refuses every row that was made for it")
+        if not len(rows):
+            continue  # as when a column must hold a category such as 0.1, which no float32 is
+        if oracle:
+            X = oracle.present(_with_unseen_labels(model.schema, rows))
+            yield Case(form, rows, X, oracle.name, _insist(model, oracle, X, form))
+        else:
+            yield Case(form, rows, rows if takes_numbers else None, INTERPRETER, interpret(model, rows))
+
+        if oracle and "coded" in kinds and takes_numbers:
+            # Only an array can hold a negative or fractional code.
+            rows = sample_rows(model, n_rows // 2, dtype, seed=seed + 2)
+            yield from _other_container(imported, f"{form} of codes", rows, rows, n_interpreted)
+        if oracle and "hashed" in kinds and dtype == "float64":
+            # The library takes a category's text, which cannot be recovered from its hash.
+            rows = sample_rows(model, n_interpreted, dtype, seed=seed + 4)
+            yield Case(f"{form} of hashes", rows, None, INTERPRETER, interpret(model, rows))
+        if model.schema.absent is not None and takes_numbers:
+            rows = sample_rows(model, max(n_rows // 4, 2), dtype, sparse=True, seed=seed + 6)
+            X = _to_sparse(rows, model.schema.absent)
+            yield from _other_container(imported, f"sparse {form}", rows, X, n_interpreted, sparse=True)
+
+
+def given_cases(imported: Imported, predictor: Any, X: Any, first_row: int = 0) -> Iterator[Case]:
+    """A user's own rows, a part at a time. What the predictor or the library refuses raises its own error."""
+    model, oracle = imported.model, imported.oracle
+    inputs = predictor.score_encoded.__self__._inputs
+    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    # The interpreter holds a value for each slot and a node for each tree.
+    size = max(MAX_CELLS // (model.n_slots + sum(forest.n_trees for forest in model.forests)) // 4, 1)
+    for start in range(0, n_rows, size):
+        part = take_rows(X, start, min(start + size, n_rows))
+        encoded = inputs.convert(part)
+        sparse = encoded.row_starts is not None
+        rows = _to_dense(encoded, model.schema) if sparse else encoded.values
+        dtypes = np.full(model.schema.n_inputs, "float64")
+        for bit, group in enumerate(model.precision_groups):
+            if encoded.float32_groups >> bit & 1:
+                dtypes[list(group)] = "float32"
+        expected = _ask(model, oracle, part) if oracle else interpret(model, rows, sparse, dtypes.tolist())
+        judge = oracle.name if oracle else INTERPRETER
+        yield Case("given rows", rows, part, judge, expected, sparse, first_row + start)
+
+
+def take_rows(X: Any, start: int, stop: int) -> Any:
+    rows = X.tocsr() if hasattr(X, "tocsr") else getattr(X, "iloc", X)
+    return rows[start:stop]
+
+
+def _ask(model: Model, oracle: Oracle, X: Any) -> dict[str, Any]:
+    """The library's answers. It warns about many things that the rows hold on purpose."""
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        return {name: oracle.answers[name](X) for name in model.outputs}
+
+
+def _insist(model: Model, oracle: Oracle, X: Any, form: str) -> dict[str, Any]:
+    try:
+        return _ask(model, oracle, X)
+    except Exception as error:  # each library has its own class of error
+        raise MismatchError(f"{oracle.name} fails on {form} that flatwood accepts: {error!r}") from error
+
+
+def _other_container(
+    imported: Imported, form: str, rows: Floats, X: Any, n_interpreted: int, sparse: bool = False
+) -> Iterator[Case]:
+    """Rows in a container that flatwood takes and the library may not. Its first row shows which."""
+    model, oracle = imported.model, imported.oracle
+    if not len(rows):
+        return
+    if oracle:
+        try:
+            _insist(model, oracle, X[:1], form)
+        except MismatchError:
+            oracle = None
+    if oracle:
+        yield Case(form, rows, X, oracle.name, _insist(model, oracle, X, form), sparse)
+    else:
+        rows = rows[:n_interpreted]
+        yield Case(form, rows, X[: len(rows)], INTERPRETER, interpret(model, rows, sparse), sparse)
+
+
+def _with_unseen_labels(schema: Schema, rows: Floats) -> Floats:
+    """Where an unseen label and a missing one are both NaN, turn every other NaN into the former."""
+    rows = rows.copy()
+    for column, categories in schema.categories.items():
+        if categories.kind == "labelled" and categories.unknown is not None and np.isnan(categories.unknown):
+            rows[np.flatnonzero(np.isnan(rows[:, column]))[::2], column] = len(categories.values)
+    return rows
+
+
+def _to_sparse(rows: Floats, absent: float) -> Any:
+    """A CSR matrix that leaves out most of the entries that it could, but stores every fifth."""
+    from scipy.sparse import csr_matrix
+
+    stored = ~np.isnan(rows) if np.isnan(absent) else (rows != absent) | np.signbit(rows)
+    stored.ravel()[::5] = True
+    starts = np.append(0, np.cumsum(stored.sum(axis=1)))
+    return csr_matrix((rows[stored], np.nonzero(stored)[1], starts), shape=rows.shape)
+
+
+def _to_dense(encoded: Rows, schema: Schema) -> Floats:
+    assert encoded.row_starts is not None
+    assert encoded.column_indices is not None
+    rows = np.full((encoded.shape[0], schema.n_inputs), schema.absent, encoded.values.dtype)
+    used = np.flatnonzero(encoded.column_indices[: encoded.row_starts[-1]] < schema.n_inputs)
+    rows[run_of_each(encoded.row_starts)[used], encoded.column_indices[used]] = encoded.values[used]
+    return rows

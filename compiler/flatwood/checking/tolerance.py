@@ -1,0 +1,138 @@
+"""How far a compiled file's answers may lie from the source library's.
+
+Sums of leaves, and whatever exact arithmetic makes of them on the way to the raw scores, may not
+differ at all. Two things are inexact: a linear sum whose order is free, and the C library's `exp`,
+`log1p` and `pow`. Each opens an interval, which is carried through the head.
+"""
+
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from flatwood.checking.lineage import applies
+from flatwood.ir import Evaluation, Linear, Model
+from flatwood.ir.arrays import Bools, Floats, Slots, to_float32
+from flatwood.ir.steps import INEXACT_OPERATIONS, Apply, Reader, Reduce, Step, is_slots
+
+LINEAR_EPS = 8
+LINK_EPS = 64
+
+
+def exact_slots(model: Model) -> Bools:
+    """(n_slots,) the raw scores that must match bit for bit."""
+    inexact = np.zeros(model.n_slots, bool)
+    for scorer in model.scorers:
+        inexact[scorer.results] = isinstance(scorer, Linear) and not scorer.ordered
+    for step in model.head:
+        if isinstance(step, Apply):
+            reads_inexact = inexact[step.reads].reshape(-1, len(step.results)).any(axis=0)
+            inexact[step.results] = reads_inexact | (step.operation in INEXACT_OPERATIONS)
+        else:
+            inexact[step.results] = inexact[step.reads].any()
+    exact = np.zeros(model.n_slots, bool)
+    exact[model.outputs["raw_scores"].slots] = True
+    return exact & ~inexact
+
+
+def link_allowance(name: str, expected: Floats) -> Floats:
+    """What any value after the raw scores may differ by: absolute for probabilities, else relative."""
+    scale = np.ones_like(expected) if name == "predict_proba" else np.abs(expected)
+    return np.where(np.isfinite(scale), LINK_EPS * np.finfo(expected.dtype).eps * scale, 0)
+
+
+class Intervals:
+    """The least and the greatest value that each score can rightly take, for some rows.
+
+    low, high: (rows, n_slots), like the evaluation's values.
+    """
+
+    def __init__(self, model: Model, rows: Floats, sparse: bool) -> None:
+        evaluation = Evaluation(model, rows, sparse).run(model.columns).run(model.scorers).run(model.head)
+        self._evaluation, self._sparse = evaluation, sparse
+        self.low, self.high = evaluation.values.copy(), evaluation.values.copy()
+        with np.errstate(all="ignore"):
+            for scorer in model.scorers:
+                if isinstance(scorer, Linear) and not scorer.ordered:
+                    self._widen(scorer.results, _linear_error(scorer, evaluation.read(scorer.features)))
+            for step in model.head:
+                self._carry(step)
+
+    def radius(self, slots: Slots) -> Floats:
+        """(rows, k) how far each value may stray. For a label, it is 0 unless there is a tie."""
+        value, low, high = self._evaluation.read(slots), self.low[:, slots], self.high[:, slots]
+        with np.errstate(invalid="ignore"):
+            radius = np.nan_to_num(np.maximum(high - value, value - low), nan=np.inf, posinf=np.inf)
+        return np.where(low < high, radius, 0)
+
+    def _widen(self, slots: Slots, error: Floats) -> None:
+        self.low[:, slots] -= error
+        self.high[:, slots] += error
+
+    def _carry(self, step: Step) -> None:
+        if isinstance(step, Reduce) and step.operation == "argmax":
+            contends = self.high[:, step.sources] >= self.low[:, step.sources].max(axis=2, keepdims=True)
+            is_open = self.low[:, step.sources] < self.high[:, step.sources]
+            tied = (contends.sum(axis=2) > 1) & (contends & is_open).any(axis=2)
+            self._widen(step.results, np.where(tied, np.inf, 0))
+            return
+        # Every other step moves one way with each operand, between the places where it changes course.
+        value = self._evaluation.read(step.results)
+        if isinstance(step, Apply):
+            outcomes = np.stack([value, *self._corners(step)])
+        else:
+            outcomes = np.stack([value, *(step.evaluate(partial(_read, e)) for e in (self.low, self.high))])
+        undefined = np.isnan(outcomes).any(axis=0) & ~np.isnan(outcomes).all(axis=0)
+        self.low[:, step.results] = np.where(undefined, -np.inf, outcomes.min(axis=0))
+        self.high[:, step.results] = np.where(undefined, np.inf, outcomes.max(axis=0))
+        if isinstance(step, Apply) and step.operation in INEXACT_OPERATIONS:
+            narrow = step.operation == "expf" or self._evaluation.is_float32(step.precision)
+            limits = np.finfo(np.float32 if narrow else np.float64)
+            error = LINK_EPS * float(limits.eps) * np.abs(value) + float(limits.tiny)
+            self._widen(step.results, np.where(np.isfinite(value), error, 0))
+
+    def _corners(self, step: Apply) -> list[Floats]:
+        """The step's results at every combination of the ends of its operands' intervals."""
+        if not applies(step, self._sparse):
+            return [ends[:, step.operands[0]] for ends in (self.low, self.high)]
+        operands = [operand for operand in step.operands if is_slots(operand)]
+        choices = [[self.low[:, operand], self.high[:, operand]] for operand in operands]
+        if step.operation == "absolute":
+            choices[0].append(np.clip(0, *choices[0]))
+        if step.operation == "equal":
+            # Two intervals that overlap share the greater of their lower ends.
+            lows = [self.low[:, o] if is_slots(o) else o for o in step.operands]
+            choices = [[low, high, np.clip(np.maximum(*lows), low, high)] for low, high in choices]
+        float32 = self._evaluation.is_float32(step.precision)
+        return [step.evaluate(_in_turn(corner), float32) for corner in product(*choices)]
+
+
+def _linear_error(linear: Linear, features: Floats) -> Floats:
+    """(rows, outputs) the bound on the difference between two orders of one sum.
+
+    Rounding errors pile up like a random walk, so past 16 terms the bound grows with their square root.
+    The library may have worked in float32 if all the factors are float32 values.
+    """
+    narrow = (to_float32(features) == features).all(axis=1) & (
+        to_float32(linear.weights) == linear.weights
+    ).all()
+    eps, tiny, largest = (
+        np.where(narrow, getattr(np.finfo(np.float32), name), getattr(np.finfo(np.float64), name))[:, None]
+        for name in ("eps", "tiny", "max")
+    )
+    magnitude = np.abs(features) @ np.abs(linear.weights)
+    n_terms = np.count_nonzero(features, axis=1)[:, None]
+    total = np.where(n_terms > 0, magnitude + np.abs(linear.intercept), 0)
+    error = np.maximum(LINEAR_EPS, 2 * np.sqrt(n_terms)) * eps * total + tiny * eps * n_terms
+    return np.where(total < largest, error, np.inf)
+
+
+def _read(values: Floats, slots: Slots) -> Floats:
+    return values[:, slots]
+
+
+def _in_turn(operands: tuple[Any, ...]) -> Reader:
+    """A reader that hands out the given values in order, whatever slots it is asked for."""
+    remaining = iter(operands)
+    return lambda _: next(remaining)

@@ -1,0 +1,74 @@
+"""Sends a case through every kernel of a compiled file."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from flatwood.checking.cases import Case, take_rows
+from flatwood.checking.referee import Referee
+from flatwood.errors import MismatchError
+from flatwood.ir import Model
+from flatwood_runtime import load, read_info
+
+# A file picks its kernel by the size of the batch, and each kernel has its own last, partial block.
+BATCH_SIZES = (1, 2, 5, 20, 100, 300)
+MAX_ROWS_PER_SIZE = 600
+# A call costs microseconds for an array, and up to a millisecond for a table or a sparse matrix.
+MAX_ARRAY_CALLS, MAX_OTHER_CALLS = 120, 6
+
+
+def load_each_isa(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """A predictor for each of the file's instruction sets that this CPU can run."""
+    predictors = (load(path, isa=isa, shared=True) for isa in read_info(path)["isas"])
+    return {predictor.info["isa"]: predictor for predictor in predictors}
+
+
+def run_trials(model: Model, cases: Iterable[Case], predictors: dict[str, Any]) -> Iterator[Case]:
+    """Yields each case once it has passed. Raises MismatchError for the first that does not."""
+    for predictor in predictors.values():
+        _compare_interfaces(model, predictor)
+    for case in cases:
+        referee, n_rows = Referee(model, case), len(case.rows)
+        X = case.rows if case.X is None else case.X
+        trials = [(name, 0, n_rows, X, 1) for name in model.outputs]
+        trials += [
+            ("raw_scores", start, stop, take_rows(X, start, stop), 1) for start, stop in _cuts(X, n_rows)
+        ]
+        trials += [("predict", 0, n_rows, np.asfortranarray(X) if type(X) is np.ndarray else X, 2)]
+        for isa, predictor in predictors.items():
+            for name, start, stop, batch, n_jobs in trials:
+                how = f"{isa}, batch of {stop - start}" + (f", {n_jobs} threads" if n_jobs > 1 else "")
+                try:
+                    if case.X is None:
+                        answer = predictor.score_encoded(name, batch, n_jobs=n_jobs)
+                    else:
+                        answer = getattr(predictor, name)(batch, n_jobs=n_jobs)
+                except ValueError as error:
+                    raise MismatchError(
+                        f"the compiled file refuses what {case.judge} accepts ({case.form}, {how}): {error}"
+                    ) from error
+                referee.compare(name, answer, start, stop, how)
+        yield case
+
+
+def _compare_interfaces(model: Model, predictor: Any) -> None:
+    if predictor.n_features_in_ != model.schema.n_inputs:
+        raise MismatchError(
+            f"the model takes {model.schema.n_inputs} columns and the compiled file "
+            f"{predictor.n_features_in_}; it was compiled from another model"
+        )
+    if lacking := [name for name in model.outputs if not hasattr(predictor, name)]:
+        raise MismatchError(f"the compiled file has no {lacking[0]}; it was compiled from another model")
+
+
+def _cuts(X: Any, n_rows: int) -> Iterator[tuple[int, int]]:
+    """Batches of each size, which go on through the rows where those of the last size stopped."""
+    max_calls = MAX_ARRAY_CALLS if type(X) is np.ndarray else MAX_OTHER_CALLS
+    start = 0
+    for size in (size for size in BATCH_SIZES if size < n_rows):
+        for _ in range(min(max_calls, min(n_rows, MAX_ROWS_PER_SIZE) // size)):
+            start = start if start + size <= n_rows else 0
+            yield start, start + size
+            start += size
