@@ -1,0 +1,94 @@
+"""Turns the cells of a CSV file, as PyArrow arrays of text, into values."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flatwood.data.fields import Field
+
+# What pandas reads as missing, so that a file means here what it meant in training.
+MISSING = frozenset(
+    {"", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "-NaN", "-nan", "NULL", "null", "None"}
+)
+MISSING_NUMBERS = sorted({text.lower() for text in MISSING} | {"?", "\\n"})
+TRUTH_VALUES = ["false", "true"]
+
+
+class CellError(ValueError):
+    """Its arguments are the cell's row and what is wrong with it."""
+
+
+def read_cells(cells: Any, field: Field, decimal: str) -> Any:
+    """Missing values become nulls. Raises CellError for a cell that is not the number it should be."""
+    if not field.is_numeric:
+        missing = {""} if field.kind == "verbatim" else MISSING
+        return _without(cells, sorted(missing - field.known))
+    if field.kind == "number" and decimal == "." and (numbers := _cast(cells, pa.float64())) is not None:
+        return numbers
+    plain = _plain_numbers(cells, decimal)
+    if field.kind == "integer" and pc.all(pc.match_substring_regex(plain, r"^-?\d+$")).as_py():
+        for kind in pa.int64(), pa.uint64():
+            if (integers := _cast(plain, kind)) is not None:
+                return integers
+    if (numbers := _cast(plain, pa.float64())) is not None:
+        return numbers
+    low, high = 0, len(plain)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if _cast(plain[low:middle], pa.float64()) is None else (middle, high)
+    raise CellError(low, _not_a_number(cells[low].as_py(), decimal))
+
+
+def is_number(cell: str) -> bool | None:
+    """Whether a cell is a number, with either decimal mark. None if it is a missing value."""
+    plain = _plain_numbers(pa.array([cell.replace(",", ".")]), ".")
+    return None if plain.null_count else _cast(plain, pa.float64()) is not None
+
+
+def decimal_mark(columns: Iterable[Any], delimiter: str) -> str | None:
+    """The decimal mark that a file's first cells prove, or None if they could be read in two ways.
+
+    "1,5" and "0.25" prove their mark. "1,500" and "1.500" do not, since both are also written for 1500.
+    """
+    if delimiter == ",":
+        return "."
+    cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
+    grouped = pc.match_substring_regex(cells, r"^\s*[-+]?[1-9]\d{0,2}([.,]\d{3})+\s*$")
+    for mark in ".,":
+        if pc.any(pc.and_not(pc.match_substring_regex(cells, rf"^\s*[-+]?\d*[{mark}]\d"), grouped)).as_py():
+            return mark
+    # Spreadsheets save semicolons where the comma is the decimal mark, and there a point groups digits.
+    return None if delimiter == ";" and pc.any(grouped).as_py() else "."
+
+
+def _plain_numbers(cells: Any, decimal: str) -> Any:
+    plain = _without(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), MISSING_NUMBERS)
+    truth = pc.index_in(plain, pa.array(TRUTH_VALUES))
+    plain = pc.coalesce(pc.cast(truth, pa.string()), plain)
+    if decimal == ",":
+        # A point must not pass for a decimal mark, too.
+        return pc.replace_substring(pc.replace_substring(plain, ".", "'"), ",", ".")
+    return plain
+
+
+def _without(cells: Any, texts: list[str]) -> Any:
+    return pc.if_else(pc.is_in(cells, pa.array(texts, pa.string())), pa.scalar(None, pa.string()), cells)
+
+
+def _cast(cells: Any, kind: Any) -> Any:
+    try:
+        return pc.cast(cells, kind)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _not_a_number(cell: str, decimal: str) -> str:
+    other = "," if decimal == "." else "."
+    problem = f"expected a number, got {cell[:60]!r}"
+    if other in cell and is_number(cell):
+        return (
+            f"{problem}; pass --decimal {other} if that is the decimal mark, or save without digit grouping"
+        )
+    return f"{problem}; write a plain number, or leave the cell empty if it is missing"

@@ -1,0 +1,176 @@
+"""CSV and TSV files, a block of rows at a time. PyArrow splits the lines into cells."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from flatwood.data.cells import CellError, decimal_mark, read_cells
+from flatwood.data.csv_header import Layout, find_layout
+from flatwood.data.fields import Field, TableBlock, names_of
+from flatwood.data.streams import FilePath, line_blocks, name_of
+from flatwood.errors import DataError
+
+MAX_QUOTED_CHARACTERS = 1 << 23
+QUOTED = r'"(?:[^"]++|"")*+"'
+LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)")
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Whole lines of a file, the first of which has the number `first`."""
+
+    file_name: str
+    first: int
+    text: str
+
+    def place_at(self, offset: int) -> str:
+        return f"{self.file_name}, line {self.first + _count_lines(self.text[:offset])}"
+
+    def after(self, offset: int) -> "Lines":
+        return Lines(self.file_name, self.first + _count_lines(self.text[:offset]), self.text[offset:])
+
+
+def read_csv(
+    path: FilePath,
+    fields: Sequence[Field],
+    header: bool | None,
+    decimal: str | None,
+    wider_rows: bool,
+    note: Callable[[str], None],
+) -> Iterator[TableBlock]:
+    """See `tables.read_table`."""
+    blocks = text_blocks(path)
+    top = next(blocks)
+    layout = find_layout(top.text, fields, header, wider_rows, top.file_name, note)
+    top = top.after(sum(len(line[0]) for line in islice(LINE.finditer(top.text), layout.n_skipped)))
+    seen_empty_row = False
+    for lines in _whole_records(chain([top], blocks), layout):
+        cells = _split(lines, layout)
+        if not len(cells):
+            continue
+        block = TableBlock(None, _row_finder(lines, layout))
+        columns = [cells[str(position)] for position in layout.positions]
+        numeric = [column for column, field in zip(columns, fields, strict=True) if field.is_numeric]
+        if not (decimal := decimal or decimal_mark(numeric, layout.delimiter)):
+            raise DataError(
+                f"{block.place(0)}: numbers such as 1.500 or 1,500 can be read in two ways; "
+                "pass --decimal . or --decimal , to say which is the decimal mark"
+            )
+        values = []
+        for column, field, position in zip(columns, fields, layout.positions, strict=True):
+            try:
+                values.append(read_cells(column, field, decimal))
+            except CellError as error:
+                row, problem = error.args
+                name = position + 1 if field.name is None else repr(field.name)
+                raise DataError(f"{block.place(row)}, column {name}: {problem}") from None
+        if not seen_empty_row and (row := _first_empty_row(values)) >= 0:
+            note(f"{block.place(row)}: every value is missing; such lines still count as rows")
+            seen_empty_row = True
+        yield replace(block, table=pa.table(values, names=names_of(fields)))
+
+
+def text_blocks(path: FilePath) -> Iterator[Lines]:
+    """A UTF-8 file in blocks of whole lines. There is at least one."""
+    name, first = name_of(path), 1
+    for block in line_blocks(path):
+        try:
+            text = str(block, "utf-8")
+        except UnicodeDecodeError as error:
+            line = first + _count_lines(str(block[: error.start], "utf-8"))
+            raise DataError(f"{name}, line {line}: this is not UTF-8 text; save it as CSV in UTF-8") from None
+        yield Lines(name, first, text)
+        first += _count_lines(text)
+    if first == 1:
+        raise DataError(f"{name} is empty")
+
+
+def _whole_records(blocks: Iterator[Lines], layout: Layout) -> Iterator[Lines]:
+    """Joins blocks that part a quoted cell. Refuses a stray quote, which would swallow the lines below it."""
+    inside = rf"[^{re.escape(layout.delimiter)}\r\n]"
+    sound = re.compile(rf'(?:[^"]++|(?<={inside})"|{QUOTED}(?!{inside}))*+')
+    held, stray = None, 0
+    for block in blocks:
+        lines = replace(held, text=held.text + block.text) if held else block
+        match = sound.match(lines.text, stray)
+        if not match or match.end() == len(lines.text):
+            held, stray = None, 0
+            yield lines
+            continue
+        held, stray = lines, match.end()
+        if re.match(QUOTED, lines.text[stray:]) or len(lines.text) - stray > MAX_QUOTED_CHARACTERS:
+            break
+        # Hand on the records before the open one, so that what is held stays small.
+        start = max(record.start() for record in _records(lines.text[: stray + 1], layout))
+        yield replace(lines, text=lines.text[:start])
+        held, stray = lines.after(start), stray - start
+    if held:
+        raise DataError(
+            f"{held.place_at(stray)}: a cell opens a quote but does not end with one; "
+            'inside a quoted cell, write a quote twice ("")'
+        )
+
+
+def _split(lines: Lines, layout: Layout) -> Any:
+    """A table of texts, whose columns are named by their positions."""
+    if layout.n_columns == 1 and (blank := re.search(r"(?<![^\n])\r?\n|(?<=\r)\r", lines.text.rstrip())):
+        raise DataError(
+            f"{lines.place_at(blank.start())}: in a file of one column, a blank line could be a missing "
+            'value or no row at all; write "" or remove it'
+        )
+    if not lines.text.strip("\r\n "):
+        return pa.table({})
+    ragged = []
+
+    def on_ragged(row: Any) -> str:
+        ragged.append(row)
+        return "error" if row.text.strip(" ") else "skip"
+
+    names = [str(position) for position in range(layout.n_columns)]
+    wanted = {names[position]: pa.string() for position in layout.positions}
+    data = lines.text.encode()
+    try:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            pyarrow.csv.ParseOptions(
+                layout.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
+            ),
+            pyarrow.csv.ConvertOptions(column_types=wanted, include_columns=list(wanted), check_utf8=False),
+        )
+    except pa.ArrowInvalid as error:
+        if not ragged:
+            raise DataError(f"{lines.place_at(0)} or below: {error}") from None
+        starts = (record.start() for record in _records(lines.text, layout) if record[0] == ragged[-1].text)
+        raise DataError(
+            f"{lines.place_at(next(starts, 0))}: expected {layout.n_columns} cells, got "
+            f"{ragged[-1].actual_columns}; a missing value needs an empty cell, and a cell that holds "
+            f"{layout.delimiter!r} needs quotes"
+        ) from None
+
+
+def _records(text: str, layout: Layout) -> Iterator[re.Match[str]]:
+    """The text of each row, as PyArrow counts them."""
+    record = rf"(?:(?<![^{re.escape(layout.delimiter)}\r\n]){QUOTED}|[^\r\n])++"
+    return (match for match in re.finditer(record, text) if match[0].strip(" ") or layout.n_columns == 1)
+
+
+def _row_finder(lines: Lines, layout: Layout) -> Callable[[int], str]:
+    return lambda row: lines.place_at(next(islice(_records(lines.text, layout), row, None)).start())
+
+
+def _first_empty_row(columns: list[Any]) -> int:
+    """The first row in which several columns are all null, or -1."""
+    if len(columns) == 1 or not all(column.null_count for column in columns):
+        return -1
+    return int(pc.index(pc.is_null(pc.coalesce(*(pc.cast(c, pa.string()) for c in columns))), True).as_py())
+
+
+def _count_lines(text: str) -> int:
+    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)

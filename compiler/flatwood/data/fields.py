@@ -1,0 +1,94 @@
+"""The columns that are wanted from a table file, and where a header has them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any, Literal
+
+from flatwood.errors import DataError
+
+# How many names a message lists.
+SHOWN_NAMES = 5
+
+
+@dataclass(frozen=True)
+class Field:
+    """
+    name: None if the column is known by its position only.
+    kind: how a cell of a CSV file is read. It is never guessed from the cells, so "007" can be a text.
+        "integer" keeps all 64 bits of whole numbers, and reads others as "number" does.
+        "verbatim" is a text for which only the empty cell is missing.
+    known: texts that stand for themselves, even if they look like a missing value, as "NA" does.
+    """
+
+    name: str | None
+    kind: Literal["number", "integer", "text", "verbatim"] = "number"
+    known: frozenset[str] = frozenset()
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind in ("number", "integer")
+
+
+@dataclass(frozen=True, eq=False)
+class TableBlock:
+    """
+    table: a PyArrow table with one column for each field, under the field's name if it has one.
+    place: says where a row of the table is in the file, such as "data.csv, line 7".
+    """
+
+    table: Any
+    place: Callable[[int], str]
+
+
+def names_of(fields: Sequence[Field]) -> list[str]:
+    return [str(position) if field.name is None else field.name for position, field in enumerate(fields)]
+
+
+def loosely(name: str) -> str:
+    """A column name without what people and libraries change in it: case, padding, and `_` for a space."""
+    return "_".join(name.casefold().split())
+
+
+def find_columns(header: Sequence[str], names: Sequence[str], place: str) -> list[int]:
+    """The position of each name. An exact match comes before a loose one, and must be the only one."""
+    exact, loose = defaultdict(list), defaultdict(list)
+    taken = set(names)
+    for position, cell in enumerate(header):
+        exact[cell].append(position)
+        if cell not in taken:
+            loose[loosely(cell)].append(position)
+    matches = [exact.get(name) or loose[loosely(name)] for name in names]
+    if missing := [name for name, found in zip(names, matches, strict=True) if not found]:
+        others = [cell for cell in header if cell not in taken]
+        close = get_close_matches(missing[0], others, 1)
+        hint = f"is it {close[0]!r}?" if close else f"the file has {listing(header)}"
+        raise DataError(f"{place}: found no column {listing(missing)}; {hint}")
+    claimed: dict[int, str] = {}
+    for name, found in zip(names, matches, strict=True):
+        if len(found) > 1:
+            numbers = " and ".join(str(position + 1) for position in found[:SHOWN_NAMES])
+            raise DataError(f"{place}: columns {numbers} are both {name!r}; rename or remove one")
+        if claimed.setdefault(found[0], name) != name:
+            raise DataError(f"{place}: {header[found[0]]!r} could be {claimed[found[0]]!r} or {name!r}")
+    return [found[0] for found in matches]
+
+
+def first_columns(
+    n_found: int, n_wanted: int, wider_rows: bool, place: str, note: Callable[[str], None]
+) -> list[int]:
+    """The positions of columns that have no names to be found by."""
+    if n_found < n_wanted or (n_found > n_wanted and not wider_rows):
+        raise DataError(
+            f"{place}: expected {n_wanted} columns, got {n_found}. They are taken by position, "
+            "so the file must hold the model's columns, in order, and no others"
+        )
+    if n_found > n_wanted:
+        note(f"{place}: the model reads only the first {n_wanted} of {n_found} columns")
+    return list(range(n_wanted))
+
+
+def listing(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - SHOWN_NAMES:,} more" if len(names) > SHOWN_NAMES else ""
+    return ", ".join(repr(name[:60]) for name in names[:SHOWN_NAMES]) + rest
