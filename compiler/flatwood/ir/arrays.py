@@ -46,6 +46,12 @@ def take_runs(offsets: Ints, runs: Ints) -> tuple[Ints, Ints]:
     return taken, np.arange(taken[-1]) + np.repeat(offsets[runs] - taken[:-1], lengths)
 
 
+def group_positions(keys: NDArray[Any]) -> list[Ints]:
+    """The positions of each distinct key, in the order of the keys."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
+
+
 def round_down(values: Any) -> NDArray[np.float32]:
     """The float32 t for which `x > t` agrees with `x > value` on every float32 x."""
     with np.errstate(over="ignore"):

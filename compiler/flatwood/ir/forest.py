@@ -1,5 +1,6 @@
 """The `Forest` scorer: decision trees as flat arrays, whose leaves are added in tree order."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -7,7 +8,17 @@ from typing import Any, Self
 import numpy as np
 
 from flatwood.errors import ModelError
-from flatwood.ir.arrays import Bools, Floats, Ints, Slots, ensure, ensure_runs, run_of_each, take_runs
+from flatwood.ir.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Slots,
+    ensure,
+    ensure_runs,
+    offsets_of,
+    run_of_each,
+    take_runs,
+)
 from flatwood.ir.steps import Reader, find
 
 MAX_DEPTH = 8192
@@ -28,8 +39,15 @@ class Sets:
         ensure_runs(self.offsets, len(self), len(self.members), "category set")
         ensure(not np.isnan(self.members).any(), "a category set holds NaN")
 
+    @classmethod
+    def of(cls, sets: Sequence[Floats]) -> "Sets":
+        return cls(offsets_of([len(members) for members in sets]), np.concatenate([np.zeros(0), *sets]))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def __iter__(self) -> Iterator[Floats]:
+        return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: int) -> Floats:
         return self.members[self.offsets[index] : self.offsets[index + 1]]
@@ -66,6 +84,19 @@ class LinearLeaves:
     def __post_init__(self) -> None:
         ensure_runs(self.offsets, len(self.constant), len(self.weights), "linear leaf")
         ensure(self.features.shape == self.weights.shape, "a linear leaf has more features than weights")
+
+    @classmethod
+    def without_terms(cls, value: Floats) -> "LinearLeaves":
+        return cls(value.ravel(), np.zeros(len(value) + 1, int), np.zeros(0, int), np.zeros(0))
+
+    @classmethod
+    def join(cls, parts: Sequence["LinearLeaves"]) -> "LinearLeaves":
+        return cls(
+            np.concatenate([part.constant for part in parts], dtype=np.float64),
+            offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
+            np.concatenate([part.features for part in parts]),
+            np.concatenate([part.weights for part in parts], dtype=np.float64),
+        )
 
     def take(self, nodes: Ints) -> "LinearLeaves":
         offsets, terms = take_runs(self.offsets, nodes)
@@ -114,6 +145,7 @@ class Forest:
         ensure(all(len(getattr(self, name)) == self.n_nodes for name in NODE_FIELDS), "node arrays differ")
         ensure(self.base.shape == self.results.shape, "expected one base score for each output")
         in_range = (self.tree_output >= 0) & (self.tree_output <= len(self.base) - self.width)
+        ensure(not (np.append(self.tree_output, len(self.base)) % self.width).any(), "trees' outputs overlap")
         ensure(in_range.all(), f"a tree adds to an output outside the model's {len(self.base)}")
         ensure(not np.isnan(self.threshold).any(), "a threshold is NaN")
         ensure(self.set_index.max() < len(self.sets), "a split names a category set that is not there")
@@ -189,6 +221,11 @@ class Forest:
         """The forest of the given nodes, which must be in level order."""
         linear = self.linear and self.linear.take(nodes)
         return replace(self, linear=linear, **{name: getattr(self, name)[nodes] for name in NODE_FIELDS})
+
+    def swap_children(self, swapped: Bools) -> Self:
+        """The forest in which each of the `swapped` splits, (nodes,), has its children exchanged."""
+        left = np.where(self.is_split, self.left + swapped, -1)
+        return self.take(level_order(np.arange(self.n_trees), left, self.left + ~swapped))
 
     def goes_right(self, nodes: Ints, values: Floats) -> Bools:
         """Whether each value goes right at the matching split."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flatwood.ir.arrays import Floats, Slots, ensure
+from flatwood.ir.arrays import Floats, Ints, Slots, ensure
 from flatwood.ir.steps import Reader
 
 
@@ -16,7 +16,8 @@ class Linear:
     weights: (n, outputs).
     intercept: (outputs,).
     ordered: the source starts from the intercept and adds the products in order, all in the type
-        of `weights`, so its bits can be matched. Otherwise any order is right, in float64.
+        of `weights`, so its bits can be matched. Otherwise any order is right, in float64,
+        and the columns stage must refuse features that are not finite.
     """
 
     results: Slots
@@ -34,6 +35,12 @@ class Linear:
     @property
     def reads(self) -> Slots:
         return self.features
+
+    def weights_over(self, positions: Ints, n_positions: int) -> Floats:
+        """(n_positions, outputs) the weights, each added to the row that `positions`, (n,), gives it."""
+        weights = np.zeros((n_positions, len(self.results)))
+        np.add.at(weights, positions, self.weights)
+        return weights
 
     def evaluate(self, read: Reader) -> Floats:
         with np.errstate(all="ignore"):

@@ -69,8 +69,8 @@ class Step:
     def evaluate(self, read: Reader) -> Floats:
         raise NotImplementedError
 
-    def keep(self, wanted: Bools) -> Self:
-        """The step without the results that are not `wanted`, where they can be told apart."""
+    def keep(self, wanted: Bools | Ints) -> Self:
+        """The step for just the `wanted` results, a mask or positions, where they can be told apart."""
         return self
 
 
@@ -111,7 +111,7 @@ class Apply(Step):
             result = OPERATIONS[self.operation][1](*map(values_of, self.operands))
         return to_float32(result) if float32 else np.asarray(result, np.float64)
 
-    def keep(self, wanted: Bools) -> Self:
+    def keep(self, wanted: Bools | Ints) -> Self:
         return replace(self, results=self.results[wanted], operands=tuple(o[wanted] for o in self.operands))
 
 
@@ -173,6 +173,11 @@ class Lookup(SourcedStep):
         ascending[self.offsets[(self.offsets > 0) & (self.offsets < len(self.keys))] - 1] = True
         ensure(ascending.all() and not np.isnan(self.keys).any(), "a look-up's keys repeat or hold NaN")
 
+    def table(self, index: int) -> tuple[Floats, Floats]:
+        """The keys of one table, and its possible results: each key's, the default, and NaN's."""
+        items = slice(self.offsets[index], self.offsets[index + 1])
+        return self.keys[items], np.append(self.values[items], [self.default[index], self.missing[index]])
+
     def evaluate(self, read: Reader) -> Floats:
         found = read(self.sources)
         result = np.where(np.isnan(found), self.missing, self.default)
@@ -182,8 +187,8 @@ class Lookup(SourcedStep):
             result[known, i] = self.values[table][place[known]]
         return result
 
-    def keep(self, wanted: Bools) -> Self:
-        offsets, items = take_runs(self.offsets, np.flatnonzero(wanted))
+    def keep(self, wanted: Bools | Ints) -> Self:
+        offsets, items = take_runs(self.offsets, np.arange(len(self.results))[wanted])
         tables = offsets, self.keys[items], self.values[items], self.default[wanted], self.missing[wanted]
         return type(self)(self.results[wanted], self.sources[wanted], *tables)
 
@@ -219,7 +224,7 @@ class HashLookup(SourcedStep):
         result[known] = self.values[place[known]]
         return result
 
-    def keep(self, wanted: Bools) -> Self:
+    def keep(self, wanted: Bools | Ints) -> Self:
         kept = {"values": self.values[:, wanted], "default": self.default[wanted]}
         return replace(self, results=self.results[wanted], **kept)
 
@@ -236,7 +241,7 @@ class Reduce(SourcedStep):
             reduced = np.cumsum(values, axis=2)[..., -1] if self.operation == "sum" else None
         return np.asarray(getattr(values, self.operation)(axis=2) if reduced is None else reduced, np.float64)
 
-    def keep(self, wanted: Bools) -> Self:
+    def keep(self, wanted: Bools | Ints) -> Self:
         return replace(self, results=self.results[wanted], sources=self.sources[wanted])
 
 

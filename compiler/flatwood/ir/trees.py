@@ -1,7 +1,7 @@
 """Trees one at a time, as front ends read them, and their checked assembly into a Forest."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -108,17 +108,9 @@ def _number_sets(trees: Sequence[Tree], starts: Ints) -> tuple[Sets, Ints]:
         for node, members in tree.sets.items():
             key = (np.unique(np.asarray(members, np.float64)) + 0).tobytes()
             set_index[start + node] = numbers.setdefault(key, len(numbers))
-    return Sets(offsets_of([len(key) // 8 for key in numbers]), np.frombuffer(b"".join(numbers))), set_index
+    return Sets.of([np.frombuffer(key) for key in numbers]), set_index
 
 
 def _join_linear_leaves(trees: Sequence[Tree], slots_at: Callable[[Ints], Slots]) -> LinearLeaves:
-    def without_terms(value: Floats) -> LinearLeaves:
-        return LinearLeaves(value.ravel(), np.zeros(len(value) + 1, int), np.zeros(0, int), np.zeros(0))
-
-    parts = [tree.linear or without_terms(tree.value) for tree in trees]
-    return LinearLeaves(
-        np.concatenate([part.constant for part in parts], dtype=np.float64),
-        offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
-        slots_at(np.concatenate([part.features for part in parts])),
-        np.concatenate([part.weights for part in parts], dtype=np.float64),
-    )
+    joined = LinearLeaves.join([tree.linear or LinearLeaves.without_terms(tree.value) for tree in trees])
+    return replace(joined, features=slots_at(joined.features))

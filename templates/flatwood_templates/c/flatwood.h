@@ -59,7 +59,7 @@ typedef struct {
     int32_t isa;       /* a flatwood_isa: nothing above it is used */
 } flatwood_options;
 
-/* Where a value was refused. The row is the first one with a fault. */
+/* Where a value was refused. */
 typedef struct {
     int64_t row, column;
 } flatwood_fault;

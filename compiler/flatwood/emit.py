@@ -1,0 +1,147 @@
+"""Writes a lowered model out as a folder of C sources."""
+
+import hashlib
+import json
+import re
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from numpy.typing import NDArray
+
+from flatwood.description import JSON_OFFSET, describe
+from flatwood.errors import ModelError
+from flatwood.ir import Model
+from flatwood.lowering import Lowered
+from flatwood.lowering.head import count_leaf_numbers
+from flatwood.lowering.unit import Unit, c_literal, c_type
+from flatwood.targets import Target
+from flatwood_templates import ROOT
+
+MAX_TABLE_BYTES = 2_000_000_000
+ALIGNMENT = 64
+# Up to this size a table is written as C, where the compiler can fold its values into the code.
+SMALL_TABLE = 256
+# A position here is the instruction set's number in flatwood.h.
+ISA_NUMBERS = ("best", "baseline", "neon", "avx2", "avx512")
+
+_JINJA = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(ROOT / "glue"),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_JINJA.filters |= {
+    "literal": c_literal,
+    "c_type": c_type,
+    "initialiser": lambda table: ", ".join(map(c_literal, table.ravel())) or "0",
+}
+
+
+@dataclass(frozen=True)
+class Compilation:
+    """One object file: a source, and the flags for its instruction set."""
+
+    source: str
+    object: str
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Project:
+    directory: Path
+    compilations: list[Compilation]
+
+
+def emit(
+    model: Model, lowered: Lowered, directory: Path, target: Target, prefix: str, facts: Mapping[str, Any]
+) -> Project:
+    """`facts` go into the file's description, beside those that are known here."""
+    isa_flags = target.isa_flags if any(kernel.vectorised for kernel in lowered.kernels) else {"baseline": ()}
+    built = [
+        {isa: isa if kernel.vectorised else "baseline" for isa in isa_flags} for kernel in lowered.kernels
+    ]
+    fingerprint = _fingerprint(model, lowered)
+    description = describe(
+        model,
+        {
+            **facts,
+            "prefix": prefix,
+            "strategy": lowered.strategy,
+            "isas": list(isa_flags),
+            "hash": fingerprint,
+            "trees": sum(forest.n_trees for forest in model.forests),
+            "nodes": sum(forest.n_nodes for forest in model.forests),
+            "n_leaf_numbers": count_leaf_numbers(model),
+        },
+    )
+    api = lowered.api | Unit(
+        {
+            "BUILT_ISAS": sum(1 << ISA_NUMBERS.index(isa) for isa in isa_flags),
+            "DESCRIPTION_OFFSET": JSON_OFFSET,
+        },
+        {"description": np.frombuffer(description, np.uint8)},
+    )
+
+    blob = _Blob(directory / "tables.bin")
+
+    def write(name: str, template: str = "", **values: Any) -> None:
+        page = _JINJA.get_template(f"{template or name}.j2")
+        (directory / name).write_text(page.render(prefix=prefix, place=blob.place, **values))
+
+    compilations = []
+    for index, kernel in enumerate(lowered.kernels):
+        write(f"scorer{index}.c", "scorer.c", index=index, unit=kernel.unit, kernel=kernel.template)
+        compilations += [
+            Compilation(f"scorer{index}.c", f"scorer{index}_{isa}.o", isa_flags[isa])
+            for isa in dict.fromkeys(built[index].values())
+        ]
+    variants = {isa: [(index, isas[isa]) for index, isas in enumerate(built)] for isa in isa_flags}
+    write("api_tables.h", unit=api, variants=variants)
+    write("categories_tables.h", unit=lowered.vocabulary)
+    write("tables.h", alignment=ALIGNMENT)
+    write("tables.c", hash=hashlib.sha256(description).hexdigest())
+    for source in (ROOT / "c").iterdir():
+        shutil.copyfile(source, directory / source.name)
+    public_header = (directory / "flatwood.h").rename(directory / "flatwood_api.h")
+    functions = re.findall(r"\bflatwood_(\w+)\(", public_header.read_text())
+    write("flatwood.h", functions=functions, public_header=public_header.name)
+    compilations += [Compilation(f"{name}.c", f"{name}.o") for name in ("api", "categories", "tables")]
+    return Project(directory, compilations)
+
+
+class _Blob:
+    """The file of large tables, which the assembler includes as it is."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        path.write_bytes(b"")
+
+    def place(self, table: NDArray[Any]) -> int | None:
+        """Appends a table and returns its offset, or None if it is small enough to be written as C."""
+        if table.size <= SMALL_TABLE:
+            return None
+        with self._path.open("ab") as file:
+            file.write(bytes(-file.tell() % ALIGNMENT))
+            offset = file.tell()
+            if offset + table.nbytes > MAX_TABLE_BYTES:
+                raise ModelError(
+                    f"the model's tables take more than {MAX_TABLE_BYTES:,} bytes, which is the limit"
+                )
+            file.write(np.ascontiguousarray(table).data)
+        return offset
+
+
+def _fingerprint(model: Model, lowered: Lowered) -> str:
+    """Names what the file computes, whatever its tags, prefix and target."""
+    digest = hashlib.sha256(describe(model, {}))
+    for unit in (lowered.api, *(kernel.unit for kernel in lowered.kernels)):
+        digest.update(json.dumps([list(map(c_literal, unit.constants.values())), unit.functions]).encode())
+        for table in unit.tables.values():
+            digest.update(np.ascontiguousarray(table).data)
+    return digest.hexdigest()

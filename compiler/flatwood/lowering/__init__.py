@@ -1,0 +1,53 @@
+"""IR to tables: one kernel for each scorer, and the units of the head and the category text."""
+
+from dataclasses import dataclass
+
+from flatwood.ir import Forest, Model
+from flatwood.lowering.forest import Strategy, lower_forest
+from flatwood.lowering.head import lower_head
+from flatwood.lowering.linear import lower_linear
+from flatwood.lowering.unit import Kernel, Unit
+from flatwood.lowering.vocabulary import lower_vocabulary
+
+__all__ = ["Lowered", "Strategy", "lower"]
+
+# Keeps a chunk's scores within this, however many outputs the model has.
+MAX_SCORE_BYTES = 1 << 24
+
+
+@dataclass(frozen=True)
+class Lowered:
+    kernels: list[Kernel]
+    api: Unit
+    vocabulary: Unit
+
+    @property
+    def strategy(self) -> str:
+        return "+".join(dict.fromkeys(name for kernel in self.kernels for name in kernel.strategy.split("+")))
+
+
+def lower(model: Model, strategy: Strategy) -> Lowered:
+    """`model` must have been through the passes."""
+    api = lower_head(model)
+    n_scores = api.constants["N_SCORES"]
+    kernels: list[Kernel] = []
+    first_score = 0
+    for scorer in model.scorers:
+        if isinstance(scorer, Forest):
+            kernels.append(lower_forest(model, scorer, strategy, refuses=not kernels))
+        else:
+            kernels.append(lower_linear(model, scorer, refuses=not kernels))
+        kernels[-1].unit.constants |= {"N_SCORES": n_scores, "FIRST_SCORE": first_score}
+        first_score += len(scorer.results)
+
+    api.constants |= {
+        "N_INPUTS": model.schema.n_inputs,
+        "WIDER_ROWS": model.schema.wider_rows,
+        "TAKES_SPARSE": model.schema.absent is not None,
+        "N_SCORERS": len(kernels),
+        "ROW_CYCLES": 1 + int(sum(kernel.row_cycles for kernel in kernels)),
+        "CHUNK_ROWS": min(
+            max(kernel.chunk_rows for kernel in kernels), MAX_SCORE_BYTES // (8 * n_scores) + 1
+        ),
+    }
+    return Lowered(kernels, api, lower_vocabulary(model.schema))

@@ -1,0 +1,126 @@
+"""Lowers a forest to the tables of circuit.h and circuit_tests.h."""
+
+import numpy as np
+
+from flatwood.ir import Forest
+from flatwood.ir.arrays import Ints, offsets_of, run_of_each
+from flatwood.lowering.shapes import Shape, depths_of, spans_of
+from flatwood.lowering.splits import Splits
+from flatwood.lowering.unit import Unit
+
+MAX_LEAVES = 4096
+MAX_FULL_DEPTH = 7
+MAX_SYMMETRIC_DEPTH = 16
+MARK_SCALE = 8
+SPLITS_AT_ONCE = 8
+
+
+def lower_circuit(splits: Splits, shape: Shape) -> Unit:
+    forest = splits.forest
+    test, unit = _number_tests(splits)
+    test_type = np.uint16 if unit.constants["N_TESTS"] <= 1 << 16 else np.uint32
+
+    # Trees that add to the same outputs run together, in their stored order.
+    order = np.argsort(forest.tree_output, kind="stable")
+    place = np.argsort(order)[forest.tree]
+    if shape == Shape.FREE:
+        leaf_bits = int(forest.n_leaves.max() - 1).bit_length()
+        table, starts = _free_splits(forest, test, order, place, test_type)
+        unit.tables["split_starts"] = starts.astype(np.uint32)
+    else:
+        leaf_bits = max(1, forest.depth)
+        table = (_full_splits if shape == Shape.FULL else _symmetric_splits)(forest, test, place).astype(
+            test_type
+        )
+
+    bundles = np.searchsorted(forest.tree_output[order], np.arange(0, len(forest.base) + 1, forest.width))
+    tables = {
+        "split_table": table,
+        "tree_order": order.astype(np.int32),
+        "bundle_starts": bundles.astype(np.int32),
+    }
+    return unit | Unit({"SHAPE": shape.value, "LEAF_BITS": leaf_bits}, tables, {"test_t": test_type})
+
+
+def _number_tests(splits: Splits) -> tuple[Ints, Unit]:
+    """(nodes,) each split's plane, and the tables that say how to make the planes."""
+    forest, scales = splits.forest, splits.scales
+    test = np.zeros(forest.n_nodes, np.int64)
+
+    # Sorted by scale, then by NaN side, then by the least rank that goes right.
+    side = 2 * scales.scale + forest.nan_right[splits.numeric_splits]
+    numeric, which = np.unique(side << 8 | scales.cut + 1, return_inverse=True)
+    test[splits.numeric_splits] = 1 + which
+    ranges = 1 + np.searchsorted(numeric >> 8, np.arange(2 * len(scales.feature) + 2))
+    first_set = 1 + len(numeric)
+
+    # A set and its NaN side are one list of classes, in which NaN is class 0.
+    with_side = 2 * forest.set_index[splits.set_splits] + forest.nan_right[splits.set_splits]
+    owner = splits.set_feature.astype(np.int64) << 32
+    sets, which = np.unique(owner | with_side, return_inverse=True)
+    test[splits.set_splits] = first_set + which
+    members = [np.append([0] * (key & 1), forest.sets[key >> 1]) for key in (sets & 0xFFFFFFFF).tolist()]
+
+    constants = {
+        "N_TESTS": first_set + len(sets),
+        "FIRST_SET_TEST": first_set,
+        "MAX_CLASSES": int(splits.class_counts.max(initial=1)),
+    }
+    tables = {
+        "scale_test_table": ranges.astype(np.int32),
+        "test_ranks": np.append(0, numeric).astype(np.uint8),
+    }
+    if members:
+        tables["feature_sets"] = np.searchsorted(sets >> 32, np.arange(len(splits.set_features) + 1)).astype(
+            np.int32
+        )
+        tables["member_starts"] = offsets_of([len(classes) for classes in members]).astype(np.int32)
+        tables["set_members"] = np.concatenate(members).astype(np.uint32)
+    return test, Unit(constants, tables)
+
+
+def split_record(test_type: type) -> np.dtype[np.void]:
+    """The `split` of circuit.h."""
+    return np.dtype(
+        [("test", test_type), ("cut", np.uint16), ("low", np.uint16), ("high", np.uint16)], align=True
+    )
+
+
+def _free_splits(forest: Forest, test: Ints, order: Ints, place: Ints, test_type: type) -> tuple[Ints, Ints]:
+    n_leaves = forest.n_leaves[order]
+    n_marks = -(-n_leaves // SPLITS_AT_ONCE) * SPLITS_AT_ONCE
+    starts = offsets_of(n_marks)
+    tree = run_of_each(starts)
+    position = np.arange(starts[-1]) - starts[tree]
+    # Start with padding everywhere: it clears mark `position + 1`.
+    cut, low, high = position + 1, n_marks[tree], n_marks[tree]
+
+    nodes = np.flatnonzero(forest.is_split)
+    nodes = nodes[np.argsort(place[nodes], kind="stable")]  # level order within each tree
+    real = position < n_leaves[tree] - 1
+    spans = spans_of(forest, Shape.FREE)
+    cut[real], low[real] = spans.high[forest.left[nodes]], spans.low[nodes]
+    high[real] = np.where(spans.high[nodes] == n_leaves[tree[real]], high[real], spans.high[nodes])
+
+    table = np.zeros(starts[-1], split_record(test_type))
+    table["test"][real] = test[nodes]
+    table["cut"], table["low"], table["high"] = cut * MARK_SCALE, low * MARK_SCALE, high * MARK_SCALE
+    return table.view(np.uint16), starts
+
+
+def _full_splits(forest: Forest, test: Ints, place: Ints) -> Ints:
+    nodes = np.flatnonzero(forest.is_split)
+    low = spans_of(forest, Shape.FULL).low[nodes]
+    right_turns = sum((low >> bit & 1 for bit in range(forest.depth)), start=np.zeros_like(low))
+    table = np.zeros((forest.n_trees, (1 << forest.depth) - 1), np.int64)
+    # Depth first, a split comes after those between the leaves to its left, and after the ancestors
+    # from which its path turned left.
+    table[place[nodes], low + depths_of(forest)[nodes] - right_turns] = test[nodes]
+    return table
+
+
+def _symmetric_splits(forest: Forest, test: Ints, place: Ints) -> Ints:
+    nodes = np.flatnonzero(forest.is_split)
+    table = np.zeros((forest.n_trees, max(1, forest.depth)), np.int64)
+    table[place[nodes], depths_of(forest)[nodes]] = test[nodes]
+    return table

@@ -1,0 +1,63 @@
+"""What a user can choose about a build, checked before any work starts."""
+
+import keyword
+import os
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import get_args
+
+from flatwood.errors import UsageError
+from flatwood.lowering import Strategy
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    """
+    strategy: how trees are scored.
+    tags: the user's own labels, kept in the file's `info`.
+    python: make the file importable, not only a C library.
+    target: a triple to cross-compile for.
+    emit_source: a folder to write the C project to, as well.
+    prefix: of the C functions.
+    trust_pickle: let a pickle name any class or function, not only those of supported models.
+    """
+
+    strategy: Strategy = "auto"
+    tags: Mapping[str, str] = field(default_factory=dict)
+    python: bool = True
+    target: str | None = None
+    emit_source: str | os.PathLike[str] | None = None
+    prefix: str = "flatwood"
+    trust_pickle: bool = False
+
+    def __post_init__(self) -> None:
+        if self.strategy not in get_args(Strategy):
+            raise UsageError(
+                f"expected a strategy among {', '.join(get_args(Strategy))}; got {self.strategy!r}"
+            )
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", self.prefix):
+            raise UsageError(f"the prefix must be a C name, such as ranker_v2; got {self.prefix!r}")
+        if not all(isinstance(part, str) for tag in self.tags.items() for part in tag):
+            raise UsageError(f"the keys and values of tags must be strings; got {self.tags!r}")
+
+
+def module_name(output: Path) -> str:
+    """The name by which Python will import `output`."""
+    name = output.name.removesuffix(".so").removesuffix(".abi3")
+    is_taken = keyword.iskeyword(name) or name in sys.stdlib_module_names or name == "numpy"
+    if output.suffix == ".so" and name.isidentifier() and not is_taken:
+        return name
+    stem = re.sub(r"\W", "_", output.stem)
+    fits = (
+        stem.isidentifier()
+        and not keyword.iskeyword(stem)
+        and stem not in (*sys.stdlib_module_names, "numpy")
+    )
+    suggestion = stem if fits else f"model_{stem}"
+    cause = (
+        f"Python already uses the name {name!r}" if is_taken else f"Python could not import {output.name!r}"
+    )
+    raise UsageError(f"{cause}; name the file {suggestion}.so, or build a plain C library with --no-python")

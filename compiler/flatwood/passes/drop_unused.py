@@ -1,0 +1,32 @@
+"""Drops the results of steps that nothing reads."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from flatwood.ir import Model, Slots
+from flatwood.ir.steps import Require, Step
+
+
+def drop_unused(model: Model) -> Model:
+    answers = np.concatenate([output.slots for output in model.outputs.values()])
+    features = np.concatenate([scorer.reads for scorer in model.scorers])
+    return replace(
+        model,
+        columns=steps_needed(model.columns, features, model.n_slots),
+        head=steps_needed(model.head, answers, model.n_slots),
+    )
+
+
+def steps_needed(steps: Sequence[Step], wanted: Slots, n_slots: int) -> tuple[Step, ...]:
+    """The parts of `steps` that lead to the `wanted` slots, or that can refuse a row."""
+    is_read = np.zeros(n_slots, bool)
+    is_read[wanted] = True
+    kept = []
+    for step in reversed(steps):
+        used = is_read[step.results]
+        if used.any() or isinstance(step, Require):
+            kept.append(step if used.all() else step.keep(used))
+            is_read[kept[-1].reads] = True
+    return tuple(reversed(kept))

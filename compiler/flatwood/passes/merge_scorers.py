@@ -1,0 +1,66 @@
+"""Joins scorers of one kind, so that an ensemble's members share one kernel and their tests."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from flatwood.ir import Forest, Linear, LinearLeaves, Model
+from flatwood.ir.arrays import offsets_of
+from flatwood.ir.forest import NODE_FIELDS, Sets, level_order
+from flatwood.ir.model import Scorer
+
+
+def merge_scorers(model: Model) -> Model:
+    kinds: dict[Hashable, list[Scorer]] = {}
+    for scorer in model.scorers:
+        kinds.setdefault(_kind_of(scorer), []).append(scorer)
+    return replace(model, scorers=tuple(_merge(scorers) for scorers in kinds.values()))
+
+
+def _kind_of(scorer: Scorer) -> Hashable:
+    if isinstance(scorer, Forest):
+        return scorer.threshold.dtype, scorer.base.dtype, scorer.width, scorer.linear is None
+    return (scorer.weights.dtype, scorer.features.tobytes()) if scorer.ordered else "any order"
+
+
+def _merge(scorers: Sequence[Scorer]) -> Scorer:
+    if len(scorers) == 1:
+        return scorers[0]
+    forests = [scorer for scorer in scorers if isinstance(scorer, Forest)]
+    return (
+        _merge_forests(forests) if forests else _merge_linear([s for s in scorers if isinstance(s, Linear)])
+    )
+
+
+def _merge_linear(parts: Sequence[Linear]) -> Linear:
+    results = np.concatenate([part.results for part in parts])
+    intercept = np.concatenate([part.intercept for part in parts])
+    if parts[0].ordered:
+        return Linear(
+            results, parts[0].features, np.hstack([part.weights for part in parts]), intercept, True
+        )
+    features = np.unique(np.concatenate([part.features for part in parts]))
+    weights = [part.weights_over(np.searchsorted(features, part.features), len(features)) for part in parts]
+    return Linear(results, features, np.hstack(weights), intercept)
+
+
+def _merge_forests(parts: Sequence[Forest]) -> Forest:
+    first_node = offsets_of([part.n_nodes for part in parts])
+    first_output = offsets_of([len(part.base) for part in parts])
+    first_set = offsets_of([len(part.sets) for part in parts])
+    roots = np.concatenate([first_node[i] + np.arange(part.n_trees) for i, part in enumerate(parts)])
+    left = np.concatenate([np.where(p.is_split, first_node[i] + p.left, -1) for i, p in enumerate(parts)])
+    order = level_order(roots, left, left + 1)
+
+    nodes = {name: np.concatenate([getattr(part, name) for part in parts]) for name in NODE_FIELDS}
+    nodes["set_index"] += (nodes["set_index"] >= 0) * np.repeat(first_set[:-1], np.diff(first_node))
+    linear = [part.linear for part in parts if part.linear]
+    return Forest(
+        results=np.concatenate([part.results for part in parts]),
+        base=np.concatenate([part.base for part in parts]),
+        tree_output=np.concatenate([first_output[i] + part.tree_output for i, part in enumerate(parts)]),
+        sets=Sets.of([members for part in parts for members in part.sets]),
+        linear=LinearLeaves.join(linear).take(order) if linear else None,
+        **{name: values[order] for name, values in nodes.items()},
+    )

@@ -1,0 +1,45 @@
+"""What a build says about itself."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from flatwood.checking import CheckReport
+from flatwood.ir import Model
+
+
+@dataclass(frozen=True)
+class BuildReport:
+    """check: None if the file is for a platform that this machine cannot run."""
+
+    estimator: str
+    trees: int
+    nodes: int
+    features: int
+    output: str
+    strategy: str
+    bytes: int
+    seconds: float
+    check: CheckReport | None
+
+    @classmethod
+    def of(
+        cls, model: Model, output: Path, strategy: str, seconds: float, check: CheckReport | None
+    ) -> "BuildReport":
+        trees, nodes = sum(f.n_trees for f in model.forests), sum(f.n_nodes for f in model.forests)
+        what = model.source.estimator, trees, nodes, model.schema.n_inputs
+        return cls(*what, str(output), strategy, output.stat().st_size, seconds, check)
+
+    def __str__(self) -> str:
+        sizes = [_count(self.trees, "tree"), _count(self.nodes, "node")] if self.trees else []
+        size = f"{self.bytes / 1e6:.1f} MB" if self.bytes >= 1e6 else f"{self.bytes / 1e3:.0f} kB"
+        unchecked = (
+            "tables checked, answers not: this machine cannot run the target; run `flatwood verify` there"
+        )
+        return (
+            f"{self.estimator}: {', '.join([*sizes, _count(self.features, 'feature')])} -> {self.output} "
+            f"({self.strategy}, {size}, {self.seconds:.1f} s)\n{self.check or unchecked}"
+        )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number / 1e6:.1f}M {noun}s" if number >= 1e6 else f"{number:,} {noun}{'s' * (number != 1)}"

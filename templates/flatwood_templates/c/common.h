@@ -1,0 +1,77 @@
+/* What every C file of a compiled model shares. Plain C99. */
+#ifndef FLATWOOD_COMMON_H
+#define FLATWOOD_COMMON_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "flatwood.h"
+
+/* INLINE functions are our templates: each call with constant arguments becomes its own code. */
+#ifdef __GNUC__
+#define INLINE static inline __attribute__((always_inline, unused))
+#define OUTLINE static __attribute__((noinline, unused))
+#else
+#define INLINE static inline
+#define OUTLINE static inline
+#endif
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define ROUND_UP(n, unit) (((n) + (unit)-1) / (unit) * (unit))
+#define JOIN(a, b) JOIN_EXPANDED(a, b)
+#define JOIN_EXPANDED(a, b) a##b
+
+enum { CACHE_LINE = 64 };
+
+/* Some consecutive rows of one call, for one thread to score. */
+typedef struct {
+    const flatwood_rows *rows;
+    int64_t first;
+    int count;
+    void *scratch;      /* aligned to CACHE_LINE */
+    double *scores;     /* [count][N_SCORES]; each scorer fills its own columns */
+    int32_t *leaves;    /* if set, [count][trees] is filled instead of the scores */
+    flatwood_fault fault;
+} chunk;
+
+/* One scorer of the model, compiled for one instruction set. */
+typedef struct {
+    size_t (*scratch_size)(int n_rows);
+    flatwood_status (*score)(chunk *work);
+} scorer;
+
+/* Element `i` of an array of doubles if `wide`, else of floats. */
+INLINE double value_at(const void *values, bool wide, int64_t i) {
+    return wide ? ((const double *)values)[i] : ((const float *)values)[i];
+}
+
+INLINE const void *address_of(const void *values, bool wide, int64_t i) {
+    return (const char *)values + i * (int64_t)(wide ? sizeof(double) : sizeof(float));
+}
+
+INLINE void set_value(void *values, bool wide, int64_t i, double value) {
+    if (wide)
+        ((double *)values)[i] = value;
+    else
+        ((float *)values)[i] = (float)value;
+}
+
+INLINE bool is_wide(const flatwood_rows *rows) { return rows->value_type == FLATWOOD_FLOAT64; }
+
+INLINE int64_t index_at(const flatwood_rows *rows, const void *indices, int64_t i) {
+    return rows->index_type == FLATWOOD_INT64 ? ((const int64_t *)indices)[i] : ((const int32_t *)indices)[i];
+}
+
+INLINE int64_t row_start(const flatwood_rows *rows, int64_t row) { return index_at(rows, rows->row_starts, row); }
+
+INLINE int64_t column_of(const flatwood_rows *rows, int64_t i) { return index_at(rows, rows->column_indices, i); }
+
+INLINE uint64_t float32_groups_of(const flatwood_rows *rows) {
+    return is_wide(rows) ? rows->float32_groups : UINT64_MAX;
+}
+
+#endif

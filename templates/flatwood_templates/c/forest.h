@@ -1,0 +1,28 @@
+/* A forest's scorer: the circuit for blocks of at least CIRCUIT_MIN_ROWS rows, and the walk for the rest. */
+#if N_SCALES
+#include "ranks.h"
+#endif
+#include "walk.h"
+#if CIRCUIT_MIN_ROWS
+#include "circuit.h"
+#endif
+
+static size_t scratch_size(int n_rows) {
+#if CIRCUIT_MIN_ROWS
+    if (n_rows >= CIRCUIT_MIN_ROWS)
+        return MAX(circuit_scratch_size(n_rows), walk_scratch_size(MIN(n_rows, WALK_ROWS)));
+#endif
+    return walk_scratch_size(MIN(n_rows, WALK_ROWS));
+}
+
+static flatwood_status score(chunk *work) {
+    flatwood_status status = FLATWOOD_OK;
+    int done = 0;
+#if CIRCUIT_MIN_ROWS
+    for (; !status && !work->leaves && work->count - done >= CIRCUIT_MIN_ROWS; done += BLOCK_ROWS)
+        status = circuit_score(work, done, MIN(work->count - done, BLOCK_ROWS));
+#endif
+    for (; !status && done < work->count; done += WALK_ROWS)
+        status = walk_score(work, done, MIN(work->count - done, WALK_ROWS));
+    return status;
+}

@@ -1,0 +1,51 @@
+/* Vector types at the width of the instruction set that this file is compiled for.
+ *
+ * Kernels use plain operators on these types. What those cannot say well, each simd_*.h defines:
+ *
+ *   bytes narrow_to_bytes(const ints v[4])          lanes from -128 to 127, in order
+ *   unsigned count_below(const float *cuts, float x)  how many of 16 ascending, aligned cuts are below x
+ *   void transpose_floats(const float *from, int64_t from_stride, float *to, int64_t to_stride)
+ *   void transpose_doubles(...)                     a square of TILE by TILE values; strides in values */
+#ifndef FLATWOOD_SIMD_H
+#define FLATWOOD_SIMD_H
+
+#include "common.h"
+
+#if defined(FLATWOOD_AVX512)
+#define VECTOR_BYTES 64
+#elif defined(FLATWOOD_AVX2)
+#define VECTOR_BYTES 32
+#else
+#define VECTOR_BYTES 16
+#endif
+
+#define VECTOR(type, size) type __attribute__((vector_size(size), may_alias))
+#define LOOSE_VECTOR(type, size) type __attribute__((vector_size(size), may_alias, aligned(sizeof(type))))
+
+typedef VECTOR(uint64_t, VECTOR_BYTES) bits;
+typedef VECTOR(uint8_t, VECTOR_BYTES) bytes;
+typedef VECTOR(int32_t, VECTOR_BYTES) ints;
+typedef VECTOR(float, VECTOR_BYTES) floats;
+typedef VECTOR(double, VECTOR_BYTES) doubles;
+typedef LOOSE_VECTOR(double, VECTOR_BYTES) loose_doubles;
+
+enum { FLOAT_LANES = VECTOR_BYTES / sizeof(float), DOUBLE_LANES = VECTOR_BYTES / sizeof(double), TILE = 8 };
+
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL(times) PRAGMA(GCC unroll times)
+#define ALIGNED __attribute__((aligned(CACHE_LINE)))
+
+/* Hides an integer from the optimiser, which would vectorise table look-ups into slower code. */
+#define KEEP_SCALAR(x) __asm__("" : "+r"(x))
+
+#if defined(FLATWOOD_AVX512)
+#include "simd_avx512.h"
+#elif defined(FLATWOOD_AVX2)
+#include "simd_avx2.h"
+#elif defined(FLATWOOD_NEON)
+#include "simd_neon.h"
+#else
+#include "simd_baseline.h"
+#endif
+
+#endif

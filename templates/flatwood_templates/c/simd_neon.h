@@ -1,0 +1,15 @@
+/* Primitives for 64-bit Arm. See simd.h. */
+#include <arm_neon.h>
+
+#include "simd_transpose_128.h"
+
+INLINE bytes narrow_to_bytes(const ints v[4]) {
+    uint16x8_t low = vuzp1q_u16((uint16x8_t)v[0], (uint16x8_t)v[1]);
+    uint16x8_t high = vuzp1q_u16((uint16x8_t)v[2], (uint16x8_t)v[3]);
+    return (bytes)vuzp1q_u8((uint8x16_t)low, (uint8x16_t)high);
+}
+
+INLINE unsigned count_below(const float *cuts, float x) {
+    const floats *four = (const floats *)cuts;
+    return (unsigned)-vaddvq_s32((int32x4_t)(((four[0] < x) + (four[1] < x)) + ((four[2] < x) + (four[3] < x))));
+}

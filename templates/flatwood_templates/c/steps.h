@@ -1,0 +1,137 @@
+/* The operations of the columns and head stages. Each is the twin of a NumPy definition in
+ * flatwood/ir/steps.py. Generated programs call them on one row's values. Plain C99. */
+#ifndef FLATWOOD_STEPS_H
+#define FLATWOOD_STEPS_H
+
+#include "common.h"
+
+INLINE double to_float32(double x) { return (float)x; }
+
+INLINE double op_copy(double x) { return x; }
+INLINE double op_absolute(double x) { return fabs(x); }
+INLINE double op_truncate(double x) { return trunc(x); }
+INLINE double op_exp(double x) { return exp(x); }
+INLINE double op_expf(double x) { return expf((float)x); }
+INLINE double op_log1p(double x) { return log1p(x); }
+INLINE double op_add(double a, double b) { return a + b; }
+INLINE double op_subtract(double a, double b) { return a - b; }
+INLINE double op_multiply(double a, double b) { return a * b; }
+INLINE double op_divide(double a, double b) { return a / b; }
+INLINE double op_power(double a, double b) { return pow(a, b); }
+INLINE double op_at_least(double x, double low) { return x < low ? low : x; }
+INLINE double op_at_most(double x, double high) { return x > high ? high : x; }
+INLINE double op_greater(double a, double b) { return a > b; }
+INLINE double op_greater_equal(double a, double b) { return a >= b; }
+INLINE double op_equal(double a, double b) { return a == b; }
+INLINE double op_replace_nan(double x, double fill) { return isnan(x) ? fill : x; }
+INLINE double op_select(double condition, double yes, double no) { return condition != 0 ? yes : no; }
+INLINE double op_replace_between(double x, double low, double high, double fill) {
+    return (low <= x) & (x <= high) ? fill : x;
+}
+
+INLINE bool is_refused(double x, bool allow_nan, double limit) {
+    return allow_nan ? fabs(x) > limit : !(fabs(x) <= limit);
+}
+
+INLINE flatwood_status refusal_of(double x) { return isnan(x) ? FLATWOOD_MISSING_VALUE : FLATWOOD_VALUE_TOO_LARGE; }
+
+/* Hash tables probe linearly and never wrap. A free entry holds the table's default value. */
+#define FREE_ENTRY UINT64_MAX
+
+INLINE size_t probe(const uint64_t *keys, unsigned shift, uint64_t key) {
+    size_t at = (size_t)((key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> shift);
+    while ((keys[at] != key) & (keys[at] != FREE_ENTRY)) at++;
+    return at;
+}
+
+INLINE double op_lookup(double x, const uint64_t *keys, const double *values, unsigned shift, double missing) {
+    uint64_t key;
+    x += 0.0; /* -0 equals 0, so it needs the same bits */
+    memcpy(&key, &x, sizeof key);
+    return isnan(x) ? missing : values[probe(keys, shift, key)];
+}
+
+INLINE uint64_t hash_values(const double *values, const int32_t *sources, int count) {
+    const uint64_t multiplier = UINT64_C(0x4906ba494954cb65);
+    uint64_t hash = 0;
+    for (int i = 0; i < count; i++) {
+        double x = values[sources[i]];
+        hash = multiplier * (hash + multiplier * (uint64_t)(fabs(x) <= 0x1p31 ? (int64_t)x : 0));
+    }
+    return hash;
+}
+
+INLINE double op_sum(const double *values, const int32_t *sources, int count) {
+    double total = values[sources[0]];
+    for (int i = 1; i < count; i++) total += values[sources[i]];
+    return total;
+}
+
+/* As in NumPy, the first NaN counts as the maximum. */
+INLINE int op_argmax(const double *values, const int32_t *sources, int count) {
+    int best = 0;
+    double highest = values[sources[0]];
+    for (int i = 1; i < count && !isnan(highest); i++) {
+        double x = values[sources[i]];
+        bool wins = !(x <= highest);
+        best = wins ? i : best;
+        highest = wins ? x : highest;
+    }
+    return best;
+}
+
+INLINE double op_max(const double *values, const int32_t *sources, int count) {
+    return values[sources[op_argmax(values, sources, count)]];
+}
+
+/* Sorts keys, and tags with them if given. Equal keys end in the order of their tags. A Shell sort
+ * needs no memory, and is the quickest at the sizes that heads have. */
+INLINE void sort_values(double *keys, double *tags, int count) {
+    int gap = 1;
+    while (gap < count / 3) gap = 3 * gap + 1;
+    for (; gap; gap /= 3)
+        for (int i = gap; i < count; i++) {
+            double key = keys[i], tag = tags ? tags[i] : 0;
+            int at = i;
+            for (; at >= gap; at -= gap) {
+                double before = keys[at - gap];
+                if (!(before > key || (tags && before == key && tags[at - gap] > tag))) break;
+                keys[at] = before;
+                if (tags) tags[at] = tags[at - gap];
+            }
+            keys[at] = key;
+            if (tags) tags[at] = tag;
+        }
+}
+
+INLINE void op_sort(double *sorted, const double *values, const int32_t *sources, int count) {
+    for (int i = 0; i < count; i++) sorted[i] = values[sources[i]];
+    sort_values(sorted, NULL, count);
+}
+
+/* `room` holds 2 * count values. */
+INLINE double op_weighted_median(double *room, const double *values, const int32_t *sources,
+                                 const double *weights, int count) {
+    double *sorted = room, *order = room + count, total = 0, running = 0;
+    for (int i = 0; i < count; i++) sorted[i] = values[sources[i]], order[i] = i;
+    sort_values(sorted, order, count);
+    for (int i = 0; i < count; i++) total += weights[(int)order[i]];
+    for (int i = 0; i < count; i++) {
+        running += weights[(int)order[i]];
+        if (running >= 0.5 * total) return sorted[i];
+    }
+    return sorted[0];
+}
+
+INLINE double op_interpolate(double x, const double *knots, const double *values, int count) {
+    if (isnan(x)) return x;
+    if (x <= knots[0]) return values[0];
+    if (x >= knots[count - 1]) return values[count - 1];
+    int low = 0;
+    for (int span = count - 1; span > 1; span -= span / 2) low += knots[low + span / 2] <= x ? span / 2 : 0;
+    if (x == knots[low]) return values[low];
+    double slope = (values[low + 1] - values[low]) / (knots[low + 1] - knots[low]);
+    return slope * (x - knots[low]) + values[low];
+}
+
+#endif

@@ -1,0 +1,84 @@
+/* The walk's view of a row and of a node: both are unsigned integers, so a test is one comparison.
+ *
+ * A row is KEY_STRIDE keys. Key 0 is always 0; then come the numeric features, as floats mapped to
+ * integers in order, or (RANK_KEYS) as ranks in the top byte; then the classes of the category
+ * features. NaN is 0 in every kind.
+ *
+ * A node's link holds, from its lowest bit: which key it tests, whether NaN goes right, and the jump to
+ * its left child, whose neighbour is the right one. A leaf tests key 0 and jumps nowhere, so it
+ * stays put, and its threshold is free to hold its code. */
+#include "leaves.h"
+#include "simd.h"
+
+enum { FIRST_SET_KEY = 1 + (RANK_KEYS ? N_SCALES : N_FEATURES), N_KEYS = FIRST_SET_KEY + N_SET_FEATURES };
+
+/* An odd number of cache lines, so that the rows of a tile spread over all cache sets. */
+enum { KEY_STRIDE = N_KEYS <= 16 ? N_KEYS : (ROUND_UP(N_KEYS, 16) | 16) };
+
+#if SHORT_NODES /* the threshold is the link's top byte; the bits below it cannot change a comparison */
+typedef struct {
+    link_t link;
+} node;
+INLINE uint32_t threshold_of(const node *n) { return n->link; }
+INLINE uint32_t code_at(const node *n) { return n->link >> 24; }
+INLINE size_t jump_of(const node *n) { return (n->link & 0xffffff) >> (KEY_BITS + 1); }
+#else
+typedef struct {
+    link_t threshold, link;
+} node;
+INLINE uint32_t threshold_of(const node *n) { return (uint32_t)n->threshold; }
+INLINE uint32_t code_at(const node *n) { return (uint32_t)n->threshold; }
+INLINE size_t jump_of(const node *n) { return (size_t)(n->link >> (KEY_BITS + 1)); }
+#endif
+
+#define NODES ((const node *)node_table)
+
+/* `any_nan` may be false when no key is NaN, which saves that part of the test. */
+INLINE bool goes_right(const node *n, const uint32_t *keys, bool any_nan) {
+    const size_t which = n->link & (((link_t)1 << KEY_BITS) - 1);
+    const uint32_t key = keys[which];
+    bool right = key > threshold_of(n);
+#if N_SET_FEATURES
+    const bool is_set = which >= FIRST_SET_KEY; /* then the threshold is the set's offset */
+    right = (right & !is_set) | has_bit((threshold_of(n) + key) & -(uint32_t)is_set);
+#endif
+    return any_nan ? right | (key < (n->link >> KEY_BITS & 1)) : right;
+}
+
+/* Returns whether the row holds NaN. */
+INLINE bool make_row_keys(const void *restrict row, bool wide, uint32_t *restrict keys) {
+    uint32_t any_nan = 0;
+    keys[0] = 0;
+#if RANK_KEYS
+    for (int i = 0; i < N_SCALES; i++) {
+        const double x = value_at(row, wide, SCALES[i].feature);
+        keys[1 + i] = rank_of(SCALES + i, x, wide) << 24 | !isnan(x);
+        any_nan |= isnan(x) != 0;
+    }
+#else
+    for (int i = 0; i < N_FEATURES; i++) {
+        const float x = (float)value_at(row, wide, i);
+        const uint32_t is_nan = -(uint32_t)(x != x);
+        uint32_t raw;
+        memcpy(&raw, &x, sizeof raw);
+        keys[1 + i] = (raw ^ (-(raw >> 31) | 0x80000000u)) & ~is_nan;
+        any_nan |= is_nan;
+    }
+#endif
+#if N_SET_FEATURES
+    for (int i = 0; i < N_SET_FEATURES; i++) {
+        keys[FIRST_SET_KEY + i] = class_of(value_at(row, wide, set_features[i]));
+        any_nan |= !keys[FIRST_SET_KEY + i];
+    }
+#endif
+    return ANY_NAN_RIGHT && any_nan;
+}
+
+OUTLINE bool make_keys(const features *x, int count, uint32_t *keys) {
+    bool any_nan = false;
+    for (int r = 0; r < count; r++, keys += KEY_STRIDE) {
+        const void *row = address_of(x->values, x->wide, r * x->row_stride);
+        any_nan |= x->wide ? make_row_keys(row, true, keys) : make_row_keys(row, false, keys);
+    }
+    return any_nan;
+}
