@@ -1,0 +1,91 @@
+"""GradientBoosting and HistGradientBoosting."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.sklearn import encoders, heads
+from flatwood.frontends.sklearn.heads import Head
+from flatwood.frontends.sklearn.matrix import FLOAT32_LIMIT, Matrix
+from flatwood.frontends.sklearn.trees import add_forest, leaf_values, read_tree
+from flatwood.ir import Builder, Slots, Tree
+from flatwood.ir.links import softmax
+
+
+def gradient_boosting(estimator: Any, matrix: Matrix) -> Head:
+    start = estimator.init_
+    is_constant = type(start) in (DummyClassifier, DummyRegressor) and start.strategy != "stratified"
+    if not (is_constant or isinstance(start, str)):
+        raise UnsupportedModelError(
+            f"{type(estimator).__name__} starts from a {type(start).__name__}, whose answer varies by row; "
+            f"refit it with init=None or init='zero'"
+        )
+    matrix.check(FLOAT32_LIMIT)
+    base = estimator._raw_predict_init(np.zeros((1, len(matrix.slots)), np.float32))[0]
+    trees = [
+        read_tree(member, estimator.learning_rate * leaf_values(member), output=output)
+        for (_, output), member in np.ndenumerate(estimator.estimators_)
+    ]
+    scores = add_forest(matrix, trees, base.astype(np.float64))
+    if not is_classifier(estimator):
+        return heads.regressor(estimator, heads.values(scores))
+    proba = _probabilities(matrix.builder, estimator, scores)
+    return heads.by_score(matrix.builder, estimator, scores, proba, positive="greater_equal")
+
+
+def hist_gradient_boosting(estimator: Any, matrix: Matrix) -> Head:
+    builder, matrix = matrix.builder, matrix.dense_only()
+    counts: list[int] = []
+    if estimator._preprocessor is not None:
+        # The estimator encodes its category columns and moves them to the front.
+        encoder = estimator._preprocessor.named_transformers_["encoder"]
+        counts = [len(categories) for categories in encoder.categories_]
+        encoded = encoders.ordinal(encoder, matrix.take(estimator.is_categorical_))
+        matrix = encoded.beside([matrix.take(~estimator.is_categorical_)])
+    trees = [
+        _read_predictor(predictor, output, counts)
+        for iteration in estimator._predictors
+        for output, predictor in enumerate(iteration)
+    ]
+    base = 0.0 + estimator._baseline_prediction.ravel().astype(np.float64)
+    scores = builder.forest(matrix.numbers(), trees, base, np.float64)
+    if is_classifier(estimator):
+        return heads.by_score(builder, estimator, scores, _probabilities(builder, estimator, scores))
+    predictions = heads.inverse_link(builder, estimator._loss.link, scores)
+    outputs = {"raw_scores": heads.values(scores), "predict": heads.values(predictions)}
+    return Head(outputs, partial(_raw_predictions, estimator))
+
+
+def _raw_predictions(estimator: Any, rows: Any) -> Any:
+    return estimator._raw_predict(rows, n_threads=1).ravel()
+
+
+def _read_predictor(predictor: Any, output: int, counts: list[int]) -> Tree:
+    """counts: how many categories each of the leading features has."""
+    nodes = predictor.nodes
+    is_split = nodes["is_leaf"] == 0
+    words = predictor.raw_left_cat_bitsets.astype("<u4")
+    goes_left = np.unpackbits(words.view(np.uint8), axis=1, bitorder="little")
+    sets = {
+        node: np.flatnonzero(goes_left[nodes["bitset_idx"][node], : counts[nodes["feature_idx"][node]]] == 0)
+        for node in np.flatnonzero(is_split & (nodes["is_categorical"] != 0)).tolist()
+    }
+    children = np.where(is_split, nodes["left"].astype(np.int64), -1), nodes["right"].astype(np.int64)
+    tests = nodes["feature_idx"], nodes["num_threshold"], nodes["missing_go_to_left"] == 0
+    return Tree(*children, *tests, nodes["value"], output, nodes["count"], sets=sets)
+
+
+def _probabilities(builder: Builder, estimator: Any, scores: Slots) -> Slots:
+    match type(estimator._loss).__name__:
+        case "HalfBinomialLoss":
+            return heads.logistic(builder, scores)
+        case "ExponentialLoss":
+            return heads.logistic(builder, builder.apply("multiply", scores, 2.0))
+        case "HalfMultinomialLoss":
+            return softmax(builder, scores)
+        case name:
+            raise UnsupportedModelError(f"the loss {name} is not supported; use one of the built-in losses")

@@ -1,0 +1,192 @@
+"""The supported estimators and steps, by class name, and the refusal of all others."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from flatwood import frontends
+from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.frontends.sklearn import (
+    boosting,
+    calibration,
+    encoders,
+    ensembles,
+    imputer,
+    linear,
+    pipelines,
+    scalers,
+    trees,
+)
+from flatwood.frontends.sklearn.guests import guest
+from flatwood.frontends.sklearn.heads import Head
+from flatwood.frontends.sklearn.matrix import Matrix
+
+Converter = TypeVar("Converter")
+
+
+def _by_name(groups: Mapping[Converter, str]) -> dict[str, Converter]:
+    return {name: converter for converter, names in groups.items() for name in names.split()}
+
+
+_WRAPPERS = "FrozenEstimator GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV"
+
+MODELS: dict[str, Callable[[Any, Matrix], Head]] = _by_name(
+    {
+        trees.decision_tree: """
+            DecisionTreeClassifier DecisionTreeRegressor ExtraTreeClassifier ExtraTreeRegressor""",
+        trees.forest: "RandomForestClassifier RandomForestRegressor ExtraTreesClassifier ExtraTreesRegressor",
+        trees.isolation_forest: "IsolationForest",
+        boosting.gradient_boosting: "GradientBoostingClassifier GradientBoostingRegressor",
+        boosting.hist_gradient_boosting: "HistGradientBoostingClassifier HistGradientBoostingRegressor",
+        linear.regressor: """
+            LinearRegression Ridge RidgeCV Lasso LassoCV ElasticNet ElasticNetCV Lars LarsCV LassoLars
+            LassoLarsCV LassoLarsIC MultiTaskLasso MultiTaskLassoCV MultiTaskElasticNet MultiTaskElasticNetCV
+            OrthogonalMatchingPursuit OrthogonalMatchingPursuitCV BayesianRidge ARDRegression HuberRegressor
+            QuantileRegressor TheilSenRegressor LinearSVR""",
+        linear.sgd_regressor: "SGDRegressor PassiveAggressiveRegressor",
+        linear.generalised: "PoissonRegressor GammaRegressor TweedieRegressor",
+        linear.classifier: """
+            LinearSVC RidgeClassifier RidgeClassifierCV Perceptron PassiveAggressiveClassifier""",
+        linear.logistic_regression: "LogisticRegression LogisticRegressionCV",
+        linear.sgd_classifier: "SGDClassifier",
+        ensembles.ada_boost_classifier: "AdaBoostClassifier",
+        ensembles.ada_boost_regressor: "AdaBoostRegressor",
+        ensembles.bagging: "BaggingClassifier BaggingRegressor",
+        ensembles.voting: "VotingClassifier VotingRegressor",
+        calibration.calibrated: "CalibratedClassifierCV",
+        pipelines.pipeline: "Pipeline",
+        pipelines.wrapped_model: _WRAPPERS,
+    }
+)
+STEPS: dict[str, Callable[[Any, Matrix], Matrix]] = _by_name(
+    {
+        scalers.standard: "StandardScaler",
+        scalers.min_max: "MinMaxScaler",
+        scalers.max_abs: "MaxAbsScaler",
+        scalers.robust: "RobustScaler",
+        imputer.simple: "SimpleImputer",
+        encoders.ordinal: "OrdinalEncoder",
+        encoders.one_hot: "OneHotEncoder",
+        encoders.target: "TargetEncoder",
+        pipelines.selector: """
+            VarianceThreshold SelectKBest SelectPercentile SelectFpr SelectFdr SelectFwe
+            GenericUnivariateSelect SelectFromModel RFE RFECV SequentialFeatureSelector""",
+        pipelines.identity: "FunctionTransformer",
+        pipelines.column_transformer: "ColumnTransformer",
+        pipelines.transforming_pipeline: "Pipeline",
+        pipelines.wrapped_step: _WRAPPERS,
+    }
+)
+
+# The estimators that hand their input on untouched, each with the first part that reads it.
+FIRST_READERS: dict[str, Callable[[Any], Any]] = _by_name(
+    {
+        lambda pipeline: pipelines.steps_of(pipeline)[0][1]: "Pipeline",
+        lambda voting: voting.estimators_[0]: "VotingClassifier VotingRegressor",
+        lambda calibrated: calibrated.calibrated_classifiers_[0].estimator: "CalibratedClassifierCV",
+        pipelines.inner_of: _WRAPPERS,
+    }
+)
+
+# Methods that take part in an answer. A subclass that replaces one may answer anything.
+_ANSWERING = re.compile(r"(?!set_|fit_).*(predict|decision|transform|score_samples|support|preprocess|_X$)")
+
+
+def predict(estimator: Any, matrix: Matrix) -> Head:
+    """Convert a model of any library, given the matrix that it scores."""
+    inner = frontends.stand_in(estimator)
+    if frontends.library_of(inner) not in ("sklearn", None):
+        head = guest(inner, matrix)
+    else:
+        head = _admit(inner, matrix, MODELS, "model")(inner, matrix)
+    offered = {
+        name: out for name, out in head.outputs.items() if name == "raw_scores" or hasattr(estimator, name)
+    }
+    return replace(head, outputs=offered)
+
+
+def transform(step: Any, matrix: Matrix) -> Matrix:
+    return _admit(step, matrix, STEPS, "preprocessing step")(step, matrix)
+
+
+def count_inputs(estimator: Any) -> int:
+    """For an estimator that cannot tell, any count will do: converting it then fails, and says why."""
+    estimator = frontends.stand_in(estimator)
+    if frontends.library_of(estimator) not in ("sklearn", None):
+        return frontends.front_end_of(estimator).count_inputs(estimator)
+    try:
+        first_reader = FIRST_READERS.get(_base_name(estimator))
+        return count_inputs(first_reader(estimator)) if first_reader else int(estimator.n_features_in_)
+    except (AttributeError, IndexError):
+        return 1
+
+
+def is_tree(estimator: Any) -> bool:
+    return MODELS.get(_base_name(estimator)) is trees.decision_tree and _overridden(estimator) is None
+
+
+@contextmanager
+def position(part: str, whole: Any) -> Iterator[None]:
+    """Say in which part of a composite model a refusal arose."""
+    try:
+        yield
+    except ModelError as error:
+        raise type(error)(f"{type(whole).__name__} {part}: {error}") from None
+
+
+def _admit(estimator: Any, matrix: Matrix, table: Mapping[str, Converter], role: str) -> Converter:
+    """The estimator's converter, once it is known to be supported, fitted and as wide as the matrix."""
+    name, base = type(estimator).__name__, _base_name(estimator)
+    if base not in table:
+        raise UnsupportedModelError(
+            f"{name} is not a supported {role}; replace it with one from docs/models.md"
+            + (", or apply it to the rows before you score them" if table is STEPS else "")
+        )
+    if method := _overridden(estimator):
+        raise UnsupportedModelError(
+            f"{name} replaces `{method}` with its own code, which flatwood cannot compile; use a plain {base}"
+        )
+    if base not in ("Pipeline", "FrozenEstimator"):
+        _require_fitted(estimator)
+    if base not in FIRST_READERS:
+        count = getattr(estimator, "n_features_in_", len(matrix.slots))
+        if count != len(matrix.slots):
+            raise ModelError(
+                f"{name} was fitted on {count} columns but is given {len(matrix.slots)}; refit it"
+            )
+        if matrix.is_given:
+            matrix.ledger.name_columns(getattr(estimator, "feature_names_in_", None))
+        if base != "ColumnTransformer":
+            matrix.ledger.use(matrix.columns)
+    return table[base]
+
+
+def _require_fitted(estimator: Any) -> None:
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        raise ModelError(f"{type(estimator).__name__} is not fitted; call its `fit` first") from None
+
+
+def _is_from_sklearn(cls: type) -> bool:
+    return cls.__module__.startswith("sklearn.")
+
+
+def _base_name(estimator: Any) -> str:
+    """The name of the nearest class that is scikit-learn's own."""
+    return next((cls.__name__ for cls in type(estimator).__mro__ if _is_from_sklearn(cls)), "")
+
+
+def _overridden(estimator: Any) -> str | None:
+    """A method of the answer that a subclass, or the object itself, replaces."""
+    classes = type(estimator).__mro__
+    base = next(filter(_is_from_sklearn, classes))
+    own = [*vars(estimator), *(name for cls in classes if not _is_from_sklearn(cls) for name in vars(cls))]
+    return next(
+        (name for name in own if _ANSWERING.match(name) and callable(getattr(base, name, None))), None
+    )

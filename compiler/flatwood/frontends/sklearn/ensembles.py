@@ -1,0 +1,150 @@
+"""AdaBoost, Bagging and Voting, over members of any supported kind."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.sklearn import dispatch, heads, trees
+from flatwood.frontends.sklearn.heads import Head
+from flatwood.frontends.sklearn.matrix import Matrix
+from flatwood.ir import Builder, Output, Slots
+from flatwood.ir.arrays import Floats
+from flatwood.ir.links import softmax
+
+
+def ada_boost_regressor(estimator: Any, matrix: Matrix) -> Head:
+    matrix.check()
+    outputs = [member.outputs["predict"] for member in _members(estimator, matrix.as_array())]
+    predictions = np.concatenate([output.slots for output in outputs])
+    median = matrix.builder.weighted_median(predictions, estimator.estimator_weights_[: len(outputs)])
+    return heads.regressor(estimator, heads.values(median, heads.precision_of(outputs)))
+
+
+def ada_boost_classifier(estimator: Any, matrix: Matrix) -> Head:
+    builder, count = matrix.builder, len(estimator.classes_)
+    matrix.check()
+    # Of two classes, the first one's score is the second's with the other sign.
+    classes = estimator.classes_[1:] if count == 2 else estimator.classes_
+    votes = [(weight, -1 / max(count - 1, 1) * weight) for weight in estimator.estimator_weights_]
+    if _are_trees(estimator):
+        forest = []
+        for member, vote in zip(estimator.estimators_, votes, strict=False):
+            trees.check_input(member, matrix)
+            predicted = member.classes_[trees.leaf_values(member).argmax(axis=1)]
+            forest.append(trees.read_tree(member, np.where(predicted[:, None] == classes, *vote)))
+        sums = trees.add_forest(matrix, forest, np.zeros(len(classes)))
+    else:
+        members = zip(_members(estimator, matrix.as_array()), votes, strict=False)
+        sums = heads.add_up(
+            builder, [builder.apply("select", m.predicts(builder, classes), *v) for m, v in members]
+        )
+    means = builder.apply("divide", sums, estimator.estimator_weights_.sum())
+    if count == 2:
+        scores = builder.apply("multiply", means, 2.0)
+        return heads.by_score(builder, estimator, scores, heads.logistic(builder, scores))
+    return heads.by_score(
+        builder, estimator, means, softmax(builder, builder.apply("divide", means, count - 1))
+    )
+
+
+def bagging(estimator: Any, matrix: Matrix) -> Head:
+    builder, count = matrix.builder, estimator.n_estimators
+    if _are_trees(estimator):
+        means = builder.apply("divide", _bagged_trees(estimator, matrix), count)
+        if is_classifier(estimator):
+            return heads.by_probability(builder, estimator, means)
+        return heads.regressor(estimator, heads.values(means))
+
+    members = _members(estimator, matrix.as_array(), estimator.estimators_features_)
+    if not is_classifier(estimator):
+        return heads.regressor(estimator, _mean(builder, [member.outputs["predict"] for member in members]))
+    # Members are fitted on the classes' positions, and may not have seen them all.
+    positions = np.arange(len(estimator.classes_))
+    shares = [
+        heads.place(builder, member.outputs["predict_proba"].slots, member.classes, len(positions))
+        if "predict_proba" in member.outputs
+        else member.predicts(builder, positions)
+        for member in members
+    ]
+    head = heads.by_probability(
+        builder, estimator, builder.apply("divide", heads.add_up(builder, shares), count)
+    )
+    if all("decision_function" in m.outputs and len(m.classes) == len(positions) for m in members):
+        head.outputs["decision_function"] = _mean(builder, [m.outputs["decision_function"] for m in members])
+    return head
+
+
+def _bagged_trees(estimator: Any, matrix: Matrix) -> Slots:
+    """The members' sum, as one forest."""
+    forest = []
+    for member, features in zip(estimator.estimators_, estimator.estimators_features_, strict=True):
+        trees.check_input(member, matrix.take(features))
+        value = trees.leaf_values(member)
+        if is_classifier(estimator):
+            known, value = value, np.zeros((len(value), len(estimator.classes_)))
+            value[:, member.classes_] = known
+        forest.append(trees.read_tree(member, value, features))
+    return trees.add_forest(matrix, forest, np.zeros(value.shape[1]))
+
+
+def voting(estimator: Any, matrix: Matrix) -> Head:
+    builder, members, weights = matrix.builder, _members(estimator, matrix), estimator._weights_not_none
+    if not is_classifier(estimator):
+        return heads.regressor(estimator, _mean(builder, [m.outputs["predict"] for m in members], weights))
+    if estimator.voting == "soft":
+        if not all("predict_proba" in member.outputs for member in members):
+            raise UnsupportedModelError("a member has no predict_proba to vote with; use voting='hard'")
+        mean = _mean(builder, [member.outputs["predict_proba"] for member in members], weights)
+        return heads.by_probability(builder, estimator, mean.slots, mean.precision)
+
+    positions = np.arange(len(estimator.classes_))
+    weights = np.ones(len(members)) if weights is None else np.asarray(weights, np.float64)
+    votes = [
+        builder.apply("multiply", m.predicts(builder, positions), w)
+        for m, w in zip(members, weights, strict=True)
+    ]
+    tally = heads.add_up(builder, votes)
+    label = Output(builder.reduce("argmax", tally), True, "int64", labels=True)
+    outputs = {"raw_scores": Output(tally, False), "predict": label}
+    return Head(outputs, partial(_tally, estimator, weights), estimator.classes_)
+
+
+def _tally(estimator: Any, weights: Floats, rows: Any) -> Any:
+    """The weighted votes for each class, from the library's own predictions."""
+    return np.array(
+        [np.bincount(votes, weights, len(estimator.classes_)) for votes in estimator._predict(rows)]
+    )
+
+
+def _mean(builder: Builder, outputs: Sequence[Output], weights: Any = None) -> Output:
+    """The members' average, as `np.average` computes it for a batch."""
+    terms, precision = [output.slots for output in outputs], heads.precision_of(outputs)
+    total: Any = len(terms)
+    if weights is not None:
+        weights = np.asarray(weights)
+        precision = precision if np.result_type(weights, np.float32) == np.float32 else None
+        total = weights.sum(dtype=np.float64)
+        weighted = zip(terms, weights, strict=True)
+        terms = [builder.apply("multiply", term, weight, precision=precision) for term, weight in weighted]
+    sums = heads.add_up(builder, terms, precision)
+    mean = builder.apply("divide", sums, total, precision=precision, round_constants=True)
+    return Output(mean, outputs[0].flat, precision=precision)
+
+
+def _members(estimator: Any, matrix: Matrix, features: Sequence[Any] | None = None) -> list[Head]:
+    members = []
+    for index, member in enumerate(estimator.estimators_):
+        with dispatch.position(f"member {index + 1}", estimator):
+            members.append(
+                dispatch.predict(member, matrix if features is None else matrix.take(features[index]))
+            )
+    return members
+
+
+def _are_trees(estimator: Any) -> bool:
+    """Whether the members are plain trees, whose votes can then be summed as one forest."""
+    return all(dispatch.is_tree(member) for member in estimator.estimators_)

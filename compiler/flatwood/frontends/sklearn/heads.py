@@ -1,0 +1,129 @@
+"""What an estimator answers, and the last steps that several estimators share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.sklearn.matrix import common_precision
+from flatwood.ir import ALWAYS_FLOAT32, Builder, Output, Precision, Slots
+from flatwood.ir.links import sigmoid
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """raw: the library's call for "raw_scores". Every other output is the method of that name."""
+
+    outputs: dict[str, Output]
+    raw: Callable[[Any], Any]
+    classes: Any = None
+
+    def predicts(self, builder: Builder, labels: Any) -> Slots:
+        """For each of the labels, 1 if it is the predicted one and else 0."""
+        predicted = self.outputs["predict"]
+        if predicted.labels:
+            position = {label: place for place, label in enumerate(self.classes.tolist())}
+            labels = [position.get(label, -1) for label in labels.tolist()]
+        return builder.apply("equal", predicted.slots, np.asarray(labels, np.float64))
+
+
+def values(slots: Slots, precision: Precision = None) -> Output:
+    """An output that is flat if it has one column."""
+    return Output(slots, len(slots) == 1, precision=precision)
+
+
+def precision_of(outputs: Sequence[Output]) -> Precision:
+    """The precision of an array that holds all these outputs."""
+    return common_precision([ALWAYS_FLOAT32 if o.dtype == "float32" else o.precision for o in outputs])
+
+
+def regressor(estimator: Any, output: Output) -> Head:
+    """A regressor whose prediction is its raw score."""
+    return Head({"raw_scores": output, "predict": output}, estimator.predict)
+
+
+def by_probability(builder: Builder, estimator: Any, proba: Slots, precision: Precision = None) -> Head:
+    """A classifier that picks the first of its greatest probabilities."""
+    output = Output(proba, False, precision=precision)
+    label = Output(builder.reduce("argmax", proba), True, "int64", labels=True)
+    outputs = {"raw_scores": output, "predict": label, "predict_proba": output}
+    return Head(outputs, estimator.predict_proba, estimator.classes_)
+
+
+def by_score(
+    builder: Builder,
+    estimator: Any,
+    scores: Slots,
+    proba: Slots | None,
+    precision: Precision = None,
+    positive: str = "greater",
+) -> Head:
+    """A classifier that picks its greatest score, or compares its only one with 0."""
+    if len(estimator.classes_) < 2:
+        raise UnsupportedModelError(f"{type(estimator).__name__} has seen only one class; refit it on more")
+    label = builder.apply(positive, scores, 0.0) if len(scores) == 1 else builder.reduce("argmax", scores)
+    outputs = dict.fromkeys(["raw_scores", "decision_function"], values(scores, precision))
+    outputs["predict"] = Output(label, True, "int64", labels=True)
+    if proba is not None:
+        outputs["predict_proba"] = values(proba, precision)
+    return Head(outputs, estimator.decision_function, estimator.classes_)
+
+
+def with_complement(builder: Builder, positive: Slots, precision: Precision = None) -> Slots:
+    return np.concatenate([builder.apply("subtract", 1.0, positive, precision=precision), positive])
+
+
+def logistic(builder: Builder, score: Slots, precision: Precision = None) -> Slots:
+    """The probabilities of two classes."""
+    return with_complement(builder, sigmoid(builder, score, precision), precision)
+
+
+def inverse_link(builder: Builder, link: Any, scores: Slots, precision: Precision = None) -> Slots:
+    """Undo the link of a regression loss."""
+    name = type(link).__name__
+    if name not in ("IdentityLink", "LogLink"):
+        raise UnsupportedModelError(f"the link {name} is not supported; use one of the built-in losses")
+    return builder.apply("exp", scores, precision=precision) if name == "LogLink" else scores
+
+
+def normalise(builder: Builder, terms: Slots, precision: Precision = None) -> Slots:
+    """Divide by the sum, or share equally where it is 0."""
+    total = _pairwise_sum(builder, terms)
+    shares = builder.apply("divide", terms, total)
+    return builder.apply("select", total, shares, 1 / len(terms), precision=precision)
+
+
+def add_up(builder: Builder, members: Sequence[Slots], precision: Precision = None) -> Slots:
+    """The sum of equally wide vectors, from first to last."""
+    if precision is None:
+        return builder.reduce("sum", np.stack(members, axis=1))
+    total = members[0]
+    for member in members[1:]:
+        total = builder.apply("add", total, member, precision=precision)
+    return total
+
+
+def place(builder: Builder, slots: Slots, positions: Any, width: int) -> Slots:
+    """A vector with these scores at these positions, and 0 at the others."""
+    vector = np.empty(width, np.int64)
+    if len(slots) < width:
+        vector[:] = builder.apply("greater", slots[:1], np.inf)
+    vector[positions] = slots
+    return vector
+
+
+def _pairwise_sum(builder: Builder, terms: Slots) -> Slots:
+    """The sum in NumPy's order along a row: eight running sums, in halves above 128 terms."""
+    count = len(terms)
+    if count > 128:
+        half = count // 16 * 8
+        return builder.apply("add", *(_pairwise_sum(builder, part) for part in (terms[:half], terms[half:])))
+    if count >= 8:
+        whole = count // 8 * 8
+        sums = builder.reduce("sum", terms[:whole].reshape(-1, 8).T)
+        while len(sums) > 1:
+            sums = builder.apply("add", sums[::2], sums[1::2])
+        terms = np.concatenate([sums, terms[whole:]])
+    return builder.reduce("sum", terms)

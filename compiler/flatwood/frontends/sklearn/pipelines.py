@@ -1,0 +1,111 @@
+"""Pipeline, ColumnTransformer, and the steps and wrappers that only route columns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils import get_tags
+from sklearn.utils._set_output import _get_output_config
+
+from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.frontends.sklearn import dispatch, scalers
+from flatwood.frontends.sklearn.heads import Head
+from flatwood.frontends.sklearn.matrix import Matrix
+
+
+def steps_of(pipeline: Any) -> list[tuple[str, Any]]:
+    """The steps that do something, each with its position in words."""
+    numbered = enumerate(pipeline.steps, start=1)
+    return [(f"step {n} ({name!r})", step) for n, (name, step) in numbered if not _is_passthrough(step)]
+
+
+def pipeline(estimator: Any, matrix: Matrix) -> Head:
+    if not estimator.steps or _is_passthrough(estimator.steps[-1][1]):
+        raise UnsupportedModelError("the Pipeline does not end in a model; add one as its last step")
+    *steps, (where, model) = steps_of(estimator)
+    matrix = _through(estimator, steps, matrix)
+    with dispatch.position(where, estimator):
+        head = dispatch.predict(model, matrix)
+    return replace(head, raw=partial(_after, [step for _, step in steps], head.raw))
+
+
+def transforming_pipeline(estimator: Any, matrix: Matrix) -> Matrix:
+    return _through(estimator, steps_of(estimator), matrix)
+
+
+def column_transformer(estimator: Any, matrix: Matrix) -> Matrix:
+    blocks = []
+    for number, (name, transformer, _) in enumerate(estimator.transformers_, start=1):
+        positions = np.asarray(estimator._transformer_to_input_indices[name], np.int64)
+        if len(positions) and not (isinstance(transformer, str) and transformer == "drop"):
+            with dispatch.position(f"transformer {number} ({name!r})", estimator):
+                block = dispatch.transform(transformer, matrix.take(positions))
+            weight = (estimator.transformer_weights or {}).get(name)
+            blocks.append(block if weight is None else scalers.weigh(block, weight))
+    if not blocks:
+        raise ModelError("the ColumnTransformer drops every column")
+    for block in blocks:
+        block.want_absent(0.0)
+    # Making a dense block sparse drops its zeros.
+    blocks = [replace(b, stores_zeros=b.stores_zeros and b.sparse == "always") for b in blocks]
+    table = replace(blocks[0].beside(blocks[1:]), sparse="always" if estimator.sparse_output_ else "never")
+    return table if _gives_table(estimator) else table.as_array()
+
+
+def selector(estimator: Any, matrix: Matrix) -> Matrix:
+    if _gives_table(estimator):
+        return matrix.take(estimator.get_support())
+    if not get_tags(estimator).input_tags.allow_nan:
+        matrix.check()
+    return matrix.as_array().take(estimator.get_support())
+
+
+def identity(estimator: Any, matrix: Matrix) -> Matrix:
+    """A FunctionTransformer without a function, which is what "passthrough" becomes when fitted."""
+    if estimator.func is not None or estimator.validate:
+        raise UnsupportedModelError(
+            "FunctionTransformer is supported only without `func` and `validate`; "
+            "apply the function to the rows before you score them"
+        )
+    return matrix
+
+
+def inner_of(wrapper: Any) -> Any:
+    """The estimator that a FrozenEstimator or a fitted search stands for."""
+    if not hasattr(type(wrapper), "_run_search"):
+        return wrapper.estimator
+    if not wrapper.refit:
+        raise ModelError(f"{type(wrapper).__name__} kept no model; fit it with refit=True")
+    return wrapper.best_estimator_
+
+
+def wrapped_model(wrapper: Any, matrix: Matrix) -> Head:
+    return dispatch.predict(inner_of(wrapper), matrix)
+
+
+def wrapped_step(wrapper: Any, matrix: Matrix) -> Matrix:
+    return dispatch.transform(inner_of(wrapper), matrix)
+
+
+def _through(estimator: Any, steps: Sequence[tuple[str, Any]], matrix: Matrix) -> Matrix:
+    for where, step in steps:
+        with dispatch.position(where, estimator):
+            matrix = dispatch.transform(step, matrix)
+    return matrix
+
+
+def _after(steps: Sequence[Any], call: Callable[[Any], Any], rows: Any) -> Any:
+    for step in steps:
+        rows = step.transform(rows)
+    return call(rows)
+
+
+def _is_passthrough(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def _gives_table(estimator: Any) -> bool:
+    """Whether `set_output` asked for a DataFrame, whose columns keep their own types."""
+    return bool(_get_output_config("transform", estimator)["dense"] != "default")

@@ -1,0 +1,82 @@
+"""The four scalers, each with the roundings of its own `transform`."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import sklearn
+from sklearn.utils.fixes import parse_version
+
+from flatwood.frontends.sklearn.matrix import FLOAT32_LIMIT, ColumnType, Matrix
+
+# An operation, and its constant for each column or for all.
+Operation: TypeAlias = tuple[str, Any]
+
+
+def standard(scaler: Any, matrix: Matrix) -> Matrix:
+    dense = [("subtract", scaler.mean_)] * scaler.with_mean + [("divide", scaler.scale_)] * scaler.with_std
+    sparse = [] if scaler.scale_ is None else [("multiply", 1 / scaler.scale_)]
+    casts_constants = parse_version(sklearn.__version__).release >= (1, 8)
+    return _scale(matrix.dense_only() if scaler.with_mean else matrix, dense, sparse, casts_constants)
+
+
+def min_max(scaler: Any, matrix: Matrix) -> Matrix:
+    dense = [("multiply", scaler.scale_), ("add", scaler.min_)]
+    return _scale(matrix.dense_only(), dense + _clip(scaler, *scaler.feature_range), [])
+
+
+def max_abs(scaler: Any, matrix: Matrix) -> Matrix:
+    clip = _clip(scaler, -1.0, 1.0)
+    return _scale(matrix, [("divide", scaler.scale_), *clip], [("multiply", 1.0 / scaler.scale_), *clip])
+
+
+def robust(scaler: Any, matrix: Matrix) -> Matrix:
+    dense = [("subtract", scaler.center_)] * scaler.with_centering
+    dense += [("divide", scaler.scale_)] * scaler.with_scaling
+    return _scale(matrix, dense, [("multiply", 1.0 / scaler.scale_)] if scaler.with_scaling else [])
+
+
+def weigh(matrix: Matrix, weight: float) -> Matrix:
+    """Apply one of a ColumnTransformer's `transformer_weights`."""
+    # Unlike a Python number, a NumPy one takes part in type promotion.
+    is_wide = (np.ones(1, np.float32) * weight).dtype != np.float32
+    precision = None if is_wide else matrix.precision
+    slots = matrix.builder.apply(
+        "multiply", matrix.numbers(), weight, precision=precision, round_constants=True
+    )
+    _carry_bounds(matrix, slots, [("multiply", weight)])
+    return matrix.with_values(slots, ColumnType(precision))
+
+
+def _clip(scaler: Any, low: float, high: float) -> list[Operation]:
+    return [("at_least", low), ("at_most", high)] if getattr(scaler, "clip", False) else []
+
+
+def _scale(
+    matrix: Matrix, dense: Sequence[Operation], sparse: Sequence[Operation], casts_constants: bool = False
+) -> Matrix:
+    slots, precision = matrix.numbers(), matrix.precision
+    matrix.check(nan="allow")
+    for layout, only in matrix.layouts.items():
+        for operation, constants in dense if layout == "dense" else sparse:
+            rounding = {"precision": precision, "round_constants": casts_constants and layout == "dense"}
+            slots = matrix.builder.apply(
+                operation, slots, np.asarray(constants, np.float64), only=only, **rounding
+            )
+    _carry_bounds(matrix, slots, dense)
+    return matrix.with_values(slots, ColumnType(precision))
+
+
+def _carry_bounds(matrix: Matrix, results: Any, operations: Sequence[Operation]) -> None:
+    """Small values, such as one-hot columns, stay small, and then need no check before the model."""
+    known = matrix.ledger.ranges(matrix.slots)
+    largest, is_sound = known["largest"], np.ones(len(results), bool)
+    with np.errstate(all="ignore"):
+        for operation, constants in operations:
+            size = np.abs(np.asarray(constants, np.float64))
+            growth = {"multiply": size, "divide": 1 / size}.get(operation)
+            # Doubling covers every rounding.
+            largest = 2 * (largest + size if growth is None else largest * growth)
+            is_sound &= (largest < FLOAT32_LIMIT) & (size < FLOAT32_LIMIT)
+    has_nan = known["dense"] | known["sparse"] | ~is_sound
+    matrix.ledger.bound(results, np.where(is_sound, largest, np.inf), has_nan)
