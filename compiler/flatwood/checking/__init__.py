@@ -4,18 +4,25 @@
 """
 
 import os
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
-from flatwood.checking.cases import Case, boundary_cases, given_cases
-from flatwood.checking.trials import load_each_isa, run_trials
+from flatwood.checking.cases import Case, boundary_cases, given_cases, numbered
+from flatwood.checking.trials import Predictors, load_each_isa, run_trials
 from flatwood.frontends import Imported, import_model
 from flatwood.ir import Model
 
-__all__ = ["CheckReport", "Expectation", "check", "prepare", "verify"]
+__all__ = [
+    "CheckReport",
+    "Expectation",
+    "check",
+    "load_each_isa",
+    "prepare",
+    "verify",
+    "verify_boundaries",
+    "verify_rows",
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,20 +60,20 @@ def prepare(imported: Imported) -> Expectation:
 
 def check(expectation: Expectation, path: str | os.PathLike[str]) -> CheckReport:
     """Run the rows through every kernel of the file that this CPU has. Raises MismatchError."""
-    return check_cases(expectation.model, expectation.cases, load_each_isa(path))
+    return _report(expectation.model, expectation.cases, load_each_isa(path))
 
 
-def verify(model: Any, predictor: Any, X: Any = None, *, trust_pickle: bool = False) -> CheckReport:
-    """Assert that a compiled file gives the model's answers on its boundary rows, and on `X` if given.
+def verify(model: Any, predictor: Any, X: Any = None) -> CheckReport:
+    """Assert that a compiled file gives the model's answers on `X`, if given, and on its boundary rows.
 
     model: a fitted estimator or a model file.
     predictor: the compiled file's path, which tests every instruction set that this CPU has;
         or a loaded predictor or an imported module, which tests the one that it uses.
-    X: anything that both the model and the predictor take.
+    X: rows in any container that both the model and the predictor take.
 
     Raises MismatchError, an AssertionError that names the first bad row.
     """
-    imported = import_model(model, trust_pickle)
+    imported = import_model(model)
     if isinstance(predictor, str | os.PathLike):
         predictors = load_each_isa(predictor)
     elif hasattr(predictor, "score_encoded"):
@@ -75,14 +82,22 @@ def verify(model: Any, predictor: Any, X: Any = None, *, trust_pickle: bool = Fa
         raise TypeError(
             f"expected a compiled file, its predictor or its module, got {type(predictor).__name__}"
         )
-    given = () if X is None else given_cases(imported, next(iter(predictors.values())), X)
-    return check_cases(imported.model, chain(given, boundary_cases(imported)), predictors)
+    if X is not None:
+        verify_rows(imported, predictors, X)
+    return verify_boundaries(imported, predictors)
 
 
-def check_cases(model: Model, cases: Iterable[Case], predictors: dict[str, Any]) -> CheckReport:
-    """`predictors` are by instruction set."""
-    rows_by_judge: Counter[str] = Counter()
-    for case in run_trials(model, cases, predictors):
-        rows_by_judge[case.judge] += len(case.rows)
-    (oracle, n_rows), *others = rows_by_judge.items()
+def verify_boundaries(imported: Imported, predictors: Predictors) -> CheckReport:
+    return _report(imported.model, boundary_cases(imported), predictors)
+
+
+def verify_rows(
+    imported: Imported, predictors: Predictors, X: Any, place: Callable[[int], str] = numbered
+) -> None:
+    """`place` says, for a message, where one of the rows came from."""
+    run_trials(imported.model, given_cases(imported, next(iter(predictors.values())), X, place), predictors)
+
+
+def _report(model: Model, cases: Iterable[Case], predictors: Predictors) -> CheckReport:
+    (oracle, n_rows), *others = run_trials(model, cases, predictors).items()
     return CheckReport(oracle, n_rows, tuple(predictors), sum(count for _, count in others))

@@ -1,8 +1,9 @@
 """Rows in each form that a model takes, with the answers that they must get."""
 
 import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,10 @@ LIBRARY_VISITS = 2.5e7
 INTERPRETER_VISITS = 5e6
 
 
+def numbered(row: int) -> str:
+    return f"row {row}"
+
+
 @dataclass(frozen=True, eq=False)
 class Case:
     """
@@ -28,7 +33,7 @@ class Case:
     rows: (rows, n_inputs) as the interpreter takes them, with `sparse`.
     X: the same rows as a user passes them, or None if only their codes can express them.
     judge: who gave the `expected` answers, which are by output name.
-    first_row: the number that messages give to the first row.
+    place: what messages call a row.
     """
 
     form: str
@@ -37,7 +42,7 @@ class Case:
     judge: str
     expected: Mapping[str, Any]
     sparse: bool = False
-    first_row: int = 0
+    place: Callable[[int], str] = field(default=numbered)
 
 
 def boundary_cases(imported: Imported) -> Iterator[Case]:
@@ -74,11 +79,14 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
             yield from _other_container(imported, f"sparse {form}", rows, X, n_interpreted, sparse=True)
 
 
-def given_cases(imported: Imported, predictor: Any, X: Any, first_row: int = 0) -> Iterator[Case]:
+def given_cases(imported: Imported, predictor: Any, X: Any, place: Callable[[int], str]) -> Iterator[Case]:
     """A user's own rows, a part at a time. What the predictor or the library refuses raises its own error."""
     model, oracle = imported.model, imported.oracle
     inputs = predictor.score_encoded.__self__._inputs
+    X = X.tocsr() if hasattr(X, "tocsr") else X
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    # A refusal then names its row in X, not in a part.
+    predictor.raw_scores(X)
     # The interpreter holds a value for each slot and a node for each tree.
     size = max(MAX_CELLS // (model.n_slots + sum(forest.n_trees for forest in model.forests)) // 4, 1)
     for start in range(0, n_rows, size):
@@ -92,12 +100,15 @@ def given_cases(imported: Imported, predictor: Any, X: Any, first_row: int = 0) 
                 dtypes[list(group)] = "float32"
         expected = _ask(model, oracle, part) if oracle else interpret(model, rows, sparse, dtypes.tolist())
         judge = oracle.name if oracle else INTERPRETER
-        yield Case("given rows", rows, part, judge, expected, sparse, first_row + start)
+        yield Case("given rows", rows, part, judge, expected, sparse, partial(_shifted, place, start))
 
 
 def take_rows(X: Any, start: int, stop: int) -> Any:
-    rows = X.tocsr() if hasattr(X, "tocsr") else getattr(X, "iloc", X)
-    return rows[start:stop]
+    return getattr(X, "iloc", X)[start:stop]
+
+
+def _shifted(place: Callable[[int], str], start: int, row: int) -> str:
+    return place(start + row)
 
 
 def _ask(model: Model, oracle: Oracle, X: Any) -> dict[str, Any]:

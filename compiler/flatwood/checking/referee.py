@@ -42,7 +42,7 @@ class Referee:
         for row, column in np.argwhere(wrong)[:1].tolist():
             which = f", value {column}" if got.shape[1] > 1 else ""
             raise MismatchError(
-                f"{name} differs from {case.judge} at row {case.first_row + start + row}{which} "
+                f"{name} differs from {case.judge} at {case.place(start + row)}{which} "
                 f"({case.form}, {how}): "
                 f"expected {expected.item(row, column)!r}, got {got.item(row, column)!r}\n"
                 f"the row is {self._show(start + row)}"

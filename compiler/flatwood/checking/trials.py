@@ -1,8 +1,9 @@
 """Sends a case through every kernel of a compiled file."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from flatwood.errors import MismatchError
 from flatwood.ir import Model
 from flatwood_runtime import load, read_info
 
+# Predictors or imported modules, by the instruction set that each uses.
+Predictors: TypeAlias = dict[str, Any]
+
 # A file picks its kernel by the size of the batch, and each kernel has its own last, partial block.
 BATCH_SIZES = (1, 2, 5, 20, 100, 300)
 MAX_ROWS_PER_SIZE = 600
@@ -19,14 +23,15 @@ MAX_ROWS_PER_SIZE = 600
 MAX_ARRAY_CALLS, MAX_OTHER_CALLS = 120, 6
 
 
-def load_each_isa(path: str | os.PathLike[str]) -> dict[str, Any]:
+def load_each_isa(path: str | os.PathLike[str]) -> Predictors:
     """A predictor for each of the file's instruction sets that this CPU can run."""
     predictors = (load(path, isa=isa, shared=True) for isa in read_info(path)["isas"])
     return {predictor.info["isa"]: predictor for predictor in predictors}
 
 
-def run_trials(model: Model, cases: Iterable[Case], predictors: dict[str, Any]) -> Iterator[Case]:
-    """Yields each case once it has passed. Raises MismatchError for the first that does not."""
+def run_trials(model: Model, cases: Iterable[Case], predictors: Predictors) -> Counter[str]:
+    """Returns how many rows each judge answered. Raises MismatchError at the first difference."""
+    rows_by_judge: Counter[str] = Counter()
     for predictor in predictors.values():
         _compare_interfaces(model, predictor)
     for case in cases:
@@ -50,7 +55,8 @@ def run_trials(model: Model, cases: Iterable[Case], predictors: dict[str, Any]) 
                         f"the compiled file refuses what {case.judge} accepts ({case.form}, {how}): {error}"
                     ) from error
                 referee.compare(name, answer, start, stop, how)
-        yield case
+        rows_by_judge[case.judge] += n_rows
+    return rows_by_judge
 
 
 def _compare_interfaces(model: Model, predictor: Any) -> None:

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from flatwood.cli import compile
+from flatwood.cli import bench, compile, inspect, predict, verify
 from flatwood.cli.console import note
 from flatwood.errors import FlatwoodError, UsageError
 
@@ -24,6 +24,10 @@ def new_app() -> typer.Typer:
 
 app = new_app()
 app.command("compile")(compile.command)
+app.command("inspect")(inspect.command)
+app.command("verify")(verify.command)
+app.command("predict")(predict.command)
+app.command("bench")(bench.command)
 
 
 def print_version(wanted: bool) -> None:

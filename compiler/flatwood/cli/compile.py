@@ -36,7 +36,7 @@ def command(
     trust_pickle: TrustPickleFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Compile a model to one file, and check that it gives the same answers."""
+    """Compile a model to one file that gives the same answers."""
     tags = parse_tags(tag or [])
     from flatwood.driver import BuildOptions, build
 

@@ -1,0 +1,50 @@
+"""`flatwood predict`"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flatwood.cli.options import CompiledArgument, DecimalOption, FirstFeatureOption, HeaderOption, JobsOption
+from flatwood.errors import DataError, UsageError
+
+
+class Method(StrEnum):
+    PREDICT = "predict"
+    PREDICT_PROBA = "predict_proba"
+    RAW_SCORES = "raw_scores"
+    DECISION_FUNCTION = "decision_function"
+    SCORE_SAMPLES = "score_samples"
+
+
+def command(
+    compiled: CompiledArgument,
+    data: Annotated[str, typer.Argument(help="A CSV, TSV, Parquet or svmlight file; - is standard input.")],
+    output: Annotated[Path | None, typer.Option("-o", "--output", help="Write here, not to stdout.")] = None,
+    method: Annotated[Method, typer.Option(help="What to print for each row.")] = Method.PREDICT,
+    header: HeaderOption = None,
+    decimal: DecimalOption = None,
+    first_feature: FirstFeatureOption = None,
+    jobs: JobsOption = 1,
+) -> None:
+    """Score a data file, and print one line for each row."""
+    from flatwood.cli.answers import Audit, answer_writer
+    from flatwood.cli.compiled import CompiledFile, DataFile
+    from flatwood.data.streams import name_of
+
+    file = CompiledFile(compiled)
+    if not hasattr(file.predictor, method):
+        offered = ", ".join(name for name in Method if hasattr(file.predictor, name))
+        raise UsageError(f"{compiled} has no {method}; it has {offered}")
+    audit = Audit(file)
+    with answer_writer(output, [str(compiled), data]) as write:
+        for rows in file.read(DataFile(data, header, decimal, first_feature)):
+            X = file.for_predictor(rows.X)
+            with rows.located_errors():
+                answers = getattr(file.predictor, method)(X, n_jobs=jobs or 1)
+            audit.add(rows, X)
+            write(answers)
+        if not audit.n_rows:
+            raise DataError(f"{name_of(data)} has no rows")
+    audit.report()
