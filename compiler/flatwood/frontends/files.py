@@ -86,7 +86,8 @@ def _load_pickle(path: Path, trusted: bool) -> Any:
     from flatwood.frontends.unpickler import ModelUnpickler
 
     with _open(path) as file:
-        if not PICKLE.match(file.read(256)):
+        # A stream that is cut short may give nothing at all.
+        if len(start := file.read(256)) > 1 and not PICKLE.match(start):
             raise ModelError("it is compressed, but holds no pickle; decompress it first")
         file.seek(0)
         loaded = ModelUnpickler(file, trusted).load()

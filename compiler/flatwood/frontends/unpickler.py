@@ -21,6 +21,7 @@ DATA = [
     r"_codecs\.encode",
     r"collections\.(OrderedDict|defaultdict)",
     r"numpy\.(ndarray|dtype|bool_?|object_|str_|u?int(8|16|32|64|c)|u?longlong|float(16|32|64))",
+    r"numpy\.(number|integer|floating)",
     r"numpy\._?core\.(multiarray\.(_reconstruct|scalar)|numeric\._frombuffer)",
     r"numpy\.ma(\.core)?\.(MaskedArray|_mareconstruct)",
     r"numpy\.random\._pickle\.__(randomstate|bit_generator|generator)_ctor",
@@ -29,6 +30,7 @@ DATA = [
     r"scipy\.sparse\._cs[rc]\.cs[rc]_(matrix|array)",
     r"pandas(\.core\.indexes\.(base|range))?\.(Index|RangeIndex|_new_Index)",
     r"pandas(\.core\.arrays\.string_(arrow)?|\.arrays)?\.(StringDtype|StringArray|ArrowStringArray)",
+    r"pandas(\.core\.series)?\.Series|pandas\.core\.internals\.managers\.SingleBlockManager",
     r"pandas(\._libs\.missing)?\.NA",
     r"pandas\._libs\.arrays\.__pyx_unpickle_NDArrayBacked",
     r"pyarrow\.lib\.(_restore_array|chunked_array|py_buffer|type_for_alias)",
@@ -36,7 +38,7 @@ DATA = [
 # The parts of fitted models that are not estimators themselves.
 PARTS = [
     r"sklearn\.tree\._tree\.Tree",
-    r"(sklearn\._loss\.(_?loss|link)|_loss)\.(\w*Loss|\w*Error|\w*Link|MultinomialLogit|Interval|\w*Cy\w+)",
+    r"(sklearn\._loss\.(_?loss|link)|_loss)\.(\w*(Loss|Error|Link|Cy)\w*|MultinomialLogit|Interval)",
     r"sklearn\.linear_model\._sgd_fast\.(Hinge|SquaredHinge|ModifiedHuber|\w*EpsilonInsensitive)",
     r"sklearn\.ensemble\._hist_gradient_boosting\.predictor\.TreePredictor",
     r"sklearn\.calibration\._CalibratedClassifier",
@@ -58,8 +60,12 @@ ESTIMATOR_MODULES = re.compile(
     r"sklearn\.(?!.*(test|externals|experimental|datasets))[\w.]+|flatwood\.(ranking|catalog)(\.\w+)*"
 )
 
-# A randomised search keeps its distributions, which run `exec` on their own state when they load.
-SKIPPED_MODULES = re.compile(r"scipy\.stats\.[\w.]+")
+# Objects that only fitting uses, and that are unsafe to load: a randomised search's distributions run
+# `exec` on their own state, and a Pipeline's cache makes folders. Their methods are saved as `getattr`.
+SKIPPED = re.compile(
+    r"scipy\.stats\.[\w.]+|numpy\.vectorize|joblib\.(memory|_store_backends)\.\w+|pathlib(\._local)?\.\w*Path"
+    r"|flatwood\.frontends\.unpickler\._Skipped"
+)
 
 
 def allowed(module: str, name: str) -> Any:
@@ -73,8 +79,14 @@ def allowed(module: str, name: str) -> Any:
             return found
     if (module, name) == ("functools", "partial"):
         return _CheckArray
-    raise UnsupportedModelError(
-        f"it names {module}.{name}, which is no part of a supported model and could run any code; "
+    if (module, name) == ("builtins", "getattr"):
+        return _method_of_skipped
+    raise _refusal(f"{module}.{name}")
+
+
+def _refusal(name: str) -> ModelError:
+    return UnsupportedModelError(
+        f"it names {name}, which is no part of a supported model and could run any code; "
         f"if you trust the file, pass --trust-pickle (trust_pickle=True in Python)"
     )
 
@@ -95,7 +107,7 @@ class _CheckArray(functools.partial[Any]):
     @staticmethod
     def _checked(function: Any) -> Any:
         if function is not allowed("sklearn.utils.validation", "check_array"):
-            allowed("functools", f"partial({getattr(function, '__name__', '')})")
+            raise _refusal(f"functools.partial({getattr(function, '__name__', '')})")
         return function
 
 
@@ -107,6 +119,12 @@ class _Skipped:
 
     def __setstate__(self, state: Any) -> None:
         pass
+
+
+def _method_of_skipped(owner: Any, name: str) -> _Skipped:
+    if not isinstance(owner, _Skipped):
+        raise _refusal(f"the attribute {name!r} of a {type(owner).__name__}")
+    return owner
 
 
 class _JoblibArray:
@@ -136,7 +154,7 @@ class ModelUnpickler(pickle._Unpickler):
             return _JoblibArray
         if self._trusted:
             return super().find_class(module, name)
-        if SKIPPED_MODULES.fullmatch(module):
+        if SKIPPED.fullmatch(f"{module}.{name}"):
             return _Skipped
         # Protocols below 3 use the names of Python 2.
         module, name = _compat_pickle.NAME_MAPPING.get((module, name), (module, name))
