@@ -2,6 +2,7 @@
 
 import subprocess
 import sysconfig
+import zlib
 from pathlib import Path
 
 import flatwood_runtime
@@ -39,6 +40,7 @@ def compile_flags() -> list[str]:
         )
     # With weak references to Python, a program that has no Python can still open the file.
     weak = '__attribute__((weak, visibility("default")))'
+    api = binding.DIRECTORY.parent / "c" / "flatwood.h"
     return [
         "-O1",
         "-fPIC",
@@ -50,7 +52,9 @@ def compile_flags() -> list[str]:
         f"-DPyAPI_FUNC(T)={weak} T",
         f"-DPyAPI_DATA(T)=extern {weak} T",
         f"-I{headers}",
-        f"-I{binding.DIRECTORY.parent / 'c'}",
+        f"-I{api.parent}",
+        # The toolchain caches the object by its flags, and must notice a new header.
+        f"-DFLATWOOD_HEADER_CRC={zlib.crc32(api.read_bytes())}",
     ]
 
 

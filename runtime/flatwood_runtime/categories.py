@@ -14,6 +14,8 @@ from flatwood_runtime.native import Array, Library
 # The code of a value that the model refuses, here and in `flatwood_encode_many`.
 REFUSED = -math.inf
 
+# From here on, finding the distinct numbers first is quicker than looking each one up.
+_MANY_NUMBERS = 200
 _MAX_REMEMBERED_HASHES = 4096
 
 
@@ -46,6 +48,8 @@ class Encoder(dict[Any, float]):
         return np.fromiter(map(self.__getitem__, values), np.float64, len(values))
 
     def of_numbers(self, numbers: Array) -> Array:
+        if len(numbers) < _MANY_NUMBERS:
+            return self.of_values(numbers.tolist())
         distinct, place = np.unique(numbers, return_inverse=True)
         return self.of_values(distinct.tolist()).take(place)
 
@@ -103,7 +107,7 @@ class HashEncoder(Encoder):
         if isinstance(value, str):
             text = value.encode(errors="surrogatepass")
         elif isinstance(value, int | np.integer | np.bool_):
-            text = b"%d" % int(value)
+            return self[str(int(value))]
         elif isinstance(value, bytes):
             text = value
         else:

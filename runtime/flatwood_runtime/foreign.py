@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import weakref
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, BinaryIO
 
@@ -105,6 +106,11 @@ class ForeignLibrary:
         return int(
             self._encode_many(column, pointer(texts), pointer(offsets), kind, len(codes), pointer(codes))
         )
+
+    def fill_plain(
+        self, sources: list[Any], encoders: dict[int, Any], null: Any, rounds_integers: bool, values: Array
+    ) -> Iterable[int]:
+        return range(len(sources))
 
     def pickled(self) -> tuple[Any, ...]:
         return by_value(self._file.fileno(), self._isa)

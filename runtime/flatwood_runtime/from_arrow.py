@@ -45,7 +45,8 @@ def fill_arrow(tables: TableReader, column: int, values: Any, out: Array, null: 
     elif kind == _DICTIONARY:
         whole = values.combine_chunks() if hasattr(values, "chunks") else values
         levels = [null if level is None else level for level in whole.dictionary.to_pylist()]
-        tables.fill_levels(column, levels, np.asarray(whole.indices.cast("int64").fill_null(-1)), null, out)
+        places = np.asarray(whole.indices.cast("int64").fill_null(-1))
+        tables.fill_levels(column, tables.levels(column, levels, places, null), out)
     else:
         objects = (null if value is None else value for value in values.to_pylist())
         tables.fill(column, np.fromiter(objects, object, len(values)), out)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,37 +15,55 @@ from flatwood_runtime.tables import TableReader
 
 
 def read_pandas(inputs: Inputs, frame: Any) -> Rows:
-    tables = inputs.tables
-    places = tables.match(frame.columns)
-    # The public ways to get a column build a Series, which takes longer than scoring a row.
-    blocks = getattr(getattr(frame, "_mgr", None), "blocks", None)
-    if blocks is None:
-        columns = [_unwrap(frame.iloc[:, place]) for place in places]
-    elif len(blocks) == 1 and not inputs.encoders and _is_floats(blocks[0].values):
-        floats = frame._mgr.as_array()
-        return inputs.convert(floats[:, : len(places)] if isinstance(places, range) else floats[:, places])
-    else:
-        columns = list(map(frame._mgr.iget_values, places))
-    return tables.assemble(columns, len(columns[0]), _fill, tables.float32_groups(columns))
+    tables, header = inputs.tables, frame.columns
+    places = tables.match(header, getattr(header, "_id", None))
+    try:
+        # The public ways to a column build a Series, which takes longer than scoring a row.
+        manager = frame._mgr
+        blocks = [block.values for block in manager.blocks]
+        if len(blocks) == 1 and not inputs.encoders and _is_floats(blocks[0]):
+            floats = manager.as_array()
+            return inputs.convert(floats[:, : len(places)] if type(places) is range else floats[:, places])
+        owners, offsets = manager.blknos.tolist(), manager.blklocs.tolist()
+        sources = [_source(tables, i, blocks[owners[at]], offsets[at]) for i, at in enumerate(places)]
+    except AttributeError:
+        sources = [frame.iloc[:, place] for place in places]
+        sources = [s.to_numpy() if isinstance(s.dtype, np.dtype) else s.array for s in sources]
+    return tables.assemble(sources, len(frame.index), _fill, np.nan, tables.float32_groups(sources))
 
 
-def _is_floats(values: Any) -> bool:
-    return type(values) is np.ndarray and values.dtype.kind == "f"
+def _is_floats(block: Any) -> bool:
+    return type(block) is np.ndarray and block.dtype.kind == "f"
 
 
-def _unwrap(series: Any) -> Any:
-    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+@cache
+def _storage(kind: type) -> str:
+    if issubclass(kind, pd.arrays.ArrowExtensionArray):
+        return "arrow"
+    if issubclass(kind, pd.Categorical):
+        return "levels"
+    return "objects" if issubclass(kind, pd.arrays.StringArray) else "other"
+
+
+def _source(tables: TableReader, column: int, block: Any, offset: int) -> Any:
+    """One column of a block, in the plainest form that holds its values."""
+    if type(block) is np.ndarray:
+        return block[offset]
+    storage = _storage(type(block))
+    if storage == "objects":
+        return block._ndarray
+    if storage == "arrow":
+        return block.__arrow_array__()
+    if storage == "levels":
+        return tables.levels(column, block.categories, block._ndarray, np.nan)
+    return block[offset] if block.ndim == 2 else block
 
 
 def _fill(tables: TableReader, column: int, values: Any, out: Array) -> None:
-    if type(values) is np.ndarray:
-        tables.fill(column, values, out)
-    elif isinstance(values, pd.arrays.ArrowExtensionArray):
-        fill_arrow(tables, column, values.__arrow_array__(), out, np.nan)
-    elif isinstance(values, pd.Categorical):
-        tables.fill_levels(column, values.categories.tolist(), values.codes, np.nan, out)
+    if not isinstance(values, pd.api.extensions.ExtensionArray):
+        fill_arrow(tables, column, values, out, np.nan)
     elif isinstance(values, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
         dtype = values.dtype.numpy_dtype
         tables.fill(column, values.to_numpy(dtype, na_value=dtype.type(0)), out, values.isna())
     else:
-        tables.fill(column, np.asarray(values), out)
+        tables.fill(column, np.asarray(values, object if values.dtype.kind == "O" else None), out)

@@ -17,7 +17,10 @@ _MANY_ROWS = 2000
 
 def read_polars(inputs: Inputs, frame: Any) -> Rows:
     tables, series = inputs.tables, frame.get_columns()
-    return tables.assemble([series[place] for place in tables.match(frame.columns)], frame.height, _fill)
+    sources = [series[place] for place in tables.match(frame.columns)]
+    # Python objects have no Arrow form.
+    sources = [s.to_numpy() if type(s.dtype) is pl.Object else s for s in sources]
+    return tables.assemble(sources, frame.height, _fill)
 
 
 def _fill(tables: TableReader, column: int, series: Any, out: Array) -> None:
@@ -33,6 +36,6 @@ def _fill(tables: TableReader, column: int, series: Any, out: Array) -> None:
         texts = series.cast(pl.String)
         levels = texts.unique().drop_nulls().to_list()
         codes = texts.cast(pl.Enum(levels)).to_physical().cast(pl.Int64).fill_null(-1)
-        tables.fill_levels(column, levels, codes.to_numpy(), None, out)
+        tables.fill_levels(column, tables.levels(column, levels, codes.to_numpy(), None), out)
     else:
         tables.fill(column, np.fromiter(series.to_list(), object, len(series)), out)

@@ -20,7 +20,7 @@ class Inputs:
     """The conversions for one model. The code for tables and categories is imported on first use."""
 
     def __init__(self, schema: dict[str, Any], library: Library, auditing: bool = False) -> None:
-        self.schema, self.auditing = schema, auditing
+        self.schema, self.auditing, self._library = schema, auditing, library
         self.width: int = schema["n_inputs"]
         self.names: list[str] | None = schema["names"]
         self.encoders: dict[int, Encoder] = {}
@@ -34,7 +34,8 @@ class Inputs:
     def convert(self, X: Any) -> Rows:
         if type(X) is np.ndarray:
             return self._from_array(X)
-        return _reader_of(type(X))(self, X)
+        reader = _readers.get(type(X)) or _readers.setdefault(type(X), _choose_reader(type(X)))
+        return reader(self, X)
 
     def convert_one(self, row: Any) -> Rows:
         if isinstance(row, Mapping):
@@ -76,7 +77,7 @@ class Inputs:
         from flatwood_runtime.tables import TableReader
 
         # A cycle would keep a dropped model loaded until the next garbage collection.
-        return TableReader(weakref.proxy(self))
+        return TableReader(weakref.proxy(self), self._library)
 
     def _from_array(self, X: Array) -> Rows:
         if X.ndim != 2 or X.shape[1] != self.width:
@@ -168,12 +169,6 @@ def _library_of(kind: type) -> str | None:
 
 
 _readers: dict[type, Callable[[Inputs, Any], Rows]] = {}
-
-
-def _reader_of(kind: type) -> Callable[[Inputs, Any], Rows]:
-    if kind not in _readers:
-        _readers[kind] = _choose_reader(kind)
-    return _readers[kind]
 
 
 def _choose_reader(kind: type) -> Callable[[Inputs, Any], Rows]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -62,6 +63,11 @@ class Library(Protocol):
 
     def encode_many(self, column: int, texts: Any, offsets: Array, codes: Array) -> int:
         """See `flatwood_encode_many`. `texts` is any buffer, and the arrays are contiguous."""
+
+    def fill_plain(
+        self, sources: list[Any], encoders: dict[int, Any], null: Any, rounds_integers: bool, values: Array
+    ) -> Iterable[int]:
+        """Do what can be done natively of `TableReader.assemble`, and return the columns that are left."""
 
     def pickled(self) -> tuple[Any, ...]:
         """What `__reduce__` returns for this library's predictor."""

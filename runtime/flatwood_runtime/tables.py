@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from flatwood_runtime.categories import REFUSED, is_missing
-from flatwood_runtime.native import FLOAT32, FLOAT64, Array, Rows
+from flatwood_runtime.native import FLOAT32, FLOAT64, Array, Library, Rows
 
 if TYPE_CHECKING:
     from flatwood_runtime.inputs import Inputs
@@ -16,50 +17,84 @@ if TYPE_CHECKING:
 # Writes one column of a library's table, as numbers, into (rows,) float64.
 Filler: TypeAlias = Callable[["TableReader", int, Any, Array], None]
 
+# A column with categories of its own: (codes, places, levels). Row i holds levels[places[i]], whose
+# code is codes[places[i]]. The last level, at place -1, is the missing value.
+Levels: TypeAlias = "tuple[Array, Array, list[Any]]"
+
 
 class TableReader:
     """`column` is always a position among the model's inputs, and `out` is (rows,) float64."""
 
-    def __init__(self, inputs: Inputs) -> None:
-        self._inputs = inputs
+    def __init__(self, inputs: Inputs, library: Library) -> None:
+        self._inputs, self._fill_plain = inputs, library.fill_plain
         self.encoders = inputs.encoders
         self._rounds_integers = inputs.schema["integer_columns"] == "float32"
-        self._last_match: tuple[object, list[Any] | None, Sequence[int]] = None, None, ()
+        self._groups = [
+            [column for start, stop in runs for column in range(start, stop)]
+            for runs in inputs.schema["precision_groups"]
+        ]
+        # Successive tables tend to be alike. Each memory is replaced whole, so threads may share it.
+        self._last_match: tuple[object, list[Any] | None, Sequence[int]] = object(), None, ()
+        self._last_levels: dict[int, tuple[object, Array, list[Any]]] = {}
 
-    def match(self, header: Any) -> Sequence[int]:
-        """Where each of the model's columns is in a table with these names. A range if they are in place.
+    def match(self, header: Any, identity: object = None) -> Sequence[int]:
+        """Where each of the model's columns is in a table with this header. A range if they are in place.
 
-        `header` is a list, or an immutable index with `tolist`.
+        identity: if given, an object that only equal headers share.
         """
-        last_header, last_names, places = self._last_match
-        if header is not last_header:
+        last_identity, last_names, places = self._last_match
+        if identity is None or identity is not last_identity:
             names = header if isinstance(header, list) else header.tolist()
             places = places if names == last_names else self._match(names)
-            self._last_match = header, names, places
+            self._last_match = identity, names, places
         return places
 
-    def assemble(self, columns: Sequence[Any], n_rows: int, fill: Filler, float32_groups: int = 0) -> Rows:
-        """Rows from the model's columns, in its order."""
-        values = np.empty((len(columns), n_rows))
-        for column, source in enumerate(columns):
-            fill(self, column, source, values[column])
-        return Rows(values.T, float32_groups)
+    def assemble(
+        self, sources: list[Any], n_rows: int, fill: Filler | None = None, null: Any = None, groups: int = 0
+    ) -> Rows:
+        """Rows from the model's columns, in its order.
 
-    def float32_groups(self, columns: Sequence[Any]) -> int:
-        """The precision groups whose columns are NumPy arrays with the common type float32."""
+        sources: NumPy arrays, Levels, or columns that `fill` reads.
+        null: the Python value that an Arrow null counts as, among texts.
+        groups: see `float32_groups`.
+        """
+        values = np.empty((len(sources), n_rows))
+        for column in self._fill_plain(sources, self.encoders, null, self._rounds_integers, values):
+            source = sources[column]
+            if type(source) is tuple:
+                self.fill_levels(column, source, values[column])
+            elif fill is None or type(source) is np.ndarray:
+                self.fill(column, source, values[column])
+            else:
+                fill(self, column, source, values[column])
+        return Rows(values.T, groups)
+
+    def float32_groups(self, sources: list[Any]) -> int:
+        """The mask of the precision groups whose columns are NumPy arrays with the common type float32."""
         mask = 0
-        for bit, runs in enumerate(self._inputs.schema["precision_groups"]):
-            members = (columns[i] for start, stop in runs for i in range(start, stop))
-            dtypes = {member.dtype if type(member) is np.ndarray else FLOAT64 for member in members}
-            if FLOAT64 not in dtypes and all(dtype.kind in "fiub" for dtype in dtypes):
-                common = np.result_type(*dtypes)
-                if common == np.float16:
-                    self._inputs.check_float16()
-                mask |= (common == FLOAT32) << bit
+        for bit, group in enumerate(self._groups):
+            members = map(sources.__getitem__, group)
+            common = _common_type(*{m.dtype if type(m) is np.ndarray else FLOAT64 for m in members})
+            if common == "float16":
+                self._inputs.check_float16()
+            mask |= (common == "float32") << bit
         return mask
 
+    def levels(self, column: int, levels: Any, places: Array, null: Any) -> Levels | Array:
+        """A column in which row i holds levels[places[i]], or `null` at place -1.
+
+        levels: a new list, or an immutable index with `tolist`, which is encoded only once.
+        """
+        last = self._last_levels.get(column)
+        if last is None or last[0] is not levels:
+            listed = [*(levels if isinstance(levels, list) else levels.tolist()), null]
+            if column not in self.encoders:
+                return np.fromiter(listed, object).take(places)
+            last = self._last_levels[column] = levels, self.encoders[column].of_levels(listed), listed
+        return last[1], places, last[2]
+
     def from_objects(self, X: Array) -> Rows:
-        return self.assemble(list(X.T), len(X), TableReader.fill)
+        return self.assemble(list(X.T), len(X))
 
     def from_mapping(self, table: Mapping[Any, Any]) -> Rows:
         """A dict of columns."""
@@ -70,7 +105,7 @@ class TableReader:
                     f"expected columns of one length, got shape {values.shape} for "
                     f"{self._inputs.label(column)}; pass a dict that holds one row to predict_one"
                 )
-        return self.assemble(columns, len(columns[0]), TableReader.fill, self.float32_groups(columns))
+        return self.assemble(columns, len(columns[0]), groups=self.float32_groups(columns))
 
     def from_records(self, records: Sequence[Mapping[Any, Any]]) -> Rows:
         """Dicts that hold one row each."""
@@ -104,15 +139,13 @@ class TableReader:
         if missing is not None:
             out[missing] = np.nan
 
-    def fill_levels(self, column: int, levels: list[Any], codes: Array, null: Any, out: Array) -> None:
-        """From a table's own categories: row i holds levels[codes[i]], and the code -1 means `null`."""
-        levels = [*levels, null]
-        encoder = self.encoders.get(column)
-        if encoder is None:
-            self.fill(column, np.fromiter(levels, object).take(codes), out)
-        else:
-            out[:] = encoder.of_levels(levels).take(codes)
-            self.check_codes(column, out, lambda row: levels[codes[row]])
+    def fill_levels(self, column: int, source: Levels | Array, out: Array) -> None:
+        """From what `levels` returns."""
+        if not isinstance(source, tuple):
+            return self.fill(column, source, out)
+        codes, places, levels = source
+        out[:] = codes.take(places)
+        return self.check_codes(column, out, lambda row: levels[places[row]])
 
     def check_codes(self, column: int, codes: Array, value_at: Callable[[int], Any]) -> None:
         if self.encoders[column].refuses and len(codes) and np.fmin.reduce(codes) == REFUSED:
@@ -161,6 +194,11 @@ class TableReader:
         if repeated:
             raise ValueError(f"the input has more than one column {min(repeated)!r}; drop or rename one")
         return [last[name] for name in wanted]
+
+
+@lru_cache
+def _common_type(*dtypes: np.dtype[Any]) -> str:
+    return np.result_type(*dtypes).name if all(dtype.kind in "fiub" for dtype in dtypes) else "object"
 
 
 def _as_column(values: Any) -> Array:

@@ -14,6 +14,9 @@ from types import ModuleType
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 include "library.pxi"
+include "arrays.pxi"
+include "columns.pxi"
+include "arrow.pxi"
 include "shortcuts.pxi"
 
 

@@ -14,7 +14,8 @@ cdef extern from "flatwood.h" nogil:
     extern const char *const binding_sources[]; /* name, text, name, text, ..., null */
     """
     enum:
-        FLATWOOD_FLOAT32, FLATWOOD_FLOAT64, FLATWOOD_INT32, FLATWOOD_INT64, FLATWOOD_ISA_BEST
+        FLATWOOD_FLOAT32, FLATWOOD_FLOAT64, FLATWOOD_INT32, FLATWOOD_INT64
+        FLATWOOD_ISA_BEST, FLATWOOD_UNKNOWN_CATEGORY
 
     ctypedef struct flatwood_rows:
         const void *values
@@ -112,6 +113,9 @@ cdef class Library:
         cdef Borrowed text = borrow(texts), bounds = borrow(offsets), out = borrow(codes)
         return binding_encode_many(column, <const char *>text.view.buf, bounds.view.buf, index_type_of(bounds),
                                    out.view.shape[0], <double *>out.view.buf)
+
+    def fill_plain(self, sources, encoders, null, rounds_integers, values):
+        return fill_plain_columns(sources, encoders, null, rounds_integers, values)
 
     def pickled(self):
         return _import("flatwood_runtime.pickling").imported(self.descriptor, self.name, self.description())
