@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from flatwood.cli import bench, compile, inspect, predict, verify
+from flatwood.cli import bench, compile, evaluate, inspect, predict, sample, train, verify
 from flatwood.cli.console import note
 from flatwood.errors import FlatwoodError, UsageError
 
@@ -28,6 +28,9 @@ app.command("inspect")(inspect.command)
 app.command("verify")(verify.command)
 app.command("predict")(predict.command)
 app.command("bench")(bench.command)
+app.command("train")(train.command)
+app.command("evaluate")(evaluate.command)
+app.command("sample")(sample.command)
 
 
 def print_version(wanted: bool) -> None:

@@ -1,21 +1,27 @@
 """A whole file of judged rows, as dense arrays."""
 
-from collections.abc import Iterable
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from flatwood.data.streams import FilePath, name_of
-from flatwood.data.svmlight import Block, read_blocks
-from flatwood.errors import DataError
+from flatwood.data.dense import DenseRows
+from flatwood.data.fields import Field, TableBlock, find_columns, listing, loosely
+from flatwood.data.queries import Labels, check_grades, ids_of
+from flatwood.data.streams import STANDARD_INPUT, FilePath, line_blocks, name_of
+from flatwood.data.svmlight import read_blocks
+from flatwood.data.tables import column_names, format_of, read_table
+from flatwood.errors import DataError, UsageError
 
-# Rows are stored dense. Public ranking sets have at most 700 features.
+# Public ranking sets have at most 700 features.
 MAX_DENSE_FEATURES = 100_000
-# Past this many cells, at least one in MAX_CELLS_PER_ENTRY must come from the file.
-SMALL_MATRIX_CELLS = 1 << 27
-MAX_CELLS_PER_ENTRY = 100
+LABEL_NAMES = ("label", "grade", "relevance", "target", "y")
+QUERY_NAMES = ("qid", "query", "query_id")
 
 
 class Judged(NamedTuple):
@@ -26,130 +32,117 @@ class Judged(NamedTuple):
     qid: NDArray[Any]
 
 
+@dataclass(frozen=True)
+class Columns:
+    """The role of each column of a table."""
+
+    label: str
+    query: str
+    features: list[str]
+
+
 def read_ranking(
     path: FilePath,
     n_features: int | None = None,
     *,
     first_feature: int = 1,
+    label: str | None = None,
+    query: str | None = None,
+    features: Sequence[str] | None = None,
     dtype: DTypeLike = np.float64,
 ) -> Judged:
-    """Read `X, y, qid` from an svmlight or LETOR file, in the file's order. An absent feature is 0.
+    """Read `X, y, qid`, in the file's order, from svmlight or LETOR text, or a CSV, TSV or Parquet table.
 
-    n_features: the width of X, such as the training file's. By default, as wide as this file needs.
-    first_feature: the number of the feature in column 0. It is never guessed.
+    n_features: the width of X, such as the training file's. By default, what this file needs.
+    first_feature: in svmlight, the number of the feature in column 0. An absent feature is 0.
+    label, query, features: in a table, the names of those columns; see `columns_of`. An empty cell is NaN.
     dtype: of X; float32 halves the memory.
     """
-    rows, judgements = DenseRows(np.dtype(dtype), name_of(path)), Judgements(path)
-    limit = max(MAX_DENSE_FEATURES, n_features or 0)
-    for block in read_blocks(path, n_features, first_feature, max_feature=limit):
-        judgements.add(block)
-        rows.add(block.X)
-    y, qid = judgements.finish()
+    rows = DenseRows(dtype, name_of(path))
+    if not is_table(path):
+        labels, limit = Labels(path), max(MAX_DENSE_FEATURES, n_features or 0)
+        for block in read_blocks(path, n_features, first_feature, max_feature=limit):
+            labels.add(block)
+            rows.add(block.X)
+        return Judged(rows.finish(), *labels.finish())
+    columns = columns_of(path, label, query)
+    features = columns.features if features is None else features
+    if not features or n_features not in (None, len(features)):
+        raise DataError(f"expected {n_features or 'some'} feature columns in {path}, got {len(features)}")
+    y, qid = read_table_judgements(path, columns)
+    for table in read_table(path, [Field(name) for name in features]):
+        rows.add(np.column_stack([_numbers(table, column) for column in range(len(features))]))
     return Judged(rows.finish(), y, qid)
 
 
-class DenseRows:
-    """Joins sparse blocks of any widths into one dense array, without ever holding a second copy."""
-
-    def __init__(self, dtype: np.dtype[Any], name: str) -> None:
-        self._name = name
-        self._cells = np.empty(0, dtype)
-        self._shapes: list[tuple[int, int]] = []
-        self._n_rows = self._width = self._n_entries = 0
-
-    def add(self, block: Any) -> None:
-        self._n_rows += block.shape[0]
-        self._width = max(self._width, block.shape[1])
-        self._n_entries += block.nnz
-        if self._n_rows * self._width > max(SMALL_MATRIX_CELLS, MAX_CELLS_PER_ENTRY * self._n_entries):
-            raise DataError(
-                f"{self._name} is too sparse to hold as a dense matrix: {self._n_rows:,} rows by "
-                f"{self._width:,} features for {self._n_entries:,} values; number its features without gaps"
-            )
-        start = len(self._cells)
-        # This is realloc, which moves a large array by remapping its pages.
-        self._cells.resize(start + block.shape[0] * block.shape[1], refcheck=False)
-        with np.errstate(over="ignore"):
-            block.astype(self._cells.dtype, copy=False).toarray(out=self._cells[start:].reshape(block.shape))
-        self._shapes.append(block.shape)
-
-    def finish(self) -> NDArray[Any]:
-        end, row = len(self._cells), self._n_rows
-        self._cells.resize(self._n_rows * self._width, refcheck=False)
-        X = self._cells.reshape(self._n_rows, self._width)
-        # Spread the blocks to full width, last first, until the rest are in place already.
-        for n_rows, width in reversed(self._shapes):
-            if end == row * self._width:
-                break
-            start, row = end - n_rows * width, row - n_rows
-            X[row : row + n_rows, :width] = self._cells[start:end].reshape(n_rows, width)
-            X[row : row + n_rows, width:] = 0
-            end = start
-        return X
+def is_table(path: FilePath) -> bool:
+    """A table is read twice, so a pipe is never one. Nor is svmlight with a faulty first line."""
+    if os.fspath(path) == STANDARD_INPUT or not Path(path).is_file():
+        return False
+    if (kind := format_of(path)) != "csv":
+        return kind == "parquet"
+    head = next((bytes(block[:4096]) for block in line_blocks(path)), b"")
+    return bool(re.search(rb"[,;|\t]", head)) and not re.search(rb"\sqid:|\s\d+:\S+\s+\d+:", head)
 
 
-class Judgements:
-    """Collects the grades and query ids of an svmlight file's blocks."""
-
-    def __init__(self, path: FilePath) -> None:
-        self._path, self._name = path, name_of(path)
-        self._labels: list[NDArray[np.float64]] = []
-        self._queries: list[bytes] = []
-
-    def add(self, block: Block) -> None:
-        self._labels.append(block.labels)
-        self._queries += block.queries
-        if not (usable := np.isfinite(block.labels)).all():
-            raise DataError(f"{self._name}, line {block.lines[usable.argmin()]}: expected a grade first")
-        has_id = np.fromiter(map(bool, block.queries), bool)
-        if (odd := has_id != bool(self._queries[0])).any():
-            line = block.lines[odd.argmax()]
-            raise DataError(f"{self._name}, line {line}: expected qid: on every line or on none")
-
-    def finish(self) -> tuple[NDArray[np.float64], NDArray[Any]]:
-        """Each row's grade and query."""
-        if not self._labels:
-            raise DataError(f"{self._name} has no rows")
-        y = np.concatenate(self._labels)
-        return y, _ids_of(self._queries) if self._queries[0] else _ids_from_side_file(self._path, len(y))
+def columns_of(
+    path: FilePath, label: str | None = None, query: str | None = None, ignore: Sequence[str] = ()
+) -> Columns:
+    """The label and the query default to the one column with a usual name. The rest are features."""
+    # A column without a name is the index that pandas writes.
+    header = [name for name in column_names(path) if name.strip()]
+    label = find_role(header, label, "label", LABEL_NAMES, name_of(path))
+    query = find_role(header, query, "query", QUERY_NAMES, name_of(path))
+    if label == query:
+        raise UsageError(f"{label!r} cannot be both the label and the query")
+    ignored = find_columns(header, list(dict.fromkeys(ignore)), name_of(path))
+    taken = {label, query, *(header[position] for position in ignored)}
+    return Columns(label, query, [name for name in header if name not in taken])
 
 
-def side_file_of(path: FilePath) -> Path | None:
-    """The file with the number of rows in each query, by LightGBM's name for it or XGBoost's."""
-    stems = str(path), str(path).removesuffix(".gz").removesuffix(".bz2").removesuffix(".xz")
-    candidates = (Path(stem + ending) for stem in stems for ending in (".query", ".group"))
-    return next(filter(Path.is_file, candidates), None)
-
-
-def read_query_sizes(side_file: Path) -> Iterable[int]:
-    lines = side_file.read_text("utf-8-sig", "replace").splitlines()
-    for number, line in enumerate(map(str.strip, lines), 1):
-        if line.isdecimal() and len(line) < 19:
-            yield int(line)
-        elif line:
-            raise DataError(f"{side_file}, line {number}: expected a number of rows, got {line[:40]!r}")
-
-
-def _ids_of(queries: list[bytes]) -> NDArray[Any]:
-    """Integers if every id is one that fits 64 bits, else text."""
-    distinct = {query: position for position, query in enumerate(dict.fromkeys(queries))}
-    ids = np.array([query.decode("utf-8", "backslashreplace") for query in distinct])
-    if all(query.removeprefix(b"-").isdigit() for query in distinct):
-        numbers = [int(query) for query in distinct]
-        for limits in np.iinfo(np.uint64), np.iinfo(np.int64):
-            if limits.min <= min(numbers) and max(numbers) <= limits.max:
-                ids = np.array(numbers, limits.dtype)
-    return ids[np.fromiter(map(distinct.__getitem__, queries), np.intp, len(queries))]
-
-
-def _ids_from_side_file(path: FilePath, n_rows: int) -> NDArray[np.int64]:
-    side_file = side_file_of(path)
-    if side_file is None:
+def find_role(header: list[str], name: str | None, role: str, usual: Sequence[str], place: str) -> str:
+    """The column called `name`, or else the only one with a usual name."""
+    if name is not None:
+        return header[find_columns(header, [name], place)[0]]
+    found = [cell for cell in header if loosely(cell) in usual]
+    if len(found) != 1:
         raise DataError(
-            f"{name_of(path)} names no queries; put qid:ID after each grade, "
-            "or each query's number of rows in a file of the same name plus .query"
+            f"{place}: name the {role} column with --{role} (in Python, {role}=); "
+            f"it could be {listing(found or header)}"
         )
-    sizes = list(read_query_sizes(side_file))
-    if sum(sizes) != n_rows:
-        raise DataError(f"{side_file} counts {sum(sizes):,} rows, but {name_of(path)} has {n_rows:,}")
-    return np.repeat(np.arange(len(sizes)), sizes)
+    return found[0]
+
+
+def read_svmlight_judgements(path: FilePath) -> tuple[NDArray[np.float64], NDArray[Any]]:
+    """Each row's grade and query, however the features are numbered."""
+    labels = Labels(path)
+    for block in read_blocks(path, first_feature=0):
+        labels.add(block)
+    return labels.finish()
+
+
+def read_table_judgements(path: FilePath, columns: Columns) -> tuple[NDArray[np.float64], NDArray[Any]]:
+    """Each row's grade and query."""
+    grades, queries = [], []
+    for block in read_table(path, [Field(columns.label), Field(columns.query, "verbatim")]):
+        grades.append(_numbers(block, 0))
+        check_grades(grades[-1], block.place)
+        cells = block.table[1].to_pylist()
+        ids = [b"" if cell is None or cell != cell else str(cell).strip().encode() for cell in cells]
+        if not all(ids):
+            raise DataError(f"{block.place(ids.index(b''))}: expected a query in {columns.query!r}")
+        queries += ids
+    if not queries:
+        raise DataError(f"{path} has no rows")
+    return np.concatenate(grades), ids_of(queries)
+
+
+def _numbers(block: TableBlock, column: int) -> NDArray[np.float64]:
+    import pyarrow as pa
+
+    try:
+        numbers: NDArray[np.float64] = block.table[column].cast(pa.float64(), safe=False).to_numpy()
+    except pa.ArrowException as error:
+        name = block.table.column_names[column]
+        raise DataError(f"{block.place(0)} or below: expected numbers in {name!r}: {error}") from None
+    return numbers

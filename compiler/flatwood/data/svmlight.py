@@ -35,12 +35,14 @@ class Block:
     labels: (rows,), NaN where a line has none.
     queries: each row's id as written, or b"" where a line has none.
     lines: (rows,) line numbers, from 1.
+    first_feature: the file's number for column 0.
     """
 
     X: Any
     labels: NDArray[np.float64]
     queries: list[bytes]
     lines: NDArray[np.int64]
+    first_feature: int = 0
 
     def line_of(self, entry: int) -> int:
         """The line that holds `X.data[entry]`."""
@@ -86,7 +88,7 @@ def read_blocks(
                 f"but the model's features are {first} to {width + first - 1}"
             )
         X = csr_matrix((X.data, X.indices - first, X.indptr), shape=(X.shape[0], max(needed, width)))
-        yield replace(block, X=X[:, :width] if needed > width else X)
+        yield replace(block, X=X[:, :width] if needed > width else X, first_feature=first)
 
 
 def _parse_blocks(path: FilePath, max_feature: int) -> Iterator[Block]:

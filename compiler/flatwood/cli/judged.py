@@ -1,0 +1,40 @@
+"""What the commands that read judged rows share."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flatwood.errors import UsageError
+
+LabelOption = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="In a table, the grades. Default: label, grade, ...")
+]
+QueryOption = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="In a table, the queries. Default: qid, query, ...")
+]
+IgnoreOption = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="In a table, not a feature. May be repeated.")
+]
+
+
+def check_output(output: Path, inputs: Iterable[Path | None]) -> None:
+    """Refuse at once an output that cannot be written, or that would replace an input."""
+    from flatwood.publishing import check_destination
+
+    check_destination(output, None)
+    if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
+        raise UsageError(f"the output {output} is one of the inputs; choose another name")
+
+
+@contextmanager
+def replacing(output: Path) -> Iterator[Path]:
+    """Yields a path to write to. `output` changes only if that ends well."""
+    from flatwood.publishing import publish
+
+    with tempfile.TemporaryDirectory(prefix="flatwood-") as folder:
+        yield Path(folder, "draft")
+        publish(Path(folder, "draft"), output)

@@ -1,0 +1,23 @@
+"""Learning to rank: reading judged rows, training rankers that compile, and measuring them."""
+
+from flatwood.data.judged import read_ranking
+from flatwood.ranking.bootstrap import Comparison, Interval, compare
+from flatwood.ranking.ensembles import BaggedBoostingRanker, ForestRanker
+from flatwood.ranking.lambdamart import LambdaMART
+from flatwood.ranking.linear import LinearRanker, RankSVM
+from flatwood.ranking.metrics import Judgements, Metric, ndcg
+
+__all__ = [
+    "BaggedBoostingRanker",
+    "Comparison",
+    "ForestRanker",
+    "Interval",
+    "Judgements",
+    "LambdaMART",
+    "LinearRanker",
+    "Metric",
+    "RankSVM",
+    "compare",
+    "ndcg",
+    "read_ranking",
+]

@@ -1,0 +1,169 @@
+"""What the rankers share. Each fits a plain scikit-learn or LightGBM model, and that is what compiles."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from flatwood.errors import DataError, ModelError, UsageError
+from flatwood.ir.arrays import Floats, Ints
+from flatwood.ranking.groups import number_queries
+from flatwood.ranking.metrics import checked_grades, ndcg
+
+# Called with the steps done, and their total if it is known.
+Progress: TypeAlias = Callable[[int, int | None], None]
+
+_COUNT = Integral, lambda value: value > 0, "a whole number from 1"
+_POSITIVE = Real, lambda value: 0 < value < np.inf, "a number above 0"
+SETTINGS: dict[str, tuple[type, Callable[[Any], bool], str]] = {
+    **dict.fromkeys(["n_estimators", "n_bags", "min_samples_leaf", "patience", "max_iter"], _COUNT),
+    **dict.fromkeys(["learning_rate", "alpha", "C", "tol"], _POSITIVE),
+    "max_features": (Real, lambda value: 0 < value <= 1, "a share of the features, above 0 and up to 1"),
+    "max_leaf_nodes": (Integral, lambda value: value > 1, "a whole number from 2"),
+    "n_jobs": (Integral, bool, "a number of threads, or -1 for every core"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """X: (rows, features) float32 or float64. y: (rows,) float64. query: (rows,) numbered from 0."""
+
+    X: Floats
+    y: Floats
+    query: Ints
+
+    def leaf_size(self, wanted: int) -> int:
+        """The fewest rows in a leaf, lowered if trees could hardly split so few rows."""
+        return min(wanted, max(1, len(self.y) // 20))
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One call of `fit`. Where and how visibly it runs is no part of the model, so none of it is kept."""
+
+    rows: Rows
+    valid: Rows | None
+    scheduler: str | None
+    progress: Progress
+
+
+class Ranker(BaseEstimator):  # type: ignore[misc]
+    """
+    model_, n_trees_: the fitted model that scores rows, and its size.
+    n_features_in_, feature_names_in_: as in scikit-learn.
+    first_feature_: set by `flatwood train`: the number of column 0 in its svmlight file.
+    """
+
+    _allows_nan: ClassVar[bool] = True
+    _distributes: ClassVar[bool] = False
+    # The settings that may be None.
+    _optional: ClassVar[tuple[str, ...]] = ("max_leaf_nodes", "n_jobs")
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        qid: ArrayLike,
+        *,
+        valid: tuple[Any, ArrayLike, ArrayLike] | None = None,
+        feature_names: Sequence[str] | None = None,
+        scheduler: str | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Fit rows X with grades y. Rows with the same `qid` are one query, wherever they lie.
+
+        valid: another `X, y, qid`, for a ranker that stops early.
+        feature_names: for the columns of an array; a table brings its own.
+        scheduler: the address of a Dask scheduler, for a ranker that is an ensemble of independent parts.
+        """
+        self._check_settings()
+        if scheduler is not None:
+            self.check_distributes()
+        rows = self._rows(X, y, qid, reset=True)
+        if len(np.unique(rows.y)) < 2:
+            raise DataError(f"every row has the grade {rows.y[0]:g}, so there is nothing to learn")
+        job = Job(rows, valid and self._rows(*valid, reset=False), scheduler, progress or (lambda *_: None))
+        if feature_names is not None:
+            if len(feature_names) != self.n_features_in_:
+                raise DataError(f"expected {self.n_features_in_} feature names, got {len(feature_names)}")
+            self.feature_names_in_ = np.array(feature_names, object)
+        self.n_trees_ = 0
+        self.model_ = self._fit(job)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """(rows,) scores; higher is better."""
+        check_is_fitted(self, "model_")
+        with warnings.catch_warnings():
+            # As for a compiled model, an array's columns are taken in order.
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            # A LightGBM Booster would take a table's columns in any order, and score them wrongly.
+            validate_data(self, X, reset=False, skip_check_array=True)
+            scores: Floats = self.model_.predict(X.toarray() if issparse(X) else X)
+        return scores
+
+    def score(self, X: Any, y: ArrayLike, qid: ArrayLike) -> float:
+        """NDCG@5."""
+        return ndcg(y, self.predict(X), qid)
+
+    def to_ir(self) -> Any:
+        """The model that the compiler takes in this one's place."""
+        if not hasattr(self, "model_"):
+            raise ModelError(f"this {type(self).__name__} is not fitted; call fit first")
+        return self.model_
+
+    def check_distributes(self) -> None:
+        if not self._distributes:
+            raise UsageError(f"{type(self).__name__} trains on one machine; leave out the scheduler")
+
+    def _fit(self, job: Job) -> Any:
+        raise NotImplementedError
+
+    def _with_our_columns(self, estimator: Any) -> Any:
+        """Complete a scikit-learn estimator that was put together from parts."""
+        estimator.n_features_in_ = self.n_features_in_
+        if hasattr(self, "feature_names_in_"):
+            estimator.feature_names_in_ = self.feature_names_in_
+        return estimator
+
+    def _rows(self, X: Any, y: ArrayLike, qid: ArrayLike, reset: bool) -> Rows:
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        X = check_array(X, accept_sparse=True, dtype=[np.float64, np.float32], ensure_all_finite=False)
+        X = X.toarray() if issparse(X) else X
+        grades = checked_grades(y)
+        if len(grades) != len(X):
+            raise DataError(f"expected a grade for each of {len(X):,} rows, got {len(grades):,}")
+        self._check_values(X)
+        return Rows(X, grades, number_queries(qid, len(X))[1])
+
+    def _check_values(self, X: Floats) -> None:
+        limit = np.finfo(np.float32).max
+        if X.min() >= -limit and X.max() <= limit:
+            return
+        unusable = (np.abs(X) > limit) | (np.isnan(X) & (not self._allows_nan))
+        if unusable.any():
+            row, column = np.unravel_index(unusable.argmax(), X.shape)
+            raise DataError(
+                f"{type(self).__name__} cannot learn from the value {X[row, column]} in row {row}, "
+                f"column {column}; replace it with a finite number below 3e38"
+            )
+
+    def _check_settings(self) -> None:
+        for name, value in self.get_params().items():
+            if name in SETTINGS and not (value is None and name in self._optional):
+                kind, is_valid, wanted = SETTINGS[name]
+                if not (isinstance(value, kind) and is_valid(value)):
+                    raise UsageError(f"{name} must be {wanted}, got {value!r}")
+
+
+def draw_seeds(random_state: Any, count: int) -> list[int]:
+    seeds: list[int] = check_random_state(random_state).randint(2**31 - 1, size=count).tolist()
+    return seeds

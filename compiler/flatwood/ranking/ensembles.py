@@ -1,0 +1,146 @@
+"""Rankers made of independent parts. The seed alone fixes each part, whoever grows it and when."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.ensemble import (
+    BaggingRegressor,
+    ExtraTreesRegressor,
+    HistGradientBoostingRegressor,
+    RandomForestRegressor,
+)
+from threadpoolctl import threadpool_limits
+
+from flatwood.errors import UsageError
+from flatwood.ir.arrays import Ints
+from flatwood.ranking.base import Job, Ranker, Rows, draw_seeds
+from flatwood.ranking.workers import fit_parts
+
+FORESTS = {"extra-trees": ExtraTreesRegressor, "random-forest": RandomForestRegressor}
+# Part of the model's definition: changing it changes which trees a seed gives.
+TREES_PER_SUBFOREST = 4
+
+
+class ForestRanker(Ranker):
+    """Regresses the grade with scikit-learn's "extra-trees" or "random-forest".
+
+    max_leaf_nodes: the default holds a tree to 2.4 MB, whatever the size of the data.
+    n_jobs: does not change the model.
+    """
+
+    _distributes = True
+
+    def __init__(
+        self,
+        kind: str = "extra-trees",
+        *,
+        n_estimators: int = 300,
+        max_features: float = 0.3,
+        min_samples_leaf: int = 10,
+        max_leaf_nodes: int | None = 16384,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        self.kind = kind
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.min_samples_leaf = min_samples_leaf
+        self.max_leaf_nodes = max_leaf_nodes
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _fit(self, job: Job) -> Any:
+        if self.kind not in FORESTS:
+            raise UsageError(f"a forest's kind is {' or '.join(FORESTS)}, got {self.kind!r}")
+        self.n_trees_ = self.n_estimators
+        forest = FORESTS[self.kind](
+            self.n_estimators,
+            max_features=float(self.max_features),
+            min_samples_leaf=self.min_samples_leaf,
+            max_leaf_nodes=self.max_leaf_nodes,
+        )
+        sizes = np.diff(range(0, self.n_estimators, TREES_PER_SUBFOREST), append=self.n_estimators).tolist()
+        parts = _seeded_copies(forest, "n_estimators", sizes, self.random_state)
+        # The trees compare float32 and read one feature at a time.
+        rows = Rows(np.asfortranarray(job.rows.X, np.float32), job.rows.y, job.rows.query)
+        grown = fit_parts(fit_subforest, parts, sizes, rows, self.n_jobs, job)
+        forest.estimators_ = [tree for part in grown for tree in part]
+        forest.estimator_, forest.n_outputs_ = clone(forest.estimator), 1
+        return self._with_our_columns(forest)
+
+
+class BaggedBoostingRanker(Ranker):
+    """The mean of `n_bags` gradient-boosted regressors, each with a Poisson(1) weight on every query.
+
+    n_estimators: the trees of all bags together.
+    max_leaf_nodes: by default one for every 1,000 rows, from 12 to 63.
+    n_jobs: does not change the model.
+    """
+
+    _distributes = True
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 1000,
+        n_bags: int = 10,
+        learning_rate: float = 0.05,
+        max_features: float = 0.3,
+        min_samples_leaf: int = 100,
+        max_leaf_nodes: int | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.n_bags = n_bags
+        self.learning_rate = learning_rate
+        self.max_features = max_features
+        self.min_samples_leaf = min_samples_leaf
+        self.max_leaf_nodes = max_leaf_nodes
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _fit(self, job: Job) -> Any:
+        self.n_trees_ = self.n_estimators
+        booster = HistGradientBoostingRegressor(
+            learning_rate=self.learning_rate,
+            max_features=float(self.max_features),
+            min_samples_leaf=job.rows.leaf_size(self.min_samples_leaf),
+            max_leaf_nodes=self.max_leaf_nodes or min(max(len(job.rows.y) // 1000, 12), 63),
+            early_stopping=False,
+        )
+        sizes = np.bincount(np.arange(self.n_estimators) % self.n_bags).tolist()
+        parts = _seeded_copies(booster, "max_iter", sizes, self.random_state)
+        bagging = BaggingRegressor(booster, len(parts))
+        bagging.estimator_ = booster
+        bagging.estimators_ = fit_parts(fit_bag, parts, sizes, job.rows, self.n_jobs, job)
+        bagging.estimators_features_ = [np.arange(self.n_features_in_) for _ in parts]
+        return self._with_our_columns(bagging)
+
+
+def fit_subforest(forest: Any, rows: Rows) -> Any:
+    # Only the trees travel back: a fitted forest may also hold an array as long as the data.
+    return clone(forest).fit(rows.X, rows.y).estimators_
+
+
+def fit_bag(booster: Any, rows: Rows) -> Any:
+    # Rows are repeated, not weighted, because scikit-learn is very slow to bin weighted rows.
+    drawn = np.repeat(np.arange(len(rows.y)), bag_weights(rows.query, booster.random_state))
+    with threadpool_limits(1, "openmp"):
+        return clone(booster).fit(rows.X[drawn], rows.y[drawn])
+
+
+def bag_weights(query: Ints, seed: int) -> Ints:
+    """(rows,) the same Poisson(1) draw for all rows of a query, and never all zero."""
+    rng = np.random.default_rng(seed)
+    while not (weights := rng.poisson(1, query.max() + 1)).any():
+        pass
+    return weights[query]
+
+
+def _seeded_copies(estimator: Any, size_name: str, sizes: list[int], random_state: Any) -> list[Any]:
+    return [
+        clone(estimator).set_params(random_state=seed, **{size_name: size})
+        for size, seed in zip(sizes, draw_seeds(random_state, len(sizes)), strict=True)
+    ]

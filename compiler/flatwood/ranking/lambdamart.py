@@ -1,0 +1,103 @@
+"""LightGBM's LambdaMART, for rows in any order and grades of any values."""
+
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+
+from flatwood.errors import DataError, FlatwoodError
+from flatwood.ir.arrays import Floats
+from flatwood.ranking.base import Job, Ranker, Rows, draw_seeds
+from flatwood.ranking.metrics import Metric, gains_of
+
+TREES_WITHOUT_VALIDATION = 200
+TREES_WITH_VALIDATION = 2000
+# LightGBM's own limit.
+MAX_QUERY_ROWS = 10_000
+
+
+class LambdaMART(Ranker):
+    """Given `valid`, it keeps the trees up to the best NDCG@10 there, and stops `patience` trees later.
+
+    n_estimators: the most trees to grow; by default 2,000 with `valid` and 200 without.
+    gain: "linear" or "exponential", as in NDCG.
+    """
+
+    _optional = ("n_estimators", "n_jobs")
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int | None = None,
+        learning_rate: float = 0.05,
+        max_features: float = 0.3,
+        min_samples_leaf: int = 50,
+        max_leaf_nodes: int = 31,
+        patience: int = 100,
+        gain: str = "linear",
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.max_features = max_features
+        self.min_samples_leaf = min_samples_leaf
+        self.max_leaf_nodes = max_leaf_nodes
+        self.patience = patience
+        self.gain = gain
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _fit(self, job: Job) -> Any:
+        try:
+            import lightgbm
+        except ImportError as error:
+            raise FlatwoodError("LambdaMART needs LightGBM: pip install 'flatwood[lightgbm]'") from error
+
+        n_trees = self.n_estimators or (TREES_WITH_VALIDATION if job.valid else TREES_WITHOUT_VALIDATION)
+        files = [job.rows, job.valid] if job.valid else [job.rows]
+        # LightGBM's labels are positions in a table of gains.
+        grades = np.unique(np.concatenate([rows.y for rows in files]))
+        settings = {
+            "objective": "lambdarank",
+            "label_gain": gains_of(grades, Metric(gain=self.gain).gain).tolist(),
+            "eval_at": [10],
+            "early_stopping_round": self.patience if job.valid else 0,
+            "learning_rate": self.learning_rate,
+            "feature_fraction_bynode": self.max_features,
+            "min_data_in_leaf": job.rows.leaf_size(self.min_samples_leaf),
+            "num_leaves": self.max_leaf_nodes,
+            "seed": draw_seeds(self.random_state, 1)[0],
+            "num_threads": effective_n_jobs(self.n_jobs),
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbosity": -1,
+        }
+        names = list(getattr(self, "feature_names_in_", [])) or "auto"
+        train, *valid = (lightgbm.Dataset(**_by_query(rows, grades), feature_name=names) for rows in files)
+        try:
+            booster = lightgbm.train(
+                settings,
+                train,
+                n_trees,
+                valid_sets=valid,
+                callbacks=[lambda state: job.progress(state.iteration + 1, n_trees)],
+            )
+        except lightgbm.basic.LightGBMError as error:
+            raise DataError(f"LightGBM cannot train on this: {error}") from error
+        self.n_trees_ = booster.num_trees()
+        return booster
+
+
+def _by_query(rows: Rows, grades: Floats) -> dict[str, Any]:
+    """The arguments of a Dataset, which wants each query's rows together. X is copied only if they are not."""
+    sizes = np.bincount(rows.query)
+    if sizes.max() > MAX_QUERY_ROWS:
+        raise DataError(f"LambdaMART takes {MAX_QUERY_ROWS:,} rows in a query, got {sizes.max():,}; split it")
+    starts = np.flatnonzero(np.diff(rows.query, prepend=-1))
+    if len(starts) == len(sizes):
+        X, y, sizes = rows.X, rows.y, sizes[rows.query[starts]]
+    else:
+        order = np.argsort(rows.query, kind="stable")
+        X, y = rows.X[order], rows.y[order]
+    return {"data": X, "label": np.searchsorted(grades, y), "group": sizes}

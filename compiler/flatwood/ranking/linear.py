@@ -1,0 +1,126 @@
+"""Linear rankers. Both standardise the features to fit, and fold that scaling into their weights."""
+
+import warnings
+from itertools import count
+from typing import Any
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.optimize import minimize
+from scipy.sparse import csr_matrix
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.preprocessing import StandardScaler
+
+from flatwood.errors import DataError
+from flatwood.ir.arrays import Floats, Ints
+from flatwood.ranking.base import Job, Ranker
+from flatwood.ranking.pairs import PairLoss
+
+# Both solvers factor a square matrix of this side.
+MAX_FEATURES = 10_000
+ROWS_AT_ONCE = 1 << 14
+
+
+class _Linear(Ranker):
+    """coef_: (features,) weights of the raw features. scale_: (features,) their standard deviations."""
+
+    _allows_nan = False
+
+    def _standardised(self, X: Floats) -> tuple[Floats, Floats]:
+        """A float64 copy of X, and the means that were taken from it."""
+        if X.shape[1] > MAX_FEATURES:
+            raise DataError(f"a linear ranker takes at most {MAX_FEATURES:,} features, got {X.shape[1]:,}")
+        Z, scaler = X.astype(np.float64), StandardScaler(copy=False)
+        for rows in _chunks(len(Z)):
+            scaler.partial_fit(Z[rows])
+        self.scale_ = scaler.scale_
+        return scaler.transform(Z), scaler.mean_
+
+    def _model(self, weights: Floats, intercept: float, mean: Floats) -> Any:
+        self.coef_ = weights / self.scale_
+        self.intercept_ = intercept - mean @ self.coef_
+        model = LinearRegression()
+        model.coef_, model.intercept_ = self.coef_, self.intercept_
+        return self._with_our_columns(model)
+
+
+class LinearRanker(_Linear):
+    """Ridge regression of the grade."""
+
+    def __init__(self, *, alpha: float = 300.0) -> None:
+        self.alpha = alpha
+
+    def _fit(self, job: Job) -> Any:
+        Z, mean = self._standardised(job.rows.X)
+        ridge = Ridge(self.alpha, copy_X=False).fit(Z, job.rows.y)
+        return self._model(ridge.coef_, ridge.intercept_, mean)
+
+
+class RankSVM(_Linear):
+    """The pairwise SVM, in O(n log n) an iteration.
+
+    It minimises |w|^2 / 2 + C * sum(max(0, 1 - w . (better - worse))^2) over the pairs of
+    standardised rows in a query, as `LinearSVC(C=C, fit_intercept=False)` would on their differences.
+
+    tol: stop when an iteration lowers the objective by less than this share.
+    objective_, n_iter_: where the solver ended.
+    """
+
+    def __init__(self, *, C: float = 0.01, tol: float = 1e-10, max_iter: int = 500) -> None:
+        self.C = C
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def _fit(self, job: Job) -> Any:
+        pair_loss = PairLoss(job.rows.y, job.rows.query)
+        if not pair_loss.n_partners.any():
+            raise DataError("no query has rows of two grades, so there are no pairs to learn from")
+        Z, mean = self._standardised(job.rows.X)
+        _centre_queries(Z, job.rows.query)
+        basis = _whitening(Z, 2 * self.C * pair_loss.n_partners)
+
+        def objective(point: Floats) -> tuple[float, Floats]:
+            weights = basis @ point
+            loss, slopes = pair_loss(Z @ weights)
+            return weights @ weights / 2 + self.C * loss, (weights + self.C * (slopes @ Z)) @ basis
+
+        steps = count(1)
+        result = minimize(
+            objective,
+            np.zeros(Z.shape[1]),
+            jac=True,
+            method="L-BFGS-B",
+            callback=lambda _: job.progress(next(steps), None),
+            options={"ftol": self.tol, "gtol": 0, "maxiter": self.max_iter, "maxcor": 30},
+        )
+        if result.nit >= self.max_iter:
+            warnings.warn("RankSVM has not converged; raise max_iter", ConvergenceWarning, stacklevel=3)
+        self.objective_, self.n_iter_ = float(result.fun), int(result.nit)
+        return self._model(basis @ result.x, 0.0, mean)
+
+
+def _centre_queries(Z: Floats, query: Ints) -> None:
+    """Take each query's mean from its rows, which leaves their differences as they are."""
+    averaging = csr_matrix((1 / np.bincount(query)[query], (query, np.arange(len(query)))))
+    means = averaging @ Z
+    for rows in _chunks(len(Z)):
+        Z[rows] -= means[query[rows]]
+
+
+def _whitening(Z: Floats, row_weights: Floats) -> Floats:
+    """A basis in which the Hessian is nearly the identity.
+
+    Ranking features are near copies of each other, and without this L-BFGS needs thousands of steps.
+    """
+    curvature = np.zeros((Z.shape[1], Z.shape[1]))
+    for rows in _chunks(len(Z)):
+        weighted = Z[rows] * np.sqrt(row_weights[rows, None])
+        curvature += weighted.T @ weighted
+    values, vectors = eigh(curvature)
+    basis: Floats = vectors / np.sqrt(1 + np.maximum(values, 0))
+    return basis
+
+
+def _chunks(n_rows: int) -> list[slice]:
+    return [slice(start, start + ROWS_AT_ONCE) for start in range(0, n_rows, ROWS_AT_ONCE)]
