@@ -163,7 +163,7 @@ class ModelUnpickler(pickle._Unpickler):
     def _load_build(self) -> None:
         if not self._trusted and isinstance(self.stack[-2], type | FunctionType | BuiltinFunctionType):
             raise ModelError("it tries to change a class or function, which no saved model does")
-        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+        super().load_build()  # type: ignore[misc]
         if isinstance(self.stack[-1], _JoblibArray):
             self.stack[-1] = self._read_array(self.stack[-1])
 

@@ -1,6 +1,7 @@
 """The four scalers, each with the roundings of its own `transform`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -58,11 +59,10 @@ def _scale(
     slots, precision = matrix.numbers(), matrix.precision
     matrix.check(nan="allow")
     for layout, only in matrix.layouts.items():
+        casts = casts_constants and layout == "dense"
+        apply = partial(matrix.builder.apply, precision=precision, round_constants=casts, only=only)
         for operation, constants in dense if layout == "dense" else sparse:
-            rounding = {"precision": precision, "round_constants": casts_constants and layout == "dense"}
-            slots = matrix.builder.apply(
-                operation, slots, np.asarray(constants, np.float64), only=only, **rounding
-            )
+            slots = apply(operation, slots, np.asarray(constants, np.float64))
     _carry_bounds(matrix, slots, dense)
     return matrix.with_values(slots, ColumnType(precision))
 
