@@ -1,0 +1,122 @@
+"""LightGBM: its scikit-learn wrappers, its Booster and its text files."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.contract import Converted, Features
+from flatwood.frontends.imported import Imported, Oracle
+from flatwood.frontends.lightgbm.columns import schema_of
+from flatwood.frontends.lightgbm.forest import add_forest
+from flatwood.frontends.lightgbm.objectives import add_link
+from flatwood.frontends.lightgbm.text import Saved, parse
+from flatwood.frontends.native import Answers, installed, opening, reading, squeezed, unfitted
+from flatwood.frontends.present import presenter
+from flatwood.ir import Builder, Output, Source
+
+_QUIETLY = {"num_threads": 1, "verbosity": -1}
+
+
+def count_inputs(estimator: Any) -> int:
+    return int(_booster_of(estimator).num_feature())
+
+
+def convert(builder: Builder, estimator: Any, features: Features) -> Converted:
+    import lightgbm
+
+    booster, name = _booster_of(estimator), type(estimator).__name__
+    features.expect(booster.num_feature(), name)
+    if estimator is not booster and str(estimator.get_params().get("pred_early_stop")).lower() in (
+        "true",
+        "+",
+    ):
+        raise UnsupportedModelError(
+            f"{name} has pred_early_stop on, which skips trees for some rows; "
+            "call set_params(pred_early_stop=False) first"
+        )
+    # The text stops at the best iteration, as `predict` does.
+    saved = parse(booster.model_to_string())
+    # Only a booster that is still training has not been through that text itself.
+    exact_slope = float(booster.params.get("sigmoid", 1)) if hasattr(booster, "train_set") else None
+    outputs, answers, classes = _add_booster(builder, saved, features, exact_slope), _answers(estimator), None
+
+    if isinstance(estimator, lightgbm.LGBMClassifier):
+        classes = estimator.classes_
+        outputs["predict_proba"] = outputs["predict"]
+        # With an objective of the user's own, both methods return the raw scores.
+        if not callable(estimator.objective_):
+            outputs |= _add_labels(builder, outputs["predict"])
+        answers = {**answers, "predict_proba": partial(estimator.predict_proba, **_QUIETLY)}
+        if hasattr(estimator, "decision_function"):
+            outputs["decision_function"] = outputs["raw_scores"]
+            answers = {**answers, "decision_function": partial(estimator.decision_function, **_QUIETLY)}
+    return Converted(
+        Source("LightGBM", lightgbm.__version__, name), schema_of(saved), outputs, answers, classes
+    )
+
+
+def recognises(head: bytes) -> bool:
+    start = opening(head)
+    is_dump = start.startswith(b"{") and b'"max_feature_idx"' in start
+    return is_dump or (start.startswith(b"tree") and b"version=" in start[:64])
+
+
+def import_file(path: Path) -> Imported:
+    with reading(path, "LightGBM"):
+        text = path.read_text("utf-8-sig")
+        if text.lstrip().startswith("{"):
+            raise UnsupportedModelError(
+                "this is a LightGBM JSON dump, which rounds infinite thresholds and which LightGBM "
+                "itself cannot load; save the model with booster.save_model('model.txt')"
+            )
+        saved = parse(text)
+        builder = Builder(len(saved.names))
+        source = Source("LightGBM", f"format {saved.header['version']}", "Booster")
+        model = builder.finish(source, schema_of(saved), _add_booster(builder, saved, Features.raw(builder)))
+    lightgbm = installed("lightgbm")
+    if lightgbm is None:
+        return Imported(model)
+    try:
+        booster = lightgbm.Booster(model_str=saved.checked_text())
+    except lightgbm.basic.LightGBMError:
+        return Imported(model)
+    return Imported(
+        model, Oracle(f"LightGBM {lightgbm.__version__}", _answers(booster), presenter(model.schema))
+    )
+
+
+def _answers(estimator: Any) -> Answers:
+    predict = partial(estimator.predict, **_QUIETLY)
+    return {"raw_scores": partial(predict, raw_score=True), "predict": predict}
+
+
+def _booster_of(estimator: Any) -> Any:
+    import lightgbm
+
+    if isinstance(estimator, lightgbm.Booster):
+        return estimator
+    if not isinstance(estimator, lightgbm.LGBMModel):
+        raise UnsupportedModelError(
+            f"LightGBM's {type(estimator).__name__} is not one model; pass a Booster or a fitted LGBMModel"
+        )
+    if not estimator.__sklearn_is_fitted__():
+        raise unfitted(estimator)
+    return estimator.booster_
+
+
+def _add_booster(
+    builder: Builder, saved: Saved, features: Features, exact_slope: float | None = None
+) -> dict[str, Output]:
+    sums = add_forest(builder, saved, features)
+    return {"raw_scores": squeezed(sums), "predict": squeezed(add_link(builder, saved, sums, exact_slope))}
+
+
+def _add_labels(builder: Builder, linked: Output) -> dict[str, Output]:
+    chances = linked.slots
+    if linked.flat:
+        chances = np.concatenate([builder.apply("subtract", 1.0, chances), chances])
+    best = builder.reduce("argmax", chances)
+    return {"predict": Output(best, flat=True, labels=True), "predict_proba": Output(chances, flat=False)}

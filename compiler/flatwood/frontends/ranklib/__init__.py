@@ -1,0 +1,49 @@
+"""RankLib's text models. RankLib is a Java program, so the reference interpreter is their oracle."""
+
+from pathlib import Path
+
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.imported import Imported
+from flatwood.frontends.native import opening, reading, squeezed
+from flatwood.frontends.ranklib.linear import read_linear
+from flatwood.frontends.ranklib.trees import read_ensembles
+from flatwood.ir import Schema, Source
+
+_READERS = {
+    "LambdaMART": read_ensembles,
+    "MART": read_ensembles,
+    "Random Forests": read_ensembles,
+    "Coordinate Ascent": read_linear,
+    "Linear Regression": read_linear,
+}
+_OTHER_KINDS = ("AdaRank", "LambdaRank", "ListNet", "RankBoost", "RankNet")
+
+
+def recognises(head: bytes) -> bool:
+    return _kind_of(head) is not None
+
+
+def import_file(path: Path) -> Imported:
+    with reading(path, "RankLib"):
+        content = path.read_bytes()
+        kind = _kind_of(content)
+        if kind not in _READERS:
+            raise UnsupportedModelError(
+                f"RankLib's {kind} models are not supported; train one of {', '.join(_READERS)}"
+            )
+        lines = [line.strip() for line in content.decode("utf-8-sig").splitlines()]
+        notes = (line.removeprefix("##").partition("=") for line in lines if line.startswith("##"))
+        settings = {key.strip(): value.strip() for key, _, value in notes}
+        body = "\n".join(line for line in lines if not line.startswith("##"))
+        builder, score = _READERS[kind](kind, settings, body)
+        schema = Schema(
+            len(builder.inputs), wider_rows=True, integer_arrays="float32", integer_columns="float32"
+        )
+        outputs = {"raw_scores": squeezed(score), "predict": squeezed(score)}
+        return Imported(builder.finish(Source("RankLib", "text", kind), schema, outputs))
+
+
+def _kind_of(head: bytes) -> str | None:
+    """The first line names the kind of model, in any letter case."""
+    title = b"".join(opening(head)[:80].splitlines()[:1]).strip().lower()
+    return next((kind for kind in (*_READERS, *_OTHER_KINDS) if title == f"## {kind}".lower().encode()), None)

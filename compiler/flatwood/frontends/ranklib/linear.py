@@ -1,0 +1,24 @@
+"""RankLib's Coordinate Ascent and Linear Regression: one line of `feature:weight` pairs."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from flatwood.frontends.ranklib.features import column_of
+from flatwood.ir import ALWAYS_FLOAT32, Builder, Slots
+from flatwood.ir.arrays import ensure
+
+
+def read_linear(kind: str, settings: Mapping[str, str], body: str) -> tuple[Builder, Slots]:
+    pairs = [pair.split(":") for pair in body.split()]
+    ensure(all(len(pair) == 2 for pair in pairs), "expected only feature:weight pairs after its header")
+    weights = {feature_id: float(weight) for feature_id, weight in pairs}
+    ensure(len(weights) == len(pairs), "a feature has two weights")
+    intercept = weights.pop("0") if kind == "Linear Regression" else 0.0
+    ensure(weights, "it has no weights")
+    columns = [column_of(feature_id) for feature_id in weights]
+
+    builder = Builder(max(columns) + 1)
+    values = builder.apply("replace_nan", builder.inputs[columns], 0.0, precision=ALWAYS_FLOAT32)
+    terms = np.array(list(weights.values()))[:, None], np.array([intercept])
+    return builder, builder.linear(values, *terms, ordered=True)

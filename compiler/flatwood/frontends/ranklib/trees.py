@@ -1,0 +1,45 @@
+"""RankLib's LambdaMART, MART and Random Forests: one or more <ensemble> elements."""
+
+from collections.abc import Mapping
+from xml.etree import ElementTree
+
+import numpy as np
+
+from flatwood.frontends.ranklib.features import column_of
+from flatwood.ir import Builder, Slots, Tree
+from flatwood.ir.arrays import ensure, to_float32
+
+
+def read_ensembles(kind: str, settings: Mapping[str, str], body: str) -> tuple[Builder, Slots]:
+    """Each ensemble is summed in float32. A Random Forest is the float64 mean of several."""
+    # Inside an element of ours, the file cannot declare entities for the parser to expand.
+    ensembles = list(ElementTree.fromstring(f"<file>{body}</file>"))
+    expected = int(settings.get("No. of bags", len(ensembles))) if kind == "Random Forests" else 1
+    ensure(len(ensembles) == expected > 0, f"expected {expected} ensembles, got {len(ensembles)}")
+    ensure(all(e.tag == "ensemble" and len(e) for e in ensembles), "expected ensembles of trees")
+    trees = [_tree(tree, output) for output, ensemble in enumerate(ensembles) for tree in ensemble]
+
+    builder = Builder(max(int(tree.feature.max()) for tree in trees) + 1)
+    sums = builder.forest(builder.inputs, trees, np.zeros(len(ensembles), np.float32), np.float32)
+    if len(sums) == 1:
+        return builder, sums
+    return builder, builder.apply("divide", builder.reduce("sum", sums), float(len(sums)))
+
+
+def _tree(tree: ElementTree.Element, output: int) -> Tree:
+    ensure(tree.tag == "tree" and len(tree) == 1, "expected a tree with one root")
+    elements, nodes = [tree[0]], []
+    # The list grows as it is read. RankLib takes children by position, whatever their `pos` says.
+    for element in elements:
+        tags, texts = [child.tag for child in element], [child.text or "" for child in element]
+        if tags == ["output"]:
+            nodes.append((-1, 0, 0.0, float(texts[0])))
+        else:
+            ensure(tags == ["feature", "threshold", "split", "split"], "a node is neither a split nor a leaf")
+            nodes.append((len(elements), column_of(texts[0]), float(texts[1]), 0.0))
+            elements += element[2:]
+    left, feature, threshold, value = map(np.array, zip(*nodes, strict=True))
+    threshold = to_float32(threshold)
+    # Both factors are float32, and their product is not rounded. NaN is read as 0.
+    value = to_float32(value) * to_float32(float(tree.attrib["weight"]))
+    return Tree(left, left + 1, feature, threshold, threshold < 0, value, output)

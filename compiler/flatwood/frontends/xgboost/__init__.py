@@ -1,0 +1,128 @@
+"""XGBoost: its scikit-learn wrappers, its Booster, and its JSON and UBJSON files."""
+
+import json
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.contract import Converted, Features
+from flatwood.frontends.imported import Imported
+from flatwood.frontends.native import opening, reading, unfitted
+from flatwood.frontends.xgboost import ubjson
+from flatwood.frontends.xgboost.columns import schema_of
+from flatwood.frontends.xgboost.document import NEWEST_VERSION, Document, read_document
+from flatwood.frontends.xgboost.estimators import Wrapper, add_model
+from flatwood.frontends.xgboost.oracle import answers_of, oracle_of_file
+from flatwood.ir import Builder, Source
+from flatwood.ir.arrays import ensure
+
+_JSON = re.compile(rb'\{\s*"')
+_DUMP = re.compile(rb'\[\s*"?\s*\{\s*\\?"nodeid|booster\[0\]:|0:\[[^\n]*\] yes=')
+# A mark that only some writers added, 136 bytes of sizes, and the objective's name after its length.
+_LEGACY_BINARY = re.compile(
+    rb"bs64\t|(?:binf)?.{137}\0{7}(?:binary|count|multi|rank|reg|survival):", re.DOTALL
+)
+_WRAPPERS = {"classifier": "XGBClassifier", "regressor": "XGBRegressor", "ranker": "XGBRanker"}
+
+
+def count_inputs(estimator: Any) -> int:
+    return int(_booster_of(estimator).num_features())
+
+
+def convert(builder: Builder, estimator: Any, features: Features) -> Converted:
+    import xgboost
+
+    booster, name = _booster_of(estimator), type(estimator).__name__
+    features.expect(booster.num_features(), name)
+    document = read_document(ubjson.loads(bytes(booster.save_raw("ubj"))))
+    classes = estimator.classes_ if isinstance(estimator, xgboost.XGBClassifier) else None
+    wrapper = None if estimator is booster else Wrapper(name, _number(estimator.missing), classes)
+    outputs = add_model(builder, document, wrapper, features)
+    source = Source("XGBoost", xgboost.__version__, name)
+    return Converted(source, schema_of(document), outputs, answers_of(estimator), classes)
+
+
+def recognises(head: bytes) -> bool:
+    start = opening(head)
+    is_document = start.startswith(b"{") and re.search(rb'"learner"\s*:|\x07learner\{', start)
+    return bool(is_document or _DUMP.match(start) or _LEGACY_BINARY.match(head))
+
+
+def import_file(path: Path) -> Imported:
+    with reading(path, "XGBoost"):
+        content = path.read_bytes()
+        _refuse_other_formats(content)
+        content = opening(content)
+        document = read_document(json.loads(content) if _JSON.match(content) else ubjson.loads(content))
+        wrapper = _wrapper_that_saved(document)
+        builder = Builder(document.n_inputs)
+        outputs = add_model(builder, document, wrapper, Features.raw(builder))
+        source = Source(
+            "XGBoost", ".".join(map(str, document.version)), wrapper.name if wrapper else "Booster"
+        )
+        model = builder.finish(source, schema_of(document), outputs, wrapper and wrapper.classes)
+    oracle = oracle_of_file(content, document, wrapper, model.schema)
+    if oracle is None and document.version[:2] > NEWEST_VERSION:
+        raise UnsupportedModelError(
+            f"{path} is from XGBoost {source.version}, which is newer than flatwood; "
+            "install that version, so that the build can be checked against it"
+        )
+    return Imported(model, oracle)
+
+
+def _booster_of(estimator: Any) -> Any:
+    import xgboost
+
+    if isinstance(estimator, xgboost.XGBModel):
+        if not estimator.__sklearn_is_fitted__():
+            raise unfitted(estimator)
+        return estimator.get_booster()
+    if not isinstance(estimator, xgboost.Booster):
+        raise UnsupportedModelError(
+            f"XGBoost's {type(estimator).__name__} is not a model; pass a Booster or a fitted XGBModel"
+        )
+    try:
+        estimator.num_features()
+    except xgboost.core.XGBoostError:
+        raise unfitted(estimator) from None
+    return estimator
+
+
+def _refuse_other_formats(content: bytes) -> None:
+    if _DUMP.match(opening(content)):
+        raise UnsupportedModelError(
+            "this is an XGBoost dump, which lacks the base score and the objective; "
+            "save the model with save_model('model.json')"
+        )
+    if _LEGACY_BINARY.match(content):
+        raise UnsupportedModelError(
+            "this is XGBoost's legacy binary format; load it with XGBoost 3.0 or older, "
+            "and save it with save_model('model.json')"
+        )
+
+
+def _wrapper_that_saved(document: Document) -> Wrapper | None:
+    """A wrapper leaves a note in its file. XGBoost 1 put its labels and options there, too."""
+    if "scikit_learn" not in document.attributes:
+        return None
+    note = json.loads(document.attributes["scikit_learn"])
+    if "_estimator_type" in note:
+        kind = note["_estimator_type"]
+    else:
+        kind = "classifier" if "classes_" in note else "regressor"
+    classes = None
+    if kind == "classifier":
+        count = document.n_outputs if document.objective.startswith("multi:") else 2
+        classes = np.array(note.get("classes_", range(count)))
+        ensure(classes.shape == (count,) and classes.dtype != object, f"expected {count} class labels")
+    return Wrapper(
+        _WRAPPERS[kind], _number(note.get("missing")), classes, int(note.get("num_parallel_tree") or 1)
+    )
+
+
+def _number(missing: Any) -> float:
+    return math.nan if missing is None else float(missing)

@@ -1,0 +1,70 @@
+"""What a Booster and each scikit-learn wrapper make of one model document."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flatwood.frontends.contract import Features
+from flatwood.frontends.native import floats, squeezed
+from flatwood.frontends.xgboost.columns import mark_missing
+from flatwood.frontends.xgboost.document import Document
+from flatwood.frontends.xgboost.objectives import add_link, add_softmax, base_margin
+from flatwood.frontends.xgboost.trees import add_forest, read_trees
+from flatwood.ir import ALWAYS_FLOAT32, Builder, Output, Slots
+from flatwood.ir.arrays import ensure
+
+
+@dataclass(frozen=True, eq=False)
+class Wrapper:
+    """What a wrapper adds to its Booster. It also stops at the best round, where a Booster uses all.
+
+    classes: if it is a classifier.
+    """
+
+    name: str
+    missing: float = math.nan
+    classes: NDArray[Any] | None = None
+    parallel_trees: int = 1
+
+
+def add_model(
+    builder: Builder, document: Document, wrapper: Wrapper | None, features: Features
+) -> dict[str, Output]:
+    margins = _add_margins(builder, document, wrapper, features)
+    linked = add_link(builder, document, margins)
+    outputs = {"raw_scores": squeezed(margins, "float32"), "predict": squeezed(linked, "float32")}
+    if wrapper is None or wrapper.classes is None:
+        return outputs
+    if document.objective == "multi:softmax":
+        chances, label = add_softmax(builder, margins), Output(linked, flat=True, dtype="int32")
+    elif len(linked) == 1:
+        chances = np.concatenate([builder.apply("subtract", 1.0, linked, precision=ALWAYS_FLOAT32), linked])
+        label = Output(builder.apply("greater", linked, 0.5), flat=True, labels=True)
+    elif len(wrapper.classes) == 2:  # one yes or no for each output
+        chances, label = linked, Output(builder.apply("greater", linked, 0.5), flat=False)
+    else:
+        chances, label = linked, Output(builder.reduce("argmax", linked), flat=True, labels=True)
+    return outputs | {"predict": label, "predict_proba": Output(chances, flat=False, dtype="float32")}
+
+
+def _add_margins(builder: Builder, document: Document, wrapper: Wrapper | None, features: Features) -> Slots:
+    # Wrappers score their input in place where they can. `Booster.predict` takes a DMatrix.
+    in_place = wrapper is not None and document.booster != "gblinear"
+    values = mark_missing(builder, features, wrapper.missing if wrapper else math.nan, in_place)
+    base = base_margin(document)
+    if document.booster == "gblinear":
+        weights = floats(document.model["weights"], "weights", dtype=np.float32).reshape(-1, len(base))
+        present = builder.apply("replace_nan", values, 0.0)
+        # XGBoost gives every output the first one's base.
+        return builder.linear(present, weights[:-1], weights[-1] + base[0], ordered=True)
+
+    trees = read_trees(document, base, in_place)
+    round_ends = document.round_ends(wrapper.parallel_trees if wrapper else 1)
+    if wrapper and "best_iteration" in document.attributes:
+        best = int(document.attributes["best_iteration"])
+        ensure(0 <= best < len(round_ends), f"its best round is outside its {len(round_ends)} rounds")
+        trees = trees[: round_ends[best]]
+    return add_forest(builder, trees, values, base)
