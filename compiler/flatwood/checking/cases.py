@@ -61,7 +61,7 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
             continue  # as when a column must hold a category such as 0.1, which no float32 is
         if oracle:
             X = oracle.present(_with_unseen_labels(model.schema, rows))
-            yield Case(form, rows, X, oracle.name, _insist(model, oracle, X, form))
+            yield Case(form, rows, X, oracle.name, _ask(model, oracle, X, form))
         else:
             yield Case(form, rows, rows if takes_numbers else None, INTERPRETER, interpret(model, rows))
 
@@ -80,7 +80,7 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
 
 
 def given_cases(imported: Imported, predictor: Any, X: Any, place: Callable[[int], str]) -> Iterator[Case]:
-    """A user's own rows, a part at a time. What the predictor or the library refuses raises its own error."""
+    """A user's own rows, a part at a time. A value that the model refuses raises ValueError."""
     model, oracle = imported.model, imported.oracle
     inputs = predictor.score_encoded.__self__._inputs
     X = X.tocsr() if hasattr(X, "tocsr") else X
@@ -98,8 +98,10 @@ def given_cases(imported: Imported, predictor: Any, X: Any, place: Callable[[int
         for bit, group in enumerate(model.precision_groups):
             if encoded.float32_groups >> bit & 1:
                 dtypes[list(group)] = "float32"
-        expected = _ask(model, oracle, part) if oracle else interpret(model, rows, sparse, dtypes.tolist())
-        judge = oracle.name if oracle else INTERPRETER
+        if oracle:
+            judge, expected = oracle.name, _ask(model, oracle, part, f"the rows from {place(start)}")
+        else:
+            judge, expected = INTERPRETER, interpret(model, rows, sparse, dtypes.tolist())
         yield Case("given rows", rows, part, judge, expected, sparse, partial(_shifted, place, start))
 
 
@@ -111,17 +113,13 @@ def _shifted(place: Callable[[int], str], start: int, row: int) -> str:
     return place(start + row)
 
 
-def _ask(model: Model, oracle: Oracle, X: Any) -> dict[str, Any]:
+def _ask(model: Model, oracle: Oracle, X: Any, form: str) -> dict[str, Any]:
     """The library's answers. It warns about many things that the rows hold on purpose."""
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        return {name: oracle.answers[name](X) for name in model.outputs}
-
-
-def _insist(model: Model, oracle: Oracle, X: Any, form: str) -> dict[str, Any]:
     try:
-        return _ask(model, oracle, X)
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            return {name: oracle.answers[name](X) for name in model.outputs}
     except Exception as error:  # each library has its own class of error
-        raise MismatchError(f"{oracle.name} fails on {form} that flatwood accepts: {error!r}") from error
+        raise MismatchError(f"{oracle.name} fails on {form}, which flatwood accepts: {error!r}") from error
 
 
 def _other_container(
@@ -133,11 +131,11 @@ def _other_container(
         return
     if oracle:
         try:
-            _insist(model, oracle, X[:1], form)
+            _ask(model, oracle, X[:1], form)
         except MismatchError:
             oracle = None
     if oracle:
-        yield Case(form, rows, X, oracle.name, _insist(model, oracle, X, form), sparse)
+        yield Case(form, rows, X, oracle.name, _ask(model, oracle, X, form), sparse)
     else:
         rows = rows[:n_interpreted]
         yield Case(form, rows, X[: len(rows)], INTERPRETER, interpret(model, rows, sparse), sparse)

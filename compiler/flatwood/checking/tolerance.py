@@ -14,6 +14,7 @@ import numpy as np
 from flatwood.checking.lineage import applies
 from flatwood.ir import Evaluation, Linear, Model
 from flatwood.ir.arrays import Bools, Floats, Slots, to_float32
+from flatwood.ir.model import Scorer
 from flatwood.ir.steps import INEXACT_OPERATIONS, Apply, Reader, Reduce, Step, is_slots
 
 LINEAR_EPS = 8
@@ -51,6 +52,8 @@ class Intervals:
     def __init__(self, model: Model, rows: Floats, sparse: bool) -> None:
         evaluation = Evaluation(model, rows, sparse).run(model.columns).run(model.scorers).run(model.head)
         self._evaluation, self._sparse = evaluation, sparse
+        # Otherwise a link that is wrongly in float32 would be its own excuse.
+        self._has_float32_scores = any(map(_may_be_float32, model.scorers))
         self.low, self.high = evaluation.values.copy(), evaluation.values.copy()
         with np.errstate(all="ignore"):
             for scorer in model.scorers:
@@ -67,8 +70,8 @@ class Intervals:
         return np.where(low < high, radius, 0)
 
     def _widen(self, slots: Slots, error: Floats) -> None:
-        self.low[:, slots] -= error
-        self.high[:, slots] += error
+        self.low[:, slots] = np.where(np.isinf(error), -np.inf, self.low[:, slots] - error)
+        self.high[:, slots] = np.where(np.isinf(error), np.inf, self.high[:, slots] + error)
 
     def _carry(self, step: Step) -> None:
         if isinstance(step, Reduce) and step.operation == "argmax":
@@ -88,21 +91,21 @@ class Intervals:
         self.high[:, step.results] = np.where(undefined, np.inf, outcomes.max(axis=0))
         if isinstance(step, Apply) and step.operation in INEXACT_OPERATIONS:
             narrow = step.operation == "expf" or self._evaluation.is_float32(step.precision)
-            limits = np.finfo(np.float32 if narrow else np.float64)
+            limits = np.finfo(np.float32 if narrow and self._has_float32_scores else np.float64)
             error = LINK_EPS * float(limits.eps) * np.abs(value) + float(limits.tiny)
             self._widen(step.results, np.where(np.isfinite(value), error, 0))
 
     def _corners(self, step: Apply) -> list[Floats]:
         """The step's results at every combination of the ends of its operands' intervals."""
-        if not applies(step, self._sparse):
-            return [ends[:, step.operands[0]] for ends in (self.low, self.high)]
-        operands = [operand for operand in step.operands if is_slots(operand)]
+        operands = step.reads.reshape(-1, len(step.results))
         choices = [[self.low[:, operand], self.high[:, operand]] for operand in operands]
+        if not applies(step, self._sparse):
+            return choices[0]
         if step.operation == "absolute":
             choices[0].append(np.clip(0, *choices[0]))
         if step.operation == "equal":
             # Two intervals that overlap share the greater of their lower ends.
-            lows = [self.low[:, o] if is_slots(o) else o for o in step.operands]
+            lows = [low for low, _ in choices] + [o for o in step.operands if not is_slots(o)]
             choices = [[low, high, np.clip(np.maximum(*lows), low, high)] for low, high in choices]
         float32 = self._evaluation.is_float32(step.precision)
         return [step.evaluate(_in_turn(corner), float32) for corner in product(*choices)]
@@ -114,9 +117,7 @@ def _linear_error(linear: Linear, features: Floats) -> Floats:
     Rounding errors pile up like a random walk, so past 16 terms the bound grows with their square root.
     The library may have worked in float32 if all the factors are float32 values.
     """
-    narrow = (to_float32(features) == features).all(axis=1) & (
-        to_float32(linear.weights) == linear.weights
-    ).all()
+    narrow = (to_float32(features) == features).all(axis=1) & _may_be_float32(linear)
     eps, tiny, largest = (
         np.where(narrow, getattr(np.finfo(np.float32), name), getattr(np.finfo(np.float64), name))[:, None]
         for name in ("eps", "tiny", "max")
@@ -126,6 +127,12 @@ def _linear_error(linear: Linear, features: Floats) -> Floats:
     total = np.where(n_terms > 0, magnitude + np.abs(linear.intercept), 0)
     error = np.maximum(LINEAR_EPS, 2 * np.sqrt(n_terms)) * eps * total + tiny * eps * n_terms
     return np.where(total < largest, error, np.inf)
+
+
+def _may_be_float32(scorer: Scorer) -> bool:
+    if isinstance(scorer, Linear):
+        return bool((to_float32(scorer.weights) == scorer.weights).all())
+    return scorer.base.dtype == np.float32
 
 
 def _read(values: Floats, slots: Slots) -> Floats:

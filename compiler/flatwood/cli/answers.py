@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -97,7 +98,11 @@ class Audit:
         known, values = set(self._file.categories[column]), rows.X.column(column).to_pylist()
         for row, value in enumerate(values):
             if value is not None and value == value and value not in known:
-                alike = (k for k in known if str(k).strip().casefold() == str(value).strip().casefold())
-                hint = "".join(f", where the model knows {text!r}" for text in sorted(alike, key=str)[:1])
+                alike = (k for k in known if _folded(k) == _folded(value))
+                hint = "".join(f", where the model knows {text!a}" for text in sorted(alike, key=str)[:1])
                 return f"; the first unknown is {value!r:.60} ({rows.place(row)}){hint}"
         return ""
+
+
+def _folded(value: object) -> str:
+    return unicodedata.normalize("NFKC", str(value)).strip().casefold()

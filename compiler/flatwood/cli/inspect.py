@@ -76,7 +76,8 @@ def print_facts(info: dict[str, Any]) -> None:
     }
     if "target" in info:
         facts |= {
-            "file": f"{info['bytes']:,} bytes, by flatwood {info['flatwood']}, with the C prefix {info['prefix']}",
+            "file": f"{info['bytes']:,} bytes, by flatwood {info['flatwood']}",
+            "C prefix": info["prefix"],
             "target": f"{info['target']} ({', '.join(info['isas'])})",
             "strategy": info["strategy"],
             "hash": info["hash"],

@@ -20,9 +20,12 @@ class CellError(ValueError):
     """Its arguments are the cell's row and what is wrong with it."""
 
 
-def read_cells(cells: Any, field: Field, decimal: str) -> Any:
+def read_cells(cells: Any, field: Field, decimal: str, is_padded: bool) -> Any:
     """Missing values become nulls. Raises CellError for a cell that is not the number it should be."""
     if not field.is_numeric:
+        if is_padded:
+            is_known = pc.is_in(cells, pa.array(sorted(field.known), pa.string()))
+            cells = pc.if_else(is_known, cells, pc.replace_substring_regex(cells, "^ ", ""))
         missing = {""} if field.kind == "verbatim" else MISSING
         return _without(cells, sorted(missing - field.known))
     if field.kind == "number" and decimal == "." and (numbers := _cast(cells, pa.float64())) is not None:

@@ -23,12 +23,14 @@ class Layout:
     n_columns: of every line.
     positions: the column of each field.
     n_skipped: the lines before the first row.
+    is_padded: the header shows that a space follows each delimiter, and the model's names do not.
     """
 
     delimiter: str
     n_columns: int
     positions: list[int]
     n_skipped: int
+    is_padded: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,9 @@ def find_layout(
             positions = find_columns(best.cells, names_of(fields), f"{file_name}, line {best.first_line}")
             if best is not readings[DELIMITERS.index(best.delimiter)][0]:
                 note(f"{file_name}: skipped the lines above the header on line {best.first_line}")
-            return Layout(best.delimiter, len(best.cells), positions, best.last_line)
+            spaced = {cell.startswith(" ") for cell in best.cells[1:]} == {True}
+            is_padded = spaced and not any(name.startswith((" ", "_")) for name in names_of(fields))
+            return Layout(best.delimiter, len(best.cells), positions, best.last_line, is_padded)
 
     first = first_record(text, file_name, len(fields))
     cells, place = first.cells, f"{file_name}, line {first.first_line}"

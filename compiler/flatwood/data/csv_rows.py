@@ -65,7 +65,7 @@ def read_csv(
         values = []
         for column, field, position in zip(columns, fields, layout.positions, strict=True):
             try:
-                values.append(read_cells(column, field, decimal))
+                values.append(read_cells(column, field, decimal, layout.is_padded))
             except CellError as error:
                 row, problem = error.args
                 name = position + 1 if field.name is None else repr(field.name)
@@ -140,7 +140,7 @@ def _split(lines: Lines, layout: Layout) -> Any:
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
             pyarrow.csv.ParseOptions(
-                layout.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
+                delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
             ),
             pyarrow.csv.ConvertOptions(column_types=wanted, include_columns=list(wanted), check_utf8=False),
         )

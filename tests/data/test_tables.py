@@ -1,0 +1,171 @@
+"""A table file gives the clean file's values, or a message that names the line and the cause."""
+
+import csv
+import gzip
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from flatwood.data import streams
+from flatwood.data.fields import Field
+from flatwood.data.tables import format_of, read_table
+from flatwood.errors import DataError
+
+NAMED = [Field("age"), Field("home town", "text", frozenset({"007", "NA"})), Field("rate")]
+NAMELESS = [Field(None)] * 3
+CLEAN = "age,home town,rate\n39,007,0.25\n,NA,1.5\n7,,-3\n"
+ROWS = [(39, "007", 0.25), (None, "NA", 1.5), (7, None, -3)]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, fields=NAMED, **options):
+        path = tmp_path / "rows"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        tables = [block.table for block in read_table(path, fields, **options)]
+        return [row for table in tables for row in zip(*table.to_pydict().values(), strict=True)]
+
+    return read
+
+
+SAME_ROWS = {
+    "clean": CLEAN,
+    "bom": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "space after commas": CLEAN.replace(",", ", "),
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "title": "Export, March\n\n" + CLEAN,
+    "blank lines": "\n" + CLEAN.replace("\n", "\n\n  \n"),
+    "header case": CLEAN.replace("age,home town", " AGE ,Home_Town"),
+    "other order": "rate,id,home town,age\n0.25,a,007,39\n1.5,b,NA,\n-3,c,,7\n",
+    "quoted": '"age","home town","rate"\n"39","007","0.25"\n"","NA","1.5"\n"7","","-3"\n',
+    "padded numbers": CLEAN.replace("39", " +39 ").replace("0.25", "2.5E-1"),
+    "missing markers": CLEAN.replace("\n,NA", "\n#N/A,NA").replace("7,,", "7,null,"),
+    "free text": 'age,home town,rate,note\n39,007,0.25,5" pipe\n,NA,1.5,"a,\nb"\n7,,-3,"say ""hi"""\n',
+    "no header": None,
+}
+
+
+@pytest.mark.parametrize("form", SAME_ROWS)
+def test_a_file_as_people_save_it_gives_the_same_rows(read, form):
+    assert read(SAME_ROWS[form] or CLEAN.partition("\n")[2]) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("\n\n", "does not start with a line of a table"),
+        (CLEAN + "\n1,a\n", "line 6: expected 3 cells, got 2"),
+        (CLEAN + "1,a,2,5\n", "line 5: expected 3 cells, got 4"),
+        (CLEAN + '\n1,"a\nb",2\n1,a,12%\n', "line 8, column 'rate': expected a number, got '12%'"),
+        (CLEAN + '1,a,"1,500"\n', "line 5, column 'rate': .* '1,500'; pass --decimal ,"),
+        (CLEAN + CLEAN, "line 5, column 'age': expected a number, got 'age'"),
+        ("age;home town;rate\n1;a;1.500\n", "line 2: .* read in two ways"),
+        ("age;home town;rate\n1;a;0,5\n1;a;1.500\n", "line 3, column 'rate': expected a number"),
+        ('age,rate,home town\n1,2,"a\n3,4,b\n', "line 2: a cell opens a quote"),
+        ('age,rate,home town\n1,2,"a\n3,4,"b"\n', "line 2: a cell opens a quote"),
+        (CLEAN.replace("rate", "rates"), "line 1: found no column 'rate'; is it 'rates'"),
+        ("age,Rate,home town,RATE\n1,2,a,3\n", "line 1: columns 2 and 4 are both 'rate'"),
+        ("a,b,c\n1,x,2\n", "line 1: expected a header with 'age'"),
+        ((CLEAN + "1,Malmö,2\n").encode("cp1252"), "line 5: this is not UTF-8"),
+        (CLEAN.encode("utf-16"), "is UTF-16"),
+        (gzip.compress(CLEAN.encode())[:-12], "damaged or cut short"),
+        (b"PAR1 and no more", "damaged or cut short"),
+    ],
+)
+def test_a_file_that_could_be_misread_is_refused(read, content, message):
+    with pytest.raises(DataError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(("decimal", "value"), [(".", 1.5), (",", 1.5)])
+def test_the_decimal_option_settles_a_doubt(read, decimal, value):
+    assert read(f"age;home town;rate\n1;a;1{decimal}500\n", decimal=decimal) == [(1, "a", value)]
+
+
+@pytest.mark.parametrize(
+    "content", ["4,5,6\n", "a,b,c\n4,5,6\n", ",a,b,c\n0,4,5,6\n", "4.0e0 5 6\n", "4,0;5,0;6,0\n"]
+)
+def test_columns_without_names_are_taken_by_position(read, content):
+    assert read(content, NAMELESS) == [(4, 5, 6)]
+
+
+@pytest.mark.parametrize("first_line", ["0,1,2", "4,five,6", "a,,c"])
+def test_a_first_line_that_may_be_a_row_is_never_dropped_in_silence(read, first_line):
+    with pytest.raises(DataError, match=r"line 1: .* pass --header or --no-header"):
+        read(f"{first_line}\n4,5,6\n", NAMELESS)
+    assert read(f"{first_line}\n4,5,6\n", NAMELESS, header=True) == [(4, 5, 6)]
+
+
+def test_extra_columns_without_names_need_a_model_that_takes_wider_rows(read):
+    with pytest.raises(DataError, match="expected 3 columns, got 4"):
+        read("4,5,6,7\n", NAMELESS)
+    assert read("4,5,6,7\n", NAMELESS, wider_rows=True) == [(4, 5, 6)]
+
+
+def test_a_blank_line_in_a_single_column_may_be_a_missing_value(read):
+    assert read('age\n1\n""\n2\n\n', NAMED[:1]) == [(1,), (None,), (2,)]
+    with pytest.raises(DataError, match=r"line 3: .* blank line"):
+        read("age\n1\n\n2\n", NAMED[:1])
+
+
+def test_integer_categories_keep_all_their_bits(read):
+    fields = [Field("id", "integer"), Field("flag", "integer")]
+    assert read(f"id,flag\n{2**53 + 1},True\n,3.0\n", fields) == [(2**53 + 1, 1), (None, 3)]
+
+
+def test_parquet_columns_are_found_by_name_or_position(read):
+    frame = pd.read_csv(io.StringIO(SAME_ROWS["other order"]), keep_default_na=False, na_values="")
+    assert read(frame.rename(columns=str.upper).to_parquet()) == ROWS
+    assert read(pd.DataFrame({"a": [4], "b": [5], "c": [6]}, index=["x"]).to_parquet(), NAMELESS) == [
+        (4, 5, 6)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("2 qid:1 1:0.5\n", "svmlight"),
+        ("# comment\n\n0\n-1 3:1e-3\n", "svmlight"),
+        ("1:0.5 2:1\n", "svmlight"),
+        ("12:30,1,2\n", "csv"),
+        ("1 2 3\n", "csv"),
+        (CLEAN, "csv"),
+    ],
+)
+def test_the_format_is_known_by_content(tmp_path, content, expected):
+    (tmp_path / "rows").write_text(content)
+    assert format_of(tmp_path / "rows") == expected
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(
+        st.tuples(st.floats(allow_nan=False), st.text('ab ,;"\n\ré', min_size=1)), min_size=1, max_size=30
+    ),
+    st.sampled_from(",\t"),
+    st.integers(16, 64),
+)
+def test_whatever_the_csv_module_writes_reads_back_across_blocks(
+    tmp_path_factory, rows, delimiter, block_bytes
+):
+    path = tmp_path_factory.mktemp("csv") / "rows"
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows([("x", "text"), *rows])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(streams, "BLOCK_BYTES", block_bytes)
+        blocks = list(read_table(path, [Field("x"), Field("text", "verbatim")], decimal="."))
+    assert [text for block in blocks for text in block.table["text"].to_pylist()] == [row[1] for row in rows]
+    numbers = np.concatenate([block.table["x"] for block in blocks])
+    assert numbers.tobytes() == np.array([row[0] for row in rows]).tobytes()

@@ -1,0 +1,33 @@
+"""The reference interpreter behind a predictor's methods, for tests that cannot afford a build each."""
+
+from functools import partial
+
+import numpy as np
+
+from flatwood.ir import interpret
+
+
+class Interpreted:
+    def __init__(self, model):
+        self.model, self.n_features_in_, self.info = model, model.schema.n_inputs, {"isa": "baseline"}
+
+    def __getattr__(self, name):
+        if name not in self.model.outputs:
+            raise AttributeError(name)
+        return partial(self._score, name)
+
+    def score_encoded(self, name, X, n_jobs=1):
+        return interpret(self.model, X)[name]
+
+    def _score(self, name, X, n_jobs=1):
+        if hasattr(X, "tocoo"):
+            rows, entries = np.full(X.shape, self.model.schema.absent, X.dtype), X.tocoo()
+            rows[entries.row, entries.col] = entries.data
+            return interpret(self.model, rows, sparse=True)[name]
+        if hasattr(X, "columns"):
+            columns = [X[name].to_numpy() for name in X.columns]
+            dtypes = [values.dtype for values in columns]
+            for column, categories in self.model.schema.categories.items():
+                columns[column] = [categories.values.index(value) for value in columns[column]]
+            return interpret(self.model, np.array(columns, float).T, dtypes=dtypes)[name]
+        return interpret(self.model, X)[name]
