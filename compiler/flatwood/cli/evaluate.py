@@ -70,7 +70,7 @@ def command(
             if report:
                 stage(f"measuring the trees and features of {path}")
                 profiles.append(candidate.profile(y, qid, scores[-1], metrics[0]))
-        evaluation = Evaluation(judgements, metrics, [printable(str(path)) for path in models], scores)
+        evaluation = Evaluation(judgements, metrics, short_names(models), scores)
         if report:
             with replacing(report) as draft:
                 draft.write_text(evaluation.page(str(data), profiles), "utf-8", "backslashreplace")
@@ -83,3 +83,9 @@ def command(
         print_table(table.header, table.rows)
         say()
     say("\n".join(evaluation.conventions))
+
+
+def short_names(paths: list[Path]) -> list[str]:
+    """Without their folders, unless those tell them apart."""
+    names = [path.name for path in paths]
+    return [printable(str(path) if names.count(path.name) > 1 else path.name) for path in paths]

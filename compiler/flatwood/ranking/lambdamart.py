@@ -14,6 +14,8 @@ TREES_WITHOUT_VALIDATION = 200
 TREES_WITH_VALIDATION = 2000
 # LightGBM's own limit.
 MAX_QUERY_ROWS = 10_000
+# With less work, LightGBM's threads mostly wait for each other.
+CELLS_PER_THREAD = 2_000_000
 
 
 class LambdaMART(Ranker):
@@ -68,7 +70,7 @@ class LambdaMART(Ranker):
             "min_data_in_leaf": job.rows.leaf_size(self.min_samples_leaf),
             "num_leaves": self.max_leaf_nodes,
             "seed": draw_seeds(self.random_state, 1)[0],
-            "num_threads": effective_n_jobs(self.n_jobs),
+            "num_threads": min(effective_n_jobs(self.n_jobs), 1 + job.rows.X.size // CELLS_PER_THREAD),
             "deterministic": True,
             "force_col_wise": True,
             "verbosity": -1,
@@ -90,7 +92,7 @@ class LambdaMART(Ranker):
 
 
 def _by_query(rows: Rows, grades: Floats) -> dict[str, Any]:
-    """The arguments of a Dataset, which wants each query's rows together. X is copied only if they are not."""
+    """A Dataset's arguments. It wants each query's rows together; X is copied only if they are not."""
     sizes = np.bincount(rows.query)
     if sizes.max() > MAX_QUERY_ROWS:
         raise DataError(f"LambdaMART takes {MAX_QUERY_ROWS:,} rows in a query, got {sizes.max():,}; split it")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Any, TypeAlias
 
 from joblib import Parallel, delayed
@@ -58,7 +59,7 @@ def _on_cluster(fit: Fit, parts: list[Any], rows: Rows, address: str) -> Iterato
                 _await_workers(client, address)
                 shared = client.scatter([rows.X, rows.y, rows.query], broadcast=True, hash=False)
                 futures = {client.submit(_fit, fit, p, *shared, pure=False): i for i, p in waiting.items()}
-                for future in as_completed(futures):
+                for future in as_completed(futures, loop=client.loop):
                     yield futures[future], future.result()
                     del waiting[futures.pop(future)]
                     fruitless_rounds = 0
@@ -95,7 +96,13 @@ def _await_workers(client: Any, address: str) -> None:
         raise ClusterError(
             f"the scheduler has no workers; start some with `dask worker {address}`"
         ) from error
-    ours = version("scikit-learn")
-    for worker, theirs in client.run(version, "scikit-learn", on_error="return").items():
-        if theirs != ours and not isinstance(theirs, OSError):
-            raise ClusterError(f"the worker at {worker} needs scikit-learn {ours}, as here; it has: {theirs}")
+
+    def installed() -> str:  # a local function travels by value, so it runs where flatwood is absent
+        return (
+            f"flatwood and scikit-learn {version('scikit-learn')}" if find_spec("flatwood") else "no flatwood"
+        )
+
+    found = {address: client.run_on_scheduler(installed), **client.run(installed, on_error="return")}
+    for place, theirs in found.items():
+        if theirs != installed() and not isinstance(theirs, OSError):
+            raise ClusterError(f"the Dask process at {place} needs {installed()}, as here; it has {theirs}")
