@@ -1,6 +1,7 @@
 """What the scikit-learn front end refuses, and how it says so."""
 
 import copy
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -88,6 +89,16 @@ def test_unfitted_models(model):
 def test_a_subclass_that_only_fits_differently_is_taken():
     model = Weighted().fit(X, y)
     np.testing.assert_allclose(interpret(import_model(model).model, X)["predict"], model.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("library", "name"),
+    [("lightgbm", "LGBMRegressor"), ("xgboost", "XGBRegressor"), ("catboost", "CatBoost")],
+)
+def test_a_booster_s_subclass_with_its_own_predict(library, name):
+    clipped = type("Clipped", (getattr(import_module(library), name),), {"predict": lambda self, X: 0})
+    with pytest.raises(UnsupportedModelError, match="Clipped replaces `predict`"):
+        import_model(clipped())
 
 
 def test_a_method_replaced_on_the_object():

@@ -23,12 +23,12 @@ from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends.contract import Converted, Features, FrontEnd
 from flatwood.frontends.files import is_saved_object, load_object, read_head
 from flatwood.frontends.imported import Imported, Oracle
+from flatwood.frontends.subclasses import library_of, refuse_overrides
 from flatwood.ir import Builder, Model
 
 __all__ = ["Imported", "Oracle", "convert", "import_model", "load_object"]
 
-# By the top-level package of an object's class. The boosters' wrappers derive from scikit-learn's
-# base classes, so the nearest class in the method resolution order decides.
+# By the package that an object's class comes from.
 LIBRARIES = {
     "lightgbm": "flatwood.frontends.lightgbm",
     "xgboost": "flatwood.frontends.xgboost",
@@ -67,12 +67,6 @@ def stand_in(model: Any) -> Any:
     return model
 
 
-def library_of(estimator: Any) -> str | None:
-    """The key in LIBRARIES of the library that an object belongs to."""
-    packages = (cls.__module__.partition(".")[0] for cls in type(estimator).__mro__)
-    return next((package for package in packages if package in LIBRARIES), None)
-
-
 def front_end_of(estimator: Any) -> FrontEnd:
     library = library_of(estimator)
     if library is None:
@@ -80,6 +74,8 @@ def front_end_of(estimator: Any) -> FrontEnd:
             f"expected a fitted scikit-learn, LightGBM, XGBoost or CatBoost model, "
             f"got an object of type {type(estimator).__name__}; pass or save the model itself"
         )
+    if library != "sklearn":  # whose front end first asks whether it knows the class at all
+        refuse_overrides(estimator)
     return cast(FrontEnd, import_module(LIBRARIES[library]))
 
 

@@ -1,6 +1,5 @@
 """The supported estimators and steps, by class name, and the refusal of all others."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -25,6 +24,7 @@ from flatwood.frontends.sklearn import (
 from flatwood.frontends.sklearn.guests import guest
 from flatwood.frontends.sklearn.heads import Head
 from flatwood.frontends.sklearn.matrix import Matrix
+from flatwood.frontends.subclasses import library_class, library_of, overridden, refuse_overrides
 
 Converter = TypeVar("Converter")
 
@@ -93,14 +93,11 @@ FIRST_READERS: dict[str, Callable[[Any], Any]] = _by_name(
     }
 )
 
-# Methods that take part in an answer. A subclass that replaces one may answer anything.
-_ANSWERING = re.compile(r"(?!set_|fit_).*(predict|decision|transform|score_samples|support|preprocess|_X$)")
-
 
 def predict(estimator: Any, matrix: Matrix) -> Head:
     """Convert a model of any library, given the matrix that it scores."""
     inner = frontends.stand_in(estimator)
-    if frontends.library_of(inner) not in ("sklearn", None):
+    if library_of(inner) not in ("sklearn", None):
         head = guest(inner, matrix)
     else:
         head = _admit(inner, matrix, MODELS, "model")(inner, matrix)
@@ -117,7 +114,7 @@ def transform(step: Any, matrix: Matrix) -> Matrix:
 def count_inputs(estimator: Any) -> int:
     """For an estimator that cannot tell, any count will do: converting it then fails, and says why."""
     estimator = frontends.stand_in(estimator)
-    if frontends.library_of(estimator) not in ("sklearn", None):
+    if library_of(estimator) not in ("sklearn", None):
         return frontends.front_end_of(estimator).count_inputs(estimator)
     try:
         first_reader = FIRST_READERS.get(_base_name(estimator))
@@ -127,7 +124,7 @@ def count_inputs(estimator: Any) -> int:
 
 
 def is_tree(estimator: Any) -> bool:
-    return MODELS.get(_base_name(estimator)) is trees.decision_tree and _overridden(estimator) is None
+    return MODELS.get(_base_name(estimator)) is trees.decision_tree and overridden(estimator) is None
 
 
 @contextmanager
@@ -147,10 +144,7 @@ def _admit(estimator: Any, matrix: Matrix, table: Mapping[str, Converter], role:
             f"{name} is not a supported {role}; replace it with one from docs/models.md"
             + (", or apply it to the rows before you score them" if table is STEPS else "")
         )
-    if method := _overridden(estimator):
-        raise UnsupportedModelError(
-            f"{name} replaces `{method}` with its own code, which flatwood cannot compile; use a plain {base}"
-        )
+    refuse_overrides(estimator)
     if base not in ("Pipeline", "FrozenEstimator"):
         _require_fitted(estimator)
     if base not in FIRST_READERS:
@@ -173,20 +167,6 @@ def _require_fitted(estimator: Any) -> None:
         raise ModelError(f"{type(estimator).__name__} is not fitted; call its `fit` first") from None
 
 
-def _is_from_sklearn(cls: type) -> bool:
-    return cls.__module__.startswith("sklearn.")
-
-
 def _base_name(estimator: Any) -> str:
     """The name of the nearest class that is scikit-learn's own."""
-    return next((cls.__name__ for cls in type(estimator).__mro__ if _is_from_sklearn(cls)), "")
-
-
-def _overridden(estimator: Any) -> str | None:
-    """A method of the answer that a subclass, or the object itself, replaces."""
-    classes = type(estimator).__mro__
-    base = next(filter(_is_from_sklearn, classes))
-    own = [*vars(estimator), *(name for cls in classes if not _is_from_sklearn(cls) for name in vars(cls))]
-    return next(
-        (name for name in own if _ANSWERING.match(name) and callable(getattr(base, name, None))), None
-    )
+    return getattr(library_class(estimator), "__name__", "") if library_of(estimator) == "sklearn" else ""
