@@ -112,7 +112,7 @@ class HashEncoder(Encoder):
             text = value
         else:
             return self._missing if is_missing(value) else REFUSED
-        code = np.empty(1)
+        code = np.empty(1, np.float64)
         self.of_texts(text, np.array([0, len(text)], np.int64), code)
         # Only texts are remembered: as a key, the integer 3 would let the float 3.0 in.
         if type(value) is str and len(self) < _MAX_REMEMBERED_HASHES and len(text) < 256:

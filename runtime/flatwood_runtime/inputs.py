@@ -38,12 +38,14 @@ class Inputs:
         return reader(self, X)
 
     def convert_one(self, row: Any) -> Rows:
+        if type(row) is np.ndarray and row.ndim == 1:
+            return self._from_array(row[None])
+        if isinstance(row, (list, tuple)):
+            return self._from_sequence((row,))
         if isinstance(row, Mapping):
-            return self.tables.from_records([row])
+            return self.tables.from_records((row,))
         if _library_of(type(row)) == "pandas" and row.ndim == 1 and self.names:
             return self.convert(row.to_frame().T)
-        if isinstance(row, list | tuple):
-            return self.convert([row])
         rows = self.convert(np.asanyarray(row)[None] if len(getattr(row, "shape", ())) == 1 else row)
         if rows.shape[0] != 1:
             raise ValueError(f"expected one row, got {rows.shape[0]}; pass batches to predict")
@@ -108,8 +110,8 @@ class Inputs:
 
     def _from_sequence(self, X: Any) -> Rows:
         if not len(X):
-            return Rows(np.empty((0, self.width)))
-        if isinstance(X[0], Mapping):
+            return Rows(np.empty((0, self.width), FLOAT64))
+        if type(X[0]) is not list and isinstance(X[0], Mapping):
             return self.tables.from_records(X)
         try:
             array = np.asarray(X)
@@ -119,6 +121,8 @@ class Inputs:
                     found = f"shape {np.shape(row)}"
                     raise ValueError(f"expected {self.width} values in row {number}, got {found}") from None
             raise
+        if any(kind is not list and _is_masked(kind) for kind in set(map(type, X))):
+            return self._from_masked(np.ma.array(X))
         # NumPy has made all the values one type, which would change categories.
         if array.dtype.kind not in "fiubO" or self.encoded_columns:
             array = np.array(X, object)
@@ -168,6 +172,11 @@ def _library_of(kind: type) -> str | None:
     return next((name for name in packages if name in ("pandas", "polars", "pyarrow", "scipy")), None)
 
 
+def _is_masked(kind: type) -> bool:
+    """Asking np.ma would import it."""
+    return issubclass(kind, np.ndarray) and hasattr(kind, "mask")
+
+
 _readers: dict[type, Callable[[Inputs, Any], Rows]] = {}
 
 
@@ -191,6 +200,4 @@ def _choose_reader(kind: type) -> Callable[[Inputs, Any], Rows]:
         return lambda inputs, columns: inputs.tables.from_mapping(columns)
     if issubclass(kind, list | tuple):
         return Inputs._from_sequence
-    return (
-        Inputs._from_masked if hasattr(kind, "mask") and issubclass(kind, np.ndarray) else Inputs._from_other
-    )
+    return Inputs._from_masked if _is_masked(kind) else Inputs._from_other

@@ -9,12 +9,17 @@ import numpy as np
 
 from flatwood_runtime.native import Array
 
+# From here on, a plain stable sort is no longer the quickest way.
+_MANY_SCORES = 1000
+
 
 def best_rows(scores: Array, k: int | None, qid: Any) -> Array:
     """Row indices, query after query in order of first appearance, at most `k` for each."""
     if k is not None:
         _check_count(k)
-    order = np.argsort(-scores, kind="stable")
+    if qid is None and k is not None and len(scores) >= _MANY_SCORES:
+        return np.asarray(best_columns(scores[None], k)[0])
+    order = _ascending(-scores)
     if qid is None:
         return order[:k]
     query = _number_queries(np.asarray(qid), len(scores))
@@ -36,6 +41,20 @@ def best_columns(scores: Array, k: int) -> Array:
     tied &= tied.cumsum(axis=1, dtype=np.int32) <= k - better.sum(axis=1, keepdims=True)
     chosen = np.nonzero(better | tied)[1].reshape(len(scores), k)
     return np.take_along_axis(chosen, np.argsort(np.take_along_axis(keys, chosen, 1), kind="stable"), 1)
+
+
+def _ascending(keys: Array) -> Array:
+    """A stable argsort. NumPy's unstable sorts use vectors, and are faster even with the ties to repair."""
+    if not _MANY_SCORES <= len(keys) < 1 << 31:
+        return keys.argsort(kind="stable")
+    order = keys.argsort()
+    ordered = keys[order]
+    starts_run = (ordered[1:] != ordered[:-1]) & (ordered[:-1] == ordered[:-1])
+    if starts_run.all():
+        return order
+    order[1:] += starts_run.cumsum() << 32
+    order.sort()
+    return order & 0xFFFFFFFF
 
 
 def _check_count(k: int) -> None:

@@ -58,7 +58,7 @@ class TableReader:
         null: the Python value that an Arrow null counts as, among texts.
         groups: see `float32_groups`.
         """
-        values = np.empty((len(sources), n_rows))
+        values = np.empty((len(sources), n_rows), FLOAT64)
         for column in self._fill_plain(sources, self.encoders, null, self._rounds_integers, values):
             source = sources[column]
             if type(source) is tuple:
@@ -94,6 +94,17 @@ class TableReader:
         return last[1], places, last[2]
 
     def from_objects(self, X: Array) -> Rows:
+        if len(X) == 1 and X.dtype.hasobject:
+            # Going column by column would cost a single row many calls. It still words every refusal.
+            row = X.tolist()[0]
+            try:
+                for column, encoder in self.encoders.items():
+                    row[column] = encoder[row[column]]
+                values = np.array(row, FLOAT64)
+                if values.ndim == 1 and REFUSED not in row:
+                    return Rows(values[None])
+            except (ValueError, TypeError, OverflowError):
+                pass
         return self.assemble(list(X.T), len(X))
 
     def from_mapping(self, table: Mapping[Any, Any]) -> Rows:
@@ -172,7 +183,7 @@ class TableReader:
         if self._inputs.names is None:
             raise ValueError("this model knows no column names, so it takes no dict; pass a list or an array")
         values = list(table.values())
-        return [values[place] for place in self.match([str(key) for key in table])]
+        return [values[place] for place in self.match(list(table))]
 
     def _match(self, header: list[Any]) -> Sequence[int]:
         wanted, in_place = self._inputs.names, range(self._inputs.width)

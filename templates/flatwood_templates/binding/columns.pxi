@@ -1,6 +1,7 @@
 # Copies the commonest kinds of table column into float64, as flatwood_runtime.tables would, but faster.
 # Each function says whether it did. What it leaves, Python converts, or refuses with the reason.
 
+from cpython.dict cimport PyDict_GetItemWithError
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int8_t, int16_t
 
@@ -95,6 +96,12 @@ cdef bint take_levels(table, Strided places, Py_ssize_t count, double *out) noex
     return True
 
 
+cdef inline double code_of(encoder, value) except? -1:
+    """encoder[value], which would call a method even for a value that the dict holds."""
+    cdef PyObject *known = PyDict_GetItemWithError(encoder, value)
+    return <object>known if known else encoder[value]
+
+
 cdef bint encode_values(Strided source, encoder, Py_ssize_t count, double *out) except -1:
     """A column repeats few integers or objects, so each remembers the last row that held it."""
     cdef bint objects = source.kind == OBJECT
@@ -115,7 +122,7 @@ cdef bint encode_values(Strided source, encoder, Py_ssize_t count, double *out) 
             return False
         value = <object><PyObject *>key if objects else <object><int64_t>key
         try:
-            out[i] = encoder[value]
+            out[i] = code_of(encoder, value)
         except TypeError:
             return False
         if out[i] == REFUSED:

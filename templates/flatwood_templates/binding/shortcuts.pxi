@@ -1,7 +1,10 @@
 # Short ways for the commonest calls, which would otherwise spend longer in Python than in the model.
 # A shortcut words no error of its own: whatever is unusual or refused goes to the Predictor.
 
+from cpython.float cimport PyFloat_AsDouble, PyFloat_CheckExact
+from cpython.list cimport PyList_GetItem
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.tuple cimport PyTuple_GetItem
 from libc.string cimport memcpy
 
 cdef enum:
@@ -122,30 +125,41 @@ cdef class RowShortcut(Shortcut):
 
     cdef bint read(self, row, double *values, flatwood_rows *rows) except -1:
         """Copy a dict, list or tuple of plain Python values into `values`, and point `rows` there."""
-        cdef bint by_name = type(row) is dict and self.names is not None
-        if not by_name and not ((type(row) is list or type(row) is tuple) and len(row) == self.n_inputs):
+        cdef bint by_name = type(row) is dict and self.names is not None, is_list = type(row) is list
+        if not by_name and not ((is_list or type(row) is tuple) and len(row) == self.n_inputs):
             return False
-        cdef bint has_text = False
+        cdef bint has_text = False, has_encoders = self.encoders is not None
+        cdef PyObject *item
         cdef Py_ssize_t i
         for i in range(self.n_inputs):
-            value = (<dict>row).get(self.names[i], row) if by_name else row[i]
-            kind = type(value)
-            if not (kind is float or kind is int or kind is str or value is None or kind is self.float64):
-                return False
-            encoder = None if self.encoders is None else self.encoders[i]
-            if encoder is not None:
-                values[i] = encoder[value]
-                has_text |= kind is str
-                if values[i] == REFUSED:
-                    return False
-            elif kind is str or (kind is int and abs(value) > <int>EXACT_INTEGERS):
-                return False
+            if by_name:
+                item = PyDict_GetItemWithError(row, self.names[i])
             else:
-                values[i] = NAN if value is None else value
+                item = PyList_GetItem(row, i) if is_list else PyTuple_GetItem(row, i)
+            if not item:
+                return False
+            if not has_encoders and PyFloat_CheckExact(<object>item):
+                values[i] = PyFloat_AsDouble(<object>item)
+                continue
+            has_text |= type(<object>item) is str
+            values[i] = self.number_for(<object>item, self.encoders[i] if has_encoders else None)
+            if values[i] == REFUSED:
+                return False
         rows.values, rows.value_type = values, FLOAT64
         rows.n_rows, rows.n_columns, rows.row_stride, rows.column_stride = 1, self.n_inputs, self.n_inputs, 1
         # A list without text is a numeric array, whose categories may be positions already.
         return by_name or has_text or not self.lists_hold_positions
+
+    cdef double number_for(self, value, encoder) except? -1:
+        """REFUSED stands for any value that is not plain, too."""
+        kind = type(value)
+        if not (kind is float or kind is int or kind is str or value is None or kind is self.float64):
+            return REFUSED
+        if encoder is not None:
+            return code_of(encoder, value)
+        if kind is str or (kind is int and abs(value) > <int>EXACT_INTEGERS):
+            return REFUSED
+        return NAN if value is None else value
 
     cdef object value_at(self, const void *result, int32_t result_type, Py_ssize_t i):
         if result_type == FLOAT64:

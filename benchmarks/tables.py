@@ -1,0 +1,146 @@
+"""Times models that take the Adult table, strings and all, beside the peers that take the same input.
+
+    OMP_NUM_THREADS=1 python benchmarks/tables.py FOLDER [--data DIR] [--flatwood COMMAND]
+
+Run it where catboost, pylignum, onnxruntime and skl2onnx are installed. flatwood need not be: the
+models are compiled by its command, into FOLDER, and imported from there. Trained models are kept in FOLDER.
+"""
+
+import argparse
+import importlib
+import os
+import pickle
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+SIZES = (1, 100, 10_000)
+Contenders = dict[str, Callable[[Any], Any]]
+
+
+def read_adult(path: Path) -> tuple[pd.DataFrame, pd.Series]:
+    """CatBoost refuses a missing category, so those get a name."""
+    table = pd.read_csv(path).fillna("?")
+    return table.drop(columns="income"), table["income"]
+
+
+def text_columns(X: pd.DataFrame) -> list[str]:
+    return list(X.select_dtypes(exclude="number"))
+
+
+def train_pipeline(X: pd.DataFrame, y: pd.Series) -> Any:
+    from sklearn.compose import make_column_transformer
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    columns = make_column_transformer(
+        (StandardScaler(), list(X.select_dtypes("number"))),
+        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), text_columns(X)),
+    )
+    return make_pipeline(columns, RandomForestClassifier(100, max_depth=10, random_state=0)).fit(X, y)
+
+
+def train_catboost(X: pd.DataFrame, y: pd.Series) -> Any:
+    from catboost import CatBoostClassifier
+
+    model = CatBoostClassifier(iterations=300, random_seed=0, verbose=False, allow_writing_files=False)
+    return model.fit(X, y, cat_features=text_columns(X))
+
+
+def pipeline_peers(model: Any, X: pd.DataFrame, folder: Path) -> Contenders:
+    import onnxruntime
+    from skl2onnx import convert_sklearn
+    from skl2onnx.common.data_types import FloatTensorType, StringTensorType
+
+    texts = text_columns(X)
+    types = [(name, (StringTensorType if name in texts else FloatTensorType)([None, 1])) for name in X]
+    graph = convert_sklearn(model, initial_types=types, options={"zipmap": False})
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
+    dtypes = {name: object if name in texts else np.float32 for name in X}
+
+    def onnx(frame: pd.DataFrame) -> Any:
+        # The quickest way to its columns that pandas has, private though it is.
+        columns = zip(dtypes.items(), frame._iter_column_arrays(), strict=True)
+        feed = {name: np.asarray(values, dtype)[:, None] for (name, dtype), values in columns}
+        return session.run(["probabilities"], feed)
+
+    return {"onnxruntime": onnx, "scikit-learn": model.predict_proba}
+
+
+def catboost_peers(model: Any, X: pd.DataFrame, folder: Path) -> Contenders:
+    import lignum
+
+    model.save_model(str(folder / "adult_catboost.cbm"))
+    loaded = lignum.load(str(folder / "adult_catboost.cbm"))
+    return {
+        "lignum": lambda frame: loaded.predict(frame, n_jobs=1),
+        "catboost": lambda frame: model.predict_proba(frame, thread_count=1),
+    }
+
+
+MODELS = {"pipeline": (train_pipeline, pipeline_peers), "catboost": (train_catboost, catboost_peers)}
+
+
+def measure(contenders: Contenders, batches: Sequence[Any], rounds: int = 5) -> dict[str, float]:
+    """Each contender's best microseconds per call. They take turns, and move on through the batches."""
+    best, calls = dict.fromkeys(contenders, np.inf), 0
+    for _ in range(rounds):
+        for name, call in contenders.items():
+            first, start = calls, time.perf_counter()
+            while (elapsed := time.perf_counter() - start) < 0.06:
+                call(batches[calls % len(batches)])
+                calls += 1
+            best[name] = min(best[name], 1e6 * elapsed / (calls - first))
+    return best
+
+
+def report(title: str, compiled: Any, peers: Contenders, X: pd.DataFrame) -> None:
+    times = []
+    for size in SIZES:
+        batches = [X.iloc[start : start + size] for start in range(0, len(X) - size + 1, size)[:500]]
+        times.append(measure({"flatwood": compiled.predict_proba, **peers}, batches))
+    print(f"\n{title + ', us per call':30}" + "".join(f"{size:>12,}" for size in SIZES))
+    for name in times[0]:
+        print(f"  {name:28}" + "".join(f"{column[name]:12,.1f}" for column in times))
+    ratios = (min(column[name] for name in peers) / column["flatwood"] for column in times)
+    print(f"  {'fastest peer / flatwood':28}" + "".join(f"{ratio:11.1f}x" for ratio in ratios))
+    on_dict = measure({"one": compiled.predict_one}, X.head(2000).to_dict("records"))["one"]
+    print(f"  {'predict_one on a dict':28}{on_dict:12.1f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--data", type=Path, default=os.environ.get("FLATWOOD_DATA", "."))
+    parser.add_argument("--flatwood", default="flatwood", help="the command that compiles")
+    parser.add_argument("--model", choices=MODELS, action="append", help="only this one")
+    parser.add_argument("--build-only", action="store_true")
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    sys.path.insert(0, str(arguments.folder))
+    X, y = read_adult(arguments.data / "tabular/adult/adult_train.csv")
+
+    for kind in arguments.model or MODELS:
+        train, make_peers = MODELS[kind]
+        stored = arguments.folder / f"adult_{kind}.pkl"
+        if not stored.exists():
+            stored.write_bytes(pickle.dumps(train(X, y)))
+        subprocess.run([arguments.flatwood, "compile", stored, "-o", stored.with_suffix(".so")], check=True)
+        if not arguments.build_only:
+            importlib.invalidate_caches()
+            model, compiled = pickle.loads(stored.read_bytes()), importlib.import_module(stored.stem)
+            np.testing.assert_allclose(compiled.predict_proba(X), model.predict_proba(X), rtol=0, atol=1e-14)
+            report(kind, compiled, make_peers(model, X, arguments.folder), X)
+
+
+if __name__ == "__main__":
+    main()
