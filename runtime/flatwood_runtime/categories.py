@@ -33,12 +33,13 @@ class Encoder(dict[Any, float]):
 
     refuses, refusal: whether any value can be REFUSED, and what an error says of it.
     takes_positions: a numeric array holds codes already.
+    ambiguous: a number could be meant as a position or as a category.
     native: the compiled file encodes texts as this does.
     """
 
     refuses: bool
     refusal = "is not among the model's categories, which `info` lists"
-    takes_positions = False
+    takes_positions = ambiguous = False
     native: bool
 
     def __init__(self, column: int, library: Library) -> None:
@@ -78,6 +79,7 @@ class LabelEncoder(Encoder):
         self.refuses = unknown is None
         self.takes_positions = stored["kind"] == "coded"
         self.native = all_text and not auditing
+        self.ambiguous = self.takes_positions and not all_text
         # Among texts, a number can only be meant as a position.
         self._numbers_are_positions = self.takes_positions and all_text
 
@@ -85,7 +87,7 @@ class LabelEncoder(Encoder):
         if is_missing(value):
             return math.nan
         if self._numbers_are_positions and isinstance(value, int | float | np.number):
-            return float(value)  # type: ignore[arg-type]
+            return float(value)
         return self._unknown
 
     def of_levels(self, levels: Sequence[Any]) -> Array:

@@ -38,7 +38,9 @@ def read_classes(stored: Any) -> Array | list[Array]:
 def summarise(description: Description) -> dict[str, Any]:
     """A predictor's `info`, but for the instruction set in use."""
     schema, classes = description["input"], description["classes"]
-    labels = None if classes is None else read_classes(classes)
+    if classes is not None:
+        labels = read_classes(classes)
+        classes = [target.tolist() for target in labels] if isinstance(labels, list) else labels.tolist()
     return {
         **description["build"],
         "format": description["format"],
@@ -47,7 +49,7 @@ def summarise(description: Description) -> dict[str, Any]:
         "columns": [_summarise_run(run, schema["names"]) for run in schema["columns"]],
         "sparse": schema["absent"] != "refused",
         "outputs": {name: output["width"] for name, output in description["outputs"].items()},
-        "classes": [a.tolist() for a in labels] if isinstance(labels, list) else classes and labels.tolist(),  # type: ignore[union-attr]
+        "classes": classes,
     }
 
 

@@ -11,7 +11,7 @@ from flatwood_runtime.native import INT32, INT64, Array, Rows
 from flatwood_runtime.tables import TableReader
 
 # By Arrow's own type numbers, which spare a DataFrame without Arrow columns the import.
-_OFFSET_TYPES = {13: INT32, 34: INT64}
+_OFFSET_TYPES: dict[int, np.dtype[Any]] = {13: INT32, 34: INT64}
 _NUMBERS = range(1, 13)
 _DICTIONARY = 29
 

@@ -47,9 +47,10 @@ def _storage(kind: type) -> str:
 
 def _source(tables: TableReader, column: int, block: Any, offset: int) -> Any:
     """One column of a block, in the plainest form that holds its values."""
-    if type(block) is np.ndarray:
+    kind: Any = type(block)
+    if kind is np.ndarray:
         return block[offset]
-    storage = _storage(type(block))
+    storage = _storage(kind)
     if storage == "objects":
         return block._ndarray
     if storage == "arrow":

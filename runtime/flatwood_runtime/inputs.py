@@ -88,7 +88,7 @@ class Inputs:
             self.check_shape(X.shape)
             X = X[:, : self.width]
         if X.dtype.kind not in "fiub":
-            return self.tables.from_objects(X)
+            return self._from_objects(X)
         values = self._to_floats(X)
         if not self.encoded_columns:
             return Rows(values)
@@ -98,6 +98,20 @@ class Inputs:
         for column in self.encoded_columns:
             self.tables.fill(column, X[:, column], values[:, column])
         return Rows(values, groups)
+
+    def _from_objects(self, X: Array) -> Rows:
+        if self.encoded_columns or X.dtype.kind in "cmMV":
+            return self.tables.from_objects(X)
+        if not any(isinstance(value, str) for column in self.encoders for value in X[:, column].tolist()):
+            # The source takes this as a numeric array.
+            return Rows(self._round(self.tables.numbers_in(X)))
+        for column, encoder in self.encoders.items():
+            if encoder.ambiguous:
+                raise ValueError(
+                    f"the categories of {self.label(column)} are numbers, and in a list or an array a "
+                    "number means a position among them; to give categories by value, pass a table or a dict"
+                )
+        return self.tables.from_objects(X)
 
     def _from_masked(self, X: Any) -> Rows:
         if not np.ma.is_masked(X):
@@ -144,7 +158,7 @@ class Inputs:
         if len(X.indptr) != X.shape[0] + 1 or len(X.indices) != len(X.data):
             raise ValueError("the sparse matrix is malformed: the lengths of its arrays do not match")
         index_type = INT32 if X.indptr.dtype == X.indices.dtype == INT32 else INT64
-        starts, indices = (np.require(index, index_type, "CA") for index in (X.indptr, X.indices))
+        starts, indices = (np.require(index, index_type, ("C", "A")) for index in (X.indptr, X.indices))
         return Rows(np.ascontiguousarray(self._to_floats(X.data)), float32_groups, X.shape, starts, indices)
 
     def _to_floats(self, numbers: Array) -> Array:
@@ -152,13 +166,18 @@ class Inputs:
         dtype = numbers.dtype
         if dtype in (FLOAT64, FLOAT32) and numbers.flags.aligned:
             return numbers
-        if dtype.kind == "f":
+        if dtype.kind == "f" and dtype.itemsize <= 8:
             if dtype.itemsize == 2:
                 self.check_float16()
             return numbers.astype(FLOAT32 if dtype.itemsize <= 4 else FLOAT64)
-        if dtype.kind not in "iub":
+        if dtype.kind not in "fiub":
             raise ValueError(f"expected real numbers, got values of type {dtype}")
-        rounded = numbers.astype(self.schema["integer_arrays"])
+        return self._round(numbers)
+
+    def _round(self, numbers: Array) -> Array:
+        """The libraries convert every type but their own floats as they do integers."""
+        with np.errstate(over="ignore"):
+            rounded = numbers.astype(self.schema["integer_arrays"])
         return rounded.astype(FLOAT64, copy=False) if self.schema["precision_groups"] else rounded
 
     def check_float16(self) -> None:

@@ -18,7 +18,7 @@ def best_rows(scores: Array, k: int | None, qid: Any) -> Array:
     if k is not None:
         _check_count(k)
     if qid is None and k is not None and len(scores) >= _MANY_SCORES:
-        return np.asarray(best_columns(scores[None], k)[0])
+        return best_columns(scores[None], k).ravel()
     order = _ascending(-scores)
     if qid is None:
         return order[:k]

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from flatwood_runtime import native
+from flatwood_runtime import native, ordering
 from flatwood_runtime.description import Description, read_classes, summarise
 from flatwood_runtime.inputs import Inputs
 from flatwood_runtime.native import FLOAT32, INT64, Array, Library, Rows
@@ -132,13 +132,13 @@ class Predictor:
         follow one another in order of first appearance.
         """
         scores = self._score(self._answers[self._ranked_by], self._inputs.convert(X), n_jobs)
-        return self._ordering.best_rows(scores if scores.ndim == 1 else scores[:, -1], k, qid)
+        return ordering.best_rows(scores if scores.ndim == 1 else scores[:, -1], k, qid)
 
     @_optional
     def top_k(self, X: Any, k: int = 5, *, n_jobs: int = 1) -> tuple[Array, Array]:
         """The labels and scores of each row's best outputs, best first: two arrays of shape (rows, k)."""
         scores = self._score(self._answers[self._top_by], self._inputs.convert(X), n_jobs)
-        best = self._ordering.best_columns(scores, k)
+        best = ordering.best_columns(scores, k)
         named = isinstance(self._classes, np.ndarray) and len(self._classes) == scores.shape[1]
         return self._classes[best] if named else best, np.take_along_axis(scores, best, 1)
 
@@ -189,12 +189,6 @@ class Predictor:
 
     def __deepcopy__(self, memo: object) -> Predictor:
         return self
-
-    @cached_property
-    def _ordering(self) -> Any:
-        from flatwood_runtime import ordering
-
-        return ordering
 
     @cached_property
     def _auditing_inputs(self) -> Inputs:

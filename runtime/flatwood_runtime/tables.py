@@ -93,6 +93,16 @@ class TableReader:
             last = self._last_levels[column] = levels, self.encoders[column].of_levels(listed), listed
         return last[1], places, last[2]
 
+    def numbers_in(self, X: Array) -> Array:
+        """An array of objects or texts as float64, with no regard to categories."""
+        values = np.empty(X.shape, FLOAT64)
+        try:
+            values[:] = X
+        except (ValueError, TypeError, OverflowError):
+            for column in range(X.shape[1]):
+                self._parse_numbers(column, X[:, column], values[:, column])
+        return values
+
     def from_objects(self, X: Array) -> Rows:
         if len(X) == 1 and X.dtype.hasobject:
             # Going column by column would cost a single row many calls. It still words every refusal.
@@ -216,5 +226,5 @@ def _as_column(values: Any) -> Array:
     if isinstance(values, list | tuple):
         return np.fromiter(values, object, len(values))
     if hasattr(values, "mask") and isinstance(values, np.ndarray):
-        return np.where(values.mask, np.nan, np.asarray(values, object))
+        return np.where(np.ma.getmaskarray(values), np.nan, np.asarray(values, object))
     return np.asarray(values)

@@ -3,6 +3,7 @@ import ctypes
 import gc
 import os
 import pickle
+import platform
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from flatwood_runtime import LoadError, load, read_info
+from flatwood_runtime.description import FORMAT_VERSION
 from flatwood_runtime.files import seal
 from tests.support.runtime_models import forest, import_file, rows, run_python
 
@@ -48,7 +50,7 @@ print(predictor.predict_one([1, 2, 3, 4]))
 @pytest.mark.parametrize("shared", [False, True])
 def test_dropped_predictors_leave_nothing_behind(compiled, shared):
     def cycle():
-        load(compiled("coded"), shared=shared).predict([[1, "Oslo", 10]])
+        load(compiled("coded"), shared=shared).predict([{"age": 1, "town": "Oslo", "size": 10}])
 
     def holdings():
         maps = Path("/proc/self/maps").read_text()
@@ -116,7 +118,7 @@ sys.meta_path.insert(0, OnlyNumPy())
 from modèle import *
 import modèle
 print(predict({"age": [1], "town": ["Oslo"], "size": [20]}).tolist(), top_k([[1, 2, 0]], 1)[0].item())
-print(audit([[1, "x", 10]]), pickle.loads(pickle.dumps(modèle)) is modèle)
+print(audit([{"age": 1, "town": "x", "size": 10}]), pickle.loads(pickle.dumps(modèle)) is modèle)
 """
     printed = run_python(code, cwd=compiled("coded").parent)
     assert printed == "[[1.0, 0.0, 1.0]] 1\n{'town': {'missing': 0, 'unknown': 1}} True"
@@ -202,6 +204,17 @@ def test_a_file_for_another_processor_is_described_but_not_loaded(compiled, tmp_
     assert other["target"] != read_info(compiled("summing"))["target"]
     with pytest.raises(LoadError, match=f"was built for {other['target']}"):
         load(path)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_files_of_every_format_version_still_load(version):
+    """Each file is the `labelled` model, built without Python by the release that began its version."""
+    path = Path(__file__).parent / "formats" / f"{version}.x86_64-linux"
+    info = read_info(path)
+    assert (info["format"], info["columns"][1]["categories"][0]) == (version, "Oslo")
+    if platform.machine() == "x86_64":
+        row = {"age": 0.5, "town": "12345678", "size": 20, "shop": 1, "net pay": 3}
+        assert load(path).predict_one(row) == [0.5, 4, 1, 1121341681, 3]
 
 
 def test_a_stripped_file_loads(compiled, tmp_path):

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -5,9 +7,12 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from lightgbm import LGBMRegressor
 from numpy.testing import assert_array_equal
 
-from tests.support.runtime_models import ABSENT, TOWNS
+import flatwood
+from flatwood_runtime.from_pandas import read_pandas
+from tests.support.runtime_models import ABSENT, TOWNS, import_file
 
 # As CatBoost hashes these texts.
 HASHES = {"": 797982799, "a shop with a name of more than 32 bytes": 1157435523, "3": 593172586}
@@ -138,9 +143,26 @@ def test_a_tables_own_codes_are_not_trusted(model):
 def test_numeric_rows_hold_positions_only_where_the_source_says_so(model):
     for row in [1, 3, 1], (1.0, 3.0, 1.0), np.array([1, 3, 1], np.float32):
         assert model("coded").predict_one(row) == model("coded").predict([row])[0].tolist() == [1, 3, 1]
-    assert model("coded").predict_one([1, "Oslo", 20]) == [1, 0, 1]
+    assert model("coded").predict_one([1, None, 1]) == [1, ABSENT, 1]
+    with pytest.raises(ValueError, match=r"column 2 \('size'\) are numbers.*pass a table or a dict"):
+        model("coded").predict_one([1, "Oslo", 20])
     assert model("labelled").predict(np.array([[1, 3, 20, 3, 1]])).tolist() == [[1, -1, 1, HASHES["3"], 1]]
     assert model("labelled").score_encoded("predict", [[1.0, 3, 2, 77, 1]]).tolist() == [[1, 3, 2, 77, 1]]
+
+
+def test_lists_and_object_arrays_mean_what_they_mean_to_lightgbm(tmp_path):
+    # The two ages are one float32, and LightGBM turns an array of objects into float32.
+    frame = pd.DataFrame({"age": [1, 1 + 1e-9] * 40, "town": pd.Categorical(["b", "b", "a", "a"] * 20)})
+    source = LGBMRegressor(n_estimators=3, min_child_samples=1, min_data_per_group=1, n_jobs=1, verbose=-1)
+    source = source.fit(frame, np.arange(80) % 4).booster_
+    loaded = flatwood.compile(source, tmp_path / "ages.so")
+    assert source.predict([[1 + 1e-9, None]]) != source.predict([[1 + 1e-9, np.nan]])
+    for ours in loaded, import_file(tmp_path / "ages.so"):
+        for row in [1 + 1e-9, None], [1 + 1e-9, np.nan], [1 + 1e-9, 0], [None, 1]:
+            assert ours.predict_one(row) == source.predict([row])[0]
+            for X in [row], np.array([row] * 2, object):
+                assert_array_equal(ours.predict(X), source.predict(X))
+        assert [ours.predict_one(row) for row in frame.to_numpy().tolist()] == source.predict(frame).tolist()
 
 
 def test_a_float_is_no_hashed_category_even_after_the_equal_integer(model):
@@ -175,6 +197,13 @@ def test_precision_follows_the_common_type_of_a_group(model, age, pay, result):
 def test_integer_columns_are_rounded_once(model, make):
     table = make({"a": [2**60 + 2**36 + 1], "b": [True], "c": [0.1]})
     assert model("unnamed").predict(table).tolist() == [[2**60 + 2**37, 1, 0.1]]
+
+
+def test_pandas_without_the_internals_that_we_know(model):
+    frame = pd.DataFrame(COLUMNS).astype({"town": "category", "size": "Int64"})
+    public = SimpleNamespace(columns=frame.columns, index=frame.index, iloc=frame.iloc)
+    inputs = model("labelled").audit.__self__._inputs
+    assert_array_equal(read_pandas(inputs, public).values, inputs.convert(frame).values)
 
 
 def test_a_float_frame_is_not_copied(model):

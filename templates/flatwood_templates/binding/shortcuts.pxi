@@ -98,7 +98,7 @@ cdef class BatchShortcut(Shortcut):
 cdef class RowShortcut(Shortcut):
     cdef list names, encoders, labels
     cdef object float64
-    cdef bint lists_hold_positions
+    cdef bint ambiguous, rounds_objects
 
     def __init__(self, module, predictor, name, answer):
         Shortcut.__init__(self, module, predictor, name, answer)
@@ -106,7 +106,8 @@ cdef class RowShortcut(Shortcut):
         self.labels = self.classes.tolist() if answer.labels else None
         self.names, self.float64 = inputs.names, dtypes[FLOAT64].type
         self.encoders = [inputs.encoders.get(i) for i in range(self.n_inputs)] if inputs.encoders else None
-        self.lists_hold_positions = inputs.encoders and not inputs.encoded_columns
+        self.ambiguous = any([encoder.ambiguous for encoder in inputs.encoders.values()])
+        self.rounds_objects = self.takes_arrays and inputs.schema["integer_arrays"] == "float32"
 
     def __call__(self, row):
         cdef flatwood_rows rows = no_rows
@@ -126,9 +127,9 @@ cdef class RowShortcut(Shortcut):
     cdef bint read(self, row, double *values, flatwood_rows *rows) except -1:
         """Copy a dict, list or tuple of plain Python values into `values`, and point `rows` there."""
         cdef bint by_name = type(row) is dict and self.names is not None, is_list = type(row) is list
-        if not by_name and not ((is_list or type(row) is tuple) and len(row) == self.n_inputs):
+        if not by_name and (self.ambiguous or not (is_list or type(row) is tuple) or len(row) != self.n_inputs):
             return False
-        cdef bint has_text = False, has_encoders = self.encoders is not None
+        cdef bint has_text = False, has_none = False, has_encoders = self.encoders is not None
         cdef PyObject *item
         cdef Py_ssize_t i
         for i in range(self.n_inputs):
@@ -142,13 +143,17 @@ cdef class RowShortcut(Shortcut):
                 values[i] = PyFloat_AsDouble(<object>item)
                 continue
             has_text |= type(<object>item) is str
+            has_none |= <object>item is None
             values[i] = self.number_for(<object>item, self.encoders[i] if has_encoders else None)
             if values[i] == REFUSED:
                 return False
+        # None makes a list an array of objects, which is converted as `Inputs._round` does.
+        if has_none and self.rounds_objects and not (by_name or has_text):
+            for i in range(self.n_inputs):
+                values[i] = <float>values[i]
         rows.values, rows.value_type = values, FLOAT64
         rows.n_rows, rows.n_columns, rows.row_stride, rows.column_stride = 1, self.n_inputs, self.n_inputs, 1
-        # A list without text is a numeric array, whose categories may be positions already.
-        return by_name or has_text or not self.lists_hold_positions
+        return True
 
     cdef double number_for(self, value, encoder) except? -1:
         """REFUSED stands for any value that is not plain, too."""
