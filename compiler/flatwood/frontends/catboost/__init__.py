@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.catboost.binary import MAGIC, read_binary
 from flatwood.frontends.catboost.columns import present, schema_of
@@ -63,10 +65,11 @@ def import_file(path: Path) -> Imported:
     if catboost is None:
         return Imported(model)
     try:
-        estimator = catboost.CatBoost().load_model(blob=content)
-    except catboost.CatBoostError:
+        answers = _answers(catboost.CatBoost().load_model(blob=content), prediction)
+        # CatBoost reads its options only when it is first asked for an answer.
+        answers["predict"](present(schema, np.zeros((1, schema.n_inputs))))
+    except (catboost.CatBoostError, ValueError):
         return Imported(model)
-    answers = _answers(estimator, prediction)
     return Imported(model, Oracle(f"CatBoost {catboost.__version__}", answers, partial(present, schema)))
 
 

@@ -36,7 +36,11 @@ def read_binary(content: bytes) -> saved.Saved:
     model, parts = core.record(1), core.texts(3)
     for kind, field in ("text", _Field.TEXTS), ("embedding", _Field.EMBEDDINGS):
         for feature in model.records(field):
-            raise saved.refuse_feature(kind, feature.text(2) or str(feature.number(1, "i")))
+            name = feature.text(2) or feature.number(1, "i")
+            raise UnsupportedModelError(
+                f"CatBoost's {kind} features are not supported, and column {name!r} is one; "
+                "refit without it, or turn it into numeric columns first"
+            )
     is_known = core.text(0) == _FORMAT and model.n_fields <= len(_Field) and parts in ([], [_TABLES_PART])
     if not is_known or model.records(_Field.ESTIMATES):
         raise UnsupportedModelError("the model has parts that CatBoost 1.2 does not write; save it with 1.2")

@@ -11,15 +11,15 @@ from flatwood.frontends.catboost import saved
 from flatwood.frontends.native import floats, integers
 from flatwood.ir.arrays import Floats, ensure, to_float32
 
+_FEATURE_KEYS = ("float_features", "categorical_features", "ctrs", "cat_features_hash")
 _SEVERAL_TARGETS = ("MultiRMSE", "MultiRMSEWithMissingValues", "MultiLogloss", "MultiCrossEntropy")
 
 
 def read_export(content: bytes) -> saved.Saved:
     document = json.loads(content)
     features = document["features_info"]
-    for kind in "text", "embedding":
-        for feature in features.get(f"{kind}_features", []):
-            raise saved.refuse_feature(kind, feature.get("feature_id") or str(feature["flat_feature_index"]))
+    if unknown := features.keys() - _FEATURE_KEYS:
+        raise UnsupportedModelError(f"CatBoost's {min(unknown)[:40]!r} are not supported; refit without them")
     if "oblivious_trees" in document:
         trees = [_symmetric_tree(tree) for tree in document["oblivious_trees"]]
     else:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.errors import UnsupportedModelError
 from flatwood.ir.arrays import Floats, Ints, ensure
 
 COUNTER_KINDS = (
@@ -123,7 +122,7 @@ class Saved:
     @property
     def loss(self) -> str:
         described = self.note("loss_function") or self.note("params").get("loss_function", {})
-        return str(described.get("type", ""))
+        return str(described["type"]) if described else ""
 
 
 _Feature = TypeVar("_Feature", Number, Category)
@@ -155,13 +154,6 @@ def uneven_tree(left: Ints, right: Ints, tests: Ints, values: Floats, weights: F
     for node in np.flatnonzero(left >= 0)[::-1].tolist():
         cover[node] = cover[lefts[node]] + cover[rights[node]]
     return Nodes(left, right, tests, values[leaf], np.array(cover), leaf)
-
-
-def refuse_feature(kind: str, name: str) -> UnsupportedModelError:
-    return UnsupportedModelError(
-        f"CatBoost's {kind} features are not supported, and column {name!r} is one; "
-        "refit without it, or turn it into numeric columns first"
-    )
 
 
 @cache

@@ -81,7 +81,6 @@ def parse(text: str) -> Saved:
     body, *ending = re.split(r"\n(?:end of trees|feature importances:)", text, maxsplit=1)
     ensure(ending, "it is cut short, before the end of its trees")
     trailer = ending[0]
-    ensure("\nparameters:" not in trailer or "\nend of parameters" in trailer, "it is cut short")
     top, *blocks = body.split("\nTree=")
     header = _fields(top)
     if header["version"] not in VERSIONS:
@@ -89,6 +88,10 @@ def parse(text: str) -> Saved:
             f"LightGBM's format {header['version']!r} is not one of {', '.join(VERSIONS)}; "
             "save the model with LightGBM 4"
         )
+    # The pandas categories come last. Only the oldest files end with no closing line.
+    last_line = trailer.rstrip().rpartition("\n")[2]
+    is_closed = not last_line or last_line.startswith(("end of par", "pandas_categorical:"))
+    ensure(is_closed or (header["version"] == "v2" and "\nparameters:" not in trailer), "it is cut short")
     _refuse_unknown(set(header) - {*_HEADER_FIELDS, *_HEADER_NOTES})
 
     n_inputs, n_outputs = int(header["max_feature_idx"]) + 1, int(header["num_tree_per_iteration"])

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from flatwood.frontends.contract import Converted, Features
 from flatwood.frontends.imported import Imported
 from flatwood.frontends.native import opening, reading, unfitted
 from flatwood.frontends.xgboost import ubjson
-from flatwood.frontends.xgboost.columns import schema_of
+from flatwood.frontends.xgboost.columns import present, schema_of
 from flatwood.frontends.xgboost.document import NEWEST_VERSION, Document, read_document
 from flatwood.frontends.xgboost.estimators import Wrapper, add_model
 from flatwood.frontends.xgboost.oracle import answers_of, oracle_of_file
@@ -42,8 +43,10 @@ def convert(builder: Builder, estimator: Any, features: Features) -> Converted:
     classes = estimator.classes_ if isinstance(estimator, xgboost.XGBClassifier) else None
     wrapper = None if estimator is booster else Wrapper(name, _number(estimator.missing), classes)
     outputs = add_model(builder, document, wrapper, features)
-    source = Source("XGBoost", xgboost.__version__, name)
-    return Converted(source, schema_of(document), outputs, answers_of(estimator), classes)
+    source, schema = Source("XGBoost", xgboost.__version__, name), schema_of(document)
+    return Converted(
+        source, schema, outputs, answers_of(estimator), classes, partial(present, document, schema)
+    )
 
 
 def recognises(head: bytes) -> bool:

@@ -10,9 +10,10 @@ import numpy as np
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.contract import Features
 from flatwood.frontends.native import given_names, integers, within
+from flatwood.frontends.present import presenter
 from flatwood.frontends.xgboost.document import Document
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Categories, Schema, Slots
-from flatwood.ir.arrays import ensure, ensure_runs, offsets_of, to_float32
+from flatwood.ir.arrays import Floats, ensure, ensure_runs, offsets_of, to_float32
 
 # The greatest float64 that is still finite as a float32.
 _FLOAT32_LIMIT = math.nextafter(2.0**128 - 2.0**103, 0)
@@ -36,6 +37,16 @@ def schema_of(document: Document) -> Schema:
         integer_columns="float32",
         absent=math.nan,
     )
+
+
+def present(document: Document, schema: Schema, rows: Floats) -> Any:
+    """An `Oracle.present`. XGBoost takes integer categories only in the type that it was trained on."""
+    table = presenter(schema)(rows)
+    for column, entry in enumerate(document.model.get("cats", {}).get("enc", ())):
+        if "type" in entry and column in schema.categories and hasattr(table, "isetitem"):
+            typed = np.array(schema.categories[column].values, _INTEGER_TYPES[entry["type"]])
+            table.isetitem(column, table.iloc[:, column].cat.rename_categories(typed))
+    return table
 
 
 def mark_missing(builder: Builder, features: Features, missing: float, in_place: bool) -> Slots:
@@ -80,5 +91,6 @@ def _column_labels(entry: Mapping[str, Any], document: Document, column: int) ->
             "then confuses; refit with ASCII names or integers, or with an OrdinalEncoder in front"
         )
     ensure_runs(offsets, len(offsets) - 1, len(values), "category name")
+    ensure(values.all(), "the name of a category holds a zero byte")
     text = values.astype(np.uint8).tobytes().decode()
     return [text[start:end] for start, end in pairwise(offsets)]

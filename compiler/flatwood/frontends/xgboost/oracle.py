@@ -9,8 +9,8 @@ import numpy as np
 
 from flatwood.frontends.imported import Oracle
 from flatwood.frontends.native import Answers, installed
-from flatwood.frontends.present import presenter
-from flatwood.frontends.xgboost.document import Document
+from flatwood.frontends.xgboost.columns import present
+from flatwood.frontends.xgboost.document import Document, leaf_width
 from flatwood.frontends.xgboost.estimators import Wrapper
 from flatwood.ir import Schema
 
@@ -46,12 +46,7 @@ def oracle_of_file(
 ) -> Oracle | None:
     """The installed XGBoost with a checked file loaded, if it reads that file as its writer did."""
     xgboost = installed("xgboost")
-    if xgboost is None:
-        return None
-    ours, theirs = tuple(map(int, xgboost.__version__.split(".")[:2])), document.version[:2]
-    changed_in_3_3 = document.booster == "dart" or document.objective == "reg:quantileerror"
-    # An older XGBoost silently passes over what it does not know.
-    if ours < theirs or (changed_in_3_3 and theirs < (3, 3) <= ours):
+    if xgboost is None or _misreads(tuple(map(int, xgboost.__version__.split(".")[:2])), document):
         return None
     # XGBoost 1 saved the labels themselves, which later versions replace with their positions.
     if (
@@ -66,4 +61,17 @@ def oracle_of_file(
             estimator.load_model(bytearray(content))
     except ValueError:  # which XGBoostError is
         return None
-    return Oracle(f"XGBoost {xgboost.__version__}", answers_of(estimator), presenter(schema))
+    return Oracle(f"XGBoost {xgboost.__version__}", answers_of(estimator), partial(present, document, schema))
+
+
+def _misreads(reader: tuple[int, ...], document: Document) -> bool:
+    writer = document.version[:2]
+    # An older XGBoost silently passes over what it does not know.
+    if reader < writer:
+        return True
+    # 3.2 moved the values of vector leaves, and crashes on a file that has them in the old place.
+    trees = document.model.get("trees", ())
+    if any(leaf_width(tree) > 1 and ("leaf_weights" in tree) != (reader >= (3, 2)) for tree in trees):
+        return True
+    changed_in_3_3 = document.booster == "dart" or document.objective == "reg:quantileerror"
+    return changed_in_3_3 and writer < (3, 3) <= reader

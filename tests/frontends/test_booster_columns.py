@@ -1,0 +1,122 @@
+"""Which columns hold which categories, and the estimators that are refused."""
+
+import catboost
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+
+from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.frontends import import_model
+from flatwood.frontends.catboost.columns import texts_with_hashes
+from flatwood.ir import interpret
+from tests.support.booster_checks import assert_matches, codes_of
+from tests.support.booster_models import MODELS, ROWS, numbers, table, unfitted
+
+
+def assert_reads_the_table(model, X):
+    imported = import_model(model).model
+    np.testing.assert_array_equal(
+        interpret(imported, codes_of(imported.schema, X))["predict"], model.predict(X)
+    )
+
+
+def test_lightgbm_finds_an_ordered_category_among_the_numbers():
+    X, y = table()
+    X = X.assign(size=X["size"].cat.as_ordered(), flag=np.arange(ROWS) % 2)
+    assert_reads_the_table(unfitted(lightgbm.LGBMRegressor).fit(X, y), X)
+
+
+def test_lightgbm_tells_integer_categories_from_pandas_ones():
+    X, y = table()
+    X.insert(0, "code", np.arange(ROWS) % 20)
+    model = unfitted(lightgbm.LGBMRegressor).fit(X, y, categorical_feature=["code", "town", "size", "tier"])
+    categories = import_model(model).model.schema.categories
+    assert {column: each.kind for column, each in categories.items()} == {0: "numeric"} | dict.fromkeys(
+        [2, 4, 5], "coded"
+    )
+    np.testing.assert_array_equal(categories[4].values, X["size"].cat.categories)
+
+
+def test_lightgbm_is_refused_where_two_columns_fit_an_ordered_category():
+    X, y = table()
+    X = X.assign(tier=X["tier"].cat.as_ordered(), flag=np.arange(ROWS) % 2)
+    with pytest.raises(UnsupportedModelError, match=r"which columns.*refit"):
+        import_model(unfitted(lightgbm.LGBMRegressor).fit(X, y))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32", "int64"])
+def test_xgboost_keeps_integer_categories_of_every_type(dtype):
+    X, y = table()
+    values = np.iinfo(dtype).max - X["size"].cat.codes.astype(dtype)
+    X = X.assign(size=values.astype("category"))
+    model = unfitted(xgboost.XGBRegressor, enable_categorical=True).fit(X, y)
+    assert_reads_the_table(model, X)
+    imported = import_model(model)
+    assert_matches(imported.model, imported.oracle)
+
+
+def test_xgboost_is_refused_where_it_has_mangled_the_names_of_categories():
+    X, y = table()
+    X = X.assign(tier=X["tier"].cat.rename_categories(["élevé", "bas"]))
+    with pytest.raises(UnsupportedModelError, match=r"'tier'.*not ASCII.*refit"):
+        import_model(unfitted(xgboost.XGBRegressor, enable_categorical=True).fit(X, y))
+
+
+def test_an_xgboost_booster_refuses_infinity_as_its_dmatrix_does():
+    model = import_model(MODELS["xgboost-dart-booster"]()[0]).model
+    with pytest.raises(ValueError, match="row 0, column 3"):
+        interpret(model, np.array([[0, 0, 0, 1e39, 0]]))
+
+
+@pytest.mark.parametrize("name", ["catboost-one-hot", "catboost-counters"])
+def test_catboosts_known_hashes_are_those_of_the_training_categories(name):
+    model, X = MODELS[name]()
+    known = import_model(model).model.schema.categories[1].values
+    stand_ins = pd.concat([X.head(1)] * len(known)).assign(town=texts_with_hashes(np.array(known)))
+    real = pd.concat([X.head(1)] * 12).assign(town=X["town"].unique())
+    assert len(known) == 12 if name == "catboost-counters" else 0 < len(known) <= 12
+    raw_scores = [set(model.predict(rows, "RawFormulaVal")) for rows in (stand_ins, real)]
+    assert len(raw_scores[0]) > 1
+    assert raw_scores[0] <= raw_scores[1]
+
+
+@pytest.mark.parametrize("name", ["lightgbm-regression", "xgboost-squarederror", "catboost-binary"])
+def test_invented_names_count_as_none(name):
+    assert import_model(MODELS[name]()[0]).model.schema.names is None
+
+
+def test_catboost_embeddings_are_refused_by_name():
+    X, y = numbers(nan=False)
+    frame = pd.DataFrame({"value": X[:, 0], "vector": list(X[:, 1:])})
+    model = unfitted(catboost.CatBoostClassifier, embedding_features=["vector"]).fit(frame, y > 0)
+    with pytest.raises(UnsupportedModelError, match=r"embedding features.*'vector'"):
+        import_model(model)
+
+
+@pytest.mark.parametrize(
+    "kind", [lightgbm.LGBMRanker, xgboost.XGBClassifier, xgboost.Booster, catboost.CatBoostRegressor]
+)
+def test_an_unfitted_estimator_is_refused(kind):
+    with pytest.raises(ModelError, match=f"{kind.__name__} is not fitted"):
+        import_model(kind())
+
+
+@pytest.mark.parametrize("kind", [lightgbm.Dataset, xgboost.DMatrix, catboost.Pool])
+def test_a_data_set_is_no_model(kind):
+    with pytest.raises(UnsupportedModelError, match=f"{kind.__name__} is not"):
+        import_model(kind(np.zeros((2, 2))))
+
+
+def test_lightgbm_that_skips_trees_is_refused():
+    X, y = numbers()
+    with pytest.raises(UnsupportedModelError, match="pred_early_stop=False"):
+        import_model(unfitted(lightgbm.LGBMClassifier, pred_early_stop=True).fit(X, y > 0))
+
+
+@pytest.mark.parametrize("form", ["text", "json"])
+def test_an_xgboost_dump_is_refused(form, tmp_path):
+    MODELS["xgboost-dart-booster"]()[0].dump_model(tmp_path / "dump", dump_format=form)
+    with pytest.raises(UnsupportedModelError, match=r"dump.*save_model"):
+        import_model(tmp_path / "dump")
