@@ -108,8 +108,9 @@ def sample() -> None:
 
     with repeated_text(1400) as path:
         compare_on(path)
-        path.write_bytes(b"12345678\n" * 20_000_000)
-        compare_on(path)
+        for n_lines in 20_000_000, 1000:
+            path.write_bytes(b"12345678\n" * n_lines)
+            compare_on(path)
 
 
 def ranksvm() -> None:

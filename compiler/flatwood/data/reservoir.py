@@ -54,11 +54,12 @@ def sample_lines(path: FilePath, size: int, seed: int | None = None) -> list[byt
     """Lines as they are, each with its line end."""
     reservoir, rng = Reservoir(size), np.random.default_rng(seed)
     for block in line_blocks(path):
-        offsets = _line_offsets(block)
-        keys = rng.random(len(offsets) - 1)
-        chosen = np.flatnonzero(keys <= reservoir.bound)
-        spans = zip(offsets[chosen].tolist(), offsets[chosen + 1].tolist(), strict=True)
-        reservoir.add(keys[chosen].tolist(), [bytes(block[start:end]) for start, end in spans])
+        ends = _line_ends(block)
+        # Draw only the keys that fall below the bound: how many, which lines get them, and their values.
+        chosen = np.sort(rng.choice(len(ends), rng.binomial(len(ends), reservoir.bound), replace=False))
+        keys = rng.uniform(0, reservoir.bound, len(chosen))
+        spans = zip(np.where(chosen, ends[chosen - 1] + 1, 0).tolist(), ends[chosen].tolist(), strict=True)
+        reservoir.add(keys.tolist(), [bytes(block[start : end + 1]) for start, end in spans])
     return reservoir.sample()
 
 
@@ -114,16 +115,14 @@ def table_rows(path: FilePath, delimiter: str) -> Iterator[tuple[list[str], byte
 
 
 def _lines(path: FilePath) -> Iterator[bytes]:
-    for block in line_blocks(path):
-        text, offsets = bytes(block), _line_offsets(block).tolist()
-        yield from map(text.__getitem__, map(slice, offsets, offsets[1:]))
+    return chain.from_iterable(bytes(block).splitlines(keepends=True) for block in line_blocks(path))
 
 
-def _line_offsets(block: memoryview) -> NDArray[np.intp]:
-    """(lines + 1,). A line ends in LF, CRLF or CR."""
+def _line_ends(block: memoryview) -> NDArray[np.intp]:
+    """(lines,) the position of each line's last byte. A line ends in LF, CRLF or CR."""
     text = np.frombuffer(block, np.uint8)
     ends = np.flatnonzero(text <= CR)
-    found = text[ends]
+    found = text.take(ends)
     if not (is_end := found == LF).all():
         ends = ends[is_end | (found == CR) & (text.take(ends + 1, mode="clip") != LF)]
-    return np.append(0, ends + 1)
+    return ends
