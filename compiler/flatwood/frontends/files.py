@@ -28,6 +28,9 @@ DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {
     rb"\x04\x22\x4d\x18": lambda path: import_module("lz4.frame").open(path),
 }
 
+# The oldest scikit-learn that flatwood runs with.
+OLDEST_SUPPORTED = (1, 6)
+
 # scikit-learn promises nothing about pickles from another release, and some do change their answers
 # without an error. These estimators have kept their state and arithmetic since STABLE_SINCE.
 STABLE_SINCE = (1, 4)
@@ -136,9 +139,11 @@ def _check_versions(path: Path, messages: Iterable[Any]) -> None:
 
 
 def _version_error(path: Path, saved: str, detail: str) -> ModelError:
+    first_line = detail.partition("\n")[0]
+    install = f"install scikit-learn=={saved}, or " if _release(saved) >= OLDEST_SUPPORTED else ""
     return UnsupportedModelError(
         f"{path} was saved by scikit-learn {saved}, and {_installed_version()} is installed "
-        f"({detail.partition(chr(10))[0]}); install scikit-learn=={saved}, or fit the model again"
+        f"({first_line}); {install}fit the model again"
     )
 
 
