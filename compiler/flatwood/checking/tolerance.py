@@ -5,6 +5,7 @@ differ at all. Two things are inexact: a linear sum whose order is free, and the
 `log1p` and `pow`. Each opens an interval, which is carried through the head.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import product
 from typing import Any
@@ -95,7 +96,7 @@ class Intervals:
             error = LINK_EPS * float(limits.eps) * np.abs(value) + float(limits.tiny)
             self._widen(step.results, np.where(np.isfinite(value), error, 0))
 
-    def _corners(self, step: Apply) -> list[Floats]:
+    def _corners(self, step: Apply) -> Sequence[Floats]:
         """The step's results at every combination of the ends of its operands' intervals."""
         operands = step.reads.reshape(-1, len(step.results))
         choices = [[self.low[:, operand], self.high[:, operand]] for operand in operands]
