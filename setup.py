@@ -13,4 +13,4 @@ extensions = [
     Extension(".".join(path.relative_to("compiler").with_suffix("").parts), [str(path)])
     for path in sorted(Path("compiler/flatwood").rglob("*.pyx"))
 ]
-setup(ext_modules=cythonize(extensions, language_level=3))
+setup(ext_modules=cythonize(extensions, language_level=3, build_dir="build"))

@@ -1,0 +1,53 @@
+"""Times whole one-row calls on 46-feature linear models, which are nearly all overhead.
+
+python benchmarks/overhead.py
+"""
+
+import importlib
+import sys
+import tempfile
+import time
+import timeit
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression, Ridge
+
+import flatwood
+
+CALLS = (
+    "ridge.predict(matrix)",
+    "ridge.predict_one(vector)",
+    "ridge.predict_one(floats)",
+    "logistic.predict(matrix)",
+    "logistic.predict_proba(matrix)",
+    "logistic.predict_proba_one(floats)",
+    "loaded.predict(matrix)",
+    "loaded.predict_one(floats)",
+)
+
+
+def main(folder: Path) -> None:
+    X = np.random.default_rng(0).normal(size=(200, 46))
+    loaded = flatwood.compile(Ridge().fit(X, X[:, 0]), folder / "ridge.so")
+    flatwood.compile(LogisticRegression().fit(X, np.where(X[:, 0] > 0, "yes", "no")), folder / "logistic.so")
+    sys.path.insert(0, str(folder))
+
+    start = time.perf_counter()
+    ridge = importlib.import_module("ridge")
+    imported = time.perf_counter()
+    ridge.predict(X[:1])
+    print(
+        f"import {1e3 * (imported - start):.1f} ms, first call {1e3 * (time.perf_counter() - imported):.1f} ms"
+    )
+
+    names = {"matrix": X[:1], "vector": X[0], "floats": X[0].tolist()}
+    names |= {"ridge": ridge, "logistic": importlib.import_module("logistic"), "loaded": loaded}
+    for call in CALLS:
+        seconds = min(timeit.repeat(call, globals=names, number=5000, repeat=7)) / 5000
+        print(f"{call:36}{1e6 * seconds:6.2f} us")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary))
