@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.ir import Output, Slots
@@ -71,7 +72,7 @@ def floats(values: Any, name: str, count: int | None = None, dtype: type = np.fl
     return sized(array.astype(dtype), name, count)
 
 
-def sized(array: Any, name: str, count: int | None) -> Any:
+def sized(array: NDArray[Any], name: str, count: int | None) -> NDArray[Any]:
     ensure(array.ndim == 1, f"{name} must be a list")
     ensure(count in (None, len(array)), f"expected {count} values in {name}, got {len(array)}")
     return array

@@ -4,6 +4,7 @@ The numbers passed to a Record are the fields' positions in CatBoost's schema.
 """
 
 import io
+import math
 from enum import IntEnum
 
 import numpy as np
@@ -18,6 +19,7 @@ MAGIC = b"CBM1"
 _FORMAT = "FlabuffersModel_v1"  # CatBoost's spelling
 _TABLES_PART = "static_provider_v1"
 _NAN_AS_TRUE = 2
+_TESTS_PER_BIN = 254
 _BUCKET = np.dtype([("key", "<u8"), ("row", "<u4")])
 _MEAN = np.dtype([("sum", "<f4"), ("rows", "<i4")])
 
@@ -49,7 +51,7 @@ def read_binary(content: bytes) -> saved.Saved:
     ensure(len(values), "it has no trees")
     ensure(n_outputs > 0 and len(values) % n_outputs == 0, f"its leaves do not fit {n_outputs} outputs")
     bias = model.array(_Field.BIASES, "<f8")
-    return saved.Saved(
+    described = saved.Saved(
         numbers=saved.by_index([(f.number(1, "i", -1), _number(f)) for f in model.records(_Field.NUMBERS)]),
         categories=saved.by_index(
             [(f.number(0, "i", -1), _category(f)) for f in model.records(_Field.CATEGORIES)]
@@ -66,6 +68,18 @@ def read_binary(content: bytes) -> saved.Saved:
         else np.full(n_outputs, model.number(_Field.BIAS, "d", 0.0)),
         info={pair.text(0): pair.text(1) for pair in core.records(2)},
     )
+    _check_packed_tests(model, described)
+    return described
+
+
+def _check_packed_tests(model: Record, described: saved.Saved) -> None:
+    """CatBoost scores with a second copy of the tests, which index its bins without a check."""
+    runs: list[Floats | Ints] = [feature.borders for feature in described.numbers.values()]
+    runs += [one_hot.hashes for one_hot in described.one_hots] + [c.borders for c in described.counters]
+    n_bins = sum(math.ceil(len(run) / _TESTS_PER_BIN) for run in runs)
+    bins = model.array(_Field.PACKED_TESTS, [("bin", "<u2"), ("operand", "<u2")])["bin"]
+    is_whole = len(bins) in (0, len(model.array(_Field.TESTS, "<i4")))
+    ensure(is_whole and within(bins, 0, max(n_bins, 1)), "a split names a test that is not there")
 
 
 def _next_size(stream: io.BytesIO) -> int:
@@ -151,7 +165,7 @@ def _trees(model: Record, values: Floats) -> list[saved.Nodes]:
         )
         ensure(len(steps) == len(tests), "its nodes and splits differ in number")
         parts = (np.split(array, starts[1:-1]) for array in (tests, steps, first_values))
-        return [_uneven_tree(*tree, values, weights) for tree in zip(*parts, strict=True)]
+        return [_uneven_tree(values, weights, *tree) for tree in zip(*parts, strict=True)]
     leaf_starts = offsets_of([saved.count_leaves(depth) for depth in sizes.tolist()])
     ensure(leaf_starts[-1] == len(values), f"expected {leaf_starts[-1]} leaves, got {len(values)}")
     leaves = (np.split(array, leaf_starts[1:-1]) for array in (values, weights))
@@ -159,7 +173,7 @@ def _trees(model: Record, values: Floats) -> list[saved.Nodes]:
 
 
 def _uneven_tree(
-    tests: Ints, steps: Ints, first_values: Ints, values: Floats, weights: Floats
+    values: Floats, weights: Floats, tests: Ints, steps: Ints, first_values: Ints
 ) -> saved.Nodes:
     """`steps`, (nodes, 2), leads to each child. A step of 0 ends at the node's own leaf."""
     size, stops = len(tests), steps == 0

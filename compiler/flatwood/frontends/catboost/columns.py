@@ -60,7 +60,7 @@ def texts_with_hashes(hashes: Ints) -> list[str]:
         for _ in range(2):
             words = ((words ^ words >> np.uint64(47)) * undo) ^ second
         characters = words.astype("<u8").view(np.int8).reshape(*words.shape, 8)
-        is_text = (characters > 0).all(axis=2)
+        is_text = characters.min(axis=2) > 0
         prefixes[waiting] = words[np.arange(len(waiting)), is_text.argmax(axis=1)]
         waiting, upper = waiting[~is_text.any(axis=1)], upper + np.uint64(256 << 32)
     return [(prefix + _SUFFIX).decode() for prefix in prefixes.view("S8").tolist()]

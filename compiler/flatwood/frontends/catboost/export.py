@@ -123,7 +123,8 @@ def _symmetric_tree(tree: Mapping[str, Any]) -> saved.Nodes:
 def _uneven_tree(root: Mapping[str, Any]) -> saved.Nodes:
     """Nodes are numbered depth first, so that leaves count from left to right."""
     nodes: list[list[int]] = []  # left, right, test, leaf
-    leaves, waiting = [], [(root, [0, 0], 0)]
+    leaves: list[Mapping[str, Any]] = []
+    waiting = [(root, [0, 0], 0)]
     while waiting:
         node, parent, side = waiting.pop()
         parent[side] = len(nodes)

@@ -75,6 +75,7 @@ def _classes(saved: Saved, n_scores: int) -> tuple[NDArray[Any], Ints]:
     note = saved.note("class_params") or saved.note("multiclass_params")
     names = (note or saved.note("params").get("data_processing_options", {})).get("class_names")
     trained = integers(note.get("class_to_label", range(n_trained)), "class_to_label", n_trained)
+    classes: NDArray[Any]
     if names:
         classes = np.array(names, _LABEL_TYPES[note.get("class_label_type", "String")])
         ensure(all(isinstance(name, str | int | float) for name in names), "a class label is no plain value")

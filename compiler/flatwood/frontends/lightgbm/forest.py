@@ -1,6 +1,7 @@
 """LightGBM's trees as a Forest: its zero band, its three rules for missing values, its category sets."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def add_forest(builder: Builder, saved: Saved, features: Features) -> Slots:
     views = np.tile(features.slots, 3)
 
     def columns_in(view: int) -> Ints:
-        return np.unique(tested[tested // n_inputs == view]) % n_inputs
+        return np.unique(tested[tested // n_inputs == view] % n_inputs)
 
     if len(columns := columns_in(_ZERO_AS_NAN)):
         as_nan = builder.apply("replace_between", views[columns], -BAND, BAND, np.nan)
@@ -52,7 +53,7 @@ def _tree(saved: SavedTree, output: int, n_inputs: int) -> Tree:
         np.where(missing == _NOTHING_IS_MISSING, saved.threshold < 0, saved.decision & 2 == 0) & ~is_set
     )
     at_leaves = np.full(n_leaves, -1)
-    splits = (
+    splits: tuple[Any, ...] = (
         *swap(is_set, saved.left, saved.right),
         view * n_inputs + saved.feature,
         saved.threshold,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.native import sized, within
@@ -151,14 +152,14 @@ class _TreeReader:
         _refuse_unknown(set(self._fields) - {*self._checked, *_TREE_NOTES, "leaf_count", "internal_count"})
         return SavedTree(left, right, feature, threshold, decision, value, *parts, self._checked)
 
-    def _numbers(self, name: str, count: int, dtype: type = np.int64) -> Any:
+    def _numbers(self, name: str, count: int, dtype: type = np.int64) -> NDArray[Any]:
         text = self._checked[name] = self._fields[name] if count else self._fields.get(name, "")
         # Python reads spellings, such as 1_000, that LightGBM would take for something else.
         ensure(not text.encode().translate(None, _NUMBER_CHARACTERS), f"{name} must hold numbers")
         return sized(np.array(text.split(), dtype), name, count)
 
     def _features(self, name: str, count: int) -> Ints:
-        features: Ints = self._numbers(name, count)
+        features = self._numbers(name, count)
         ensure(
             within(features, 0, self._n_inputs), f"a tree uses a feature outside the model's {self._n_inputs}"
         )

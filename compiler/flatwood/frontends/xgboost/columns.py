@@ -70,10 +70,13 @@ def _labels(document: Document) -> list[list[Any]]:
     ensure(len(saved["enc"]) == document.n_inputs, "it does not list the categories of each column")
     labels = [_column_labels(entry, document, column) for column, entry in enumerate(saved["enc"])]
     offsets = offsets_of([len(each) for each in labels])
-    order = integers(saved["sorted_idx"], "sorted_idx", int(offsets[-1]))
-    indexed = all(within(order[start:end], 0, end - start) for start, end in pairwise(offsets))
+    order = integers(saved["sorted_idx"], "sorted_idx")
+    ascending = [place for each in labels for place in sorted(range(len(each)), key=each.__getitem__)]
     segments = integers(saved["feature_segments"], "feature_segments")
-    ensure(indexed and np.array_equal(segments, offsets), "its categories and their index disagree")
+    ensure(
+        order.tolist() == ascending and np.array_equal(segments, offsets),
+        "its categories and their index disagree",
+    )
     return labels
 
 
