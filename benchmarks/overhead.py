@@ -37,9 +37,8 @@ def main(folder: Path) -> None:
     ridge = importlib.import_module("ridge")
     imported = time.perf_counter()
     ridge.predict(X[:1])
-    print(
-        f"import {1e3 * (imported - start):.1f} ms, first call {1e3 * (time.perf_counter() - imported):.1f} ms"
-    )
+    called = time.perf_counter()
+    print(f"import {1e3 * (imported - start):.1f} ms, first call {1e3 * (called - imported):.1f} ms")
 
     names = {"matrix": X[:1], "vector": X[0], "floats": X[0].tolist()}
     names |= {"ridge": ridge, "logistic": importlib.import_module("logistic"), "loaded": loaded}
