@@ -25,6 +25,11 @@ def test_tables_give_the_same_rows(tmp_path, name, save):
     assert (y.tolist(), qid.tolist()) == (FRAME["Label"].tolist(), FRAME["qid"].tolist())
 
 
+def test_a_query_id_is_the_same_with_a_decimal_point(tmp_path):
+    (tmp_path / "rows.csv").write_text("y,qid,a\n1,7,1\n0,7.0,2\n")
+    assert read_ranking(tmp_path / "rows.csv").qid.tolist() == [7, 7]
+
+
 def test_columns_are_chosen_by_name(tmp_path):
     path = tmp_path / "rows.csv"
     path.write_text("doc,clicks,search,a,b\nx,1,red shoes,5,6\n")
@@ -40,7 +45,7 @@ def test_columns_are_chosen_by_name(tmp_path):
         ("y,qid,query,a\n1,1,1,1\n", "--query .* could be 'qid', 'query'"),
         ("y,qid,a\n1,1,1\n,1,1\n", "line 3: expected a grade"),
         ("y,qid,a\n1,1,1\n1,,1\n", "line 3: expected a query"),
-        ("y,qid,a\n1,1,high\n", "line 2.*expected a number"),
+        ("y,qid,a\n1,1,high\n", "line 2.*expected a number.*--ignore"),
         ("y,qid,a\n", "no rows"),
         ("one qid:1 1:0,5\n", "line 1: expected a label"),
     ],

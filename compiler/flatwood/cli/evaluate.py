@@ -8,7 +8,7 @@ import typer
 
 from flatwood.cli.console import JsonFlag, TrustPickleFlag, print_json, print_table, printable, progress, say
 from flatwood.cli.judged import IgnoreOption, LabelOption, QueryOption, check_output, replacing
-from flatwood.cli.options import FirstFeatureOption
+from flatwood.cli.options import DecimalOption, FirstFeatureOption
 from flatwood.errors import DataError, UsageError
 
 
@@ -33,6 +33,7 @@ def command(
     label: LabelOption = None,
     query: QueryOption = None,
     ignore: IgnoreOption = None,
+    decimal: DecimalOption = None,
     first_feature: FirstFeatureOption = None,
     trust_pickle: TrustPickleFlag = False,
     as_json: JsonFlag = False,
@@ -56,7 +57,9 @@ def command(
         stage(f"reading {data}")
         columns = judged.columns_of(data, label, query, ignore or []) if judged.is_table(data) else None
         y, qid = (
-            judged.read_table_judgements(data, columns) if columns else judged.read_svmlight_judgements(data)
+            judged.read_table_judgements(data, columns, decimal)
+            if columns
+            else judged.read_svmlight_judgements(data)
         )
         try:
             judgements = Judgements(y, qid)
@@ -65,7 +68,9 @@ def command(
         scores, profiles = [], []
         for path in models:
             stage(f"scoring with {path}")
-            candidate = Candidate(path, DataFile(str(data), None, None, first_feature), columns, trust_pickle)
+            candidate = Candidate(
+                path, DataFile(str(data), None, decimal, first_feature), columns, trust_pickle
+            )
             scores.append(candidate.scores())
             if report:
                 stage(f"measuring the trees and features of {path}")

@@ -13,7 +13,7 @@ import typer
 
 from flatwood.cli.console import JsonFlag, print_json, progress, say
 from flatwood.cli.judged import IgnoreOption, LabelOption, QueryOption, check_output, replacing
-from flatwood.cli.options import FirstFeatureOption
+from flatwood.cli.options import DecimalOption, FirstFeatureOption
 from flatwood.errors import UsageError
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ def command(
     label: LabelOption = None,
     query: QueryOption = None,
     ignore: IgnoreOption = None,
+    decimal: DecimalOption = None,
     first_feature: FirstFeatureOption = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -70,9 +71,10 @@ def command(
     with progress() as stage:
         stage(f"reading {data}")
         names = columns_of(data, label, query, ignore or []).features if is_table(data) else None
-        layout: dict[str, Any] = {"label": label, "query": query, "features": names}
+        layout: dict[str, Any] = {"label": label, "query": query, "features": names, "decimal": decimal}
         rows, first_feature = read_training_file(data, first_feature, layout)
-        held_out = valid and read_ranking(valid, rows.X.shape[1], first_feature=first_feature, **layout)
+        width = rows.X.shape[1]
+        held_out = read_ranking(valid, width, first_feature=first_feature, **layout) if valid else None
     with progress_bar(f"training {model}") as advance:
         ranker.fit(*rows, valid=held_out, feature_names=names, scheduler=scheduler, progress=advance)
     if names is None:
@@ -85,7 +87,7 @@ def command(
         "output": str(output),
         "rows": len(rows.y),
         "queries": len(set(rows.qid.tolist())),
-        "features": rows.X.shape[1],
+        "features": width,
         "trees": ranker.n_trees_,
         "seconds": time.perf_counter() - started,
     }

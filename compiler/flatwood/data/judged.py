@@ -49,6 +49,7 @@ def read_ranking(
     label: str | None = None,
     query: str | None = None,
     features: Sequence[str] | None = None,
+    decimal: str | None = None,
     dtype: DTypeLike = np.float64,
 ) -> Judged:
     """Read `X, y, qid`, in the file's order, from svmlight or LETOR text, or a CSV, TSV or Parquet table.
@@ -56,6 +57,7 @@ def read_ranking(
     n_features: the width of X, such as the training file's. By default, what this file needs.
     first_feature: in svmlight, the number of the feature in column 0. An absent feature is 0.
     label, query, features: in a table, the names of those columns; see `columns_of`. An empty cell is NaN.
+    decimal: a CSV file's decimal mark, if it could be either.
     dtype: of X; float32 halves the memory.
     """
     rows = DenseRows(dtype, name_of(path))
@@ -69,9 +71,14 @@ def read_ranking(
     features = columns.features if features is None else features
     if not features or n_features not in (None, len(features)):
         raise DataError(f"expected {n_features or 'some'} feature columns in {path}, got {len(features)}")
-    y, qid = read_table_judgements(path, columns)
-    for table in read_table(path, [Field(name) for name in features]):
-        rows.add(np.column_stack([_numbers(table, column) for column in range(len(features))]))
+    y, qid = read_table_judgements(path, columns, decimal)
+    try:
+        for table in read_table(path, [Field(name) for name in features], decimal=decimal):
+            rows.add(np.column_stack([_numbers(table, column) for column in range(len(features))]))
+    except DataError as error:
+        if "expected a number" not in str(error):
+            raise
+        raise DataError(f"{error}. If it is no feature, pass --ignore (in Python, features=)") from None
     return Judged(rows.finish(), y, qid)
 
 
@@ -108,7 +115,7 @@ def find_role(header: list[str], name: str | None, role: str, usual: Sequence[st
     if len(found) != 1:
         raise DataError(
             f"{place}: name the {role} column with --{role} (in Python, {role}=); "
-            f"it could be {listing(found or header)}"
+            f"it could be {listing(found or header)}. The header must be the first line"
         )
     return found[0]
 
@@ -121,10 +128,12 @@ def read_svmlight_judgements(path: FilePath) -> tuple[NDArray[np.float64], NDArr
     return labels.finish()
 
 
-def read_table_judgements(path: FilePath, columns: Columns) -> tuple[NDArray[np.float64], NDArray[Any]]:
+def read_table_judgements(
+    path: FilePath, columns: Columns, decimal: str | None
+) -> tuple[NDArray[np.float64], NDArray[Any]]:
     """Each row's grade and query."""
     grades, queries = [], []
-    for block in read_table(path, [Field(columns.label), Field(columns.query, "verbatim")]):
+    for block in read_table(path, [Field(columns.label), Field(columns.query, "verbatim")], decimal=decimal):
         grades.append(_numbers(block, 0))
         check_grades(grades[-1], block.place)
         cells = block.table[1].to_pylist()
@@ -144,5 +153,5 @@ def _numbers(block: TableBlock, column: int) -> NDArray[np.float64]:
         numbers: NDArray[np.float64] = block.table[column].cast(pa.float64(), safe=False).to_numpy()
     except pa.ArrowException as error:
         name = block.table.column_names[column]
-        raise DataError(f"{block.place(0)} or below: expected numbers in {name!r}: {error}") from None
+        raise DataError(f"{block.place(0)} or below: expected a number in {name!r}: {error}") from None
     return numbers

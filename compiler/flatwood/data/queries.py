@@ -1,5 +1,6 @@
 """The grades and queries of an svmlight file: from its lines, or from a file beside it."""
 
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from flatwood.data.streams import FilePath, name_of
 from flatwood.data.svmlight import Block
 from flatwood.errors import DataError
+
+WHOLE_NUMBER = re.compile(rb"-?\d{1,256}(\.0+)?")
 
 
 class Labels:
@@ -62,8 +65,8 @@ def ids_of(queries: list[bytes]) -> NDArray[Any]:
     """Integers if every id is one that fits 64 bits, else text."""
     distinct = {query: position for position, query in enumerate(dict.fromkeys(queries))}
     ids = np.array([query.decode("utf-8", "backslashreplace") for query in distinct])
-    if all(query.removeprefix(b"-").isdigit() for query in distinct):
-        numbers = [int(query) for query in distinct]
+    if all(map(WHOLE_NUMBER.fullmatch, distinct)):
+        numbers = [int(query.partition(b".")[0]) for query in distinct]
         for limits in np.iinfo(np.uint64), np.iinfo(np.int64):
             if limits.min <= min(numbers) and max(numbers) <= limits.max:
                 ids = np.array(numbers, limits.dtype)

@@ -24,7 +24,7 @@ def order_within(group: Ints, values: Floats) -> Ints:
     by_value = np.argsort(values)
     keys = group[by_value].astype(np.int64) << 32 | np.arange(len(values))
     keys.sort()
-    return by_value[keys & 0xFFFFFFFF]
+    return by_value.take(keys & 0xFFFFFFFF)
 
 
 def sum_before(values: NDArray[Any], first: Ints) -> NDArray[Any]:

@@ -83,7 +83,7 @@ class RankSVM(_Linear):
         def objective(point: Floats) -> tuple[float, Floats]:
             weights = basis @ point
             loss, slopes = pair_loss(Z @ weights)
-            return weights @ weights / 2 + self.C * loss, (weights + self.C * (slopes @ Z)) @ basis
+            return float(weights @ weights) / 2 + self.C * loss, (weights + self.C * (slopes @ Z)) @ basis
 
         steps = count(1)
         result = minimize(
