@@ -3,7 +3,7 @@
 import numpy as np
 
 from flatwood.ir import Forest
-from flatwood.ir.arrays import Ints, offsets_of, run_of_each
+from flatwood.ir.arrays import Ints, offsets_of
 from flatwood.lowering.shapes import Shape, depths_of, spans_of
 from flatwood.lowering.splits import Splits
 from flatwood.lowering.unit import Unit
@@ -11,8 +11,10 @@ from flatwood.lowering.unit import Unit
 MAX_LEAVES = 4096
 MAX_FULL_DEPTH = 7
 MAX_SYMMETRIC_DEPTH = 16
-MARK_SCALE = 8
+ALL_ROWS, NO_ROWS, FIRST_SPLIT = range(3)  # slots
+SLOT_SCALE = 8
 SPLITS_AT_ONCE = 8
+SPLITS_AHEAD = 32  # how early the kernel prefetches a split's test
 
 
 def lower_circuit(splits: Splits, shape: Shape) -> Unit:
@@ -26,7 +28,7 @@ def lower_circuit(splits: Splits, shape: Shape) -> Unit:
     if shape == Shape.FREE:
         leaf_bits = int(forest.n_leaves.max() - 1).bit_length()
         table, starts = _free_splits(forest, test, order, place, test_type)
-        unit.tables["split_starts"] = starts.astype(np.uint32)
+        unit |= Unit({"SPLITS_AHEAD": SPLITS_AHEAD}, {"split_starts": starts.astype(np.uint32)})
     else:
         leaf_bits = max(1, forest.depth)
         table = (_full_splits if shape == Shape.FULL else _symmetric_splits)(forest, test, place).astype(
@@ -79,32 +81,30 @@ def _number_tests(splits: Splits) -> tuple[Ints, Unit]:
     return test, Unit(constants, tables)
 
 
-def split_record(test_type: type) -> np.dtype[np.void]:
-    """The `split` of circuit.h."""
-    return np.dtype(
-        [("test", test_type), ("cut", np.uint16), ("low", np.uint16), ("high", np.uint16)], align=True
-    )
-
-
 def _free_splits(forest: Forest, test: Ints, order: Ints, place: Ints, test_type: type) -> tuple[Ints, Ints]:
+    """The `split` records of circuit.h as 16-bit words, and where each tree's records start."""
     n_leaves = forest.n_leaves[order]
-    n_marks = -(-n_leaves // SPLITS_AT_ONCE) * SPLITS_AT_ONCE
-    starts = offsets_of(n_marks)
-    tree = run_of_each(starts)
-    position = np.arange(starts[-1]) - starts[tree]
-    # Start with padding everywhere: it clears mark `position + 1`.
-    cut, low, high = position + 1, n_marks[tree], n_marks[tree]
-
+    starts = offsets_of(-(-n_leaves // SPLITS_AT_ONCE) * SPLITS_AT_ONCE)
     nodes = np.flatnonzero(forest.is_split)
     nodes = nodes[np.argsort(place[nodes], kind="stable")]  # level order within each tree
-    real = position < n_leaves[tree] - 1
-    spans = spans_of(forest, Shape.FREE)
-    cut[real], low[real] = spans.high[forest.left[nodes]], spans.low[nodes]
-    high[real] = np.where(spans.high[nodes] == n_leaves[tree[real]], high[real], spans.high[nodes])
+    tree = place[nodes]
+    number = np.arange(len(nodes)) - offsets_of(n_leaves - 1)[tree]
 
-    table = np.zeros(starts[-1], split_record(test_type))
-    table["test"][real] = test[nodes]
-    table["cut"], table["low"], table["high"] = cut * MARK_SCALE, low * MARK_SCALE, high * MARK_SCALE
+    spans = spans_of(forest, Shape.FREE)
+    slot_of_mark = np.full(starts[-1] + 1, NO_ROWS)
+    slot_of_mark[starts[:-1]] = ALL_ROWS
+    slot_of_mark[starts[tree] + spans.high[forest.left[nodes]]] = FIRST_SPLIT + number
+    low = slot_of_mark[starts[tree] + spans.low[nodes]]
+    high = np.where(
+        spans.high[nodes] < n_leaves[tree], slot_of_mark[starts[tree] + spans.high[nodes]], NO_ROWS
+    )
+
+    fields = [("test", test_type), ("low", np.uint16), ("high", np.uint16), ("mark", np.uint16)]
+    table = np.zeros(starts[-1] + SPLITS_AHEAD, np.dtype(fields, align=True))
+    table["mark"][: starts[-1]] = slot_of_mark[:-1] * SLOT_SCALE
+    records = starts[tree] + number
+    table["test"][records] = test[nodes]
+    table["low"][records], table["high"][records] = low * SLOT_SCALE, high * SLOT_SCALE
     return table.view(np.uint16), starts
 
 

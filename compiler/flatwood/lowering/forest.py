@@ -18,7 +18,7 @@ Strategy: TypeAlias = Literal["auto", "circuit", "walk", "if-else"]
 
 CIRCUIT_CHUNK_ROWS = 1024
 # The walk reads all of its rows' keys again for every tree, so they should stay in cache.
-WALK_KEY_BYTES = 1 << 20
+WALK_KEY_BYTES = 300_000
 MAX_WALK_ROWS = 2048
 
 
@@ -64,6 +64,7 @@ def _tables(splits: Splits, columns: Columns, strategy: Strategy) -> Kernel:
     unit.constants |= {"CIRCUIT_MIN_ROWS": min_rows, "N_SCALES": 0}
     if (min_rows or walk.uses_ranks(forest)) and len(splits.numeric_splits):
         unit |= splits.scales.lower()
+    walk_shape = shape if shape and min_rows else Shape.SYMMETRIC if symmetric else Shape.FREE
     if shape and min_rows:
         placed = leaves.by_code(forest, shape)
         unit |= circuit.lower_circuit(splits, shape)
@@ -72,10 +73,11 @@ def _tables(splits: Splits, columns: Columns, strategy: Strategy) -> Kernel:
         placed = leaves.by_code(forest, Shape.SYMMETRIC)
     else:
         placed = (None if walk.uses_ranks(forest) else leaves.shared(forest)) or leaves.left_to_right(forest)
-    unit |= placed.lower(forest, columns) | walk.lower_walk(splits, placed, symmetric)
+    unit |= placed.lower(forest, columns) | walk.lower_walk(splits, placed, walk_shape)
 
     row_bytes = 4 * max(columns.n_features, unit.constants["N_SCALES"]) + 8 * len(forest.base)
-    unit.constants["WALK_ROWS"] = walk_rows = int(np.clip(WALK_KEY_BYTES // row_bytes, 16, MAX_WALK_ROWS))
+    walk_rows = 1 << min(max(WALK_KEY_BYTES // row_bytes, 16), MAX_WALK_ROWS).bit_length() - 1
+    unit.constants["WALK_ROWS"] = walk_rows
     name = "walk" if not min_rows else "circuit" if min_rows == 1 else "circuit+walk"
     return Kernel("forest", name, unit, cost.per_row_in_batch, CIRCUIT_CHUNK_ROWS if min_rows else walk_rows)
 

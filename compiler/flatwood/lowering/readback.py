@@ -12,7 +12,7 @@ import numpy as np
 
 from flatwood.errors import MismatchError
 from flatwood.ir import Forest
-from flatwood.ir.arrays import Bools, Floats, Ints, round_down
+from flatwood.ir.arrays import Bools, Floats, Ints, round_down, run_of_each
 from flatwood.lowering.unit import Kernel, Unit
 
 NO_SET = -1
@@ -109,7 +109,7 @@ class Decoder:
         )
 
         def fields(at: Ints) -> tuple[Ints, Ints]:
-            first, link = table[at, 0].astype(np.int64), table[at, -1].astype(np.int64)
+            first, link = table[at, -1].astype(np.int64), table[at, 0].astype(np.int64)
             return (first >> 24, link & 0xFFFFFF) if is_short else (first, link)
 
         def tests(at: Ints) -> Tests:
@@ -123,10 +123,20 @@ class Decoder:
             entries = (self.starts[tree] + code)[~is_split]
             return Level(is_split, tests(at[is_split]), np.stack([left, left + 1], axis=1), entries)
 
-        if n_levels := self.facts["SYMMETRIC_LEVELS"]:
-            places = np.arange(len(table)).reshape(-1, n_levels)
-            return self._symmetric(np.where(table[places, -1] != 0, places, -1), tests)
-        return self.tables["roots"].astype(np.int64), read
+        if not (n_levels := self.facts["LEVELS"]):
+            return self.tables["roots"].astype(np.int64), read
+        places = np.arange(len(table)).reshape(self.n_trees, -1)
+        places = np.where(table[places, 0] != 0, places, -1)
+        if self.facts["SYMMETRIC_TREES"]:
+            return self._symmetric(places, tests)
+
+        def read_heap(at: Ints, tree: Ints, depth: int) -> Level:
+            node = places[tree, at] if depth < n_levels else np.full(len(at), -1)
+            last = (at << n_levels - depth) - (1 << n_levels)
+            entries = (self.starts[tree] + (last ^ last >> 1))[node < 0]
+            return Level(node >= 0, tests(node[node >= 0]), 2 * at[node >= 0, None] + [0, 1], entries)
+
+        return np.ones(self.n_trees, np.int64), read_heap
 
     def circuit(self) -> tuple[Ints, Reader]:
         table, place = self.tables["split_table"], np.argsort(self.tables["tree_order"])
@@ -209,15 +219,22 @@ class Decoder:
 
     def _free_splits(self) -> tuple[Ints, ...]:
         words = np.dtype(self.unit.types["test_t"]).itemsize // 2
-        records = self.tables["split_table"].reshape(-1, 2 + 2 * words).astype(np.int64)
-        test = records[:, 0] | (records[:, 1] << 16 if words == 2 else 0)
-        n_marks = np.diff(self.tables["split_starts"].astype(np.int64))
-        return (
-            np.repeat(np.arange(self.n_trees), n_marks),
-            test,
-            *(records[:, words : words + 3].T // 8),
-            n_marks,
+        records = (
+            self.tables["split_table"]
+            .reshape(-1, 2 + 2 * words)[: -self.facts["SPLITS_AHEAD"]]
+            .astype(np.int64)
         )
+        test = records[:, 0] | (records[:, 1] << 16 if words == 2 else 0)
+        low, high, slot_of_mark = records[:, words : words + 3].T // 8
+        starts = self.tables["split_starts"].astype(np.int64)
+        tree, n_marks = run_of_each(starts), np.diff(starts)
+        # Each tree has two slots before those of its records: for its first mark, and for its last.
+        first_slot, number = starts[tree] + 2 * tree, np.arange(len(tree)) - starts[tree]
+        mark = np.zeros(len(tree) + 2 * self.n_trees, np.int64)
+        mark[first_slot + slot_of_mark] = number
+        mark[first_slot + 1] = n_marks[tree]
+        test = test * (np.maximum(low, high) < 2 + number)  # a split cannot read a slot before it is written
+        return tree, test, *(mark[first_slot + slot] for slot in (2 + number, low, high)), n_marks
 
     def _full(self) -> tuple[Ints, ...]:
         n_leaves, bits = 1 << self.facts["LEAF_BITS"], range(self.facts["LEAF_BITS"])[::-1]

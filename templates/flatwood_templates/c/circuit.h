@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
     codes found[GROUP];
-    bits marks[(SHAPE == FREE ? MAX(LEAVES, 8) + 1 : 1) * MAX_PARTS];
+    bits marks[(SHAPE == FREE ? MAX(LEAVES, 8) + 2 : 1) * MAX_PARTS];
     sum_t sums[BLOCK_ROWS * WIDTH] ALIGNED;
     test_scratch columns;
     bits tests[(size_t)N_TESTS * MAX_PARTS];
@@ -45,37 +45,51 @@ INLINE void store_codes(bits planes[CODE_BITS], int part, codes *to) {
 }
 
 #if SHAPE == FREE
-/* Marks are stored times 8, which x86 addressing can scale to any size of plane. */
+/* Split i writes slot 2 + i, after a slot of all rows and one of none: a store whose address had to be
+ * loaded would hold up the loads behind it. Record k also says which slot holds mark k. Slots are
+ * stored times 8, which x86 addressing can scale to any size of plane. */
 typedef struct {
     test_t test;
-    uint16_t cut, low, high;
+    uint16_t low, high, mark;
 } split;
 
-INLINE bits *mark_at(bits *marks, size_t scaled, int parts) {
-    return (bits *)((char *)marks + scaled * (size_t)(parts * VECTOR_BYTES / 8));
+/* Loads are the bottleneck, so one of them brings all the fields. */
+INLINE split load_split(const split *from) {
+    if (sizeof(split) != sizeof(uint64_t)) return *from;
+    uint64_t word;
+    memcpy(&word, from, sizeof word);
+    KEEP_SCALAR(word);
+    return (split){(uint16_t)word, (uint32_t)word >> 16, (uint16_t)(word >> 32), 0};
 }
 
-/* A tree's splits are padded to a multiple of 8, with ones that clear the marks past its last leaf. */
-INLINE void find_codes(int tree, const bits *restrict tests, int parts, bits *restrict marks, codes *to) {
+INLINE const bits *slot_at(const bits *slots, size_t scaled, int parts) {
+    return (const bits *)((const char *)slots + scaled * (size_t)(parts * VECTOR_BYTES / 8));
+}
+
+/* A tree's records are padded to a multiple of 8, and the table ends with SPLITS_AHEAD spare ones. */
+INLINE void find_codes(int tree, const bits *restrict tests, int parts, bits *restrict slots, codes *to) {
     const split *splits = (const split *)split_table + split_starts[tree];
-    const int n_marks = (int)(split_starts[tree + 1] - split_starts[tree]);
-    UNROLL(2) for (int p = 0; p < parts; p++) marks[p] = ALL_ROWS, marks[n_marks * parts + p] = NO_ROWS;
-    for (const split *eight = splits; eight < splits + n_marks; eight += 8)
-        UNROLL(8) for (const split *s = eight; s < eight + 8; s++) {
-            const bits *test = tests + (size_t)s->test * parts;
-            const bits *low = mark_at(marks, s->low, parts), *high = mark_at(marks, s->high, parts);
-            bits *cut = mark_at(marks, s->cut, parts);
+    const split *end = (const split *)split_table + split_starts[tree + 1];
+    UNROLL(2) for (int p = 0; p < parts; p++) slots[p] = ALL_ROWS, slots[parts + p] = NO_ROWS;
+    bits *cut = slots + 2 * parts;
+    for (const split *eight = splits; eight < end; eight += 8)
+        UNROLL(8) for (int i = 0; i < 8; i++, cut += parts) {
+            __builtin_prefetch(tests + (size_t)eight[i + SPLITS_AHEAD].test * parts);
+            const split s = load_split(eight + i);
+            const bits *test = tests + (size_t)s.test * parts;
+            const bits *low = slot_at(slots, s.low, parts), *high = slot_at(slots, s.high, parts);
             UNROLL(2) for (int p = 0; p < parts; p++) cut[p] = high[p] | (low[p] & test[p]);
         }
-    for (int p = 0; p < parts; p++) {
-        bits planes[CODE_BITS] = {NO_ROWS};
-        const bits *mark = marks + p;
-        for (const bits *eight = mark; eight < mark + n_marks * parts; eight += 8 * parts)
-            UNROLL(8) for (int k = 1; k < 8; k++) planes[__builtin_ctz(k)] ^= eight[k * parts];
-        UNROLL(16) for (int bit = 3; bit < LEAF_BITS; bit++)
-            for (int k = 1 << bit; k < n_marks; k += 2 << bit) planes[bit] ^= mark[k * parts];
-        store_codes(planes, p, to);
-    }
+
+    bits planes[MAX_PARTS][CODE_BITS] = {{NO_ROWS}};
+    for (const split *eight = splits; eight < end; eight += 8)
+        UNROLL(8) for (int k = 1; k < 8; k++)
+            UNROLL(2) for (int p = 0; p < parts; p++)
+                planes[p][__builtin_ctz(k)] ^= slot_at(slots, eight[k].mark, parts)[p];
+    UNROLL(16) for (int bit = 3; bit < LEAF_BITS; bit++)
+        for (ptrdiff_t k = 1 << bit; k < end - splits; k += 2 << bit)
+            UNROLL(2) for (int p = 0; p < parts; p++) planes[p][bit] ^= slot_at(slots, splits[k].mark, parts)[p];
+    UNROLL(2) for (int p = 0; p < parts; p++) store_codes(planes[p], p, to);
 }
 
 #elif SHAPE == FULL
@@ -116,18 +130,40 @@ INLINE size_t code_of(const codes *found, size_t row) {
     return code;
 }
 
+/* Adds `n_trees` trees to the sums of eight rows at a time, whose additions overlap. */
+INLINE void add_scalar_leaves(const leaf_t *const *leaves, int n_trees, const codes *found, int count,
+                              sum_t *restrict sums) {
+    for (size_t r = 0; r < (size_t)count; r += 8) {
+        sum_t total[8];
+        UNROLL(8) for (int i = 0; i < 8; i++) total[i] = sums[r + i];
+        UNROLL(8) for (int g = 0; g < n_trees; g++)
+            UNROLL(8) for (int i = 0; i < 8; i++) {
+                /* Loads are the bottleneck, so one load brings four codes. */
+                uint32_t four;
+                memcpy(&four, found[g].byte[0] + r + i / 4 * 4, sizeof four);
+                const size_t code = CODE_BYTES == 1 ? (uint8_t)(four >> i % 4 * 8) : code_of(found + g, r + i);
+                add_leaf(total + i, leaves[g] + code, NULL, 0);
+                KEEP_SCALAR_FLOAT(total[i]);
+            }
+        UNROLL(8) for (int i = 0; i < 8; i++) sums[r + i] = total[i];
+    }
+}
+
 /* Adds `n_trees` trees, from position `first` in the circuit's order, to every row's sums. */
 INLINE void add_trees(int first, int n_trees, const codes *found, const features *x, int count,
                       sum_t *restrict sums) {
     const leaf_t *leaves[GROUP];
-    UNROLL(8) for (int g = 0; g < n_trees; g++) leaves[g] = leaves_of(tree_order[first + g]);
-    UNROLL(2) for (size_t r = 0; r < (size_t)count; r++) {
-        sum_t row_sums[MIN(WIDTH, 32)], *total = WIDTH <= 32 ? row_sums : sums + r * WIDTH;
-        if (WIDTH <= 32) memcpy(row_sums, sums + r * WIDTH, sizeof row_sums);
-        UNROLL(8) for (int g = 0; g < n_trees; g++)
-            add_leaf(total, leaves[g] + code_of(found + g, r) * WIDTH, x, (int)r);
-        if (WIDTH <= 32) memcpy(sums + r * WIDTH, row_sums, sizeof row_sums);
+    UNROLL(8) for (int g = 0; g < n_trees; g++) {
+        leaves[g] = leaves_of(tree_order[first + g]);
+        KEEP_SCALAR(leaves[g]);
     }
+    if (WIDTH == 1 && !LINEAR_LEAVES) {
+        add_scalar_leaves(leaves, n_trees, found, count, sums);
+        return;
+    }
+    for (size_t r = 0; r < (size_t)count; r++)
+        UNROLL(8) for (int g = 0; g < n_trees; g++)
+            add_leaf(sums + r * WIDTH, leaves[g] + code_of(found + g, r) * WIDTH, x, (int)r);
 }
 
 OUTLINE void add_group(int first, int n_trees, const features *x, int count, circuit_scratch *s) {
@@ -137,15 +173,24 @@ OUTLINE void add_group(int first, int n_trees, const features *x, int count, cir
         for (int g = 0; g < n_trees; g++) add_trees(first + g, 1, s->found + g, x, count, s->sums);
 }
 
+INLINE void prefetch_leaves(int position, int count) {
+    enum { BYTES = LEAVES * WIDTH * sizeof(leaf_t) };
+    if (BYTES > CACHE_LINE * count) return; /* the rows would not use most of the lines */
+    const char *leaves = (const char *)leaves_of(tree_order[position]);
+    UNROLL(8) for (size_t i = 0; i < BYTES; i += CACHE_LINE) __builtin_prefetch(leaves + i);
+}
+
 /* Trees are ordered by output: those of output bundle b are bundle_starts[b] up to bundle_starts[b + 1]. */
 INLINE void run_block(const features *x, int count, int parts, circuit_scratch *s, double *scores) {
     make_tests(x, count, parts, &s->columns, s->tests);
     for (int bundle = 0; bundle < N_OUTPUTS / WIDTH; bundle++) {
-        for (int r = 0; r < count; r++)
+        for (int r = 0; r < ROUND_UP(count, 8); r++)
             for (int i = 0; i < WIDTH; i++) s->sums[r * WIDTH + i] = base_scores[bundle * WIDTH + i];
         for (int first = bundle_starts[bundle], end = bundle_starts[bundle + 1]; first < end; first += GROUP) {
             const int n_trees = MIN(GROUP, end - first);
-            for (int g = 0; g < n_trees; g++) find_codes(first + g, s->tests, parts, s->marks, s->found + g);
+            for (int g = 0; g < n_trees; g++) {
+prefetch_leaves(first + g, count);
+find_codes(first + g, s->tests, parts, s->marks, s->found + g); }
             add_group(first, n_trees, x, count, s);
         }
         for (size_t r = 0; r < (size_t)count; r++)

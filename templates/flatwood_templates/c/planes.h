@@ -7,10 +7,7 @@
 
 #include "simd.h"
 
-#ifndef MAX_PARTS
-#define MAX_PARTS (VECTOR_BYTES == 64 ? 1 : 2)
-#endif
-enum { PART_ROWS = 8 * VECTOR_BYTES, BLOCK_ROWS = MAX_PARTS * PART_ROWS };
+enum { MAX_PARTS = VECTOR_BYTES == 64 ? 1 : 2, PART_ROWS = 8 * VECTOR_BYTES, BLOCK_ROWS = MAX_PARTS * PART_ROWS };
 
 #define NO_ROWS ((bits){0})
 #define ALL_ROWS (~NO_ROWS)

@@ -38,6 +38,15 @@ enum { FLOAT_LANES = VECTOR_BYTES / sizeof(float), DOUBLE_LANES = VECTOR_BYTES /
 /* Hides an integer from the optimiser, which would vectorise table look-ups into slower code. */
 #define KEEP_SCALAR(x) __asm__("" : "+r"(x))
 
+/* The same for a floating-point number. It also keeps the statements around it in their order. */
+#if defined(__x86_64__)
+#define KEEP_SCALAR_FLOAT(x) __asm__ volatile("" : "+x"(x))
+#elif defined(__aarch64__)
+#define KEEP_SCALAR_FLOAT(x) __asm__ volatile("" : "+w"(x))
+#else
+#define KEEP_SCALAR_FLOAT(x) (void)(x)
+#endif
+
 #if defined(FLATWOOD_AVX512)
 #include "simd_avx512.h"
 #elif defined(FLATWOOD_AVX2)

@@ -19,30 +19,56 @@ enum { KEY_STRIDE = N_KEYS <= 16 ? N_KEYS : (ROUND_UP(N_KEYS, 16) | 16) };
 typedef struct {
     link_t link;
 } node;
-INLINE uint32_t threshold_of(const node *n) { return n->link; }
-INLINE uint32_t code_at(const node *n) { return n->link >> 24; }
-INLINE size_t jump_of(const node *n) { return (n->link & 0xffffff) >> (KEY_BITS + 1); }
+INLINE uint32_t threshold_of(node n) { return n.link; }
+INLINE uint32_t code_at(node n) { return n.link >> 24; }
+INLINE size_t jump_of(node n) { return (n.link & 0xffffff) >> (KEY_BITS + 1); }
 #else
 typedef struct {
-    link_t threshold, link;
+    link_t link, threshold;
 } node;
-INLINE uint32_t threshold_of(const node *n) { return (uint32_t)n->threshold; }
-INLINE uint32_t code_at(const node *n) { return (uint32_t)n->threshold; }
-INLINE size_t jump_of(const node *n) { return (size_t)(n->link >> (KEY_BITS + 1)); }
+INLINE uint32_t threshold_of(node n) { return (uint32_t)n.threshold; }
+INLINE uint32_t code_at(node n) { return (uint32_t)n.threshold; }
+INLINE size_t jump_of(node n) { return (size_t)(n.link >> (KEY_BITS + 1)); }
 #endif
 
 #define NODES ((const node *)node_table)
 
-/* `any_nan` may be false when no key is NaN, which saves that part of the test. */
-INLINE bool goes_right(const node *n, const uint32_t *keys, bool any_nan) {
-    const size_t which = n->link & (((link_t)1 << KEY_BITS) - 1);
-    const uint32_t key = keys[which];
-    bool right = key > threshold_of(n);
+/* Loads are the bottleneck, so one of them brings both halves of a node. */
+INLINE node load_node(const node *from) {
+#if !SHORT_NODES
+    if (sizeof(node) == sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, from, sizeof word);
+        KEEP_SCALAR(word);
+        return (node){.link = (uint32_t)word, .threshold = (uint32_t)(word >> 32)};
+    }
+#endif
+    return *from;
+}
+
+INLINE bool is_leaf(node n) { return !(n.link & (SHORT_NODES ? 0xffffff : ~(link_t)0)); }
+
+/* Returns a + b, plus 1 if the row goes right. `any_nan` may be false when no key is NaN. */
+INLINE uint64_t add_turn(uint64_t a, uint64_t b, node n, const uint32_t *keys, bool any_nan) {
+    const size_t which = n.link & (((link_t)1 << KEY_BITS) - 1);
+    uint32_t key = keys[which], threshold = threshold_of(n);
 #if N_SET_FEATURES
     const bool is_set = which >= FIRST_SET_KEY; /* then the threshold is the set's offset */
-    right = (right & !is_set) | has_bit((threshold_of(n) + key) & -(uint32_t)is_set);
+    const bool right = ((key > threshold) & !is_set) | has_bit((threshold + key) & -(uint32_t)is_set);
+    return a + b + (right | (any_nan && key < (n.link >> KEY_BITS & 1)));
+#else
+    if (any_nan) {
+        /* Taking 1 from both sides wraps NaN's key around to the top, and changes no other outcome. */
+        const uint32_t nan_right = n.link >> KEY_BITS & 1;
+        key -= nan_right, threshold -= nan_right;
+    }
+#ifdef __x86_64__ /* compilers spend five instructions on this */
+    __asm__("cmp %2, %1\n\tadc %3, %0" : "+r"(a) : "r"(threshold), "rm"(key), "r"(b) : "cc");
+    return a;
+#else
+    return a + b + (key > threshold);
 #endif
-    return any_nan ? right | (key < (n->link >> KEY_BITS & 1)) : right;
+#endif
 }
 
 /* Returns whether the row holds NaN. */

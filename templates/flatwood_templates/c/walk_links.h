@@ -1,0 +1,79 @@
+/* Finds leaves in trees of any shape, by following links. A walk's exit is the node of its leaf. */
+
+/* After FIRST_STEPS, finished walks are dropped this often. */
+enum { LATER_STEPS = 4 };
+
+INLINE size_t step(const node *nodes, size_t at, const uint32_t *keys, bool any_nan) {
+    const node n = load_node(nodes + at);
+    return add_turn(at, jump_of(n), n, keys, any_nan);
+}
+
+/* For one row and trees that stay in cache: a squad of walks takes all its steps in registers. */
+INLINE void advance_in_squads(const node *nodes, int n_walks, int n_steps, const uint32_t *keys, bool any_nan,
+                              walk_scratch *s) {
+    for (walk *squad = s->walks; squad < s->walks + n_walks; squad += SQUAD) {
+        size_t at[SQUAD];
+        UNROLL(8) for (int g = 0; g < SQUAD; g++) at[g] = squad[g].at;
+        UNROLL(1) for (int k = 0; k < n_steps; k++)
+            UNROLL(8) for (int g = 0; g < SQUAD; g++) at[g] = step(nodes, at[g], keys, any_nan);
+        UNROLL(8) for (int g = 0; g < SQUAD; g++) squad[g].at = (uint32_t)at[g];
+    }
+}
+
+/* Otherwise the walks take one step each in turn, while their next nodes are fetched. */
+INLINE void advance_in_turns(const node *nodes, int n_walks, int n_steps, const uint32_t *keys, bool one_row, bool any_nan,
+                             walk_scratch *s) {
+    for (int k = 0; k < n_steps; k++)
+        for (size_t four = 0; four < (size_t)n_walks; four += 4)
+            UNROLL(4) for (size_t i = four; i < four + 4; i++) {
+                const size_t at = step(nodes, s->walks[i].at, one_row ? keys : s->keys[i], any_nan);
+                __builtin_prefetch(nodes + at);
+                s->walks[i].at = (uint32_t)at;
+            }
+}
+
+/* Notes where every walk is, keeps those that are not at a leaf, and returns their number. */
+INLINE int drop_finished(const node *nodes, int n_walks, bool one_row, walk_scratch *s) {
+    size_t kept = 0;
+    UNROLL(4) for (int i = 0; i < n_walks; i++) {
+        const walk w = s->walks[i];
+        s->exits[w.number] = w.at;
+        memmove(s->walks + kept, s->walks + i, sizeof w);
+        if (!one_row) s->keys[kept] = s->keys[i];
+        kept += !is_leaf(nodes[w.at]);
+    }
+    return (int)kept;
+}
+
+INLINE void finish_walks(int n_walks, const uint32_t *first_row, bool one_row, bool any_nan, walk_scratch *s) {
+    const node *nodes = NODES;
+    KEEP_SCALAR(nodes);
+    for (int n_steps = FIRST_STEPS; n_walks; n_steps = LATER_STEPS) {
+        /* Node 0 is a spare leaf, where the walks that fill up the last squad idle. */
+        for (int i = n_walks; i < n_walks + SQUAD; i++) s->walks[i].at = 0, s->keys[i] = first_row;
+        if (one_row && IN_CACHE)
+            advance_in_squads(nodes, n_walks, n_steps, first_row, any_nan, s);
+        else
+            advance_in_turns(nodes, n_walks, n_steps, first_row, one_row, any_nan, s);
+        n_walks = drop_finished(nodes, n_walks, one_row, s);
+    }
+}
+
+INLINE void find_exits(const flight *f, bool any_nan, walk_scratch *s) {
+    const uint32_t n_rows = (uint32_t)f->n_rows, n_trees = (uint32_t)f->n_trees;
+    const uint32_t *keys = f->keys, *root = roots + f->first_tree;
+    if (n_rows == 1) {
+        for (uint32_t t = 0; t < n_trees; t++) s->walks[t] = (walk){root[t], t};
+        finish_walks((int)n_trees, keys, true, any_nan, s);
+        return;
+    }
+    for (size_t t = 0, i = 0; t < n_trees; t++)
+        for (uint32_t r = 0, at = root[t]; r < n_rows; r++, i++) {
+            KEEP_SCALAR(i);
+            s->walks[i] = (walk){at, r * n_trees + (uint32_t)t}, s->keys[i] = keys + r * KEY_STRIDE;
+        }
+    finish_walks((int)(n_trees * n_rows), keys, false, any_nan, s);
+}
+
+INLINE size_t entry_at(int tree, uint32_t exit) { return (size_t)leaf_starts[tree] + code_at(NODES[exit]); }
+INLINE size_t number_at(int tree, uint32_t exit) { return (void)tree, exit; }
