@@ -72,6 +72,12 @@ def test_text_saved_on_windows_is_the_same_model(name, saved, load):
         assert_matches(resaved.model, resaved.oracle)
 
 
+@pytest.mark.parametrize("name", [name for name in TEXT_FILES if name.endswith(".json")])
+def test_json_keys_may_come_in_any_order(name, saved, load):
+    backwards = json.loads(saved(name), object_pairs_hook=lambda pairs: dict(reversed(pairs)))
+    assert_same_model(load(backwards).model, load(saved(name)).model)
+
+
 @pytest.mark.parametrize("name", TEXT_FILES + BINARY_FILES)
 def test_a_file_needs_no_library(name, saved, load, monkeypatch):
     expected = load(saved(name))

@@ -19,8 +19,8 @@ from flatwood.frontends.imported import Imported, Oracle
 from flatwood.frontends.native import Answers, installed, opening, reading, unfitted
 from flatwood.ir import Builder, Source
 
-# The keys are sorted, and the first one's value can be longer than the head of the file.
-_EXPORT = re.compile(rb'\{\s*"(?:ctr_data|features_info|model_info|oblivious_trees)"\s*:')
+# Only the first key is sure to be in the head of the file.
+_EXPORT = re.compile(rb'\{\s*"(?:ctr_data|features_info|model_info|(?:oblivious_)?trees|scale_and_bias)"\s*:')
 
 
 def count_inputs(estimator: Any) -> int:
