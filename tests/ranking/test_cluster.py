@@ -115,3 +115,15 @@ def test_the_example_scores_parquet_on_workers_without_a_compiler(cluster, tmp_p
         )
     scored = pd.read_parquet(tmp_path / "scored").sort_values("row")
     np.testing.assert_array_equal(scored["score"], predictor.predict(frame))
+
+
+def test_losing_the_scheduler_is_an_error(cluster, saved, monkeypatch):
+    """This ends the shared cluster, so it comes last."""
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 1)
+    cluster.grow_to(1)
+    with pytest.raises(workers.ClusterError, match="lost the Dask cluster"):
+        saved(
+            "extra-trees",
+            scheduler=cluster.address,
+            progress=lambda done, _: done and kill(cluster.scheduler),
+        )
