@@ -14,17 +14,21 @@ int32_t flatwood_isa_in_use(int32_t cap) { return pick_isa(cap); }
 
 int64_t flatwood_n_inputs(void) { return N_INPUTS; }
 
-INLINE int64_t width_of(int32_t output) { return output >= 0 && output <= FLATWOOD_LEAVES ? output_widths[output] : 0; }
+INLINE int64_t width_of(int32_t output) {
+    return output >= 0 && output <= FLATWOOD_LEAVES ? output_widths[output] : 0;
+}
 
 int64_t flatwood_output_width(int32_t output) { return width_of(output); }
 
 INLINE flatwood_status check_rows(const flatwood_rows *rows) {
     if (!rows || rows->n_rows < 0) return FLATWOOD_BAD_ARGUMENT;
-    if (rows->value_type != FLATWOOD_FLOAT32 && rows->value_type != FLATWOOD_FLOAT64) return FLATWOOD_BAD_ARGUMENT;
+    if (rows->value_type != FLATWOOD_FLOAT32 && rows->value_type != FLATWOOD_FLOAT64)
+        return FLATWOOD_BAD_ARGUMENT;
     if (WIDER_ROWS ? rows->n_columns < N_INPUTS : rows->n_columns != N_INPUTS) return FLATWOOD_WRONG_WIDTH;
     if (!rows->row_starts) return rows->values || !rows->n_rows ? FLATWOOD_OK : FLATWOOD_BAD_ARGUMENT;
     if (!TAKES_SPARSE) return FLATWOOD_NO_SPARSE;
-    if (rows->index_type != FLATWOOD_INT32 && rows->index_type != FLATWOOD_INT64) return FLATWOOD_BAD_ARGUMENT;
+    if (rows->index_type != FLATWOOD_INT32 && rows->index_type != FLATWOOD_INT64)
+        return FLATWOOD_BAD_ARGUMENT;
     return (rows->values && rows->column_indices) || !rows->n_stored ? FLATWOOD_OK : FLATWOOD_BAD_ARGUMENT;
 }
 
@@ -42,14 +46,19 @@ int32_t flatwood_score(int32_t output, const flatwood_rows *rows, void *result, 
     int32_t isa = pick_isa(options ? options->isa : FLATWOOD_ISA_BEST);
     /* Rows that fit AVX2's planes would only fill twice the cache with AVX-512's. */
     if (isa == FLATWOOD_ISA_AVX512 && rows->n_rows <= 256) isa = pick_isa(FLATWOOD_ISA_AVX2);
-    job j = {.rows = rows, .scorers = scorers[isa], .output = output, .result_type = result_type, .result = result};
+    job j = {.rows = rows,
+             .scorers = scorers[isa],
+             .output = output,
+             .result_type = result_type,
+             .result = result};
     return run_job(&j, options ? options->n_threads : 1, fault);
 }
 
 const char *flatwood_status_text(int32_t status) {
     switch (status) {
     case FLATWOOD_OK: return "no error";
-    case FLATWOOD_BAD_ARGUMENT: return "an argument is null, negative, or a type or output that is not offered";
+    case FLATWOOD_BAD_ARGUMENT:
+        return "an argument is null, negative, or a type or output that is not offered";
     case FLATWOOD_WRONG_WIDTH: return "the rows have the wrong number of columns";
     case FLATWOOD_NO_SPARSE: return "the model takes dense rows only";
     case FLATWOOD_BAD_SPARSE: return "an index of the sparse matrix is out of range";

@@ -36,7 +36,8 @@ static flatwood_status check_sparse(chunk *work) {
         work->fault = (flatwood_fault){row, -1};
         if (start < 0 || end < start || end > rows->n_stored) return FLATWOOD_BAD_SPARSE;
         bool outside = false;
-        for (int64_t i = start; i < end; i++) outside |= (uint64_t)column_of(rows, i) >= (uint64_t)rows->n_columns;
+        for (int64_t i = start; i < end; i++)
+            outside |= (uint64_t)column_of(rows, i) >= (uint64_t)rows->n_columns;
         if (outside) return FLATWOOD_BAD_SPARSE;
     }
     return FLATWOOD_OK;
@@ -54,7 +55,8 @@ INLINE void store_result(void *result, int32_t type, int64_t i, double value) {
         ((int32_t *)result)[i] = whole;
 }
 
-typedef flatwood_status head_program(double *values, uint64_t float32_groups, double *answers, int64_t *column);
+typedef flatwood_status head_program(double *values, uint64_t float32_groups, double *answers,
+                                     int64_t *column);
 
 INLINE flatwood_status run_head(head_program *program, int width, const job *j, chunk *work) {
     double *restrict values = work->scratch, *restrict answers = values + N_HEAD_VALUES;
@@ -74,8 +76,7 @@ INLINE flatwood_status run_head(head_program *program, int width, const job *j, 
 static flatwood_status finish_chunk(const job *j, chunk *work) {
     switch (j->output) {
 #define RUN_HEAD(output, program, width)                                                                     \
-    case output:                                                                                             \
-        return run_head(program, width, j, work);
+    case output: return run_head(program, width, j, work);
         EACH_HEAD(RUN_HEAD)
     default:
         for (int64_t i = 0; i < (int64_t)work->count * N_LEAF_NUMBERS; i++)

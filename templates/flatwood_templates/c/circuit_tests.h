@@ -29,7 +29,8 @@ INLINE void copy_columns(const features *x, bool wide, int first, int count, voi
     if (x->column_stride != 1) {
         const size_t size = (size_t)count * (wide ? sizeof(double) : sizeof(float));
         for (int c = 0; c < width; c++)
-            memcpy((void *)address_of(to, wide, c * COLUMN_STRIDE), address_of(from, wide, c * x->column_stride), size);
+            memcpy((void *)address_of(to, wide, c * COLUMN_STRIDE),
+                   address_of(from, wide, c * x->column_stride), size);
         return;
     }
     for (const int64_t stride = x->row_stride; width == TILE && r + TILE <= count; r += TILE) {
@@ -55,9 +56,11 @@ OUTLINE void load_columns(const features *x, int first, int count, test_scratch 
 /* at_least[k] becomes the rows whose four-bit number is k or more. */
 INLINE void make_thermometer(const bits digits[4], bits (*at_least)[MAX_PARTS], int part) {
     at_least[0][part] = ALL_ROWS, at_least[16][part] = NO_ROWS;
-    UNROLL(4) for (int digit = 3; digit >= 0; digit--) {
+    UNROLL(4)
+    for (int digit = 3; digit >= 0; digit--) {
         const int step = 1 << digit;
-        UNROLL(8) for (int k = step; k < 16; k += 2 * step)
+        UNROLL(8)
+        for (int k = step; k < 16; k += 2 * step)
             at_least[k][part] = at_least[k + step][part] | (at_least[k - step][part] & digits[digit]);
     }
 }
@@ -79,7 +82,8 @@ INLINE void make_scale_tests(const test_range *range, const uint8_t *ranks, cons
     bits low[17][MAX_PARTS], high[17][MAX_PARTS];
     for (int p = 0; p < parts; p++) {
         bits digits[8];
-        UNROLL(8) for (int i = 0; i < 8; i++) digits[i] = ((const bits *)ranks)[8 * p + i];
+        UNROLL(8)
+        for (int i = 0; i < 8; i++) digits[i] = ((const bits *)ranks)[8 * p + i];
         transpose_bits(digits);
         make_thermometer(digits, low, p);
         make_thermometer(digits + 4, high, p);
@@ -88,10 +92,12 @@ INLINE void make_scale_tests(const test_range *range, const uint8_t *ranks, cons
         if (t == (size_t)range->first_nan_right)
             for (int p = 0; p < parts; p++) {
                 const bits nan = find_nan(column + p * PART_ROWS, count - p * PART_ROWS);
-                UNROLL(16) for (int k = 1; k < 17; k++) high[k][p] |= nan;
+                UNROLL(16)
+                for (int k = 1; k < 17; k++) high[k][p] |= nan;
             }
         const size_t upper = test_ranks[t] / 16, lower = test_ranks[t] % 16;
-        UNROLL(2) for (int p = 0; p < parts; p++)
+        UNROLL(2)
+        for (int p = 0; p < parts; p++)
             tests[t * parts + p] = high[upper + 1][p] | (high[upper][p] & low[lower][p]);
     }
 }
@@ -124,18 +130,20 @@ INLINE void make_numeric_tests(const features *x, int count, int parts, test_scr
 INLINE void make_set_tests(const features *x, int count, int parts, test_scratch *s, bits *restrict tests) {
     for (int f = 0; f < N_SET_FEATURES; f++) {
         memset(s->classes, 0, (size_t)class_counts[f] * parts * sizeof(bits));
-        for (int r = 0; r < count; r++) mark_row(s->classes + class_of(feature_at(x, r, set_features[f])) * parts, r);
+        for (int r = 0; r < count; r++)
+            mark_row(s->classes + class_of(feature_at(x, r, set_features[f])) * parts, r);
         for (int32_t set = feature_sets[f]; set < feature_sets[f + 1]; set++) {
             bits rows[MAX_PARTS] = {NO_ROWS};
-            for (int32_t i = member_starts[set]; i < member_starts[set + 1]; i++)
-                UNROLL(2) for (int p = 0; p < parts; p++) rows[p] |= s->classes[set_members[i] * parts + p];
-            UNROLL(2) for (int p = 0; p < parts; p++) tests[(size_t)(FIRST_SET_TEST + set) * parts + p] = rows[p];
+            for (int32_t i = member_starts[set]; i < member_starts[set + 1]; i++) UNROLL(2)
+            for (int p = 0; p < parts; p++) rows[p] |= s->classes[set_members[i] * parts + p];
+            UNROLL(2)
+            for (int p = 0; p < parts; p++) tests[(size_t)(FIRST_SET_TEST + set) * parts + p] = rows[p];
         }
     }
 }
 #endif
 
-INLINE void make_tests(const features *x, int count, int parts, test_scratch *s, bits *tests) {
+OUTLINE void make_tests(const features *x, int count, int parts, test_scratch *s, bits *tests) {
     (void)x, (void)count, (void)s;
     for (int p = 0; p < parts; p++) tests[p] = NO_ROWS;
 #if N_SCALES

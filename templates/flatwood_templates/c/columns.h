@@ -25,7 +25,9 @@ INLINE int64_t input_read_at(int place) { return read_inputs[place]; }
 INLINE int64_t place_of_input(int64_t column) { return column < N_PLACES ? input_places[column] : -1; }
 #endif
 
-INLINE double *scores_of(const chunk *work, int row) { return work->scores + (size_t)row * N_SCORES + FIRST_SCORE; }
+INLINE double *scores_of(const chunk *work, int row) {
+    return work->scores + (size_t)row * N_SCORES + FIRST_SCORE;
+}
 
 INLINE double feature_at(const features *x, int row, int feature) {
     return value_at(x->values, x->wide, row * x->row_stride + feature * x->column_stride);
@@ -45,7 +47,8 @@ INLINE void read_dense_row(const flatwood_rows *rows, bool wide, int64_t row, do
     if (stride == 1)
         for (int place = 0; place < N_READ; place++) to[place] = value_at(from, wide, input_read_at(place));
     else
-        for (int place = 0; place < N_READ; place++) to[place] = value_at(from, wide, input_read_at(place) * stride);
+        for (int place = 0; place < N_READ; place++)
+            to[place] = value_at(from, wide, input_read_at(place) * stride);
 }
 
 /* Copies rows side by side, a few columns at a time, so that column-major input is read in order too. */
@@ -61,10 +64,12 @@ INLINE void copy_rows(const flatwood_rows *rows, bool wide, int64_t first, int c
     for (int band = 0; band < N_READ; band += BAND) {
         const int start = MAX(0, MIN(band, N_READ - BAND)); /* the last band overlaps the one before */
         int64_t offsets[BAND];
-        for (int i = 0; i < MIN(BAND, N_READ); i++) offsets[i] = input_read_at(start + i) * rows->column_stride;
+        for (int i = 0; i < MIN(BAND, N_READ); i++)
+            offsets[i] = input_read_at(start + i) * rows->column_stride;
         for (int64_t r = 0; r < count; r++)
             for (int i = 0; i < MIN(BAND, N_READ); i++)
-                set_value(to, wide, r * N_READ + start + i, value_at(from, wide, r * row_stride + offsets[i]));
+                set_value(to, wide, r * N_READ + start + i,
+                          value_at(from, wide, r * row_stride + offsets[i]));
     }
 }
 

@@ -32,9 +32,9 @@ typedef struct {
     const flatwood_rows *rows;
     int64_t first;
     int count;
-    void *scratch;      /* aligned to CACHE_LINE */
-    double *scores;     /* [count][N_SCORES]; each scorer fills its own columns */
-    int32_t *leaves;    /* if set, [count][trees] is filled instead of the scores */
+    void *scratch;   /* aligned to CACHE_LINE */
+    double *scores;  /* [count][N_SCORES]; each scorer fills its own columns */
+    int32_t *leaves; /* if set, [count][trees] is filled instead of the scores */
     flatwood_fault fault;
 } chunk;
 
@@ -66,9 +66,13 @@ INLINE int64_t index_at(const flatwood_rows *rows, const void *indices, int64_t 
     return rows->index_type == FLATWOOD_INT64 ? ((const int64_t *)indices)[i] : ((const int32_t *)indices)[i];
 }
 
-INLINE int64_t row_start(const flatwood_rows *rows, int64_t row) { return index_at(rows, rows->row_starts, row); }
+INLINE int64_t row_start(const flatwood_rows *rows, int64_t row) {
+    return index_at(rows, rows->row_starts, row);
+}
 
-INLINE int64_t column_of(const flatwood_rows *rows, int64_t i) { return index_at(rows, rows->column_indices, i); }
+INLINE int64_t column_of(const flatwood_rows *rows, int64_t i) {
+    return index_at(rows, rows->column_indices, i);
+}
 
 INLINE uint64_t float32_groups_of(const flatwood_rows *rows) {
     return is_wide(rows) ? rows->float32_groups : UINT64_MAX;

@@ -31,10 +31,10 @@ INLINE void score_row(const void *row, bool wide, weight_t *restrict partial, do
 INLINE double dot(const void *row, bool wide, int start, int count) {
     double lane[LANES] = {0};
     const int whole = start + count / LANES * LANES;
-    for (int i = start; i < whole; i += LANES)
+    for (int i = start; count >= LANES && i < whole; i += LANES)
         for (int j = 0; j < LANES; j++) lane[j] += value_at(row, wide, i + j) * weights[i + j];
     double total = ((lane[0] + lane[4]) + (lane[2] + lane[6])) + ((lane[1] + lane[5]) + (lane[3] + lane[7]));
-    for (int i = whole; i < start + count; i++) total += value_at(row, wide, i) * weights[i];
+    for (int j = 0; j < count % LANES; j++) total += value_at(row, wide, whole + j) * weights[whole + j];
     return total;
 }
 
@@ -74,7 +74,8 @@ static void score_stored(const chunk *work) {
     for (int r = 0; r < work->count; r++) {
         double *sums = scores_of(work, r);
         for (int k = 0; k < N_OUTPUTS; k++) sums[k] = 0;
-        for (int64_t i = row_start(rows, work->first + r), end = row_start(rows, work->first + r + 1); i < end; i++) {
+        for (int64_t i = row_start(rows, work->first + r), end = row_start(rows, work->first + r + 1);
+             i < end; i++) {
             const int64_t place = place_of_input(column_of(rows, i));
             if (place >= 0) add_term(sums, value_at(rows->values, is_wide(rows), i), (size_t)place);
         }

@@ -7,17 +7,23 @@
 
 #include "simd.h"
 
-enum { MAX_PARTS = VECTOR_BYTES == 64 ? 1 : 2, PART_ROWS = 8 * VECTOR_BYTES, BLOCK_ROWS = MAX_PARTS * PART_ROWS };
+enum {
+    MAX_PARTS = VECTOR_BYTES == 64 ? 1 : 2,
+    PART_ROWS = 8 * VECTOR_BYTES,
+    BLOCK_ROWS = MAX_PARTS * PART_ROWS
+};
 
 #define NO_ROWS ((bits){0})
 #define ALL_ROWS (~NO_ROWS)
 
 /* Turns one byte for each row into eight planes, lowest bit first, and back. */
 INLINE void transpose_bits(bits v[8]) {
-    UNROLL(3) for (int level = 0; level < 3; level++) {
+    UNROLL(3)
+    for (int level = 0; level < 3; level++) {
         const int distance = 1 << level;
         const uint64_t mask = UINT64_MAX / ((1u << distance) + 1); /* 0x55.., 0x33.., 0x0f.. */
-        UNROLL(8) for (int i = 0; i < 8; i++) {
+        UNROLL(8)
+        for (int i = 0; i < 8; i++) {
             if (i & distance) continue;
             bits differ = (v[i] >> distance ^ v[i + distance]) & mask;
             v[i + distance] ^= differ;

@@ -11,7 +11,8 @@ INLINE bool any_refused(const void *values, bool wide, int64_t count, bool allow
     /* No early exit, and flags as wide as the values, so that these loops vectorise. */
     if (wide) {
         int64_t refused = 0;
-        for (int64_t i = 0; i < count; i++) refused |= is_refused(((const double *)values)[i], allow_nan, limit);
+        for (int64_t i = 0; i < count; i++)
+            refused |= is_refused(((const double *)values)[i], allow_nan, limit);
         return refused;
     }
     int32_t refused = 0;
@@ -31,10 +32,12 @@ INLINE bool passes_quick_screen(const flatwood_rows *rows, int64_t first, int co
     const bool wide = is_wide(rows), by_row = rows->column_stride == 1;
     if (!by_row && rows->row_stride != 1) return false;
     const void *start = address_of(rows->values, wide, first * rows->row_stride);
-    if (by_row && rows->row_stride == N_INPUTS) return !any_refused_dense(start, wide, (int64_t)count * N_INPUTS);
+    if (by_row && rows->row_stride == N_INPUTS)
+        return !any_refused_dense(start, wide, (int64_t)count * N_INPUTS);
     const int64_t stride = by_row ? rows->row_stride : rows->column_stride;
     for (int line = 0; line < (by_row ? count : N_INPUTS); line++)
-        if (any_refused_dense(address_of(start, wide, line * stride), wide, by_row ? N_INPUTS : count)) return false;
+        if (any_refused_dense(address_of(start, wide, line * stride), wide, by_row ? N_INPUTS : count))
+            return false;
     return true;
 }
 
@@ -49,7 +52,8 @@ INLINE flatwood_status screen_dense(chunk *work, int64_t first, int count) {
         return FLATWOOD_OK;
     for (int64_t row = first; row < first + count; row++)
         for (int column = 0; column < N_INPUTS; column++) {
-            double x = value_at(rows->values, is_wide(rows), row * rows->row_stride + column * rows->column_stride);
+            double x =
+                value_at(rows->values, is_wide(rows), row * rows->row_stride + column * rows->column_stride);
             if (is_refused(x, DENSE_ALLOWS_NAN, DENSE_LIMIT)) return refuse(work, row, column, x);
         }
     return FLATWOOD_OK;
@@ -65,7 +69,8 @@ INLINE flatwood_status screen_sparse(chunk *work, int64_t first, int count) {
     for (int64_t row = first; row < first + count; row++)
         for (int64_t i = row_start(rows, row); i < row_start(rows, row + 1); i++) {
             double x = value_at(rows->values, is_wide(rows), i);
-            if (is_refused(x, SPARSE_ALLOWS_NAN, SPARSE_LIMIT)) return refuse(work, row, column_of(rows, i), x);
+            if (is_refused(x, SPARSE_ALLOWS_NAN, SPARSE_LIMIT))
+                return refuse(work, row, column_of(rows, i), x);
         }
     return FLATWOOD_OK;
 }

@@ -11,5 +11,6 @@ INLINE bytes narrow_to_bytes(const ints v[4]) {
 }
 
 INLINE unsigned count_below(const float *cuts, float x) {
-    return (unsigned)__builtin_popcount(_mm512_cmp_ps_mask(_mm512_load_ps(cuts), _mm512_set1_ps(x), _CMP_LT_OQ));
+    return (unsigned)__builtin_popcount(
+        _mm512_cmp_ps_mask(_mm512_load_ps(cuts), _mm512_set1_ps(x), _CMP_LT_OQ));
 }

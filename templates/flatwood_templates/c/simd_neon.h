@@ -11,5 +11,6 @@ INLINE bytes narrow_to_bytes(const ints v[4]) {
 
 INLINE unsigned count_below(const float *cuts, float x) {
     const floats *four = (const floats *)cuts;
-    return (unsigned)-vaddvq_s32((int32x4_t)(((four[0] < x) + (four[1] < x)) + ((four[2] < x) + (four[3] < x))));
+    return (unsigned)-vaddvq_s32(
+        (int32x4_t)(((four[0] < x) + (four[1] < x)) + ((four[2] < x) + (four[3] < x))));
 }

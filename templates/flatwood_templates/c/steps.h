@@ -33,7 +33,9 @@ INLINE bool is_refused(double x, bool allow_nan, double limit) {
     return allow_nan ? fabs(x) > limit : !(fabs(x) <= limit);
 }
 
-INLINE flatwood_status refusal_of(double x) { return isnan(x) ? FLATWOOD_MISSING_VALUE : FLATWOOD_VALUE_TOO_LARGE; }
+INLINE flatwood_status refusal_of(double x) {
+    return isnan(x) ? FLATWOOD_MISSING_VALUE : FLATWOOD_VALUE_TOO_LARGE;
+}
 
 /* Hash tables probe linearly and never wrap. A free entry holds the table's default value. */
 #define FREE_ENTRY UINT64_MAX
@@ -44,7 +46,8 @@ INLINE size_t probe(const uint64_t *keys, unsigned shift, uint64_t key) {
     return at;
 }
 
-INLINE double op_lookup(double x, const uint64_t *keys, const double *values, unsigned shift, double missing) {
+INLINE double op_lookup(double x, const uint64_t *keys, const double *values, unsigned shift,
+                        double missing) {
     uint64_t key;
     x += 0.0; /* -0 equals 0, so it needs the same bits */
     memcpy(&key, &x, sizeof key);

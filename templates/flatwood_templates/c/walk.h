@@ -16,12 +16,13 @@ typedef struct {
 typedef struct {
     walk walks[FLIGHT + SQUAD];
     const uint32_t *keys[FLIGHT + SQUAD]; /* of each walk's row */
-    uint32_t exits[FLIGHT];               /* by the walk's number */
+    uint32_t exits[FLIGHT + 1];           /* by the walk's number */
     double room[];
 } walk_scratch;
 
 INLINE size_t sums_offset(int n_rows) {
-    return ROUND_UP(sizeof(walk_scratch) + FEATURE_ROOM(MIN(n_rows, LOADED_ROWS)) * sizeof(double), CACHE_LINE);
+    return ROUND_UP(sizeof(walk_scratch) + FEATURE_ROOM(MIN(n_rows, LOADED_ROWS)) * sizeof(double),
+                    CACHE_LINE);
 }
 
 INLINE size_t keys_offset(int n_rows) {
@@ -51,13 +52,15 @@ OUTLINE void fly(const flight *f, bool any_nan, walk_scratch *s) {
         find_exits(f, false, s);
 }
 
-OUTLINE void add_exits(const flight *f, const uint32_t *exit, const features *x, int first_row, sum_t *restrict sums) {
+OUTLINE void add_exits(const flight *f, const uint32_t *exit, const features *x, int first_row,
+                       sum_t *restrict sums) {
     const int first = f->first_tree, end = first + f->n_trees;
     for (int r = first_row, last = r + f->n_rows; r < last; r++) {
         sum_t *row_sums = sums + (size_t)r * N_OUTPUTS;
         if (N_OUTPUTS == 1) { /* then the sum can stay in a register */
             sum_t total = *row_sums;
-            UNROLL(4) for (int tree = first; tree < end; tree++) {
+            UNROLL(4)
+            for (int tree = first; tree < end; tree++) {
                 add_leaf(&total, leaf_values + entry_at(tree, *exit++), x, r);
                 KEEP_SCALAR_FLOAT(total);
             }

@@ -7,17 +7,22 @@
 enum { TREE_NODES = SYMMETRIC_TREES ? LEVELS : (1 << LEVELS) + HEAP_PADDING };
 
 /* Takes one row through `n_trees` consecutive trees, side by side. */
-INLINE void walk_squad(int first_tree, int n_trees, const uint32_t *keys, bool any_nan, uint32_t *restrict exits) {
+INLINE void walk_squad(int first_tree, int n_trees, const uint32_t *keys, bool any_nan,
+                       uint32_t *restrict exits) {
     const node *nodes = NODES + (size_t)first_tree * TREE_NODES;
     KEEP_SCALAR(nodes);
     size_t at[SQUAD];
-    UNROLL(8) for (int g = 0; g < n_trees; g++) at[g] = SYMMETRIC_TREES ? 0 : 1;
-    UNROLL(8) for (int level = LEVELS - 1; level >= 0; level--)
-        UNROLL(8) for (int g = 0; g < n_trees; g++) {
-            const node *tree = nodes + g * TREE_NODES;
-            at[g] = add_turn(at[g], at[g], load_node(SYMMETRIC_TREES ? tree + level : tree + at[g]), keys, any_nan);
-        }
-    UNROLL(8) for (int g = 0; g < n_trees; g++) {
+    UNROLL(8)
+    for (int g = 0; g < n_trees; g++) at[g] = SYMMETRIC_TREES ? 0 : 1;
+    UNROLL(8)
+    for (int level = LEVELS - 1; level >= 0; level--) UNROLL(8)
+    for (int g = 0; g < n_trees; g++) {
+        const node *tree = nodes + g * TREE_NODES;
+        at[g] =
+            add_turn(at[g], at[g], load_node(SYMMETRIC_TREES ? tree + level : tree + at[g]), keys, any_nan);
+    }
+    UNROLL(8)
+    for (int g = 0; g < n_trees; g++) {
         KEEP_SCALAR(at[g]);
         exits[g] = (uint32_t)at[g];
     }

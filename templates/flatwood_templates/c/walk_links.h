@@ -13,44 +13,64 @@ INLINE void advance_in_squads(const node *nodes, int n_walks, int n_steps, const
                               walk_scratch *s) {
     for (walk *squad = s->walks; squad < s->walks + n_walks; squad += SQUAD) {
         size_t at[SQUAD];
-        UNROLL(8) for (int g = 0; g < SQUAD; g++) at[g] = squad[g].at;
-        UNROLL(1) for (int k = 0; k < n_steps; k++)
-            UNROLL(8) for (int g = 0; g < SQUAD; g++) at[g] = step(nodes, at[g], keys, any_nan);
-        UNROLL(8) for (int g = 0; g < SQUAD; g++) squad[g].at = (uint32_t)at[g];
+        UNROLL(8)
+        for (int g = 0; g < SQUAD; g++) at[g] = squad[g].at;
+        UNROLL(1)
+        for (int k = 0; k < n_steps; k++) UNROLL(8)
+        for (int g = 0; g < SQUAD; g++) at[g] = step(nodes, at[g], keys, any_nan);
+        UNROLL(8)
+        for (int g = 0; g < SQUAD; g++) squad[g].at = (uint32_t)at[g];
     }
 }
 
 /* Otherwise the walks take one step each in turn, while their next nodes are fetched. */
-INLINE void advance_in_turns(const node *nodes, int n_walks, int n_steps, const uint32_t *keys, bool one_row, bool any_nan,
-                             walk_scratch *s) {
+INLINE void advance_in_turns(const node *nodes, int n_walks, int n_steps, const uint32_t *keys, bool one_row,
+                             bool any_nan, walk_scratch *s) {
     for (int k = 0; k < n_steps; k++)
-        for (size_t four = 0; four < (size_t)n_walks; four += 4)
-            UNROLL(4) for (size_t i = four; i < four + 4; i++) {
-                const size_t at = step(nodes, s->walks[i].at, one_row ? keys : s->keys[i], any_nan);
-                __builtin_prefetch(nodes + at);
-                s->walks[i].at = (uint32_t)at;
-            }
+        for (size_t four = 0; four < (size_t)n_walks; four += 4) UNROLL(4)
+    for (size_t i = four; i < four + 4; i++) {
+        const size_t at = step(nodes, s->walks[i].at, one_row ? keys : s->keys[i], any_nan);
+        __builtin_prefetch(nodes + at);
+        s->walks[i].at = (uint32_t)at;
+    }
 }
 
-/* Notes where every walk is, keeps those that are not at a leaf, and returns their number. */
+/* Notes where every walk is, keeps those that are not at a leaf, and returns their number. A store whose
+ * address is not known yet holds up the loads behind it, so four walks are loaded first. */
 INLINE int drop_finished(const node *nodes, int n_walks, bool one_row, walk_scratch *s) {
     size_t kept = 0;
-    UNROLL(4) for (int i = 0; i < n_walks; i++) {
-        const walk w = s->walks[i];
-        s->exits[w.number] = w.at;
-        memmove(s->walks + kept, s->walks + i, sizeof w);
-        if (!one_row) s->keys[kept] = s->keys[i];
-        kept += !is_leaf(nodes[w.at]);
+    for (size_t first = 0; first < (size_t)n_walks; first += 4) {
+        walk walks[4];
+        const uint32_t *keys[4];
+        size_t moving = 0;
+        UNROLL(4)
+        for (int g = 3; g >= 0; g--) {
+            uint64_t word;
+            memcpy(&word, s->walks + first + g, sizeof word);
+            keys[g] = one_row ? NULL : s->keys[first + g];
+            KEEP_SCALAR(word);
+            memcpy(walks + g, &word, sizeof word);
+            moving += moving + !is_leaf(nodes[walks[g].at]);
+        }
+        UNROLL(4)
+        for (int g = 0; g < 4; g++) {
+            s->exits[walks[g].number] = walks[g].at;
+            s->walks[kept] = walks[g];
+            if (!one_row) s->keys[kept] = keys[g];
+            kept += moving >> g & 1;
+        }
     }
     return (int)kept;
 }
 
-INLINE void finish_walks(int n_walks, const uint32_t *first_row, bool one_row, bool any_nan, walk_scratch *s) {
+INLINE void finish_walks(int n_walks, const uint32_t *first_row, bool one_row, bool any_nan,
+                         walk_scratch *s) {
     const node *nodes = NODES;
     KEEP_SCALAR(nodes);
     for (int n_steps = FIRST_STEPS; n_walks; n_steps = LATER_STEPS) {
         /* Node 0 is a spare leaf, where the walks that fill up the last squad idle. */
-        for (int i = n_walks; i < n_walks + SQUAD; i++) s->walks[i].at = 0, s->keys[i] = first_row;
+        for (int i = n_walks; i < n_walks + SQUAD; i++)
+            s->walks[i] = (walk){0, FLIGHT}, s->keys[i] = first_row;
         if (one_row && IN_CACHE)
             advance_in_squads(nodes, n_walks, n_steps, first_row, any_nan, s);
         else

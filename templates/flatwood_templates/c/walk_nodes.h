@@ -73,15 +73,16 @@ INLINE uint64_t add_turn(uint64_t a, uint64_t b, node n, const uint32_t *keys, b
 
 /* Returns whether the row holds NaN. */
 INLINE bool make_row_keys(const void *restrict row, bool wide, uint32_t *restrict keys) {
+    (void)row, (void)wide; /* trees may be single leaves */
     uint32_t any_nan = 0;
     keys[0] = 0;
-#if RANK_KEYS
+#if RANK_KEYS && N_SCALES
     for (int i = 0; i < N_SCALES; i++) {
         const double x = value_at(row, wide, SCALES[i].feature);
         keys[1 + i] = rank_of(SCALES + i, x, wide) << 24 | !isnan(x);
         any_nan |= isnan(x) != 0;
     }
-#else
+#elif !RANK_KEYS
     for (int i = 0; i < N_FEATURES; i++) {
         const float x = (float)value_at(row, wide, i);
         const uint32_t is_nan = -(uint32_t)(x != x);

@@ -59,7 +59,8 @@ static int start_workers(worker *workers, int wanted) {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int started = 1;
-    while (started < wanted && !pthread_create(&workers[started].thread, NULL, work_on, workers + started)) started++;
+    while (started < wanted && !pthread_create(&workers[started].thread, NULL, work_on, workers + started))
+        started++;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return started;
 }
