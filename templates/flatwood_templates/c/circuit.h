@@ -38,11 +38,9 @@ INLINE size_t circuit_scratch_size(int n_rows) {
 }
 
 INLINE void store_codes(bits planes[CODE_BITS], int part, codes *to) {
-    UNROLL(2)
-    for (int b = 0; b < CODE_BYTES; b++) {
+    UNROLLED_FOR (int b = 0; b < CODE_BYTES; b++) {
         transpose_bits(planes + 8 * b);
-        UNROLL(8)
-        for (int i = 0; i < 8; i++) ((bits *)to->byte[b])[8 * part + i] = planes[8 * b + i];
+        UNROLLED_FOR (int i = 0; i < 8; i++) ((bits *)to->byte[b])[8 * part + i] = planes[8 * b + i];
     }
 }
 
@@ -72,29 +70,27 @@ INLINE const bits *slot_at(const bits *slots, size_t scaled, int parts) {
 INLINE void find_codes(int tree, const bits *restrict tests, int parts, bits *restrict slots, codes *to) {
     const split *splits = (const split *)split_table + split_starts[tree];
     const split *end = (const split *)split_table + split_starts[tree + 1];
-    UNROLL(2)
-    for (int p = 0; p < parts; p++) slots[p] = ALL_ROWS, slots[parts + p] = NO_ROWS;
+    UNROLLED_FOR (int p = 0; p < parts; p++) slots[p] = ALL_ROWS, slots[parts + p] = NO_ROWS;
     bits *cut = slots + 2 * parts;
-    for (const split *eight = splits; eight < end; eight += 8) UNROLL(8)
-    for (int i = 0; i < 8; i++, cut += parts) {
-        __builtin_prefetch(tests + (size_t)eight[i + SPLITS_AHEAD].test * parts);
-        const split s = load_split(eight + i);
-        const bits *test = tests + (size_t)s.test * parts;
-        const bits *low = slot_at(slots, s.low, parts), *high = slot_at(slots, s.high, parts);
-        UNROLL(2)
-        for (int p = 0; p < parts; p++) cut[p] = high[p] | (low[p] & test[p]);
-    }
+    for (const split *eight = splits; eight < end; eight += 8)
+        UNROLLED_FOR (int i = 0; i < 8; i++, cut += parts) {
+            __builtin_prefetch(tests + (size_t)eight[i + SPLITS_AHEAD].test * parts);
+            const split s = load_split(eight + i);
+            const bits *test = tests + (size_t)s.test * parts;
+            const bits *low = slot_at(slots, s.low, parts), *high = slot_at(slots, s.high, parts);
+            UNROLLED_FOR (int p = 0; p < parts; p++) cut[p] = high[p] | (low[p] & test[p]);
+        }
 
     bits planes[MAX_PARTS][CODE_BITS] = {{NO_ROWS}};
-    for (const split *eight = splits; eight < end; eight += 8) UNROLL(8)
-    for (int k = 1; k < 8; k++) UNROLL(2)
-    for (int p = 0; p < parts; p++) planes[p][__builtin_ctz(k)] ^= slot_at(slots, eight[k].mark, parts)[p];
-    UNROLL(16)
-    for (int bit = 3; bit < LEAF_BITS; bit++)
-        for (ptrdiff_t k = 1 << bit; k < end - splits; k += 2 << bit) UNROLL(2)
-    for (int p = 0; p < parts; p++) planes[p][bit] ^= slot_at(slots, splits[k].mark, parts)[p];
-    UNROLL(2)
-    for (int p = 0; p < parts; p++) store_codes(planes[p], p, to);
+    for (const split *eight = splits; eight < end; eight += 8)
+        UNROLLED_FOR (int k = 1; k < 8; k++)
+            UNROLLED_FOR (int p = 0; p < parts; p++)
+                planes[p][__builtin_ctz(k)] ^= slot_at(slots, eight[k].mark, parts)[p];
+    UNROLLED_FOR (int bit = 3; bit < LEAF_BITS; bit++)
+        for (ptrdiff_t k = 1 << bit; k < end - splits; k += 2 << bit)
+            UNROLLED_FOR (int p = 0; p < parts; p++)
+                planes[p][bit] ^= slot_at(slots, splits[k].mark, parts)[p];
+    UNROLLED_FOR (int p = 0; p < parts; p++) store_codes(planes[p], p, to);
 }
 
 #elif SHAPE == FULL
@@ -105,14 +101,13 @@ INLINE void find_codes(int tree, const bits *restrict tests, int parts, bits *re
         const test_t *test = split_table + (size_t)tree * (LEAVES - 1);
         bits planes[CODE_BITS] = {NO_ROWS}, mark[LEAVES + 1];
         mark[0] = ALL_ROWS, mark[LEAVES] = NO_ROWS;
-        UNROLL(64)
-        for (int low = 0; low < LEAVES; low += 2) UNROLL(8)
-        for (int bit = LEAF_BITS - 1; bit >= 0; bit--) {
-            if (low % (2 << bit)) continue;
-            const int cut = low + (1 << bit), high = low + (2 << bit);
-            mark[cut] = mark[high] | (mark[low] & tests[(size_t)*test++ * parts + p]);
-            planes[bit] ^= mark[cut];
-        }
+        UNROLLED_FOR (int low = 0; low < LEAVES; low += 2)
+            UNROLLED_FOR (int bit = LEAF_BITS - 1; bit >= 0; bit--) {
+                if (low % (2 << bit)) continue;
+                const int cut = low + (1 << bit), high = low + (2 << bit);
+                mark[cut] = mark[high] | (mark[low] & tests[(size_t)*test++ * parts + p]);
+                planes[bit] ^= mark[cut];
+            }
         store_codes(planes, p, to);
     }
 }
@@ -123,8 +118,7 @@ INLINE void find_codes(int tree, const bits *restrict tests, int parts, bits *re
     const test_t *test = split_table + (size_t)tree * LEAF_BITS;
     for (int p = 0; p < parts; p++) {
         bits planes[CODE_BITS] = {NO_ROWS};
-        UNROLL(16)
-        for (int bit = 0; bit < LEAF_BITS; bit++) planes[bit] = tests[(size_t)test[bit] * parts + p];
+        UNROLLED_FOR (int bit = 0; bit < LEAF_BITS; bit++) planes[bit] = tests[(size_t)test[bit] * parts + p];
         store_codes(planes, p, to);
     }
 }
@@ -142,20 +136,18 @@ INLINE void add_scalar_leaves(const leaf_t *const *leaves, int n_trees, const co
                               sum_t *restrict sums) {
     for (size_t r = 0; r < (size_t)count; r += 8) {
         sum_t total[8];
-        UNROLL(8)
-        for (int i = 0; i < 8; i++) total[i] = sums[r + i];
-        UNROLL(8)
-        for (int g = 0; g < n_trees; g++) UNROLL(8)
-        for (int i = 0; i < 8; i++) {
-            /* Loads are the bottleneck, so one load brings four codes. */
-            uint32_t four;
-            memcpy(&four, found[g].byte[0] + r + i / 4 * 4, sizeof four);
-            const size_t code = CODE_BYTES == 1 ? (uint8_t)(four >> i % 4 * 8) : code_of(found + g, r + i);
-            add_leaf(total + i, leaves[g] + code, NULL, 0);
-            KEEP_SCALAR_FLOAT(total[i]);
-        }
-        UNROLL(8)
-        for (int i = 0; i < 8; i++) sums[r + i] = total[i];
+        UNROLLED_FOR (int i = 0; i < 8; i++) total[i] = sums[r + i];
+        UNROLLED_FOR (int g = 0; g < n_trees; g++)
+            UNROLLED_FOR (int i = 0; i < 8; i++) {
+                /* Loads are the bottleneck, so one load brings four codes. */
+                uint32_t four;
+                memcpy(&four, found[g].byte[0] + r + i / 4 * 4, sizeof four);
+                const size_t code =
+                    CODE_BYTES == 1 ? (uint8_t)(four >> i % 4 * 8) : code_of(found + g, r + i);
+                add_leaf(total + i, leaves[g] + code, NULL, 0);
+                KEEP_SCALAR_FLOAT(total[i]);
+            }
+        UNROLLED_FOR (int i = 0; i < 8; i++) sums[r + i] = total[i];
     }
 }
 
@@ -163,8 +155,7 @@ INLINE void add_scalar_leaves(const leaf_t *const *leaves, int n_trees, const co
 INLINE void add_trees(int first, int n_trees, const codes *found, const features *x, int count,
                       sum_t *restrict sums) {
     const leaf_t *leaves[GROUP];
-    UNROLL(8)
-    for (int g = 0; g < n_trees; g++) {
+    UNROLLED_FOR (int g = 0; g < n_trees; g++) {
         leaves[g] = leaves_of(tree_order[first + g]);
         KEEP_SCALAR(leaves[g]);
     }
@@ -172,9 +163,9 @@ INLINE void add_trees(int first, int n_trees, const codes *found, const features
         add_scalar_leaves(leaves, n_trees, found, count, sums);
         return;
     }
-    for (size_t r = 0; r < (size_t)count; r++) UNROLL(8)
-    for (int g = 0; g < n_trees; g++)
-        add_leaf(sums + r * WIDTH, leaves[g] + code_of(found + g, r) * WIDTH, x, (int)r);
+    for (size_t r = 0; r < (size_t)count; r++)
+        UNROLLED_FOR (int g = 0; g < n_trees; g++)
+            add_leaf(sums + r * WIDTH, leaves[g] + code_of(found + g, r) * WIDTH, x, (int)r);
 }
 
 OUTLINE void add_group(int first, int n_trees, const features *x, int count, circuit_scratch *s) {
@@ -188,7 +179,7 @@ INLINE void prefetch_leaves(int position, int count) {
     enum { BYTES = LEAVES * WIDTH * sizeof(leaf_t) };
     if (BYTES > CACHE_LINE * count) return; /* the rows would not use most of the lines */
     const char *leaves = (const char *)leaves_of(tree_order[position]);
-    UNROLL(8)
+#pragma GCC unroll 8
     for (size_t i = 0; i < BYTES; i += CACHE_LINE) __builtin_prefetch(leaves + i);
 }
 

@@ -56,11 +56,9 @@ OUTLINE void load_columns(const features *x, int first, int count, test_scratch 
 /* at_least[k] becomes the rows whose four-bit number is k or more. */
 INLINE void make_thermometer(const bits digits[4], bits (*at_least)[MAX_PARTS], int part) {
     at_least[0][part] = ALL_ROWS, at_least[16][part] = NO_ROWS;
-    UNROLL(4)
-    for (int digit = 3; digit >= 0; digit--) {
+    UNROLLED_FOR (int digit = 3; digit >= 0; digit--) {
         const int step = 1 << digit;
-        UNROLL(8)
-        for (int k = step; k < 16; k += 2 * step)
+        UNROLLED_FOR (int k = step; k < 16; k += 2 * step)
             at_least[k][part] = at_least[k + step][part] | (at_least[k - step][part] & digits[digit]);
     }
 }
@@ -82,8 +80,7 @@ INLINE void make_scale_tests(const test_range *range, const uint8_t *ranks, cons
     bits low[17][MAX_PARTS], high[17][MAX_PARTS];
     for (int p = 0; p < parts; p++) {
         bits digits[8];
-        UNROLL(8)
-        for (int i = 0; i < 8; i++) digits[i] = ((const bits *)ranks)[8 * p + i];
+        UNROLLED_FOR (int i = 0; i < 8; i++) digits[i] = ((const bits *)ranks)[8 * p + i];
         transpose_bits(digits);
         make_thermometer(digits, low, p);
         make_thermometer(digits + 4, high, p);
@@ -92,12 +89,10 @@ INLINE void make_scale_tests(const test_range *range, const uint8_t *ranks, cons
         if (t == (size_t)range->first_nan_right)
             for (int p = 0; p < parts; p++) {
                 const bits nan = find_nan(column + p * PART_ROWS, count - p * PART_ROWS);
-                UNROLL(16)
-                for (int k = 1; k < 17; k++) high[k][p] |= nan;
+                UNROLLED_FOR (int k = 1; k < 17; k++) high[k][p] |= nan;
             }
         const size_t upper = test_ranks[t] / 16, lower = test_ranks[t] % 16;
-        UNROLL(2)
-        for (int p = 0; p < parts; p++)
+        UNROLLED_FOR (int p = 0; p < parts; p++)
             tests[t * parts + p] = high[upper + 1][p] | (high[upper][p] & low[lower][p]);
     }
 }
@@ -134,10 +129,10 @@ INLINE void make_set_tests(const features *x, int count, int parts, test_scratch
             mark_row(s->classes + class_of(feature_at(x, r, set_features[f])) * parts, r);
         for (int32_t set = feature_sets[f]; set < feature_sets[f + 1]; set++) {
             bits rows[MAX_PARTS] = {NO_ROWS};
-            for (int32_t i = member_starts[set]; i < member_starts[set + 1]; i++) UNROLL(2)
-            for (int p = 0; p < parts; p++) rows[p] |= s->classes[set_members[i] * parts + p];
-            UNROLL(2)
-            for (int p = 0; p < parts; p++) tests[(size_t)(FIRST_SET_TEST + set) * parts + p] = rows[p];
+            for (int32_t i = member_starts[set]; i < member_starts[set + 1]; i++)
+                UNROLLED_FOR (int p = 0; p < parts; p++) rows[p] |= s->classes[set_members[i] * parts + p];
+            UNROLLED_FOR (int p = 0; p < parts; p++)
+                tests[(size_t)(FIRST_SET_TEST + set) * parts + p] = rows[p];
         }
     }
 }

@@ -31,8 +31,8 @@ INLINE void score_row(const void *row, bool wide, weight_t *restrict partial, do
 INLINE double dot(const void *row, bool wide, int start, int count) {
     double lane[LANES] = {0};
     const int whole = start + count / LANES * LANES;
-    for (int i = start; count >= LANES && i < whole; i += LANES)
-        for (int j = 0; j < LANES; j++) lane[j] += value_at(row, wide, i + j) * weights[i + j];
+    for (int i = start; i < whole; i += LANES)
+        for (int j = 0; j < MIN(LANES, N_TERMS); j++) lane[j] += value_at(row, wide, i + j) * weights[i + j];
     double total = ((lane[0] + lane[4]) + (lane[2] + lane[6])) + ((lane[1] + lane[5]) + (lane[3] + lane[7]));
     for (int j = 0; j < count % LANES; j++) total += value_at(row, wide, whole + j) * weights[whole + j];
     return total;

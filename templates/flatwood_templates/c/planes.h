@@ -18,12 +18,10 @@ enum {
 
 /* Turns one byte for each row into eight planes, lowest bit first, and back. */
 INLINE void transpose_bits(bits v[8]) {
-    UNROLL(3)
-    for (int level = 0; level < 3; level++) {
+    UNROLLED_FOR (int level = 0; level < 3; level++) {
         const int distance = 1 << level;
         const uint64_t mask = UINT64_MAX / ((1u << distance) + 1); /* 0x55.., 0x33.., 0x0f.. */
-        UNROLL(8)
-        for (int i = 0; i < 8; i++) {
+        UNROLLED_FOR (int i = 0; i < 8; i++) {
             if (i & distance) continue;
             bits differ = (v[i] >> distance ^ v[i + distance]) & mask;
             v[i + distance] ^= differ;

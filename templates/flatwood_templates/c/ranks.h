@@ -46,8 +46,8 @@ INLINE unsigned rank_of(const scale *s, double x, bool wide) {
 /* How many of `n_cuts` cuts lie below each of VECTOR_BYTES values. */
 INLINE bytes count_across(const float *cuts, int n_cuts, const floats x[4]) {
     ints count[4] = {{0}};
-    for (int k = 0; k < n_cuts; k++) UNROLL(4)
-    for (int i = 0; i < 4; i++) count[i] -= x[i] > cuts[k];
+    for (int k = 0; k < n_cuts; k++)
+        UNROLLED_FOR (int i = 0; i < 4; i++) count[i] -= x[i] > cuts[k];
     return narrow_to_bytes(count);
 }
 
@@ -60,6 +60,6 @@ INLINE void rank_column(const scale *s, const float *restrict x, int count, uint
     for (int r = 0; r < count; r += VECTOR_BYTES)
         *(bytes *)(ranks + r) = count_across(tried, n_tried, (const floats *)(x + r));
     if (!search) return;
-    for (int r = 0; r < count; r += 8) UNROLL(8)
-    for (int i = r; i < r + 8; i++) ranks[i] = (uint8_t)rank_in_bucket(cuts, ranks[i], x[i]);
+    for (int r = 0; r < count; r += 8)
+        UNROLLED_FOR (int i = r; i < r + 8; i++) ranks[i] = (uint8_t)rank_in_bucket(cuts, ranks[i], x[i]);
 }

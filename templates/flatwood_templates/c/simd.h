@@ -31,8 +31,8 @@ typedef LOOSE_VECTOR(double, VECTOR_BYTES) loose_doubles;
 
 enum { FLOAT_LANES = VECTOR_BYTES / sizeof(float), DOUBLE_LANES = VECTOR_BYTES / sizeof(double), TILE = 8 };
 
-#define PRAGMA(text) _Pragma(#text)
-#define UNROLL(times) PRAGMA(GCC unroll times)
+/* For loops whose count is a constant, so that the arrays they index can live in registers. */
+#define UNROLLED_FOR _Pragma("GCC unroll 64") for
 #define ALIGNED __attribute__((aligned(CACHE_LINE)))
 
 /* Hides an integer from the optimiser, which would vectorise table look-ups into slower code. */

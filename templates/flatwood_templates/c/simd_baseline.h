@@ -19,8 +19,7 @@ INLINE unsigned count_below(const float *cuts, float x) {
 
 INLINE bytes narrow_to_bytes(const ints v[4]) {
     bytes narrow = {0};
-    UNROLL(16)
-    for (int i = 0; i < VECTOR_BYTES; i++) narrow[i] = (uint8_t)v[i / FLOAT_LANES][i % FLOAT_LANES];
+    UNROLLED_FOR (int i = 0; i < VECTOR_BYTES; i++) narrow[i] = (uint8_t)v[i / FLOAT_LANES][i % FLOAT_LANES];
     return narrow;
 }
 

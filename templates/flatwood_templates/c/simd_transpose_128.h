@@ -11,8 +11,7 @@ INLINE void transpose_floats(const float *from, int64_t from_stride, float *to, 
     for (int r = 0; r < TILE; r += 4)
         for (int c = 0; c < TILE; c += 4) {
             floats row[4];
-            UNROLL(4)
-            for (int i = 0; i < 4; i++) row[i] = *(const four *)(from + (r + i) * from_stride + c);
+            UNROLLED_FOR (int i = 0; i < 4; i++) row[i] = *(const four *)(from + (r + i) * from_stride + c);
             floats low[2] = {SHUFFLE(ints, row[0], row[1], 0, 4, 1, 5),
                              SHUFFLE(ints, row[2], row[3], 0, 4, 1, 5)};
             floats high[2] = {SHUFFLE(ints, row[0], row[1], 2, 6, 3, 7),
@@ -25,11 +24,11 @@ INLINE void transpose_floats(const float *from, int64_t from_stride, float *to, 
 }
 
 INLINE void transpose_doubles(const double *from, int64_t from_stride, double *to, int64_t to_stride) {
-    for (int r = 0; r < TILE; r += 2) UNROLL(4)
-    for (int c = 0; c < TILE; c += 2) {
-        doubles upper = *(const loose_doubles *)(from + r * from_stride + c);
-        doubles lower = *(const loose_doubles *)(from + (r + 1) * from_stride + c);
-        *(loose_doubles *)(to + c * to_stride + r) = SHUFFLE(bits, upper, lower, 0, 2);
-        *(loose_doubles *)(to + (c + 1) * to_stride + r) = SHUFFLE(bits, upper, lower, 1, 3);
-    }
+    for (int r = 0; r < TILE; r += 2)
+        UNROLLED_FOR (int c = 0; c < TILE; c += 2) {
+            doubles upper = *(const loose_doubles *)(from + r * from_stride + c);
+            doubles lower = *(const loose_doubles *)(from + (r + 1) * from_stride + c);
+            *(loose_doubles *)(to + c * to_stride + r) = SHUFFLE(bits, upper, lower, 0, 2);
+            *(loose_doubles *)(to + (c + 1) * to_stride + r) = SHUFFLE(bits, upper, lower, 1, 3);
+        }
 }

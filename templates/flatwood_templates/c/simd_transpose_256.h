@@ -5,11 +5,9 @@ INLINE __m256 load_halves(const void *low, const void *high) {
 }
 
 INLINE void transpose_floats(const float *from, int64_t from_stride, float *to, int64_t to_stride) {
-    UNROLL(2)
-    for (int c = 0; c < TILE; c += 4) {
+    UNROLLED_FOR (int c = 0; c < TILE; c += 4) {
         __m256 row[4];
-        UNROLL(4)
-        for (int i = 0; i < 4; i++)
+        UNROLLED_FOR (int i = 0; i < 4; i++)
             row[i] = load_halves(from + i * from_stride + c, from + (i + 4) * from_stride + c);
         __m256 low[2] = {_mm256_unpacklo_ps(row[0], row[1]), _mm256_unpacklo_ps(row[2], row[3])};
         __m256 high[2] = {_mm256_unpackhi_ps(row[0], row[1]), _mm256_unpackhi_ps(row[2], row[3])};
@@ -21,13 +19,12 @@ INLINE void transpose_floats(const float *from, int64_t from_stride, float *to, 
 }
 
 INLINE void transpose_doubles(const double *from, int64_t from_stride, double *to, int64_t to_stride) {
-    UNROLL(2)
-    for (int r = 0; r < TILE; r += 4) UNROLL(4)
-    for (int c = 0; c < TILE; c += 2) {
-        const double *corner = from + r * from_stride + c;
-        __m256d even = _mm256_castps_pd(load_halves(corner, corner + 2 * from_stride));
-        __m256d odd = _mm256_castps_pd(load_halves(corner + from_stride, corner + 3 * from_stride));
-        _mm256_storeu_pd(to + c * to_stride + r, _mm256_unpacklo_pd(even, odd));
-        _mm256_storeu_pd(to + (c + 1) * to_stride + r, _mm256_unpackhi_pd(even, odd));
-    }
+    UNROLLED_FOR (int r = 0; r < TILE; r += 4)
+        UNROLLED_FOR (int c = 0; c < TILE; c += 2) {
+            const double *corner = from + r * from_stride + c;
+            __m256d even = _mm256_castps_pd(load_halves(corner, corner + 2 * from_stride));
+            __m256d odd = _mm256_castps_pd(load_halves(corner + from_stride, corner + 3 * from_stride));
+            _mm256_storeu_pd(to + c * to_stride + r, _mm256_unpacklo_pd(even, odd));
+            _mm256_storeu_pd(to + (c + 1) * to_stride + r, _mm256_unpackhi_pd(even, odd));
+        }
 }

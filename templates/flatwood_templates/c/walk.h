@@ -59,7 +59,7 @@ OUTLINE void add_exits(const flight *f, const uint32_t *exit, const features *x,
         sum_t *row_sums = sums + (size_t)r * N_OUTPUTS;
         if (N_OUTPUTS == 1) { /* then the sum can stay in a register */
             sum_t total = *row_sums;
-            UNROLL(4)
+#pragma GCC unroll 4
             for (int tree = first; tree < end; tree++) {
                 add_leaf(&total, leaf_values + entry_at(tree, *exit++), x, r);
                 KEEP_SCALAR_FLOAT(total);

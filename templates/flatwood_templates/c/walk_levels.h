@@ -12,17 +12,14 @@ INLINE void walk_squad(int first_tree, int n_trees, const uint32_t *keys, bool a
     const node *nodes = NODES + (size_t)first_tree * TREE_NODES;
     KEEP_SCALAR(nodes);
     size_t at[SQUAD];
-    UNROLL(8)
-    for (int g = 0; g < n_trees; g++) at[g] = SYMMETRIC_TREES ? 0 : 1;
-    UNROLL(8)
-    for (int level = LEVELS - 1; level >= 0; level--) UNROLL(8)
-    for (int g = 0; g < n_trees; g++) {
-        const node *tree = nodes + g * TREE_NODES;
-        at[g] =
-            add_turn(at[g], at[g], load_node(SYMMETRIC_TREES ? tree + level : tree + at[g]), keys, any_nan);
-    }
-    UNROLL(8)
-    for (int g = 0; g < n_trees; g++) {
+    UNROLLED_FOR (int g = 0; g < n_trees; g++) at[g] = SYMMETRIC_TREES ? 0 : 1;
+    UNROLLED_FOR (int level = LEVELS - 1; level >= 0; level--)
+        UNROLLED_FOR (int g = 0; g < n_trees; g++) {
+            const node *tree = nodes + g * TREE_NODES;
+            at[g] = add_turn(at[g], at[g], load_node(SYMMETRIC_TREES ? tree + level : tree + at[g]), keys,
+                             any_nan);
+        }
+    UNROLLED_FOR (int g = 0; g < n_trees; g++) {
         KEEP_SCALAR(at[g]);
         exits[g] = (uint32_t)at[g];
     }

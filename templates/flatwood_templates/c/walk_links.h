@@ -13,13 +13,11 @@ INLINE void advance_in_squads(const node *nodes, int n_walks, int n_steps, const
                               walk_scratch *s) {
     for (walk *squad = s->walks; squad < s->walks + n_walks; squad += SQUAD) {
         size_t at[SQUAD];
-        UNROLL(8)
-        for (int g = 0; g < SQUAD; g++) at[g] = squad[g].at;
-        UNROLL(1)
-        for (int k = 0; k < n_steps; k++) UNROLL(8)
-        for (int g = 0; g < SQUAD; g++) at[g] = step(nodes, at[g], keys, any_nan);
-        UNROLL(8)
-        for (int g = 0; g < SQUAD; g++) squad[g].at = (uint32_t)at[g];
+        UNROLLED_FOR (int g = 0; g < SQUAD; g++) at[g] = squad[g].at;
+#pragma GCC unroll 1
+        for (int k = 0; k < n_steps; k++)
+            UNROLLED_FOR (int g = 0; g < SQUAD; g++) at[g] = step(nodes, at[g], keys, any_nan);
+        UNROLLED_FOR (int g = 0; g < SQUAD; g++) squad[g].at = (uint32_t)at[g];
     }
 }
 
@@ -27,12 +25,12 @@ INLINE void advance_in_squads(const node *nodes, int n_walks, int n_steps, const
 INLINE void advance_in_turns(const node *nodes, int n_walks, int n_steps, const uint32_t *keys, bool one_row,
                              bool any_nan, walk_scratch *s) {
     for (int k = 0; k < n_steps; k++)
-        for (size_t four = 0; four < (size_t)n_walks; four += 4) UNROLL(4)
-    for (size_t i = four; i < four + 4; i++) {
-        const size_t at = step(nodes, s->walks[i].at, one_row ? keys : s->keys[i], any_nan);
-        __builtin_prefetch(nodes + at);
-        s->walks[i].at = (uint32_t)at;
-    }
+        for (size_t four = 0; four < (size_t)n_walks; four += 4)
+            UNROLLED_FOR (size_t i = four; i < four + 4; i++) {
+                const size_t at = step(nodes, s->walks[i].at, one_row ? keys : s->keys[i], any_nan);
+                __builtin_prefetch(nodes + at);
+                s->walks[i].at = (uint32_t)at;
+            }
 }
 
 /* Notes where every walk is, keeps those that are not at a leaf, and returns their number. A store whose
@@ -43,8 +41,7 @@ INLINE int drop_finished(const node *nodes, int n_walks, bool one_row, walk_scra
         walk walks[4];
         const uint32_t *keys[4];
         size_t moving = 0;
-        UNROLL(4)
-        for (int g = 3; g >= 0; g--) {
+        UNROLLED_FOR (int g = 3; g >= 0; g--) {
             uint64_t word;
             memcpy(&word, s->walks + first + g, sizeof word);
             keys[g] = one_row ? NULL : s->keys[first + g];
@@ -52,8 +49,7 @@ INLINE int drop_finished(const node *nodes, int n_walks, bool one_row, walk_scra
             memcpy(walks + g, &word, sizeof word);
             moving += moving + !is_leaf(nodes[walks[g].at]);
         }
-        UNROLL(4)
-        for (int g = 0; g < 4; g++) {
+        UNROLLED_FOR (int g = 0; g < 4; g++) {
             s->exits[walks[g].number] = walks[g].at;
             s->walks[kept] = walks[g];
             if (!one_row) s->keys[kept] = keys[g];
