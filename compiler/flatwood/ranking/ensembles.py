@@ -136,7 +136,8 @@ def bag_weights(query: Ints, seed: int) -> Ints:
     rng = np.random.default_rng(seed)
     while not (weights := rng.poisson(1, query.max() + 1)).any():
         pass
-    return weights.take(query)
+    by_row: Ints = weights[query]
+    return by_row
 
 
 def _seeded_copies(estimator: Any, size_name: str, sizes: list[int], random_state: Any) -> list[Any]:
