@@ -55,8 +55,9 @@ def group_positions(keys: NDArray[Any]) -> list[Ints]:
 def round_down(values: Any) -> NDArray[np.float32]:
     """The float32 t for which `x > t` agrees with `x > value` on every float32 x."""
     with np.errstate(over="ignore"):
-        nearest = np.asarray(values, np.float64).astype(np.float32)
-        return np.where(nearest > values, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+        exact = np.asarray(values, np.float64)
+        nearest = exact.astype(np.float32)
+        return np.where(nearest.astype(np.float64) > exact, np.nextafter(nearest, np.float32(-np.inf)), nearest)
 
 
 def to_float32(values: Any) -> NDArray[np.float64]:

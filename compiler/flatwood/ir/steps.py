@@ -217,7 +217,7 @@ class HashLookup(SourcedStep):
     def evaluate(self, read: Reader) -> Floats:
         elements = read(self.sources)
         hashes = np.zeros(len(elements), np.uint64)
-        for element in np.where(np.abs(elements) <= 2**31, elements, 0).astype(np.int64).T:
+        for element in np.where((elements >= -(2**31)) & (elements < 2**31), elements, 0).astype(np.int64).T:
             hashes = HASH_MULTIPLIER * (hashes + HASH_MULTIPLIER * element.astype(np.uint64))
         place, known = find(self.keys, hashes)
         result = np.tile(self.default, (len(elements), 1))

@@ -1,6 +1,7 @@
 """Lowers the columns stage for one scorer: which inputs to read, what to refuse, and the steps."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,12 +9,15 @@ from numpy.typing import DTypeLike
 
 from flatwood.ir import Model, Slots
 from flatwood.ir.arrays import Ints, round_down
-from flatwood.ir.steps import Layout, Require
+from flatwood.ir.steps import Apply, HashLookup, Layout, Lookup, Require, Step
 from flatwood.lowering.program import Program
 from flatwood.lowering.unit import Unit
 from flatwood.passes.drop_unused import steps_needed
 
 LAYOUTS: tuple[Layout, ...] = ("dense", "sparse")
+MAX_LANES = 32  # as in lookups.h
+MAX_SHARED_VALUES = 16_384
+WIDE_STEP = 32
 
 
 @dataclass(frozen=True)
@@ -58,12 +62,20 @@ def lower_columns(
     unit.types["feature_t"] = dtype
     unit.constants |= {f"{layout.upper()}_STEPS": layout in programs for layout in LAYOUTS}
     unit.constants["N_VALUES"] = max((program.n_values for program in programs.values()), default=0)
+    unit.constants["LANES"] = _lanes(steps, unit.constants["N_VALUES"])
     unit.constants["N_FEATURES"] = len(features)
     for program in programs.values():
         unit |= program.finish(features, "feature_t")
     position = np.full(model.n_slots, -1, np.int32)
     position[features] = np.arange(len(features))
     return Columns(unit, position, len(features))
+
+
+def _lanes(steps: Sequence[Step], n_values: int) -> int:
+    """How many rows the steps run on at once. Wide arithmetic vectorises just as well along one row."""
+    can_share = all(isinstance(step, Apply | Require | Lookup | HashLookup) for step in steps)
+    is_wide = all(isinstance(step, Apply | Require) and len(step.reads) >= WIDE_STEP for step in steps)
+    return MAX_LANES if can_share and not is_wide and n_values <= MAX_SHARED_VALUES else 1
 
 
 def _screens(step: Require, model: Model) -> bool:

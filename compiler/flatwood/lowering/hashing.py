@@ -1,28 +1,58 @@
-"""Builds the open-addressed hash tables that `probe` in steps.h searches."""
+"""Builds the cuckoo hash tables that `probe` in steps.h searches: a key is at one of two entries."""
+
+from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.ir.arrays import Floats, ensure
+from flatwood.ir.arrays import Floats, Ints
 
-FREE_ENTRY = np.uint64(2**64 - 1)
-GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
-# A collision costs a mispredicted branch, so tables small enough to stay in cache are kept emptier.
-SMALL_TABLE = 256
+GOLDEN_RATIO = 0x9E3779B97F4A7C15
+MAX_LOAD = 0.45  # two choices stop being enough at a half
+MAX_ROUNDS = 200
+TRIES_AT_ONE_SIZE = 4
 
 
-def hash_table(
-    keys: NDArray[np.uint64], values: Floats, default: Floats
-) -> tuple[NDArray[np.uint64], Floats, int]:
-    """Places keys (n,) with values (n, ...). Returns the keys and values by entry, and the hash's shift."""
-    ensure((keys != FREE_ENTRY).all(), "a hashed table holds a reserved key")
-    bits = max(1, (len(keys) * (6 if len(keys) <= SMALL_TABLE else 2) - 1).bit_length())
-    home = ((keys ^ keys >> np.uint64(32)) * GOLDEN_RATIO >> np.uint64(64 - bits)).astype(np.int64)
-    order = np.argsort(home, kind="stable")
-    # Each key takes its home, or the entry after the key before it, whichever is later.
-    place = np.maximum.accumulate(home[order] - np.arange(len(keys))) + np.arange(len(keys))
-    size = max(1 << bits, int(place.max(initial=0)) + 2)
-    table_keys = np.full(size, FREE_ENTRY)
-    table_values = np.full((size, *values.shape[1:]), default, np.float64)
-    table_keys[place], table_values[place] = keys[order], values[order]
-    return table_keys, table_values, 64 - bits
+@dataclass(frozen=True)
+class HashTable:
+    """
+    keys: (2 ** bits,). A free entry has key 0, which is safe since that key's entries are both 0.
+    values: (2 ** bits + 1, ...). Free entries and the last hold the default.
+    """
+
+    keys: NDArray[np.uint64]
+    values: Floats
+    multiplier: int
+    bits: int
+
+
+def hash_table(keys: NDArray[np.uint64], values: Floats, default: Floats) -> HashTable:
+    """Places distinct keys, (n,), with their values, (n, ...)."""
+    for attempt in count():
+        bits = max(1, int(len(keys) / MAX_LOAD).bit_length()) + attempt // TRIES_AT_ONE_SIZE
+        multiplier = pow(GOLDEN_RATIO, attempt + 1, 2**64)
+        mixed = (keys ^ keys >> np.uint64(32)) * np.uint64(multiplier)
+        choices = np.stack([mixed, mixed << np.uint64(bits)]) >> np.uint64(64 - bits)
+        if (place := _settle(choices.astype(np.int64), 1 << bits)) is not None:
+            break
+    table_keys = np.zeros(1 << bits, np.uint64)
+    table_values = np.full(((1 << bits) + 1, *values.shape[1:]), default, np.float64)
+    table_keys[place], table_values[place] = keys, values
+    return HashTable(table_keys, table_values, multiplier, bits)
+
+
+def _settle(choices: Ints, size: int) -> Ints | None:
+    """Gives each key one of its entries, (2, n), or gives up. A key that is pushed out tries its other."""
+    homeless = everyone = np.arange(choices.shape[1])
+    side, owner = np.zeros_like(everyone), np.full(size, -1)
+    for _ in range(MAX_ROUNDS):
+        if not len(homeless):
+            settled: Ints = choices[side, everyone]
+            return settled
+        wanted = choices[side[homeless], homeless]
+        pushed_out = owner[np.unique(wanted)]
+        owner[wanted] = homeless
+        homeless = np.append(homeless[owner[wanted] != homeless], pushed_out[pushed_out >= 0])
+        side[homeless] ^= 1
+    return None

@@ -1,4 +1,4 @@
-"""Turns steps into a C function that runs them on one row, held as doubles in `v`."""
+"""Turns steps into a C function that runs them on some rows, held as doubles in `v`. See steps.h."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.ir import Model, Slots
-from flatwood.ir.arrays import Floats, Ints, offsets_of, to_float32
+from flatwood.ir.arrays import Floats, Ints, to_float32
 from flatwood.ir.steps import (
     Apply,
     HashLookup,
@@ -21,7 +21,7 @@ from flatwood.ir.steps import (
     WeightedMedian,
     is_slots,
 )
-from flatwood.lowering.hashing import hash_table
+from flatwood.lowering.lookups import lower_hash_lookups, lower_lookup
 from flatwood.lowering.unit import Unit, c_literal
 
 
@@ -37,20 +37,30 @@ class Program:
         self.statements: list[str] = []
         self._model = model
         self._tables: dict[str, NDArray[Any]] = {}
+        hashed: list[HashLookup] = []
         for step in steps:
+            # Neighbouring hashed look-ups become one call, unless one of them reads another's result.
+            if hashed and (not isinstance(step, HashLookup) or (self.position[step.reads] < 0).any()):
+                self._translate_hashed(hashed)
+                hashed = []
             applies = not isinstance(step, Apply | Require) or step.only in (None, layout)
-            if isinstance(step, Apply) and (not applies or _changes_nothing(step)):
+            if isinstance(step, HashLookup):
+                hashed.append(step)
+            elif isinstance(step, Apply) and (not applies or _changes_nothing(step)):
                 self.position[step.results] = self.position[step.operands[0].astype(np.int64)]
             elif applies:
                 self._translate(step)
+        if hashed:
+            self._translate_hashed(hashed)
 
     def finish(self, outputs: Slots, output_type: str) -> Unit:
-        """The function, which ends by copying the `outputs` to `out`."""
-        copy = self._loop(len(outputs), f"out[i] = ({output_type}){self._values(outputs)};")
-        body = ["(void)float32_groups, (void)column;", *self.statements, copy, "return FLATWOOD_OK;"]
+        """The function, which ends by copying the `outputs` to `out`. A fault's row is a lane."""
+        place = "out[r * to.row_stride + i * to.column_stride]"
+        copy = self._loop(len(outputs), f"{place} = ({output_type}){self._values(outputs)};")
+        body = ["(void)float32_groups, (void)fault;", *self.statements, copy, "return FLATWOOD_OK;"]
         signature = (
-            f"INLINE flatwood_status {self.name}(double *restrict v, uint64_t float32_groups,\n"
-            f"        {output_type} *restrict out, int64_t *column)"
+            f"INLINE flatwood_status {self.name}(double *restrict v, int lanes, uint64_t float32_groups,\n"
+            f"        {output_type} *restrict out, layout to, flatwood_fault *fault)"
         )
         lines = "\n".join(body).replace("\n", "\n    ")
         return Unit(tables=self._tables, functions=[f"{signature} {{\n    {lines}\n}}"])
@@ -58,16 +68,15 @@ class Program:
     def _translate(self, step: Step) -> None:
         first, count = self.n_values, len(step.results)
         self.n_values += count
-        result = f"v[{first} + i]"
+        result = f"V({first} + i)"
         match step:
             case Apply():
                 statement = self._apply(step, result)
             case Require():
                 statement = self._require(step)
             case Lookup():
-                statement = self._loop(count, f"{result} = {self._lookup(step)};")
-            case HashLookup():
-                statement = self._hash_lookup(step, first)
+                tables = ", ".join(map(self._table, lower_lookup(step, self.position)))
+                statement = f"run_lookups(v, lanes, {first}, {count}, {tables});"
             case Reduce():
                 length = step.sources.shape[1]
                 sources = f"{self._positions(step.sources)} + i * {length}"
@@ -82,7 +91,9 @@ class Program:
                 self.n_values += 2 * len(step.sources)
             case Interpolate():
                 curve = f"{self._table(step.knots)}, {self._table(step.values)}, {len(step.knots)}"
-                statement = f"v[{first}] = op_interpolate({self._values(step.sources)}, {curve});"
+                statement = self._loop(
+                    1, f"{result} = op_interpolate({self._values(step.sources)}, {curve});"
+                )
             case _:
                 raise NotImplementedError(type(step).__name__)
         self.statements.append(statement)
@@ -107,33 +118,29 @@ class Program:
     def _require(self, step: Require) -> str:
         value = self._values(step.sources)
         refusal = "FLATWOOD_UNKNOWN_CATEGORY" if step.unknown_category else f"refusal_of({value})"
+        refused = f"is_refused({value}, {c_literal(step.allow_nan)}, {c_literal(float(step.limit))})"
+        fault = f"(flatwood_fault){{r, {self._integers(step.inputs)}}}"
+        # The first loop has no exit, so it vectorises; the second runs only to name the culprit.
         return (
-            f"for (int i = 0; i < {len(step.sources)}; i++)\n"
-            f"    if (is_refused({value}, {c_literal(step.allow_nan)}, {c_literal(float(step.limit))}))\n"
-            f"        return *column = {self._integers(step.inputs)}, {refusal};"
+            f"{{\n    int64_t any = 0;\n    {self._loop(len(step.sources), f'any |= {refused};')}\n"
+            f"    for (int r = 0; any && r < lanes; r++)\n"
+            f"        for (int i = 0; i < {len(step.sources)}; i++)\n"
+            f"            if ({refused}) return *fault = {fault}, {refusal};\n}}"
         )
 
-    def _lookup(self, step: Lookup) -> str:
-        tables = [step.table(i) for i in range(len(step.sources))]
-        keys, values, shifts = zip(
-            *(hash_table((keys + 0).view(np.uint64), found[:-2], found[-2]) for keys, found in tables),
-            strict=True,
-        )
-        start = self._integers(offsets_of([len(table) for table in keys])[:-1])
-        places = [f"{self._table(np.concatenate(parts))} + {start}" for parts in (keys, values)]
-        arguments = self._values(step.sources), *places, self._integers(np.array(shifts))
-        return f"op_lookup({', '.join(arguments)}, {self._constants(step.missing)})"
-
-    def _hash_lookup(self, step: HashLookup, first: int) -> str:
-        keys, values, shift = hash_table(step.keys, step.values, step.default)
-        key = f"hash_values(v, {self._positions(step.sources)}, {len(step.sources)})"
-        width = len(step.results)
-        entry = f"{self._table(values)} + {width} * probe({self._table(keys)}, {shift}, {key})"
-        return f"memcpy(v + {first}, {entry}, {width} * sizeof(double));"
+    def _translate_hashed(self, steps: Sequence[HashLookup]) -> None:
+        tables, n_terms = lower_hash_lookups(steps, self.position)
+        results = np.concatenate([step.results for step in steps])
+        first, first_term = self.n_values, self.n_values + len(results)
+        self.n_values = first_term + n_terms
+        self.position[results] = first + np.arange(len(results))
+        sizes = first, len(steps), first_term, n_terms, int(tables[2].dtype == np.float64)
+        arguments = ", ".join([*map(str, sizes), *map(self._table, tables)])
+        self.statements.append(f"run_hash_lookups(v, lanes, {arguments});")
 
     @staticmethod
     def _loop(count: int, statement: str) -> str:
-        return f"for (int i = 0; i < {count}; i++) {statement}"
+        return f"EACH({count}) {statement}"
 
     def _table(self, values: NDArray[Any]) -> str:
         name = f"{self.name}_{len(self._tables)}"
@@ -145,7 +152,7 @@ class Program:
 
     def _values(self, slots: Any) -> str:
         """C for the value of the i-th slot."""
-        return f"v[{self._integers(self.position[slots])}]"
+        return f"V({self._integers(self.position[slots])})"
 
     def _integers(self, values: Ints) -> str:
         """C for the i-th integer, without a table where they are all alike or count up."""

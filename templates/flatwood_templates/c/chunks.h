@@ -55,8 +55,8 @@ INLINE void store_result(void *result, int32_t type, int64_t i, double value) {
         ((int32_t *)result)[i] = whole;
 }
 
-typedef flatwood_status head_program(double *values, uint64_t float32_groups, double *answers,
-                                     int64_t *column);
+typedef flatwood_status head_program(double *values, int lanes, uint64_t float32_groups, double *answers,
+                                     layout to, flatwood_fault *fault);
 
 INLINE flatwood_status run_head(head_program *program, int width, const job *j, chunk *work) {
     double *restrict values = work->scratch, *restrict answers = values + N_HEAD_VALUES;
@@ -66,7 +66,7 @@ INLINE flatwood_status run_head(head_program *program, int width, const job *j, 
     const int32_t type = j->result_type;
     for (int64_t row = work->first, end = row + work->count; row < end; row++, scores += N_SCORES) {
         for (int i = 0; i < N_SCORES; i++) values[i] = scores[i];
-        flatwood_status status = program(values, float32_groups, answers, &work->fault.column);
+        flatwood_status status = program(values, 1, float32_groups, answers, (layout){0, 1}, &work->fault);
         if (status) return work->fault.row = row, status;
         for (int i = 0; i < width; i++) store_result(result, type, row * width + i, answers[i]);
     }

@@ -15,7 +15,8 @@ typedef struct {
 } features;
 
 /* The doubles that load_features needs for `n_rows` rows. */
-#define FEATURE_ROOM(n_rows) (N_VALUES + (size_t)(n_rows)*N_FEATURES)
+#define FEATURE_ROOM(n_rows) (VALUE_ROOM + ROUND_UP((size_t)(n_rows), LANES) * N_FEATURES)
+#define VALUE_ROOM ((size_t)N_VALUES * LANES)
 
 #if N_READ == N_INPUTS
 INLINE int64_t input_read_at(int place) { return place; }
@@ -33,22 +34,14 @@ INLINE double feature_at(const features *x, int row, int feature) {
     return value_at(x->values, x->wide, row * x->row_stride + feature * x->column_stride);
 }
 
-INLINE void read_sparse_row(const flatwood_rows *rows, bool wide, int64_t row, void *to, bool to_wide) {
-    for (int place = 0; place < N_READ; place++) set_value(to, to_wide, place, ABSENT);
+/* Writes one row's inputs `stride` apart. */
+INLINE void read_sparse_row(const flatwood_rows *rows, bool wide, int64_t row, void *to, bool to_wide,
+                            int stride) {
+    for (int64_t place = 0; place < N_READ; place++) set_value(to, to_wide, place * stride, ABSENT);
     for (int64_t i = row_start(rows, row), end = row_start(rows, row + 1); i < end; i++) {
         int64_t place = place_of_input(column_of(rows, i));
-        if (place >= 0) set_value(to, to_wide, place, value_at(rows->values, wide, i));
+        if (place >= 0) set_value(to, to_wide, place * stride, value_at(rows->values, wide, i));
     }
-}
-
-INLINE void read_dense_row(const flatwood_rows *rows, bool wide, int64_t row, double *restrict to) {
-    const void *from = address_of(rows->values, wide, row * rows->row_stride);
-    const int64_t stride = rows->column_stride;
-    if (stride == 1)
-        for (int place = 0; place < N_READ; place++) to[place] = value_at(from, wide, input_read_at(place));
-    else
-        for (int place = 0; place < N_READ; place++)
-            to[place] = value_at(from, wide, input_read_at(place) * stride);
 }
 
 /* Copies rows side by side, a few columns at a time, so that column-major input is read in order too. */
@@ -56,7 +49,8 @@ INLINE void copy_rows(const flatwood_rows *rows, bool wide, int64_t first, int c
     enum { BAND = 8 };
     if (rows->row_starts) {
         for (int r = 0; r < count; r++)
-            read_sparse_row(rows, wide, first + r, (void *)address_of(to, wide, (int64_t)r * N_READ), wide);
+            read_sparse_row(rows, wide, first + r, (void *)address_of(to, wide, (int64_t)r * N_READ), wide,
+                            1);
         return;
     }
     const int64_t row_stride = rows->row_stride;
@@ -81,29 +75,52 @@ OUTLINE void copy_features(const flatwood_rows *rows, int64_t first, int count, 
 }
 
 #if DENSE_STEPS || SPARSE_STEPS
-OUTLINE flatwood_status compute_features(chunk *work, int64_t first, int count, double *restrict values,
-                                         feature_t *restrict to) {
-    const flatwood_rows *rows = work->rows;
-    const uint64_t float32_groups = float32_groups_of(rows);
-    for (int64_t row = first; row < first + count; row++, to += N_FEATURES) {
-        flatwood_status status = FLATWOOD_OK;
-        if (rows->row_starts) {
-#if SPARSE_STEPS
-            read_sparse_row(rows, is_wide(rows), row, values, true);
-            status = sparse_columns(values, float32_groups, to, &work->fault.column);
-#endif
-        } else {
-#if DENSE_STEPS
-            if (is_wide(rows))
-                read_dense_row(rows, true, row, values);
-            else
-                read_dense_row(rows, false, row, values);
-            status = dense_columns(values, float32_groups, to, &work->fault.column);
-#endif
-        }
-        if (status) return work->fault.row = row, status;
+/* Reads `count` rows into the lanes of `v`. Spare lanes repeat the last row. */
+INLINE void read_lanes(const flatwood_rows *rows, bool wide, int64_t first, int count, int lanes,
+                       double *restrict v) {
+    const int64_t row_stride = rows->row_stride, stride = rows->column_stride;
+    if (SPARSE_STEPS && rows->row_starts) {
+        for (int r = 0; r < lanes; r++)
+            read_sparse_row(rows, wide, first + MIN(r, count - 1), v + r, true, lanes);
+        return;
     }
-    return FLATWOOD_OK;
+    const void *from = address_of(rows->values, wide, first * row_stride);
+    if (lanes == 1 && stride == 1)
+        EACH(N_READ) V(i) = value_at(from, wide, input_read_at(i));
+    else if (count == lanes && row_stride == 1)
+        EACH(N_READ) V(i) = value_at(from, wide, r + input_read_at(i) * stride);
+    else
+        EACH(N_READ) V(i) = value_at(from, wide, MIN(r, count - 1) * row_stride + input_read_at(i) * stride);
+}
+
+INLINE flatwood_status run_steps(chunk *work, int64_t first, int count, int lanes, double *v, feature_t *out,
+                                 layout to) {
+    const flatwood_rows *rows = work->rows;
+    flatwood_status status = FLATWOOD_OK;
+    if (is_wide(rows))
+        read_lanes(rows, true, first, count, lanes, v);
+    else
+        read_lanes(rows, false, first, count, lanes, v);
+#if SPARSE_STEPS
+    if (rows->row_starts) status = sparse_columns(v, lanes, float32_groups_of(rows), out, to, &work->fault);
+#endif
+#if DENSE_STEPS
+    if (!rows->row_starts) status = dense_columns(v, lanes, float32_groups_of(rows), out, to, &work->fault);
+#endif
+    if (status) work->fault.row += first;
+    return status;
+}
+
+OUTLINE flatwood_status compute_features(chunk *work, int64_t first, int count, double *v, feature_t *out,
+                                         layout to) {
+    enum { FEWEST_IN_LANES = LANES / 4 + 1 };
+    flatwood_status status = FLATWOOD_OK;
+    int r = 0;
+    for (; LANES > 1 && !status && count - r >= FEWEST_IN_LANES; r += LANES)
+        status = run_steps(work, first + r, MIN(count - r, LANES), LANES, v, out + r * to.row_stride, to);
+    for (; !status && r < count; r++)
+        status = run_steps(work, first + r, 1, 1, v, out + r * to.row_stride, to);
+    return status;
 }
 #endif
 
@@ -113,11 +130,13 @@ INLINE flatwood_status load_features(chunk *work, int start, int count, bool by_
                                      features *x) {
     const flatwood_rows *rows = work->rows;
     const int64_t first = work->first + start;
-    double *copy = room + N_VALUES;
+    double *copy = room + VALUE_ROOM;
 #if DENSE_STEPS || SPARSE_STEPS
     if (rows->row_starts ? SPARSE_STEPS != 0 : DENSE_STEPS != 0) {
-        *x = (features){copy, sizeof(feature_t) == sizeof(double), N_FEATURES, 1};
-        return compute_features(work, first, count, room, (feature_t *)copy);
+        const layout to =
+            by_column && LANES > 1 ? (layout){1, ROUND_UP(count, LANES)} : (layout){N_FEATURES, 1};
+        *x = (features){copy, sizeof(feature_t) == sizeof(double), to.row_stride, to.column_stride};
+        return compute_features(work, first, count, room, (feature_t *)copy, to);
     }
 #endif
     const bool in_order = rows->column_stride == 1 || (by_column && rows->row_stride == 1);

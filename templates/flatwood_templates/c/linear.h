@@ -5,7 +5,7 @@
  * runs of RUN, which keeps the rounding error of a wide row small. */
 #include "columns.h"
 
-enum { LOADED_ROWS = 32, LANES = 8 };
+enum { LOADED_ROWS = 32, PARTIAL_SUMS = 8 };
 
 typedef struct {
     weight_t partial[N_OUTPUTS];
@@ -29,18 +29,20 @@ INLINE void score_row(const void *row, bool wide, weight_t *restrict partial, do
 
 #elif N_OUTPUTS == 1
 INLINE double dot(const void *row, bool wide, int start, int count) {
-    double lane[LANES] = {0};
-    const int whole = start + count / LANES * LANES;
-    for (int i = start; i < whole; i += LANES)
-        for (int j = 0; j < MIN(LANES, N_TERMS); j++) lane[j] += value_at(row, wide, i + j) * weights[i + j];
+    double lane[PARTIAL_SUMS] = {0};
+    const int whole = start + count / PARTIAL_SUMS * PARTIAL_SUMS;
+    for (int i = start; i < whole; i += PARTIAL_SUMS)
+        for (int j = 0; j < MIN(PARTIAL_SUMS, N_TERMS); j++)
+            lane[j] += value_at(row, wide, i + j) * weights[i + j];
     double total = ((lane[0] + lane[4]) + (lane[2] + lane[6])) + ((lane[1] + lane[5]) + (lane[3] + lane[7]));
-    for (int j = 0; j < count % LANES; j++) total += value_at(row, wide, whole + j) * weights[whole + j];
+    for (int j = 0; j < count % PARTIAL_SUMS; j++)
+        total += value_at(row, wide, whole + j) * weights[whole + j];
     return total;
 }
 
 INLINE void score_row(const void *row, bool wide, weight_t *restrict partial, double *restrict scores) {
     (void)partial;
-    enum { LONG_RUN = RUN * LANES, REST = N_TERMS % LONG_RUN };
+    enum { LONG_RUN = RUN * PARTIAL_SUMS, REST = N_TERMS % LONG_RUN };
     double total = dot(row, wide, N_TERMS - REST, REST);
     for (int start = 0; start < N_TERMS - REST; start += LONG_RUN) total += dot(row, wide, start, LONG_RUN);
     scores[0] = total + intercepts[0];

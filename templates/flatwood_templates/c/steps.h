@@ -1,9 +1,22 @@
 /* The operations of the columns and head stages. Each is the twin of a NumPy definition in
- * flatwood/ir/steps.py. Generated programs call them on one row's values. Plain C99. */
+ * flatwood/ir/steps.py. Plain C99.
+ *
+ * A generated program runs them on `lanes` rows at once. Value p of row r is v[p * lanes + r], which
+ * the program writes as V(p) inside EACH. Operations that take `values` run on one row at a time. */
 #ifndef FLATWOOD_STEPS_H
 #define FLATWOOD_STEPS_H
 
-#include "common.h"
+#include "lookups.h"
+
+#define V(position) v[(ptrdiff_t)(position)*lanes + r]
+#define EACH(count)                                                                                          \
+    for (int i = 0; i < (count); i++)                                                                        \
+        for (int r = 0; r < lanes; r++)
+
+/* Where a program puts result i of row r: at `r * row_stride + i * column_stride`. */
+typedef struct {
+    ptrdiff_t row_stride, column_stride;
+} layout;
 
 INLINE double to_float32(double x) { return (float)x; }
 
@@ -35,33 +48,6 @@ INLINE bool is_refused(double x, bool allow_nan, double limit) {
 
 INLINE flatwood_status refusal_of(double x) {
     return isnan(x) ? FLATWOOD_MISSING_VALUE : FLATWOOD_VALUE_TOO_LARGE;
-}
-
-/* Hash tables probe linearly and never wrap. A free entry holds the table's default value. */
-#define FREE_ENTRY UINT64_MAX
-
-INLINE size_t probe(const uint64_t *keys, unsigned shift, uint64_t key) {
-    size_t at = (size_t)((key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> shift);
-    while ((keys[at] != key) & (keys[at] != FREE_ENTRY)) at++;
-    return at;
-}
-
-INLINE double op_lookup(double x, const uint64_t *keys, const double *values, unsigned shift,
-                        double missing) {
-    uint64_t key;
-    x += 0.0; /* -0 equals 0, so it needs the same bits */
-    memcpy(&key, &x, sizeof key);
-    return isnan(x) ? missing : values[probe(keys, shift, key)];
-}
-
-INLINE uint64_t hash_values(const double *values, const int32_t *sources, int count) {
-    const uint64_t multiplier = UINT64_C(0x4906ba494954cb65);
-    uint64_t hash = 0;
-    for (int i = 0; i < count; i++) {
-        double x = values[sources[i]];
-        hash = multiplier * (hash + multiplier * (uint64_t)(fabs(x) <= 0x1p31 ? (int64_t)x : 0));
-    }
-    return hash;
 }
 
 INLINE double op_sum(const double *values, const int32_t *sources, int count) {

@@ -7,7 +7,7 @@
 enum { FLIGHT = 512, SQUAD = 8, TREE_UNIT = LEVELS ? SQUAD : 1 };
 
 /* Linear leaves read the features again, so then all of them stay. */
-enum { LOADED_ROWS = LINEAR_LEAVES ? WALK_ROWS : 16 };
+enum { LOADED_ROWS = LINEAR_LEAVES ? WALK_ROWS : MAX_LANES };
 
 typedef struct {
     uint32_t at, number;

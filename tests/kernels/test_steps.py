@@ -1,0 +1,109 @@
+"""Every step's C function against its NumPy definition."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from flatwood.ir import ALWAYS_FLOAT32, Builder, interpret
+from flatwood.ir.steps import HASH_MULTIPLIER, INEXACT_OPERATIONS, OPERATIONS
+from tests.support.native import BATCH_SIZES, build_unchecked, in_batches, narrowed
+from tests.support.random_models import finish
+
+VALUES = [0.0, -0.0, 1.0, -1.0, 0.1, 2.0, 2.5, -7.0, 30.0, 1e-40, 2.0**31, -(2.0**31)]
+
+
+def passed_through(builder, slots):
+    """A scorer whose scores are the slots' own values, as long as those are finite."""
+    return builder.linear(slots, np.eye(len(slots)), np.zeros(len(slots)), ordered=True)
+
+
+def tamed(builder, slots):
+    finite = builder.apply("at_most", builder.apply("at_least", slots, -1e300), 1e300)
+    return builder.apply("replace_nan", finite, 12345.0)
+
+
+def hash_of(*integers):
+    total = 0
+    for integer in integers:
+        total = int(HASH_MULTIPLIER) * (total + int(HASH_MULTIPLIER) * integer) % 2**64
+    return total
+
+
+def test_column_steps(tmp_path, monkeypatch):
+    rng, builder = np.random.default_rng(0), Builder(8)
+    pairs = builder.inputs.reshape(4, 2)
+    by_input = frozenset({tuple(range(8))})
+    exact = [name for name in OPERATIONS if name not in INEXACT_OPERATIONS]
+    results = [builder.apply(name, *pairs[: OPERATIONS[name][0]]) for name in exact]
+    results += [
+        builder.apply("divide", pairs[0], np.array([0.3, 7.0]), precision=by_input, round_constants=True),
+        builder.apply("multiply", pairs[1][::-1], 0.1, precision=by_input),
+        builder.apply("add", pairs[2], 0.1, precision=ALWAYS_FLOAT32, only="sparse"),
+        builder.apply("subtract", pairs[3], 0.1, only="dense"),
+        builder.lookup(
+            builder.inputs[:3], [{0.0: 5, 2.5: 6}, {}, {float(k): k + 1 for k in range(-9, 900)}], -1, 7
+        ),
+    ]
+    known = [(a, b) for a in (0, 1, -1, 30, -(2**31)) for b in (0, 2, -7)]
+    for sources, keys in (pairs[0], known), (pairs[1][:1], [(0,), (2,)]), (pairs[0][::-1], known[1:]):
+        hashes = np.array([hash_of(*key) for key in keys], np.uint64)
+        results.append(
+            builder.hash_lookup(sources, hashes, rng.normal(size=(len(keys), 2)), np.array([8.0, 9.0]))
+        )
+    model = finish(builder, passed_through(builder, tamed(builder, np.concatenate(results))))
+
+    rows = rng.choice([*VALUES, np.nan, np.inf, -np.inf], (700, 8))
+    for predictor in build_unchecked(model, tmp_path, monkeypatch):
+        for typed in rows, narrowed(rows):
+            expected = interpret(model, typed)["raw_scores"]
+            for size in BATCH_SIZES:
+                assert_array_equal(in_batches(predictor.raw_scores, typed, size), expected)
+            assert_array_equal(predictor.raw_scores(np.asfortranarray(typed)), expected)
+            stored = sparse.csr_matrix(typed)
+            assert_array_equal(
+                predictor.raw_scores(stored), interpret(model, stored.toarray(), True)["raw_scores"]
+            )
+
+
+def test_head_steps(tmp_path, monkeypatch):
+    rng, builder = np.random.default_rng(0), Builder(20)
+    scores = passed_through(builder, builder.inputs)
+    exact = [
+        *(builder.reduce(operation, scores.reshape(4, 5)) for operation in ("sum", "max", "argmax")),
+        builder.sort(scores),
+        builder.weighted_median(scores, rng.integers(1, 4, 20)),
+        builder.interpolate(scores[:1], [-1, 0, 0.7, 2, 40], [0.1, 0.2, 0.5, 0.6, 1]),
+    ]
+    inexact = [builder.apply(name, scores[:2]) for name in ("exp", "log1p")] + [
+        builder.apply("power", 2.0, scores[:2])
+    ]
+    answers = np.concatenate([builder.apply("expf", scores[:1]), *inexact])
+    model = finish(builder, np.concatenate(exact), answers)
+
+    rows = rng.choice(VALUES[:-2], (300, 20))
+    expected = interpret(model, rows)
+    for predictor in build_unchecked(model, tmp_path, monkeypatch):
+        assert_array_equal(predictor.raw_scores(rows), expected["raw_scores"])
+        assert_allclose(
+            predictor.predict(rows)[:, 0], expected["predict"][:, 0], rtol=4 * np.finfo(np.float32).eps
+        )
+        assert_allclose(
+            predictor.predict(rows)[:, 1:], expected["predict"][:, 1:], rtol=4 * np.finfo(float).eps
+        )
+
+
+def test_a_refused_value_is_named_by_row_and_column(tmp_path, monkeypatch):
+    builder = Builder(3)
+    builder.require(builder.inputs, builder.inputs, allow_nan=True, limit=1e30)
+    doubled = builder.apply("multiply", builder.inputs[1:], 2.0)
+    builder.require(doubled, builder.inputs[1:], allow_nan=False, limit=np.inf)
+    model = finish(builder, passed_through(builder, doubled))
+    predictor = build_unchecked(model, tmp_path, monkeypatch)[-1]
+
+    for row, column, value in (0, 0, np.inf), (45, 2, np.nan), (1099, 1, -1e31), (1097, 1, np.nan):
+        rows = np.ones((1100, 3))
+        rows[row, column] = value
+        for given in rows, narrowed(rows), np.asfortranarray(rows), sparse.csr_matrix(rows):
+            with pytest.raises(ValueError, match=f"row {row}, column {column}"):
+                predictor.predict(given)
