@@ -26,6 +26,7 @@ def compile(
     python: bool = True,
     prefix: str = "flatwood",
     trust_pickle: bool = False,
+    explain: bool = False,
 ) -> Predictor:
     """Compiles a fitted model, or a file that holds one, to `output`, and returns it loaded.
 
@@ -35,7 +36,10 @@ def compile(
     from flatwood.driver import BuildOptions, build
     from flatwood_runtime import load
 
-    build(model, output, BuildOptions(strategy, tags or {}, python, prefix=prefix, trust_pickle=trust_pickle))
+    options = BuildOptions(
+        strategy, tags or {}, python, prefix=prefix, trust_pickle=trust_pickle, explain=explain
+    )
+    build(model, output, options)
     return load(output)
 
 

@@ -11,6 +11,7 @@ input: the fields of `Schema`, and
     precision_groups: for each group, its columns as [start, stop] pairs.
     scales_in_input_type: some column step depends on a precision group.
 outputs: by method, the fields of `Output`. The type is float32 when all of `float32_groups` are.
+    `apply` and `shap_values` add the `shape` of a row's answer, and the latter its `expected_value`.
 classes: {dtype, values}, a list of them for several targets, or null.
 """
 
@@ -36,12 +37,17 @@ __all__ = ["JSON_OFFSET", "describe"]
 def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
     """The block to embed in the file. Its JSON starts at JSON_OFFSET and ends with a NUL.
 
-    build: JSON values, among them "prefix", and "n_leaf_numbers" if the file offers `apply`.
+    build: JSON values, among them "prefix"; "n_leaf_numbers" if the file offers `apply`; and
+        "expected_value" if it offers `shap_values`.
     """
     facts = dict(build)
     outputs = {name: _output(model, output) for name, output in model.outputs.items()}
     if n_leaf_numbers := facts.pop("n_leaf_numbers", 0):
-        outputs["apply"] = _output(model, ir.Output(np.arange(n_leaf_numbers), flat=False, dtype="int32"))
+        outputs["apply"] = _array((n_leaf_numbers,), "int32")
+    if expected_value := facts.pop("expected_value", None):
+        per_input = () if model.outputs["raw_scores"].flat else (len(expected_value),)
+        outputs["shap_values"] = _array((model.schema.n_inputs, *per_input), "float64")
+        outputs["shap_values"]["expected_value"] = expected_value
     classes = model.classes
     description = {
         "format": FORMAT_VERSION,
@@ -115,6 +121,12 @@ def _output(model: ir.Model, output: ir.Output) -> dict[str, Any]:
         "labels": bool(output.labels),
         "split": output.split and list(map(int, output.split)),
     }
+
+
+def _array(shape: tuple[int, ...], dtype: str) -> dict[str, Any]:
+    """An output that is not made by the head."""
+    plain = {"float32_groups": None, "labels": False, "split": None}
+    return {"width": math.prod(shape), "shape": shape, "flat": not shape, "dtype": dtype, **plain}
 
 
 def _classes(classes: NDArray[Any] | None) -> dict[str, Any] | None:

@@ -53,7 +53,11 @@ def build(
         progress("laying out the tables")
         optimised = optimise(imported.model)
         lowered = lower(optimised, options.strategy)
-        facts = {"flatwood": __version__, "tags": dict(options.tags)}
+        facts: dict[str, object] = {"flatwood": __version__, "tags": dict(options.tags)}
+        if options.explain:
+            from flatwood.explaining.lowering import add_explainer
+
+            lowered, facts["expected_value"] = add_explainer(lowered, imported.model, optimised)
         project = emit(optimised, lowered, directory, toolchain.target, options.prefix, facts)
         if name:
             (directory / "module.c").write_text(binding.shim_source(name))

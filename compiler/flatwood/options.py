@@ -23,6 +23,7 @@ class BuildOptions:
     emit_source: a folder to write the C project to, as well.
     prefix: of the C functions.
     trust_pickle: let a pickle name any class or function, not only those of supported models.
+    explain: add `shap_values`.
     """
 
     strategy: Strategy = "auto"
@@ -32,6 +33,7 @@ class BuildOptions:
     emit_source: str | os.PathLike[str] | None = None
     prefix: str = "flatwood"
     trust_pickle: bool = False
+    explain: bool = False
 
     def __post_init__(self) -> None:
         if self.strategy not in get_args(Strategy):

@@ -10,7 +10,15 @@ import numpy as np
 Array: TypeAlias = "np.ndarray[Any, Any]"
 
 # A position in one of these is the number in the header's enum.
-OUTPUTS = ("raw_scores", "predict", "predict_proba", "decision_function", "score_samples", "apply")
+OUTPUTS = (
+    "raw_scores",
+    "predict",
+    "predict_proba",
+    "decision_function",
+    "score_samples",
+    "apply",
+    "shap_values",
+)
 ISAS = (None, "baseline", "neon", "avx2", "avx512")
 TYPES = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int32), np.dtype(np.int64))
 FLOAT32, FLOAT64, INT32, INT64 = TYPES

@@ -31,6 +31,8 @@ class Answer:
         self.number = native.OUTPUTS.index(name)
         self.width: int = stored["width"]
         self.flat: bool = stored["flat"]
+        # Of one row's answer.
+        self.shape: tuple[int, ...] = tuple(stored.get("shape", () if self.flat else (self.width,)))
         self.labels: bool = stored["labels"]
         self.split: list[int] | None = stored["split"]
         self._type = native.TYPES.index(INT64 if self.labels else np.dtype(stored["dtype"]))
@@ -55,7 +57,8 @@ class _Optional:
     def __get__(self, predictor: Predictor | None, owner: type) -> Any:
         if predictor is not None and self._name in predictor._lacks:
             estimator = predictor._description["source"]["estimator"]
-            raise AttributeError(f"this compiled {estimator} has no {self._name}")
+            remedy = "; compile it with --explain" if self._name in ("shap_values", "expected_value_") else ""
+            raise AttributeError(f"this compiled {estimator} has no {self._name}{remedy}")
         return self._member.__get__(predictor, owner)
 
 
@@ -80,6 +83,7 @@ class Predictor:
         self.n_features_in_: int = self._inputs.width
         has = {name: name in self._answers for name in native.OUTPUTS} | {
             "predict_proba_one": "predict_proba" in self._answers,
+            "expected_value_": "shap_values" in self._answers,
             "rank": self._ranked_by,
             "top_k": self._top_by,
             "classes_": description["classes"],
@@ -114,6 +118,11 @@ class Predictor:
     def apply(self, X: Any, *, n_jobs: int = 1) -> Any:
         """(rows, trees) int32: the source library's number for the leaf that each row reaches."""
         return self._answer("apply", self._inputs.convert(X), n_jobs)
+
+    @_optional
+    def shap_values(self, X: Any, *, n_jobs: int = 1) -> Any:
+        """(rows, features[, outputs]) float64: with `expected_value_`, they add up to the raw scores."""
+        return self._answer("shap_values", self._inputs.convert(X), n_jobs)
 
     def predict_one(self, row: Any) -> Any:
         """`predict` for one list, tuple, 1-D array or dict, as plain Python values."""
@@ -170,6 +179,13 @@ class Predictor:
         """(features,) object: the column names."""
         return np.array(self._inputs.names, object)
 
+    @_optional  # type: ignore[prop-decorator]
+    @property
+    def expected_value_(self) -> Any:
+        """The mean raw score in training, which SHAP values start from: a float, or (outputs,)."""
+        expected = self._description["outputs"]["shap_values"]["expected_value"]
+        return expected[0] if self._answers["raw_scores"].flat else np.array(expected)
+
     @cached_property
     def info(self) -> dict[str, Any]:
         """The source, the input schema, how the file was built, and the instruction set in use."""
@@ -210,7 +226,7 @@ class Predictor:
         if n_jobs != 1:
             n_jobs = _check_jobs(n_jobs)
         n_rows, result_type = rows.shape[0], answer.type_for(rows.float32_groups)
-        result = np.empty(n_rows if answer.flat else (n_rows, answer.width), native.TYPES[result_type])
+        result = np.empty((n_rows, *answer.shape), native.TYPES[result_type])
         if n_rows and (fault := self._library.score(answer.number, rows, result, result_type, n_jobs)):
             status, row, column = fault
             if status in _FAULTS:

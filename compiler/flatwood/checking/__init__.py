@@ -40,17 +40,24 @@ class CheckReport:
     rows: how many rows it answered.
     isas: the instruction sets that were run.
     interpreted_rows: how many more the interpreter answered, because the library cannot be given them.
+    summed_rows, compared_rows: on how many the SHAP values added up to the score, and equalled the reference.
     """
 
     oracle: str
     rows: int
     isas: tuple[str, ...]
     interpreted_rows: int = 0
+    summed_rows: int = 0
+    compared_rows: int = 0
 
     def __str__(self) -> str:
         rest = f", and to the reference interpreter on {self.interpreted_rows:,} that it cannot be given"
         rows = f"{self.rows:,} boundary rows{rest if self.interpreted_rows else ''}"
-        return f"identical to {self.oracle} on {rows} ({', '.join(self.isas)})"
+        text = f"identical to {self.oracle} on {rows} ({', '.join(self.isas)})"
+        if self.summed_rows:
+            text += f"\nSHAP values add up on {self.summed_rows:,} of them"
+            text += f", and equal the reference on {self.compared_rows:,}"
+        return text
 
 
 def prepare(imported: Imported) -> Expectation:
@@ -99,5 +106,10 @@ def verify_rows(
 
 
 def _report(model: Model, cases: Iterable[Case], predictors: Predictors) -> CheckReport:
+    cases, explained = tuple(cases), (0, 0)
     (oracle, n_rows), *others = run_trials(model, cases, predictors).items()
-    return CheckReport(oracle, n_rows, tuple(predictors), sum(count for _, count in others))
+    if hasattr(next(iter(predictors.values())), "shap_values"):
+        from flatwood.explaining.check import check_explanations
+
+        explained = check_explanations(model, cases, predictors)
+    return CheckReport(oracle, n_rows, tuple(predictors), sum(count for _, count in others), *explained)

@@ -25,6 +25,7 @@ def command(
     tag: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="Store a note in the file. May be repeated.")
     ] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Add exact SHAP values.")] = False,
     no_python: Annotated[bool, typer.Option("--no-python", help="Build a plain C library.")] = False,
     target: Annotated[
         str | None, typer.Option(metavar="TRIPLE", help="Cross-compile, as for aarch64-linux-gnu.")
@@ -48,6 +49,7 @@ def command(
         emit_source=emit_source,
         prefix=prefix,
         trust_pickle=trust_pickle,
+        explain=explain,
     )
     with progress() as report_stage:
         report = build(model, output, options, report_stage)

@@ -183,6 +183,6 @@ cdef object with_shortcut(module, predictor, name):
     answer = predictor._answers.get(name.removesuffix("_one"))
     if answer is None or answer.split or (answer.labels and isinstance(predictor.classes_, list)):
         return member
-    if not find_numpy():
+    if len(answer.shape) > 1 or not find_numpy():
         return member
     return (RowShortcut if name.endswith("_one") else BatchShortcut)(module, predictor, name, answer)

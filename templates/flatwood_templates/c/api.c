@@ -4,6 +4,7 @@
 
 #include "chunks.h"
 #include "cpu.h"
+#include "explain.h"
 #include "workers.h"
 
 const char *flatwood_description(void) { return (const char *)description + DESCRIPTION_OFFSET; }
@@ -14,7 +15,10 @@ int32_t flatwood_isa_in_use(int32_t cap) { return pick_isa(cap); }
 
 int64_t flatwood_n_inputs(void) { return N_INPUTS; }
 
+const double *flatwood_expected_value(void) { return expected_value; }
+
 INLINE int64_t width_of(int32_t output) {
+    if (output == FLATWOOD_SHAP_VALUES) return N_SHAP_VALUES;
     return output >= 0 && output <= FLATWOOD_LEAVES ? output_widths[output] : 0;
 }
 
@@ -39,6 +43,7 @@ int32_t flatwood_score(int32_t output, const flatwood_rows *rows, void *result, 
     *fault = (flatwood_fault){-1, -1};
     if (!width_of(output) || result_type < FLATWOOD_FLOAT32 || result_type > FLATWOOD_INT64)
         return FLATWOOD_BAD_ARGUMENT;
+    if (output == FLATWOOD_SHAP_VALUES && result_type != FLATWOOD_FLOAT64) return FLATWOOD_BAD_ARGUMENT;
     const flatwood_status status = check_rows(rows);
     if (status || !rows->n_rows) return status;
     if (!result) return FLATWOOD_BAD_ARGUMENT;

@@ -14,7 +14,8 @@ typedef enum {
     FLATWOOD_PREDICT_PROBA,
     FLATWOOD_DECISION_FUNCTION,
     FLATWOOD_SCORE_SAMPLES,
-    FLATWOOD_LEAVES /* the source library's leaf number in each tree */
+    FLATWOOD_LEAVES,     /* the source library's leaf number in each tree */
+    FLATWOOD_SHAP_VALUES /* with --explain: [inputs][raw scores] for each row, as FLATWOOD_FLOAT64 only */
 } flatwood_output;
 
 typedef enum {
@@ -89,6 +90,9 @@ int64_t flatwood_output_width(int32_t output);
  * `options` and `fault` may be null. */
 int32_t flatwood_score(int32_t output, const flatwood_rows *rows, void *result, int32_t result_type,
                        const flatwood_options *options, flatwood_fault *fault);
+
+/* What a row's SHAP values are added to, one value for each raw score; null without --explain. */
+const double *flatwood_expected_value(void);
 
 /* Turns a category's UTF-8 text into the code that its column takes, and returns a flatwood_status. */
 int32_t flatwood_encode(int64_t column, const char *text, int64_t length, double *code);

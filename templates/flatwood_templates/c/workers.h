@@ -25,18 +25,18 @@ static int64_t usable_cores(void) {
     return sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-static int count_workers(int32_t asked, int64_t n_rows) {
+static int count_workers(int32_t asked, int64_t n_rows, int64_t row_cycles) {
     if (asked == 0 || asked == 1) return 1;
-    const int64_t worthwhile = MIN(n_rows / (CYCLES_WORTH_A_THREAD / ROW_CYCLES + 1), MAX_THREADS);
+    const int64_t worthwhile = MIN(n_rows / (CYCLES_WORTH_A_THREAD / row_cycles + 1), MAX_THREADS);
     if (worthwhile < 2) return 1;
     const int64_t allowed = asked > 0 ? asked : usable_cores() + 1 + asked;
     return (int)MAX(1, MIN(allowed, worthwhile));
 }
 
 /* Chunks of one size, as many as keep all workers busy until the end. */
-static int chunk_rows_for(int64_t n_rows, int n_workers) {
-    if (n_workers == 1) return (int)MIN(n_rows, CHUNK_ROWS);
-    const int64_t n_chunks = ROUND_UP(n_rows, (int64_t)n_workers * CHUNK_ROWS) / CHUNK_ROWS;
+static int chunk_rows_for(int64_t n_rows, int n_workers, int most) {
+    if (n_workers == 1) return (int)MIN(n_rows, most);
+    const int64_t n_chunks = ROUND_UP(n_rows, (int64_t)n_workers * most) / most;
     return (int)((n_rows + n_chunks - 1) / n_chunks);
 }
 
@@ -46,7 +46,8 @@ static void *work_on(void *self) {
     while (!w->status) {
         const int64_t first = __atomic_fetch_add(w->next_row, w->job->chunk_rows, __ATOMIC_RELAXED);
         if (first >= n_rows) return NULL;
-        w->status = score_chunk(w->job, first, w->memory, &w->fault);
+        w->status = explains(w->job) ? explain_chunk(w->job, first, w->memory, &w->fault)
+                                     : score_chunk(w->job, first, w->memory, &w->fault);
     }
     __atomic_store_n(w->next_row, n_rows, __ATOMIC_RELAXED);
     return NULL;
@@ -66,9 +67,9 @@ static int start_workers(worker *workers, int wanted) {
 }
 
 static flatwood_status run_job(job *j, int32_t n_threads, flatwood_fault *fault) {
-    int n_workers = count_workers(n_threads, j->rows->n_rows);
-    j->chunk_rows = chunk_rows_for(j->rows->n_rows, n_workers);
-    const size_t each = memory_size(j);
+    int n_workers = count_workers(n_threads, j->rows->n_rows, explains(j) ? SHAP_ROW_CYCLES : ROW_CYCLES);
+    j->chunk_rows = chunk_rows_for(j->rows->n_rows, n_workers, explains(j) ? SHAP_CHUNK_ROWS : CHUNK_ROWS);
+    const size_t each = explains(j) ? explainer_memory_size(j) : memory_size(j);
     worker *workers = malloc((size_t)n_workers * (sizeof(worker) + each) + CACHE_LINE);
     if (!workers) return FLATWOOD_NO_MEMORY;
     char *memory = (char *)(workers + n_workers);

@@ -1,0 +1,189 @@
+/* Exact path-dependent SHAP values, by quadrature.
+ *
+ * Let every player be known with chance t, and let F be the tree's mean. A player's Shapley value is the
+ * integral, from t = 0 to 1, of F's derivative by that player's own chance. That is a polynomial of
+ * a degree below the number of players on a path, so half as many Gauss-Legendre points are exact.
+ *
+ * Take a split whose player's earlier branches have the share z of the cover. If the row follows them
+ * all, the player is known with chance  known = t / (t + z * (1 - t))  once the split is reached, and
+ *
+ *     chance of going right = right_share + pull * known,   where pull = (row goes right) - right_share.
+ *
+ * If the row has left them, the player is not known here, and the pull is 0. The split adds
+ *
+ *     chance of reaching it * pull * (right mean - left mean) * d(known)/dt
+ *
+ * to the integrand: one pass down for the chances, and one up for the means. Chances stay in [0, 1] and
+ * means are averages of leaves, so nothing grows and cancels, however deep the tree is.
+ *
+ * A tree's splits lie in level order, and the children of split k are its nodes 2k + 1 and 2k + 2. */
+#include "leaves.h"
+#include "simd.h"
+
+/* A value at each of GROUP points. The width is fixed, so every instruction set adds in the same order. */
+typedef VECTOR(double, GROUP * sizeof(double)) points;
+typedef VECTOR(int64_t, VECTOR_BYTES) masks;
+
+enum { MAX_NODES = 2 * MAX_SPLITS + 1, N_SUMS = N_TARGETS * N_OUTPUTS };
+
+typedef struct {
+    points known, slope; /* the slope is d(known)/dt, times the point's weight */
+} split_curve;
+
+typedef struct {
+    points chance, mean;
+} node_state;
+
+/* One tree, within the tables. */
+typedef struct {
+    int32_t first_split, n_splits, first_leaf, first_output;
+} tree_span;
+
+/* A block of rows at work. A band is DOUBLE_LANES of them, one in each lane. */
+typedef struct {
+    split_curve *curves; /* [splits] */
+    node_state *nodes;   /* [nodes] */
+    masks *follows;      /* [nodes] whether a band's rows take this branch, and its player's earlier ones */
+    doubles *pulls;      /* [bands][splits] */
+    doubles *features;   /* [bands][N_FEATURES] */
+    points *sums;        /* [rows][N_TARGETS][N_OUTPUTS] the integrals so far */
+    double *room;
+    size_t size;
+} block;
+
+INLINE size_t bands_of(int n_rows) { return (size_t)(n_rows + DOUBLE_LANES - 1) / DOUBLE_LANES; }
+
+INLINE void *take(block *b, void *memory, size_t size) {
+    void *part = (void *)((uintptr_t)memory + b->size);
+    b->size += ROUND_UP(size, CACHE_LINE);
+    return part;
+}
+
+INLINE block lay_out(void *memory, int n_rows) {
+    block b = {.size = 0};
+    b.curves = take(&b, memory, sizeof(split_curve) * MAX_SPLITS);
+    b.nodes = take(&b, memory, sizeof(node_state) * MAX_NODES);
+    b.follows = take(&b, memory, sizeof(masks) * MAX_NODES);
+    b.pulls = take(&b, memory, sizeof(doubles) * bands_of(n_rows) * MAX_SPLITS);
+    b.features = take(&b, memory, sizeof(doubles) * bands_of(n_rows) * N_FEATURES);
+    b.sums = take(&b, memory, sizeof(points) * n_rows * N_SUMS);
+    b.room = take(&b, memory, sizeof(double) * FEATURE_ROOM(n_rows));
+    return b;
+}
+
+static size_t scratch_size(int n_rows) { return lay_out(NULL, n_rows).size; }
+
+/* Spare lanes repeat the last row. */
+INLINE void fill_bands(const features *x, int n_rows, doubles *bands) {
+    for (int r = 0; r < ROUND_UP(n_rows, DOUBLE_LANES); r++)
+        for (int f = 0; f < N_FEATURES; f++)
+            bands[(size_t)r / DOUBLE_LANES * N_FEATURES + f][r % DOUBLE_LANES] =
+                (feature_t)feature_at(x, MIN(r, n_rows - 1), f);
+}
+
+INLINE masks goes_right(int32_t split, doubles x) {
+    masks right = (masks)(x > (double)thresholds[split]);
+#if N_SET_FEATURES
+    if (split_sets[split])
+        for (int lane = 0; lane < DOUBLE_LANES; lane++)
+            right[lane] = -(int64_t)has_bit(split_sets[split] + class_of(x[lane]));
+#endif
+    return right | ((masks)(x != x) & -(int64_t)nan_goes_right[split]);
+}
+
+OUTLINE void find_pulls(tree_span tree, const doubles *restrict band, masks *restrict follows,
+                        doubles *restrict pulls) {
+    const masks one = (masks)((doubles){0} + 1);
+    follows[0] = ~(masks){0}; /* stands for "no earlier branch" */
+    for (int64_t k = 0, split = tree.first_split; k < tree.n_splits; k++, split++) {
+        const masks right = goes_right(split, band[split_features[split]]);
+        const masks followed = follows[earlier_branches[split]];
+        follows[2 * k + 1] = followed & ~right;
+        follows[2 * k + 2] = followed & right;
+        pulls[k] = (doubles)(followed & (masks)((doubles)(right & one) - right_shares[split]));
+    }
+}
+
+OUTLINE void draw_curves(tree_span tree, int group, split_curve *restrict curves) {
+    const points t = ((const points *)rule_points)[group], weight = ((const points *)rule_weights)[group];
+    for (int64_t k = 0; k < tree.n_splits; k++) {
+        const double z = earlier_shares[tree.first_split + k];
+        const points inverse = 1 / (t + z * (1 - t));
+        curves[k].known = t * inverse;
+        curves[k].slope = z * weight * inverse * inverse;
+    }
+}
+
+INLINE void place_leaves(tree_span tree, int output, node_state *restrict nodes) {
+    for (int64_t leaf = tree.first_leaf; leaf <= tree.first_leaf + tree.n_splits; leaf++)
+        nodes[leaf_nodes[leaf]].mean = leaf_values[leaf * WIDTH + output] - (points){0};
+}
+
+/* In both passes, split k's pull on the row is pulls[k * DOUBLE_LANES]. */
+INLINE void pass_down(tree_span tree, const double *restrict pulls, const split_curve *restrict curves,
+                      node_state *restrict nodes) {
+    nodes[0].chance = (points){0} + 1;
+    for (int64_t k = 0, split = tree.first_split; k < tree.n_splits; k++, split++) {
+        const points chance = nodes[split_nodes[split]].chance;
+        const points right = chance * (right_shares[split] + pulls[k * DOUBLE_LANES] * curves[k].known);
+        nodes[2 * k + 1].chance = chance - right;
+        nodes[2 * k + 2].chance = right;
+    }
+}
+
+INLINE void pass_up(tree_span tree, const double *restrict pulls, const split_curve *restrict curves,
+                    node_state *restrict nodes, points *restrict sums) {
+    for (int64_t k = tree.n_splits - 1, split = tree.first_split + k; k >= 0; k--, split--) {
+        node_state *node = nodes + split_nodes[split];
+        const double pull = pulls[k * DOUBLE_LANES];
+        const points left = nodes[2 * k + 1].mean, gap = nodes[2 * k + 2].mean - left;
+        node->mean = left + gap * (right_shares[split] + pull * curves[k].known);
+        sums[(size_t)split_targets[split] * N_OUTPUTS] += gap * (node->chance * (pull * curves[k].slope));
+    }
+}
+
+/* Adds one tree's integrand, at the points that the curves were drawn for, to the sums of every row. */
+OUTLINE void add_group(tree_span tree, int n_rows, const block *b) {
+    for (size_t r = 0; r < (size_t)n_rows; r++) {
+        const double *pulls =
+            (const double *)(b->pulls + r / DOUBLE_LANES * tree.n_splits) + r % DOUBLE_LANES;
+        pass_down(tree, pulls, b->curves, b->nodes);
+        for (int output = 0; output < WIDTH; output++) {
+            if (WIDTH > 1) place_leaves(tree, output, b->nodes);
+            pass_up(tree, pulls, b->curves, b->nodes, b->sums + r * N_SUMS + tree.first_output + output);
+        }
+    }
+}
+
+INLINE void store_values(const points *sums, double *values) {
+    memset(values, 0, sizeof(double) * N_SCORES);
+    for (int64_t target = 0; target < N_TARGETS; target++)
+        for (int output = 0; output < N_OUTPUTS; output++, sums++)
+            for (int i = 0; i < GROUP; i++)
+                values[(size_t)target_columns[target] * N_OUTPUTS + output] += (*sums)[i];
+}
+
+/* A row's N_SCORES scores are its SHAP values, [N_INPUTS][N_OUTPUTS]. */
+static flatwood_status score(chunk *work) {
+    const int n_rows = work->count;
+    const block b = lay_out(work->scratch, n_rows);
+    features x;
+    const flatwood_status status = load_screened_features(work, 0, n_rows, true, b.room, &x);
+    if (status) return status;
+    fill_bands(&x, n_rows, b.features);
+    memset(b.sums, 0, sizeof(points) * n_rows * N_SUMS);
+
+    for (int32_t i = 0; i < N_TREES; i++) {
+        const int32_t first = first_splits[i];
+        const tree_span tree = {first, first_splits[i + 1] - first, (int32_t)leaf_starts[i], output_of(i)};
+        for (size_t band = 0; band < bands_of(n_rows); band++)
+            find_pulls(tree, b.features + band * N_FEATURES, b.follows, b.pulls + band * tree.n_splits);
+        if (WIDTH == 1) place_leaves(tree, 0, b.nodes);
+        for (int group = 0; group < group_counts[i]; group++) {
+            draw_curves(tree, first_groups[i] + group, b.curves);
+            add_group(tree, n_rows, &b);
+        }
+    }
+    for (size_t r = 0; r < (size_t)n_rows; r++) store_values(b.sums + r * N_SUMS, scores_of(work, (int)r));
+    return FLATWOOD_OK;
+}
