@@ -43,7 +43,8 @@ def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
     facts = dict(build)
     outputs = {name: _output(model, output) for name, output in model.outputs.items()}
     if n_leaf_numbers := facts.pop("n_leaf_numbers", 0):
-        outputs["apply"] = _array((n_leaf_numbers,), "int32")
+        shape = model.forests[0].leaf_shape
+        outputs["apply"] = _array((n_leaf_numbers,) if shape is None else shape, "int32")
     if expected_value := facts.pop("expected_value", None):
         per_input = () if model.outputs["raw_scores"].flat else (len(expected_value),)
         outputs["shap_values"] = _array((model.schema.n_inputs, *per_input), "float64")

@@ -116,7 +116,7 @@ class Predictor:
 
     @_optional
     def apply(self, X: Any, *, n_jobs: int = 1) -> Any:
-        """(rows, trees) int32: the source library's number for the leaf that each row reaches."""
+        """The source library's numbers for the leaves that rows reach: int32, mostly (rows, trees)."""
         return self._answer("apply", self._inputs.convert(X), n_jobs)
 
     @_optional

@@ -23,6 +23,9 @@ def command(
     data: Annotated[str, typer.Argument(help="A CSV, TSV, Parquet or svmlight file; - is standard input.")],
     output: Annotated[Path | None, typer.Option("-o", "--output", help="Write here, not to stdout.")] = None,
     method: Annotated[Method, typer.Option(help="What to print for each row.")] = Method.PREDICT,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Print each column's SHAP value, then the expected value.")
+    ] = False,
     header: HeaderOption = None,
     decimal: DecimalOption = None,
     first_feature: FirstFeatureOption = None,
@@ -31,12 +34,15 @@ def command(
     """Score a data file, and print one line for each row."""
     from flatwood.cli.answers import Audit, answer_writer
     from flatwood.cli.compiled import CompiledFile, DataFile
+    from flatwood.cli.contributions import check_explains, contributions
     from flatwood.data.streams import name_of
 
     file = CompiledFile(compiled)
     if not hasattr(file.predictor, method):
         offered = ", ".join(name for name in Method if hasattr(file.predictor, name))
         raise UsageError(f"{compiled} has no {method}; it has {offered}")
+    if explain:
+        check_explains(file, compiled, method)
     audit = Audit(file)
     with answer_writer(output, [str(compiled), data]) as write:
         for rows in file.read(DataFile(data, header, decimal, first_feature)):
@@ -44,7 +50,8 @@ def command(
             with rows.located_errors():
                 answers = getattr(file.predictor, method)(X, n_jobs=jobs or 1)
             audit.add(rows, X)
-            write(answers)
+            for lines in contributions(file, rows, jobs or 1) if explain else [answers]:
+                write(lines)
         if not audit.n_rows:
             raise DataError(f"{name_of(data)} has no rows")
     audit.report()

@@ -1,6 +1,7 @@
 """How front ends write a model: each call adds a step and returns the slots of its results."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -97,9 +98,17 @@ class Builder:
         curve = np.asarray(knots, np.float64), np.asarray(values, np.float64)
         return self._add(Interpolate(self._new(1), source, *curve))
 
-    def forest(self, features: Slots, trees: Sequence[Tree], base: Floats, compare: DTypeLike) -> Slots:
+    def forest(
+        self,
+        features: Slots,
+        trees: Sequence[Tree],
+        base: Floats,
+        compare: DTypeLike,
+        leaf_shape: tuple[int, ...] | None = None,
+    ) -> Slots:
         """See `Forest`. Sums have the type of `base`, and features are compared as `compare`."""
-        return self._add_scorer(assemble(trees, features, self._new(len(base)), base, compare))
+        forest = assemble(trees, features, self._new(len(base)), base, compare)
+        return self._add_scorer(forest if leaf_shape is None else replace(forest, leaf_shape=leaf_shape))
 
     def linear(self, features: Slots, weights: Floats, intercept: Floats, ordered: bool = False) -> Slots:
         """See `Linear`."""

@@ -123,6 +123,7 @@ class Forest:
     value: (nodes, width) float64; 0 at splits.
     cover: (nodes,) the training weight that reached the node, or 0 where unknown.
     number: (nodes,) what the source library calls the node.
+    leaf_shape: the shape of one row's leaf numbers in the source library, if that is not (trees,).
     """
 
     results: Slots
@@ -138,6 +139,7 @@ class Forest:
     number: Ints
     sets: Sets = field(default_factory=Sets)
     linear: LinearLeaves | None = None
+    leaf_shape: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         ensure(self.n_trees, "it has no trees")

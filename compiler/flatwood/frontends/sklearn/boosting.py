@@ -30,7 +30,8 @@ def gradient_boosting(estimator: Any, matrix: Matrix) -> Head:
         read_tree(member, estimator.learning_rate * leaf_values(member), output=output)
         for (_, output), member in np.ndenumerate(estimator.estimators_)
     ]
-    scores = add_forest(matrix, trees, base.astype(np.float64))
+    leaf_shape = estimator.estimators_.shape if is_classifier(estimator) else None
+    scores = add_forest(matrix, trees, base.astype(np.float64), leaf_shape)
     if not is_classifier(estimator):
         return heads.regressor(estimator, heads.values(scores))
     proba = _probabilities(matrix.builder, estimator, scores)

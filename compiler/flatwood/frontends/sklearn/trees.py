@@ -41,9 +41,11 @@ def check_input(tree: Any, matrix: Matrix) -> None:
     matrix.check(FLOAT32_LIMIT, "dense" if get_tags(tree).input_tags.allow_nan else "refuse")
 
 
-def add_forest(matrix: Matrix, trees: Sequence[Tree], base: Floats) -> Slots:
+def add_forest(
+    matrix: Matrix, trees: Sequence[Tree], base: Floats, leaf_shape: tuple[int, ...] | None = None
+) -> Slots:
     matrix.want_absent(0.0)
-    return matrix.builder.forest(matrix.numbers("float32"), trees, base, np.float32)
+    return matrix.builder.forest(matrix.numbers("float32"), trees, base, np.float32, leaf_shape)
 
 
 def decision_tree(estimator: Any, matrix: Matrix) -> Head:
@@ -51,7 +53,7 @@ def decision_tree(estimator: Any, matrix: Matrix) -> Head:
     value = leaf_values(estimator)
     # Only -0 leaves every value as it is when added, -0 included.
     base = np.full(value.shape[1], -0.0)
-    return _head(estimator, matrix, add_forest(matrix, [read_tree(estimator, value)], base))
+    return _head(estimator, matrix, add_forest(matrix, [read_tree(estimator, value)], base, leaf_shape=()))
 
 
 def forest(estimator: Any, matrix: Matrix) -> Head:
