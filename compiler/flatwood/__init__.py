@@ -24,6 +24,7 @@ def compile(
     strategy: Strategy = "auto",
     tags: Mapping[str, str] | None = None,
     python: bool = True,
+    emit_source: str | os.PathLike[str] | None = None,
     prefix: str = "flatwood",
     trust_pickle: bool = False,
     explain: bool = False,
@@ -37,7 +38,13 @@ def compile(
     from flatwood_runtime import load
 
     options = BuildOptions(
-        strategy, tags or {}, python, prefix=prefix, trust_pickle=trust_pickle, explain=explain
+        strategy,
+        tags or {},
+        python,
+        emit_source=emit_source,
+        prefix=prefix,
+        trust_pickle=trust_pickle,
+        explain=explain,
     )
     build(model, output, options)
     return load(output)

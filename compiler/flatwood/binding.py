@@ -1,13 +1,32 @@
 """What the toolchain needs to make a compiled file importable."""
 
+import shutil
 import subprocess
+import sys
 import sysconfig
 import zlib
 from pathlib import Path
 
 import flatwood_runtime
+from flatwood.emit import Compilation, Project
 from flatwood.errors import ToolchainError
 from flatwood_templates import binding
+
+SHIM = "module.c"
+
+# With weak references to Python, a program that has no Python can still open the file.
+_WEAK = '__attribute__((weak, visibility("default")))'
+BINDING_FLAGS = (
+    "-O1",
+    "-fPIC",
+    "-fvisibility=hidden",
+    "-fno-strict-aliasing",
+    "-DNDEBUG",
+    "-DPy_LIMITED_API=0x030b0000",
+    "-DCYTHON_NO_PYINIT_EXPORT",
+    f"-DPyAPI_FUNC(T)={_WEAK} T",
+    f"-DPyAPI_DATA(T)=extern {_WEAK} T",
+)
 
 _API = ("description", "isa_in_use", "status_text", "score", "encode_many")
 
@@ -30,32 +49,30 @@ def translated_source() -> Path:
         ) from error
 
 
-def compile_flags() -> list[str]:
-    """The C compiler's flags for binding.c."""
+def compile_flags(directory: Path) -> list[str]:
+    """The C compiler's flags for binding.c, when it runs in `directory`."""
     headers = Path(sysconfig.get_path("include"))
     if not (headers / "Python.h").is_file():
         raise ToolchainError(
             f"Python.h is not in {headers}; install Python's headers (python3-dev on Debian and Ubuntu, "
             "python3-devel on Fedora), or pass --no-python"
         )
-    # With weak references to Python, a program that has no Python can still open the file.
-    weak = '__attribute__((weak, visibility("default")))'
+    # Debian's pyconfig.h only forwards to this one, which zig would not find. The limited API reads nothing
+    # from it that differs among our targets.
+    settings = headers.parent / (sysconfig.get_config_var("MULTIARCH") or "") / headers.name / "pyconfig.h"
+    if settings.parent != headers and settings.is_file():
+        shutil.copytree(headers, directory / "python", copy_function=shutil.copyfile)
+        shutil.copyfile(settings, directory / "python" / settings.name)
+        headers = Path("python")
     api = binding.DIRECTORY.parent / "c" / "flatwood.h"
-    return [
-        "-O1",
-        "-fPIC",
-        "-fvisibility=hidden",
-        "-fno-strict-aliasing",
-        "-DNDEBUG",
-        "-DPy_LIMITED_API=0x030b0000",
-        "-DCYTHON_NO_PYINIT_EXPORT",
-        f"-DPyAPI_FUNC(T)={weak} T",
-        f"-DPyAPI_DATA(T)=extern {weak} T",
-        f"-I{headers}",
-        f"-I{api.parent}",
-        # The toolchain caches the object by its flags, and must notice a new header.
-        f"-DFLATWOOD_HEADER_CRC={zlib.crc32(api.read_bytes())}",
-    ]
+    # The toolchain caches the object by its flags, and must notice new headers.
+    versions = zlib.crc32(api.read_bytes() + sys.version.encode())
+    return [*BINDING_FLAGS, f"-I{headers}", f"-I{api.parent}", f"-DFLATWOOD_HEADERS_CRC={versions}"]
+
+
+def add_shim(project: Project, module_name: str) -> None:
+    (project.directory / SHIM).write_text(shim_source(module_name))
+    project.compilations.append(Compilation(SHIM, "module.o"))
 
 
 def entry_point(module_name: str) -> str:

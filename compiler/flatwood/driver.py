@@ -1,24 +1,21 @@
 """model -> IR -> passes -> tables -> C -> library -> check -> output"""
 
 import os
-import shutil
-import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from flatwood import __version__, binding, checking
-from flatwood.emit import Compilation, emit
+from flatwood.emit import emit
 from flatwood.frontends import import_model
 from flatwood.lowering import lower
-from flatwood.options import BuildOptions, module_name
+from flatwood.options import BuildOptions
 from flatwood.passes import optimise
-from flatwood.publishing import check_destination, publish
+from flatwood.publishing import Destination
+from flatwood.remote import check_on_target, why_not_runnable
 from flatwood.report import BuildReport
 from flatwood.targets import Target
 from flatwood.toolchain import Toolchain
-from flatwood_runtime.files import seal
+from flatwood.workshop import open_workshop
 
 __all__ = ["BuildOptions", "BuildReport", "build"]
 
@@ -30,23 +27,11 @@ def build(
     progress: Callable[[str], None] = lambda stage: None,
 ) -> BuildReport:
     """Compiles `model`, an object or a path. `output` changes only once the new file has passed its check."""
-    started, output = time.perf_counter(), Path(output)
-    check_destination(output, model)
-    name = module_name(output) if options.python else None
-    toolchain = Toolchain.find(Target.named(options.target))
-
-    with (
-        tempfile.TemporaryDirectory(prefix="flatwood-") as temporary,
-        ThreadPoolExecutor(os.cpu_count()) as pool,
-    ):
-        directory, objects = Path(temporary), []
-        if name:
-            flags = binding.compile_flags()
-            objects.append(
-                pool.submit(
-                    toolchain.compile_once, binding.translated_source(), flags, directory / "binding.o"
-                )
-            )
+    started = time.perf_counter()
+    destination, target = Destination(output, model, options), Target.named(options.target)
+    with open_workshop(Toolchain.find(target)) as workshop:
+        if destination.module:
+            workshop.start_binding()
 
         progress("reading the model")
         imported = import_model(model, options.trust_pickle)
@@ -58,23 +43,21 @@ def build(
             from flatwood.explaining.lowering import add_explainer
 
             lowered, facts["expected_value"] = add_explainer(lowered, imported.model, optimised)
-        project = emit(optimised, lowered, directory, toolchain.target, options.prefix, facts)
-        if name:
-            (directory / "module.c").write_text(binding.shim_source(name))
-            project.compilations.append(Compilation("module.c", "module.o"))
-        if options.emit_source:
-            shutil.copytree(
-                directory, options.emit_source, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.o")
-            )
+        project = emit(
+            optimised, lowered, workshop.directory, target, options.prefix, facts, options.freestanding
+        )
+        if destination.module:
+            binding.add_shim(project, destination.module)
+        destination.gather_sources(project)
 
         progress("compiling")
-        objects += [pool.submit(toolchain.compile, directory, job) for job in project.compilations]
-        expectation = None if options.target else checking.prepare(imported)
-        library = directory / "library.so"
-        toolchain.link([compiled.result() for compiled in objects], library)
-        seal(library)
+        workshop.start(project.compilations)
+        obstacle = why_not_runnable(workshop)
+        expectation = None if obstacle else checking.prepare(imported)
+        library = workshop.link(destination.output.name)
 
         progress("checking the answers")
-        check = expectation and checking.check(expectation, library)
-        publish(library, output)
-    return BuildReport.of(imported.model, output, lowered.strategy, time.perf_counter() - started, check)
+        check = expectation and check_on_target(expectation, library, target)
+        destination.publish(library)
+    seconds = time.perf_counter() - started
+    return BuildReport.of(imported.model, destination.output, lowered.strategy, seconds, check, obstacle)

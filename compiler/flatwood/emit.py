@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-import re
+import shlex
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,19 +13,22 @@ import jinja2
 import numpy as np
 from numpy.typing import NDArray
 
+from flatwood import interface
 from flatwood.description import JSON_OFFSET, describe
-from flatwood.errors import ModelError
+from flatwood.errors import ModelError, UsageError
 from flatwood.ir import Model
 from flatwood.lowering import Lowered
 from flatwood.lowering.head import count_leaf_numbers
 from flatwood.lowering.unit import Unit, c_literal, c_type
-from flatwood.targets import Target
+from flatwood.targets import INSTRUCTION_SETS, Target
 from flatwood_templates import ROOT
 
 MAX_TABLE_BYTES = 2_000_000_000
 ALIGNMENT = 64
 # Up to this size a table is written as C, where the compiler can fold its values into the code.
 SMALL_TABLE = 256
+# What a freestanding model may ask of its caller's stack.
+MAX_STACK_BYTES = 1 << 16
 # A position here is the instruction set's number in flatwood.h.
 ISA_NUMBERS = ("best", "baseline", "neon", "avx2", "avx512")
 
@@ -39,6 +42,7 @@ _JINJA = jinja2.Environment(
 _JINJA.filters |= {
     "literal": c_literal,
     "c_type": c_type,
+    "shell_words": shlex.join,
     "initialiser": lambda table: ", ".join(map(c_literal, table.ravel())) or "0",
 }
 
@@ -54,18 +58,36 @@ class Compilation:
 
 @dataclass(frozen=True)
 class Project:
+    """
+    compilations: for the target.
+    vectorised: the sources that are compiled for each instruction set.
+    freestanding: plain C99, with its tables as C text, no heap and no threads.
+    """
+
     directory: Path
     compilations: list[Compilation]
+    vectorised: list[str]
+    freestanding: bool
+
+
+def render(template: str, **values: Any) -> str:
+    return _JINJA.get_template(f"{template}.j2").render(**values)
 
 
 def emit(
-    model: Model, lowered: Lowered, directory: Path, target: Target, prefix: str, facts: Mapping[str, Any]
+    model: Model,
+    lowered: Lowered,
+    directory: Path,
+    target: Target,
+    prefix: str,
+    facts: Mapping[str, Any],
+    freestanding: bool = False,
 ) -> Project:
-    """`facts` go into the file's description, beside those that are known here."""
-    isa_flags = target.isa_flags if any(kernel.vectorised for kernel in lowered.kernels) else {"baseline": ()}
-    built = [
-        {isa: isa if kernel.vectorised else "baseline" for isa in isa_flags} for kernel in lowered.kernels
-    ]
+    """The sources suit every platform. `facts` go into the file's description, beside those known here."""
+    if freestanding:
+        _check_stack(lowered)
+    vectorised = [kernel.vectorised and not freestanding for kernel in lowered.kernels]
+    isa_flags = target.isa_flags if any(vectorised) else {"baseline": ()}
     fingerprint = _fingerprint(model, lowered)
     description = describe(
         model,
@@ -81,38 +103,56 @@ def emit(
         },
     )
     api = lowered.api | Unit(
-        {
-            "BUILT_ISAS": sum(1 << ISA_NUMBERS.index(isa) for isa in isa_flags),
-            "DESCRIPTION_OFFSET": JSON_OFFSET,
-        },
-        {"description": np.frombuffer(description, np.uint8)},
+        {"DESCRIPTION_OFFSET": JSON_OFFSET}, {"description": np.frombuffer(description, np.uint8)}
     )
-
-    blob = _Blob(directory / "tables.bin")
+    place = (lambda table: None) if freestanding else _Blob(directory / "tables.bin").place
 
     def write(name: str, template: str = "", **values: Any) -> None:
-        page = _JINJA.get_template(f"{template or name}.j2")
-        (directory / name).write_text(page.render(prefix=prefix, place=blob.place, **values))
+        text = render(template or name, prefix=prefix, place=place, freestanding=freestanding, **values)
+        (directory / name).write_text(text)
 
     compilations = []
     for index, kernel in enumerate(lowered.kernels):
         write(f"scorer{index}.c", "scorer.c", index=index, unit=kernel.unit, kernel=kernel.template)
         compilations += [
             Compilation(f"scorer{index}.c", f"scorer{index}_{isa}.o", isa_flags[isa])
-            for isa in dict.fromkeys(built[index].values())
+            for isa in (isa_flags if vectorised[index] else ["baseline"])
         ]
-    variants = {isa: [(index, isas[isa]) for index, isas in enumerate(built)] for isa in isa_flags}
-    write("api_tables.h", unit=api, variants=variants)
+    architectures = INSTRUCTION_SETS if any(vectorised) else {}
+    write(
+        "api_tables.h", unit=api, vectorised=vectorised, architectures=architectures, isa_numbers=ISA_NUMBERS
+    )
     write("categories_tables.h", unit=lowered.vocabulary)
     write("tables.h", alignment=ALIGNMENT)
-    write("tables.c", hash=hashlib.sha256(description).hexdigest())
     for source in (ROOT / "c").iterdir():
         shutil.copyfile(source, directory / source.name)
-    public_header = (directory / "flatwood.h").rename(directory / "flatwood_api.h")
-    functions = re.findall(r"\bflatwood_(\w+)\(", public_header.read_text())
-    write("flatwood.h", functions=functions, public_header=public_header.name)
-    compilations += [Compilation(f"{name}.c", f"{name}.o") for name in ("api", "categories", "tables")]
-    return Project(directory, compilations)
+    (directory / "flatwood.h").rename(directory / "flatwood_api.h")
+    write("flatwood.h", functions=interface.function_names(), public_header="flatwood_api.h")
+    write("calls.h")
+    compilations += [Compilation(f"{name}.c", f"{name}.o") for name in ("api", "categories")]
+    if not freestanding:
+        write("tables.c", hash=hashlib.sha256(description).hexdigest())
+        compilations.append(Compilation("tables.c", "tables.o"))
+    sources = [f"scorer{index}.c" for index, is_vectorised in enumerate(vectorised) if is_vectorised]
+    return Project(directory, compilations, sources, freestanding)
+
+
+def _check_stack(lowered: Lowered) -> None:
+    """Refuses by an upper bound on `memory_size` in chunks.h, for one row."""
+
+    def doubles(unit: Unit, *names: str) -> int:
+        return sum(int(unit.constants.get(name, 0)) for name in names)
+
+    scratch = max(
+        doubles(lowered.api, "N_HEAD_VALUES") + int(lowered.api.tables["output_widths"][:-1].max()),
+        *(doubles(k.unit, "N_VALUES", "N_FEATURES", "N_FEATURES", "N_OUTPUTS") for k in lowered.kernels),
+    )
+    needed = 8 * (scratch + doubles(lowered.api, "N_SCORES"))
+    if needed > MAX_STACK_BYTES:
+        raise UsageError(
+            f"without a heap, one row of this model would take {needed:,} bytes of stack, and the limit is "
+            f"{MAX_STACK_BYTES:,}; use --emit-source with the strategy auto"
+        )
 
 
 class _Blob:

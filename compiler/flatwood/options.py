@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import get_args
 
 from flatwood.errors import UsageError
+from flatwood.interface import check_prefix
 from flatwood.lowering import Strategy
 
 
@@ -40,10 +41,16 @@ class BuildOptions:
             raise UsageError(
                 f"expected a strategy among {', '.join(get_args(Strategy))}; got {self.strategy!r}"
             )
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", self.prefix):
-            raise UsageError(f"the prefix must be a C name, such as ranker_v2; got {self.prefix!r}")
+        check_prefix(self.prefix)
+        if self.freestanding and self.explain:
+            raise UsageError("SHAP values need a heap, which an if-else project lacks; use the strategy auto")
         if not all(isinstance(part, str) for tag in self.tags.items() for part in tag):
             raise UsageError(f"the keys and values of tags must be strings; got {self.tags!r}")
+
+    @property
+    def freestanding(self) -> bool:
+        """Plain C99 with no heap and no threads. The library is built from it, so that is what is checked."""
+        return self.strategy == "if-else" and self.emit_source is not None
 
 
 def module_name(output: Path) -> str:

@@ -9,7 +9,7 @@ from flatwood.ir import Model
 
 @dataclass(frozen=True)
 class BuildReport:
-    """check: None if the file is for a platform that this machine cannot run."""
+    """check: None if the file is for a platform that this machine cannot run. `unchecked` then says why."""
 
     estimator: str
     trees: int
@@ -20,20 +20,27 @@ class BuildReport:
     bytes: int
     seconds: float
     check: CheckReport | None
+    unchecked: str | None
 
     @classmethod
     def of(
-        cls, model: Model, output: Path, strategy: str, seconds: float, check: CheckReport | None
+        cls,
+        model: Model,
+        output: Path,
+        strategy: str,
+        seconds: float,
+        check: CheckReport | None,
+        unchecked: str | None,
     ) -> "BuildReport":
         trees, nodes = sum(f.n_trees for f in model.forests), sum(f.n_nodes for f in model.forests)
         what = model.source.estimator, trees, nodes, model.schema.n_inputs
-        return cls(*what, str(output), strategy, output.stat().st_size, seconds, check)
+        return cls(*what, str(output), strategy, output.stat().st_size, seconds, check, unchecked)
 
     def __str__(self) -> str:
         sizes = [_count(self.trees, "tree"), _count(self.nodes, "node")] if self.trees else []
         size = f"{self.bytes / 1e6:.1f} MB" if self.bytes >= 1e6 else f"{self.bytes / 1e3:.0f} kB"
         unchecked = (
-            "tables checked, answers not: this machine cannot run the target; run `flatwood verify` there"
+            f"tables checked, answers NOT checked: {self.unchecked}; run `flatwood verify` on the target"
         )
         return (
             f"{self.estimator}: {', '.join([*sizes, _count(self.features, 'feature')])} -> {self.output} "

@@ -1,46 +1,47 @@
 """Finds a C compiler, and runs it."""
 
 import contextlib
+import errno
 import hashlib
 import importlib.util
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from flatwood.emit import Compilation
 from flatwood.errors import ToolchainError
+from flatwood.processes import Processes
 from flatwood.targets import Target
 
-# A fused multiply-add rounds once where the source libraries round twice.
-EXACT_FLAGS = ("-ffp-contract=off", "-fno-fast-math")
+# A fused multiply-add rounds once where the source libraries round twice. These come after the user's flags,
+# also when linking, where -Ofast would add code that changes the host's floating-point mode.
+EXACT_FLAGS = ("-O2", "-ffp-contract=off", "-fno-fast-math", "-fno-unsafe-math-optimizations")
 COMPILE_FLAGS = (
-    "-O2",
+    *EXACT_FLAGS,
     "-ftree-vectorize",
     "-fPIC",
     "-fvisibility=hidden",
     "-fno-strict-aliasing",
-    *EXACT_FLAGS,
     "-fno-math-errno",
     "-fno-trapping-math",
 )
-LINK_FLAGS = {
-    "linux": (
-        "-shared",
-        "-s",
-        "-Wl,--build-id=none",
-        "-Wl,-z,noexecstack",
-        "-Wl,-Bsymbolic",
-        "-pthread",
-        "-lm",
-    ),
-    "macos": ("-shared", "-undefined", "dynamic_lookup"),
-}
+ELF_LINK_FLAGS = (
+    "-shared",
+    "-s",
+    "-Wl,--build-id=none",
+    "-Wl,-z,noexecstack",
+    "-Wl,-Bsymbolic",
+    "-pthread",
+    "-lm",
+)
+MACOS_LINK_FLAGS = ("-shared", "-s", "-undefined", "dynamic_lookup")
+# Otherwise zig would add debugging information, which holds the build's folder.
+ZIG_FLAGS = ("-g0",)
 
 
 @dataclass(frozen=True)
@@ -53,45 +54,46 @@ class Toolchain:
     command: tuple[str, ...]
     target: Target
     extra_flags: tuple[str, ...]
+    processes: Processes = field(default_factory=Processes)
 
     @classmethod
     def find(cls, target: Target) -> "Toolchain":
         """$CC or cc; zig where there is neither, and for every named target."""
-        extra_flags = tuple(shlex.split(os.environ.get("FLATWOOD_CFLAGS", "")))
-        chosen = shlex.split(os.environ.get("CC", ""))
-        if target.triple is None and (compiler := shutil.which((chosen or ["cc"])[0])):
-            return cls((str(Path(compiler).absolute()), *chosen[1:]), target, extra_flags)
-        if target.triple is None and chosen:
-            raise ToolchainError(
-                f"CC names the C compiler {chosen[0]!r}, which is not there; correct or unset CC"
-            )
+        extra_flags = _words_of("FLATWOOD_CFLAGS")
+        if not target.is_named:
+            name, *arguments = (chosen := _words_of("CC")) or ("cc",)
+            if compiler := shutil.which(name):
+                return cls((str(Path(compiler).absolute()), *arguments), target, extra_flags)
+            if chosen:
+                raise ToolchainError(
+                    f"CC names the C compiler {name!r}, which is not there; correct or unset CC"
+                )
         if not importlib.util.find_spec("ziglang"):
             cause = (
-                "--target needs zig" if target.triple else "there is no C compiler (cc); install gcc or clang"
+                "--target needs zig:"
+                if target.is_named
+                else "there is no C compiler (cc); install gcc or clang, or"
             )
-            raise ToolchainError(f"{cause}{': run' if target.triple else ', or run'} `pip install ziglang`")
+            raise ToolchainError(f"{cause} run `pip install ziglang`")
         # Without a target, zig would build for this CPU alone.
-        triple = (
-            target.triple or f"{target.architecture}-{'macos' if target.system == 'macos' else 'linux-gnu'}"
+        return cls(
+            (sys.executable, "-m", "ziglang", "cc", "-target", target.triple, *ZIG_FLAGS), target, extra_flags
         )
-        return cls((sys.executable, "-m", "ziglang", "cc", "-target", triple), target, extra_flags)
 
     def compile(self, directory: Path, job: Compilation) -> Path:
-        self._run(
-            directory, [*self.extra_flags, *COMPILE_FLAGS, *job.flags, "-c", job.source, "-o", job.object]
-        )
+        self.run(directory, [*COMPILE_FLAGS, *job.flags, "-c", job.source, "-o", job.object])
         return directory / job.object
 
     def compile_once(self, source: Path, flags: Sequence[str], to: Path) -> Path:
         """Compiles a source that is the same for every model, or copies its object from the user's cache."""
-        arguments = [*self.extra_flags, *flags, "-c", source.name]
-        recipe = repr((self.command, self._run(source.parent, ["--version"]), arguments)).encode()
-        cached = (
-            _cache_directory() / f"{source.stem}-{hashlib.sha256(recipe + source.read_bytes()).hexdigest()}.o"
-        )
+        version = self.run(to.parent, ["--version"])
+        recipe = repr((self.command, version, self.extra_flags, flags)).encode()
+        name = f"{source.stem}-{hashlib.sha256(recipe + source.read_bytes()).hexdigest()}.o"
+        cached = _cache_directory() / name
         with contextlib.suppress(OSError):
             return Path(shutil.copyfile(cached, to))
-        self._run(source.parent, [*arguments, "-o", str(to)])
+        shutil.copyfile(source, to.with_name(source.name))
+        self.run(to.parent, [*flags, "-c", source.name, "-o", to.name])
         with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
             cached.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=cached.parent) as aside:
@@ -99,26 +101,41 @@ class Toolchain:
         return to
 
     def link(self, objects: Sequence[Path], library: Path) -> None:
-        """The objects must be in the library's folder: no path then gets into its bytes."""
-        flags = LINK_FLAGS.get(self.target.system, LINK_FLAGS["linux"])
-        self._run(
-            library.parent, [*self.extra_flags, *(path.name for path in objects), *flags, "-o", library.name]
-        )
+        """The objects must be under the library's folder: no absolute path then gets into its bytes."""
+        flags: Sequence[str] = ELF_LINK_FLAGS
+        if self.target.system == "macos":
+            flags = (*MACOS_LINK_FLAGS, "-install_name", f"@rpath/{library.name}")
+        names = [str(path.relative_to(library.parent)) for path in objects]
+        self.run(library.parent, [*EXACT_FLAGS, *names, *flags, "-o", f"./{library.name}"])
 
-    def _run(self, directory: Path, arguments: Sequence[str]) -> str:
-        command = [*self.command, *arguments]
+    def run(self, directory: Path, arguments: Sequence[str]) -> str:
+        """Runs the compiler in `directory`, which also takes its temporary files and its cache."""
+        command = [*self.command, *self.extra_flags, *arguments]
+        inside = str(directory.absolute())
         try:
-            done = subprocess.run(command, cwd=directory, capture_output=True, text=True, errors="replace")
+            done = self.processes.run(
+                command, directory, {"TMPDIR": inside, "ZIG_LOCAL_CACHE_DIR": inside, "LC_ALL": "C"}
+            )
         except OSError as error:
             raise ToolchainError(
                 f"the C compiler {command[0]} could not be started: {error.strerror}"
             ) from error
-        if done.returncode:
-            details = "\n".join(done.stderr.strip().splitlines()[:30])
-            raise ToolchainError(
-                f"the C compiler failed; set CC to a working gcc or clang\n{shlex.join(command)}\n{details}"
-            )
-        return done.stdout
+        if not done.returncode:
+            return done.stdout
+        if os.strerror(errno.ENOSPC) in done.stderr or "NoSpaceLeft" in done.stderr:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        details = "\n".join(done.stderr.strip().splitlines()[:30])
+        remedy = "check the target" if self.target.is_named else "set CC to a working gcc or clang"
+        raise ToolchainError(f"the C compiler failed; {remedy}\n{shlex.join(command)}\n{details}")
+
+
+def _words_of(variable: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(os.environ.get(variable, "")))
+    except ValueError as error:
+        raise ToolchainError(
+            f"{variable} cannot be split into words ({error}); correct or unset it"
+        ) from None
 
 
 def _cache_directory() -> Path:

@@ -17,6 +17,7 @@ __all__ = [
     "CheckReport",
     "Expectation",
     "check",
+    "check_predictors",
     "load_each_isa",
     "prepare",
     "verify",
@@ -67,7 +68,11 @@ def prepare(imported: Imported) -> Expectation:
 
 def check(expectation: Expectation, path: str | os.PathLike[str]) -> CheckReport:
     """Run the rows through every kernel of the file that this CPU has. Raises MismatchError."""
-    return _report(expectation.model, expectation.cases, load_each_isa(path))
+    return check_predictors(expectation, load_each_isa(path))
+
+
+def check_predictors(expectation: Expectation, predictors: Predictors) -> CheckReport:
+    return _report(expectation.model, expectation.cases, predictors)
 
 
 def verify(model: Any, predictor: Any, X: Any = None) -> CheckReport:

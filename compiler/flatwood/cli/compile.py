@@ -1,5 +1,9 @@
 """`flatwood compile`"""
 
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -26,12 +30,14 @@ def command(
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="Store a note in the file. May be repeated.")
     ] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add exact SHAP values.")] = False,
-    no_python: Annotated[bool, typer.Option("--no-python", help="Build a plain C library.")] = False,
+    no_python: Annotated[
+        bool, typer.Option("--no-python", help="Build a plain C library, with its header.")
+    ] = False,
     target: Annotated[
         str | None, typer.Option(metavar="TRIPLE", help="Cross-compile, as for aarch64-linux-gnu.")
     ] = None,
     emit_source: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also write the C sources to this folder.")
+        Path | None, typer.Option(metavar="DIR", help="Also write a C project to this folder.")
     ] = None,
     prefix: Annotated[str, typer.Option(metavar="NAME", help="The prefix of the C functions.")] = "flatwood",
     trust_pickle: TrustPickleFlag = False,
@@ -51,12 +57,28 @@ def command(
         trust_pickle=trust_pickle,
         explain=explain,
     )
-    with progress() as report_stage:
+    with ending_tidily(), progress() as report_stage:
         report = build(model, output, options, report_stage)
     if as_json:
         print_json(asdict(report))
     else:
         say(str(report))
+
+
+@contextmanager
+def ending_tidily() -> Iterator[None]:
+    """Lets `kill` and a closed terminal unwind the build as Ctrl-C does, which stops the compilers."""
+    # What nohup ignores stays ignored.
+    fatal = [
+        number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) == signal.SIG_DFL
+    ]
+    for number in fatal:
+        signal.signal(number, lambda received, frame: sys.exit(128 + received))
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def parse_tags(pairs: list[str]) -> dict[str, str]:

@@ -3,9 +3,9 @@
 #include "api_tables.h"
 
 #include "chunks.h"
-#include "cpu.h"
 #include "explain.h"
-#include "workers.h"
+
+#include "calls.h"
 
 const char *flatwood_description(void) { return (const char *)description + DESCRIPTION_OFFSET; }
 

@@ -1,0 +1,83 @@
+/* runner LIBRARY PREFIX: makes the calls that flatwood/remote.py asks for, on the library's own platform.
+ *
+ * A request is a `request`, then its three input blocks. The reply is a status, a fault, and the result. */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "flatwood.h"
+
+enum { ISA_IN_USE, STATUS_TEXT, SCORE, ENCODE_MANY, N_INPUTS = 3 };
+
+typedef struct {
+    uint64_t sizes[N_INPUTS + 1]; /* of the inputs and the result, in bytes */
+    int64_t function, words[15];
+} request;
+
+typedef struct {
+    int64_t status;
+    flatwood_fault fault;
+} reply;
+
+static void *library;
+static const char *prefix;
+
+static void *find(const char *name) {
+    char symbol[strlen(prefix) + strlen(name) + 2];
+    sprintf(symbol, "%s_%s", prefix, name);
+    void *address = dlsym(library, symbol);
+    if (!address) fprintf(stderr, "%s is missing\n", symbol), exit(1);
+    return address;
+}
+
+#define API(name) ((__typeof__(flatwood_##name) *)find(#name))
+
+static reply answer(const request *asked, void *const in[N_INPUTS], void *result) {
+    const int64_t *w = asked->words;
+    reply said = {0, {0, 0}};
+    if (asked->function == ISA_IN_USE) said.status = API(isa_in_use)(w[0]);
+    if (asked->function == STATUS_TEXT)
+        snprintf(result, asked->sizes[N_INPUTS], "%s", API(status_text)(w[0]));
+    if (asked->function == ENCODE_MANY)
+        said.status = API(encode_many)(w[0], in[0], in[1], w[1], w[2], result);
+    if (asked->function == SCORE) {
+        const flatwood_options options = {.n_threads = w[2], .isa = w[3]};
+        const flatwood_rows rows = {
+            .values = in[0],
+            .value_type = w[4],
+            .index_type = w[5],
+            .n_rows = w[6],
+            .n_columns = w[7],
+            .row_stride = w[8],
+            .column_stride = w[9],
+            .row_starts = in[1],
+            .column_indices = in[2],
+            .n_stored = w[10],
+            .float32_groups = w[11],
+        };
+        said.status = API(score)(w[0], &rows, result, w[1], &options, &said.fault);
+    }
+    return said;
+}
+
+int main(int count, char **arguments) {
+    if (count != 3) return 2;
+    library = dlopen(arguments[1], RTLD_NOW), prefix = arguments[2];
+    if (!library) return fprintf(stderr, "%s\n", dlerror()), 1;
+    for (request asked; fread(&asked, sizeof asked, 1, stdin);) {
+        /* Each block is an allocation of its exact size, so that a sanitizer sees any step outside it. */
+        void *blocks[N_INPUTS + 1] = {0};
+        for (int i = 0; i <= N_INPUTS; i++) {
+            if (!asked.sizes[i]) continue;
+            if (!(blocks[i] = calloc(1, asked.sizes[i]))) return 1;
+            if (i < N_INPUTS && !fread(blocks[i], asked.sizes[i], 1, stdin)) return 1;
+        }
+        const reply said = answer(&asked, blocks, blocks[N_INPUTS]);
+        fwrite(&said, sizeof said, 1, stdout);
+        if (blocks[N_INPUTS]) fwrite(blocks[N_INPUTS], asked.sizes[N_INPUTS], 1, stdout);
+        fflush(stdout);
+        for (int i = 0; i <= N_INPUTS; i++) free(blocks[i]);
+    }
+    return 0;
+}
