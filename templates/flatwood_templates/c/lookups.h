@@ -46,7 +46,7 @@ INLINE void compute_terms(const double *v, int lanes, int n_terms, const uint64_
         const double *from = v + terms[2 * t] * lanes;
         int32_t whole[MAX_LANES];
         for (int r = 0; r < lanes; r++)
-            whole[r] = (int32_t)((from[r] >= -0x1p31) & (from[r] < 0x1p31) ? from[r] : 0);
+            whole[r] = (int32_t)(((from[r] >= -0x1p31) & (from[r] < 0x1p31)) ? from[r] : 0);
         for (int r = 0; r < lanes; r++) {
             const uint64_t term = (uint64_t)(int64_t)whole[r] * terms[2 * t + 1];
             memcpy(room + (size_t)t * lanes + r, &term, sizeof term);

@@ -39,7 +39,7 @@ INLINE double op_equal(double a, double b) { return a == b; }
 INLINE double op_replace_nan(double x, double fill) { return isnan(x) ? fill : x; }
 INLINE double op_select(double condition, double yes, double no) { return condition != 0 ? yes : no; }
 INLINE double op_replace_between(double x, double low, double high, double fill) {
-    return (low <= x) & (x <= high) ? fill : x;
+    return ((low <= x) & (x <= high)) ? fill : x;
 }
 
 INLINE bool is_refused(double x, bool allow_nan, double limit) {
