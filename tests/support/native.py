@@ -9,11 +9,11 @@ from flatwood_runtime import load
 BATCH_SIZES = (1, 3, 9, 100, 300, 700)
 
 
-def build_unchecked(model, folder, monkeypatch, strategy="auto"):
+def build_unchecked(model, folder, monkeypatch, strategy="auto", **options):
     """One predictor for each instruction set that the file holds and this CPU runs."""
     monkeypatch.setattr(checking, "prepare", lambda imported: None)
     path = folder / "model.so"
-    build(model, path, BuildOptions(strategy, python=False))
+    build(model, path, BuildOptions(strategy, python=False, **options))
     predictors = [load(path, isa=isa) for isa in load(path).info["isas"]]
     return list({predictor.info["isa"]: predictor for predictor in predictors}.values())
 
