@@ -6,9 +6,11 @@ format: the format version.
 source: library, version and estimator.
 build: what the compiler chose, and the user's tags.
 input: the fields of `Schema`, and
-    columns: runs {column, count, missing[, categories]} that cover the inputs in order. Only unnamed
-        numeric columns share a run.
-    precision_groups: for each group, its columns as [start, stop] pairs.
+    columns: runs {column, count, missing[, categories][, ignored]} that cover the inputs in order.
+        Only unnamed columns without categories share a run.
+    takes_own_codes: its columns as [start, stop] pairs.
+    precision_groups: for each `Group`, its columns as [start, stop] pairs.
+    precision_tests: for each, its [test, beside].
     scales_in_input_type: some column step depends on a precision group.
 outputs: by method, the fields of `Output`. The type is float32 when all of `float32_groups` are.
     `apply` and `shap_values` add the `shape` of a row's answer, and the latter its `expected_value`.
@@ -71,22 +73,30 @@ def _input(model: ir.Model) -> dict[str, Any]:
         "wider_rows": schema.wider_rows,
         "integer_arrays": schema.integer_arrays,
         "integer_columns": schema.integer_columns,
+        "keeps_objects": schema.keeps_objects,
+        "takes_own_codes": _runs(schema.takes_own_codes),
         "absent": _rule(schema.absent),
         "columns": _columns(schema, _refuses_missing(model)),
-        "precision_groups": [_runs(group) for group in model.precision_groups],
-        "scales_in_input_type": any(isinstance(step, Apply) and step.precision for step in model.columns),
+        "precision_groups": [_runs(group.columns) for group in model.precision_groups],
+        "precision_tests": [[group.test, group.beside] for group in model.precision_groups],
+        "scales_in_input_type": any(
+            isinstance(step, Apply) and step.precision and step.operation != "copy" for step in model.columns
+        ),
     }
 
 
 def _columns(schema: ir.Schema, refuses_missing: Bools) -> list[dict[str, Any]]:
     alone = np.full(schema.n_inputs, schema.names is not None)
     alone[list(schema.categories)] = True
-    continues = ~alone[1:] & ~alone[:-1] & (refuses_missing[1:] == refuses_missing[:-1])
+    ignored = np.isin(np.arange(schema.n_inputs), schema.ignored)
+    continues = ~(alone[1:] | alone[:-1] | np.diff(refuses_missing) | np.diff(ignored))
     starts = [0, *(np.flatnonzero(~continues) + 1).tolist()]
     columns = []
     for start, stop in zip(starts, [*starts[1:], schema.n_inputs], strict=True):
         missing = "refused" if refuses_missing[start] else "accepted"
         columns.append({"column": start, "count": stop - start, "missing": missing})
+        if ignored[start]:
+            columns[-1]["ignored"] = True
         if known := schema.categories.get(start):
             rules = {"unknown": _rule(known.unknown), "none": _rule(known.none)}
             columns[-1]["categories"] = {"kind": known.kind, "values": _values(known.values), **rules}
@@ -96,7 +106,7 @@ def _columns(schema: ir.Schema, refuses_missing: Bools) -> list[dict[str, Any]]:
 def _refuses_missing(model: ir.Model) -> Bools:
     """(inputs,): found by sending a row of NaN through the column steps."""
     refused = np.zeros(model.schema.n_inputs, bool)
-    refused[[i for i, known in model.schema.categories.items() if known.kind == "hashed"]] = True
+    refused[[i for i, c in model.schema.categories.items() if c.kind == "hashed" and not c.imputed]] = True
     evaluation = ir.Evaluation(model, np.full((1, model.schema.n_inputs), np.nan))
     for step in model.columns:
         if not isinstance(step, Require):

@@ -15,6 +15,7 @@ def count_doubtful(inputs: Inputs, X: Any) -> dict[str | int, dict[str, int]]:
     """See `Predictor.audit`. `inputs` must be made for auditing."""
     rows = inputs.convert(X)
     missing = _count(rows, np.isnan(rows.values))[: inputs.width]
+    missing[inputs.ignored] = 0
     unknown = np.zeros_like(missing)
     for run in inputs.schema["columns"]:
         if (stored := run.get("categories")) and stored["values"]:

@@ -101,9 +101,11 @@ class HashEncoder(Encoder):
     refuses = native = True
     refusal = "cannot be a category of this model; pass a text or an integer"
 
-    def __init__(self, column: int, library: Library, auditing: bool) -> None:
+    def __init__(self, column: int, library: Library, run: dict[str, Any], auditing: bool) -> None:
         super().__init__(column, library)
-        self._missing = math.nan if auditing else REFUSED
+        self._missing = math.nan if auditing or run["missing"] == "accepted" else REFUSED
+        none = read_rule(run["categories"]["none"])
+        self[None] = self._missing if auditing or none is None or math.isnan(none) else none
 
     def __missing__(self, value: Any) -> float:
         if isinstance(value, str):
@@ -128,7 +130,7 @@ def make_encoders(schema: dict[str, Any], library: Library, auditing: bool) -> d
     for run in schema["columns"]:
         column, stored = run["column"], run.get("categories")
         if stored and stored["kind"] == "hashed":
-            encoders[column] = HashEncoder(column, library, auditing)
+            encoders[column] = HashEncoder(column, library, run, auditing)
         elif stored and stored["kind"] != "numeric":
             encoders[column] = LabelEncoder(column, library, stored, auditing)
     return encoders

@@ -35,6 +35,16 @@ def read_classes(stored: Any) -> Array | list[Array]:
     return np.array(read_values(stored["values"]), stored["dtype"])
 
 
+def list_groups(schema: dict[str, Any]) -> list[dict[str, Any]]:
+    """The precision groups, each with its columns as [start, stop] pairs."""
+    groups = schema["precision_groups"]
+    tests = schema.get("precision_tests") or [("float32", "bool")] * len(groups)
+    return [
+        {"columns": runs, "test": test, "beside": beside}
+        for runs, (test, beside) in zip(groups, tests, strict=True)
+    ]
+
+
 def summarise(description: Description) -> dict[str, Any]:
     """A predictor's `info`, but for the instruction set in use."""
     schema, classes = description["input"], description["classes"]
@@ -47,6 +57,7 @@ def summarise(description: Description) -> dict[str, Any]:
         "source": description["source"],
         "n_features": schema["n_inputs"],
         "columns": [_summarise_run(run, schema["names"]) for run in schema["columns"]],
+        "precision_groups": list_groups(schema),
         "sparse": schema["absent"] != "refused",
         "outputs": {name: output["width"] for name, output in description["outputs"].items()},
         "classes": classes,
@@ -58,7 +69,7 @@ def _summarise_run(run: dict[str, Any], names: list[str] | None) -> dict[str, An
         "column": run["column"],
         "count": run["count"],
         "name": names[run["column"]] if names else None,
-        "type": "category" if "categories" in run else "number",
+        "type": "category" if "categories" in run else "ignored" if "ignored" in run else "number",
         "missing": run["missing"],
     }
     if categories := run.get("categories"):

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from flatwood_runtime.inputs import Inputs
-from flatwood_runtime.native import INT32, INT64, Array, Rows
+from flatwood_runtime.native import FLOAT64, INT32, INT64, Array, Rows
+from flatwood_runtime.precision import OBJECT
 from flatwood_runtime.tables import TableReader
 
 # By Arrow's own type numbers, which spare a DataFrame without Arrow columns the import.
@@ -19,7 +20,15 @@ _DICTIONARY = 29
 def read_arrow(inputs: Inputs, table: Any) -> Rows:
     tables = inputs.tables
     columns = [table.column(place) for place in tables.match(table.column_names)]
-    return tables.assemble(columns, table.num_rows, fill_arrow)
+    groups = tables.groups.of_table(columns, _type_of, "arrow")
+    return tables.assemble(columns, table.num_rows, fill_arrow, None, groups)
+
+
+def _type_of(values: Any) -> np.dtype[Any]:
+    if values.type.id not in _NUMBERS:
+        return OBJECT
+    dtype: np.dtype[Any] = np.dtype(values.type.to_pandas_dtype())
+    return FLOAT64 if values.null_count and dtype.kind != "f" else dtype
 
 
 def fill_arrow(tables: TableReader, column: int, values: Any, out: Array, null: Any = None) -> None:

@@ -11,6 +11,7 @@ import pandas as pd
 from flatwood_runtime.from_arrow import fill_arrow
 from flatwood_runtime.inputs import Inputs
 from flatwood_runtime.native import Array, Rows
+from flatwood_runtime.precision import OBJECT
 from flatwood_runtime.tables import TableReader
 
 
@@ -29,7 +30,14 @@ def read_pandas(inputs: Inputs, frame: Any) -> Rows:
     except AttributeError:
         sources = [frame.iloc[:, place] for place in places]
         sources = [s.to_numpy() if isinstance(s.dtype, np.dtype) else s.array for s in sources]
-    return tables.assemble(sources, len(frame.index), _fill, np.nan, tables.float32_groups(sources))
+    return tables.assemble(
+        sources, len(frame.index), _fill, np.nan, tables.groups.of_table(sources, _type_of)
+    )
+
+
+def _type_of(source: Any) -> np.dtype[Any]:
+    """scikit-learn makes float64 or objects of the nullable types, which comes to the same."""
+    return np.asarray(source).dtype if isinstance(source, np.ndarray | pd.Categorical) else OBJECT
 
 
 def _is_floats(block: Any) -> bool:
@@ -55,7 +63,7 @@ def _source(tables: TableReader, column: int, block: Any, offset: int) -> Any:
         return block._ndarray
     if storage == "arrow":
         return block.__arrow_array__()
-    if storage == "levels":
+    if storage == "levels" and column in tables.encoders:
         return tables.levels(column, block.categories, block._ndarray, np.nan)
     return block[offset] if block.ndim == 2 else block
 
@@ -63,6 +71,8 @@ def _source(tables: TableReader, column: int, block: Any, offset: int) -> Any:
 def _fill(tables: TableReader, column: int, values: Any, out: Array) -> None:
     if not isinstance(values, pd.api.extensions.ExtensionArray):
         fill_arrow(tables, column, values, out, np.nan)
+    elif isinstance(values, pd.Categorical):
+        tables.fill_levels(column, tables.levels(column, values.categories, values.codes, np.nan), out)
     elif isinstance(values, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
         dtype = values.dtype.numpy_dtype
         tables.fill(column, values.to_numpy(dtype, na_value=dtype.type(0)), out, values.isna())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 
 from flatwood_runtime.inputs import Inputs
 from flatwood_runtime.native import Array, Rows
+from flatwood_runtime.precision import OBJECT
 from flatwood_runtime.tables import TableReader
 
 # Below this, making a Python string for every row is quicker than finding the distinct ones.
@@ -18,9 +20,21 @@ _MANY_ROWS = 2000
 def read_polars(inputs: Inputs, frame: Any) -> Rows:
     tables, series = inputs.tables, frame.get_columns()
     sources = [series[place] for place in tables.match(frame.columns)]
+    groups = tables.groups.of_table(sources, _type_of, "polars")
     # Python objects have no Arrow form.
     sources = [s.to_numpy() if type(s.dtype) is pl.Object else s for s in sources]
-    return tables.assemble(sources, frame.height, _fill)
+    return tables.assemble(sources, frame.height, _fill, None, groups)
+
+
+def _type_of(series: Any) -> np.dtype[Any]:
+    return _array_type(series.dtype, series.has_nulls())
+
+
+@lru_cache
+def _array_type(dtype: Any, has_nulls: bool) -> np.dtype[Any]:
+    if not (dtype.is_float() or dtype.is_integer() or dtype == pl.Boolean):
+        return OBJECT
+    return pl.Series([None] * has_nulls, dtype=dtype).to_numpy().dtype
 
 
 def _fill(tables: TableReader, column: int, series: Any, out: Array) -> None:
@@ -32,10 +46,16 @@ def _fill(tables: TableReader, column: int, series: Any, out: Array) -> None:
             )
         else:
             tables.fill(column, series.to_numpy(), out)
-    elif len(series) >= _MANY_ROWS and dtype in (pl.String, pl.Categorical, pl.Enum):
+    elif _goes_by_levels(series, column in tables.encoders):
         texts = series.cast(pl.String)
         levels = texts.unique().drop_nulls().to_list()
         codes = texts.cast(pl.Enum(levels)).to_physical().cast(pl.Int64).fill_null(-1)
         tables.fill_levels(column, tables.levels(column, levels, codes.to_numpy(), None), out)
     else:
         tables.fill(column, np.fromiter(series.to_list(), object, len(series)), out)
+
+
+def _goes_by_levels(series: Any, is_encoded: bool) -> bool:
+    if not is_encoded:
+        return series.dtype in (pl.Categorical, pl.Enum)  # which `levels` may have to refuse
+    return len(series) >= _MANY_ROWS and series.dtype in (pl.String, pl.Categorical, pl.Enum)

@@ -13,6 +13,7 @@ from flatwood_runtime.native import FLOAT32, FLOAT64, INT32, INT64, Array, Libra
 
 if TYPE_CHECKING:
     from flatwood_runtime.categories import Encoder
+    from flatwood_runtime.precision import PrecisionGroups
     from flatwood_runtime.tables import TableReader
 
 
@@ -23,6 +24,8 @@ class Inputs:
         self.schema, self.auditing, self._library = schema, auditing, library
         self.width: int = schema["n_inputs"]
         self.names: list[str] | None = schema["names"]
+        runs = (run for run in schema["columns"] if "ignored" in run)
+        self.ignored = [i for run in runs for i in range(run["column"], run["column"] + run["count"])]
         self.encoders: dict[int, Encoder] = {}
         if any("categories" in run for run in schema["columns"]):
             from flatwood_runtime.categories import make_encoders
@@ -75,36 +78,48 @@ class Inputs:
             )
 
     @cached_property
+    def precision_groups(self) -> PrecisionGroups:
+        from flatwood_runtime.precision import PrecisionGroups
+
+        return PrecisionGroups(self.schema)
+
+    @cached_property
     def tables(self) -> TableReader:
         from flatwood_runtime.tables import TableReader
 
         # A cycle would keep a dropped model loaded until the next garbage collection.
         return TableReader(weakref.proxy(self), self._library)
 
-    def _from_array(self, X: Array) -> Rows:
+    def _from_array(self, X: Array, was_list: bool = False) -> Rows:
         if X.ndim != 2 or X.shape[1] != self.width:
             if X.dtype.names and X.ndim == 1:
                 return self.tables.from_mapping({name: X[name] for name in X.dtype.names})
             self.check_shape(X.shape)
             X = X[:, : self.width]
         if X.dtype.kind not in "fiub":
-            return self._from_objects(X)
-        values = self._to_floats(X)
+            return self._from_objects(X, was_list)
+        values, groups = self._to_floats(X), self._groups_of(X)
         if not self.encoded_columns:
-            return Rows(values)
+            return Rows(values, groups)
         # Codes need more bits than float32 has.
-        groups = Rows(values).float32_groups
+        groups = Rows(values, groups).float32_groups
         values = values.astype(FLOAT64, order="F")
         for column in self.encoded_columns:
             self.tables.fill(column, X[:, column], values[:, column])
         return Rows(values, groups)
 
-    def _from_objects(self, X: Array) -> Rows:
+    def _from_objects(self, X: Array, was_list: bool) -> Rows:
+        if self.ignored and X.dtype.kind in "OSUT":
+            X = X.astype(object)
+            X[:, self.ignored] = 0.0
         if self.encoded_columns or X.dtype.kind in "cmMV":
             return self.tables.from_objects(X)
         if not any(isinstance(value, str) for column in self.encoders for value in X[:, column].tolist()):
             # The source takes this as a numeric array.
-            return Rows(self._round(self.tables.numbers_in(X)))
+            numbers = self.tables.numbers_in(X)
+            return Rows(
+                numbers if self.schema.get("keeps_objects") and not was_list else self._round(numbers)
+            )
         for column, encoder in self.encoders.items():
             if encoder.ambiguous:
                 raise ValueError(
@@ -140,7 +155,7 @@ class Inputs:
         # NumPy has made all the values one type, which would change categories.
         if array.dtype.kind not in "fiubO" or self.encoded_columns:
             array = np.array(X, object)
-        return self._from_array(array)
+        return self._from_array(array, was_list=True)
 
     def _from_other(self, X: Any) -> Rows:
         array = np.asarray(X)
@@ -151,7 +166,7 @@ class Inputs:
     def _from_sparse(self, X: Any) -> Rows:
         if self.schema["absent"] == "refused" or self.encoded_columns:
             raise ValueError("this model takes no sparse input, like its source; pass X.toarray()")
-        return self._from_csr(X.tocsr() if X.ndim == 2 else X, 0)
+        return self._from_csr(X.tocsr() if X.ndim == 2 else X, self._groups_of(X))
 
     def _from_csr(self, X: Any, float32_groups: int) -> Rows:
         self.check_shape(X.shape)
@@ -161,6 +176,12 @@ class Inputs:
         starts, indices = (np.require(index, index_type, ("C", "A")) for index in (X.indptr, X.indices))
         return Rows(np.ascontiguousarray(self._to_floats(X.data)), float32_groups, X.shape, starts, indices)
 
+    def _groups_of(self, X: Any) -> int:
+        """The precision groups that a numeric array passes. `Rows` sees to those of floats."""
+        if X.dtype.kind == "f" or not self.schema["precision_groups"]:
+            return 0
+        return self.precision_groups.of_array(X.dtype)
+
     def _to_floats(self, numbers: Array) -> Array:
         """The array itself if C can read it, and else a copy in the type that the source library uses."""
         dtype = numbers.dtype
@@ -168,7 +189,7 @@ class Inputs:
             return numbers
         if dtype.kind == "f" and dtype.itemsize <= 8:
             if dtype.itemsize == 2:
-                self.check_float16()
+                self.precision_groups.check_float16()
             return numbers.astype(FLOAT32 if dtype.itemsize <= 4 else FLOAT64)
         if dtype.kind not in "fiub":
             raise ValueError(f"expected real numbers, got values of type {dtype}")
@@ -179,10 +200,6 @@ class Inputs:
         with np.errstate(over="ignore"):
             rounded = numbers.astype(self.schema["integer_arrays"])
         return rounded.astype(FLOAT64, copy=False) if self.schema["precision_groups"] else rounded
-
-    def check_float16(self) -> None:
-        if self.schema["scales_in_input_type"]:
-            raise ValueError("this model's scalers would compute in float16; convert the input to float32")
 
 
 def _library_of(kind: type) -> str | None:

@@ -157,6 +157,10 @@ class Predictor:
 
         return count_doubtful(self._auditing_inputs, X)
 
+    def encode(self, X: Any) -> Rows:
+        """The rows as the C API takes them: their `values`, `float32_groups` and any CSR indices."""
+        return self._inputs.convert(X)
+
     def score_encoded(self, method: str, X: Any, *, float32_groups: int = 0, n_jobs: int = 1) -> Any:
         """What the batch method of that name returns, for rows as the C API takes them.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -29,16 +28,15 @@ class TableReader:
         self._inputs, self._fill_plain = inputs, library.fill_plain
         self.encoders = inputs.encoders
         self._rounds_integers = inputs.schema["integer_columns"] == "float32"
-        self._groups = [
-            [column for start, stop in runs for column in range(start, stop)]
-            for runs in inputs.schema["precision_groups"]
-        ]
+        self.ignored, self.groups = frozenset(inputs.ignored), inputs.precision_groups
         # Successive tables tend to be alike. Each memory is replaced whole, so threads may share it.
         self._last_match: tuple[object, list[Any] | None, Sequence[int]] = object(), None, ()
         self._last_levels: dict[int, tuple[object, Array, list[Any]]] = {}
 
     def match(self, header: Any, identity: object = None) -> Sequence[int]:
         """Where each of the model's columns is in a table with this header. A range if they are in place.
+
+        An ignored column that the table lacks has the place of some other column.
 
         identity: if given, an object that only equal headers share.
         """
@@ -56,8 +54,10 @@ class TableReader:
 
         sources: NumPy arrays, Levels, or columns that `fill` reads.
         null: the Python value that an Arrow null counts as, among texts.
-        groups: see `float32_groups`.
+        groups: the mask of the precision groups that pass.
         """
+        for column in self.ignored:
+            sources[column] = np.zeros(n_rows)
         values = np.empty((len(sources), n_rows), FLOAT64)
         for column in self._fill_plain(sources, self.encoders, null, self._rounds_integers, values):
             source = sources[column]
@@ -69,17 +69,6 @@ class TableReader:
                 fill(self, column, source, values[column])
         return Rows(values.T, groups)
 
-    def float32_groups(self, sources: list[Any]) -> int:
-        """The mask of the precision groups whose columns are NumPy arrays with the common type float32."""
-        mask = 0
-        for bit, group in enumerate(self._groups):
-            members = map(sources.__getitem__, group)
-            common = _common_type(*{m.dtype if type(m) is np.ndarray else FLOAT64 for m in members})
-            if common == "float16":
-                self._inputs.check_float16()
-            mask |= (common == "float32") << bit
-        return mask
-
     def levels(self, column: int, levels: Any, places: Array, null: Any) -> Levels | Array:
         """A column in which row i holds levels[places[i]], or `null` at place -1.
 
@@ -89,6 +78,7 @@ class TableReader:
         if last is None or last[0] is not levels:
             listed = [*(levels if isinstance(levels, list) else levels.tolist()), null]
             if column not in self.encoders:
+                self._check_own_codes(column, listed[:-1])
                 return np.fromiter(listed, object).take(places)
             last = self._last_levels[column] = levels, self.encoders[column].of_levels(listed), listed
         return last[1], places, last[2]
@@ -103,7 +93,7 @@ class TableReader:
                 self._parse_numbers(column, X[:, column], values[:, column])
         return values
 
-    def from_objects(self, X: Array) -> Rows:
+    def from_objects(self, X: Array, groups: int = 0) -> Rows:
         if len(X) == 1 and X.dtype.hasobject:
             # Going column by column would cost a single row many calls. It still words every refusal.
             row = X.tolist()[0]
@@ -112,21 +102,24 @@ class TableReader:
                     row[column] = encoder[row[column]]
                 values = np.array(row, FLOAT64)
                 if values.ndim == 1 and REFUSED not in row:
-                    return Rows(values[None])
+                    return Rows(values[None], groups)
             except (ValueError, TypeError, OverflowError):
                 pass
-        return self.assemble(list(X.T), len(X))
+        return self.assemble(list(X.T), len(X), groups=groups)
 
     def from_mapping(self, table: Mapping[Any, Any]) -> Rows:
         """A dict of columns."""
         columns = [_as_column(values) for values in self._pick(table)]
-        for column, values in enumerate(columns):
-            if values.ndim != 1 or values.shape != columns[0].shape:
+        read = [column for column in range(len(columns)) if column not in self.ignored]
+        for column in read:
+            values = columns[column]
+            if values.ndim != 1 or values.shape != columns[read[0]].shape:
                 raise ValueError(
                     f"expected columns of one length, got shape {values.shape} for "
                     f"{self._inputs.label(column)}; pass a dict that holds one row to predict_one"
                 )
-        return self.assemble(columns, len(columns[0]), groups=self.float32_groups(columns))
+        groups = self.groups.of_table(columns, _inferred_type)
+        return self.assemble(columns, len(columns[read[0]]), groups=groups)
 
     def from_records(self, records: Sequence[Mapping[Any, Any]]) -> Rows:
         """Dicts that hold one row each."""
@@ -136,7 +129,8 @@ class TableReader:
                 cells[row] = np.fromiter(self._pick(record), object)
             except ValueError as error:
                 raise ValueError(f"row {row}: {error}") from None
-        return self.from_objects(cells)
+        groups = self.groups.of_table(list(cells.T), _inferred_type) if self.groups.reads_any_type else 0
+        return self.from_objects(cells, groups)
 
     def fill(self, column: int, values: Array, out: Array, missing: Array | None = None) -> None:
         """From a NumPy array of any type. Where `missing` is set, the value is NaN whatever it holds."""
@@ -172,6 +166,16 @@ class TableReader:
         if self.encoders[column].refuses and len(codes) and np.fmin.reduce(codes) == REFUSED:
             self._refuse(column, codes, value_at)
 
+    def _check_own_codes(self, column: int, levels: list[Any]) -> None:
+        """Where the source reads a table's codes and we read its values, the two must be the same."""
+        runs = self._inputs.schema.get("takes_own_codes", ())
+        if any(start <= column < stop for start, stop in runs) and levels != list(range(len(levels))):
+            raise ValueError(
+                f"{self._inputs.label(column)} has a category type, but the model did not save that column's "
+                "categories, and its library would read this table's own codes; pass the numbers that it "
+                "was trained on, which for a category column are the codes, with NaN where one is missing"
+            )
+
     def _refuse(self, column: int, codes: Array, value_at: Callable[[int], Any]) -> None:
         if not self._inputs.auditing:
             row = int((codes == REFUSED).argmax())
@@ -193,7 +197,10 @@ class TableReader:
         if self._inputs.names is None:
             raise ValueError("this model knows no column names, so it takes no dict; pass a list or an array")
         values = list(table.values())
-        return [values[place] for place in self.match(list(table))]
+        picked = [values[place] for place in self.match(list(table))]
+        for column in self.ignored:
+            picked[column] = 0.0
+        return picked
 
     def _match(self, header: list[Any]) -> Sequence[int]:
         wanted, in_place = self._inputs.names, range(self._inputs.width)
@@ -203,23 +210,28 @@ class TableReader:
         if names == wanted:
             return in_place
         # Columns that are only numbered from 0 have no names, unless the model's are those numbers.
-        if wanted is None or (header == list(range(len(header))) and not set(wanted) <= set(names)):
+        needed = [name for column, name in enumerate(wanted or ()) if column not in self.ignored]
+        if wanted is None or (header == list(range(len(header))) and not set(needed) <= set(names)):
             self._inputs.check_shape((0, len(header)))
             return in_place
         last = {name: place for place, name in enumerate(names)}
-        if absent := [name for name in wanted if name not in last]:
+        if absent := [name for name in needed if name not in last]:
             more = f" and {len(absent) - 5} more" * (len(absent) > 5)
             listed = ", ".join(map(repr, absent[:5]))
             raise ValueError(f"the input lacks the column{'s' * (len(absent) > 1)} {listed}{more}")
-        repeated = {name for place, name in enumerate(names) if last[name] != place}.intersection(wanted)
+        repeated = {name for place, name in enumerate(names) if last[name] != place}.intersection(needed)
         if repeated:
             raise ValueError(f"the input has more than one column {min(repeated)!r}; drop or rename one")
-        return [last[name] for name in wanted]
+        return [last.get(name, last[needed[0]]) for name in wanted]
 
 
-@lru_cache
-def _common_type(*dtypes: np.dtype[Any]) -> str:
-    return np.result_type(*dtypes).name if all(dtype.kind in "fiub" for dtype in dtypes) else "object"
+def _inferred_type(values: Array) -> np.dtype[Any]:
+    """The type that pandas would give the column."""
+    if not values.dtype.hasobject:
+        return values.dtype
+    kinds = set(map(type, values))
+    are_numbers = kinds and all(issubclass(kind, int | float | np.number | np.bool_) for kind in kinds)
+    return np.result_type(*kinds) if are_numbers else values.dtype
 
 
 def _as_column(values: Any) -> Array:

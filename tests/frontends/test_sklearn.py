@@ -12,37 +12,40 @@ from flatwood.checking.cases import Case, boundary_cases
 from flatwood.checking.referee import Referee
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
+from tests.support.interpreted import groups_passed
 from tests.support.sklearn_models import MODELS
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def encode(schema, X):
-    """The rows that the interpreter takes for a user's input, and the type of each column."""
+    """The rows that the interpreter takes for a user's input."""
     frame = pd.DataFrame(X, dtype=getattr(X, "dtype", None))
     rows = np.empty(frame.shape, np.float32 if (frame.dtypes == np.float32).all() else np.float64)
     for column, (_, values) in enumerate(frame.items()):
         rule = schema.categories.get(column)
-        if rule is None or rule.kind == "numeric":
+        if column in schema.ignored:
+            rows[:, column] = 0
+        elif rule is None or rule.kind == "numeric":
             rows[:, column] = values
         else:
             codes = {value: code for code, value in enumerate(rule.values)} | {None: rule.none}
             rows[:, column] = [
                 codes.get(v, rule.unknown if v == v else math.nan) for v in values.astype(object)
             ]
-    return rows, [dtype if isinstance(dtype, np.dtype) else object for dtype in frame.dtypes]
+    return rows
 
 
-def assert_same(model, case, dtypes=None):
+def assert_same(model, case):
     referee = Referee(model, case)
-    for name, answer in interpret(model, case.rows, case.sparse, dtypes).items():
+    for name, answer in interpret(model, case.rows, case.sparse, case.passed).items():
         referee.compare(name, answer, 0, len(case.rows), "interpreted")
 
 
 def assert_same_on(imported, X):
-    rows, dtypes = encode(imported.model.schema, X)
+    rows, passed = encode(imported.model.schema, X), groups_passed(imported.model, X)
     expected = {name: answer(X) for name, answer in imported.oracle.answers.items()}
-    assert_same(imported.model, Case("given rows", rows, X, imported.oracle.name, expected), dtypes)
+    assert_same(imported.model, Case("given rows", rows, X, imported.oracle.name, expected, passed=passed))
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -110,7 +113,7 @@ def test_an_unknown_category_is_refused_with_its_place(name):
     X.loc[3, "job"] = "cook "
     assert raises(estimator.predict, X)
     with pytest.raises(ValueError, match="row 3, column 4"):
-        interpret(model, encode(model.schema, X)[0])
+        interpret(model, encode(model.schema, X))
 
 
 @pytest.mark.parametrize("name", ["one-hot", "impute-labels", "impute-none", "target", "ordinal-rare"])

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from flatwood.ir import ALWAYS_FLOAT32, Builder, interpret
+from flatwood.ir import ALWAYS_FLOAT32, Builder, Group, interpret
 from flatwood.ir.steps import HASH_MULTIPLIER, INEXACT_OPERATIONS, OPERATIONS
 from tests.support.native import BATCH_SIZES, build_unchecked, in_batches, narrowed
 from tests.support.random_models import finish
@@ -33,7 +33,7 @@ def hash_of(*integers):
 def test_column_steps(tmp_path, monkeypatch):
     rng, builder = np.random.default_rng(0), Builder(8)
     pairs = builder.inputs.reshape(4, 2)
-    by_input = frozenset({tuple(range(8))})
+    by_input = frozenset({Group(tuple(range(8)))})
     exact = [name for name in OPERATIONS if name not in INEXACT_OPERATIONS]
     results = [builder.apply(name, *pairs[: OPERATIONS[name][0]]) for name in exact]
     results += [

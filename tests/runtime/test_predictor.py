@@ -21,7 +21,16 @@ SCORES = st.sampled_from([0.0, -0.0, 1.0, 2.0, -np.inf, np.nan])
 
 
 def test_members_are_those_of_the_source(model):
-    common = {"audit", "info", "n_features_in_", "predict", "predict_one", "raw_scores", "score_encoded"}
+    common = {
+        "audit",
+        "info",
+        "n_features_in_",
+        "predict",
+        "predict_one",
+        "raw_scores",
+        "encode",
+        "score_encoded",
+    }
     extra = {
         "forest": {"apply", "classes_", "predict_proba", "predict_proba_one", "top_k"},
         "summing": {"rank"},

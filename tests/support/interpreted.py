@@ -1,10 +1,24 @@
 """The reference interpreter behind a predictor's methods, for tests that cannot afford a build each."""
 
+import json
 from functools import partial
 
 import numpy as np
 
+from flatwood.description import JSON_OFFSET, describe
 from flatwood.ir import interpret
+from flatwood_runtime.precision import PrecisionGroups
+
+
+def groups_passed(model, X):
+    """The precision groups that an array or a DataFrame passes."""
+    groups = PrecisionGroups(json.loads(describe(model, {})[JSON_OFFSET:-1])["input"])
+    if hasattr(X, "columns"):
+        columns = [s.to_numpy() if isinstance(s.dtype, np.dtype) else s.array for _, s in X.items()]
+        mask = groups.of_table(columns, lambda values: np.asarray(values).dtype)
+    else:
+        mask = groups.of_array(X.dtype)
+    return [group for bit, group in enumerate(model.precision_groups) if mask >> bit & 1]
 
 
 class Interpreted:
@@ -26,8 +40,8 @@ class Interpreted:
             return interpret(self.model, rows, sparse=True)[name]
         if hasattr(X, "columns"):
             columns = [X[name].to_numpy() for name in X.columns]
-            dtypes = [values.dtype for values in columns]
+            passed = groups_passed(self.model, X)
             for column, categories in self.model.schema.categories.items():
                 columns[column] = [categories.values.index(value) for value in columns[column]]
-            return interpret(self.model, np.array(columns, float).T, dtypes=dtypes)[name]
+            return interpret(self.model, np.array(columns, float).T, passed=passed)[name]
         return interpret(self.model, X)[name]

@@ -20,7 +20,7 @@ def echo(schema, refuses_missing=(), float32_with=None):
     if strict := list(refuses_missing):
         builder.require(builder.inputs[strict], np.array(strict), allow_nan=False, limit=1e30)
     values = builder.apply("replace_nan", builder.inputs, ABSENT)
-    precision = float32_with and frozenset([float32_with])
+    precision = float32_with and frozenset([ir.Group(float32_with)])
     scores = builder.linear(values, np.eye(schema.n_inputs), np.zeros(schema.n_inputs), ordered=True)
     outputs = {
         "raw_scores": ir.Output(scores, False),

@@ -1,7 +1,7 @@
 """Rows in each form that a model takes, with the answers that they must get."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -11,9 +11,10 @@ import numpy as np
 from flatwood.checking.sample import MAX_CELLS, affordable_rows, sample_rows
 from flatwood.errors import MismatchError
 from flatwood.frontends.imported import Imported, Oracle
-from flatwood.ir import Model, Schema, interpret
+from flatwood.ir import Group, Model, Schema, interpret
 from flatwood.ir.arrays import Floats, run_of_each
 from flatwood_runtime.native import Rows
+from flatwood_runtime.precision import read_groups
 
 INTERPRETER = "the reference interpreter"
 
@@ -30,7 +31,7 @@ def numbered(row: int) -> str:
 class Case:
     """
     form: such as "float32 rows", for messages.
-    rows: (rows, n_inputs) as the interpreter takes them, with `sparse`.
+    rows: (rows, n_inputs) as the interpreter takes them, with `sparse` and `passed`.
     X: the same rows as a user passes them, or None if only their codes can express them.
     judge: who gave the `expected` answers, which are by output name.
     place: what messages call a row.
@@ -43,6 +44,7 @@ class Case:
     expected: Mapping[str, Any]
     sparse: bool = False
     place: Callable[[int], str] = field(default=numbered)
+    passed: Collection[Group] = ()
 
 
 def boundary_cases(imported: Imported) -> Iterator[Case]:
@@ -82,7 +84,7 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
 def given_cases(imported: Imported, predictor: Any, X: Any, place: Callable[[int], str]) -> Iterator[Case]:
     """A user's own rows, a part at a time. A value that the model refuses raises ValueError."""
     model, oracle = imported.model, imported.oracle
-    inputs = predictor.score_encoded.__self__._inputs
+    groups = [Group(*group) for group in read_groups(predictor.info["precision_groups"])]
     X = X.tocsr() if hasattr(X, "tocsr") else X
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     # A refusal then names its row in X, not in a part.
@@ -91,18 +93,15 @@ def given_cases(imported: Imported, predictor: Any, X: Any, place: Callable[[int
     size = max(MAX_CELLS // (model.n_slots + sum(forest.n_trees for forest in model.forests)) // 4, 1)
     for start in range(0, n_rows, size):
         part = take_rows(X, start, min(start + size, n_rows))
-        encoded = inputs.convert(part)
+        encoded = predictor.encode(part)
         sparse = encoded.row_starts is not None
         rows = _to_dense(encoded, model.schema) if sparse else encoded.values
-        dtypes = np.full(model.schema.n_inputs, "float64")
-        for bit, group in enumerate(model.precision_groups):
-            if encoded.float32_groups >> bit & 1:
-                dtypes[list(group)] = "float32"
+        passed = [group for bit, group in enumerate(groups) if encoded.float32_groups >> bit & 1]
         if oracle:
             judge, expected = oracle.name, _ask(model, oracle, part, f"the rows from {place(start)}")
         else:
-            judge, expected = INTERPRETER, interpret(model, rows, sparse, dtypes.tolist())
-        yield Case("given rows", rows, part, judge, expected, sparse, partial(_shifted, place, start))
+            judge, expected = INTERPRETER, interpret(model, rows, sparse, passed)
+        yield Case("given rows", rows, part, judge, expected, sparse, partial(_shifted, place, start), passed)
 
 
 def take_rows(X: Any, start: int, stop: int) -> Any:

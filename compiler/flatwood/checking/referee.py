@@ -66,7 +66,7 @@ class Referee:
 
     def _radius(self, name: str, rows: Ints) -> Floats:
         if len(new := rows[~self._measured[rows]]):
-            intervals = Intervals(self._model, self._case.rows[new], self._case.sparse)
+            intervals = Intervals(self._model, self._case.rows[new], self._case.sparse, self._case.passed)
             for each, output in self._model.outputs.items():
                 self._radii[each][new] = intervals.radius(output.slots)
             self._measured[new] = True

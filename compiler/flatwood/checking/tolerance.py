@@ -5,7 +5,7 @@ differ at all. Two things are inexact: a linear sum whose order is free, and the
 `log1p` and `pow`. Each opens an interval, which is carried through the head.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import product
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from flatwood.checking.lineage import applies
-from flatwood.ir import Evaluation, Linear, Model
+from flatwood.ir import Evaluation, Group, Linear, Model
 from flatwood.ir.arrays import Bools, Floats, Slots, to_float32
 from flatwood.ir.model import Scorer
 from flatwood.ir.steps import INEXACT_OPERATIONS, Apply, Reader, Reduce, Step, is_slots
@@ -50,8 +50,9 @@ class Intervals:
     low, high: (rows, n_slots), like the evaluation's values.
     """
 
-    def __init__(self, model: Model, rows: Floats, sparse: bool) -> None:
-        evaluation = Evaluation(model, rows, sparse).run(model.columns).run(model.scorers).run(model.head)
+    def __init__(self, model: Model, rows: Floats, sparse: bool, passed: Collection[Group] = ()) -> None:
+        evaluation = Evaluation(model, rows, sparse, passed)
+        evaluation.run(model.columns).run(model.scorers).run(model.head)
         self._evaluation, self._sparse = evaluation, sparse
         # Otherwise a link that is wrongly in float32 would be its own excuse.
         self._has_float32_scores = any(map(_may_be_float32, model.scorers))
@@ -59,7 +60,7 @@ class Intervals:
         with np.errstate(all="ignore"):
             for scorer in model.scorers:
                 if isinstance(scorer, Linear) and not scorer.ordered:
-                    self._widen(scorer.results, _linear_error(scorer, evaluation.read(scorer.features)))
+                    self._widen(scorer.results, self._linear_error(scorer))
             for step in model.head:
                 self._carry(step)
 
@@ -69,6 +70,27 @@ class Intervals:
         with np.errstate(invalid="ignore"):
             radius = np.nan_to_num(np.maximum(high - value, value - low), nan=np.inf, posinf=np.inf)
         return np.where(low < high, radius, 0)
+
+    def _linear_error(self, linear: Linear) -> Floats:
+        """(rows, outputs) the bound on the difference between two orders of one sum.
+
+        The library may have worked in float32 if all the factors are float32 values.
+        """
+        features = self._evaluation.read(linear.features)
+        narrow = (to_float32(features) == features).all(axis=1)[:, None] & _may_be_float32(linear)
+        eps, tiny, largest = (
+            np.where(narrow, getattr(np.finfo(np.float32), name), getattr(np.finfo(np.float64), name))
+            for name in ("eps", "tiny", "max")
+        )
+        n_terms = np.count_nonzero(features, axis=1)[:, None]
+        total = np.where(n_terms > 0, np.abs(features) @ np.abs(linear.weights) + np.abs(linear.intercept), 0)
+        # SciPy adds a sparse row's terms one by one, so its errors pile up like a random walk.
+        # The kernel follows that order only in float64, and only for the input as it stands.
+        is_sparse = linear.sparse == "always" or (linear.sparse == "input" and self._sparse)
+        has_steps = any(len(step.results) for step in self._evaluation.model.columns)
+        walk = np.where(is_sparse & (narrow | has_steps), 2 * np.sqrt(n_terms), 0)
+        error = np.maximum(LINEAR_EPS, walk) * eps * total + tiny * eps * n_terms
+        return np.where(total < largest, error, np.inf)
 
     def _widen(self, slots: Slots, error: Floats) -> None:
         self.low[:, slots] = np.where(np.isinf(error), -np.inf, self.low[:, slots] - error)
@@ -110,24 +132,6 @@ class Intervals:
             choices = [[low, high, np.clip(np.maximum(*lows), low, high)] for low, high in choices]
         float32 = self._evaluation.is_float32(step.precision)
         return [step.evaluate(_in_turn(corner), float32) for corner in product(*choices)]
-
-
-def _linear_error(linear: Linear, features: Floats) -> Floats:
-    """(rows, outputs) the bound on the difference between two orders of one sum.
-
-    Rounding errors pile up like a random walk, so past 16 terms the bound grows with their square root.
-    The library may have worked in float32 if all the factors are float32 values.
-    """
-    narrow = (to_float32(features) == features).all(axis=1) & _may_be_float32(linear)
-    eps, tiny, largest = (
-        np.where(narrow, getattr(np.finfo(np.float32), name), getattr(np.finfo(np.float64), name))[:, None]
-        for name in ("eps", "tiny", "max")
-    )
-    magnitude = np.abs(features) @ np.abs(linear.weights)
-    n_terms = np.count_nonzero(features, axis=1)[:, None]
-    total = np.where(n_terms > 0, magnitude + np.abs(linear.intercept), 0)
-    error = np.maximum(LINEAR_EPS, 2 * np.sqrt(n_terms)) * eps * total + tiny * eps * n_terms
-    return np.where(total < largest, error, np.inf)
 
 
 def _may_be_float32(scorer: Scorer) -> bool:

@@ -119,7 +119,7 @@ class ColumnValues:
         if self.is_closed[column]:
             categories = self._lineage.model.schema.categories[column]
             if categories.kind == "hashed":
-                return np.setdiff1d([1.0, -2.0], known)
+                return np.append(np.setdiff1d([1.0, -2.0], known), [np.nan] * categories.imputed)
             return np.array([np.nan] if categories.unknown is None else [np.nan, categories.unknown])
         top = known[np.isfinite(known)].max(initial=0)
         gaps = np.setdiff1d(np.arange(min(top, 64)), known)

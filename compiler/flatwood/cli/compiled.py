@@ -81,6 +81,9 @@ class CompiledFile:
         stored = {run["column"]: run["categories"] for run in self._schema["columns"] if "categories" in run}
         self.encodings: dict[int, str] = {column: entry["kind"] for column, entry in stored.items()}
         self.categories = {column: read_values(entry["values"]) for column, entry in stored.items()}
+        runs = self._schema["columns"]
+        self._ignored = {run["column"] + i for run in runs if "ignored" in run for i in range(run["count"])}
+        self._imputed = {run["column"] for run in runs if run["missing"] == "accepted"}.intersection(stored)
         # scikit-learn tells None from NaN, and an empty cell was NaN to it unless it learned None.
         self._wants_nan = [
             column
@@ -133,8 +136,11 @@ class CompiledFile:
 
     def _field(self, column: int) -> Field:
         name = self.names[column] if self.names else None
+        if column in self._ignored:
+            return Field(name, "ignored")
         if self.encodings.get(column) == "hashed":
-            return Field(name, "verbatim")
+            # An imputer was fitted on the missing values that pandas read.
+            return Field(name, "text" if column in self._imputed else "verbatim")
         known = [value for value in self.categories.get(column, ()) if value is not None and value == value]
         texts = frozenset(value for value in known if isinstance(value, str))
         if texts and len(texts) < len(known):

@@ -7,7 +7,15 @@ from dataclasses import dataclass
 from itertools import islice
 
 from flatwood.data.cells import is_number
-from flatwood.data.fields import Field, find_columns, first_columns, listing, loosely, names_of
+from flatwood.data.fields import (
+    Field,
+    fields_by_position,
+    find_fields,
+    first_columns,
+    listing,
+    loosely,
+    names_of,
+)
 from flatwood.errors import DataError
 
 DELIMITERS = "\t;|, "
@@ -21,14 +29,14 @@ MAX_CELLS_TRIED = 200
 class Layout:
     """
     n_columns: of every line.
-    positions: the column of each field.
+    positions: the column of each field, or None if it is ignored.
     n_skipped: the lines before the first row.
     is_padded: the header shows that a space follows each delimiter, and the model's names do not.
     """
 
     delimiter: str
     n_columns: int
-    positions: list[int]
+    positions: list[int | None]
     n_skipped: int
     is_padded: bool = False
 
@@ -59,7 +67,7 @@ def find_layout(
         records = sorted((record for reading in readings for record in reading), key=_preference)
         best = max(records, key=lambda r: len(wanted.intersection(map(loosely, r.cells))), default=None)
         if best and wanted.intersection(map(loosely, best.cells)):
-            positions = find_columns(best.cells, names_of(fields), f"{file_name}, line {best.first_line}")
+            positions = find_fields(best.cells, fields, f"{file_name}, line {best.first_line}")
             if best is not readings[DELIMITERS.index(best.delimiter)][0]:
                 note(f"{file_name}: skipped the lines above the header on line {best.first_line}")
             spaced = {cell.startswith(" ") for cell in best.cells[1:]} == {True}
@@ -78,14 +86,15 @@ def find_layout(
             f"{place}: expected a header with {listing(names_of(fields))}, got {listing(cells)}. "
             "If the file has no header, and the model's columns in order, pass --no-header"
         )
-    positions = first_columns(len(cells) - has_index, len(fields), wider_rows, place, note)
+    taken = first_columns(len(cells) - has_index, len(fields), wider_rows, place, note)
     if header is None:
         raise DataError(f"{place}: {listing(cells)} could be a header or a row; pass --header or --no-header")
     if header or is_named:
         reason = "the model has no column names" if header else "there is no header"
         note(f"{file_name}: {reason}, so columns are taken by position")
     n_skipped = first.last_line if header else first.first_line - 1
-    return Layout(first.delimiter, len(cells), [position + has_index for position in positions], n_skipped)
+    positions = fields_by_position([position + has_index for position in taken], fields)
+    return Layout(first.delimiter, len(cells), positions, n_skipped)
 
 
 def first_record(text: str, file_name: str, n_columns: int | None = None) -> Record:

@@ -7,7 +7,6 @@ from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from flatwood.data.cells import CellError, decimal_mark, read_cells
@@ -49,13 +48,12 @@ def read_csv(
     top = next(blocks)
     layout = find_layout(top.text, fields, header, wider_rows, top.file_name, note)
     top = top.after(sum(len(line[0]) for line in islice(LINE.finditer(top.text), layout.n_skipped)))
-    seen_empty_row = False
-    for lines in _whole_records(chain([top], blocks), layout):
+    for lines in _without_empty_tail(_whole_records(chain([top], blocks), layout), layout, note):
         cells = _split(lines, layout)
         if not len(cells):
             continue
         block = TableBlock(None, _row_finder(lines, layout))
-        columns = [cells[str(position)] for position in layout.positions]
+        columns = [None if position is None else cells[str(position)] for position in layout.positions]
         numeric = [column for column, field in zip(columns, fields, strict=True) if field.is_numeric]
         if not (decimal := decimal or decimal_mark(numeric, layout.delimiter)):
             raise DataError(
@@ -64,15 +62,15 @@ def read_csv(
             )
         values = []
         for column, field, position in zip(columns, fields, layout.positions, strict=True):
+            if position is None:
+                values.append(pa.nulls(len(cells), pa.float64()))
+                continue
             try:
                 values.append(read_cells(column, field, decimal, layout.is_padded))
             except CellError as error:
                 row, problem = error.args
                 name = position + 1 if field.name is None else repr(field.name)
                 raise DataError(f"{block.place(row)}, column {name}: {problem}") from None
-        if not seen_empty_row and (row := _first_empty_row(values)) >= 0:
-            note(f"{block.place(row)}: every value is missing; such lines still count as rows")
-            seen_empty_row = True
         yield replace(block, table=pa.table(values, names=names_of(fields)))
 
 
@@ -117,6 +115,31 @@ def _whole_records(blocks: Iterator[Lines], layout: Layout) -> Iterator[Lines]:
         )
 
 
+def _without_empty_tail(
+    blocks: Iterator[Lines], layout: Layout, note: Callable[[str], None]
+) -> Iterator[Lines]:
+    """Spreadsheets leave lines of empty cells below a table. Above a row, such a line is ambiguous."""
+    delimiter = layout.delimiter
+    empty = re.compile(rf'(?:"")?(?: *+{re.escape(delimiter)}(?:"")?)++ *+')
+    starts = delimiter, f'""{delimiter}', f" {delimiter}"
+    first_empty = None
+    for lines in blocks:
+        text, end = lines.text, 0 if first_empty else len(lines.text)
+        is_suspect = text.startswith(starts) or any(e + start in text for e in "\r\n" for start in starts)
+        for record in _records(text, layout) if first_empty or is_suspect else ():
+            if not empty.fullmatch(record[0]):
+                if first_empty:
+                    raise DataError(
+                        f"{first_empty}: a line of empty cells could be a row of missing values or no row "
+                        "at all; remove it, or write NA in one of its cells"
+                    )
+            elif not first_empty:
+                first_empty, end = lines.place_at(record.start()), record.start()
+        yield replace(lines, text=text[:end])
+    if first_empty:
+        note(f"{first_empty}: skipped the lines of empty cells from here to the end")
+
+
 def _split(lines: Lines, layout: Layout) -> Any:
     """A table of texts, whose columns are named by their positions."""
     if layout.n_columns == 1 and (blank := re.search(r"(?<![^\n])\r?\n|(?<=\r)\r", lines.text.rstrip())):
@@ -133,7 +156,7 @@ def _split(lines: Lines, layout: Layout) -> Any:
         return "error" if row.text.strip(" ") else "skip"
 
     names = [str(position) for position in range(layout.n_columns)]
-    wanted = {names[position]: pa.string() for position in layout.positions}
+    wanted = {names[position]: pa.string() for position in layout.positions if position is not None}
     data = lines.text.encode()
     try:
         return pyarrow.csv.read_csv(
@@ -163,13 +186,6 @@ def _records(text: str, layout: Layout) -> Iterator[re.Match[str]]:
 
 def _row_finder(lines: Lines, layout: Layout) -> Callable[[int], str]:
     return lambda row: lines.place_at(next(islice(_records(lines.text, layout), row, None)).start())
-
-
-def _first_empty_row(columns: list[Any]) -> int:
-    """The first row in which several columns are all null, or -1."""
-    if len(columns) == 1 or not all(column.null_count for column in columns):
-        return -1
-    return int(pc.index(pc.is_null(pc.coalesce(*(pc.cast(c, pa.string()) for c in columns))), True).as_py())
 
 
 def _count_lines(text: str) -> int:

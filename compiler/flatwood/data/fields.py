@@ -19,11 +19,12 @@ class Field:
     kind: how a cell of a CSV file is read. It is never guessed from the cells, so "007" can be a text.
         "integer" keeps all 64 bits of whole numbers, and reads others as "number" does.
         "verbatim" is a text for which only the empty cell is missing.
+        "ignored" is not read: it gives nulls, and a header need not name it.
     known: texts that stand for themselves, even if they look like a missing value, as "NA" does.
     """
 
     name: str | None
-    kind: Literal["number", "integer", "text", "verbatim"] = "number"
+    kind: Literal["number", "integer", "text", "verbatim", "ignored"] = "number"
     known: frozenset[str] = frozenset()
 
     @property
@@ -49,6 +50,18 @@ def names_of(fields: Sequence[Field]) -> list[str]:
 def loosely(name: str) -> str:
     """A column name without what people and libraries change in it: case, padding, and `_` for a space."""
     return "_".join(name.casefold().split())
+
+
+def find_fields(header: Sequence[str], fields: Sequence[Field], place: str) -> list[int | None]:
+    """The position of each field by its name, or None for an ignored one."""
+    wanted = [field for field in fields if field.kind != "ignored"]
+    positions = iter(find_columns(header, names_of(wanted), place))
+    return [None if field.kind == "ignored" else next(positions) for field in fields]
+
+
+def fields_by_position(positions: Sequence[int], fields: Sequence[Field]) -> list[int | None]:
+    """As `find_fields`, for the columns at these positions."""
+    return [None if field.kind == "ignored" else at for at, field in zip(positions, fields, strict=True)]
 
 
 def find_columns(header: Sequence[str], names: Sequence[str], place: str) -> list[int]:

@@ -9,7 +9,15 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from flatwood.data.fields import Field, TableBlock, find_columns, first_columns, names_of
+from flatwood.data.fields import (
+    Field,
+    TableBlock,
+    fields_by_position,
+    find_columns,
+    find_fields,
+    first_columns,
+    names_of,
+)
 from flatwood.data.streams import STANDARD_INPUT, FilePath, line_blocks, name_of
 from flatwood.errors import DataError, UsageError
 
@@ -106,16 +114,21 @@ def _read_parquet(
     file, name = _open_parquet(path), name_of(path)
     if fields[0].name is None:
         stored = _data_columns(file)
-        positions = first_columns(len(stored), len(fields), wider_rows, name, note)
+        positions = fields_by_position(
+            first_columns(len(stored), len(fields), wider_rows, name, note), fields
+        )
         find_columns(stored, stored[: len(fields)], name)  # PyArrow picks columns by name, so none may repeat
         note(f"{name}: the model has no column names, so columns are taken by position")
     else:
         stored = file.schema_arrow.names
-        positions = find_columns(stored, names_of(fields), name)
-    wanted, n_rows = [stored[position] for position in positions], 0
+        positions = find_fields(stored, fields, name)
+    wanted, n_rows = [stored[position] for position in positions if position is not None], 0
     try:
         for batch in file.iter_batches(max(PARQUET_BLOCK_CELLS // len(fields), 64), columns=wanted):
-            table = pa.table([batch[column] for column in wanted], names=names_of(fields))
+            columns = [
+                pa.nulls(len(batch), pa.float64()) if at is None else batch[stored[at]] for at in positions
+            ]
+            table = pa.table(columns, names=names_of(fields))
             yield TableBlock(table, partial(_place_of_row, name, n_rows))
             n_rows += len(batch)
     except (pa.ArrowException, OSError) as error:

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from flatwood.errors import ModelError
 from flatwood.frontends.imported import Imported, Oracle
 from flatwood.frontends.present import presenter
-from flatwood.ir import Builder, Output, Precision, Schema, Slots, Source
+from flatwood.ir import Builder, Group, Output, Precision, Schema, Slots, Source
 from flatwood.ir.arrays import Floats, Ints
+from flatwood.ir.linear import Sparsity
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +32,12 @@ class Features:
     slots: Slots
     inputs: Ints
     precision: Precision
-    sparse: Literal["never", "always", "input"]
+    sparse: Sparsity
     is_raw: bool = False
 
     @classmethod
     def raw(cls, builder: Builder) -> Self:
-        every_column = frozenset({tuple(range(len(builder.inputs)))})
+        every_column = frozenset({Group(tuple(range(len(builder.inputs))))})
         return cls(builder.inputs, np.arange(len(builder.inputs)), every_column, "input", is_raw=True)
 
     def expect(self, count: int, name: str) -> None:

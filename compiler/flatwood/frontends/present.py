@@ -9,9 +9,10 @@ import numpy as np
 
 from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import Floats
+from flatwood.ir.schema import Category
 
 
-def presenter(schema: Schema, texts: Mapping[float, str] | None = None) -> Callable[[Floats], Any]:
+def presenter(schema: Schema, texts: Mapping[float, Category] | None = None) -> Callable[[Floats], Any]:
     """An `Oracle.present`: gives a DataFrame if the schema has names or labels, else the rows themselves.
 
     texts: a text for each hash that a "hashed" column should be able to show.
@@ -19,7 +20,7 @@ def presenter(schema: Schema, texts: Mapping[float, str] | None = None) -> Calla
     return partial(_present, schema, texts or {})
 
 
-def _present(schema: Schema, texts: Mapping[float, str], rows: Floats) -> Any:
+def _present(schema: Schema, texts: Mapping[float, Category], rows: Floats) -> Any:
     encoded = {column: c for column, c in schema.categories.items() if c.kind != "numeric"}
     if schema.names is None and not encoded:
         return rows
@@ -43,10 +44,10 @@ def _present(schema: Schema, texts: Mapping[float, str], rows: Floats) -> Any:
     return frame
 
 
-def _labels(categories: Categories, texts: Mapping[float, str], codes: Floats) -> Any:
+def _labels(categories: Categories, texts: Mapping[float, Category], codes: Floats) -> Any:
     """(rows,) objects. A code that stands for no known value becomes an unseen or a missing one."""
     if categories.kind == "hashed":
-        return np.array([texts.get(code, f"unseen {code}") for code in codes.tolist()], object)
+        return np.array([texts.get(c, f"unseen {c}") if c == c else c for c in codes.tolist()], object)
     count = len(categories.values)
     unseen = math.nan if categories.kind == "coded" else _unseen(categories)
     choices = np.array([*categories.values, unseen, math.nan], object)

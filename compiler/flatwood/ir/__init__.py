@@ -6,8 +6,8 @@ from flatwood.ir.forest import Forest, LinearLeaves
 from flatwood.ir.interpreter import Evaluation, interpret
 from flatwood.ir.linear import Linear
 from flatwood.ir.model import Model, Output, Source
+from flatwood.ir.precision import ALWAYS_FLOAT32, Group, Precision
 from flatwood.ir.schema import Categories, Schema
-from flatwood.ir.steps import ALWAYS_FLOAT32, Precision
 from flatwood.ir.trees import Tree
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "Categories",
     "Evaluation",
     "Forest",
+    "Group",
     "Linear",
     "LinearLeaves",
     "Model",

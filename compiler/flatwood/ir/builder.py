@@ -1,6 +1,7 @@
 """How front ends write a model: each call adds a step and returns the slots of its results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -8,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from flatwood.ir.arrays import Floats, Ints, Slots, ensure, offsets_of
-from flatwood.ir.linear import Linear
+from flatwood.ir.linear import Linear, Sparsity
 from flatwood.ir.model import Model, Output, Scorer, Source
+from flatwood.ir.precision import Precision
 from flatwood.ir.schema import Schema
 from flatwood.ir.steps import (
     Apply,
@@ -17,7 +19,6 @@ from flatwood.ir.steps import (
     Interpolate,
     Layout,
     Lookup,
-    Precision,
     Reduce,
     Require,
     Sort,
@@ -110,11 +111,18 @@ class Builder:
         forest = assemble(trees, features, self._new(len(base)), base, compare)
         return self._add_scorer(forest if leaf_shape is None else replace(forest, leaf_shape=leaf_shape))
 
-    def linear(self, features: Slots, weights: Floats, intercept: Floats, ordered: bool = False) -> Slots:
+    def linear(
+        self,
+        features: Slots,
+        weights: Floats,
+        intercept: Floats,
+        ordered: bool = False,
+        sparse: Sparsity = "never",
+    ) -> Slots:
         """See `Linear`."""
         dtype = weights.dtype if ordered else np.float64
         terms = weights.astype(dtype), intercept.astype(dtype)
-        return self._add_scorer(Linear(self._new(len(intercept)), features, *terms, ordered))
+        return self._add_scorer(Linear(self._new(len(intercept)), features, *terms, ordered, sparse))
 
     def finish(
         self, source: Source, schema: Schema, outputs: Mapping[str, Output], classes: Any = None
@@ -123,6 +131,11 @@ class Builder:
         return Model(
             source, schema, *stages, outputs, tuple(classes) if isinstance(classes, list) else classes
         )
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Returns a function that takes back, once, whatever is added from now on."""
+        state = {name: copy(value) for name, value in vars(self).items()}
+        return lambda: vars(self).update(state)
 
     def _new(self, count: int) -> Slots:
         self._n_slots += count

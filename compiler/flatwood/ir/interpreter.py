@@ -1,14 +1,14 @@
 """The reference interpreter: what a model means, in plain NumPy."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from flatwood.ir.arrays import Floats, Ints, Slots
 from flatwood.ir.model import Model, Output, Scorer
-from flatwood.ir.steps import Apply, Precision, Require, Step
+from flatwood.ir.precision import Group, Precision
+from flatwood.ir.steps import Apply, Require, Step
 
 
 class Evaluation:
@@ -16,11 +16,11 @@ class Evaluation:
 
     rows: (rows, n_inputs) numbers, with categories already encoded, as the C API takes them.
     sparse: the rows came from a sparse matrix, and hold `schema.absent` where it stored nothing.
-    dtypes: the type of each column, if the rows came from a table.
+    passed: for float64 rows made from other types, the precision groups that pass their tests.
     """
 
     def __init__(
-        self, model: Model, rows: Floats, sparse: bool = False, dtypes: Sequence[DTypeLike] | None = None
+        self, model: Model, rows: Floats, sparse: bool = False, passed: Collection[Group] = ()
     ) -> None:
         self.model = model
         self.values = np.zeros((len(rows), model.n_slots), order="F")
@@ -28,15 +28,13 @@ class Evaluation:
         # (rows,) an input column at which each row is refused, or -1.
         self.refused_at: Ints = np.full(len(rows), -1)
         self._layout = "sparse" if sparse else "dense"
-        self._dtypes = [rows.dtype] * model.schema.n_inputs if dtypes is None else dtypes
+        self._all_pass, self._passed = rows.dtype == np.float32, passed
 
     def read(self, slots: Slots) -> Floats:
         return self.values[:, slots]
 
     def is_float32(self, precision: Precision) -> bool:
-        return precision is not None and all(
-            np.result_type(*{self._dtypes[column] for column in group}) == np.float32 for group in precision
-        )
+        return precision is not None and (self._all_pass or precision.issubset(self._passed))
 
     def run(self, parts: Iterable[Step | Scorer]) -> "Evaluation":
         for part in parts:
@@ -72,10 +70,10 @@ class Evaluation:
 
 
 def interpret(
-    model: Model, rows: Floats, sparse: bool = False, dtypes: Sequence[DTypeLike] | None = None
+    model: Model, rows: Floats, sparse: bool = False, passed: Collection[Group] = ()
 ) -> dict[str, Any]:
     """Every output of the model, by name. The arguments are those of `Evaluation`."""
-    evaluation = Evaluation(model, rows, sparse, dtypes).run(model.columns)
+    evaluation = Evaluation(model, rows, sparse, passed).run(model.columns)
     for row in np.flatnonzero(evaluation.refused_at >= 0)[:1]:
         column = evaluation.refused_at[row]
         raise ValueError(f"row {row}, column {column}: the model refuses {rows[row, column]}")

@@ -1,11 +1,15 @@
 """The `Linear` scorer: a weighted sum of features for each output."""
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from flatwood.ir.arrays import Floats, Ints, Slots, ensure
 from flatwood.ir.steps import Reader
+
+# When a matrix is sparse. "input" means whenever the user's input is.
+Sparsity: TypeAlias = Literal["never", "always", "input"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +22,8 @@ class Linear:
     ordered: the source starts from the intercept and adds the products in order, all in the type
         of `weights`, so its bits can be matched. Otherwise any order is right, in float64,
         and the columns stage must refuse features that are not finite.
+    sparse: when the source multiplies a sparse matrix, whose terms it adds one by one. The check
+        allows for the error of that; the score is the same.
     """
 
     results: Slots
@@ -25,6 +31,7 @@ class Linear:
     weights: Floats
     intercept: Floats
     ordered: bool = False
+    sparse: Sparsity = "never"
 
     def __post_init__(self) -> None:
         shape = len(self.features), len(self.results)

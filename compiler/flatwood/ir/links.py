@@ -4,7 +4,7 @@ from functools import partial
 
 from flatwood.ir.arrays import Slots
 from flatwood.ir.builder import Builder
-from flatwood.ir.steps import Precision
+from flatwood.ir.precision import Precision
 
 
 def sigmoid(builder: Builder, scores: Slots, precision: Precision = None) -> Slots:

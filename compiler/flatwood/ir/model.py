@@ -12,8 +12,9 @@ from flatwood.errors import ModelError
 from flatwood.ir.arrays import Slots, ensure
 from flatwood.ir.forest import Forest
 from flatwood.ir.linear import Linear
+from flatwood.ir.precision import Group, Precision
 from flatwood.ir.schema import Schema
-from flatwood.ir.steps import Apply, Precision, Step
+from flatwood.ir.steps import Apply, Step
 
 Scorer: TypeAlias = Forest | Linear
 
@@ -107,14 +108,14 @@ class Model:
         return [scorer for scorer in self.scorers if isinstance(scorer, Forest)]
 
     @cached_property
-    def precision_groups(self) -> tuple[tuple[int, ...], ...]:
+    def precision_groups(self) -> tuple[Group, ...]:
         """The groups of input columns whose common type matters. Group i is bit i of a mask."""
         steps = [part for part in self._parts() if isinstance(part, Apply)]
         precisions = [step.precision for step in steps] + [out.precision for out in self.outputs.values()]
         return tuple(sorted({group for precision in precisions for group in precision or ()}))
 
-    def mask_of(self, precision: frozenset[tuple[int, ...]]) -> int:
-        """The bits of the groups that must all be float32 for `precision` to mean float32."""
+    def mask_of(self, precision: frozenset[Group]) -> int:
+        """The bits of the groups that must all pass for `precision` to mean float32."""
         return sum(1 << self.precision_groups.index(group) for group in precision)
 
     def _parts(self) -> Iterator[Step | Scorer]:

@@ -1,7 +1,7 @@
 """What a model accepts, and how a user's values become the numbers in its input slots."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -22,18 +22,20 @@ class Categories:
         "labelled": the number is the value's position in `values`.
         "coded": as "labelled", but a numeric array holds positions already, not values.
         "hashed": the number is the signed low 32 bits of the CityHash64 of the value's text.
-        Integers count as their decimal text, and floats and missing values are refused.
+        Integers count as their decimal text. Floats are refused, and so are missing values,
+        unless the column is `imputed`.
         `values` holds the hashes that the model knows.
     unknown
         The number for a value outside `values`, or None to refuse it ("labelled" and "coded").
     none
-        The number for Python's None, which some libraries tell apart from NaN.
+        The number for Python's None, which some libraries tell apart from NaN. -inf refuses it.
     """
 
     kind: Literal["numeric", "labelled", "coded", "hashed"]
     values: tuple[Category, ...]
     unknown: float | None = math.nan
     none: float = math.nan
+    imputed: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,13 @@ class Schema:
         The source ignores columns past `n_inputs`.
     integer_arrays, integer_columns
         The type that integers are rounded to, in an array and in a table.
+    keeps_objects
+        An array of Python objects becomes float64. Otherwise it is rounded as one of integers is.
+    ignored
+        Columns that nothing reads. They may hold anything, and a table that has names may lack them.
+    takes_own_codes
+        Columns in which the source would take a table's own category codes for the training codes,
+        unless it knows the categories' values.
     absent
         The value of an entry that a sparse matrix does not store, or None to refuse sparse input.
     """
@@ -60,6 +69,9 @@ class Schema:
     integer_arrays: FloatName = "float64"
     integer_columns: FloatName = "float64"
     absent: float | None = 0.0
+    keeps_objects: bool = False
+    ignored: Sequence[int] = ()
+    takes_own_codes: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         count = self.n_inputs

@@ -13,14 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.ir.arrays import Bools, Floats, Ints, Slots, ensure, ensure_runs, take_runs, to_float32
+from flatwood.ir.precision import Precision
 
 Reader: TypeAlias = Callable[[Slots], Floats]
 Layout: TypeAlias = Literal["dense", "sparse"]
-
-# Some libraries compute in the type of their input. A precision lists groups of input columns, and
-# means float32 when the common type of each group is float32. None means float64, whatever the input.
-Precision: TypeAlias = frozenset[tuple[int, ...]] | None
-ALWAYS_FLOAT32: Precision = frozenset()
 
 # Name: (number of operands, definition). Comparisons give 1 or 0, and 0 for NaN.
 OPERATIONS: dict[str, tuple[int, Callable[..., Any]]] = {

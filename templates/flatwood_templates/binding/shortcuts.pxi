@@ -98,7 +98,8 @@ cdef class BatchShortcut(Shortcut):
 cdef class RowShortcut(Shortcut):
     cdef list names, encoders, labels
     cdef object float64
-    cdef bint ambiguous, rounds_objects
+    cdef frozenset ignored
+    cdef bint ambiguous, rounds_objects, has_ignored
 
     def __init__(self, module, predictor, name, answer):
         Shortcut.__init__(self, module, predictor, name, answer)
@@ -106,6 +107,7 @@ cdef class RowShortcut(Shortcut):
         self.labels = self.classes.tolist() if answer.labels else None
         self.names, self.float64 = inputs.names, dtypes[FLOAT64].type
         self.encoders = [inputs.encoders.get(i) for i in range(self.n_inputs)] if inputs.encoders else None
+        self.ignored, self.has_ignored = frozenset(inputs.ignored), bool(inputs.ignored)
         self.ambiguous = any([encoder.ambiguous for encoder in inputs.encoders.values()])
         self.rounds_objects = self.takes_arrays and inputs.schema["integer_arrays"] == "float32"
 
@@ -133,6 +135,9 @@ cdef class RowShortcut(Shortcut):
         cdef PyObject *item
         cdef Py_ssize_t i
         for i in range(self.n_inputs):
+            if self.has_ignored and i in self.ignored:
+                values[i] = 0
+                continue
             if by_name:
                 item = PyDict_GetItemWithError(row, self.names[i])
             else:

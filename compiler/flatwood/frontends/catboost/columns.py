@@ -1,6 +1,10 @@
 """The input of a CatBoost model, which knows its categories only by their hashes."""
 
+import json
 from collections import defaultdict
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -42,6 +46,20 @@ def present(schema: Schema, rows: Floats) -> object:
     codes = np.unique(rows[:, list(schema.categories)]).astype(np.float64)
     hashes = codes[(codes >= -(2**31)) & (codes < 2**31) & (codes == np.trunc(codes))].astype(np.int64)
     return presenter(schema, dict(zip(hashes.tolist(), texts_with_hashes(hashes), strict=True)))(rows)
+
+
+@cache
+def hash_of(text: str) -> float:
+    """CatBoost shows a text's hash only in the export of a model, so this trains the least one."""
+    import catboost
+
+    pool = catboost.Pool([[text], [f"{text}?"]], [0, 1], cat_features=[0])
+    model = catboost.CatBoostRegressor(1, thread_count=1, verbose=False, allow_writing_files=False).fit(pool)
+    with TemporaryDirectory() as directory:
+        model.save_model(path := f"{directory}/model.json", "json", pool=pool)
+        listed = json.loads(Path(path).read_bytes())["features_info"]["cat_features_hash"]
+    unsigned = next(entry["hash"] for entry in listed if entry["value"] == text)
+    return float(np.uint32(unsigned).astype(np.int32))
 
 
 def texts_with_hashes(hashes: Ints) -> list[str]:

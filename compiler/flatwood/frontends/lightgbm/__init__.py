@@ -1,5 +1,6 @@
 """LightGBM: its scikit-learn wrappers, its Booster and its text files."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -53,9 +54,9 @@ def convert(builder: Builder, estimator: Any, features: Features) -> Converted:
         if hasattr(estimator, "decision_function"):
             outputs["decision_function"] = outputs["raw_scores"]
             answers = {**answers, "decision_function": partial(estimator.decision_function, **_QUIETLY)}
-    return Converted(
-        Source("LightGBM", lightgbm.__version__, name), schema_of(saved), outputs, answers, classes
-    )
+    # A wrapper passes an array through scikit-learn's validation first.
+    schema = replace(schema_of(saved), keeps_objects=estimator is not booster)
+    return Converted(Source("LightGBM", lightgbm.__version__, name), schema, outputs, answers, classes)
 
 
 def recognises(head: bytes) -> bool:

@@ -26,7 +26,14 @@ def schema_of(saved: Saved) -> Schema:
         for column, labels in zip(_labelled_columns(saved, codes), saved.labels, strict=True):
             categories[column] = Categories("coded", _checked(labels))
     names = given_names(saved.names, "Column_")
-    return Schema(len(saved.names), names, categories, spaces_as_underscores=True, integer_arrays="float32")
+    return Schema(
+        len(saved.names),
+        names,
+        categories,
+        spaces_as_underscores=True,
+        integer_arrays="float32",
+        takes_own_codes=range(len(saved.names)),
+    )
 
 
 def _checked(labels: Any) -> tuple[Any, ...]:

@@ -20,8 +20,13 @@ __all__ = ["convert", "count_inputs"]
 
 
 def convert(builder: Builder, estimator: Any, features: Features) -> Converted:
-    ledger = Ledger(builder, features)
+    ledger, take_back = Ledger(builder, features), builder.checkpoint()
     head = dispatch.predict(estimator, Matrix.given(ledger, features))
+    if ledger.wants_hashed:
+        # Only the last step shows what the first should have made of its labels.
+        take_back()
+        ledger = Ledger(builder, features, ledger.wants_hashed)
+        head = dispatch.predict(estimator, Matrix.given(ledger, features))
     schema = ledger.schema()
     calls = {name: head.raw if name == "raw_scores" else getattr(estimator, name) for name in head.outputs}
     answers = {name: partial(_on_one_thread, call) for name, call in calls.items()}

@@ -108,7 +108,9 @@ def predict(estimator: Any, matrix: Matrix) -> Head:
 
 
 def transform(step: Any, matrix: Matrix) -> Matrix:
-    return _admit(step, matrix, STEPS, "preprocessing step")(step, matrix)
+    result = _admit(step, matrix, STEPS, "preprocessing step")(step, matrix)
+    kind = None if _base_name(step) in FIRST_READERS else pipelines.table_kind(step)
+    return replace(result, container=kind) if kind else result
 
 
 def count_inputs(estimator: Any) -> int:

@@ -105,6 +105,8 @@ def _read(encoder: Any, matrix: Matrix) -> list[list[float]]:
     for slot, column, categories in zip(
         matrix.slots.tolist(), matrix.columns.tolist(), encoder.categories_, strict=True
     ):
+        if column in ledger.hashed:
+            raise ledger.refusal_of_change(column)
         keys.append(keys_of(ledger, slot, column, categories))
         if not ledger.holds_codes(slot, column):
             known = tuple(value for value in categories.tolist() if value == value)

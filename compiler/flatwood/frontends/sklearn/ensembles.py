@@ -1,6 +1,7 @@
 """AdaBoost, Bagging and Voting, over members of any supported kind."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -92,7 +93,8 @@ def _bagged_trees(estimator: Any, matrix: Matrix) -> Slots:
 
 
 def voting(estimator: Any, matrix: Matrix) -> Head:
-    builder, members, weights = matrix.builder, _members(estimator, matrix), estimator._weights_not_none
+    builder, weights = matrix.builder, estimator._weights_not_none
+    members = _members(estimator, replace(matrix, is_shared=True))
     if not is_classifier(estimator):
         return heads.regressor(estimator, _mean(builder, [m.outputs["predict"] for m in members], weights))
     if estimator.voting == "soft":

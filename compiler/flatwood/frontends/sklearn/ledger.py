@@ -1,13 +1,14 @@
 """What the parts of a composite model ask of its input, gathered into one schema."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.catboost.columns import hash_of
 from flatwood.frontends.contract import Features
 from flatwood.ir import Builder, Categories, Schema, Slots
 from flatwood.ir.arrays import Ints
@@ -16,6 +17,8 @@ from flatwood.ir.steps import Layout
 
 # The code of a label that no step knows. It is not NaN, which encoders and imputers treat apart.
 UNKNOWN = -1.0
+# The code of None in a column of 32-bit hashes.
+NONE_AMONG_HASHES = 2.0**40
 
 # What is known about the values in a slot: their greatest magnitude, and where they can be NaN.
 RANGE = np.dtype([("largest", np.float64), ("dense", np.bool_), ("sparse", np.bool_)])
@@ -23,12 +26,17 @@ ANY_VALUE = np.array((math.inf, True, True), RANGE)
 
 
 class Ledger:
-    """One for each conversion. Columns are numbered as in the features that the conversion was given."""
+    """One for each conversion. Columns are numbered as in the features that the conversion was given.
 
-    def __init__(self, builder: Builder, features: Features) -> None:
+    hashed: the columns in which labels stand for their hashes, since CatBoost reads them after an imputer.
+    wants_hashed: the columns that turn out to be such, and need another conversion.
+    """
+
+    def __init__(self, builder: Builder, features: Features, hashed: Collection[int] = ()) -> None:
+        self.hashed, self.wants_hashed = hashed, set[int]()
         self.builder = builder
         self.has_oracle = True
-        self.texts: dict[float, str] = {}
+        self.texts: dict[float, Category] = {}
         self._features = features
         self._names: tuple[str, ...] | None = None
         self._spaces_as_underscores = False
@@ -38,7 +46,8 @@ class Ledger:
         self._is_used = np.zeros(len(features.slots), bool)
         self._is_number = np.zeros(len(features.slots), bool)
         self._declared: dict[int, Categories] = {}
-        self._vocabularies: dict[int, dict[Category, int]] = {}
+        self._takes_own_codes = np.zeros(len(features.slots), bool)
+        self._vocabularies: dict[int, dict[Category, float]] = {column: {} for column in hashed}
         self._code_slots: set[int] = set()
         self._ranges = np.zeros(0, RANGE)
 
@@ -62,6 +71,10 @@ class Ledger:
     def use(self, columns: Ints) -> None:
         self._is_used[columns] = True
 
+    def expose_codes(self, columns: Ints) -> None:
+        """Note that a library is given these columns of a table, and would read their own category codes."""
+        self._takes_own_codes[columns] = True
+
     def is_input(self, slots: Any, columns: Any) -> Any:
         """Whether the slots are still the columns as they came in."""
         return self._features.slots[columns] == slots
@@ -79,22 +92,28 @@ class Ledger:
         """Note that a step wrote vocabulary codes to these slots."""
         self._code_slots.update(slots.tolist())
 
-    def codes(self, slot: int, column: int, labels: Iterable[Category]) -> list[float]:
+    def codes(self, slot: int, column: int, labels: Sequence[Category]) -> list[float]:
         """The numbers that stand for labels in a slot. A column's vocabulary only ever grows."""
         if slot not in self._code_slots and not self.is_input(slot, column):
             raise self.conflict(column)
         vocabulary = self._vocabularies.setdefault(column, {})
-        return [float(vocabulary.setdefault(label, len(vocabulary))) for label in labels]
+        if column not in self.hashed:
+            return [float(vocabulary.setdefault(label, len(vocabulary))) for label in labels]
+        codes = [self._hash(column, label) for label in labels]
+        vocabulary.update(zip(labels, codes, strict=True))
+        return codes
 
     def declare(self, slot: int, column: int, categories: Categories) -> None:
         """Take over a part's own rule for a category column."""
-        if not self.is_input(slot, column):
+        if column in self.hashed and (categories.kind != "hashed" or self.is_input(slot, column)):
+            raise self.conflict(column)
+        if not self.is_input(slot, column) and not (column in self.hashed and slot in self._code_slots):
+            if categories.kind == "hashed" and column not in self.hashed:
+                self.wants_hashed.add(column)
+                return
             if categories.kind == "numeric":
                 return
-            raise UnsupportedModelError(
-                f"column {self._title(column)} is changed by an earlier step and then read as a native "
-                f"category; pass it through unchanged, or encode it with scikit-learn alone"
-            )
+            raise self.refusal_of_change(column)
         known = self._declared.setdefault(column, categories)
         if known.kind == categories.kind == "numeric":
             self._declared[column] = replace(
@@ -144,9 +163,20 @@ class Ledger:
             f"different kinds of category; give each part its own copy of the column"
         )
 
+    def refusal_of_change(self, column: int) -> UnsupportedModelError:
+        return UnsupportedModelError(
+            f"column {self._title(column)} is changed by an earlier step and then read as a native "
+            f"category; pass it through unchanged or only imputed, or encode it with scikit-learn alone"
+        )
+
     def schema(self) -> Schema:
         categories = dict(self._declared)
         for column, vocabulary in self._vocabularies.items():
+            if column in self.hashed:
+                hashes = {*categories[column].values, *vocabulary.values()} - {NONE_AMONG_HASHES}
+                none = vocabulary.get(None, -math.inf)
+                categories[column] = Categories("hashed", _integers(hashes), none=none, imputed=True)
+                continue
             if column in categories:
                 raise self.conflict(column)
             none = float(vocabulary.get(None, UNKNOWN))
@@ -154,10 +184,6 @@ class Ledger:
         for column, rule in categories.items():
             if rule.kind != "numeric" and self._is_number[column]:
                 raise self.conflict(column)
-        if self._names or self._vocabularies:
-            # A table's dropped columns may hold anything, such as names or dates.
-            unused = np.flatnonzero(~self._is_used).tolist()
-            categories.update(dict.fromkeys(unused, Categories("labelled", ())))
         return Schema(
             len(self._is_used),
             self._names,
@@ -166,7 +192,27 @@ class Ledger:
             integer_arrays=max(self._integer_arrays, default="float64"),
             integer_columns=max(self._integer_columns, default="float64"),
             absent=self.absent,
+            keeps_objects=True,
+            ignored=np.flatnonzero(~self._is_used).tolist(),
+            takes_own_codes=np.flatnonzero(self._takes_own_codes).tolist(),
         )
+
+    def _hash(self, column: int, label: Category) -> float:
+        if label is None:
+            return NONE_AMONG_HASHES
+        if isinstance(label, float):
+            raise UnsupportedModelError(
+                f"column {self._title(column)} is imputed with {label!r}, and CatBoost takes no floats as "
+                "categories; use a text or an integer"
+            )
+        text = label if isinstance(label, str) else str(int(label))
+        code = hash_of(text)
+        self.texts[code] = label
+        return code
 
     def _title(self, column: int) -> str:
         return repr(self._names[column]) if self._names else str(column)
+
+
+def _integers(values: Iterable[Any]) -> tuple[int, ...]:
+    return tuple(sorted(map(int, values)))

@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.sklearn import heads
 from flatwood.frontends.sklearn.heads import Head
-from flatwood.frontends.sklearn.matrix import Matrix
+from flatwood.frontends.sklearn.matrix import ColumnType, Matrix
 from flatwood.ir import Output, Precision, Slots
 from flatwood.ir.links import sigmoid, softmax
 
@@ -24,7 +24,8 @@ def sgd_regressor(estimator: Any, matrix: Matrix) -> Head:
 
 
 def generalised(estimator: Any, matrix: Matrix) -> Head:
-    scores, precision = _scores(estimator, matrix)
+    # It converts its input to floats first, as a scaler does.
+    scores, precision = _scores(estimator, matrix.with_values(matrix.slots, ColumnType(matrix.precision)))
     means = heads.inverse_link(matrix.builder, estimator._base_loss.link, scores, precision)
     outputs = {"raw_scores": heads.values(scores, precision), "predict": heads.values(means, precision)}
     return Head(outputs, estimator._linear_predictor)
@@ -76,8 +77,8 @@ def _scores(estimator: Any, matrix: Matrix) -> tuple[Slots, Precision]:
     matrix.check()
     weights = np.atleast_2d(estimator.coef_.toarray() if issparse(estimator.coef_) else estimator.coef_).T
     intercept = np.zeros(weights.shape[1], weights.dtype) + estimator.intercept_
-    scores = matrix.builder.linear(matrix.numbers(), weights, intercept.ravel())
+    scores = matrix.builder.linear(matrix.numbers(), weights, intercept.ravel(), sparse=matrix.sparse)
     if intercept.dtype != np.float32:
         return scores, None
-    scores = matrix.builder.apply("copy", scores, precision=matrix.precision)
-    return scores, matrix.precision
+    precision = matrix.common_type.times_float32().precision
+    return matrix.builder.apply("copy", scores, precision=precision), precision

@@ -10,8 +10,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from flatwood.frontends.contract import Features
 from flatwood.frontends.sklearn.ledger import Ledger
-from flatwood.ir import ALWAYS_FLOAT32, Builder, Precision, Slots
+from flatwood.ir import ALWAYS_FLOAT32, Builder, Group, Precision, Slots
 from flatwood.ir.arrays import Ints
+from flatwood.ir.linear import Sparsity
+from flatwood.ir.precision import TypeTest
 from flatwood.ir.steps import Layout
 
 FLOAT64_LIMIT = float(np.finfo(np.float64).max)
@@ -21,33 +23,44 @@ FLOAT32_LIMIT = math.nextafter(2.0**128 - 2.0**103, 0)
 
 @dataclass(frozen=True)
 class ColumnType:
-    """As much of a dtype as decides whether a later step computes in float32.
+    """A dtype that may depend on the input: the common type of `fixed` and of some input columns.
 
-    floats: the precision of the computed values in it, or ALWAYS_FLOAT32 if there are none.
-    has_floats: there are some. Without them, it is a small integer type that float32 absorbs...
-    inputs: ...or the common type of these input columns.
+    floats: what must also hold for it not to be float64, such as the precision of a scaler's results.
     """
 
     floats: Precision = ALWAYS_FLOAT32
-    has_floats: bool = True
+    fixed: str = "float32"
     inputs: frozenset[int] = frozenset()
 
     @classmethod
     def of(cls, dtype: DTypeLike) -> Self:
-        if np.result_type(dtype, np.float32) != np.float32:
-            return cls(None)
-        return cls(has_floats=np.dtype(dtype) == np.float32)
+        return cls(fixed=np.dtype(dtype).name)
 
     @property
     def precision(self) -> Precision:
-        if self.floats is None or not self.inputs:
-            return self.floats if self.has_floats else None
-        # Small integer inputs are float32 only beside a float32 column, so they join such a group.
-        return self.floats | {tuple(sorted(self.inputs.union(min(self.floats, default=()))))}
+        """When an array of this type is float32."""
+        return self.passes("float32 as array")
+
+    def passes(self, test: TypeTest) -> Precision:
+        """When the type passes one of the tests for float32."""
+        if self.floats is None or np.result_type(self.fixed, np.float32) != np.float32:
+            return None
+        if not self.inputs:
+            return self.floats if self.fixed == "float32" else None
+        return self.floats | {Group(tuple(sorted(self.inputs)), test, self.fixed)}
+
+    def is_integer(self, test: TypeTest) -> Precision:
+        """When the type is an integer that the user's values decide."""
+        if self.floats is None or not self.inputs or np.dtype(self.fixed).kind not in "iub":
+            return None
+        return self.floats | {Group(tuple(sorted(self.inputs)), test, self.fixed)}
+
+    def times_float32(self) -> Self:
+        return replace(self, fixed=np.result_type(self.fixed, np.float32).name)
 
 
 # The type of a column that is still as the user gave it.
-AS_GIVEN = ColumnType(has_floats=False, inputs=frozenset({-1}))
+AS_GIVEN = ColumnType(fixed="bool", inputs=frozenset({-1}))
 
 
 def common_precision(precisions: Sequence[Precision]) -> Precision:
@@ -63,6 +76,8 @@ class Matrix:
     columns: (n,) the ledger's column behind each.
     types: (n,) of ColumnType. They differ only in a table.
     sparse: as in `Features`.
+    container: what holds the values. "given" is whatever the user passes.
+    is_shared: models of several kinds read it.
     is_given: the matrix is the one that the conversion was given.
     stores_zeros: it is sparse, and some zeros in it may be stored entries.
     """
@@ -71,9 +86,11 @@ class Matrix:
     slots: Slots
     columns: Ints
     types: NDArray[Any]
-    sparse: Literal["never", "always", "input"]
+    sparse: Sparsity
+    container: Literal["given", "array", "pandas", "polars"] = "given"
     is_given: bool = False
     stores_zeros: bool = False
+    is_shared: bool = False
 
     @classmethod
     def given(cls, ledger: Ledger, features: Features) -> Self:
@@ -91,13 +108,16 @@ class Matrix:
         inputs = frozenset(self.columns[self.types == AS_GIVEN].tolist())
         return ColumnType(
             common_precision([each.floats for each in computed]),
-            any(each.has_floats for each in computed),
+            np.result_type(np.bool_, *(each.fixed for each in computed)).name,
             inputs.union(*(each.inputs for each in computed)),
         )
 
     @property
     def precision(self) -> Precision:
-        return self.common_type.precision
+        """When a step that asks for floats gets float32. It keeps that type only if NumPy holds it."""
+        if self.container == "polars":
+            return None
+        return self.common_type.passes("float32 as array" if self.container == "array" else "float32")
 
     @property
     def layouts(self) -> dict[Layout, Layout | None]:
@@ -112,10 +132,19 @@ class Matrix:
 
     def with_values(self, slots: Slots, column_type: ColumnType) -> Self:
         """An array of other values, one for each column of this one."""
-        return replace(self, slots=slots, types=np.full(len(slots), column_type), is_given=False)
+        types = np.full(len(slots), column_type)
+        return replace(self, slots=slots, types=types, container="array", is_given=False)
 
     def as_array(self) -> Self:
         return self.with_values(self.slots, self.common_type)
+
+    def as_plain_array(self) -> Self:
+        """As `np.asarray` converts it, where `as_array` is scikit-learn's validation."""
+        kind = self.common_type
+        if self.container != "array" and len(kind.inputs) > 1 and kind.floats is not None:
+            guard = Group(tuple(sorted(kind.inputs)), "numeric as array")
+            kind = replace(kind, floats=kind.floats | {guard})
+        return self.with_values(self.slots, kind)
 
     def beside(self, others: Sequence[Self]) -> Self:
         """These columns and then those of the others, as a table in this one's layout."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.utils import get_tags
@@ -50,12 +50,14 @@ def column_transformer(estimator: Any, matrix: Matrix) -> Matrix:
         block.want_absent(0.0)
     # Making a dense block sparse drops its zeros.
     blocks = [replace(b, stores_zeros=b.stores_zeros and b.sparse == "always") for b in blocks]
+    if not (estimator.sparse_output_ or table_kind(estimator)):
+        blocks = [block.as_plain_array() for block in blocks]
     table = replace(blocks[0].beside(blocks[1:]), sparse="always" if estimator.sparse_output_ else "never")
-    return table if _gives_table(estimator) else table.as_array()
+    return table if table_kind(estimator) else table.as_array()
 
 
 def selector(estimator: Any, matrix: Matrix) -> Matrix:
-    if _gives_table(estimator):
+    if table_kind(estimator):
         return matrix.take(estimator.get_support())
     if not get_tags(estimator).input_tags.allow_nan:
         matrix.check()
@@ -89,6 +91,12 @@ def wrapped_step(wrapper: Any, matrix: Matrix) -> Matrix:
     return dispatch.transform(inner_of(wrapper), matrix)
 
 
+def table_kind(step: Any) -> Literal["pandas", "polars"] | None:
+    """The DataFrame that `set_output` asked for, whose columns keep their own types."""
+    kind: Literal["default", "pandas", "polars"] = _get_output_config("transform", step)["dense"]
+    return None if kind == "default" else kind
+
+
 def _through(estimator: Any, steps: Sequence[tuple[str, Any]], matrix: Matrix) -> Matrix:
     for where, step in steps:
         with dispatch.position(where, estimator):
@@ -104,8 +112,3 @@ def _after(steps: Sequence[Any], call: Callable[[Any], Any], rows: Any) -> Any:
 
 def _is_passthrough(step: Any) -> bool:
     return step is None or (isinstance(step, str) and step == "passthrough")
-
-
-def _gives_table(estimator: Any) -> bool:
-    """Whether `set_output` asked for a DataFrame, whose columns keep their own types."""
-    return bool(_get_output_config("transform", estimator)["dense"] != "default")

@@ -41,7 +41,7 @@ def weigh(matrix: Matrix, weight: float) -> Matrix:
     """Apply one of a ColumnTransformer's `transformer_weights`."""
     # Unlike a Python number, a NumPy one takes part in type promotion.
     is_wide = (np.ones(1, np.float32) * weight).dtype != np.float32
-    precision = None if is_wide else matrix.precision
+    precision = None if is_wide else matrix.common_type.precision
     slots = matrix.builder.apply(
         "multiply", matrix.numbers(), weight, precision=precision, round_constants=True
     )

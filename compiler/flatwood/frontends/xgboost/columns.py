@@ -36,6 +36,7 @@ def schema_of(document: Document) -> Schema:
         integer_arrays="float32",
         integer_columns="float32",
         absent=math.nan,
+        takes_own_codes=range(document.n_inputs),
     )
 
 
