@@ -104,16 +104,20 @@ def _fold_head(model: Model) -> Model:
     """The model whose forests each have one sum for every raw score, and add up to those."""
     raw = model.outputs["raw_scores"]
     head = steps_needed(model.head, raw.slots, model.n_slots)
-    weights = _head_weights(head, raw.slots, model.n_slots)
-    blocks = [weights[forest.results].toarray() for forest in model.forests]
-    # Boosters give each class trees of its own, and those stay one value wide.
-    narrow = all(f.width == 1 for f in model.forests) and all((b != 0).sum(axis=1).max() <= 1 for b in blocks)
-
     at_bases = Evaluation(model, np.zeros((1, model.schema.n_inputs)))
     for forest in model.forests:
         at_bases.values[:, forest.results] = forest.base
     unrounded = [replace(step, precision=None) if isinstance(step, Apply) else step for step in head]
     base = at_bases.run(unrounded).read(raw.slots)[0]
+    if not np.isfinite(base).all():
+        _refuse(
+            "a raw score is infinite, as for a class that training never saw; retrain it without that class"
+        )
+
+    weights = _head_weights(head, raw.slots, model.n_slots)
+    blocks = [weights[forest.results].toarray() for forest in model.forests]
+    # Boosters give each class trees of its own, and those stay one value wide.
+    narrow = all(f.width == 1 for f in model.forests) and all((b != 0).sum(axis=1).max() <= 1 for b in blocks)
 
     forests = []
     for index, (forest, block) in enumerate(zip(model.forests, blocks, strict=True)):

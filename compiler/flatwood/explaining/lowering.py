@@ -1,8 +1,10 @@
 """Lowers a game to the tables of shap.h."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flatwood.explaining.game import Game
 from flatwood.explaining.quadrature import gauss_legendre
@@ -16,12 +18,13 @@ from flatwood.lowering.unit import Kernel, Unit, narrowest
 from flatwood.passes.drop_unused import drop_unused
 from flatwood.passes.number_categories import number_categories
 
-# The points in one vector of the kernel, on every instruction set.
+# The most points in one vector of the kernel.
 GROUP = 4
 MAX_BLOCK_ROWS = 32
 # A block's rows share the work that depends on the tree alone. What each keeps should stay in cache.
 BLOCK_BYTES = 300_000
-PASS_CYCLES = 10
+# For one split, at one group of points.
+GROUP_CYCLES = 10
 
 
 def add_explainer(lowered: Lowered, model: Model, optimised: Model) -> tuple[Lowered, list[float]]:
@@ -62,17 +65,11 @@ def _lower_game(game: Game, model: Model) -> Kernel:
     n_splits = np.bincount(forest.tree[splits], minlength=forest.n_trees)
 
     earlier = _earlier_branches(game)
-    n_groups = -(-_most_players(game, earlier) // (2 * GROUP))
-    rules, rule = np.unique(n_groups.clip(min=1), return_inverse=True)
-    points, weights = np.hstack([gauss_legendre(GROUP * int(count)) for count in rules])
+    n_points = (_most_players(game, earlier).clip(min=1) + 1) // 2
     explained, target = np.unique(game.column[splits], return_inverse=True)
 
-    tables = {
+    tables = _rules(n_points) | {
         "first_splits": offsets_of(n_splits).astype(np.int32),
-        "first_groups": narrowest(offsets_of(rules)[rule]),
-        "group_counts": narrowest(n_groups),
-        "rule_points": points,
-        "rule_weights": weights,
         "split_nodes": narrowest(number[splits]),
         "split_features": narrowest(kinds.feature[splits]),
         "split_targets": narrowest(target),
@@ -99,7 +96,19 @@ def _lower_game(game: Game, model: Model) -> Kernel:
     }
     placed = Leaves(offsets_of(n_splits + 1)[:-1], number, leaves)
     unit = columns.unit | sets | placed.lower(forest, columns) | Unit(constants, tables)
-    return Kernel("shap", "shap", unit, PASS_CYCLES * forest.width * int(n_splits @ n_groups), block_rows)
+    row_cycles = GROUP_CYCLES * forest.width * int(n_splits @ np.ceil(n_points / GROUP))
+    return Kernel("shap", "shap", unit, row_cycles, block_rows)
+
+
+def _rules(n_points: Ints) -> dict[str, NDArray[Any]]:
+    """Each tree's quadrature rule. Points of no weight fill a rule's last group."""
+    counts, rule = np.unique(n_points, return_inverse=True)
+    starts = offsets_of(-(-counts // GROUP) * GROUP)
+    points, weights = np.full(starts[-1], 0.5), np.zeros(starts[-1])
+    for start, count in zip(starts[:-1], counts.tolist(), strict=True):
+        points[start : start + count], weights[start : start + count] = gauss_legendre(count)
+    trees = {"first_points": starts[rule].astype(np.int32), "point_counts": n_points.astype(np.int32)}
+    return trees | {"rule_points": points, "rule_weights": weights}
 
 
 def _earlier_branches(game: Game) -> Ints:

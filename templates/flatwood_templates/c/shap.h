@@ -20,11 +20,13 @@
 #include "leaves.h"
 #include "simd.h"
 
-/* A value at each of GROUP points. The width is fixed, so every instruction set adds in the same order. */
-typedef VECTOR(double, GROUP * sizeof(double)) points;
+/* An integral is kept as GROUP sums, and point i adds to sum i % GROUP. So whether a vector holds a whole
+ * group or a part of one, every instruction set adds in the same order. */
+enum { POINT_LANES = MIN(DOUBLE_LANES, GROUP), PARTS = GROUP / POINT_LANES };
+typedef VECTOR(double, POINT_LANES * sizeof(double)) points;
 typedef VECTOR(int64_t, VECTOR_BYTES) masks;
 
-enum { MAX_NODES = 2 * MAX_SPLITS + 1, N_SUMS = N_TARGETS * N_OUTPUTS };
+enum { MAX_NODES = 2 * MAX_SPLITS + 1, N_SUMS = N_TARGETS * N_OUTPUTS * PARTS };
 
 typedef struct {
     points known, slope; /* the slope is d(known)/dt, times the point's weight */
@@ -46,7 +48,7 @@ typedef struct {
     masks *follows;      /* [nodes] whether a band's rows take this branch, and its player's earlier ones */
     doubles *pulls;      /* [bands][splits] */
     doubles *features;   /* [bands][N_FEATURES] */
-    points *sums;        /* [rows][N_TARGETS][N_OUTPUTS] the integrals so far */
+    points *sums;        /* [rows][N_TARGETS][N_OUTPUTS][PARTS] the integrals so far */
     double *room;
     size_t size;
 } block;
@@ -104,8 +106,9 @@ OUTLINE void find_pulls(tree_span tree, const doubles *restrict band, masks *res
     }
 }
 
-OUTLINE void draw_curves(tree_span tree, int group, split_curve *restrict curves) {
-    const points t = ((const points *)rule_points)[group], weight = ((const points *)rule_weights)[group];
+OUTLINE void draw_curves(tree_span tree, int first_point, split_curve *restrict curves) {
+    const points t = *(const points *)(rule_points + first_point);
+    const points weight = *(const points *)(rule_weights + first_point);
     for (int64_t k = 0; k < tree.n_splits; k++) {
         const double z = earlier_shares[tree.first_split + k];
         const points inverse = 1 / (t + z * (1 - t));
@@ -138,29 +141,33 @@ INLINE void pass_up(tree_span tree, const double *restrict pulls, const split_cu
         const double pull = pulls[k * DOUBLE_LANES];
         const points left = nodes[2 * k + 1].mean, gap = nodes[2 * k + 2].mean - left;
         node->mean = left + gap * (right_shares[split] + pull * curves[k].known);
-        sums[(size_t)split_targets[split] * N_OUTPUTS] += gap * (node->chance * (pull * curves[k].slope));
+        sums[(size_t)split_targets[split] * N_OUTPUTS * PARTS] +=
+            gap * (node->chance * (pull * curves[k].slope));
     }
 }
 
-/* Adds one tree's integrand, at the points that the curves were drawn for, to the sums of every row. */
-OUTLINE void add_group(tree_span tree, int n_rows, const block *b) {
+/* Adds one tree's integrand, at the points that the curves were drawn for, to one part of every row's sums.
+ */
+OUTLINE void add_points(tree_span tree, int n_rows, int part, const block *b) {
     for (size_t r = 0; r < (size_t)n_rows; r++) {
         const double *pulls =
             (const double *)(b->pulls + r / DOUBLE_LANES * tree.n_splits) + r % DOUBLE_LANES;
         pass_down(tree, pulls, b->curves, b->nodes);
         for (int output = 0; output < WIDTH; output++) {
             if (WIDTH > 1) place_leaves(tree, output, b->nodes);
-            pass_up(tree, pulls, b->curves, b->nodes, b->sums + r * N_SUMS + tree.first_output + output);
+            pass_up(tree, pulls, b->curves, b->nodes,
+                    b->sums + r * N_SUMS + (tree.first_output + output) * PARTS + part);
         }
     }
 }
 
-INLINE void store_values(const points *sums, double *values) {
+INLINE void store_values(const double *sums, double *values) {
     memset(values, 0, sizeof(double) * N_SCORES);
-    for (int64_t target = 0; target < N_TARGETS; target++)
-        for (int output = 0; output < N_OUTPUTS; output++, sums++)
-            for (int i = 0; i < GROUP; i++)
-                values[(size_t)target_columns[target] * N_OUTPUTS + output] += (*sums)[i];
+    for (int64_t target = 0; target < N_TARGETS; target++) {
+        double *column = values + (size_t)target_columns[target] * N_OUTPUTS;
+        for (int output = 0; output < N_OUTPUTS; output++)
+            for (int i = 0; i < GROUP; i++) column[output] += *sums++;
+    }
 }
 
 /* A row's N_SCORES scores are its SHAP values, [N_INPUTS][N_OUTPUTS]. */
@@ -179,11 +186,12 @@ static flatwood_status score(chunk *work) {
         for (size_t band = 0; band < bands_of(n_rows); band++)
             find_pulls(tree, b.features + band * N_FEATURES, b.follows, b.pulls + band * tree.n_splits);
         if (WIDTH == 1) place_leaves(tree, 0, b.nodes);
-        for (int group = 0; group < group_counts[i]; group++) {
-            draw_curves(tree, first_groups[i] + group, b.curves);
-            add_group(tree, n_rows, &b);
+        for (int point = 0; point < point_counts[i]; point += POINT_LANES) {
+            draw_curves(tree, first_points[i] + point, b.curves);
+            add_points(tree, n_rows, point / POINT_LANES % PARTS, &b);
         }
     }
-    for (size_t r = 0; r < (size_t)n_rows; r++) store_values(b.sums + r * N_SUMS, scores_of(work, (int)r));
+    for (size_t r = 0; r < (size_t)n_rows; r++)
+        store_values((const double *)(b.sums + r * N_SUMS), scores_of(work, (int)r));
     return FLATWOOD_OK;
 }
