@@ -1,9 +1,13 @@
 """What the referee lets pass is what the contract allows, and no more."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_matrix
 from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
 
 from flatwood.checking.cases import Case
 from flatwood.checking.referee import Referee
@@ -73,7 +77,8 @@ def test_a_sum_that_overflows_has_no_one_answer():
     assert passes(model_of(builder, scores, scores), [1e308] * 3, "predict", lambda x: np.full(1, 1.1e308))
 
 
-def test_the_library_itself_strays_past_8_eps_in_a_long_sum():
+@pytest.mark.parametrize("layout", ["dense", "sparse", "scaled sparse"])
+def test_only_a_sparse_sum_whose_order_is_not_followed_may_stray_past_8_eps(layout):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2000, 700))
     X[:, 0] = 1e6
@@ -81,8 +86,11 @@ def test_the_library_itself_strays_past_8_eps_in_a_long_sum():
     source.coef_, source.intercept_ = rng.uniform(1, 1.1, 700), 0.0
     dense, sparse = source.predict(X), source.predict(csr_matrix(X))
     assert (np.abs(dense - sparse) > 8 * EPS * (np.abs(X) @ source.coef_)).any()
-    case = Case("", X, X, "", {"predict": sparse})
-    Referee(import_model(source).model, case).compare("predict", dense, 0, len(X), "")
+    if layout == "scaled sparse":
+        source = make_pipeline(MaxAbsScaler().fit(np.ones((1, 700))), source)
+    case = Case("", X, X, "", {"raw_scores": sparse}, sparse=layout != "dense")
+    with nullcontext() if layout == "scaled sparse" else pytest.raises(MismatchError):
+        Referee(import_model(source).model, case).compare("raw_scores", dense, 0, len(X), "")
 
 
 @pytest.mark.parametrize(("second", "allowed"), [(1.0, True), (1 - EPS, True), (1 - 1e-12, False)])

@@ -37,6 +37,7 @@ SAME_ROWS = {
     "bom": "\ufeff" + CLEAN,
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
+    "empty cells below": CLEAN + ',,\n\n"","",""\r\n, , \n,,',
     "no last newline": CLEAN.rstrip(),
     "gzip": gzip.compress(CLEAN.encode()),
     "tabs": CLEAN.replace(",", "\t"),
@@ -169,3 +170,9 @@ def test_whatever_the_csv_module_writes_reads_back_across_blocks(
     assert [text for block in blocks for text in block.table["text"].to_pylist()] == [row[1] for row in rows]
     numbers = np.concatenate([block.table["x"] for block in blocks])
     assert numbers.tobytes() == np.array([row[0] for row in rows]).tobytes()
+
+
+def test_a_line_of_empty_cells_above_a_row_is_ambiguous(read):
+    with pytest.raises(DataError, match="line 5: a line of empty cells could be a row"):
+        read(CLEAN + ",,\n,,\n1,NA,1\n")
+    assert read(CLEAN + 'NA,,\n1,"a\n,,\nb",1\n') == [*ROWS, (None, None, None), (1, "a\n,,\nb", 1)]

@@ -12,28 +12,10 @@ from flatwood.checking.cases import Case, boundary_cases
 from flatwood.checking.referee import Referee
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
-from tests.support.interpreted import groups_passed
+from tests.support.interpreted import encoded, score
 from tests.support.sklearn_models import MODELS
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-
-
-def encode(schema, X):
-    """The rows that the interpreter takes for a user's input."""
-    frame = pd.DataFrame(X, dtype=getattr(X, "dtype", None))
-    rows = np.empty(frame.shape, np.float32 if (frame.dtypes == np.float32).all() else np.float64)
-    for column, (_, values) in enumerate(frame.items()):
-        rule = schema.categories.get(column)
-        if column in schema.ignored:
-            rows[:, column] = 0
-        elif rule is None or rule.kind == "numeric":
-            rows[:, column] = values
-        else:
-            codes = {value: code for code, value in enumerate(rule.values)} | {None: rule.none}
-            rows[:, column] = [
-                codes.get(v, rule.unknown if v == v else math.nan) for v in values.astype(object)
-            ]
-    return rows
 
 
 def assert_same(model, case):
@@ -43,7 +25,7 @@ def assert_same(model, case):
 
 
 def assert_same_on(imported, X):
-    rows, passed = encode(imported.model.schema, X), groups_passed(imported.model, X)
+    rows, passed = encoded(imported.model, X)
     expected = {name: answer(X) for name, answer in imported.oracle.answers.items()}
     assert_same(imported.model, Case("given rows", rows, X, imported.oracle.name, expected, passed=passed))
 
@@ -113,7 +95,7 @@ def test_an_unknown_category_is_refused_with_its_place(name):
     X.loc[3, "job"] = "cook "
     assert raises(estimator.predict, X)
     with pytest.raises(ValueError, match="row 3, column 4"):
-        interpret(model, encode(model.schema, X))
+        score(model, X)
 
 
 @pytest.mark.parametrize("name", ["one-hot", "impute-labels", "impute-none", "target", "ordinal-rare"])

@@ -2,23 +2,34 @@
 
 import json
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 
 from flatwood.description import JSON_OFFSET, describe
 from flatwood.ir import interpret
-from flatwood_runtime.precision import PrecisionGroups
+from flatwood_runtime.inputs import Inputs
 
 
-def groups_passed(model, X):
-    """The precision groups that an array or a DataFrame passes."""
-    groups = PrecisionGroups(json.loads(describe(model, {})[JSON_OFFSET:-1])["input"])
-    if hasattr(X, "columns"):
-        columns = [s.to_numpy() if isinstance(s.dtype, np.dtype) else s.array for _, s in X.items()]
-        mask = groups.of_table(columns, lambda values: np.asarray(values).dtype)
-    else:
-        mask = groups.of_array(X.dtype)
-    return [group for bit, group in enumerate(model.precision_groups) if mask >> bit & 1]
+def inputs_of(model):
+    """The runtime's conversions, without the compiled file, which only hashed categories need."""
+    library = SimpleNamespace(fill_plain=lambda sources, *_: range(len(sources)))
+    inputs = Inputs(json.loads(describe(model, {})[JSON_OFFSET:-1])["input"], library)
+    for encoder in inputs.encoders.values():
+        encoder.native = False
+    return inputs
+
+
+def encoded(model, X):
+    """A user's dense input as the interpreter takes it: the rows, and the precision groups that pass."""
+    inputs = inputs_of(model)
+    rows = inputs.convert(X)
+    return rows.values, [g for bit, g in enumerate(model.precision_groups) if rows.float32_groups >> bit & 1]
+
+
+def score(model, X):
+    rows, passed = encoded(model, X)
+    return interpret(model, rows, passed=passed)
 
 
 class Interpreted:
@@ -38,10 +49,4 @@ class Interpreted:
             rows, entries = np.full(X.shape, self.model.schema.absent, X.dtype), X.tocoo()
             rows[entries.row, entries.col] = entries.data
             return interpret(self.model, rows, sparse=True)[name]
-        if hasattr(X, "columns"):
-            columns = [X[name].to_numpy() for name in X.columns]
-            passed = groups_passed(self.model, X)
-            for column, categories in self.model.schema.categories.items():
-                columns[column] = [categories.values.index(value) for value in columns[column]]
-            return interpret(self.model, np.array(columns, float).T, passed=passed)[name]
-        return interpret(self.model, X)[name]
+        return (score(self.model, X) if hasattr(X, "columns") else interpret(self.model, X))[name]

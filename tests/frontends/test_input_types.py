@@ -1,0 +1,165 @@
+"""A composite model rounds where its library does, whatever the container and the types of the input."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from lightgbm import LGBMRegressor
+from numpy.testing import assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import BaggingRegressor, HistGradientBoostingRegressor, VotingRegressor
+from sklearn.feature_selection import VarianceThreshold
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import PoissonRegressor, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from xgboost import XGBRegressor
+
+import flatwood
+from flatwood.frontends import import_model
+from flatwood.ir import Evaluation
+from tests.support.interpreted import encoded, score
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+# 2**24 + 1 is no float32.
+BIG = pd.DataFrame({"a": [2**24, 2**24 + 1] * 20, "b": [0, 0, 1, 1] * 10, "c": [3, 5, 7, 9, 11] * 8})
+SMALL = BIG.assign(a=[1, 2, 4, 8] * 10)
+Y = np.arange(40) % 2 + 0.5
+
+
+def lgbm():
+    return LGBMRegressor(n_estimators=1, min_child_samples=1, n_jobs=1, verbose=-1)
+
+
+def beside(encoder, *passed):
+    return make_column_transformer((encoder, [2]), *(("passthrough", columns) for columns in passed))
+
+
+ROUNDING = {
+    "alone": lgbm,
+    "pipeline": lambda: make_pipeline(lgbm()),
+    "selector": lambda: make_pipeline(VarianceThreshold(), lgbm()),
+    "selector to a table": lambda: make_pipeline(VarianceThreshold().set_output(transform="pandas"), lgbm()),
+    "mode imputer": lambda: make_pipeline(SimpleImputer(strategy="most_frequent"), lgbm()),
+    "mean imputer": lambda: make_pipeline(SimpleImputer(), lgbm()),
+    "float codes": lambda: make_pipeline(beside(OrdinalEncoder(), [0, 1]), lgbm()),
+    "integer codes": lambda: make_pipeline(beside(OrdinalEncoder(dtype=int), [0, 1]), lgbm()),
+    "two passthroughs": lambda: make_pipeline(beside("drop", [0], [1]), lgbm()),
+    "bagging": lambda: BaggingRegressor(lgbm(), 2, bootstrap=False),
+    "voting": lambda: VotingRegressor(
+        [("a", lgbm()), ("b", HistGradientBoostingRegressor(max_iter=1, min_samples_leaf=1))]
+    ),
+}
+CONTAINERS = {
+    "pandas": lambda frame: frame,
+    "array": pd.DataFrame.to_numpy,
+    "objects": lambda frame: frame.to_numpy(object),
+    "polars": pl.from_pandas,
+    "arrow": pa.table,
+}
+TYPES = [{}, {"a": "int32"}, {"b": bool}, {"b": "float32"}, {"a": "uint64"}, {"c": float}]
+
+
+@cache
+def fitted(name):
+    estimator = ROUNDING[name]().fit(BIG.astype(float), Y)
+    return estimator, import_model(estimator).model
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("name", ROUNDING)
+def test_lightgbm_rounds_an_array_of_integers_wherever_one_arises(name, container):
+    estimator, model = fitted(name)
+    if container == "arrow" and ("codes" in name or "passthrough" in name):
+        container = "polars"  # a ColumnTransformer takes no Arrow table
+    assert len(set(estimator.predict(BIG.astype(float)))) == 2
+    for types in TYPES:
+        X = CONTAINERS[container](BIG.astype(types))
+        if name == "selector to a table" and getattr(X, "dtype", None) == np.dtype(object):
+            continue  # LightGBM refuses a table of objects
+        assert_array_equal(score(model, X)["predict"], estimator.predict(X), str(types))
+
+
+def test_dicts_count_as_the_table_that_pandas_makes_of_them():
+    estimator, model = fitted("selector")
+    for frame in BIG, BIG.astype({"c": float}):
+        for X in frame.to_dict("list"), frame.to_dict("records"):
+            assert_array_equal(score(model, X)["predict"], estimator.predict(frame))
+
+
+def hot(dtype):
+    return OneHotEncoder(dtype=dtype, sparse_output=False)
+
+
+SCALED = {
+    "directly": list,
+    "selector": lambda: [VarianceThreshold()],
+    "float32 one-hot": lambda: [beside(hot(np.float32), [0, 1])],
+    "int8 one-hot": lambda: [beside(hot(np.int8), [0], [1])],
+    "to pandas": lambda: [beside(hot(np.float32), [0, 1]).set_output(transform="pandas")],
+    "scaled twice": lambda: [beside(StandardScaler(), [0, 1])],
+    "to polars": lambda: [StandardScaler().set_output(transform="polars")],
+}
+NARROW = [dict.fromkeys("abc", kind) for kind in ("int8", "float32", "int32")] + [
+    {"a": "int8", "b": "int16"},
+    {"a": "int8", "b": bool},
+    {"a": "float32", "b": bool, "c": "float32"},
+    {"a": "uint8", "b": "float32", "c": "float32"},
+]
+
+
+@pytest.mark.parametrize("name", SCALED)
+def test_a_scaler_computes_in_the_type_that_reaches_it(name):
+    steps = [*SCALED[name](), StandardScaler(), HistGradientBoostingRegressor(max_iter=1)]
+    estimator = make_pipeline(*steps).fit(SMALL, Y)
+    model = import_model(estimator).model
+    for container in ("pandas", "array") if name == "to pandas" else ("pandas", "array", "polars"):
+        for types in NARROW:
+            X = CONTAINERS[container](SMALL.astype(types))
+            rows, passed = encoded(model, X)
+            features = (
+                Evaluation(model, rows, passed=passed).run(model.columns).read(model.columns[-1].results)
+            )
+            assert_array_equal(features, np.asarray(estimator[:-1].transform(X)), f"{container} {types}")
+
+
+@pytest.mark.parametrize("kind", [Ridge, PoissonRegressor])
+def test_float32_weights_give_the_type_that_the_library_gives(kind):
+    estimator = kind().fit(SMALL.astype(np.float32), Y.astype(np.float32))
+    model = import_model(estimator).model
+    for container in "pandas", "array", "polars", "arrow":
+        for types in NARROW:
+            X = CONTAINERS[container](SMALL.astype(types))
+            assert score(model, X)["predict"].dtype == estimator.predict(X).dtype, (container, types)
+
+
+@pytest.mark.parametrize(
+    "make", [pd.DataFrame, pa.table, lambda frame: pl.from_pandas(frame.astype(str).astype("category"))]
+)
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+def test_a_category_column_is_refused_where_the_library_would_read_its_own_codes(library, make):
+    codes = np.arange(40)[:, None] % 3
+    if library == "xgboost":
+        estimator = XGBRegressor(n_estimators=2, feature_types=["c"], enable_categorical=True).fit(
+            codes, codes
+        )
+    else:
+        estimator = lgbm().fit(codes, codes.ravel(), categorical_feature=[0])
+    model = import_model(make_pipeline(estimator)).model
+    as_trained, others = (pd.DataFrame({"a": pd.Categorical(values)}) for values in ([0, 1, 2], [1, 2]))
+    assert_array_equal(score(model, as_trained)["predict"], estimator.predict(as_trained))
+    with pytest.raises(ValueError, match=r"column 0 has a category type.*pass the numbers"):
+        score(model, make(others))
+
+
+def test_a_mixed_table_verifies_with_a_linear_model(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(1e6, 1, 50).astype(np.float32), "b": rng.normal(size=50), "id": "x"})
+    columns = make_column_transformer((StandardScaler(), ["a"]), (StandardScaler(), ["b"]))
+    estimator = make_pipeline(columns, Ridge()).fit(X, X.a - 1e6)
+    predictor = flatwood.compile(estimator, tmp_path / "mixed.so", python=False)
+    flatwood.verify(estimator, predictor, X)
