@@ -12,7 +12,7 @@ from flatwood.binding import BINDING_FLAGS, SHIM
 from flatwood.emit import Project, render
 from flatwood.errors import UsageError
 from flatwood.targets import INSTRUCTION_SETS, wider_isa_flags
-from flatwood.toolchain import COMPILE_FLAGS, EXACT_FLAGS
+from flatwood.toolchain import COMPILE_FLAGS, EXACT_LINK_FLAGS
 from flatwood_templates import binding
 
 # The SHA-256 of each file that was written, by which a later export tells its own files from the user's.
@@ -40,7 +40,7 @@ def gather(project: Project, prefix: str, module: str | None) -> Path:
         binding_flags=BINDING_FLAGS,
         freestanding=project.freestanding,
         compile_flags=COMPILE_FLAGS,
-        exact_flags=EXACT_FLAGS,
+        link_flags=EXACT_LINK_FLAGS,
         sources=[Path(source).stem for source in sources],
         vectorised=[Path(source).stem for source in project.vectorised],
         architectures={architecture: wider_isa_flags(architecture) for architecture in INSTRUCTION_SETS},

@@ -18,9 +18,10 @@ from flatwood.errors import ToolchainError
 from flatwood.processes import Processes
 from flatwood.targets import Target
 
-# A fused multiply-add rounds once where the source libraries round twice. These come after the user's flags,
-# also when linking, where -Ofast would add code that changes the host's floating-point mode.
-EXACT_FLAGS = ("-O2", "-ffp-contract=off", "-fno-fast-math", "-fno-unsafe-math-optimizations")
+# A fused multiply-add rounds once where the source libraries round twice. These come after the user's flags.
+EXACT_FLAGS = ("-O2", "-ffp-contract=off", "-fno-fast-math")
+# Linking with fast math would add code that changes the host's floating-point mode.
+EXACT_LINK_FLAGS = (*EXACT_FLAGS, "-fno-unsafe-math-optimizations")
 COMPILE_FLAGS = (
     *EXACT_FLAGS,
     "-ftree-vectorize",
@@ -106,7 +107,7 @@ class Toolchain:
         if self.target.system == "macos":
             flags = (*MACOS_LINK_FLAGS, "-install_name", f"@rpath/{library.name}")
         names = [str(path.relative_to(library.parent)) for path in objects]
-        self.run(library.parent, [*EXACT_FLAGS, *names, *flags, "-o", f"./{library.name}"])
+        self.run(library.parent, [*EXACT_LINK_FLAGS, *names, *flags, "-o", f"./{library.name}"])
 
     def run(self, directory: Path, arguments: Sequence[str]) -> str:
         """Runs the compiler in `directory`, which also takes its temporary files and its cache."""

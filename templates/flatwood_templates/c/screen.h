@@ -4,6 +4,8 @@
 #ifndef FLATWOOD_SCREEN_H
 #define FLATWOOD_SCREEN_H
 
+#include <float.h>
+
 #include "steps.h"
 
 INLINE bool any_refused(const void *values, bool wide, int64_t count, bool allow_nan, double limit,
@@ -48,7 +50,7 @@ INLINE flatwood_status refuse(chunk *work, int64_t row, int64_t column, double x
 
 INLINE flatwood_status screen_dense(chunk *work, int64_t first, int count) {
     const flatwood_rows *rows = work->rows;
-    if ((DENSE_ALLOWS_NAN && DENSE_LIMIT == HUGE_VAL) || passes_quick_screen(rows, first, count))
+    if ((DENSE_ALLOWS_NAN && DENSE_LIMIT > DBL_MAX) || passes_quick_screen(rows, first, count))
         return FLATWOOD_OK;
     for (int64_t row = first; row < first + count; row++)
         for (int column = 0; column < N_INPUTS; column++) {
@@ -61,7 +63,7 @@ INLINE flatwood_status screen_dense(chunk *work, int64_t first, int count) {
 
 INLINE flatwood_status screen_sparse(chunk *work, int64_t first, int count) {
     const flatwood_rows *rows = work->rows;
-    if (SPARSE_ALLOWS_NAN && SPARSE_LIMIT == HUGE_VAL) return FLATWOOD_OK;
+    if (SPARSE_ALLOWS_NAN && SPARSE_LIMIT > DBL_MAX) return FLATWOOD_OK;
     const int64_t start = row_start(rows, first), n_stored = row_start(rows, first + count) - start;
     const void *stored = address_of(rows->values, is_wide(rows), start);
     if (!any_refused(stored, is_wide(rows), n_stored, SPARSE_ALLOWS_NAN, SPARSE_LIMIT, SPARSE_LIMIT_FLOAT))
