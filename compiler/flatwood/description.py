@@ -71,6 +71,7 @@ def _input(model: ir.Model) -> dict[str, Any]:
         "names": schema.names,
         "spaces_as_underscores": schema.spaces_as_underscores,
         "wider_rows": schema.wider_rows,
+        "first_feature": schema.first_feature,
         "integer_arrays": schema.integer_arrays,
         "integer_columns": schema.integer_columns,
         "keeps_objects": schema.keeps_objects,

@@ -77,7 +77,8 @@ def test_the_training_files_numbering_holds_for_files_that_do_not_show_theirs():
     write_letor("train.txt", *TRAIN, zero_based=True)
     write_letor("test.txt", X, y, qid, zero_based=True)
     trained = report_of("train", "train.txt", "--valid", "test.txt", "--model", "ranksvm", "-o", "model.pkl")
-    found = report_of("evaluate", "model.pkl", "--data", "test.txt")["models"][0]["metrics"]["ndcg@5"]
+    flatwood.compile("model.pkl", "ranker.so")
+    found = report_of("evaluate", "ranker.so", "--data", "test.txt")["models"][0]["metrics"]["ndcg@5"]
     assert trained["valid"]["ndcg@5"] == found["mean"] == ndcg(y, load_object("model.pkl").predict(X), qid)
 
 

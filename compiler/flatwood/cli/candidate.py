@@ -1,7 +1,6 @@
 """A model that is being evaluated. It is compiled first, so it reads a file just as `predict` does."""
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,8 @@ from flatwood.data.judged import Columns
 from flatwood.data.svmlight import read_blocks
 from flatwood.driver import BuildOptions, build
 from flatwood.errors import DataError
-from flatwood.frontends import import_model, load_object
-from flatwood.frontends.files import is_saved_object, read_head
+from flatwood.frontends import import_model
+from flatwood.frontends.files import read_head
 from flatwood.ir.arrays import Floats
 from flatwood.ranking import analysis
 from flatwood.ranking.evaluation import Profile, Size
@@ -33,18 +32,13 @@ class Candidate:
     """columns: their roles, if the data is a table."""
 
     def __init__(self, path: Path, data: DataFile, columns: Columns | None, trust_pickle: bool) -> None:
-        head, first_feature = read_head(path), None
+        self._data = data
         self._model: ir.Model | None = None
-        if is_library(head):
+        if is_library(read_head(path)):
             self._file = CompiledFile(path)
         else:
-            source = load_object(path, trust_pickle) if is_saved_object(head) else path
-            first_feature = getattr(source, "first_feature_", None)
-            imported = import_model(source)
+            imported = import_model(path, trust_pickle)
             self._model, self._file = imported.model, compiled(imported)
-        if self._file.predictor.info["source"]["library"] == "RankLib":
-            first_feature = 1
-        self._data = data if data.first_feature is not None else replace(data, first_feature=first_feature)
         if columns is not None and self._file.names is None:
             if len(columns.features) != (width := self._file.predictor.n_features_in_):
                 raise DataError(
@@ -86,14 +80,14 @@ class Candidate:
     def _dense(self, X: Any) -> Any:
         """Rows as a search service would hold them, with NaN where this model takes absent as missing."""
         entries = X.tocoo()
-        dense = np.full(X.shape, np.nan if self._file._schema["absent"] == "missing" else 0.0)
+        dense = np.full(X.shape, np.nan if self._file.absent == "missing" else 0.0)
         dense[entries.row, entries.col] = entries.data
         return dense
 
     def _feature_names(self) -> list[str]:
         if self._file.names:
             return self._file.names
-        width, first = self._file.predictor.n_features_in_, self._data.first_feature
+        width, first = self._file.predictor.n_features_in_, self._file.first_feature(self._data)
         if first is None:
             first = next(read_blocks(self._data.path, width, wider_rows=True)).first_feature
         return [f"feature {first + column}" for column in range(width)]

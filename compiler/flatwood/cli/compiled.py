@@ -78,6 +78,7 @@ class CompiledFile:
             self._schema = check_image(image, str(path))["input"]
             self.predictor = load_bytes(image, name=str(path))
         self.names: list[str] | None = self._schema["names"]
+        self.absent: float | str = self._schema["absent"]
         stored = {run["column"]: run["categories"] for run in self._schema["columns"] if "categories" in run}
         self.encodings: dict[int, str] = {column: entry["kind"] for column, entry in stored.items()}
         self.categories = {column: read_values(entry["values"]) for column, entry in stored.items()}
@@ -100,6 +101,10 @@ class CompiledFile:
             data.path, fields, header=data.header, decimal=data.decimal, wider_rows=wider_rows, note=note
         )
         return (Rows(block.table, block.place) for block in blocks)
+
+    def first_feature(self, data: DataFile) -> int | None:
+        """The number of column 0 in an svmlight file, if the user or the model says."""
+        return self._schema["first_feature"] if data.first_feature is None else data.first_feature
 
     def for_predictor(self, X: Any) -> Any:
         """A block's rows, as they stand unless a null in them would be taken for Python's None."""
@@ -156,7 +161,9 @@ class CompiledFile:
         width, name = self.predictor.n_features_in_, name_of(data.path)
         takes_sparse = self._schema["absent"] != "refused"
         must_explain = self._schema["absent"] == "missing"
-        for block in read_blocks(data.path, width, data.first_feature, wider_rows=self._schema["wider_rows"]):
+        for block in read_blocks(
+            data.path, width, self.first_feature(data), wider_rows=self._schema["wider_rows"]
+        ):
             n_rows = block.X.shape[0]
             if must_explain and block.X.nnz < n_rows * width:
                 note(f"{name}: as in its library, this model takes an absent feature as missing, not as 0")

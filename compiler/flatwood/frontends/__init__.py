@@ -15,6 +15,7 @@ No module imports its library until it is handed one of that library's objects o
 """
 
 import os
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
@@ -80,6 +81,7 @@ def front_end_of(estimator: Any) -> FrontEnd:
 
 
 def _import_object(model: Any) -> Imported:
+    first_feature = getattr(model, "first_feature_", None)  # `flatwood train` records it
     model = stand_in(model)
     if isinstance(model, Imported):
         return model
@@ -87,7 +89,8 @@ def _import_object(model: Any) -> Imported:
         return Imported(model)
     front_end = front_end_of(model)
     builder = Builder(front_end.count_inputs(model))
-    return front_end.convert(builder, model, Features.raw(builder)).finish(builder)
+    converted = front_end.convert(builder, model, Features.raw(builder))
+    return replace(converted, schema=replace(converted.schema, first_feature=first_feature)).finish(builder)
 
 
 def _import_file(path: Path, trust_pickle: bool) -> Imported:

@@ -18,7 +18,8 @@ class Categories:
     """How one category column becomes a number. A missing value always becomes NaN.
 
     kind
-        "numeric": the number is the value itself; `values` only documents the known ones.
+        "numeric": the number is the value itself; `values` only documents the known ones. Texts are
+        refused, since an encoder would not take "3" for 3.
         "labelled": the number is the value's position in `values`.
         "coded": as "labelled", but a numeric array holds positions already, not values.
         "hashed": the number is the signed low 32 bits of the CityHash64 of the value's text.
@@ -59,6 +60,8 @@ class Schema:
         unless it knows the categories' values.
     absent
         The value of an entry that a sparse matrix does not store, or None to refuse sparse input.
+    first_feature
+        The number that svmlight files give column 0, if it is known.
     """
 
     n_inputs: int
@@ -72,6 +75,7 @@ class Schema:
     keeps_objects: bool = False
     ignored: Sequence[int] = ()
     takes_own_codes: Sequence[int] = ()
+    first_feature: int | None = None
 
     def __post_init__(self) -> None:
         count = self.n_inputs

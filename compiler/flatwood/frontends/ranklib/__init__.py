@@ -37,7 +37,11 @@ def import_file(path: Path) -> Imported:
         body = "\n".join(line for line in lines if not line.startswith("##"))
         builder, score = _READERS[kind](kind, settings, body)
         schema = Schema(
-            len(builder.inputs), wider_rows=True, integer_arrays="float32", integer_columns="float32"
+            len(builder.inputs),
+            wider_rows=True,
+            integer_arrays="float32",
+            integer_columns="float32",
+            first_feature=1,
         )
         outputs = {"raw_scores": squeezed(score), "predict": squeezed(score)}
         return Imported(builder.finish(Source("RankLib", "text", kind), schema, outputs))
