@@ -26,6 +26,12 @@ class Inputs:
         self.names: list[str] | None = schema["names"]
         runs = (run for run in schema["columns"] if "ignored" in run)
         self.ignored = [i for run in runs for i in range(run["column"], run["column"] + run["count"])]
+        # For each column whose categories are numbers, whether it refuses None.
+        self.numeric_categories = {
+            run["column"]: run["categories"]["none"] == "-inf"
+            for run in schema["columns"]
+            if "categories" in run and run["categories"]["kind"] == "numeric"
+        }
         self.encoders: dict[int, Encoder] = {}
         if any("categories" in run for run in schema["columns"]):
             from flatwood_runtime.categories import make_encoders

@@ -79,12 +79,13 @@ class TableReader:
             listed = [*(levels if isinstance(levels, list) else levels.tolist()), null]
             if column not in self.encoders:
                 self._check_own_codes(column, listed[:-1])
-                return np.fromiter(listed, object).take(places)
+                return np.fromiter([*listed[:-1], np.nan], object).take(places)
             last = self._last_levels[column] = levels, self.encoders[column].of_levels(listed), listed
         return last[1], places, last[2]
 
     def numbers_in(self, X: Array) -> Array:
         """An array of objects or texts as float64, with no regard to categories."""
+        self._check_objects(X)
         values = np.empty(X.shape, FLOAT64)
         try:
             values[:] = X
@@ -96,6 +97,7 @@ class TableReader:
     def from_objects(self, X: Array, groups: int = 0) -> Rows:
         if len(X) == 1 and X.dtype.hasobject:
             # Going column by column would cost a single row many calls. It still words every refusal.
+            self._check_objects(X)
             row = X.tolist()[0]
             try:
                 for column, encoder in self.encoders.items():
@@ -118,6 +120,7 @@ class TableReader:
                     f"expected columns of one length, got shape {values.shape} for "
                     f"{self._inputs.label(column)}; pass a dict that holds one row to predict_one"
                 )
+        self._none_to_nan(columns)
         groups = self.groups.of_table(columns, _inferred_type)
         return self.assemble(columns, len(columns[read[0]]), groups=groups)
 
@@ -129,6 +132,7 @@ class TableReader:
                 cells[row] = np.fromiter(self._pick(record), object)
             except ValueError as error:
                 raise ValueError(f"row {row}: {error}") from None
+        self._none_to_nan(cells.T)
         groups = self.groups.of_table(list(cells.T), _inferred_type) if self.groups.reads_any_type else 0
         return self.from_objects(cells, groups)
 
@@ -150,6 +154,7 @@ class TableReader:
         if kind in "fiub":
             out[:] = values.astype(FLOAT32) if self._rounds_integers and kind != "f" else values
         else:
+            self._check_numeric_categories(column, values)
             self._parse_numbers(column, values, out)
         if missing is not None:
             out[missing] = np.nan
@@ -175,6 +180,26 @@ class TableReader:
                 "categories, and its library would read this table's own codes; pass the numbers that it "
                 "was trained on, which for a category column are the codes, with NaN where one is missing"
             )
+
+    def _check_objects(self, X: Array) -> None:
+        for column in self._inputs.numeric_categories:
+            self._check_numeric_categories(column, X[:, column])
+
+    def _check_numeric_categories(self, column: int, values: Array) -> None:
+        """To an encoder, "3" is not 3 and None is not NaN, and a number cannot say so."""
+        refuses_none = self._inputs.numeric_categories.get(column)
+        for row, value in enumerate(() if refuses_none is None else values.tolist()):
+            if isinstance(value, str | bytes) or (value is None and refuses_none):
+                raise ValueError(
+                    f"row {row}, {self._inputs.label(column)}: expected a number, or NaN for a missing "
+                    f"one, since this column's categories are numbers; got {value!r:.80}"
+                )
+
+    def _none_to_nan(self, columns: Sequence[Array] | Array) -> None:
+        """In a dict, None is a missing number, as it is in the DataFrame that pandas makes of one."""
+        for column in self._inputs.numeric_categories:
+            if (values := columns[column]).dtype.hasobject:
+                values[[value is None for value in values.tolist()]] = np.nan
 
     def _refuse(self, column: int, codes: Array, value_at: Callable[[int], Any]) -> None:
         if not self._inputs.auditing:
@@ -205,6 +230,8 @@ class TableReader:
     def _match(self, header: list[Any]) -> Sequence[int]:
         wanted, in_place = self._inputs.names, range(self._inputs.width)
         names = [str(name) for name in header]
+        if wanted and header and isinstance(header[0], tuple) and not set(wanted).intersection(names):
+            names = [" ".join(map(str, name)) for name in header]  # as XGBoost names a MultiIndex
         if self._inputs.schema["spaces_as_underscores"]:
             names = [name.replace(" ", "_") for name in names]
         if names == wanted:
@@ -239,4 +266,5 @@ def _as_column(values: Any) -> Array:
         return np.fromiter(values, object, len(values))
     if hasattr(values, "mask") and isinstance(values, np.ndarray):
         return np.where(np.ma.getmaskarray(values), np.nan, np.asarray(values, object))
-    return np.asarray(values)
+    array = np.asarray(values)
+    return array.copy() if array.dtype.hasobject else array

@@ -163,3 +163,25 @@ def test_a_mixed_table_verifies_with_a_linear_model(tmp_path):
     estimator = make_pipeline(columns, Ridge()).fit(X, X.a - 1e6)
     predictor = flatwood.compile(estimator, tmp_path / "mixed.so", python=False)
     flatwood.verify(estimator, predictor, X)
+
+
+@pytest.mark.parametrize("imputed", [False, True])
+def test_an_encoder_of_numbers_takes_no_text_or_none_for_one(imputed):
+    X = pd.DataFrame({"c": SMALL.c.mask(SMALL.a == 1)})
+    steps = [SimpleImputer(strategy="most_frequent")] * imputed + [OneHotEncoder(handle_unknown="ignore")]
+    estimator = make_pipeline(*steps, Ridge()).fit(X, Y)
+    model = import_model(estimator).model
+    for odd in "5", None:
+        frame = pd.DataFrame({"c": pd.Series([odd], dtype=object)})
+        for given in frame, frame.to_numpy(), [[odd]] * 2:
+            with pytest.raises(ValueError, match=r"row 0, column 0 \('c'\): expected a number, or NaN"):
+                score(model, given)
+    missing = estimator.predict(pd.DataFrame({"c": [np.nan]}))
+    for given in {"c": [None]}, [{"c": None}], pl.DataFrame({"c": [None]}, {"c": pl.Int64}):
+        assert_array_equal(score(model, given)["predict"], missing)
+
+
+def test_xgboost_names_the_columns_of_a_multi_index():
+    X = SMALL.set_axis(pd.MultiIndex.from_product([["x"], list("abc")]), axis=1)
+    estimator = XGBRegressor(n_estimators=2).fit(X, Y)
+    assert_array_equal(score(import_model(estimator).model, X.iloc[:, ::-1])["predict"], estimator.predict(X))

@@ -99,7 +99,7 @@ cdef class RowShortcut(Shortcut):
     cdef list names, encoders, labels
     cdef object float64
     cdef frozenset ignored
-    cdef bint ambiguous, rounds_objects, has_ignored
+    cdef bint ambiguous, rounds_objects, has_ignored, refuses_none
 
     def __init__(self, module, predictor, name, answer):
         Shortcut.__init__(self, module, predictor, name, answer)
@@ -108,6 +108,7 @@ cdef class RowShortcut(Shortcut):
         self.names, self.float64 = inputs.names, dtypes[FLOAT64].type
         self.encoders = [inputs.encoders.get(i) for i in range(self.n_inputs)] if inputs.encoders else None
         self.ignored, self.has_ignored = frozenset(inputs.ignored), bool(inputs.ignored)
+        self.refuses_none = any(inputs.numeric_categories.values())
         self.ambiguous = any([encoder.ambiguous for encoder in inputs.encoders.values()])
         self.rounds_objects = self.takes_arrays and inputs.schema["integer_arrays"] == "float32"
 
@@ -152,6 +153,8 @@ cdef class RowShortcut(Shortcut):
             values[i] = self.number_for(<object>item, self.encoders[i] if has_encoders else None)
             if values[i] == REFUSED:
                 return False
+        if has_none and self.refuses_none and not by_name:
+            return False
         # None makes a list an array of objects, which is converted as `Inputs._round` does.
         if has_none and self.rounds_objects and not (by_name or has_text):
             for i in range(self.n_inputs):

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
+from sklearn.utils._missing import is_scalar_nan
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.sklearn.ledger import Ledger
 from flatwood.frontends.sklearn.matrix import ColumnType, Matrix
-from flatwood.ir import Categories
 
 # From here on, neighbouring integers are the same float64.
 EXACT_INTEGERS = 1 << 53
@@ -110,7 +110,8 @@ def _read(encoder: Any, matrix: Matrix) -> list[list[float]]:
         keys.append(keys_of(ledger, slot, column, categories))
         if not ledger.holds_codes(slot, column):
             known = tuple(value for value in categories.tolist() if value == value)
-            ledger.declare(slot, column, Categories("numeric", known))
+            nan_is_unknown = len(known) == len(categories) or _both_become_nan(encoder)
+            ledger.declare_numbers(slot, column, known, nan_is_unknown)
     ledger.want_integers("float64")
     # Arrays of objects are not searched for infinities.
     matrix.take([categories.dtype.kind in "biuf" for categories in encoder.categories_]).check(nan="allow")
@@ -121,6 +122,13 @@ def _read(encoder: Any, matrix: Matrix) -> list[list[float]]:
             marks, ledger.inputs(matrix.columns), allow_nan=False, limit=math.inf, unknown_category=True
         )
     return keys
+
+
+def _both_become_nan(encoder: Any) -> bool:
+    """Whether an OrdinalEncoder gives NaN for a missing value and for an unknown one."""
+    return all(
+        is_scalar_nan(getattr(encoder, name, None)) for name in ("unknown_value", "encoded_missing_value")
+    )
 
 
 def _look_up(matrix: Matrix, tables: Sequence[Table], dtype: DTypeLike) -> Matrix:

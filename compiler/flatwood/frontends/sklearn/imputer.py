@@ -12,6 +12,9 @@ from flatwood.frontends.sklearn.encoders import keys_of
 from flatwood.frontends.sklearn.matrix import FLOAT32_LIMIT, FLOAT64_LIMIT, ColumnType, Matrix
 from flatwood.ir.arrays import Bools, Floats
 
+# The other strategies convert their input to floats.
+KEEPS_TYPE = ("most_frequent", "constant")
+
 
 def simple(imputer: Any, matrix: Matrix) -> Matrix:
     ledger, builder, marker = matrix.ledger, matrix.builder, imputer.missing_values
@@ -31,6 +34,8 @@ def simple(imputer: Any, matrix: Matrix) -> Matrix:
     else:
         filled = apply("replace_between", slots, markers, markers, fills)
     ledger.pass_codes(filled[is_coded])
+    if imputer.strategy in KEEPS_TYPE or imputer._fit_dtype.kind == "O":
+        ledger.pass_values(filled, matrix.slots, matrix.columns)
     fill_sizes = np.where(np.abs(fills) < FLOAT32_LIMIT, 2 * np.abs(fills), np.inf)
     ledger.bound(filled, np.maximum(ledger.ranges(matrix.slots)["largest"], fill_sizes), np.isnan(fills))
     result = matrix.with_values(filled, column_type).take(is_kept)
@@ -55,8 +60,7 @@ def _validate(imputer: Any, matrix: Matrix, fills_nan: bool) -> tuple[Matrix, Co
     matrix.check(math.inf if holds_objects else FLOAT64_LIMIT, "allow" if fills_nan else "refuse")
     if holds_objects:
         return matrix, ColumnType(None)
-    keeps_integers = imputer.strategy in ("most_frequent", "constant")
-    return matrix, matrix.common_type if keeps_integers else ColumnType(matrix.precision)
+    return matrix, matrix.common_type if imputer.strategy in KEEPS_TYPE else ColumnType(matrix.precision)
 
 
 def _constants(imputer: Any, matrix: Matrix, is_kept: Bools) -> tuple[Floats, Floats, Bools]:

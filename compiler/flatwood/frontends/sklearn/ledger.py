@@ -49,6 +49,7 @@ class Ledger:
         self._takes_own_codes = np.zeros(len(features.slots), bool)
         self._vocabularies: dict[int, dict[Category, float]] = {column: {} for column in hashed}
         self._code_slots: set[int] = set()
+        self._value_slots: set[int] = set()
         self._ranges = np.zeros(0, RANGE)
 
     def name_columns(self, names: Iterable[str] | None, spaces_as_underscores: bool = False) -> None:
@@ -92,6 +93,19 @@ class Ledger:
         """Note that a step wrote vocabulary codes to these slots."""
         self._code_slots.update(slots.tolist())
 
+    def pass_values(self, slots: Slots, sources: Slots, columns: Ints) -> None:
+        """Note that a step copied the user's values to these slots, without making numbers of them."""
+        are_given = self.is_input(sources, columns) | np.isin(sources, list(self._value_slots))
+        self._value_slots.update(slots[are_given].tolist())
+
+    def declare_numbers(
+        self, slot: int, column: int, known: tuple[Category, ...], nan_is_unknown: bool
+    ) -> None:
+        """For an encoder of numbers. To it None is unknown, so NaN cannot always stand in for None."""
+        if (is_input := self.is_input(slot, column)) or slot in self._value_slots:
+            none = math.nan if is_input and nan_is_unknown else -math.inf
+            self.declare(int(self._features.slots[column]), column, Categories("numeric", known, none=none))
+
     def codes(self, slot: int, column: int, labels: Sequence[Category]) -> list[float]:
         """The numbers that stand for labels in a slot. A column's vocabulary only ever grows."""
         if slot not in self._code_slots and not self.is_input(slot, column):
@@ -117,7 +131,9 @@ class Ledger:
         known = self._declared.setdefault(column, categories)
         if known.kind == categories.kind == "numeric":
             self._declared[column] = replace(
-                known, values=tuple({}.fromkeys(known.values + categories.values))
+                known,
+                values=tuple({}.fromkeys(known.values + categories.values)),
+                none=float(np.fmin(known.none, categories.none)),
             )
         elif (known.kind, known.values) != (categories.kind, categories.values):
             raise self.conflict(column)
