@@ -24,7 +24,7 @@ class Destination:
 
     def __init__(self, output: str | os.PathLike[str], model: object, options: BuildOptions) -> None:
         self.output, self._prefix = Path(output), options.prefix
-        _check_output(self.output, model)
+        check_destination(self.output, model)
         self.module = module_name(self.output) if options.python else None
         self.header = None if options.python else self.output.with_name(f"{options.prefix}.h")
         self._folder = None if options.emit_source is None else Path(options.emit_source)
@@ -51,6 +51,12 @@ class Destination:
             if self.header:
                 with _replacing(self.header, io.BytesIO(interface.header(self._prefix).encode()), 0o666):
                     pass
+
+
+def publish(draft: Path, output: Path) -> None:
+    """Replaces `output` with a copy of a finished file that is no library."""
+    with draft.open("rb") as finished, _replacing(output, finished, draft.stat().st_mode & 0o777):
+        pass
 
 
 @contextmanager
@@ -84,7 +90,7 @@ def _blaming(path: Path) -> Iterator[None]:
         raise OSError(error.errno, error.strerror, str(path)) from error
 
 
-def _check_output(output: Path, model: object) -> None:
+def check_destination(output: Path, model: object) -> None:
     if output.is_dir():
         raise UsageError(f"{output} is a folder; name a file in it, such as {output / 'ranker.so'}")
     if not output.parent.is_dir():
