@@ -32,9 +32,13 @@ typedef struct {
     points known, slope; /* the slope is d(known)/dt, times the point's weight */
 } split_curve;
 
+/* Rows go through a tree in teams, which share its loads and fill each other's waits.
+ * A band holds whole teams. */
+enum { TEAM = 2 };
+
 typedef struct {
     points chance, mean;
-} node_state;
+} node_state[TEAM];
 
 /* One tree, within the tables. */
 typedef struct {
@@ -117,48 +121,62 @@ OUTLINE void draw_curves(tree_span tree, int first_point, split_curve *restrict 
     }
 }
 
-INLINE void place_leaves(tree_span tree, int output, node_state *restrict nodes) {
-    for (int64_t leaf = tree.first_leaf; leaf <= tree.first_leaf + tree.n_splits; leaf++)
-        nodes[leaf_nodes[leaf]].mean = leaf_values[leaf * WIDTH + output] - (points){0};
+INLINE void place_leaves(tree_span tree, int team, int output, node_state *restrict nodes) {
+    for (int r = 0; r < team; r++)
+        for (int64_t leaf = tree.first_leaf; leaf <= tree.first_leaf + tree.n_splits; leaf++)
+            nodes[leaf_nodes[leaf]][r].mean = leaf_values[leaf * WIDTH + output] - (points){0};
 }
 
-/* In both passes, split k's pull on the row is pulls[k * DOUBLE_LANES]. */
-INLINE void pass_down(tree_span tree, const double *restrict pulls, const split_curve *restrict curves,
-                      node_state *restrict nodes) {
-    nodes[0].chance = (points){0} + 1;
+/* In both passes, split k's pull on row r of the team is pulls[k * DOUBLE_LANES + r]. */
+INLINE void pass_down(tree_span tree, int team, const double *restrict pulls,
+                      const split_curve *restrict curves, node_state *restrict nodes) {
+    for (int r = 0; r < team; r++) nodes[0][r].chance = (points){0} + 1;
     for (int64_t k = 0, split = tree.first_split; k < tree.n_splits; k++, split++) {
-        const points chance = nodes[split_nodes[split]].chance;
-        const points right = chance * (right_shares[split] + pulls[k * DOUBLE_LANES] * curves[k].known);
-        nodes[2 * k + 1].chance = chance - right;
-        nodes[2 * k + 2].chance = right;
-    }
-}
-
-INLINE void pass_up(tree_span tree, const double *restrict pulls, const split_curve *restrict curves,
-                    node_state *restrict nodes, points *restrict sums) {
-    for (int64_t k = tree.n_splits - 1, split = tree.first_split + k; k >= 0; k--, split--) {
-        node_state *node = nodes + split_nodes[split];
-        const double pull = pulls[k * DOUBLE_LANES];
-        const points left = nodes[2 * k + 1].mean, gap = nodes[2 * k + 2].mean - left;
-        node->mean = left + gap * (right_shares[split] + pull * curves[k].known);
-        sums[(size_t)split_targets[split] * N_OUTPUTS * PARTS] +=
-            gap * (node->chance * (pull * curves[k].slope));
-    }
-}
-
-/* Adds one tree's integrand, at the points that the curves were drawn for, to one part of every row's sums.
- */
-OUTLINE void add_points(tree_span tree, int n_rows, int part, const block *b) {
-    for (size_t r = 0; r < (size_t)n_rows; r++) {
-        const double *pulls =
-            (const double *)(b->pulls + r / DOUBLE_LANES * tree.n_splits) + r % DOUBLE_LANES;
-        pass_down(tree, pulls, b->curves, b->nodes);
-        for (int output = 0; output < WIDTH; output++) {
-            if (WIDTH > 1) place_leaves(tree, output, b->nodes);
-            pass_up(tree, pulls, b->curves, b->nodes,
-                    b->sums + r * N_SUMS + (tree.first_output + output) * PARTS + part);
+        const size_t node = split_nodes[split];
+        const double share = right_shares[split];
+        const points known = curves[k].known;
+#pragma GCC unroll 2
+        for (int r = 0; r < team; r++) {
+            const points chance = nodes[node][r].chance;
+            const points right = chance * (share + pulls[k * DOUBLE_LANES + r] * known);
+            nodes[2 * k + 1][r].chance = chance - right;
+            nodes[2 * k + 2][r].chance = right;
         }
     }
+}
+
+INLINE void pass_up(tree_span tree, int team, const double *restrict pulls,
+                    const split_curve *restrict curves, node_state *restrict nodes, points *restrict sums) {
+    for (int64_t k = tree.n_splits - 1, split = tree.first_split + k; k >= 0; k--, split--) {
+        const size_t node = split_nodes[split], sum = (size_t)split_targets[split] * N_OUTPUTS * PARTS;
+        const double share = right_shares[split];
+        const points known = curves[k].known, slope = curves[k].slope;
+#pragma GCC unroll 2
+        for (int r = 0; r < team; r++) {
+            const double pull = pulls[k * DOUBLE_LANES + r];
+            const points left = nodes[2 * k + 1][r].mean, gap = nodes[2 * k + 2][r].mean - left;
+            nodes[node][r].mean = left + gap * (share + pull * known);
+            sums[(size_t)r * N_SUMS + sum] += gap * (nodes[node][r].chance * (pull * slope));
+        }
+    }
+}
+
+INLINE void add_team(tree_span tree, size_t row, int team, int part, const block *b) {
+    const double *pulls =
+        (const double *)(b->pulls + row / DOUBLE_LANES * tree.n_splits) + row % DOUBLE_LANES;
+    points *sums = b->sums + row * N_SUMS + tree.first_output * PARTS + part;
+    pass_down(tree, team, pulls, b->curves, b->nodes);
+    for (int output = 0; output < WIDTH; output++) {
+        if (WIDTH > 1) place_leaves(tree, team, output, b->nodes);
+        pass_up(tree, team, pulls, b->curves, b->nodes, sums + output * PARTS);
+    }
+}
+
+/* Adds a tree's integrand, at the points of the curves, to one part of every row's sums. */
+OUTLINE void add_points(tree_span tree, int n_rows, int part, const block *b) {
+    int row = 0;
+    for (; row + TEAM <= n_rows; row += TEAM) add_team(tree, row, TEAM, part, b);
+    for (; row < n_rows; row++) add_team(tree, row, 1, part, b);
 }
 
 INLINE void store_values(const double *sums, double *values) {
@@ -185,7 +203,7 @@ static flatwood_status score(chunk *work) {
         const tree_span tree = {first, first_splits[i + 1] - first, (int32_t)leaf_starts[i], output_of(i)};
         for (size_t band = 0; band < bands_of(n_rows); band++)
             find_pulls(tree, b.features + band * N_FEATURES, b.follows, b.pulls + band * tree.n_splits);
-        if (WIDTH == 1) place_leaves(tree, 0, b.nodes);
+        if (WIDTH == 1) place_leaves(tree, MIN(n_rows, TEAM), 0, b.nodes);
         for (int point = 0; point < point_counts[i]; point += POINT_LANES) {
             draw_curves(tree, first_points[i] + point, b.curves);
             add_points(tree, n_rows, point / POINT_LANES % PARTS, &b);
