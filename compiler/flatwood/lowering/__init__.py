@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from flatwood.ir import Forest, Model
-from flatwood.lowering.forest import Strategy, lower_forest
+from flatwood.lowering.forest import lower_forest
 from flatwood.lowering.head import lower_head
 from flatwood.lowering.linear import lower_linear
+from flatwood.lowering.plan import Strategy
 from flatwood.lowering.unit import Kernel, Unit
 from flatwood.lowering.vocabulary import lower_vocabulary
 

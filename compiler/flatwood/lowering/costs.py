@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from flatwood.ir import Forest
-from flatwood.lowering import circuit, walk
 from flatwood.lowering.shapes import Shape
 from flatwood.lowering.splits import Splits
+from flatwood.lowering.walk import Keys
+from flatwood.lowering.walk_layout import steps_by_depth
 
 PLANE_ROWS = 256
 PLANE_BYTES = 32
-CACHE_BYTES = 1 << 20
+CACHE_BYTES = 1 << 19
 # Past this, one thread's planes of tests would take over 32 MB.
 MAX_TESTS = 1 << 19
+NODE_BYTES = {Keys.FLOATS: 8, Keys.DOUBLES: 16, Keys.RANKS: 4}
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,8 @@ class Cost:
 def split_cycles(forest: Forest, shape: Shape) -> float:
     """What finding every tree's leaves costs the circuit, for one plane of rows."""
     if shape == Shape.FREE:
-        return 4.0 * (forest.n_nodes / 2 + 4 * forest.n_trees) + 40 * forest.n_trees
-    per_tree = 1.5 * 2**forest.depth if shape == Shape.FULL else 2 * forest.depth
+        return 5.0 * (forest.n_nodes / 2 + 4 * forest.n_trees) + 60 * forest.n_trees
+    per_tree = 2.5 * 2**forest.depth if shape == Shape.FULL else 5 * forest.depth
     return float(forest.n_trees * (per_tree + 30))
 
 
@@ -42,32 +44,26 @@ def circuit_cost(splits: Splits, shape: Shape) -> Cost:
     if n_tests > MAX_TESTS:
         return Cost(np.inf, np.inf)
     cache_misses = 1 if n_tests * PLANE_BYTES < CACHE_BYTES else 2
-    making_tests = 150 * len(scales.feature) + 3 * n_tests + len(forest.sets.members)
-    ranking = np.minimum(1 + np.diff(scales.offsets) / 16, 4).sum() + 4 * len(splits.set_features)
+    making_tests = 200 * len(scales.feature) + 4 * n_tests + len(forest.sets.members)
+    ranking = np.minimum(2 + np.diff(scales.offsets) / 16, 5).sum() + 4 * len(splits.set_features)
     return Cost(cache_misses * (making_tests + split_cycles(forest, shape)), ranking + _adding(forest))
 
 
-def walk_cost(splits: Splits, symmetric: bool) -> Cost:
+def walk_cost(splits: Splits, shape: Shape, keys: Keys) -> Cost:
     forest = splits.forest
-    steps = forest.depth if symmetric else walk.steps_by_depth(forest).sum() + 2
-    per_step = 1.3 if symmetric else 2.5 if forest.n_nodes * 8 < CACHE_BYTES else 4
-    keys = 6 * len(splits.scales.feature) if walk.uses_ranks(forest) else splits.n_features / 2
-    return Cost(0, float(keys + forest.n_trees * (steps * per_step + 2) + _adding(forest)))
-
-
-def cheapest_shape(forest: Forest, symmetric: bool) -> Shape | None:
-    """The shape that suits the forest best, or None if its trees are too large for the circuit."""
-    if symmetric:
-        return Shape.SYMMETRIC
-    fits = {
-        Shape.FREE: forest.n_leaves.max() <= circuit.MAX_LEAVES,
-        Shape.FULL: forest.depth <= circuit.MAX_FULL_DEPTH,
-    }
-    return min(
-        (shape for shape in fits if fits[shape]), key=lambda shape: split_cycles(forest, shape), default=None
+    if shape == Shape.FREE:
+        table_bytes = forest.n_nodes * NODE_BYTES[keys]
+        per_step = 2.5 + min(2, table_bytes / CACHE_BYTES / 2)
+        per_tree = (steps_by_depth(forest).sum() + 3) * per_step
+    else:
+        per_tree = forest.depth * (1.5 if shape == Shape.SYMMETRIC else 2.3)
+    per_tree *= 1.6 if len(splits.set_splits) else 1
+    making_keys = (
+        14 * len(splits.scales.feature) if keys == Keys.RANKS else NODE_BYTES[keys] / 16 * splits.n_features
     )
+    return Cost(0, float(making_keys + forest.n_trees * (per_tree + 3) + _adding(forest)))
 
 
 def _adding(forest: Forest) -> float:
     terms = len(forest.linear.weights) / (forest.n_nodes / 2) if forest.linear else 0
-    return forest.n_trees * (0.75 + forest.width / 4 + 3 * terms)
+    return forest.n_trees * (0.6 + forest.width / 4 + 3 * terms)

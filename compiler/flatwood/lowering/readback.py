@@ -247,11 +247,13 @@ class Decoder:
 
     def _keyed_tests(self, key: Ints, threshold: Ints, nan_right: Bools) -> Tests:
         tests = _blank_tests(nan_right)
-        first_set_key = 1 + self.facts["N_SCALES" if self.facts["RANK_KEYS"] else "N_FEATURES"]
+        first_set_key = 1 + self.facts["N_SCALES" if self.facts["KEYS"] == "RANKS" else "N_FEATURES"]
         numeric = key < first_set_key
-        if not self.facts["RANK_KEYS"]:
-            bits = np.where(threshold >> 31, threshold & 0x7FFFFFFF, ~threshold)[numeric].astype(np.uint32)
-            tests.feature[numeric], tests.threshold[numeric] = key[numeric] - 1, bits.view(np.float32)
+        if self.facts["KEYS"] != "RANKS":
+            size = np.dtype(self.unit.types["key_type"]).itemsize
+            signed = threshold[numeric].astype(f"i{size}")
+            bits = np.where(signed < 0, signed & np.iinfo(signed.dtype).max, ~signed)
+            tests.feature[numeric], tests.threshold[numeric] = key[numeric] - 1, bits.view(f"f{size}")
         elif numeric.any():
             cut = threshold[numeric] >> (0 if self.facts["SHORT_NODES"] else 24)
             tests.feature[numeric], tests.threshold[numeric] = self._cuts(key[numeric] - 1, cut)

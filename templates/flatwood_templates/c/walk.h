@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     walk walks[FLIGHT + SQUAD];
-    const uint32_t *keys[FLIGHT + SQUAD]; /* of each walk's row */
+    const key_type *keys[FLIGHT + SQUAD]; /* of each walk's row */
     uint32_t exits[FLIGHT + 1];           /* by the walk's number */
     double room[];
 } walk_scratch;
@@ -30,13 +30,13 @@ INLINE size_t keys_offset(int n_rows) {
 }
 
 INLINE size_t walk_scratch_size(int n_rows) {
-    return keys_offset(n_rows) + (size_t)n_rows * KEY_STRIDE * sizeof(uint32_t);
+    return keys_offset(n_rows) + (size_t)n_rows * KEY_STRIDE * sizeof(key_type);
 }
 
 /* Some trees on some rows. Walk r * n_trees + t takes row r through tree first_tree + t. */
 typedef struct {
     int first_tree, n_trees, n_rows;
-    const uint32_t *keys;
+    const key_type *keys;
 } flight;
 
 #if LEVELS
@@ -82,7 +82,7 @@ INLINE void number_exits(const flight *f, const uint32_t *exit, int32_t *numbers
 OUTLINE flatwood_status walk_score(chunk *work, int start, int count) {
     walk_scratch *s = work->scratch;
     sum_t *sums = (sum_t *)((char *)s + sums_offset(count));
-    uint32_t *keys = (uint32_t *)((char *)s + keys_offset(count));
+    key_type *keys = (key_type *)((char *)s + keys_offset(count));
     features x = {0};
     bool any_nan = false;
     for (int r = 0; r < count; r += LOADED_ROWS) {

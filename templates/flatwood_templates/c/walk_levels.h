@@ -7,7 +7,7 @@
 enum { TREE_NODES = SYMMETRIC_TREES ? LEVELS : (1 << LEVELS) + HEAP_PADDING };
 
 /* Takes one row through `n_trees` consecutive trees, side by side. */
-INLINE void walk_squad(int first_tree, int n_trees, const uint32_t *keys, bool any_nan,
+INLINE void walk_squad(int first_tree, int n_trees, const key_type *keys, bool any_nan,
                        uint32_t *restrict exits) {
     const node *nodes = NODES + (size_t)first_tree * TREE_NODES;
     KEEP_SCALAR(nodes);
@@ -28,7 +28,7 @@ INLINE void walk_squad(int first_tree, int n_trees, const uint32_t *keys, bool a
 INLINE void find_exits(const flight *f, bool any_nan, walk_scratch *s) {
     const int n_trees = f->n_trees, first = f->first_tree;
     for (int r = 0; r < f->n_rows; r++) {
-        const uint32_t *keys = f->keys + r * KEY_STRIDE;
+        const key_type *keys = f->keys + r * KEY_STRIDE;
         uint32_t *exits = s->exits + r * n_trees;
         int t = 0;
         for (; t + SQUAD <= n_trees; t += SQUAD) walk_squad(first + t, SQUAD, keys, any_nan, exits + t);

@@ -3,13 +3,13 @@
 /* After FIRST_STEPS, finished walks are dropped this often. */
 enum { LATER_STEPS = 4 };
 
-INLINE size_t step(const node *nodes, size_t at, const uint32_t *keys, bool any_nan) {
+INLINE size_t step(const node *nodes, size_t at, const key_type *keys, bool any_nan) {
     const node n = load_node(nodes + at);
     return add_turn(at, jump_of(n), n, keys, any_nan);
 }
 
 /* For one row and trees that stay in cache: a squad of walks takes all its steps in registers. */
-INLINE void advance_in_squads(const node *nodes, int n_walks, int n_steps, const uint32_t *keys, bool any_nan,
+INLINE void advance_in_squads(const node *nodes, int n_walks, int n_steps, const key_type *keys, bool any_nan,
                               walk_scratch *s) {
     for (walk *squad = s->walks; squad < s->walks + n_walks; squad += SQUAD) {
         size_t at[SQUAD];
@@ -22,7 +22,7 @@ INLINE void advance_in_squads(const node *nodes, int n_walks, int n_steps, const
 }
 
 /* Otherwise the walks take one step each in turn, while their next nodes are fetched. */
-INLINE void advance_in_turns(const node *nodes, int n_walks, int n_steps, const uint32_t *keys, bool one_row,
+INLINE void advance_in_turns(const node *nodes, int n_walks, int n_steps, const key_type *keys, bool one_row,
                              bool any_nan, walk_scratch *s) {
     for (int k = 0; k < n_steps; k++)
         for (size_t four = 0; four < (size_t)n_walks; four += 4)
@@ -39,7 +39,7 @@ INLINE int drop_finished(const node *nodes, int n_walks, bool one_row, walk_scra
     size_t kept = 0;
     for (size_t first = 0; first < (size_t)n_walks; first += 4) {
         walk walks[4];
-        const uint32_t *keys[4];
+        const key_type *keys[4];
         size_t moving = 0;
         UNROLLED_FOR (int g = 3; g >= 0; g--) {
             uint64_t word;
@@ -59,7 +59,7 @@ INLINE int drop_finished(const node *nodes, int n_walks, bool one_row, walk_scra
     return (int)kept;
 }
 
-INLINE void finish_walks(int n_walks, const uint32_t *first_row, bool one_row, bool any_nan,
+INLINE void finish_walks(int n_walks, const key_type *first_row, bool one_row, bool any_nan,
                          walk_scratch *s) {
     const node *nodes = NODES;
     KEEP_SCALAR(nodes);
@@ -77,7 +77,8 @@ INLINE void finish_walks(int n_walks, const uint32_t *first_row, bool one_row, b
 
 INLINE void find_exits(const flight *f, bool any_nan, walk_scratch *s) {
     const uint32_t n_rows = (uint32_t)f->n_rows, n_trees = (uint32_t)f->n_trees;
-    const uint32_t *keys = f->keys, *root = roots + f->first_tree;
+    const key_type *keys = f->keys;
+    const uint32_t *root = roots + f->first_tree;
     if (n_rows == 1) {
         for (uint32_t t = 0; t < n_trees; t++) s->walks[t] = (walk){root[t], t};
         finish_walks((int)n_trees, keys, true, any_nan, s);

@@ -1,8 +1,10 @@
 /* The walk's view of a row and of a node: both are unsigned integers, so a test is one comparison.
  *
- * A row is KEY_STRIDE keys. Key 0 is always 0; then come the numeric features, as floats mapped to
- * integers in order, or (RANK_KEYS) as ranks in the top byte; then the classes of the category
- * features. NaN is 0 in every kind.
+ * A row is KEY_STRIDE keys. Key 0 is always 0; then come the numeric features, and then the classes of the
+ * category features. NaN is 0 in every kind. KEYS says what a number becomes:
+ *
+ *   FLOATS, DOUBLES  its bits, mapped to integers in order
+ *   RANKS            its rank on a scale, in the top byte; slower to find, but a node then fits 4 bytes
  *
  * A node's link holds, from its lowest bit: which key it tests, whether NaN goes right, and the jump to
  * its left child, whose neighbour is the right one. A leaf tests key 0 and jumps nowhere, so it
@@ -10,23 +12,28 @@
 #include "leaves.h"
 #include "simd.h"
 
-enum { FIRST_SET_KEY = 1 + (RANK_KEYS ? N_SCALES : N_FEATURES), N_KEYS = FIRST_SET_KEY + N_SET_FEATURES };
+#define FLOATS 0
+#define DOUBLES 1
+#define RANKS 2
+
+enum { FIRST_SET_KEY = 1 + (KEYS == RANKS ? N_SCALES : N_FEATURES), N_KEYS = FIRST_SET_KEY + N_SET_FEATURES };
 
 /* An odd number of cache lines, so that the rows of a tile spread over all cache sets. */
-enum { KEY_STRIDE = N_KEYS <= 16 ? N_KEYS : (ROUND_UP(N_KEYS, 16) | 16) };
+enum { LINE_KEYS = CACHE_LINE / sizeof(key_type) };
+enum { KEY_STRIDE = N_KEYS <= 16 ? N_KEYS : (ROUND_UP(N_KEYS, LINE_KEYS) | LINE_KEYS) };
 
 #if SHORT_NODES /* the threshold is the link's top byte; the bits below it cannot change a comparison */
 typedef struct {
     link_t link;
 } node;
-INLINE uint32_t threshold_of(node n) { return n.link; }
+INLINE key_type threshold_of(node n) { return n.link; }
 INLINE uint32_t code_at(node n) { return n.link >> 24; }
 INLINE size_t jump_of(node n) { return (n.link & 0xffffff) >> (KEY_BITS + 1); }
 #else
 typedef struct {
     link_t link, threshold;
 } node;
-INLINE uint32_t threshold_of(node n) { return (uint32_t)n.threshold; }
+INLINE key_type threshold_of(node n) { return (key_type)n.threshold; }
 INLINE uint32_t code_at(node n) { return (uint32_t)n.threshold; }
 INLINE size_t jump_of(node n) { return (size_t)(n.link >> (KEY_BITS + 1)); }
 #endif
@@ -49,17 +56,17 @@ INLINE node load_node(const node *from) {
 INLINE bool is_leaf(node n) { return !(n.link & (SHORT_NODES ? 0xffffff : ~(link_t)0)); }
 
 /* Returns a + b, plus 1 if the row goes right. `any_nan` may be false when no key is NaN. */
-INLINE uint64_t add_turn(uint64_t a, uint64_t b, node n, const uint32_t *keys, bool any_nan) {
+INLINE uint64_t add_turn(uint64_t a, uint64_t b, node n, const key_type *keys, bool any_nan) {
     const size_t which = n.link & (((link_t)1 << KEY_BITS) - 1);
-    uint32_t key = keys[which], threshold = threshold_of(n);
+    key_type key = keys[which], threshold = threshold_of(n);
 #if N_SET_FEATURES
     const bool is_set = which >= FIRST_SET_KEY; /* then the threshold is the set's offset */
-    const bool right = ((key > threshold) & !is_set) | has_bit((threshold + key) & -(uint32_t)is_set);
+    const bool right = ((key > threshold) & !is_set) | has_bit((uint32_t)(threshold + key) & -(uint32_t)is_set);
     return a + b + (right | (any_nan && key < (n.link >> KEY_BITS & 1)));
 #else
     if (any_nan) {
         /* Taking 1 from both sides wraps NaN's key around to the top, and changes no other outcome. */
-        const uint32_t nan_right = n.link >> KEY_BITS & 1;
+        const key_type nan_right = n.link >> KEY_BITS & 1;
         key -= nan_right, threshold -= nan_right;
     }
 #ifdef __x86_64__ /* compilers spend five instructions on this */
@@ -72,23 +79,24 @@ INLINE uint64_t add_turn(uint64_t a, uint64_t b, node n, const uint32_t *keys, b
 }
 
 /* Returns whether the row holds NaN. */
-INLINE bool make_row_keys(const void *restrict row, bool wide, uint32_t *restrict keys) {
+INLINE bool make_row_keys(const void *restrict row, bool wide, key_type *restrict keys) {
     (void)row, (void)wide; /* trees may be single leaves */
-    uint32_t any_nan = 0;
+    key_type any_nan = 0;
     keys[0] = 0;
-#if RANK_KEYS && N_SCALES
+#if KEYS == RANKS && N_SCALES
     for (int i = 0; i < N_SCALES; i++) {
         const double x = value_at(row, wide, SCALES[i].feature);
         keys[1 + i] = rank_of(SCALES + i, x, wide) << 24 | !isnan(x);
         any_nan |= isnan(x) != 0;
     }
-#elif !RANK_KEYS
+#elif KEYS != RANKS
+    const key_type sign_bit = ~(~(key_type)0 >> 1);
     for (int i = 0; i < N_FEATURES; i++) {
-        const float x = (float)value_at(row, wide, i);
-        const uint32_t is_nan = -(uint32_t)(x != x);
-        uint32_t raw;
+        const threshold_t x = (threshold_t)value_at(row, wide, i);
+        const key_type is_nan = -(key_type)(x != x);
+        key_type raw;
         memcpy(&raw, &x, sizeof raw);
-        keys[1 + i] = (raw ^ (-(raw >> 31) | 0x80000000u)) & ~is_nan;
+        keys[1 + i] = (raw ^ (-(raw / sign_bit) | sign_bit)) & ~is_nan;
         any_nan |= is_nan;
     }
 #endif
@@ -101,7 +109,7 @@ INLINE bool make_row_keys(const void *restrict row, bool wide, uint32_t *restric
     return ANY_NAN_RIGHT && any_nan;
 }
 
-OUTLINE bool make_keys(const features *x, int count, uint32_t *keys) {
+OUTLINE bool make_keys(const features *x, int count, key_type *keys) {
     bool any_nan = false;
     for (int r = 0; r < count; r++, keys += KEY_STRIDE) {
         const void *row = address_of(x->values, x->wide, r * x->row_stride);
