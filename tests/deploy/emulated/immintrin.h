@@ -1,0 +1,15 @@
+/* Stands in for the compiler's header, so that the AVX-512 kernels run on a CPU that has only AVX2. */
+#ifndef EMULATED_IMMINTRIN_H
+#define EMULATED_IMMINTRIN_H
+#pragma GCC system_header
+
+#include_next <immintrin.h>
+
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512/cmp.h>
+#include <simde/x86/avx512/load.h>
+#include <simde/x86/avx512/packs.h>
+#include <simde/x86/avx512/permutexvar.h>
+#include <simde/x86/avx512/set1.h>
+
+#endif

@@ -1,0 +1,60 @@
+"""The few models that the tests of building and shipping compile."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+# Text that means something to C, Jinja, make, a shell or a browser.
+AWKWARD = (
+    "*/ int x; /*",
+    'say "hi" \\',
+    "two\nlines",
+    "{{ 7 * 7 }} {% raw %}",
+    "$(touch hit) `touch hit`",
+    "<b>é中 ??/",
+)
+
+
+def numbers():
+    return np.random.default_rng(0).normal(size=(200, 4))
+
+
+@cache
+def explained():
+    X = numbers()
+    return GradientBoostingRegressor(n_estimators=40, random_state=0).fit(
+        X, X[:, 0] * X[:, 1] + X[:, 2] - X[:, 3]
+    )
+
+
+def table():
+    frame = pd.DataFrame(numbers()[:, :3], columns=AWKWARD[:3])
+    frame[AWKWARD[3]] = np.resize(AWKWARD, len(frame))
+    return frame
+
+
+@cache
+def pipeline():
+    """Imputes, scales and encodes for a linear classifier. Its names, categories and labels are awkward."""
+    columns = make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), list(AWKWARD[:3])), (OneHotEncoder(), [AWKWARD[3]])
+    )
+    labels = np.array(AWKWARD)[np.digitize(numbers()[:, 0], [-1, -0.5, 0, 0.5, 1])]
+    return make_pipeline(columns, LogisticRegression()).fit(table(), labels)
+
+
+@cache
+def hashed():
+    from catboost import CatBoostClassifier
+
+    model = CatBoostClassifier(
+        iterations=10, depth=4, cat_features=[3], verbose=False, allow_writing_files=False, thread_count=1
+    )
+    return model.fit(table(), (np.arange(200) % 6 < 2) ^ (numbers()[:, 0] > 1))
