@@ -4,6 +4,11 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from flatwood.targets import INSTRUCTION_SETS
+
+CPU_INFO = Path("/proc/cpuinfo")
+HAS_AVX512 = CPU_INFO.exists() and "avx512bw" in CPU_INFO.read_text()
+
 # Generated C must be free of warnings, and the libraries must answer as they do on one thread.
 os.environ["FLATWOOD_CFLAGS"] = "-Wall -Wextra -Werror"
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -12,6 +17,13 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def skip_kernels_that_cannot_run(request, monkeypatch):
+    """Compiling AVX-512 is a third of a build. Without such a CPU, only tests/deploy looks at the result."""
+    if not HAS_AVX512 and request.path.parent.name != "deploy":
+        monkeypatch.delitem(INSTRUCTION_SETS["x86_64"], "avx512")
 
 
 @pytest.fixture(scope="session")

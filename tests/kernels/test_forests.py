@@ -4,6 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from flatwood.lowering import costs, lower
+from flatwood.lowering.walk import Keys
+from flatwood.passes import optimise
 from tests.support.forest_kinds import F32, F64, FORESTS, assert_matches_interpreter
 from tests.support.native import build_unchecked
 from tests.support.random_models import random_forest
@@ -14,6 +17,23 @@ def test_each_kind_of_forest(name, tmp_path, monkeypatch):
     strategy, shape = FORESTS[name]
     model, rows = random_forest(0, **shape)
     assert_matches_interpreter(model, build_unchecked(model, tmp_path, monkeypatch, strategy), rows)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"n_thresholds": 900, "n_features": 2, "n_trees": 150},
+        {"n_categorical": 2},
+        {"n_leaves": 400},
+        {"symmetric": True},
+    ],
+)
+def test_walking_on_ranks(shape, tmp_path, monkeypatch):
+    """Only large forests would choose ranks by themselves."""
+    monkeypatch.setitem(costs.NODE_BYTES, Keys.DOUBLES, 10**9)
+    model, rows = random_forest(0, compare=F64, **shape)
+    assert lower(optimise(model), "walk").kernels[0].unit.constants["KEYS"] == Keys.RANKS
+    assert_matches_interpreter(model, build_unchecked(model, tmp_path, monkeypatch, "walk"), rows)
 
 
 SHAPES = st.fixed_dictionaries(

@@ -31,7 +31,7 @@ FORESTS = {
     "single leaves": ("auto", {"n_leaves": 1, "compare": F64}),
     "shared leaves, many features": ("walk", {"n_leaves": 600, "n_values": 3, "n_features": 300, "width": 2}),
     "more trees than one flight": ("walk", {"n_trees": 1100, "compare": F64, "n_bundles": 2}),
-    "long nodes of ranks, few inputs used": (
+    "few inputs used": (
         "walk",
         {"n_leaves": 400, "n_trees": 2, "compare": F64, "n_features": 2000},
     ),

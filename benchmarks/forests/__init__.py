@@ -1,0 +1,1 @@
+"""Forests against their peers: `prepare` trains and compiles, `compare` times, `page` writes the figures."""
