@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from flatwood.cli import bench, compile, evaluate, inspect, predict, sample, train, verify
+from flatwood.cli import bench, compile, evaluate, inspect, predict, sample, shrink, train, verify
 from flatwood.cli.console import note
 from flatwood.errors import FlatwoodError, UsageError
 
@@ -30,6 +30,7 @@ app.command("predict")(predict.command)
 app.command("bench")(bench.command)
 app.command("train")(train.command)
 app.command("evaluate")(evaluate.command)
+app.command("shrink")(shrink.command)
 app.command("sample")(sample.command)
 
 

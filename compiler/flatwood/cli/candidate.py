@@ -58,7 +58,7 @@ class Candidate:
 
     def profile(self, y: Floats, qid: NDArray[Any], scores: Floats, metric: Metric) -> Profile:
         X = gather_rows(self._file, self._data, PROFILED_ROWS, with_names=False)[:PROFILED_ROWS]
-        X = self._dense(X) if issparse(X) else X
+        X = self._file.dense(X) if issparse(X) else X
         everything, sample = Judgements(y, qid), Judgements(y[: len(X)], qid[: len(X)])
 
         def size(n_trees: int, scorer: analysis.Scorer, values: Floats) -> Size:
@@ -76,13 +76,6 @@ class Candidate:
         sizes[n_trees] = size(n_trees, self._score, scores)
         importances = analysis.importances(self._score, X, sample, metric)
         return Profile(list(sizes.values()), self._feature_names(), importances, len(X))
-
-    def _dense(self, X: Any) -> Any:
-        """Rows as a search service would hold them, with NaN where this model takes absent as missing."""
-        entries = X.tocoo()
-        dense = np.full(X.shape, np.nan if self._file.absent == "missing" else 0.0)
-        dense[entries.row, entries.col] = entries.data
-        return dense
 
     def _feature_names(self) -> list[str]:
         if self._file.names:

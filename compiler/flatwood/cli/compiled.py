@@ -24,6 +24,8 @@ from flatwood_runtime.loader import load_bytes
 
 # A model that takes no sparse input gets an svmlight file in dense blocks of this many cells.
 DENSE_BLOCK_CELLS = 1 << 21
+# CatBoost knows booleans as the texts "0" and "1", which have these hashes. A file spells them False and True.
+BOOLEAN_HASHES = frozenset({-1438285038, 1121341681})
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,13 @@ class CompiledFile:
         columns = self.columns_of(X)
         return dict(zip(self.names, columns, strict=True)) if self.names else np.array(columns, object).T
 
+    def dense(self, X: Any) -> NDArray[np.float64]:
+        """Sparse rows as an array, with NaN where this model takes absent as missing."""
+        entries = X.tocoo()
+        dense = np.full(X.shape, np.nan if self.absent == "missing" else 0.0)
+        dense[entries.row, entries.col] = entries.data
+        return dense
+
     def columns_of(self, table: Any) -> list[NDArray[Any]]:
         """A PyArrow table's columns, with NaN where a value is missing."""
         columns = [np.asarray(column) for column in table.columns]
@@ -144,8 +153,10 @@ class CompiledFile:
         if column in self._ignored:
             return Field(name, "ignored")
         if self.encodings.get(column) == "hashed":
-            # An imputer was fitted on the missing values that pandas read.
-            return Field(name, "text" if column in self._imputed else "verbatim")
+            if column in self._imputed:
+                return Field(name, "text")  # the imputer was fitted on the missing values that pandas read
+            hashes = set(self.categories[column])
+            return Field(name, "integer" if hashes and hashes <= BOOLEAN_HASHES else "verbatim")
         known = [value for value in self.categories.get(column, ()) if value is not None and value == value]
         texts = frozenset(value for value in known if isinstance(value, str))
         if texts and len(texts) < len(known):

@@ -1,0 +1,93 @@
+"""`flatwood shrink`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flatwood.cli.console import JsonFlag, TrustPickleFlag, print_json, print_table, printable, progress, say
+from flatwood.cli.evaluate import Gain
+from flatwood.cli.judged import IgnoreOption, LabelOption, QueryOption, check_output, replacing
+from flatwood.cli.options import DecimalOption, FirstFeatureOption
+from flatwood.errors import DataError, FlatwoodError, UsageError
+
+
+def command(
+    model: Annotated[Path, typer.Argument(help="A model with trees, as `compile` takes it.")],
+    data: Annotated[Path, typer.Option(help="Labelled rows to learn from: svmlight, CSV or Parquet.")],
+    valid: Annotated[Path, typer.Option(help="Labelled rows that the model never saw, to measure on.")],
+    output: Annotated[Path, typer.Option("-o", "--output", help="The pickle to write.")],
+    max_loss: Annotated[float, typer.Option(help="The most NDCG, accuracy or R^2 to give up.")] = 0.005,
+    metric: Annotated[
+        str | None, typer.Option(metavar="NAME[@K]", help="For a ranker, as in evaluate. Default: ndcg@5.")
+    ] = None,
+    gain: Annotated[Gain, typer.Option(help="In NDCG: the grade, or 2^grade - 1.")] = Gain.LINEAR,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also draw the frontier.")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same model.")] = 0,
+    label: LabelOption = None,
+    query: QueryOption = None,
+    ignore: IgnoreOption = None,
+    decimal: DecimalOption = None,
+    first_feature: FirstFeatureOption = None,
+    trust_pickle: TrustPickleFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find the cheapest model that is nearly as good, and say how much it loses."""
+    if not 0 <= max_loss < 1:
+        raise UsageError(f"--max-loss is an amount from 0 and below 1, such as 0.005; got {max_loss:g}")
+    check_files(model, data, valid, output, report)
+    from flatwood.cli.candidate import compiled
+    from flatwood.cli.compiled import DataFile
+    from flatwood.cli.labelled import LabelledFiles
+    from flatwood.ranking import Metric, kinds
+    from flatwood.ranking.page import require_matplotlib
+    from flatwood.shrinking import Teacher, shrink
+    from flatwood.shrinking.compiled import Compiled
+
+    measure = Metric.parse(metric or "ndcg@5", gain.value)
+    if report:
+        require_matplotlib()
+    with progress() as stage:
+        stage(f"reading {model}")
+        teacher = Teacher(model, trust_pickle)
+        must_rank = bool(metric or query or gain != Gain.LINEAR or teacher.is_ranker)
+        if must_rank and teacher.classes is not None:
+            raise UsageError("a classifier is held to its accuracy; leave out --metric, --gain and --query")
+        first = DataFile(str(data), None, decimal, first_feature)
+        files = LabelledFiles(teacher, first, label, query, ignore or [])
+        if must_rank and not files.has_queries:
+            raise DataError(f"{data} names no queries to rank within; give qid:ID, or a table's --query")
+        stage(f"compiling {model}")
+        file = compiled(teacher.imported)
+        teacher.compiled = Compiled(teacher.imported, file.predictor)
+        stage(f"reading {data} and {valid}")
+        examples = files.read(file, data), files.read(file, valid)
+        outcome = shrink(teacher, *examples, max_loss, metric=measure, seed=seed, progress=stage)
+        if outcome.pick:
+            with replacing(output) as draft:
+                kinds.save(outcome.pick.model, draft)
+        if report:
+            with replacing(report) as draft:
+                draft.write_text(outcome.page(printable(model.name)), "utf-8", "backslashreplace")
+
+    if as_json:
+        print_json({"output": str(output) if outcome.pick else None, **outcome.as_dict()})
+    else:
+        table = outcome.table()
+        print_table(table.header, table.rows)
+        say("\n".join(["", *outcome.conventions()]))
+    if not outcome.pick:
+        raise FlatwoodError(f"{outcome.conclusion()}. {output} was not written")
+    if not as_json:
+        say(f"\n{output}: {outcome.conclusion()}")
+
+
+def check_files(model: Path, data: Path, valid: Path, output: Path, report: Path | None) -> None:
+    for path in data, valid:
+        if str(path) == "-" or path.is_fifo():
+            raise UsageError("the data is read twice, so it must be a file, not a pipe")
+        path.open("rb").close()  # so that a wrong name fails before a long build
+    for path in filter(None, [output, report]):
+        check_output(path, [model, data, valid])
+    if report and report.resolve() == output.resolve():
+        raise UsageError(f"{output} cannot be both the model and the report; choose another name")

@@ -1,0 +1,56 @@
+"""What the compiler makes of a model: its cost, and its answers."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flatwood import ir
+from flatwood.driver import BuildOptions, build
+from flatwood.frontends import Imported
+from flatwood.ir.arrays import Floats
+from flatwood.lowering import lower
+from flatwood.passes import optimise
+from flatwood_runtime import Predictor, load
+
+# A build takes about as long as the interpreter takes for this many pairs of a row and a tree.
+MAX_INTERPRETED_WALKS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Cost:
+    """cycles: the compiler's estimate for one row of a large batch. table_bytes: exact."""
+
+    trees: int
+    cycles: float
+    table_bytes: int
+
+    @classmethod
+    def of(cls, model: ir.Model) -> "Cost":
+        kernels = lower(optimise(model), "auto").kernels
+        return cls(
+            sum(forest.n_trees for forest in model.forests),
+            float(sum(kernel.row_cycles for kernel in kernels)),
+            sum(table.nbytes for kernel in kernels for table in kernel.unit.tables.values()),
+        )
+
+
+class Compiled:
+    """Gives a model's exact answers, and builds it only once that is quicker than interpreting it."""
+
+    def __init__(self, imported: Imported, predictor: Predictor | None = None) -> None:
+        self._imported, self._predictor = imported, predictor
+
+    def predict(self, X: Floats) -> NDArray[Any]:
+        """(rows,) for encoded rows."""
+        model = self._imported.model
+        if self._predictor is None:
+            if len(X) * sum(forest.n_trees for forest in model.forests) <= MAX_INTERPRETED_WALKS:
+                return np.ravel(ir.interpret(model, X)["predict"])
+            with tempfile.TemporaryDirectory(prefix="flatwood-") as folder:
+                build(self._imported, Path(folder, "model.so"), BuildOptions(python=False))
+                self._predictor = load(Path(folder, "model.so"))
+        return np.ravel(self._predictor.score_encoded("predict", X, n_jobs=-1))

@@ -1,0 +1,105 @@
+"""A model's first trees, as a model of the same class. The original is left as it is."""
+
+from collections.abc import Callable
+from copy import copy
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from flatwood.frontends import Imported
+from flatwood.frontends.lightgbm.text import parse
+from flatwood.frontends.subclasses import library_of
+
+# For scikit-learn's ensembles, the attributes that hold one entry for each round.
+_BY_ROUND = (
+    "estimators_",
+    "estimators_features_",
+    "estimator_weights_",
+    "estimator_errors_",
+    "train_score_",
+    "_predictors",
+    "_seeds",
+)
+
+
+def rising_counts(most: int, per_doubling: int) -> list[int]:
+    """1, 2, 3 and so on in ever longer steps, up to at most `most`."""
+    counts = {round(2 ** (step / per_doubling)) for step in range(per_doubling * most.bit_length())}
+    return sorted(count for count in counts if count <= most)
+
+
+def rounds_of(estimator: Any) -> tuple[int, Callable[[int], Any]] | None:
+    """How many rounds of trees it has, and a function that keeps the first few; None if it has no rounds."""
+    match library_of(estimator):
+        case "sklearn" if hasattr(estimator, "_predictors"):
+            return estimator.n_iter_, partial(first_sklearn_rounds, estimator)
+        case "sklearn" if hasattr(estimator, "n_estimators"):
+            return len(estimator.estimators_), partial(first_sklearn_rounds, estimator)
+        case "lightgbm":
+            return getattr(estimator, "booster_", estimator).current_iteration(), partial(
+                _lightgbm, estimator
+            )
+        case "xgboost":
+            return getattr(estimator, "_Booster", estimator).num_boosted_rounds(), partial(
+                _xgboost, estimator
+            )
+        case "catboost":
+            return estimator.tree_count_, partial(_catboost, estimator)
+    return None
+
+
+def open_in_library(path: Path, imported: Imported) -> Any:
+    """The object for a library's own file, or None. Only a library that reads it faithfully is its oracle."""
+    if imported.oracle is None:
+        return None
+    source = imported.model.source
+    library = import_module(source.library.lower())
+    if source.library == "LightGBM":
+        return library.Booster(model_str=parse(path.read_text("utf-8-sig")).checked_text())
+    estimator = getattr(library, source.estimator)()
+    if source.library == "CatBoost":
+        return estimator.load_model(blob=path.read_bytes())
+    try:
+        estimator.load_model(bytearray(path.read_bytes()))
+    except (TypeError, ValueError):  # a wrapper reads fewer files than the Booster does
+        return None
+    return estimator
+
+
+def first_sklearn_rounds(estimator: Any, count: int) -> Any:
+    cut = copy(estimator)
+    for name, value in vars(estimator).items():
+        if name in _BY_ROUND:
+            setattr(cut, name, value[:count])
+        elif name in ("n_estimators", "n_estimators_", "max_iter"):
+            setattr(cut, name, count)
+        elif name.startswith("oob_") and name.endswith("_"):  # they describe the whole ensemble
+            delattr(cut, name)
+    return cut
+
+
+def _lightgbm(estimator: Any, count: int) -> Any:
+    booster = getattr(estimator, "booster_", estimator)
+    cut = import_module("lightgbm").Booster(model_str=booster.model_to_string(num_iteration=count))
+    return _rewrap(estimator, booster, cut, count)
+
+
+def _xgboost(estimator: Any, count: int) -> Any:
+    booster = getattr(estimator, "_Booster", estimator)
+    return _rewrap(estimator, booster, booster[:count], count)
+
+
+def _rewrap(estimator: Any, booster: Any, cut: Any, count: int) -> Any:
+    """`cut`, in the scikit-learn wrapper that `booster` came in, if any."""
+    if estimator is booster:
+        return cut
+    wrapper = copy(estimator)
+    wrapper._Booster, wrapper.n_estimators = cut, count
+    return wrapper
+
+
+def _catboost(estimator: Any, count: int) -> Any:
+    cut = estimator.copy()
+    cut.shrink(count)
+    return cut

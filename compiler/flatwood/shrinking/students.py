@@ -1,0 +1,133 @@
+"""Shallow boosted trees that take the big model's place, behind its own preprocessing."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder
+from threadpoolctl import threadpool_limits
+
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.present import presenter
+from flatwood.ir.arrays import Floats
+from flatwood.shrinking.fewer_trees import first_sklearn_rounds, rising_counts
+from flatwood.shrinking.quality import Examples
+from flatwood.shrinking.teacher import Teacher
+
+# Rounds are added in these stages, since each stage bins the rows again.
+STAGES = (32, 128, 512)
+ROUNDS = rising_counts(STAGES[-1], per_doubling=3)
+MAX_CATEGORIES = 255  # scikit-learn's limit
+MAX_ENCODED_COLUMNS = 4096
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The steps are long, since the aim is the fewest trees that will do, and not the best model."""
+
+    depth: int
+    learning_rate: float
+
+
+SHAPES = (Shape(5, 0.25), Shape(3, 0.4), Shape(7, 0.15))
+
+
+class School:
+    """Trains students that take the same input as the teacher, and have the same classes.
+
+    Raises UnsupportedModelError, with the reason, if there can be none.
+    """
+
+    def __init__(self, teacher: Teacher, train: Examples, valid: Examples, seed: int) -> None:
+        self._teacher, self._seed = teacher, seed
+        schema = replace(teacher.model.schema, names=teacher.names)
+        self._present = presenter(schema)
+        if any(categories.kind == "hashed" for categories in schema.categories.values()):
+            raise UnsupportedModelError("the model hashes its categories, which only CatBoost can learn from")
+        if teacher.classes is not None and len(absent := np.delete(teacher.classes, train.y)):
+            raise UnsupportedModelError(f"the training rows lack the class {absent.tolist()[0]!r}")
+        self._steps = [(name, _made_dense(deepcopy(step))) for name, step in teacher.steps]
+        if train.absent_is_nan or valid.absent_is_nan:
+            # Students take dense rows, in which an absent entry may arrive as NaN or as 0.
+            zeros = SimpleImputer(strategy="constant", fill_value=0, keep_empty_features=True)
+            zeros.set_output(transform="pandas" if schema.names else "default")
+            self._steps.insert(0, ("absent", zeros.fit(self._present(np.zeros((1, schema.n_inputs))))))
+        if (width := self._features(train.X[:1]).shape[1]) > max(MAX_ENCODED_COLUMNS, schema.n_inputs):
+            raise UnsupportedModelError(
+                f"the preprocessing makes {width:,} columns, too many to hold densely"
+            )
+        self._valid = self._features(valid.X)
+        self._categorical = self._find_categories(self._features(train.X))
+
+    def students(self, X: Floats, y: NDArray[Any], shape: Shape) -> Iterator[tuple[Any, NDArray[Any]]]:
+        """Ever longer students, each with its answers for the validation rows. They grow on demand."""
+        features, classes = self._features(X), self._teacher.classes
+        kind = HistGradientBoostingRegressor if classes is None else HistGradientBoostingClassifier
+        booster = kind(
+            learning_rate=shape.learning_rate,
+            max_depth=shape.depth,
+            max_leaf_nodes=None,
+            min_samples_leaf=min(20, max(1, len(y) // 50)),
+            l2_regularization=1.0,
+            categorical_features=self._categorical,
+            early_stopping=False,
+            warm_start=True,
+            random_state=self._seed,
+        )
+        done = 0
+        for stage in STAGES:
+            # On one thread, sums are added in one order, so a seed gives the same trees on any machine.
+            with threadpool_limits(1, "openmp"):
+                booster.set_params(max_iter=stage).fit(features, y)
+            for count, answers in enumerate(
+                islice(booster.staged_predict(self._valid), done, None), done + 1
+            ):
+                if count in ROUNDS:
+                    student = first_sklearn_rounds(booster, count).set_params(warm_start=False)
+                    if classes is not None:  # it learned their positions
+                        student.classes_, answers = classes, classes[answers]
+                    yield self._teacher.complete(student, self._steps), answers
+            done = stage
+
+    def _features(self, X: Floats) -> Any:
+        rows = self._present(X)
+        for _, step in self._steps:
+            rows = step.transform(rows.copy())  # a step with copy=False writes into its input
+        return rows
+
+    def _find_categories(self, features: Any) -> list[int] | None:
+        """The columns that reach the last step as labels, or that the teacher split as categories."""
+        declared = {} if self._teacher.steps else self._teacher.model.schema.categories
+        found = []
+        for position in range(features.shape[1]):
+            column = features.iloc[:, position] if hasattr(features, "iloc") else features[:, position]
+            is_label = column.dtype.kind == "O" and any(isinstance(value, str) for value in column)
+            if is_label or position in declared:
+                count = len({value for value in column if value == value})
+                if count <= MAX_CATEGORIES:
+                    found.append(position)
+                elif is_label or declared[position].kind != "numeric":
+                    raise UnsupportedModelError(
+                        f"a column has {count:,} categories, and scikit-learn's trees take {MAX_CATEGORIES}"
+                    )
+        return found or None
+
+
+def _made_dense(step: Any) -> Any:
+    """Changes a fitted step so that it gives an array where it gave a sparse matrix of the same values."""
+    if isinstance(step, OneHotEncoder):
+        step.sparse_output = False
+    elif isinstance(step, ColumnTransformer):
+        step.sparse_threshold, step.sparse_output_ = 0, False
+    elif isinstance(step, Pipeline):
+        for _, part in step.steps:
+            _made_dense(part)
+    return step

@@ -1,0 +1,93 @@
+"""The model that is being shrunk."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+from sklearn.pipeline import Pipeline
+
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends import import_model, load_object, stand_in
+from flatwood.frontends.files import is_saved_object, read_head
+from flatwood.frontends.sklearn import dispatch, pipelines
+from flatwood.shrinking.compiled import Compiled, Cost
+from flatwood.shrinking.fewer_trees import open_in_library
+from flatwood_runtime.files import is_library
+
+
+class Teacher:
+    """A fitted model with trees and one answer for each row, or a file that holds one.
+
+    compiled: gives its answers. Replace it to hand over a build that exists already.
+    steps: the named preprocessing steps of its Pipelines, in order.
+    estimator: what follows them; None for a file that no installed library reads faithfully.
+    names, first_feature: what the result will call its columns, and svmlight's number for the first.
+    """
+
+    def __init__(self, model: Any, trust_pickle: bool = False) -> None:
+        if isinstance(model, str | os.PathLike):
+            model = Path(model)
+            if is_library(head := read_head(model)):
+                raise UnsupportedModelError(
+                    f"{model} is compiled already; shrink the model that it came from"
+                )
+            model = load_object(model, trust_pickle) if is_saved_object(head) else model
+        self.imported = import_model(model)
+        self.model, self.compiled = self.imported.model, Compiled(self.imported)
+        self.names, self.first_feature = self.model.schema.names, self.model.schema.first_feature
+        self._refuse_other_kinds()
+        self.steps, self.estimator = _take_apart(
+            open_in_library(model, self.imported) if isinstance(model, Path) else model
+        )
+
+    @cached_property
+    def cost(self) -> Cost:
+        return Cost.of(self.model)
+
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        assert not isinstance(self.model.classes, tuple)
+        return self.model.classes
+
+    @property
+    def is_ranker(self) -> bool:
+        """Whether it says so itself. A regressor may rank, too."""
+        kinds = type(self.estimator).__name__, self.model.source.estimator, self.model.source.library
+        return any("Rank" in kind for kind in kinds)
+
+    def complete(self, estimator: Any, steps: list[tuple[str, Any]]) -> Any:
+        """A model to save: `estimator` behind `steps`."""
+        model = Pipeline([*steps, ("model", estimator)]) if steps else estimator
+        if self.first_feature is not None:
+            model.first_feature_ = self.first_feature
+        return model
+
+    def _refuse_other_kinds(self) -> None:
+        name, outputs = self.model.source.estimator, self.model.outputs
+        if not self.model.forests:
+            raise UnsupportedModelError(
+                f"this {name} has no trees, so it is cheap already; compile it as it is"
+            )
+        if "score_samples" in outputs:
+            raise UnsupportedModelError(f"this {name} learns without labels, so it has no quality to hold")
+        if (width := len(outputs["predict"].slots)) > 1:
+            raise UnsupportedModelError(
+                f"this {name} predicts {width} values for a row, and shrinking measures one; "
+                "if they are the chances of classes, pickle the library's scikit-learn classifier instead"
+            )
+
+
+def _take_apart(model: Any) -> tuple[list[tuple[str, Any]], Any]:
+    """Looks through nested Pipelines, searches and our own rankers."""
+    steps: list[Any] = []
+    while True:
+        model = stand_in(model)
+        if isinstance(model, Pipeline):
+            *front, model = (step for _, step in pipelines.steps_of(model))
+            steps += front
+        elif dispatch.MODELS.get(type(model).__name__) is pipelines.wrapped_model:
+            model = pipelines.inner_of(model)
+        else:
+            return [(f"{type(step).__name__.lower()}-{n}", step) for n, step in enumerate(steps, 1)], model
