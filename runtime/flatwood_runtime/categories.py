@@ -99,7 +99,9 @@ class HashEncoder(Encoder):
     """A value's code is the hash of its text."""
 
     refuses = native = True
-    refusal = "cannot be a category of this model; pass a text or an integer"
+    refusal = (
+        "cannot be a category of this model; pass a text or an integer, also in place of a missing value"
+    )
 
     def __init__(self, column: int, library: Library, run: dict[str, Any], auditing: bool) -> None:
         super().__init__(column, library)

@@ -34,7 +34,7 @@ def _type_of(series: Any) -> np.dtype[Any]:
 def _array_type(dtype: Any, has_nulls: bool) -> np.dtype[Any]:
     if not (dtype.is_float() or dtype.is_integer() or dtype == pl.Boolean):
         return OBJECT
-    return pl.Series([None] * has_nulls, dtype=dtype).to_numpy().dtype
+    return np.result_type(pl.Series([None] * has_nulls, dtype=dtype).to_numpy().dtype)
 
 
 def _fill(tables: TableReader, column: int, series: Any, out: Array) -> None:

@@ -254,11 +254,10 @@ class TableReader:
 
 def _inferred_type(values: Array) -> np.dtype[Any]:
     """The type that pandas would give the column."""
-    if not values.dtype.hasobject:
-        return values.dtype
-    kinds = set(map(type, values))
+    dtype: np.dtype[Any] = values.dtype
+    kinds = set(map(type, values)) if dtype.hasobject else ()
     are_numbers = kinds and all(issubclass(kind, int | float | np.number | np.bool_) for kind in kinds)
-    return np.result_type(*kinds) if are_numbers else values.dtype
+    return np.result_type(*kinds) if are_numbers else dtype
 
 
 def _as_column(values: Any) -> Array:

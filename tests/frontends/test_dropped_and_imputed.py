@@ -119,3 +119,13 @@ def test_dropping_columns_leaves_a_numeric_model_numeric():
     assert not imported.model.schema.categories
     for given in rows.to_numpy(), rows.to_numpy().tolist():
         assert_array_equal(score(imported.model, given)["predict"], estimator.predict(rows))
+
+
+def test_a_file_spells_catboost_s_boolean_categories_as_pandas_does(tmp_path):
+    rows = pd.DataFrame({"flag": X.age > 0, "text": (X.hours > 1000).astype(str)})
+    estimator = cat_boost("flag", "text").fit(rows, rows.flag + 2.0 * (rows.text == "True"))
+    flatwood.compile(estimator, tmp_path / "flags.so", python=False)
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    scores = list(map(float, run("predict", tmp_path / "flags.so", tmp_path / "rows.csv").out.split()))
+    assert scores == estimator.predict(rows).tolist()
+    assert len(set(scores)) == 4

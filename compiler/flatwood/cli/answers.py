@@ -20,7 +20,6 @@ from flatwood.cli.compiled import CompiledFile, Rows
 from flatwood.cli.console import note
 from flatwood.data.streams import STANDARD_INPUT
 from flatwood.errors import UsageError
-from flatwood.publishing import check_destination, publish
 
 SPREADSHEET_ENDINGS = {".csv": ",", ".tsv": "\t"}
 BINARY_ENDINGS = (".parquet", ".gz", ".bz2", ".xz", ".zip", ".xlsx", ".npy", ".pkl", ".so")
@@ -34,6 +33,8 @@ def answer_writer(output: Path | None, inputs: list[str]) -> Iterator[Callable[[
     if output is None:
         yield partial(_write, sys.stdout, None)
         return
+    from flatwood.publishing import check_destination, publish
+
     check_destination(output, None)
     for name in inputs if output.exists() else ():
         status = os.fstat(0) if name == STANDARD_INPUT else Path(name).stat()

@@ -24,7 +24,7 @@ from flatwood_runtime.loader import load_bytes
 
 # A model that takes no sparse input gets an svmlight file in dense blocks of this many cells.
 DENSE_BLOCK_CELLS = 1 << 21
-# CatBoost knows booleans as the texts "0" and "1", which have these hashes. A file spells them False and True.
+# The hashes of "0" and "1", as which CatBoost knows booleans. A file spells them False and True.
 BOOLEAN_HASHES = frozenset({-1438285038, 1121341681})
 
 

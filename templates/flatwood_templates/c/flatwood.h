@@ -49,8 +49,9 @@ typedef struct {
     const void *row_starts;            /* CSR: [n_rows + 1] */
     const void *column_indices;        /* CSR: [n_stored] */
     int64_t n_stored;
-    /* Scalers compute in the type of their input. For float64 rows made from a table of mixed types,
-     * set bit i if the columns in the description's i-th precision group were float32. */
+    /* Scalers compute in the type of their input. For float64 rows made from other types, set bit i
+     * if the columns in the description's i-th precision group pass its test, which is usually that
+     * they were float32. */
     uint64_t float32_groups;
 } flatwood_rows;
 
