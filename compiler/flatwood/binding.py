@@ -28,7 +28,7 @@ BINDING_FLAGS = (
     f"-DPyAPI_DATA(T)=extern {_WEAK} T",
 )
 
-_API = ("description", "isa_in_use", "status_text", "score", "encode_many")
+_API = ("description", "isa_in_use", "status_text", "score", "top_k", "encode_many")
 
 # These serve `load` alone. The rest of flatwood_runtime travels in every importable file.
 _NOT_CARRIED = ("__init__", "files", "foreign", "loader")

@@ -12,6 +12,7 @@ input: the fields of `Schema`, and
     precision_groups: for each `Group`, its columns as [start, stop] pairs.
     precision_tests: for each, its [test, beside].
     scales_in_input_type: some column step depends on a precision group.
+    text: only if the model takes texts, whose vectorised form the rest then describes.
 outputs: by method, the fields of `Output`. The type is float32 when all of `float32_groups` are.
     `apply` and `shap_values` add the `shape` of a row's answer, and the latter its `expected_value`.
 classes: {dtype, values}, a list of them for several targets, or null.
@@ -30,6 +31,7 @@ from flatwood import ir
 from flatwood.errors import UnsupportedModelError
 from flatwood.ir.arrays import Bools
 from flatwood.ir.steps import Apply, Require
+from flatwood.ir.text import Vectoriser
 from flatwood_runtime.description import FORMAT_VERSION
 from flatwood_runtime.files import JSON_OFFSET, MARKER, UNSEALED
 
@@ -67,6 +69,7 @@ def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
 def _input(model: ir.Model) -> dict[str, Any]:
     schema = model.schema
     return {
+        **({"text": _text(model.text)} if model.text else {}),
         "n_inputs": schema.n_inputs,
         "names": schema.names,
         "spaces_as_underscores": schema.spaces_as_underscores,
@@ -84,6 +87,11 @@ def _input(model: ir.Model) -> dict[str, Any]:
             isinstance(step, Apply) and step.precision and step.operation != "copy" for step in model.columns
         ),
     }
+
+
+def _text(text: Vectoriser) -> dict[str, Any]:
+    terms = {"terms": text.n_columns, "hashed": text.vocabulary is None, "ngrams": text.ngrams}
+    return {**terms, **asdict(text.folding), "decoding": text.decoding}
 
 
 def _columns(schema: ir.Schema, refuses_missing: Bools) -> list[dict[str, Any]]:

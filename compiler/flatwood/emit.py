@@ -95,6 +95,7 @@ def emit(
             **facts,
             "prefix": prefix,
             "strategy": lowered.strategy,
+            "top_k": lowered.api.constants["OFFERS_TOP"],
             "isas": list(isa_flags),
             "hash": fingerprint,
             "trees": sum(forest.n_trees for forest in model.forests),
@@ -139,6 +140,10 @@ def emit(
 
 def _check_stack(lowered: Lowered) -> None:
     """Refuses by an upper bound on `memory_size` in chunks.h, for one row."""
+    if lowered.api.constants["NEEDS_HEAP"]:
+        raise UsageError(
+            "text and sparse models need a heap, which an if-else project lacks; use the strategy auto"
+        )
 
     def doubles(unit: Unit, *names: str) -> int:
         return sum(int(unit.constants.get(name, 0)) for name in names)

@@ -66,6 +66,7 @@ def check_on_target(expectation: checking.Expectation, library: Path, target: Ta
 def remote_predictors(runner: Sequence[str], library: Path) -> Iterator[dict[str, Predictor]]:
     """A predictor for each of the file's instruction sets that the `runner` command can run."""
     description = check_image(library.read_bytes(), library.name)
+    description["build"]["top_k"] = False  # the runner does not forward it
     command = [*runner, str(library.absolute()), description["build"]["prefix"]]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:

@@ -12,6 +12,9 @@ from flatwood_runtime.files import LoadError
 from flatwood_runtime.native import ISAS, Array, Rows
 from flatwood_runtime.pickling import by_value
 
+# The `flatwood_type` of values, by their size.
+_VALUE_TYPES = {4: 0, 8: 1, 1: 4}
+
 # flatwood.h, format version 1.
 _DECLARATIONS = """
 typedef struct {
@@ -26,6 +29,8 @@ typedef const char *(*description)(void);
 typedef const char *(*status_text)(int32_t);
 typedef int32_t (*isa_in_use)(int32_t);
 typedef int32_t (*score)(int32_t, rows *, void *, int32_t, int32_t *options, int64_t *fault);
+typedef struct { int64_t k; void *allowed, *positions, *scores; } top;
+typedef int32_t (*top_k)(int32_t, rows *, top *, int32_t *options, int64_t *fault);
 typedef int32_t (*encode_many)(int64_t, void *, void *, int32_t, int64_t, void *);
 
 void *dlopen(const char *, int);
@@ -67,7 +72,7 @@ class ForeignLibrary:
 
         self._description, self._status_text = find("description"), find("status_text")
         self._isa_in_use, self._score = find("isa_in_use"), find("score")
-        self._encode_many = find("encode_many")
+        self._encode_many, self._find = find("encode_many"), find
         self._ffi, self._file, self._isa = ffi, file, isa
         self._one_thread = ffi.new("int32_t[2]", (1, ISAS.index(isa)))
         self._rows_type, self._fault_type = ffi.typeof("rows *"), ffi.typeof("int64_t[2]")
@@ -85,21 +90,37 @@ class ForeignLibrary:
     def score(
         self, output: int, rows: Rows, result: Array, result_type: int, n_jobs: int
     ) -> tuple[int, int, int] | None:
+        fields, options, fault = self._arguments(rows, n_jobs)
+        status = self._score(output, fields, self._pointer(result), result_type, options, fault)
+        return (status, *fault) if status else None
+
+    def top_k(
+        self, output: int, rows: Rows, allowed: Array | None, positions: Array, scores: Array, n_jobs: int
+    ) -> tuple[int, int, int] | None:
+        fields, options, fault = self._arguments(rows, n_jobs)
+        mask = self._ffi.NULL if allowed is None else self._pointer(allowed)
+        top = self._new("top *", (positions.shape[1], mask, self._pointer(positions), self._pointer(scores)))
+        # Looked up late, since older files lack it.
+        status = self._find("top_k")(output, fields, top, options, fault)
+        return (status, *fault) if status else None
+
+    def _arguments(self, rows: Rows, n_jobs: int) -> tuple[Any, Any, Any]:
+        """The rows, options and fault of a call."""
         values, starts, pointer = rows.values, rows.row_starts, self._pointer
         size = values.itemsize
         first = pointer(values) if values.flags.c_contiguous else self._ffi.cast("void *", values.ctypes.data)
-        fields = self._new(self._rows_type, (first, size // 8, 0, *rows.shape))
+        fields = self._new(self._rows_type, (first, _VALUE_TYPES[size], 0, *rows.shape))
         fields.float32_groups = rows.float32_groups
         if starts is None:
             row_stride, column_stride = values.strides
             fields.row_stride, fields.column_stride = row_stride // size, column_stride // size
         else:
             fields.index_type, fields.n_stored = 2 + starts.itemsize // 8, len(values)
-            fields.row_starts, fields.column_indices = pointer(starts), pointer(rows.column_indices)
+            fields.row_starts = pointer(starts)
+            if rows.column_indices is not None:
+                fields.column_indices = pointer(rows.column_indices)
         options = self._one_thread if n_jobs == 1 else (n_jobs, self._one_thread[1])
-        fault = self._new(self._fault_type)
-        status = self._score(output, fields, pointer(result), result_type, options, fault)
-        return (status, *fault) if status else None
+        return fields, options, self._new(self._fault_type)
 
     def encode_many(self, column: int, texts: Any, offsets: Array, codes: Array) -> int:
         pointer, kind = self._pointer, 2 + offsets.itemsize // 8

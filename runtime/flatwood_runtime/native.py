@@ -20,8 +20,8 @@ OUTPUTS = (
     "shap_values",
 )
 ISAS = (None, "baseline", "neon", "avx2", "avx512")
-TYPES = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int32), np.dtype(np.int64))
-FLOAT32, FLOAT64, INT32, INT64 = TYPES
+TYPES = tuple(map(np.dtype, ("float32", "float64", "int32", "int64", "uint8")))
+FLOAT32, FLOAT64, INT32, INT64, TEXT = TYPES
 BAD_SPARSE, MISSING_VALUE, VALUE_TOO_LARGE, UNKNOWN_CATEGORY, NO_MEMORY = range(4, 9)
 
 ALL_GROUPS = (1 << 64) - 1
@@ -31,6 +31,7 @@ class Rows:
     """A `flatwood_rows`. Every array is aligned and in this machine's byte order.
 
     values: float32 or float64; (rows, columns) with any strides, or (stored,) for CSR.
+        Texts are uint8, with `row_starts` and no `column_indices`.
     float32_groups: bit i is set if the i-th precision group was float32.
     row_starts, column_indices: for CSR, (rows + 1,) and (stored,), both int32 or both int64.
     """
@@ -68,6 +69,11 @@ class Library(Protocol):
         self, output: int, rows: Rows, result: Array, result_type: int, n_jobs: int
     ) -> tuple[int, int, int] | None:
         """See `flatwood_score`. A failure returns its status, row and column."""
+
+    def top_k(
+        self, output: int, rows: Rows, allowed: Array | None, positions: Array, scores: Array, n_jobs: int
+    ) -> tuple[int, int, int] | None:
+        """See `flatwood_top_k`, and `score`. `positions` and `scores` are (rows, k)."""
 
     def encode_many(self, column: int, texts: Any, offsets: Array, codes: Array) -> int:
         """See `flatwood_encode_many`. `texts` is any buffer, and the arrays are contiguous."""

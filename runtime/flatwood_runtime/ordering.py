@@ -43,6 +43,31 @@ def best_columns(scores: Array, k: int) -> Array:
     return np.take_along_axis(chosen, np.argsort(np.take_along_axis(keys, chosen, 1), kind="stable"), 1)
 
 
+def allowed_mask(allowed: Any, width: int) -> Array | None:
+    """`allowed` as contiguous (width,) bool."""
+    if allowed is None:
+        return None
+    mask = np.ascontiguousarray(allowed)
+    if mask.dtype != bool or mask.shape != (width,):
+        raise ValueError(
+            f"expected `allowed` to hold True or False for each of {width:,} outputs, got {mask.dtype} of "
+            f"shape {mask.shape}; for a list of labels, pass np.isin(classes_, labels)"
+        )
+    return mask
+
+
+def count_best(k: int, width: int, mask: Array | None) -> int:
+    """How many of the best `k` there are."""
+    _check_count(k)
+    return min(operator.index(k), width if mask is None else int(np.count_nonzero(mask)))
+
+
+def best_allowed(scores: Array, k: int, mask: Array | None) -> tuple[Array, Array]:
+    """The positions and the values of each row's best scores among the columns that `mask` allows."""
+    best = best_columns(scores, k) if mask is None else np.flatnonzero(mask)[best_columns(scores[:, mask], k)]
+    return best, np.take_along_axis(scores, best, 1)
+
+
 def _ascending(keys: Array) -> Array:
     """A stable argsort. NumPy's unstable sorts use vectors, and are faster even with the ties to repair."""
     if not _MANY_SCORES <= len(keys) < 1 << 31:

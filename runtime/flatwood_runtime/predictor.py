@@ -70,13 +70,14 @@ class Predictor:
     """A compiled model. Any number of threads may call it at once.
 
     `X` is an array, a list of rows, a SciPy sparse matrix, or a pandas, Polars or Arrow table.
+    For a model that starts with a vectorizer, it is a list, an array or a series of texts.
     `n_jobs` is the most threads to use; -1 is every core that the process may use.
     """
 
     def __init__(self, library: Library, description: Description | None = None) -> None:
         self._library = library
         self._description = description = description or json.loads(library.description())
-        self._inputs = Inputs(description["input"], library)
+        self._inputs = _inputs_for(description["input"], library)
         self._answers = {name: Answer(name, stored) for name, stored in description["outputs"].items()}
         self._classes: Any = description["classes"] and read_classes(description["classes"])
         self._ranked_by, self._top_by = _choose_orderings(self._answers)
@@ -144,18 +145,27 @@ class Predictor:
         return ordering.best_rows(scores if scores.ndim == 1 else scores[:, -1], k, qid)
 
     @_optional
-    def top_k(self, X: Any, k: int = 5, *, n_jobs: int = 1) -> tuple[Array, Array]:
-        """The labels and scores of each row's best outputs, best first: two arrays of shape (rows, k)."""
-        scores = self._score(self._answers[self._top_by], self._inputs.convert(X), n_jobs)
-        best = ordering.best_columns(scores, k)
-        named = isinstance(self._classes, np.ndarray) and len(self._classes) == scores.shape[1]
-        return self._classes[best] if named else best, np.take_along_axis(scores, best, 1)
+    def top_k(self, X: Any, k: int = 5, *, allowed: Any = None, n_jobs: int = 1) -> tuple[Array, Array]:
+        """The labels and scores of each row's best outputs, best first: two arrays of shape (rows, k).
+
+        allowed: (outputs,) bool, in the order of `classes_`. No other output is returned.
+        """
+        answer, rows = self._answers[self._top_by], self._inputs.convert(X)
+        mask = ordering.allowed_mask(allowed, answer.width)
+        if self._description["build"].get("top_k"):
+            best, scores = self._select(
+                answer, rows, ordering.count_best(k, answer.width, mask), mask, n_jobs
+            )
+        else:  # a file from before the C API had it
+            best, scores = ordering.best_allowed(self._score(answer, rows, n_jobs), k, mask)
+        named = isinstance(self._classes, np.ndarray) and len(self._classes) == answer.width
+        return self._classes.take(best) if named else best, scores
 
     def audit(self, X: Any) -> dict[str | int, dict[str, int]]:
         """{column: {"missing": count, "unknown": count}} for the columns that hold any such value."""
         from flatwood_runtime.audit import count_doubtful
 
-        return count_doubtful(self._auditing_inputs, X)
+        return {} if self._inputs.schema.get("text") else count_doubtful(self._auditing_inputs, X)
 
     def encode(self, X: Any) -> Rows:
         """The rows as the C API takes them: their `values`, `float32_groups` and any CSR indices."""
@@ -232,15 +242,32 @@ class Predictor:
         n_rows, result_type = rows.shape[0], answer.type_for(rows.float32_groups)
         result = np.empty((n_rows, *answer.shape), native.TYPES[result_type])
         if n_rows and (fault := self._library.score(answer.number, rows, result, result_type, n_jobs)):
-            status, row, column = fault
-            if status in _FAULTS:
-                raise ValueError(f"row {row}, {self._inputs.label(column)}: {_FAULTS[status]}")
-            if status == native.BAD_SPARSE:
-                raise ValueError(f"the sparse matrix is malformed: an index is out of range in row {row}")
-            raise (MemoryError if status == native.NO_MEMORY else ValueError)(
-                self._library.status_text(status)
-            )
+            raise self._error(*fault)
         return result
+
+    def _select(
+        self, answer: Answer, rows: Rows, k: int, mask: Array | None, n_jobs: int
+    ) -> tuple[Array, Array]:
+        best, scores = np.empty((rows.shape[0], k), INT64), np.empty((rows.shape[0], k))
+        n_jobs = _check_jobs(n_jobs)
+        if best.size and (fault := self._library.top_k(answer.number, rows, mask, best, scores, n_jobs)):
+            raise self._error(*fault)
+        return best, scores.astype(native.TYPES[answer.type_for(rows.float32_groups)], copy=False)
+
+    def _error(self, status: int, row: int, column: int) -> Exception:
+        if status in _FAULTS:
+            return ValueError(f"row {row}, {self._inputs.label(column)}: {_FAULTS[status]}")
+        if status == native.BAD_SPARSE:
+            return ValueError(f"the sparse matrix is malformed: an index is out of range in row {row}")
+        return (MemoryError if status == native.NO_MEMORY else ValueError)(self._library.status_text(status))
+
+
+def _inputs_for(schema: dict[str, Any], library: Library) -> Inputs:
+    if not schema.get("text"):
+        return Inputs(schema, library)
+    from flatwood_runtime.texts import TextInputs
+
+    return TextInputs(schema, library)
 
 
 def _check_jobs(n_jobs: int | None) -> int:

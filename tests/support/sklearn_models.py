@@ -7,7 +7,7 @@ from importlib import import_module
 import numpy as np
 import pandas as pd
 from scipy.stats import loguniform, randint
-from sklearn import ensemble, feature_selection, linear_model, model_selection, svm, tree
+from sklearn import ensemble, feature_selection, linear_model, model_selection, naive_bayes, svm, tree
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
@@ -159,6 +159,8 @@ add("LinearSVR", svm.LinearSVR(max_iter=20))
 add("LinearSVC", svm.LinearSVC(fit_intercept=False), "texts")
 add("ridge-column", linear_model.LinearRegression(), "column")
 add("ridge-float32", linear_model.Ridge(), "reals", single)
+add("multinomial-bayes", naive_bayes.MultinomialNB(), "three", lambda: np.abs(numbers()))
+add("complement-bayes", naive_bayes.ComplementNB(norm=True), "binary", lambda: np.abs(single()))
 add("ridge-binary", linear_model.RidgeClassifier(), "binary")
 add("poisson-float32", make_pipeline(StandardScaler(), linear_model.PoissonRegressor()), "positive", single)
 add("sgd-float32", make_pipeline(StandardScaler(), linear_model.SGDRegressor()), data=single)

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from flatwood.checking.cases import Case, boundary_cases, given_cases, numbered
+from flatwood.checking.cases import Case, numbered
 from flatwood.checking.trials import Predictors, load_each_isa, run_trials
+from flatwood.checking.wide import boundary_cases, given_cases
 from flatwood.frontends import Imported, import_model
 from flatwood.ir import Model
 

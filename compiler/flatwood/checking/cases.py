@@ -12,7 +12,7 @@ from flatwood.checking.sample import MAX_CELLS, affordable_rows, sample_rows
 from flatwood.errors import MismatchError
 from flatwood.frontends.imported import Imported, Oracle
 from flatwood.ir import Group, Model, Schema, interpret
-from flatwood.ir.arrays import Floats, run_of_each
+from flatwood.ir.arrays import Floats, Ints, run_of_each
 from flatwood_runtime.native import Rows
 from flatwood_runtime.precision import read_groups
 
@@ -63,7 +63,7 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
             continue  # as when a column must hold a category such as 0.1, which no float32 is
         if oracle:
             X = oracle.present(_with_unseen_labels(model.schema, rows))
-            yield Case(form, rows, X, oracle.name, _ask(model, oracle, X, form))
+            yield Case(form, rows, X, oracle.name, ask(model, oracle, X, form))
         else:
             yield Case(form, rows, rows if takes_numbers else None, INTERPRETER, interpret(model, rows))
 
@@ -98,21 +98,27 @@ def given_cases(imported: Imported, predictor: Any, X: Any, place: Callable[[int
         rows = _to_dense(encoded, model.schema) if sparse else encoded.values
         passed = [group for bit, group in enumerate(groups) if encoded.float32_groups >> bit & 1]
         if oracle:
-            judge, expected = oracle.name, _ask(model, oracle, part, f"the rows from {place(start)}")
+            judge, expected = oracle.name, ask(model, oracle, part, f"the rows from {place(start)}")
         else:
             judge, expected = INTERPRETER, interpret(model, rows, sparse, passed)
-        yield Case("given rows", rows, part, judge, expected, sparse, partial(_shifted, place, start), passed)
+        yield Case("given rows", rows, part, judge, expected, sparse, partial(shifted, place, start), passed)
+
+
+def in_parts(model: Model, rows: Ints) -> list[Ints]:
+    """The rows, in parts that the interpreter can hold."""
+    size = max(MAX_CELLS // model.n_slots, 1)
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 def take_rows(X: Any, start: int, stop: int) -> Any:
     return getattr(X, "iloc", X)[start:stop]
 
 
-def _shifted(place: Callable[[int], str], start: int, row: int) -> str:
+def shifted(place: Callable[[int], str], start: int, row: int) -> str:
     return place(start + row)
 
 
-def _ask(model: Model, oracle: Oracle, X: Any, form: str) -> dict[str, Any]:
+def ask(model: Model, oracle: Oracle, X: Any, form: str) -> dict[str, Any]:
     """The library's answers. It warns about many things that the rows hold on purpose."""
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
@@ -130,11 +136,11 @@ def _other_container(
         return
     if oracle:
         try:
-            _ask(model, oracle, X[:1], form)
+            ask(model, oracle, X[:1], form)
         except MismatchError:
             oracle = None
     if oracle:
-        yield Case(form, rows, X, oracle.name, _ask(model, oracle, X, form), sparse)
+        yield Case(form, rows, X, oracle.name, ask(model, oracle, X, form), sparse)
     else:
         rows = rows[:n_interpreted]
         yield Case(form, rows, X[: len(rows)], INTERPRETER, interpret(model, rows, sparse), sparse)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.checking.cases import Case
+from flatwood.checking.cases import Case, in_parts
 from flatwood.checking.tolerance import Intervals, exact_slots, link_allowance
 from flatwood.errors import MismatchError
 from flatwood.ir import Model
@@ -65,7 +65,7 @@ class Referee:
         return close
 
     def _radius(self, name: str, rows: Ints) -> Floats:
-        if len(new := rows[~self._measured[rows]]):
+        for new in in_parts(self._model, rows[~self._measured[rows]]):
             intervals = Intervals(self._model, self._case.rows[new], self._case.sparse, self._case.passed)
             for each, output in self._model.outputs.items():
                 self._radii[each][new] = intervals.radius(output.slots)

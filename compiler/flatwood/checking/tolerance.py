@@ -8,7 +8,7 @@ differ at all. Two things are inexact: a linear sum whose order is free, and the
 from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from flatwood.checking.lineage import applies
 from flatwood.ir import Evaluation, Group, Linear, Model
 from flatwood.ir.arrays import Bools, Floats, Slots, to_float32
 from flatwood.ir.model import Scorer
+from flatwood.ir.sparse import SparseLinear, SparseScorer
 from flatwood.ir.steps import INEXACT_OPERATIONS, Apply, Reader, Reduce, Step, is_slots
 
 LINEAR_EPS = 8
@@ -26,7 +27,7 @@ def exact_slots(model: Model) -> Bools:
     """(n_slots,) the raw scores that must match bit for bit."""
     inexact = np.zeros(model.n_slots, bool)
     for scorer in model.scorers:
-        inexact[scorer.results] = isinstance(scorer, Linear) and not scorer.ordered
+        inexact[scorer.results] = _has_free_order(scorer)
     for step in model.head:
         if isinstance(step, Apply):
             reads_inexact = inexact[step.reads].reshape(-1, len(step.results)).any(axis=0)
@@ -59,7 +60,7 @@ class Intervals:
         self.low, self.high = evaluation.values.copy(), evaluation.values.copy()
         with np.errstate(all="ignore"):
             for scorer in model.scorers:
-                if isinstance(scorer, Linear) and not scorer.ordered:
+                if _has_free_order(scorer):
                     self._widen(scorer.results, self._linear_error(scorer))
             for step in model.head:
                 self._carry(step)
@@ -71,7 +72,7 @@ class Intervals:
             radius = np.nan_to_num(np.maximum(high - value, value - low), nan=np.inf, posinf=np.inf)
         return np.where(low < high, radius, 0)
 
-    def _linear_error(self, linear: Linear) -> Floats:
+    def _linear_error(self, linear: Linear | SparseLinear) -> Floats:
         """(rows, outputs) the bound on the difference between two orders of one sum.
 
         The library may have worked in float32 if all the factors are float32 values.
@@ -83,10 +84,11 @@ class Intervals:
             for name in ("eps", "tiny", "max")
         )
         n_terms = np.count_nonzero(features, axis=1)[:, None]
-        total = np.where(n_terms > 0, np.abs(features) @ np.abs(linear.weights) + np.abs(linear.intercept), 0)
+        total = np.where(n_terms > 0, np.abs(features) @ abs(linear.weights) + np.abs(linear.intercept), 0)
         # SciPy adds a sparse row's terms one by one, so its errors pile up like a random walk.
         # The kernel follows that order only in float64, and only for the input as it stands.
-        is_sparse = linear.sparse == "always" or (linear.sparse == "input" and self._sparse)
+        sparsity = linear.sparse if isinstance(linear, Linear) else "always"
+        is_sparse = sparsity == "always" or (sparsity == "input" and self._sparse)
         has_steps = any(len(step.results) for step in self._evaluation.model.columns)
         walk = np.where(is_sparse & (narrow | has_steps), 2 * np.sqrt(n_terms), 0)
         error = np.maximum(LINEAR_EPS, walk) * eps * total + tiny * eps * n_terms
@@ -134,7 +136,16 @@ class Intervals:
         return [step.evaluate(_in_turn(corner), float32) for corner in product(*choices)]
 
 
+def _has_free_order(scorer: Scorer) -> TypeGuard[Linear | SparseLinear]:
+    """Some builds of SciPy fuse a sparse product's roundings. A gated scorer is our own, and exact."""
+    if isinstance(scorer, SparseLinear):
+        return scorer.gate is None
+    return isinstance(scorer, Linear) and not scorer.ordered
+
+
 def _may_be_float32(scorer: Scorer) -> bool:
+    if isinstance(scorer, SparseScorer):
+        return isinstance(scorer, SparseLinear) and not scorer.gate and scorer.weights.dtype == np.float32
     if isinstance(scorer, Linear):
         return bool((to_float32(scorer.weights) == scorer.weights).all())
     return scorer.base.dtype == np.float32

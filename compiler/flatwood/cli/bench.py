@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from flatwood.cli.console import JsonFlag, TrustPickleFlag, note, print_json, print_table, progress, say
-from flatwood.cli.options import CompiledArgument, DecimalOption, FirstFeatureOption, HeaderOption, JobsOption
+from flatwood.cli.options import (
+    ColumnOption,
+    CompiledArgument,
+    DecimalOption,
+    FirstFeatureOption,
+    HeaderOption,
+    JobsOption,
+)
 from flatwood.errors import ModelError
 
 if TYPE_CHECKING:
@@ -31,6 +38,7 @@ def command(
     header: HeaderOption = None,
     decimal: DecimalOption = None,
     first_feature: FirstFeatureOption = None,
+    column: ColumnOption = None,
     trust_pickle: TrustPickleFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -40,7 +48,7 @@ def command(
 
     file = CompiledFile(compiled)
     sizes = sorted(set(batch or BATCH_SIZES))
-    source = DataFile(data, header, decimal, first_feature) if data else None
+    source = DataFile(data, header, decimal, first_feature, column) if data else None
     X = timing.gather_rows(file, source, sizes[-1], with_names=against is not None)
     if too_large := [size for size in sizes if size > X.shape[0]]:
         note(f"there are only {X.shape[0]:,} rows, so batches of {too_large[0]:,} and more are left out")

@@ -16,7 +16,8 @@ from flatwood.cli.console import note
 from flatwood.data.fields import Field
 from flatwood.data.streams import name_of
 from flatwood.data.tables import format_of, read_table
-from flatwood.errors import DataError, FlatwoodError, ModelError
+from flatwood.data.texts import read_texts
+from flatwood.errors import DataError, FlatwoodError, ModelError, UsageError
 from flatwood_runtime import LoadError
 from flatwood_runtime.description import read_values
 from flatwood_runtime.files import check_image
@@ -36,6 +37,7 @@ class DataFile:
     header: bool | None
     decimal: str | None
     first_feature: int | None
+    column: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +82,7 @@ class CompiledFile:
             self._schema = check_image(image, str(path))["input"]
             self.predictor = load_bytes(image, name=str(path))
         self.names: list[str] | None = self._schema["names"]
+        self.takes_text = "text" in self._schema
         self.absent: float | str = self._schema["absent"]
         stored = {run["column"]: run["categories"] for run in self._schema["columns"] if "categories" in run}
         self.encodings: dict[int, str] = {column: entry["kind"] for column, entry in stored.items()}
@@ -95,6 +98,11 @@ class CompiledFile:
         ]
 
     def read(self, data: DataFile) -> Iterator[Rows]:
+        if self.takes_text:
+            blocks_of_texts = read_texts(data.path, data.column, data.header, note)
+            return (Rows(np.array(texts, object), place) for texts, place in blocks_of_texts)
+        if data.column is not None:
+            raise UsageError("--column is for models that take texts; leave it out")
         if format_of(data.path) == "svmlight":
             return self._read_svmlight(data)
         fields = [self._field(column) for column in range(self.predictor.n_features_in_)]

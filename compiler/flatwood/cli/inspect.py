@@ -28,6 +28,8 @@ def command(
         print_json(info)
         return
     print_facts(info)
+    if "text" in info:
+        return
     say()
     print_table(
         ("column", "name", "type", "missing", "categories"), map(cells_of, info["columns"][:SHOWN_COLUMNS]), 5
@@ -74,6 +76,11 @@ def print_facts(info: dict[str, Any]) -> None:
         "classes": info["classes"] and some_of(info["classes"]),
         "checked with": info.get("oracle"),
     }
+    if text := info.get("text"):
+        terms = f"{text['terms']:,} {'hashed columns' if text['hashed'] else 'known terms'}"
+        facts["input"] = (
+            f"texts, as {terms} of {' to '.join(map(str, dict.fromkeys(text['ngrams'])))} word(s)"
+        )
     if "target" in info:
         facts |= {
             "file": f"{info['bytes']:,} bytes, by flatwood {info['flatwood']}",

@@ -16,4 +16,7 @@ DecimalOption = Annotated[
 FirstFeatureOption = Annotated[
     int | None, typer.Option(metavar="0|1", help="The number of the first column in an svmlight file.")
 ]
+ColumnOption = Annotated[
+    str | None, typer.Option(metavar="NAME|NUMBER", help="For a text model: the column that holds the texts.")
+]
 JobsOption = Annotated[int, typer.Option("-j", "--jobs", min=-1, help="Threads to use; -1 is every core.")]

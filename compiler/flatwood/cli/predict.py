@@ -6,7 +6,14 @@ from typing import Annotated
 
 import typer
 
-from flatwood.cli.options import CompiledArgument, DecimalOption, FirstFeatureOption, HeaderOption, JobsOption
+from flatwood.cli.options import (
+    ColumnOption,
+    CompiledArgument,
+    DecimalOption,
+    FirstFeatureOption,
+    HeaderOption,
+    JobsOption,
+)
 from flatwood.errors import DataError, UsageError
 
 
@@ -20,7 +27,7 @@ class Method(StrEnum):
 
 def command(
     compiled: CompiledArgument,
-    data: Annotated[str, typer.Argument(help="A CSV, TSV, Parquet or svmlight file; - is standard input.")],
+    data: Annotated[str, typer.Argument(help="A CSV, TSV, Parquet, svmlight or text file; - is stdin.")],
     output: Annotated[Path | None, typer.Option("-o", "--output", help="Write here, not to stdout.")] = None,
     method: Annotated[Method, typer.Option(help="What to print for each row.")] = Method.PREDICT,
     explain: Annotated[
@@ -29,6 +36,7 @@ def command(
     header: HeaderOption = None,
     decimal: DecimalOption = None,
     first_feature: FirstFeatureOption = None,
+    column: ColumnOption = None,
     jobs: JobsOption = 1,
 ) -> None:
     """Score a data file, and print one line for each row."""
@@ -45,7 +53,7 @@ def command(
         check_explains(file, compiled, method)
     audit = Audit(file)
     with answer_writer(output, [str(compiled), data]) as write:
-        for rows in file.read(DataFile(data, header, decimal, first_feature)):
+        for rows in file.read(DataFile(data, header, decimal, first_feature, column)):
             X = file.for_predictor(rows.X)
             with rows.located_errors():
                 answers = getattr(file.predictor, method)(X, n_jobs=jobs or 1)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from flatwood.checking.cases import take_rows
 from flatwood.cli.compiled import CompiledFile, DataFile
-from flatwood.errors import DataError
+from flatwood.errors import DataError, UsageError
 
 # Calls go through this many rows before any comes again, so no cache or branch predictor knows the next.
 POOL_ROWS = 50_000
@@ -74,6 +74,10 @@ def gather_rows(file: CompiledFile, data: DataFile | None, largest_batch: int, w
     """Rows as `CompiledFile.for_library` gives them: the first of a file, or random ones."""
     width = file.predictor.n_features_in_
     n_rows = min(max(POOL_ROWS, largest_batch), max(MAX_POOL_CELLS // width, 1))
+    if file.takes_text:
+        if data is None:
+            raise UsageError("a text model is timed on texts of your own; pass --data FILE")
+        n_rows = max(POOL_ROWS, largest_batch)
     if data is None:
         rng = np.random.default_rng(0)
         numbers = rng.standard_normal((width, n_rows))

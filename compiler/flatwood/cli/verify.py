@@ -7,7 +7,13 @@ from typing import Annotated
 import typer
 
 from flatwood.cli.console import JsonFlag, TrustPickleFlag, print_json, progress, say
-from flatwood.cli.options import CompiledArgument, DecimalOption, FirstFeatureOption, HeaderOption
+from flatwood.cli.options import (
+    ColumnOption,
+    CompiledArgument,
+    DecimalOption,
+    FirstFeatureOption,
+    HeaderOption,
+)
 from flatwood.errors import DataError, MismatchError
 
 
@@ -20,6 +26,7 @@ def command(
     header: HeaderOption = None,
     decimal: DecimalOption = None,
     first_feature: FirstFeatureOption = None,
+    column: ColumnOption = None,
     trust_pickle: TrustPickleFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -36,7 +43,7 @@ def command(
             report_stage("checking the boundary rows")
             predictors = checking.load_each_isa(compiled)
             report = checking.verify_boundaries(imported, predictors)
-            for rows in file.read(DataFile(data, header, decimal, first_feature)) if data else ():
+            for rows in file.read(DataFile(data, header, decimal, first_feature, column)) if data else ():
                 report_stage(f"checking {rows.place(0)}")
                 with rows.located_errors():
                     is_table = hasattr(rows.X, "column_names")

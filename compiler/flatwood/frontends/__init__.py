@@ -24,7 +24,7 @@ from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends.contract import Converted, Features, FrontEnd
 from flatwood.frontends.files import is_saved_object, load_object, read_head
 from flatwood.frontends.imported import Imported, Oracle
-from flatwood.frontends.subclasses import library_of, refuse_overrides
+from flatwood.frontends.subclasses import OWN, library_of, refuse_overrides
 from flatwood.ir import Builder, Model
 
 __all__ = ["Imported", "Oracle", "convert", "import_model", "load_object"]
@@ -35,6 +35,7 @@ LIBRARIES = {
     "xgboost": "flatwood.frontends.xgboost",
     "catboost": "flatwood.frontends.catboost",
     "sklearn": "flatwood.frontends.sklearn",
+    OWN: OWN,
 }
 FILE_FORMATS = {
     "LightGBM": "flatwood.frontends.lightgbm",
@@ -88,6 +89,11 @@ def _import_object(model: Any) -> Imported:
     if isinstance(model, Model):
         return Imported(model)
     front_end = front_end_of(model)
+    if library_of(model) == "sklearn":
+        from flatwood.frontends.sklearn.text import import_text_model
+
+        if imported := import_text_model(model):
+            return imported
     builder = Builder(front_end.count_inputs(model))
     converted = front_end.convert(builder, model, Features.raw(builder))
     return replace(converted, schema=replace(converted.schema, first_feature=first_feature)).finish(builder)

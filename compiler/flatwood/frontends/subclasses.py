@@ -7,9 +7,14 @@ from typing import Any
 from flatwood.errors import UnsupportedModelError
 
 PACKAGES = ("lightgbm", "xgboost", "catboost", "sklearn")
+# The module of what our own estimators hand over, which counts as a library.
+OWN = "flatwood.frontends.own"
 
 _ANSWERS = ("predict", "predict_proba", "decision_function", "score_samples", "transform")
-_HELPERS = re.compile(r"(?!set_|fit_).*(predict|decision|transform|score_samples|support|preprocess|_X$)")
+_HELPERS = re.compile(
+    r"(?!set_|fit_).*(predict|decision|transform|score_samples|support|preprocess|_X$|log_likelihood)"
+    r"|build_|decode|get_stop_words|_word_ngrams|_count_vocab|_get_hasher"
+)
 
 
 def library_class(estimator: Any) -> type | None:
@@ -19,6 +24,8 @@ def library_class(estimator: Any) -> type | None:
 
 def library_of(estimator: Any) -> str | None:
     """One of PACKAGES. The boosters' wrappers derive from scikit-learn's classes, so the nearest decides."""
+    if type(estimator).__module__ == OWN:
+        return OWN
     base = library_class(estimator)
     return base.__module__.partition(".")[0] if base else None
 

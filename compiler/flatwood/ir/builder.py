@@ -13,6 +13,7 @@ from flatwood.ir.linear import Linear, Sparsity
 from flatwood.ir.model import Model, Output, Scorer, Source
 from flatwood.ir.precision import Precision
 from flatwood.ir.schema import Schema
+from flatwood.ir.sparse import SparseLinear, SparseScorer, as_csr
 from flatwood.ir.steps import (
     Apply,
     HashLookup,
@@ -26,13 +27,15 @@ from flatwood.ir.steps import (
     WeightedMedian,
     is_slots,
 )
+from flatwood.ir.text import Vectoriser
 from flatwood.ir.trees import Tree, assemble
 
 
 class Builder:
     """Collects steps and scorers. A step joins the head if it reads a score, else the columns."""
 
-    def __init__(self, n_inputs: int) -> None:
+    def __init__(self, n_inputs: int, text: Vectoriser | None = None) -> None:
+        self._text = text
         self.inputs: Slots = np.arange(Schema(n_inputs).n_inputs)
         self._n_slots = n_inputs
         self._scores: set[int] = set()
@@ -119,18 +122,24 @@ class Builder:
         ordered: bool = False,
         sparse: Sparsity = "never",
     ) -> Slots:
-        """See `Linear`."""
+        """See `Linear`. On the terms of a text, it is a `SparseLinear`."""
+        if self._text and sparse == "input" and not ordered and (np.diff(features) > 0).all():
+            offsets = intercept.astype(np.result_type(weights, intercept, self._text.dtype))
+            return self._add_scorer(SparseLinear(self._new(len(offsets)), features, as_csr(weights), offsets))
         dtype = weights.dtype if ordered else np.float64
         terms = weights.astype(dtype), intercept.astype(dtype)
         return self._add_scorer(Linear(self._new(len(intercept)), features, *terms, ordered, sparse))
+
+    def sparse(self, features: Slots, scorer: SparseScorer) -> Slots:
+        """The scorer, moved to these features and to results of its own."""
+        return self._add_scorer(replace(scorer, results=self._new(len(scorer.results)), features=features))
 
     def finish(
         self, source: Source, schema: Schema, outputs: Mapping[str, Output], classes: Any = None
     ) -> Model:
         stages = tuple(self._columns), tuple(self._scorers), tuple(self._head)
-        return Model(
-            source, schema, *stages, outputs, tuple(classes) if isinstance(classes, list) else classes
-        )
+        classes = tuple(classes) if isinstance(classes, list) else classes
+        return Model(source, schema, *stages, outputs, classes, self._text)
 
     def checkpoint(self) -> Callable[[], None]:
         """Returns a function that takes back, once, whatever is added from now on."""

@@ -14,9 +14,11 @@ from flatwood.ir.forest import Forest
 from flatwood.ir.linear import Linear
 from flatwood.ir.precision import Group, Precision
 from flatwood.ir.schema import Schema
+from flatwood.ir.sparse import SparseScorer
 from flatwood.ir.steps import Apply, Step
+from flatwood.ir.text import Vectoriser
 
-Scorer: TypeAlias = Forest | Linear
+Scorer: TypeAlias = Forest | Linear | SparseScorer
 
 # The answers that a model can offer. A position here is the answer's number in the C API.
 OUTPUT_NAMES = ("raw_scores", "predict", "predict_proba", "decision_function", "score_samples")
@@ -63,6 +65,7 @@ class Model:
     head: steps from the scores to the outputs.
     outputs: by name in OUTPUT_NAMES; always "raw_scores" and "predict".
     classes: the source's `classes_`: an array, or one array for each target.
+    text: makes the inputs, if the model is given texts.
     """
 
     source: Source
@@ -72,8 +75,12 @@ class Model:
     head: tuple[Step, ...]
     outputs: Mapping[str, Output]
     classes: NDArray[Any] | tuple[NDArray[Any], ...] | None = None
+    text: Vectoriser | None = None
 
     def __post_init__(self) -> None:
+        ensure(
+            not self.text or self.text.n_features == self.schema.n_inputs, "its vectorizer does not fit it"
+        )
         ensure(self.scorers, "it has no trees and no weights")
         ensure({"raw_scores", "predict"} <= set(self.outputs) <= set(OUTPUT_NAMES), "unexpected outputs")
         ensure(self.classes is not None or not any(o.labels for o in self.outputs.values()), "no classes")

@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
-from flatwood.ir import Forest, Model
+from flatwood.ir import Forest, Linear, Model
+from flatwood.ir.sparse import SparseScorer
 from flatwood.lowering.forest import lower_forest
 from flatwood.lowering.head import lower_head
 from flatwood.lowering.linear import lower_linear
 from flatwood.lowering.plan import Strategy
+from flatwood.lowering.sparse import lower_sparse, sparse_form
+from flatwood.lowering.text import TEXT_CYCLES, lower_text
+from flatwood.lowering.top import lower_top
 from flatwood.lowering.unit import Kernel, Unit
 from flatwood.lowering.vocabulary import lower_vocabulary
 
@@ -36,17 +40,23 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
     for scorer in model.scorers:
         if isinstance(scorer, Forest):
             kernels.append(lower_forest(model, scorer, strategy, refuses=not kernels))
+        elif not isinstance(scorer, Linear):
+            kernels.append(lower_sparse(model, scorer, refuses=not kernels))
+        elif strategy != "if-else" and (sparse := sparse_form(model, scorer)):
+            kernels.append(lower_sparse(model, sparse, refuses=not kernels))
         else:
             kernels.append(lower_linear(model, scorer, refuses=not kernels))
         kernels[-1].unit.constants |= {"N_SCORES": n_scores, "FIRST_SCORE": first_score}
         first_score += len(scorer.results)
 
+    api |= lower_text(model.text) | lower_top(model, kernels)
     api.constants |= {
+        "NEEDS_HEAP": bool(model.text) or any(isinstance(scorer, SparseScorer) for scorer in model.scorers),
         "N_INPUTS": model.schema.n_inputs,
         "WIDER_ROWS": model.schema.wider_rows,
         "TAKES_SPARSE": model.schema.absent is not None,
         "N_SCORERS": len(kernels),
-        "ROW_CYCLES": 1 + int(sum(kernel.row_cycles for kernel in kernels)),
+        "ROW_CYCLES": (TEXT_CYCLES if model.text else 1) + int(sum(kernel.row_cycles for kernel in kernels)),
         "CHUNK_ROWS": min(
             max(kernel.chunk_rows for kernel in kernels), MAX_SCORE_BYTES // (8 * n_scores) + 1
         ),

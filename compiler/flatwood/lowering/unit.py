@@ -41,6 +41,7 @@ class Kernel:
     row_cycles: about what a row of a large batch costs, to judge when threads pay.
     chunk_rows: how many rows it likes to be given at once.
     vectorised: worth compiling for each instruction set.
+    selects: it can fill a chunk's shortlists in place of its scores.
     """
 
     template: str
@@ -49,6 +50,7 @@ class Kernel:
     row_cycles: float
     chunk_rows: int
     vectorised: bool = True
+    selects: bool = False
 
 
 def c_literal(value: Any) -> str:

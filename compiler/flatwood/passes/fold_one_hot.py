@@ -24,6 +24,8 @@ def fold_one_hot(model: Model) -> Model:
     for scorer in model.scorers:
         if isinstance(scorer, Forest):
             scorers.append(_fold_into_tests(scorer, index))
+        elif not isinstance(scorer, Linear):
+            scorers.append(scorer)
         else:
             first_free = model.n_slots + sum(len(lookup.results) for lookup in added)
             linear, lookups = _fold_into_weights(scorer, index, first_free)

@@ -21,6 +21,8 @@ def merge_scorers(model: Model) -> Model:
 def _kind_of(scorer: Scorer) -> Hashable:
     if isinstance(scorer, Forest):
         return scorer.threshold.dtype, scorer.base.dtype, scorer.width, scorer.linear is None
+    if not isinstance(scorer, Linear):
+        return scorer
     return (scorer.weights.dtype, scorer.features.tobytes()) if scorer.ordered else "any order"
 
 

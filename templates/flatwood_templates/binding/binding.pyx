@@ -11,13 +11,14 @@ import builtins
 import os
 from types import ModuleType
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 include "library.pxi"
 include "arrays.pxi"
 include "columns.pxi"
 include "arrow.pxi"
 include "shortcuts.pxi"
+include "texts.pxi"
 
 
 # The file carries flatwood_runtime as source text, and compiles each module when it is first used.

@@ -10,11 +10,12 @@ cdef extern from "flatwood.h" nogil:
     extern __typeof__(flatwood_isa_in_use) *const binding_isa_in_use;
     extern __typeof__(flatwood_status_text) *const binding_status_text;
     extern __typeof__(flatwood_score) *const binding_score;
+    extern __typeof__(flatwood_top_k) *const binding_top_k;
     extern __typeof__(flatwood_encode_many) *const binding_encode_many;
     extern const char *const binding_sources[]; /* name, text, name, text, ..., null */
     """
     enum:
-        FLATWOOD_FLOAT32, FLATWOOD_FLOAT64, FLATWOOD_INT32, FLATWOOD_INT64
+        FLATWOOD_FLOAT32, FLATWOOD_FLOAT64, FLATWOOD_INT32, FLATWOOD_INT64, FLATWOOD_TEXT
         FLATWOOD_ISA_BEST, FLATWOOD_UNKNOWN_CATEGORY
 
     ctypedef struct flatwood_rows:
@@ -29,6 +30,12 @@ cdef extern from "flatwood.h" nogil:
     ctypedef struct flatwood_options:
         int32_t n_threads, isa
 
+    ctypedef struct flatwood_top:
+        int64_t k
+        const uint8_t *allowed
+        int64_t *positions
+        double *scores
+
     ctypedef struct flatwood_fault:
         int64_t row, column
 
@@ -36,6 +43,8 @@ cdef extern from "flatwood.h" nogil:
     int32_t binding_isa_in_use(int32_t cap)
     const char *binding_status_text(int32_t status)
     int32_t binding_score(int32_t output, const flatwood_rows *rows, void *result, int32_t result_type,
+                          const flatwood_options *options, flatwood_fault *fault)
+    int32_t binding_top_k(int32_t output, const flatwood_rows *rows, const flatwood_top *top,
                           const flatwood_options *options, flatwood_fault *fault)
     int32_t binding_encode_many(int64_t column, const char *texts, const void *offsets, int32_t offset_type,
                                 int64_t count, double *codes)
@@ -66,6 +75,27 @@ cdef int32_t index_type_of(Borrowed indices) noexcept:
     return FLATWOOD_INT32 if indices.view.itemsize == 4 else FLATWOOD_INT64
 
 
+cdef object point_at(rows, flatwood_rows *fields):
+    """Fills `fields` from a native.Rows, and returns what must live while they are in use."""
+    cdef Borrowed values = borrow(rows.values), starts, indices = None
+    cdef Py_ssize_t size = values.view.itemsize
+    fields.values = values.view.buf
+    fields.value_type = FLATWOOD_FLOAT32 if size == 4 else FLATWOOD_FLOAT64 if size == 8 else FLATWOOD_TEXT
+    fields.n_rows, fields.n_columns = rows.shape
+    fields.float32_groups = rows.float32_groups
+    if rows.row_starts is None:
+        fields.row_stride = values.view.strides[0] // size
+        fields.column_stride = values.view.strides[1] // size
+        return values
+    starts = borrow(rows.row_starts)
+    fields.row_starts = starts.view.buf
+    fields.index_type, fields.n_stored = index_type_of(starts), values.view.shape[0]
+    if rows.column_indices is not None:
+        indices = borrow(rows.column_indices)
+        fields.column_indices = indices.view.buf
+    return values, starts, indices
+
+
 cdef class Library:
     cdef object name, descriptor
 
@@ -87,26 +117,31 @@ cdef class Library:
         return (<bytes>binding_status_text(status)).decode()
 
     def score(self, int32_t output, rows, result, int32_t result_type, int32_t n_jobs):
-        cdef Borrowed values = borrow(rows.values), out = borrow(result), starts, indices
-        cdef Py_ssize_t size = values.view.itemsize
+        cdef Borrowed out = borrow(result)
         cdef flatwood_rows fields = no_rows
         cdef flatwood_options options = default_options
         cdef flatwood_fault fault = flatwood_fault(0, 0)
         cdef int32_t status
-        fields.values = values.view.buf
-        fields.value_type = FLATWOOD_FLOAT32 if size == 4 else FLATWOOD_FLOAT64
-        fields.n_rows, fields.n_columns = rows.shape
-        fields.float32_groups = rows.float32_groups
-        if rows.row_starts is None:
-            fields.row_stride = values.view.strides[0] // size
-            fields.column_stride = values.view.strides[1] // size
-        else:
-            starts, indices = borrow(rows.row_starts), borrow(rows.column_indices)
-            fields.row_starts, fields.column_indices = starts.view.buf, indices.view.buf
-            fields.index_type, fields.n_stored = index_type_of(starts), values.view.shape[0]
-        options.n_threads = n_jobs
+        held, options.n_threads = point_at(rows, &fields), n_jobs
         with nogil:
             status = binding_score(output, &fields, out.view.buf, result_type, &options, &fault)
+        return (status, fault.row, fault.column) if status else None
+
+    def top_k(self, int32_t output, rows, allowed, positions, scores, int32_t n_jobs):
+        cdef Borrowed places = borrow(positions), values = borrow(scores), mask
+        cdef flatwood_top top = flatwood_top(
+            places.view.shape[1], NULL, <int64_t *>places.view.buf, <double *>values.view.buf
+        )
+        cdef flatwood_rows fields = no_rows
+        cdef flatwood_options options = default_options
+        cdef flatwood_fault fault = flatwood_fault(0, 0)
+        cdef int32_t status
+        if allowed is not None:
+            mask = borrow(allowed)
+            top.allowed = <const uint8_t *>mask.view.buf
+        held, options.n_threads = point_at(rows, &fields), n_jobs
+        with nogil:
+            status = binding_top_k(output, &fields, &top, &options, &fault)
         return (status, fault.row, fault.column) if status else None
 
     def encode_many(self, int64_t column, texts, offsets, codes):

@@ -193,4 +193,6 @@ cdef object with_shortcut(module, predictor, name):
         return member
     if len(answer.shape) > 1 or not find_numpy():
         return member
+    if predictor._inputs.schema.get("text"):
+        return TextShortcut(module, predictor, name, answer) if name.endswith("_one") else member
     return (RowShortcut if name.endswith("_one") else BatchShortcut)(module, predictor, name, answer)

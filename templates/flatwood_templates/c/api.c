@@ -4,6 +4,7 @@
 
 #include "chunks.h"
 #include "explain.h"
+#include "routes.h"
 
 #include "calls.h"
 
@@ -17,15 +18,17 @@ int64_t flatwood_n_inputs(void) { return N_INPUTS; }
 
 const double *flatwood_expected_value(void) { return expected_value; }
 
-INLINE int64_t width_of(int32_t output) {
-    if (output == FLATWOOD_SHAP_VALUES) return N_SHAP_VALUES;
-    return output >= 0 && output <= FLATWOOD_LEAVES ? output_widths[output] : 0;
-}
-
 int64_t flatwood_output_width(int32_t output) { return width_of(output); }
+
+INLINE flatwood_status check_texts(const flatwood_rows *rows) {
+    const bool has_offsets = rows->index_type == FLATWOOD_INT32 || rows->index_type == FLATWOOD_INT64;
+    return has_offsets && rows->row_starts && (rows->values || !rows->n_stored) ? FLATWOOD_OK
+                                                                                : FLATWOOD_BAD_ARGUMENT;
+}
 
 INLINE flatwood_status check_rows(const flatwood_rows *rows) {
     if (!rows || rows->n_rows < 0) return FLATWOOD_BAD_ARGUMENT;
+    if (TAKES_TEXT && rows->value_type == FLATWOOD_TEXT) return check_texts(rows);
     if (rows->value_type != FLATWOOD_FLOAT32 && rows->value_type != FLATWOOD_FLOAT64)
         return FLATWOOD_BAD_ARGUMENT;
     if (WIDER_ROWS ? rows->n_columns < N_INPUTS : rows->n_columns != N_INPUTS) return FLATWOOD_WRONG_WIDTH;
@@ -36,27 +39,38 @@ INLINE flatwood_status check_rows(const flatwood_rows *rows) {
     return (rows->values && rows->column_indices) || !rows->n_stored ? FLATWOOD_OK : FLATWOOD_BAD_ARGUMENT;
 }
 
-int32_t flatwood_score(int32_t output, const flatwood_rows *rows, void *result, int32_t result_type,
-                       const flatwood_options *options, flatwood_fault *fault) {
+/* `is_offered` says whether the model can give what the job asks for. */
+static flatwood_status run_call(job *j, bool is_offered, const flatwood_options *options,
+                                flatwood_fault *fault) {
+    const flatwood_rows *rows = j->rows;
     flatwood_fault unwanted;
     fault = fault ? fault : &unwanted;
     *fault = (flatwood_fault){-1, -1};
-    if (!width_of(output) || result_type < FLATWOOD_FLOAT32 || result_type > FLATWOOD_INT64)
-        return FLATWOOD_BAD_ARGUMENT;
-    if (output == FLATWOOD_SHAP_VALUES && result_type != FLATWOOD_FLOAT64) return FLATWOOD_BAD_ARGUMENT;
+    if (!is_offered) return FLATWOOD_BAD_ARGUMENT;
     const flatwood_status status = check_rows(rows);
     if (status || !rows->n_rows) return status;
-    if (!result) return FLATWOOD_BAD_ARGUMENT;
+    if (j->top ? !j->top->positions || !j->top->scores : !j->result) return FLATWOOD_BAD_ARGUMENT;
 
     int32_t isa = pick_isa(options ? options->isa : FLATWOOD_ISA_BEST);
     /* Rows that fit AVX2's planes would only fill twice the cache with AVX-512's. */
     if (isa == FLATWOOD_ISA_AVX512 && rows->n_rows <= 256) isa = pick_isa(FLATWOOD_ISA_AVX2);
-    job j = {.rows = rows,
-             .scorers = scorers[isa],
-             .output = output,
-             .result_type = result_type,
-             .result = result};
-    return run_job(&j, options ? options->n_threads : 1, fault);
+    j->scorers = scorers[isa];
+    return run_job(j, options ? options->n_threads : 1, fault);
+}
+
+int32_t flatwood_score(int32_t output, const flatwood_rows *rows, void *result, int32_t result_type,
+                       const flatwood_options *options, flatwood_fault *fault) {
+    const bool is_number = result_type >= FLATWOOD_FLOAT32 && result_type <= FLATWOOD_INT64;
+    const bool fits = output == FLATWOOD_SHAP_VALUES ? result_type == FLATWOOD_FLOAT64 : is_number;
+    job j = {.rows = rows, .output = output, .result_type = result_type, .result = result};
+    return run_call(&j, width_of(output) && fits, options, fault);
+}
+
+int32_t flatwood_top_k(int32_t output, const flatwood_rows *rows, const flatwood_top *top,
+                       const flatwood_options *options, flatwood_fault *fault) {
+    const bool has_several = OFFERS_TOP && output < FLATWOOD_LEAVES && width_of(output) > 1;
+    job j = {.rows = rows, .output = output, .top = top};
+    return run_call(&j, has_several && top && top->k > 0, options, fault);
 }
 
 const char *flatwood_status_text(int32_t status) {
@@ -71,6 +85,7 @@ const char *flatwood_status_text(int32_t status) {
     case FLATWOOD_VALUE_TOO_LARGE: return "the value is infinite, or too large for the model";
     case FLATWOOD_UNKNOWN_CATEGORY: return "the model does not know this category";
     case FLATWOOD_NO_MEMORY: return "out of memory";
+    case FLATWOOD_BAD_TEXT: return "a text is not UTF-8, or its offsets are out of range";
     default: return "unknown status";
     }
 }

@@ -1,12 +1,13 @@
 /* Runs the whole model on one chunk of a call's rows: the scorers, then the head. Plain C99. */
 #include "steps.h"
 
-/* One call of flatwood_score, with its arguments checked. */
+/* One call of flatwood_score or flatwood_top_k, with its arguments checked. */
 typedef struct {
     const flatwood_rows *rows;
     const scorer *const *scorers; /* [N_SCORERS], for the instruction set in use */
     int32_t output, result_type;
     void *result;
+    const flatwood_top *top; /* if set, it is filled instead of the result */
     int chunk_rows;
 } job;
 

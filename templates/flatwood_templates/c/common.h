@@ -32,9 +32,10 @@ typedef struct {
     const flatwood_rows *rows;
     int64_t first;
     int count;
-    void *scratch;   /* aligned to CACHE_LINE */
-    double *scores;  /* [count][N_SCORES]; each scorer fills its own columns */
-    int32_t *leaves; /* if set, [count][trees] is filled instead of the scores */
+    void *scratch;                /* aligned to CACHE_LINE */
+    double *scores;               /* [count][N_SCORES]; each scorer fills its own columns */
+    int32_t *leaves;              /* if set, [count][trees] is filled instead of the scores */
+    struct shortlist *shortlists; /* if set, [count] are filled instead of the scores */
     flatwood_fault fault;
 } chunk;
 

@@ -6,7 +6,13 @@
 
 #define FLATWOOD_FORMAT_VERSION 1
 
-typedef enum { FLATWOOD_FLOAT32, FLATWOOD_FLOAT64, FLATWOOD_INT32, FLATWOOD_INT64 } flatwood_type;
+typedef enum {
+    FLATWOOD_FLOAT32,
+    FLATWOOD_FLOAT64,
+    FLATWOOD_INT32,
+    FLATWOOD_INT64,
+    FLATWOOD_TEXT
+} flatwood_type;
 
 typedef enum {
     FLATWOOD_RAW_SCORES,
@@ -35,14 +41,18 @@ typedef enum {
     FLATWOOD_MISSING_VALUE,    /* NaN, where the source library refuses it */
     FLATWOOD_VALUE_TOO_LARGE,  /* an infinite or huge value, where the source library refuses it */
     FLATWOOD_UNKNOWN_CATEGORY, /* a category that the source library refuses */
-    FLATWOOD_NO_MEMORY
+    FLATWOOD_NO_MEMORY,
+    FLATWOOD_BAD_TEXT /* a text is not UTF-8, or its offsets are out of range */
 } flatwood_status;
 
 /* Dense rows, or CSR rows when `row_starts` is set. Leave unused fields zero. Arrays must be
- * aligned for their type. NaN is a missing value, and a category is its code. */
+ * aligned for their type. NaN is a missing value, and a category is its code.
+ *
+ * A model that starts with a vectorizer takes FLATWOOD_TEXT: `values` holds `n_stored` bytes of UTF-8,
+ * and text i runs from row_starts[i] to row_starts[i + 1], as in Arrow. `n_columns` is not read. */
 typedef struct {
     const void *values;
-    int32_t value_type; /* FLATWOOD_FLOAT32 or FLATWOOD_FLOAT64 */
+    int32_t value_type; /* FLATWOOD_FLOAT32, FLATWOOD_FLOAT64 or FLATWOOD_TEXT */
     int32_t index_type; /* CSR: FLATWOOD_INT32 or FLATWOOD_INT64 */
     int64_t n_rows, n_columns;
     int64_t row_stride, column_stride; /* dense: in values, not bytes; may be negative */
@@ -60,6 +70,15 @@ typedef struct {
     int32_t n_threads; /* at most this many; -1 is every core that the process may use */
     int32_t isa;       /* a flatwood_isa: nothing above it is used */
 } flatwood_options;
+
+/* Asks for the best `k` values of each row: best first, the first of equals first, and NaN last.
+ * If fewer are allowed, the rest have position -1. */
+typedef struct {
+    int64_t k;
+    const uint8_t *allowed; /* [output width], 0 for a value that must not be chosen; or null */
+    int64_t *positions;     /* [n_rows][k] */
+    double *scores;         /* [n_rows][k] */
+} flatwood_top;
 
 /* Where a value was refused. */
 typedef struct {
@@ -90,6 +109,10 @@ int64_t flatwood_output_width(int32_t output);
 /* Writes [n_rows][output width] values of `result_type` and returns a flatwood_status.
  * `options` and `fault` may be null. */
 int32_t flatwood_score(int32_t output, const flatwood_rows *rows, void *result, int32_t result_type,
+                       const flatwood_options *options, flatwood_fault *fault);
+
+/* As flatwood_score, but keeps only the best values of an output that has several. */
+int32_t flatwood_top_k(int32_t output, const flatwood_rows *rows, const flatwood_top *top,
                        const flatwood_options *options, flatwood_fault *fault);
 
 /* What a row's SHAP values are added to, one value for each raw score; null without --explain. */

@@ -46,8 +46,7 @@ static void *work_on(void *self) {
     while (!w->status) {
         const int64_t first = __atomic_fetch_add(w->next_row, w->job->chunk_rows, __ATOMIC_RELAXED);
         if (first >= n_rows) return NULL;
-        w->status = explains(w->job) ? explain_chunk(w->job, first, w->memory, &w->fault)
-                                     : score_chunk(w->job, first, w->memory, &w->fault);
+        w->status = run_chunk(w->job, first, w->memory, &w->fault);
     }
     __atomic_store_n(w->next_row, n_rows, __ATOMIC_RELAXED);
     return NULL;
@@ -68,8 +67,8 @@ static int start_workers(worker *workers, int wanted) {
 
 static flatwood_status run_job(job *j, int32_t n_threads, flatwood_fault *fault) {
     int n_workers = count_workers(n_threads, j->rows->n_rows, explains(j) ? SHAP_ROW_CYCLES : ROW_CYCLES);
-    j->chunk_rows = chunk_rows_for(j->rows->n_rows, n_workers, explains(j) ? SHAP_CHUNK_ROWS : CHUNK_ROWS);
-    const size_t each = explains(j) ? explainer_memory_size(j) : memory_size(j);
+    j->chunk_rows = chunk_rows_for(j->rows->n_rows, n_workers, most_chunk_rows(j));
+    const size_t each = chunk_memory_size(j);
     worker *workers = malloc((size_t)n_workers * (sizeof(worker) + each) + CACHE_LINE);
     if (!workers) return FLATWOOD_NO_MEMORY;
     char *memory = (char *)(workers + n_workers);

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from flatwood import frontends
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends.sklearn import (
+    bayes,
     boosting,
     calibration,
     encoders,
@@ -20,6 +21,7 @@ from flatwood.frontends.sklearn import (
     pipelines,
     scalers,
     trees,
+    vectorizers,
 )
 from flatwood.frontends.sklearn.guests import guest
 from flatwood.frontends.sklearn.heads import Head
@@ -54,6 +56,8 @@ MODELS: dict[str, Callable[[Any, Matrix], Head]] = _by_name(
             LinearSVC RidgeClassifier RidgeClassifierCV Perceptron PassiveAggressiveClassifier""",
         linear.logistic_regression: "LogisticRegression LogisticRegressionCV",
         linear.sgd_classifier: "SGDClassifier",
+        bayes.multinomial: "MultinomialNB",
+        bayes.complement: "ComplementNB",
         ensembles.ada_boost_classifier: "AdaBoostClassifier",
         ensembles.ada_boost_regressor: "AdaBoostRegressor",
         ensembles.bagging: "BaggingClassifier BaggingRegressor",
@@ -109,7 +113,7 @@ def predict(estimator: Any, matrix: Matrix) -> Head:
 
 def transform(step: Any, matrix: Matrix) -> Matrix:
     result = _admit(step, matrix, STEPS, "preprocessing step")(step, matrix)
-    kind = None if _base_name(step) in FIRST_READERS else pipelines.table_kind(step)
+    kind = None if base_name(step) in FIRST_READERS else pipelines.table_kind(step)
     return replace(result, container=kind) if kind else result
 
 
@@ -119,14 +123,14 @@ def count_inputs(estimator: Any) -> int:
     if library_of(estimator) not in ("sklearn", None):
         return frontends.front_end_of(estimator).count_inputs(estimator)
     try:
-        first_reader = FIRST_READERS.get(_base_name(estimator))
+        first_reader = FIRST_READERS.get(base_name(estimator))
         return count_inputs(first_reader(estimator)) if first_reader else int(estimator.n_features_in_)
     except (AttributeError, IndexError):
         return 1
 
 
 def is_tree(estimator: Any) -> bool:
-    return MODELS.get(_base_name(estimator)) is trees.decision_tree and overridden(estimator) is None
+    return MODELS.get(base_name(estimator)) is trees.decision_tree and overridden(estimator) is None
 
 
 @contextmanager
@@ -140,7 +144,9 @@ def position(part: str, whole: Any) -> Iterator[None]:
 
 def _admit(estimator: Any, matrix: Matrix, table: Mapping[str, Converter], role: str) -> Converter:
     """The estimator's converter, once it is known to be supported, fitted and as wide as the matrix."""
-    name, base = type(estimator).__name__, _base_name(estimator)
+    name, base = type(estimator).__name__, base_name(estimator)
+    if base not in table and base in vectorizers.VECTORIZERS | vectorizers.STEPS:
+        raise UnsupportedModelError(f"{name} is not a supported {role} here; {vectorizers.PLACEMENT}")
     if base not in table:
         raise UnsupportedModelError(
             f"{name} is not a supported {role}; replace it with one from docs/models.md"
@@ -169,6 +175,6 @@ def _require_fitted(estimator: Any) -> None:
         raise ModelError(f"{type(estimator).__name__} is not fitted; call its `fit` first") from None
 
 
-def _base_name(estimator: Any) -> str:
+def base_name(estimator: Any) -> str:
     """The name of the nearest class that is scikit-learn's own."""
     return getattr(library_class(estimator), "__name__", "") if library_of(estimator) == "sklearn" else ""

@@ -73,10 +73,14 @@ def sgd_classifier(estimator: Any, matrix: Matrix) -> Head:
 
 
 def _scores(estimator: Any, matrix: Matrix) -> tuple[Slots, Precision]:
-    """The scores, and when the library gives them as float32."""
-    matrix.check()
     weights = np.atleast_2d(estimator.coef_.toarray() if issparse(estimator.coef_) else estimator.coef_).T
     intercept = np.zeros(weights.shape[1], weights.dtype) + estimator.intercept_
+    return weighted_sums(matrix, weights, intercept)
+
+
+def weighted_sums(matrix: Matrix, weights: Any, intercept: Any) -> tuple[Slots, Precision]:
+    """The scores, and when the library gives them as float32."""
+    matrix.check()
     scores = matrix.builder.linear(matrix.numbers(), weights, intercept.ravel(), sparse=matrix.sparse)
     if intercept.dtype != np.float32:
         return scores, None

@@ -18,17 +18,17 @@ from flatwood.frontends.sklearn.matrix import Matrix
 def steps_of(pipeline: Any) -> list[tuple[str, Any]]:
     """The steps that do something, each with its position in words."""
     numbered = enumerate(pipeline.steps, start=1)
-    return [(f"step {n} ({name!r})", step) for n, (name, step) in numbered if not _is_passthrough(step)]
+    return [(f"step {n} ({name!r})", step) for n, (name, step) in numbered if not is_passthrough(step)]
 
 
 def pipeline(estimator: Any, matrix: Matrix) -> Head:
-    if not estimator.steps or _is_passthrough(estimator.steps[-1][1]):
+    if not estimator.steps or is_passthrough(estimator.steps[-1][1]):
         raise UnsupportedModelError("the Pipeline does not end in a model; add one as its last step")
     *steps, (where, model) = steps_of(estimator)
     matrix = _through(estimator, steps, matrix)
     with dispatch.position(where, estimator):
         head = dispatch.predict(model, matrix)
-    return replace(head, raw=partial(_after, [step for _, step in steps], head.raw))
+    return replace(head, raw=partial(after, [step for _, step in steps], head.raw))
 
 
 def transforming_pipeline(estimator: Any, matrix: Matrix) -> Matrix:
@@ -104,11 +104,11 @@ def _through(estimator: Any, steps: Sequence[tuple[str, Any]], matrix: Matrix) -
     return matrix
 
 
-def _after(steps: Sequence[Any], call: Callable[[Any], Any], rows: Any) -> Any:
+def after(steps: Sequence[Any], call: Callable[[Any], Any], rows: Any) -> Any:
     for step in steps:
         rows = step.transform(rows)
     return call(rows)
 
 
-def _is_passthrough(step: Any) -> bool:
+def is_passthrough(step: Any) -> bool:
     return step is None or (isinstance(step, str) and step == "passthrough")

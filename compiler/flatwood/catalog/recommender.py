@@ -1,0 +1,55 @@
+"""A low-rank recommender that scores any history, so that a new user needs no retraining."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_scalar
+from sklearn.utils.extmath import randomized_svd
+from sklearn.utils.validation import check_is_fitted
+
+from flatwood.catalog.base import WideEstimator
+from flatwood.errors import DataError
+from flatwood.ir.sparse import LowRank
+
+
+class SVDRecommender(WideEstimator):
+    """Projects a history onto the leading singular vectors of the user x item matrix, and back.
+
+    A history is a row like those of that matrix. Its own items score -inf. An empty one gets each
+    item's number of users as its scores.
+
+    n_factors: the rank; at most the number of users or of items is used.
+    n_iter: power iterations of the randomized SVD.
+
+    classes_: (items,) their ids. factors_: (items, rank) float32. popularity_: (items,).
+    """
+
+    def __init__(self, n_factors: int = 64, *, n_iter: int = 7, random_state: Any = 0) -> None:
+        self.n_factors = n_factors
+        self.n_iter = n_iter
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: None = None, *, items: Any = None) -> Self:
+        """X: (users, items), 0 where a user has not met an item. items: ids; by default the columns."""
+        check_scalar(self.n_factors, "n_factors", Integral, min_val=1)
+        check_scalar(self.n_iter, "n_iter", Integral, min_val=0)
+        X = self._rows(X, fitting=True).astype(np.float32)
+        X.sum_duplicates()
+        X.eliminate_zeros()
+        ids = np.arange(X.shape[1]) if items is None else np.array(items)
+        if ids.shape != X.shape[1:] or len(set(ids.tolist())) < len(ids):
+            raise DataError(f"expected a distinct id for each of {X.shape[1]:,} items, got shape {ids.shape}")
+        if not X.nnz or X.shape[1] < 2:
+            raise DataError("expected at least two items, and a user who has met one")
+        rank = min(self.n_factors, *X.shape)
+        vectors = randomized_svd(X, rank, n_iter=self.n_iter, random_state=self.random_state)[2]
+        self.factors_ = np.ascontiguousarray(vectors.T, np.float32)
+        self.popularity_ = np.bincount(X.indices, minlength=X.shape[1]).astype(np.float64)
+        self.classes_ = ids
+        return self
+
+    def _scorer(self) -> LowRank:
+        check_is_fitted(self)
+        items = np.arange(len(self.factors_))
+        return LowRank(items, items, self.factors_, self.popularity_)

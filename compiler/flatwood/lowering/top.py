@@ -1,0 +1,41 @@
+"""Tells top.h which outputs a model's scorer can choose from without computing all of them."""
+
+import numpy as np
+
+from flatwood.ir import Model, Slots
+from flatwood.ir.sparse import SparseLinear
+from flatwood.ir.steps import Apply, Reduce
+from flatwood.lowering.unit import Kernel, Unit
+from flatwood_runtime.native import OUTPUTS
+
+
+def lower_top(model: Model, kernels: list[Kernel]) -> Unit:
+    if all(len(output.slots) == 1 for output in model.outputs.values()):
+        return Unit({"OFFERS_TOP": False})
+    scores = _copies_of_scores(model) if len(kernels) == 1 and kernels[0].selects else []
+
+    def are_scores(slots: Slots) -> bool:
+        return any(np.array_equal(slots, each) for each in scores)
+
+    selected = [OUTPUTS.index(name) for name, output in model.outputs.items() if are_scores(output.slots)]
+    predicts_best = any(
+        step.operation == "argmax" and np.array_equal(step.results, model.outputs["predict"].slots)
+        for step in model.head
+        if isinstance(step, Reduce) and len(step.results) == 1 and are_scores(step.reads)
+    )
+    constants = {
+        "OFFERS_TOP": True,
+        "SELECTED_OUTPUTS": sum(1 << number for number in selected),
+        "SELECTED_CHUNK_ROWS": kernels[0].chunk_rows,
+        "PREDICTS_BEST": predicts_best and bool(selected),
+    }
+    return Unit(constants)
+
+
+def _copies_of_scores(model: Model) -> list[Slots]:
+    """The one scorer's results. Rounding them to float32 changes nothing if they were summed in it."""
+    (scorer,) = model.scorers
+    if not isinstance(scorer, SparseLinear) or scorer.intercept.dtype != np.float32:
+        return [scorer.results]
+    copies = (step for step in model.head if isinstance(step, Apply) and step.operation == "copy")
+    return [scorer.results, *(step.results for step in copies if np.array_equal(step.reads, scorer.results))]

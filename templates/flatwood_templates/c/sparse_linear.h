@@ -1,0 +1,83 @@
+/* A linear scorer for sparse rows: the twin of `SparseLinear` without a gate. Plain C99.
+ *
+ * With DENSE_WEIGHTS, `weights` is [N_FEATURES][N_OUTPUTS]. Otherwise it is CSR, with `starts` and
+ * `outputs`, and `by_intercept` lists the outputs from the best down. */
+#include "sparse_row.h"
+
+typedef struct {
+    sum_t sums[N_OUTPUTS], partial[N_OUTPUTS];
+    uint64_t is_touched[BITMAP_WORDS(N_OUTPUTS)];
+    uint32_t touched[N_OUTPUTS];
+} sparse_scratch;
+
+static size_t scratch_size(int n_rows) { return (void)n_rows, sizeof(sparse_scratch); }
+
+static void sum_terms(const sparse_row *row, sum_t *restrict sums) {
+    for (int k = 0; k < N_OUTPUTS; k++) sums[k] = 0;
+    EACH_TERM(row, feature, x) {
+#if DENSE_WEIGHTS
+        for (int k = 0; k < N_OUTPUTS; k++) sums[k] += (sum_t)x * weights[feature * N_OUTPUTS + k];
+#else
+        for (size_t i = starts[feature]; i < starts[feature + 1]; i++)
+            sums[outputs[i]] += (sum_t)x * weights[i];
+#endif
+    }
+}
+
+/* Stored entries are added in SciPy's order. A dense row goes in runs, which keeps its rounding error small.
+ */
+INLINE void sum_row(const sparse_row *row, sparse_scratch *s) {
+    sparse_row run = *row;
+    run.end = row->stored_in ? row->end : MIN(RUN, row->end);
+    sum_terms(&run, s->sums);
+    while (run.end < row->end) {
+        run.start = run.end, run.end = MIN(run.end + RUN, row->end);
+        sum_terms(&run, s->partial);
+        for (int k = 0; k < N_OUTPUTS; k++) s->sums[k] += s->partial[k];
+    }
+}
+
+static void score_row(chunk *work, int r, const sparse_row *row) {
+    sparse_scratch *s = work->scratch;
+    double *restrict scores = scores_of(work, r);
+    sum_row(row, s);
+    for (int k = 0; k < N_OUTPUTS; k++) scores[k] = s->sums[k] + intercepts[k];
+}
+
+#if DENSE_WEIGHTS
+static flatwood_status score(chunk *work) { return visit_rows(work, score_row); }
+#else
+/* An output that no term touches scores its intercept, so only the best few of those are looked at. */
+static void select_row(chunk *work, int r, const sparse_row *row) {
+    sparse_scratch *s = work->scratch;
+    shortlist *list = work->shortlists + r;
+    if (!row->stored_in) {
+        sum_row(row, s);
+        for (int k = 0; k < N_OUTPUTS; k++) offer(list, s->sums[k] + intercepts[k], k);
+        return;
+    }
+    size_t n_touched = 0;
+    EACH_TERM(row, feature, x) {
+        for (size_t i = starts[feature]; i < starts[feature + 1]; i++) {
+            const uint32_t k = outputs[i];
+            if (!is_marked(s->is_touched, k))
+                mark(s->is_touched, k), s->touched[n_touched++] = k, s->sums[k] = 0;
+            s->sums[k] += (sum_t)x * weights[i];
+        }
+    }
+    for (size_t i = 0; i < n_touched; i++)
+        offer(list, s->sums[s->touched[i]] + intercepts[s->touched[i]], s->touched[i]);
+    for (int i = 0; i < N_OUTPUTS; i++) {
+        const uint32_t k = by_intercept[i];
+        if (!is_marked(s->is_touched, k) && !offer(list, (sum_t)0 + intercepts[k], k)) break;
+    }
+    for (size_t i = 0; i < n_touched; i++) s->is_touched[s->touched[i] / 64] = 0;
+}
+
+static flatwood_status score(chunk *work) {
+    if (!work->shortlists) return visit_rows(work, score_row);
+    sparse_scratch *s = work->scratch;
+    memset(s->is_touched, 0, sizeof s->is_touched);
+    return visit_rows(work, select_row);
+}
+#endif

@@ -1,0 +1,70 @@
+/* Finds the best values of an output for one chunk of a call's rows. Plain C99.
+ *
+ * For the SELECTED_OUTPUTS, the model's one scorer fills the shortlists without scoring everything.
+ * With PREDICTS_BEST, that also gives the label. Any other output is scored a chunk at a time. */
+#include "shortlist.h"
+
+INLINE bool scorer_selects(const job *j) { return !j->top || (SELECTED_OUTPUTS >> j->output & 1); }
+
+INLINE bool selects(const job *j) { return j->top || (PREDICTS_BEST && j->output == FLATWOOD_PREDICT); }
+
+/* The one entry of a row's list, when only its label is wanted. */
+typedef struct {
+    int64_t position;
+    double score;
+} best_entry;
+
+/* A thread's memory holds the lists or the output's values, and then what the scorers need. */
+INLINE size_t selection_size(const job *j) {
+    const size_t values = (size_t)output_widths[j->output] * sizeof(double);
+    return ROUND_UP(j->chunk_rows * (scorer_selects(j) ? sizeof(shortlist) + sizeof(best_entry) : values),
+                    CACHE_LINE);
+}
+
+INLINE size_t selector_memory_size(const job *j) {
+    if (!scorer_selects(j)) return selection_size(j) + memory_size(j);
+    return selection_size(j) + ROUND_UP(j->scorers[0]->scratch_size(j->chunk_rows), CACHE_LINE);
+}
+
+INLINE shortlist shortlist_of(const flatwood_top *top, int64_t row) {
+    return (shortlist){{top->k, top->allowed, top->positions + row * top->k, top->scores + row * top->k}, 0};
+}
+
+static flatwood_status select_in_scorer(const job *j, char *memory, flatwood_fault *fault) {
+    const int count = (int)j->rows->n_rows;
+    shortlist *lists = (shortlist *)memory;
+    best_entry *best = (best_entry *)(lists + count);
+    for (int r = 0; r < count; r++)
+        lists[r] =
+            j->top ? shortlist_of(j->top, r) : (shortlist){{1, NULL, &best[r].position, &best[r].score}, 0};
+    chunk work = {
+        .rows = j->rows, .count = count, .scratch = memory + selection_size(j), .shortlists = lists};
+    flatwood_status status = j->rows->row_starts ? check_sparse(&work) : FLATWOOD_OK;
+    if (!status) status = j->scorers[0]->score(&work);
+    if (status) return *fault = work.fault, status;
+    for (int r = 0; r < count; r++)
+        if (j->top)
+            close_shortlist(lists + r);
+        else
+            store_result(j->result, j->result_type, r, (double)best[r].position);
+    return FLATWOOD_OK;
+}
+
+static flatwood_status select_from_scores(const job *j, char *memory, flatwood_fault *fault) {
+    const int64_t width = output_widths[j->output];
+    job scoring = *j;
+    scoring.result = memory, scoring.result_type = FLATWOOD_FLOAT64;
+    const flatwood_status status = score_chunk(&scoring, 0, memory + selection_size(j), fault);
+    for (int64_t r = 0; !status && r < j->rows->n_rows; r++) {
+        shortlist list = shortlist_of(j->top, r);
+        for (int64_t i = 0; i < width; i++) offer(&list, ((const double *)memory)[r * width + i], i);
+        close_shortlist(&list);
+    }
+    return status;
+}
+
+/* The job must have no more rows than one chunk. */
+INLINE flatwood_status select_chunk(const job *j, char *memory, flatwood_fault *fault) {
+    return SELECTED_OUTPUTS && scorer_selects(j) ? select_in_scorer(j, memory, fault)
+                                                 : select_from_scores(j, memory, fault);
+}
