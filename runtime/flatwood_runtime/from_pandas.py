@@ -37,7 +37,9 @@ def read_pandas(inputs: Inputs, frame: Any) -> Rows:
 
 def _type_of(source: Any) -> np.dtype[Any]:
     """scikit-learn makes float64 or objects of the nullable types, which comes to the same."""
-    return np.asarray(source).dtype if isinstance(source, np.ndarray | pd.Categorical) else OBJECT
+    if type(source) is np.ndarray:
+        return source.dtype
+    return np.asarray(source).dtype if isinstance(source, pd.Categorical) else OBJECT
 
 
 def _is_floats(block: Any) -> bool:

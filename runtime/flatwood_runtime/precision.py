@@ -32,8 +32,6 @@ class PrecisionGroups:
     def __init__(self, schema: dict[str, Any]) -> None:
         self._groups = read_groups(list_groups(schema))
         self._scales = schema["scales_in_input_type"]
-        # Otherwise only NumPy's own float32 columns can pass.
-        self.reads_any_type = any(test != "float32" for _, test, _ in self._groups)
 
     def of_array(self, dtype: DType) -> int:
         types = frozenset([dtype])
@@ -51,7 +49,7 @@ class PrecisionGroups:
             if test != "float32":
                 types = frozenset(map(type_of, group))
             elif library == "pandas":
-                types = frozenset([c.dtype if type(c) is np.ndarray else OBJECT for c in group])
+                types = frozenset([type_of(c) if type(c) is np.ndarray else OBJECT for c in group])
             else:
                 continue
             if self._scales and test.startswith("float32") and _common_type(beside, types) == "float16":

@@ -133,7 +133,7 @@ class TableReader:
             except ValueError as error:
                 raise ValueError(f"row {row}: {error}") from None
         self._none_to_nan(cells.T)
-        groups = self.groups.of_table(list(cells.T), _inferred_type) if self.groups.reads_any_type else 0
+        groups = self.groups.of_table(list(cells.T), _inferred_type)
         return self.from_objects(cells, groups)
 
     def fill(self, column: int, values: Array, out: Array, missing: Array | None = None) -> None:

@@ -91,6 +91,14 @@ def test_dicts_count_as_the_table_that_pandas_makes_of_them():
             assert_array_equal(score(model, X)["predict"], estimator.predict(frame))
 
 
+def test_float32_values_in_a_dict_are_scaled_as_such():
+    estimator = make_pipeline(StandardScaler(), Ridge()).fit(SMALL, Y)
+    row = {"a": np.float32(0.1), "b": True, "c": np.float32(7)}
+    rows, passed = encoded(model := import_model(estimator).model, [row])
+    scaled = Evaluation(model, rows, passed=passed).run(model.columns).read(model.scorers[0].features)
+    assert_array_equal(scaled, estimator[0].transform(pd.DataFrame([row])))
+
+
 def hot(dtype):
     return OneHotEncoder(dtype=dtype, sparse_output=False)
 

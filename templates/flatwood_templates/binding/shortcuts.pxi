@@ -99,7 +99,7 @@ cdef class RowShortcut(Shortcut):
     cdef list names, encoders, labels
     cdef object float64
     cdef frozenset ignored
-    cdef bint ambiguous, rounds_objects, has_ignored, refuses_none
+    cdef bint ambiguous, rounds_objects, has_ignored, refuses_none, takes_booleans
 
     def __init__(self, module, predictor, name, answer):
         Shortcut.__init__(self, module, predictor, name, answer)
@@ -109,6 +109,8 @@ cdef class RowShortcut(Shortcut):
         self.encoders = [inputs.encoders.get(i) for i in range(self.n_inputs)] if inputs.encoders else None
         self.ignored, self.has_ignored = frozenset(inputs.ignored), bool(inputs.ignored)
         self.refuses_none = any(inputs.numeric_categories.values())
+        # Beside float32 values, booleans make a step compute in float32.
+        self.takes_booleans = all([beside != "float32" for _, beside in inputs.schema["precision_tests"]])
         self.ambiguous = any([encoder.ambiguous for encoder in inputs.encoders.values()])
         self.rounds_objects = self.takes_arrays and inputs.schema["integer_arrays"] == "float32"
 
@@ -165,7 +167,7 @@ cdef class RowShortcut(Shortcut):
 
     cdef double number_for(self, value, encoder) except? -1:
         """REFUSED stands for any value that is not plain, too."""
-        kind = type(value)
+        kind = int if self.takes_booleans and type(value) is bool else type(value)
         if not (kind is float or kind is int or kind is str or value is None or kind is self.float64):
             return REFUSED
         if encoder is not None:
