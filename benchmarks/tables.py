@@ -1,6 +1,6 @@
 """Times models that take the Adult table, strings and all, beside the peers that take the same input.
 
-    OMP_NUM_THREADS=1 python benchmarks/tables.py FOLDER [--data DIR] [--flatwood COMMAND]
+    OMP_NUM_THREADS=1 python -m benchmarks.tables FOLDER [--data DIR] [--flatwood COMMAND]
 
 Run it where catboost, pylignum, onnxruntime and skl2onnx are installed. flatwood need not be: the
 models are compiled by its command, into FOLDER, and imported from there. Trained models are kept in FOLDER.
@@ -12,16 +12,15 @@ import os
 import pickle
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.timing import Contenders, measure
+
 SIZES = (1, 100, 10_000)
-Contenders = dict[str, Callable[[Any], Any]]
 
 
 def read_adult(path: Path) -> tuple[pd.DataFrame, pd.Series]:
@@ -88,19 +87,6 @@ def catboost_peers(model: Any, X: pd.DataFrame, folder: Path) -> Contenders:
 
 
 MODELS = {"pipeline": (train_pipeline, pipeline_peers), "catboost": (train_catboost, catboost_peers)}
-
-
-def measure(contenders: Contenders, batches: Sequence[Any], rounds: int = 5) -> dict[str, float]:
-    """Each contender's best microseconds per call. They take turns, and move on through the batches."""
-    best, calls = dict.fromkeys(contenders, np.inf), 0
-    for _ in range(rounds):
-        for name, call in contenders.items():
-            first, start = calls, time.perf_counter()
-            while (elapsed := time.perf_counter() - start) < 0.06:
-                call(batches[calls % len(batches)])
-                calls += 1
-            best[name] = min(best[name], 1e6 * elapsed / (calls - first))
-    return best
 
 
 def report(title: str, compiled: Any, peers: Contenders, X: pd.DataFrame) -> None:

@@ -17,7 +17,7 @@ def measure(
     """
     best, calls, playing = dict.fromkeys(contenders, float("inf")), 0, dict(contenders)
     for call in contenders.values():
-        call(batches[-1][:100])  # loads whatever is loaded on first use
+        call(batches[-1])  # loads whatever is loaded on first use
     for _ in range(rounds):
         for name, call in playing.items():
             first, start = calls, time.perf_counter()

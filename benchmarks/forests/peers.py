@@ -5,6 +5,7 @@ or None where it does not apply. Compiled files are kept, since some take minute
 """
 
 import pickle
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -25,7 +26,7 @@ def booster_of(model: Any) -> Any:
         import lightgbm
 
         text = model.booster_.model_to_string()
-        return lightgbm.Booster(model_str=text.replace("objective=lambdarank", "objective=regression"))
+        return lightgbm.Booster(model_str=re.sub(r"\blambdarank\b", "regression", text))
     if library(model) == "xgboost":
         booster = model.get_booster().copy()
         if model.objective.startswith("rank:"):

@@ -47,7 +47,7 @@ def lower_columns(
 
     read = np.unique(np.concatenate([wanted, *(step.reads for step in steps)]))
     read = read[read < schema.n_inputs] if (read < schema.n_inputs).any() else np.zeros(1, int)
-    if spare_inputs and (2 * len(read) >= schema.n_inputs or schema.n_inputs <= 16):
+    if spare_inputs and (3 * len(read) >= schema.n_inputs or schema.n_inputs <= 16):
         read = np.arange(schema.n_inputs)
 
     layouts = LAYOUTS[: 1 if schema.absent is None else 2]

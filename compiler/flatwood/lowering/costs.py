@@ -33,8 +33,8 @@ class Cost:
 def split_cycles(forest: Forest, shape: Shape) -> float:
     """What finding every tree's leaves costs the circuit, for one plane of rows."""
     if shape == Shape.FREE:
-        return 5.0 * (forest.n_nodes / 2 + 4 * forest.n_trees) + 60 * forest.n_trees
-    per_tree = 2.5 * 2**forest.depth if shape == Shape.FULL else 5 * forest.depth
+        return 4.3 * (forest.n_nodes / 2 + 4 * forest.n_trees) + 40 * forest.n_trees
+    per_tree = 2 * 2**forest.depth if shape == Shape.FULL else 4 * forest.depth
     return float(forest.n_trees * (per_tree + 30))
 
 
@@ -44,7 +44,7 @@ def circuit_cost(splits: Splits, shape: Shape) -> Cost:
     if n_tests > MAX_TESTS:
         return Cost(np.inf, np.inf)
     cache_misses = 1 if n_tests * PLANE_BYTES < CACHE_BYTES else 2
-    making_tests = 200 * len(scales.feature) + 4 * n_tests + len(forest.sets.members)
+    making_tests = 130 * len(scales.feature) + 3.5 * n_tests + len(forest.sets.members)
     ranking = np.minimum(2 + np.diff(scales.offsets) / 16, 5).sum() + 4 * len(splits.set_features)
     return Cost(cache_misses * (making_tests + split_cycles(forest, shape)), ranking + _adding(forest))
 
@@ -53,10 +53,10 @@ def walk_cost(splits: Splits, shape: Shape, keys: Keys) -> Cost:
     forest = splits.forest
     if shape == Shape.FREE:
         table_bytes = forest.n_nodes * NODE_BYTES[keys]
-        per_step = 2.5 + min(2, table_bytes / CACHE_BYTES / 2)
+        per_step = 2.8 + min(1.2, table_bytes / CACHE_BYTES / 2)
         per_tree = (steps_by_depth(forest).sum() + 3) * per_step
     else:
-        per_tree = forest.depth * (1.5 if shape == Shape.SYMMETRIC else 2.3)
+        per_tree = forest.depth * (1.5 if shape == Shape.SYMMETRIC else 2.5)
     per_tree *= 1.6 if len(splits.set_splits) else 1
     making_keys = (
         14 * len(splits.scales.feature) if keys == Keys.RANKS else NODE_BYTES[keys] / 16 * splits.n_features

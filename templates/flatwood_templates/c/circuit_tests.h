@@ -34,6 +34,9 @@ INLINE void copy_columns(const features *x, bool wide, int first, int count, voi
         return;
     }
     for (const int64_t stride = x->row_stride; width == TILE && r + TILE <= count; r += TILE) {
+        /* Hardware does not foresee reads that jump from row to row, so fetch each row's next columns. */
+        UNROLLED_FOR (int i = r; i < r + TILE; i++)
+            __builtin_prefetch((const char *)address_of(from, wide, i * stride) + 3 * CACHE_LINE / 2, 0, 2);
         if (wide)
             transpose_doubles((const double *)from + r * stride, stride, (double *)to + r, COLUMN_STRIDE);
         else

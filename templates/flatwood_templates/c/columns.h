@@ -44,7 +44,7 @@ INLINE void read_sparse_row(const flatwood_rows *rows, bool wide, int64_t row, v
     }
 }
 
-/* Copies rows side by side, a few columns at a time, so that column-major input is read in order too. */
+/* Copies rows side by side. Column-major input goes a few columns at a time, so that it is read in order. */
 INLINE void copy_rows(const flatwood_rows *rows, bool wide, int64_t first, int count, void *restrict to) {
     enum { BAND = 8 };
     if (rows->row_starts) {
@@ -55,6 +55,12 @@ INLINE void copy_rows(const flatwood_rows *rows, bool wide, int64_t first, int c
     }
     const int64_t row_stride = rows->row_stride;
     const void *from = address_of(rows->values, wide, first * row_stride);
+    if (rows->column_stride == 1) {
+        for (int64_t r = 0; r < count; r++)
+            for (int i = 0; i < N_READ; i++)
+                set_value(to, wide, r * N_READ + i, value_at(from, wide, r * row_stride + input_read_at(i)));
+        return;
+    }
     for (int band = 0; band < N_READ; band += BAND) {
         const int start = MAX(0, MIN(band, N_READ - BAND)); /* the last band overlaps the one before */
         int64_t offsets[BAND];

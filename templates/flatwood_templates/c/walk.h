@@ -93,7 +93,9 @@ OUTLINE flatwood_status walk_score(chunk *work, int start, int count) {
     }
     for (size_t r = 0; r < (size_t)count; r++) start_sums(sums + r * N_OUTPUTS);
 
-    const int trees_at_once = MAX(1, FLIGHT / count / TREE_UNIT) * TREE_UNIT;
+    /* Trees that stay in cache gain nothing from being shared among rows, if one row has enough of them. */
+    const bool row_by_row = !LEVELS && IN_CACHE && N_TREES >= 4 * SQUAD;
+    const int trees_at_once = row_by_row ? FLIGHT : MAX(1, FLIGHT / count / TREE_UNIT) * TREE_UNIT;
     const int rows_at_once = FLIGHT / trees_at_once;
     for (int tree = 0; tree < N_TREES; tree += trees_at_once)
         for (int r = 0; r < count; r += rows_at_once) {
