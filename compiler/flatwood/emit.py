@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from flatwood import interface
 from flatwood.description import JSON_OFFSET, describe
-from flatwood.errors import ModelError, UsageError
+from flatwood.errors import ModelError
+from flatwood.freestanding import fit_on_stack
 from flatwood.ir import Model
 from flatwood.lowering import Lowered
 from flatwood.lowering.head import count_leaf_numbers
@@ -27,8 +28,6 @@ MAX_TABLE_BYTES = 2_000_000_000
 ALIGNMENT = 64
 # Up to this size a table is written as C, where the compiler can fold its values into the code.
 SMALL_TABLE = 256
-# What a freestanding model may ask of its caller's stack.
-MAX_STACK_BYTES = 1 << 16
 # A position here is the instruction set's number in flatwood.h.
 ISA_NUMBERS = ("best", "baseline", "neon", "avx2", "avx512")
 
@@ -85,7 +84,7 @@ def emit(
 ) -> Project:
     """The sources suit every platform. `facts` go into the file's description, beside those known here."""
     if freestanding:
-        _check_stack(lowered)
+        lowered = fit_on_stack(lowered)
     vectorised = [kernel.vectorised and not freestanding for kernel in lowered.kernels]
     isa_flags = target.isa_flags if any(vectorised) else {"baseline": ()}
     fingerprint = _fingerprint(model, lowered)
@@ -136,28 +135,6 @@ def emit(
         compilations.append(Compilation("tables.c", "tables.o"))
     sources = [f"scorer{index}.c" for index, is_vectorised in enumerate(vectorised) if is_vectorised]
     return Project(directory, compilations, sources, freestanding)
-
-
-def _check_stack(lowered: Lowered) -> None:
-    """Refuses by an upper bound on `memory_size` in chunks.h, for one row."""
-    if lowered.api.constants["NEEDS_HEAP"]:
-        raise UsageError(
-            "text and sparse models need a heap, which an if-else project lacks; use the strategy auto"
-        )
-
-    def doubles(unit: Unit, *names: str) -> int:
-        return sum(int(unit.constants.get(name, 0)) for name in names)
-
-    scratch = max(
-        doubles(lowered.api, "N_HEAD_VALUES") + int(lowered.api.tables["output_widths"][:-1].max()),
-        *(doubles(k.unit, "N_VALUES", "N_FEATURES", "N_FEATURES", "N_OUTPUTS") for k in lowered.kernels),
-    )
-    needed = 8 * (scratch + doubles(lowered.api, "N_SCORES"))
-    if needed > MAX_STACK_BYTES:
-        raise UsageError(
-            f"without a heap, one row of this model would take {needed:,} bytes of stack, and the limit is "
-            f"{MAX_STACK_BYTES:,}; use --emit-source with the strategy auto"
-        )
 
 
 class _Blob:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, TypeAlias, cast
 
 import numpy as np
 
@@ -25,7 +25,12 @@ from flatwood_runtime.native import ISAS, TYPES, Array, Rows
 
 RUNNER = "runner"
 # The first word of a request. See runner.c.
-_ISA_IN_USE, _STATUS_TEXT, _SCORE, _ENCODE_MANY = range(4)
+_ISA_IN_USE, _STATUS_TEXT, _ENCODE_MANY, _SCORE, _TOP_K = range(5)
+_N_INPUTS, _N_WORDS = 4, 16
+_REPLY = struct.Struct("<3q")
+
+# A status, a row and a column.
+Outcome: TypeAlias = tuple[int, int, int]
 
 
 def why_not_runnable(workshop: Workshop) -> str | None:
@@ -66,7 +71,6 @@ def check_on_target(expectation: checking.Expectation, library: Path, target: Ta
 def remote_predictors(runner: Sequence[str], library: Path) -> Iterator[dict[str, Predictor]]:
     """A predictor for each of the file's instruction sets that the `runner` command can run."""
     description = check_image(library.read_bytes(), library.name)
-    description["build"]["top_k"] = False  # the runner does not forward it
     command = [*runner, str(library.absolute()), description["build"]["prefix"]]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:
@@ -92,52 +96,52 @@ class RemoteLibrary:
         self._call([_STATUS_TEXT, status], result=text)
         return text.tobytes().partition(b"\0")[0].decode()
 
-    def score(
-        self, output: int, rows: Rows, result: Array, result_type: int, n_jobs: int
-    ) -> tuple[int, int, int] | None:
-        values, starts = rows.values, rows.row_starts
-        by_column = values.flags.f_contiguous and not values.flags.c_contiguous
-        strides = (1, rows.shape[0]) if by_column else (rows.shape[1], 1)
-        index_type = 0 if starts is None else TYPES.index(starts.dtype)
-        layout = (
-            TYPES.index(values.dtype),
-            index_type,
-            *rows.shape,
-            *strides,
-            values.size,
-            rows.float32_groups,
-        )
-        inputs = values.T if by_column else values, starts, rows.column_indices
-        outcome = self._call([_SCORE, output, result_type, n_jobs, self._isa, *layout], inputs, result)
-        return outcome if outcome[0] else None
+    def score(self, output: int, rows: Rows, result: Array, result_type: int, n_jobs: int) -> Outcome | None:
+        return self._call_on(rows, [_SCORE, output, result_type, n_jobs], None, result)
+
+    def top_k(
+        self, output: int, rows: Rows, allowed: Array | None, positions: Array, scores: Array, n_jobs: int
+    ) -> Outcome | None:
+        both = np.empty((2, *scores.shape))
+        fault = self._call_on(rows, [_TOP_K, output, scores.shape[1], n_jobs], allowed, both)
+        positions[:], scores[:] = both[0].view(np.int64), both[1]
+        return fault
 
     def encode_many(self, column: int, texts: Any, offsets: Array, codes: Array) -> int:
         words = [_ENCODE_MANY, column, TYPES.index(offsets.dtype), len(codes)]
-        return self._call(words, (np.frombuffer(texts, np.uint8), offsets, None), codes)[0]
+        return self._call(words, (np.frombuffer(texts, np.uint8), offsets), codes)[0]
 
     def fill_plain(self, sources: list[Any], *details: Any) -> Iterable[int]:
         return range(len(sources))
 
+    def _call_on(self, rows: Rows, words: list[int], allowed: Array | None, result: Array) -> Outcome | None:
+        values, starts = rows.values, rows.row_starts
+        by_column = values.flags.f_contiguous and not values.flags.c_contiguous
+        strides = (1, rows.shape[0]) if by_column else (rows.shape[1], 1)
+        types = TYPES.index(values.dtype), 0 if starts is None else TYPES.index(starts.dtype)
+        fields = *types, *rows.shape, *strides, values.size, rows.float32_groups
+        inputs = values.T if by_column else values, starts, rows.column_indices, allowed
+        outcome = self._call([*words, self._isa, *fields], inputs, result)
+        return outcome if outcome[0] else None
+
     def _call(
-        self,
-        words: list[int],
-        inputs: Sequence[Array | None] = (None, None, None),
-        result: Array | None = None,
-    ) -> tuple[int, int, int]:
+        self, words: list[int], inputs: Sequence[Array | None] = (), result: Array | None = None
+    ) -> Outcome:
         blocks = [b"" if array is None else array.tobytes() for array in inputs]
-        n_answer = 0 if result is None else result.nbytes
-        request = [*map(len, blocks), n_answer, *words, *[0] * (16 - len(words))]
+        blocks += [b""] * (_N_INPUTS - len(blocks))
+        n_result = 0 if result is None else result.nbytes
+        request = [*map(len, blocks), n_result, *words, *[0] * (_N_WORDS - len(words))]
         requests, replies = cast(BinaryIO, self._process.stdin), cast(BinaryIO, self._process.stdout)
         with suppress(BrokenPipeError):  # the short reply tells
-            requests.writelines([struct.pack("<20Q", *(word % (1 << 64) for word in request)), *blocks])
+            requests.writelines([*((word % (1 << 64)).to_bytes(8, "little") for word in request), *blocks])
             requests.flush()
-        if len(reply := replies.read(24 + n_answer)) < 24 + n_answer:
+        if len(reply := replies.read(_REPLY.size + n_result)) < _REPLY.size + n_result:
             raise MismatchError(
                 f"the compiled file failed on its target, with exit status {self._process.wait()}"
             )
         if result is not None:
-            result[...] = np.frombuffer(reply, result.dtype, offset=24).reshape(result.shape)
-        return struct.unpack_from("<3q", reply)
+            result[...] = np.frombuffer(reply, result.dtype, offset=_REPLY.size).reshape(result.shape)
+        return _REPLY.unpack_from(reply)
 
 
 def _emulator(target: Target) -> str | None:

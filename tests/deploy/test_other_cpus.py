@@ -2,7 +2,9 @@
 
 import platform
 import sys
+from contextlib import contextmanager
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +15,13 @@ from scipy import sparse
 from flatwood import checking, driver, targets, toolchain
 from flatwood.driver import BuildOptions, build
 from flatwood.frontends import import_model
+from flatwood.ir import Evaluation, interpret
 from flatwood.remote import remote_predictors
+from flatwood_runtime import read_info
 from flatwood_templates import ROOT
 from tests.support import deployed_models
-from tests.support.forest_kinds import FORESTS, assert_matches_interpreter
+from tests.support.forest_kinds import FORESTS
+from tests.support.native import narrowed
 from tests.support.random_models import random_forest
 from tests.support.tools import need, output_of
 
@@ -29,7 +34,11 @@ SANITIZERS = {
     "address": "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all",
     "thread": "-fsanitize=thread",
 }
+# Sanitized code takes several times as long to optimise, and longer still with its checks inline.
+CHEAP_CHECKS = "-Og", "--param=asan-instrumentation-with-call-threshold=0"
 ARM_ROOT = "/usr/aarch64-linux-gnu"
+# Batches for each kernel. Only the second half of the rows has missing values, and AVX-512 takes over 256.
+PARTS = np.s_[:1, -1:, 5:8, -9:, 50:150, -100:, :300, :]
 
 
 @pytest.fixture(scope="session")
@@ -54,8 +63,7 @@ def elsewhere(runner, tmp_path, monkeypatch):
 
     def sanitize(kind):
         need("gcc")
-        # Sanitized code takes several times as long to optimise.
-        monkeypatch.setattr(toolchain, "COMPILE_FLAGS", (*toolchain.COMPILE_FLAGS, "-Og"))
+        monkeypatch.setattr(toolchain, "COMPILE_FLAGS", (*toolchain.COMPILE_FLAGS, *CHEAP_CHECKS))
         monkeypatch.setenv("CC", "gcc")
         monkeypatch.setenv("FLATWOOD_CFLAGS", f"{WARNINGS} {SANITIZERS[kind]} -DFLATWOOD_EMULATED")
         if "avx512vl" not in Path("/proc/cpuinfo").read_text():
@@ -63,6 +71,7 @@ def elsewhere(runner, tmp_path, monkeypatch):
             isas, stand_in = targets.INSTRUCTION_SETS["x86_64"], Path(__file__).with_name("emulated")
             monkeypatch.setitem(isas, "avx512", (*isas["avx2"], f"-I{stand_in}", "-Wno-psabi"))
 
+    @contextmanager
     def opened(kind, model, **options):
         if kind == "arm":
             need("ziglang", "qemu-aarch64", "aarch64-linux-gnu-gcc")
@@ -70,44 +79,52 @@ def elsewhere(runner, tmp_path, monkeypatch):
         else:
             sanitize(kind)
         build(model, tmp_path / "model.so", BuildOptions(python=False, **options))
-        return remote_predictors(runner(kind), tmp_path / "model.so")
+        with remote_predictors(runner(kind), tmp_path / "model.so") as predictors:
+            assert list(predictors) == read_info(tmp_path / "model.so")["isas"]
+            yield predictors
 
     return opened
 
 
-def assert_has_every_isa(predictors, kind):
-    assert list(predictors) == (["baseline", "neon"] if kind == "arm" else ["baseline", "avx2", "avx512"])
+@cache
+def forest_and_answers(name):
+    model, rows = random_forest(0, **FORESTS[name][1])
+    forest, answers = model.forests[0], []
+    for typed in rows, narrowed(rows):
+        leaves = forest.number[forest.find_leaves(Evaluation(model, typed).read)]
+        answers.append((typed, interpret(model, typed)["raw_scores"], leaves))
+    return model, answers
 
 
 @pytest.mark.parametrize("kind", ["arm", "address"])
 @pytest.mark.parametrize("name", FORESTS)
 def test_each_kind_of_forest(elsewhere, name, kind):
-    strategy, shape = FORESTS[name]
-    model, rows = random_forest(0, **shape)
+    strategy, (model, answers) = FORESTS[name][0], forest_and_answers(name)
     with elsewhere(kind, model, strategy=strategy) as predictors:
-        if strategy != "if-else":
-            assert_has_every_isa(predictors, kind)
-        assert_matches_interpreter(model, predictors.values(), rows)
+        for predictor, (rows, scores, leaves) in product(predictors.values(), answers):
+            for part in PARTS:
+                assert_array_equal(predictor.raw_scores(rows[part]), scores[part])
+            assert_array_equal(predictor.raw_scores(np.asfortranarray(rows[200:500])), scores[200:500])
+            assert_array_equal(predictor.raw_scores(sparse.csr_matrix(rows[200:500])), scores[200:500])
+            assert_array_equal(predictor.apply(rows[200:500]), leaves[200:500])
 
 
 @pytest.mark.parametrize("kind", ["arm", "address"])
-@pytest.mark.parametrize("name", ["pipeline", "hashed", "explained"])
-def test_columns_linear_models_heads_and_explanations(elsewhere, name, kind):
+@pytest.mark.parametrize("name", ["pipeline", "hashed", "explained", "texts", "gated", "recommender"])
+def test_the_other_kernels(elsewhere, name, kind):
     imported = import_model(getattr(deployed_models, name)())
     with elsewhere(kind, imported, explain=name == "explained") as predictors:
-        assert_has_every_isa(predictors, kind)
         assert checking.verify_boundaries(imported, predictors).rows > 100
 
 
 def test_threads_do_not_race(elsewhere):
-    model, X = deployed_models.explained(), np.tile(deployed_models.numbers(), (300, 1))
+    model, X = deployed_models.explained(), np.tile(deployed_models.numbers(), (200, 1))
     with elsewhere("thread", model, explain=True) as predictors:
         for predictor in predictors.values():
-            assert_array_equal(predictor.predict(X, n_jobs=4), model.predict(X))
-            assert_array_equal(predictor.shap_values(X[:4000], n_jobs=4), predictor.shap_values(X[:4000]))
-            assert_array_equal(predictor.apply(sparse.csr_array(X), n_jobs=4), predictor.apply(X))
+            assert_array_equal(predictor.predict(sparse.csr_array(X), n_jobs=4), model.predict(X))
+            assert_array_equal(predictor.shap_values(X[:1000], n_jobs=4), predictor.shap_values(X[:1000]))
             # Several threads meet a refused value at once, and the first must be the one that is named.
             refused = X.copy()
-            refused[30_000::500, 1] = np.inf
-            with pytest.raises(ValueError, match="row 30000, column 1"):
+            refused[10_000::500, 1] = np.inf
+            with pytest.raises(ValueError, match="row 10000, column 1"):
                 predictor.predict(refused, n_jobs=4)

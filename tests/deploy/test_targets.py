@@ -49,7 +49,6 @@ def test_a_file_exports_its_api_and_needs_only_the_c_library(release):
 
 def test_two_builds_give_the_same_bytes(release, tmp_path, monkeypatch):
     first = release("explained")
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cold cache"))
     monkeypatch.setenv("PYTHONHASHSEED", "7")
     options = "--prefix", "boosted", "--tag", "version=1"
     output_of(

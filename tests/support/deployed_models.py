@@ -6,10 +6,14 @@ import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import LinearSVC
+
+from flatwood.catalog import SVDRecommender, TaxonomyClassifier
 
 # Text that means something to C, Jinja, make, a shell or a browser.
 AWKWARD = (
@@ -58,3 +62,25 @@ def hashed():
         iterations=10, depth=4, cat_features=[3], verbose=False, allow_writing_files=False, thread_count=1
     )
     return model.fit(table(), (np.arange(200) % 6 < 2) ^ (numbers()[:, 0] > 1))
+
+
+def of_texts(classifier):
+    rng = np.random.default_rng(0)
+    words = [*AWKWARD, *(f"word{i}" for i in range(60))]
+    texts = [" ".join(words[i] for i in rng.integers(len(words), size=5)) for _ in range(240)]
+    return make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), classifier).fit(texts, np.arange(240) % 24)
+
+
+@cache
+def texts():
+    return of_texts(LinearSVC(random_state=0))
+
+
+@cache
+def gated():
+    return of_texts(TaxonomyClassifier(group_size=4))
+
+
+@cache
+def recommender():
+    return SVDRecommender(8).fit(np.random.default_rng(0).random((60, 300)) < 0.1)

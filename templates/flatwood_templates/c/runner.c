@@ -1,6 +1,6 @@
 /* runner LIBRARY PREFIX: makes the calls that flatwood/remote.py asks for, on the library's own platform.
  *
- * A request is a `request`, then its three input blocks. The reply is a status, a fault, and the result. */
+ * A request is a `request`, then its input blocks. The reply is a status, a fault, and the result. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +8,7 @@
 
 #include "flatwood.h"
 
-enum { ISA_IN_USE, STATUS_TEXT, SCORE, ENCODE_MANY, N_INPUTS = 3 };
+enum { ISA_IN_USE, STATUS_TEXT, ENCODE_MANY, SCORE, TOP_K, N_INPUTS = 4 };
 
 typedef struct {
     uint64_t sizes[N_INPUTS + 1]; /* of the inputs and the result, in bytes */
@@ -33,32 +33,24 @@ static void *find(const char *name) {
 
 #define API(name) ((__typeof__(flatwood_##name) *)find(#name))
 
-static reply answer(const request *asked, void *const in[N_INPUTS], void *result) {
+/* The words are the output, the result's type or k, the options, and then the rows' fields. */
+static int32_t score(const request *asked, void *const in[N_INPUTS], void *result, flatwood_fault *fault) {
     const int64_t *w = asked->words;
-    reply said = {0, {0, 0}};
-    if (asked->function == ISA_IN_USE) said.status = API(isa_in_use)(w[0]);
-    if (asked->function == STATUS_TEXT)
-        snprintf(result, asked->sizes[N_INPUTS], "%s", API(status_text)(w[0]));
-    if (asked->function == ENCODE_MANY)
-        said.status = API(encode_many)(w[0], in[0], in[1], w[1], w[2], result);
-    if (asked->function == SCORE) {
-        const flatwood_options options = {.n_threads = w[2], .isa = w[3]};
-        const flatwood_rows rows = {
-            .values = in[0],
-            .value_type = w[4],
-            .index_type = w[5],
-            .n_rows = w[6],
-            .n_columns = w[7],
-            .row_stride = w[8],
-            .column_stride = w[9],
-            .row_starts = in[1],
-            .column_indices = in[2],
-            .n_stored = w[10],
-            .float32_groups = w[11],
-        };
-        said.status = API(score)(w[0], &rows, result, w[1], &options, &said.fault);
+    const flatwood_options options = {.n_threads = w[2], .isa = w[3]};
+    const flatwood_rows rows = {in[0], w[4], w[5], w[6], w[7], w[8], w[9], in[1], in[2], w[10], w[11]};
+    if (asked->function == SCORE) return API(score)(w[0], &rows, result, w[1], &options, fault);
+    const flatwood_top top = {w[1], in[3], result, (double *)result + rows.n_rows * w[1]};
+    return API(top_k)(w[0], &rows, &top, &options, fault);
+}
+
+static int32_t call(const request *asked, void *const in[N_INPUTS], void *result, flatwood_fault *fault) {
+    const int64_t *w = asked->words;
+    switch (asked->function) {
+    case ISA_IN_USE: return API(isa_in_use)(w[0]);
+    case STATUS_TEXT: return snprintf(result, asked->sizes[N_INPUTS], "%s", API(status_text)(w[0]));
+    case ENCODE_MANY: return API(encode_many)(w[0], in[0], in[1], w[1], w[2], result);
+    default: return score(asked, in, result, fault);
     }
-    return said;
 }
 
 int main(int count, char **arguments) {
@@ -73,7 +65,8 @@ int main(int count, char **arguments) {
             if (!(blocks[i] = calloc(1, asked.sizes[i]))) return 1;
             if (i < N_INPUTS && !fread(blocks[i], asked.sizes[i], 1, stdin)) return 1;
         }
-        const reply said = answer(&asked, blocks, blocks[N_INPUTS]);
+        reply said = {0, {0, 0}};
+        said.status = call(&asked, blocks, blocks[N_INPUTS], &said.fault);
         fwrite(&said, sizeof said, 1, stdout);
         if (blocks[N_INPUTS]) fwrite(blocks[N_INPUTS], asked.sizes[N_INPUTS], 1, stdout);
         fflush(stdout);
