@@ -22,7 +22,7 @@ class Svm:
     """prune: weights of a smaller magnitude are dropped."""
 
     C: float
-    max_iter: int
+    max_passes: int
     prune: float
     seed: int
 
@@ -35,7 +35,7 @@ class Svm:
         weights = np.zeros((len(used) + 1, n_classes), np.float32)
         duals = np.zeros((X.shape[0], n_classes), np.float32)
         rng = np.random.default_rng(self.seed)
-        for _ in range(self.max_iter):
+        for _ in range(self.max_passes):
             if sweep(*rows, rng.permutation(X.shape[0]), self.C, weights, duals) < TOLERANCE:
                 break
         del duals

@@ -34,7 +34,7 @@ class TaxonomyClassifier(ClassifierMixin, WideEstimator):  # type: ignore[misc]
     n_kept: how many groups the first stage keeps.
     C: as in LinearSVC.
     prune: weights of a smaller magnitude are dropped. The default suits rows of unit length.
-    max_iter: the most passes over the rows, in each stage.
+    max_passes: the most passes over the rows, in each stage.
     n_jobs: how many groups train at once, on joblib's backend.
 
     classes_: (categories,). groups_: (categories,) the group of each.
@@ -50,7 +50,7 @@ class TaxonomyClassifier(ClassifierMixin, WideEstimator):  # type: ignore[misc]
         n_kept: int = 3,
         C: float = 0.5,
         prune: float = 0.05,
-        max_iter: int = 10,
+        max_passes: int = 10,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -59,7 +59,7 @@ class TaxonomyClassifier(ClassifierMixin, WideEstimator):  # type: ignore[misc]
         self.n_kept = n_kept
         self.C = C
         self.prune = prune
-        self.max_iter = max_iter
+        self.max_passes = max_passes
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -73,7 +73,7 @@ class TaxonomyClassifier(ClassifierMixin, WideEstimator):  # type: ignore[misc]
         if len(classes) < 2:
             raise DataError("expected at least two categories, got one class")
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        svm = Svm(self.C, self.max_iter, self.prune, seed)
+        svm = Svm(self.C, self.max_passes, self.prune, seed)
 
         members = [np.sort(group) for group in self._divide(X, classes, labels, seed)]
         place = np.argsort(np.concatenate(members))
@@ -132,7 +132,7 @@ class TaxonomyClassifier(ClassifierMixin, WideEstimator):  # type: ignore[misc]
     def _check_parameters(self) -> None:
         check_scalar(self.C, "C", Real, min_val=0, max_val=1e9, include_boundaries="right")
         check_scalar(self.prune, "prune", Real, min_val=0)
-        for name in ("n_kept", "max_iter", *["group_size"] * (self.group_size is not None)):
+        for name in ("n_kept", "max_passes", *["group_size"] * (self.group_size is not None)):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
 
 

@@ -18,7 +18,8 @@ typedef struct {
     ptrdiff_t row_stride, column_stride;
 } layout;
 
-INLINE double to_float32(double x) { return (float)x; }
+/* Not a plain cast: GCC 12 drops a cast to float and back when it vectorises a few neighbouring values. */
+INLINE double to_float32(double x) { return copysign(fabsf((float)x), x); }
 
 INLINE double op_copy(double x) { return x; }
 INLINE double op_absolute(double x) { return fabs(x); }

@@ -3,6 +3,7 @@
  * WEIGHINGS are calls of the weigh_ functions. Each rounds its results to term_t. */
 #include <stdlib.h>
 
+#include "steps.h"
 #include "words.h"
 
 enum { FEW_TERMS = 48, LEAST_BUFFER_BYTES = 512 };
@@ -39,6 +40,8 @@ typedef struct {
     size_t count;
 } term_row;
 
+INLINE double rounded(double x) { return sizeof(term_t) == sizeof(float) ? to_float32(x) : x; }
+
 INLINE void weigh_binary(term_row row) {
     for (size_t i = 0; i < row.count; i++) row.values[i] = 1;
 }
@@ -51,11 +54,11 @@ INLINE void weigh_log(term_row row, const term_t *table, int size) {
 }
 
 INLINE void weigh_scale(term_row row, const double *factors) {
-    for (size_t i = 0; i < row.count; i++) row.values[i] = (term_t)(row.values[i] * factors[row.columns[i]]);
+    for (size_t i = 0; i < row.count; i++) row.values[i] = rounded(row.values[i] * factors[row.columns[i]]);
 }
 
 INLINE void divide_row(term_row row, double norm) {
-    for (size_t i = 0; norm != 0 && i < row.count; i++) row.values[i] = (term_t)(row.values[i] / norm);
+    for (size_t i = 0; norm != 0 && i < row.count; i++) row.values[i] = rounded(row.values[i] / norm);
 }
 
 INLINE void weigh_l1(term_row row) {
@@ -66,7 +69,7 @@ INLINE void weigh_l1(term_row row) {
 
 INLINE void weigh_l2(term_row row) {
     double total = 0;
-    for (size_t i = 0; i < row.count; i++) total += (term_t)(row.values[i] * row.values[i]);
+    for (size_t i = 0; i < row.count; i++) total += rounded(row.values[i] * row.values[i]);
     divide_row(row, sqrt(total));
 }
 

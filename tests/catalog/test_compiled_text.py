@@ -1,0 +1,197 @@
+"""Compiled text pipelines. Each build has already passed its own check against scikit-learn."""
+
+import ctypes
+import json
+import pickle
+import sys
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.decomposition import TruncatedSVD
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
+from sklearn.linear_model import Ridge, SGDClassifier
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+import flatwood
+from flatwood.cli.compiled import CompiledFile
+from flatwood.cli.timing import as_deployed
+from flatwood.errors import MismatchError
+from flatwood_runtime.native import Rows
+from tests.support.commands import run
+from tests.support.titles import AWKWARD, assert_top_k, titles
+
+TEXTS, LABELS, _ = titles()
+SAMPLE = TEXTS[:200] + AWKWARD
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """A pipeline, its pickle, its compiled file, and that file imported."""
+    folder = tmp_path_factory.mktemp("text")
+    vectorizer = TfidfVectorizer(ngram_range=(1, 2), stop_words="english", sublinear_tf=True)
+    source = make_pipeline(vectorizer, LinearSVC()).fit(TEXTS, LABELS)
+    saved, compiled = folder / "model.pkl", folder / "titles.so"
+    saved.write_bytes(pickle.dumps(source))
+    assert run("compile", saved, "-o", compiled).code == 0
+    return source, saved, compiled, as_deployed(compiled, CompiledFile(compiled))[0]
+
+
+def test_answers_have_the_bits_of_scikit_learn(built):
+    source, _, _, ours = built
+    many = SAMPLE * 30
+    np.testing.assert_array_equal(ours.decision_function(many, n_jobs=2), source.decision_function(many))
+    assert [ours.predict_one(text) for text in SAMPLE] == source.predict(SAMPLE).tolist()
+    assert_top_k(ours, SAMPLE, source.decision_function(SAMPLE), source.classes_)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [tuple, iter, np.array, pd.Series, pl.Series, pa.array, lambda t: pd.DataFrame({"title": t})],
+)
+def test_containers(built, wrap):
+    source, _, _, ours = built
+    np.testing.assert_array_equal(ours.predict(wrap(TEXTS[:30])), source.predict(TEXTS[:30]))
+
+
+def test_bytes_and_empty_input(built):
+    source, _, _, ours = built
+    mixed = [TEXTS[0], "Café größe".encode(), b"", ""]
+    np.testing.assert_array_equal(ours.decision_function(mixed), source.decision_function(mixed))
+    assert ours.predict_one(TEXTS[0].encode()) == source.predict(TEXTS[:1])[0]
+    assert ours.predict([""]).tolist() == source.predict([""]).tolist()
+    assert ours.decision_function([]).shape == (0, 12)
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (["fine", None], "row 1: expected a text, got None"),
+        (pd.Series(["fine", np.nan]), "row 1: expected a text, got nan"),
+        ([b"\xff"], "row 0: 'utf-8' codec can't decode"),
+        ("one title", "pass it to predict_one"),
+        (np.zeros((2, 3)), r"one text for each row, got shape \(2, 3\)"),
+    ],
+)
+def test_bad_input(built, X, message):
+    with pytest.raises(ValueError, match=message):
+        built[3].predict(X)
+
+
+@pytest.mark.parametrize(
+    ("data", "end"),
+    [
+        (b"\x80", 1),
+        (b"ab\xc3", 3),
+        (b"\xc0\x80", 2),
+        (b"\xe2\x28\xa1", 3),
+        (b"\xf4\x90\x80\x80", 4),
+        (b"ab", 3),
+    ],
+)
+def test_the_c_api_refuses_what_is_not_utf8(built, data, end):
+    library = CompiledFile(built[2]).predictor._library
+    rows = Rows(np.frombuffer(data, np.uint8), 0, (101, 1), np.array([0] * 101 + [end], np.int32))
+    status, row, _ = library.score(0, rows, np.empty((101, 12)), 1, 1)
+    assert (library.status_text(status)[:20], row) == ("a text is not UTF-8,", 100)
+
+
+def test_the_c_api_marks_places_that_nothing_allowed_fills(built):
+    ours = CompiledFile(built[2]).predictor
+    best, scores = np.empty((1, 3), np.int64), np.empty((1, 3))
+    assert not ours._library.top_k(0, ours.encode(TEXTS[:1]), np.arange(12) == 5, best, scores, 1)
+    assert best.tolist() == [[5, -1, -1]]
+    assert ctypes.CDLL(str(built[2])).flatwood_top_k(0, None, None, None, None) == 1
+
+
+def test_commands(built, tmp_path):
+    source, saved, compiled, _ = built
+    texts = [TEXTS[0], "", '12:30 fresh, "word3n1"', TEXTS[5]]
+    expected = "".join(f"{label}\n" for label in source.predict(texts))
+    lines, table, parquet = (tmp_path / name for name in ("titles.txt", "titles.csv", "titles.parquet"))
+    lines.write_text("\ufeff" + "\r\n".join(texts), newline="")
+    frame = pd.DataFrame({"id": range(4), "title": texts})
+    frame.to_csv(table, index=False)
+    frame.to_parquet(parquet)
+
+    assert run("predict", compiled, lines).out == expected
+    assert run("predict", compiled, table, "--column", "title").out == expected
+    assert run("predict", compiled, table, "--column", "2", "--header").out == expected
+    assert run("predict", compiled, parquet, "--column", "title").out == expected
+    assert "--column NAME" in run("predict", compiled, table).err
+    assert "does not hold texts" in run("predict", compiled, parquet, "--column", "id").err
+    assert "and on 4 rows" in run("verify", saved, compiled, "--data", lines).out
+    assert "texts, as" in run("inspect", compiled).out
+    timed = run(
+        "bench", compiled, "--data", lines, "--against", saved, "--batch", 2, "--seconds", 0, "--json"
+    )
+    assert len(json.loads(timed.out)["timings"]) == 2
+    lines.write_bytes(b"fine\ncaf\xe9\n")
+    assert "line 2 is not UTF-8" in run("predict", compiled, lines).err
+
+
+def test_the_check_notices_another_vectorizer(built):
+    other = pickle.loads(pickle.dumps(built[0]))
+    other[0].lowercase = False
+    with pytest.raises(MismatchError, match="at the text"):
+        flatwood.verify(other, built[2])
+
+
+@pytest.mark.parametrize(("lowercase", "accents"), [(True, None), (True, "unicode"), (False, "ascii")])
+def test_tokens_of_every_character(tmp_path, lowercase, accents):
+    """Each hashed column has a weight of its own, so any other token gives another score."""
+    options = {"lowercase": lowercase, "strip_accents": accents, "ngram_range": (1, 2), "norm": None}
+    source = make_pipeline(HashingVectorizer(n_features=4099, **options), Ridge()).fit(TEXTS[:2], [0, 1])
+    source[-1].coef_ = np.random.default_rng(0).normal(size=4099)
+    ours = flatwood.compile(source, tmp_path / "tokens.so", python=False)
+
+    characters = map(chr, range(sys.maxunicode + 1))
+    kept = [c for c in characters if unicodedata.category(c) not in ("Cn", "Co", "Lo") or ord(c) % 16 == 15]
+    texts = [" ".join(f"a{c}Σ{c}{c}b" for c in kept[i : i + 64]) for i in range(0, len(kept), 64)]
+    np.testing.assert_array_equal(ours.predict(texts), source.predict(texts))
+
+    @settings(max_examples=40)
+    @given(st.lists(st.text(st.sampled_from("aΣ' .\u0301\u00adİ\u0345") | st.characters()), min_size=1))
+    def check(drawn):
+        np.testing.assert_array_equal(ours.predict(drawn), source.predict(drawn))
+
+    check()
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [CountVectorizer(binary=True), RandomForestClassifier(5, random_state=0)],
+        [
+            TfidfVectorizer(dtype=np.float32, norm="l1"),
+            TruncatedSVD(6),
+            RandomForestClassifier(3, max_depth=4),
+        ],
+        [CountVectorizer(), MultinomialNB()],
+    ],
+    ids=["forest", "projection", "bayes"],
+)
+def test_other_models(tmp_path, steps):
+    source = make_pipeline(*steps).fit(TEXTS, LABELS)
+    ours = flatwood.compile(source, tmp_path / "model.so", python=False)
+    raw = getattr(source[-1], "predict_joint_log_proba", source[-1].predict_proba)
+    np.testing.assert_array_equal(ours.raw_scores(SAMPLE), raw(source[:-1].transform(SAMPLE)))
+    assert_top_k(ours, SAMPLE, ours.predict_proba(SAMPLE), source.classes_)
+
+
+def test_sparse_weights_in_float32(tmp_path):
+    vectorizer = HashingVectorizer(n_features=1 << 15, dtype=np.float32)
+    source = make_pipeline(vectorizer, SGDClassifier(random_state=0)).fit(TEXTS, LABELS)
+    source[-1].sparsify()
+    ours = flatwood.compile(source, tmp_path / "model.so", python=False)
+    assert (tmp_path / "model.so").stat().st_size < 400_000
+    np.testing.assert_array_equal(ours.predict(SAMPLE), source.predict(SAMPLE))
+    assert_top_k(ours, SAMPLE, source.decision_function(SAMPLE), source.classes_)

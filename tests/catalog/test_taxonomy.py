@@ -1,0 +1,146 @@
+import pickle
+import re
+
+import joblib
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+from sklearn.utils.estimator_checks import estimator_checks_generator
+
+import flatwood
+from flatwood.catalog import TaxonomyClassifier, groups, svm
+from flatwood.errors import DataError, ModelError, UnsupportedModelError
+from flatwood.frontends import import_model
+from tests.support.titles import AWKWARD, assert_top_k, titles
+
+TEXTS, LABELS, PARENTS = titles(40, 2000)
+X = TfidfVectorizer().fit_transform(TEXTS)
+
+
+def families(model):
+    """For each parent, the groups that its categories are in."""
+    found = {}
+    for label, group in zip(model.classes_, model.groups_, strict=True):
+        found.setdefault(PARENTS[label], set()).add(group)
+    return found.values()
+
+
+def test_the_solver_finds_the_weights_of_linear_svc(monkeypatch):
+    monkeypatch.setattr(svm, "TOLERANCE", 1e-5)
+    labels = np.arange(300) % 5
+    weights, intercept = svm.Svm(C=0.5, max_passes=1000, prune=0, seed=0).fit(X[:300], labels, 5)
+    expected = LinearSVC(C=0.5, tol=1e-8).fit(X[:300], labels)
+    np.testing.assert_allclose(weights.toarray().T, expected.coef_, atol=1e-4)
+    np.testing.assert_allclose(intercept, expected.intercept_, atol=1e-4)
+
+
+@pytest.mark.parametrize("taxonomy", [PARENTS, None], ids=["given", "learned"])
+def test_siblings_share_a_group(taxonomy):
+    model = TaxonomyClassifier(taxonomy, group_size=4, n_kept=2).fit(X[:1600], LABELS[:1600])
+    assert all(len(found) == 1 for found in families(model))
+    assert model.score(X[1600:], LABELS[1600:]) > 0.97
+    assert (np.isfinite(model.decision_function(X[:9])).sum(axis=1) == 8).all()
+    assert np.abs(model.coef_.data).min() > model.prune
+
+
+def test_large_branches_are_split_and_small_ones_joined():
+    paths = [("a", "x")] * 3 + [("a", "y")] * 3 + [("b",)] * 8 + [("c",), ("d",)]
+    found = groups.from_taxonomy(paths, 4)
+    assert sorted(map(len, found)) == [4, 4, 4, 4]
+    assert sorted(category for group in found for category in group) == list(range(16))
+    assert all(any(branch <= set(group) for group in found) for branch in ({0, 1, 2}, {3, 4, 5}))
+
+
+def test_a_category_with_one_example():
+    model = make_pipeline(TfidfVectorizer(), TaxonomyClassifier(C=5))
+    model.fit([*TEXTS[:400], "theremin antenna"], [*LABELS[:400], "rare"])
+    assert model.predict(["Theremin antenna"]).tolist() == ["rare"]
+
+
+def test_groups_train_on_dask(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    alone = TaxonomyClassifier(n_jobs=2).fit(X, LABELS)
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.Client(processes=False, n_workers=1, local_directory=tmp_path, **options) as client,
+        joblib.parallel_config(backend="dask"),
+    ):
+        shared = TaxonomyClassifier(n_jobs=2).fit(X, LABELS)
+        assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > 0
+    assert (alone.coef_ != shared.coef_).nnz == 0
+
+
+def test_pickles_are_stable():
+    alone = TaxonomyClassifier(n_jobs=2).fit(X, LABELS)
+    before = pickle.dumps(alone)
+    alone.predict(X), alone.to_ir()
+    assert pickle.dumps(alone) == before == pickle.dumps(TaxonomyClassifier(n_jobs=2).fit(X, LABELS))
+
+
+def test_mistakes():
+    with pytest.raises(DataError, match="lacks 39 of the categories, such as 'c1'"):
+        TaxonomyClassifier({"c0": "p"}).fit(X, LABELS)
+    with pytest.raises(DataError, match="two categories"):
+        TaxonomyClassifier().fit(X[:3], ["same"] * 3)
+    with pytest.raises(ValueError, match="n_kept"):
+        TaxonomyClassifier(n_kept=0).fit(X, LABELS)
+    with pytest.raises(ModelError, match="not fitted"):
+        import_model(TaxonomyClassifier())
+
+    class Shouting(TaxonomyClassifier):
+        def predict(self, X):
+            return np.char.upper(super().predict(X))
+
+    with pytest.raises(UnsupportedModelError, match="Shouting has its own answers"):
+        import_model(Shouting().fit(X[:80], LABELS[:80]))
+
+
+def test_damaged_weights_are_refused():
+    model = TaxonomyClassifier(PARENTS).fit(X[:80], LABELS[:80])
+    model.coef_.indices[0] = 40
+    with pytest.raises(ModelError, match="malformed"):
+        import_model(model)
+
+
+def test_scikit_learn_conventions():
+    for estimator, check in estimator_checks_generator(TaxonomyClassifier(max_passes=100)):
+        # Two classes have a score each, where scikit-learn's own classifiers give their difference.
+        # The array API check runs only under an environment variable.
+        if not re.search("classifiers_train|classifiers_classes|array_api", check.func.__name__):
+            check(estimator)
+
+
+def test_compiled_from_a_pickle(tmp_path):
+    source = make_pipeline(TfidfVectorizer(), TaxonomyClassifier(PARENTS, n_kept=2)).fit(TEXTS, LABELS)
+    joblib.dump(source, tmp_path / "model.joblib")
+    ours, sample = (
+        flatwood.compile(tmp_path / "model.joblib", tmp_path / "m.so", python=False),
+        TEXTS + AWKWARD,
+    )
+    assert ours.info["strategy"] == "gated"
+    np.testing.assert_array_equal(ours.predict(sample, n_jobs=2), source.predict(sample))
+    assert_top_k(ours, sample, source.decision_function(sample), source.classes_)
+
+
+def test_compiled_without_a_vectorizer(tmp_path):
+    source = TaxonomyClassifier().fit(X, LABELS)
+    ours = flatwood.compile(source, tmp_path / "model.so", python=False)
+    reversed_entries = csr_array((X.data[::-1], X.indices[::-1], X.nnz - X.indptr[::-1]), shape=X.shape)
+    for rows in (reversed_entries[:50], X[:50].toarray(), X[:50].astype(np.float32)):
+        assert_top_k(ours, rows, source.decision_function(rows), source.classes_)
+        assert_top_k(source, rows, source.decision_function(rows), source.classes_)
+    with pytest.raises(ValueError, match=r"row 0, column \d+: the value is missing"):
+        ours.predict(X[:1] * np.nan)
+
+
+def test_a_linear_model_with_few_weights_is_lowered_sparsely(tmp_path):
+    texts, labels, _ = titles(80, 1600)
+    rows = TfidfVectorizer().fit_transform(texts)
+    source = LinearSVC(penalty="l1", tol=0.1).fit(rows, labels)
+    ours = flatwood.compile(source, tmp_path / "model.so", python=False)
+    assert ours.info["strategy"] == "sparse"
+    assert_top_k(ours, rows, source.decision_function(rows), source.classes_)
+    assert_top_k(ours, rows[:9].toarray(), ours.decision_function(rows[:9].toarray()), source.classes_)
