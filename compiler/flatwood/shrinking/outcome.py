@@ -71,7 +71,7 @@ class Outcome:
         if pick := self.pick:
             return (
                 f"{pick}: loses {pick.loss:.4f} of {metric}, within {budget}; an estimated "
-                f"{self._speedup(pick)} as fast in large batches, with tables of "
+                f"{self._speedup(pick.cost)} as fast in large batches, with tables of "
                 f"{_size(pick.cost.table_bytes)} for {_size(self.cost.table_bytes)}"
             )
         if (best := self.closest) is None:
@@ -88,20 +88,19 @@ class Outcome:
     def table(self) -> Table:
         value, pick = self.baseline.mean(), self.pick
 
-        def row(name: str, cost: Cost, speed: str, *quality: str) -> list[str]:
-            return [name, f"{cost.trees:,}", _size(cost.table_bytes), speed, *quality]
+        def row(name: str, cost: Cost, *figures: str) -> list[str]:
+            return [name, f"{cost.trees:,}", _size(cost.table_bytes), self._speedup(cost), *figures]
 
         rows = [
-            row(t.method, t.cost, self._speedup(t), f"{value - t.loss.mean:.4f}", f"{t.loss:+.4f}")
-            + ["chosen" * (t is pick)]
+            row(t.method, t.cost, f"{value - t.loss.mean:.4f}", f"{t.loss:+.4f}", "chosen" * (t is pick))
             for t in self.frontier()
         ]
         header = ["model", "trees", "tables", "est. speed", self.quality.name, "loss", ""]
-        return Table(header, [*rows, row(self.name, self.cost, "1.0x", f"{value:.4f}", "", "")])
+        return Table(header, [*rows, row(self.name, self.cost, f"{value:.4f}", "", "")])
 
     def conventions(self) -> list[str]:
         return [
-            f"The best of {len(self.trials):,} candidates on {self._sample}, with paired {LEVEL:.0%} intervals.",
+            f"Tried {len(self.trials):,} models on {self._sample}. Intervals are paired, at {LEVEL:.0%}.",
             "Speeds are the compiler's estimates for large batches; `flatwood bench` measures them.",
             *self.notes,
         ]
@@ -146,8 +145,8 @@ class Outcome:
     def _sample(self) -> str:
         return f"{len(self.baseline):,} validation {self.quality.unit}"
 
-    def _speedup(self, trial: Trial) -> str:
-        ratio = self.cost.cycles / trial.cost.cycles
+    def _speedup(self, cost: Cost) -> str:
+        ratio = self.cost.cycles / cost.cycles
         return f"{ratio:,.{int(ratio < 10)}f}x"
 
 

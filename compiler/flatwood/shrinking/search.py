@@ -68,7 +68,7 @@ def shrink(
                 break
         if tried:
             found = zip(tried, losses(baseline, np.array(values), seed), strict=True)
-            outcome.trials += [Trial(method, model, cost, loss) for (model, cost), loss in found]
+            outcome.trials.extend(Trial(method, model, cost, loss) for (model, cost), loss in found)
     return outcome
 
 

@@ -70,6 +70,8 @@ class Teacher:
             raise UnsupportedModelError(
                 f"this {name} has no trees, so it is cheap already; compile it as it is"
             )
+        if self.model.text:
+            raise UnsupportedModelError(f"this {name} reads texts, and shrinking takes only rows of columns")
         if "score_samples" in outputs:
             raise UnsupportedModelError(f"this {name} learns without labels, so it has no quality to hold")
         if (width := len(outputs["predict"].slots)) > 1:

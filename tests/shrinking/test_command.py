@@ -1,0 +1,138 @@
+"""`flatwood shrink`, from files to a compiled result."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier, LGBMRanker
+from scipy.sparse import csr_matrix
+from sklearn.datasets import dump_svmlight_file
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.metrics import r2_score
+from xgboost import XGBRegressor
+
+import flatwood
+from flatwood.cli import candidate
+from flatwood.frontends import import_model, load_object
+from flatwood.ranking import ForestRanker, ndcg
+from flatwood.shrinking import search, students
+from tests.support.commands import run
+from tests.support.judged import judged_rows, write_letor
+
+
+@pytest.fixture(autouse=True)
+def short_search_in_a_folder(tmp_path, monkeypatch):
+    """A test has one big model, which is built only once."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(search, "SHAPES", [students.Shape(3, 0.4)])
+    monkeypatch.setattr(students, "STAGES", (16,))
+    monkeypatch.setattr(students, "ROUNDS", (4, 16))
+    build, built = candidate.compiled, []
+    monkeypatch.setattr(
+        candidate, "compiled", lambda model: (built or built.append(build(model)) or built)[0]
+    )
+
+
+def shrink(model, ending, *options):
+    Path("big.pkl").write_bytes(pickle.dumps(model))
+    files = "--data", f"train.{ending}", "--valid", f"valid.{ending}", "-o", "small.pkl"
+    return run("shrink", "big.pkl", *files, *options)
+
+
+def test_a_ranker_shrinks_only_when_the_queries_can_tell():
+    train, (X, y, qid) = judged_rows(0, 60), judged_rows(1, 100)
+    write_letor("train.txt", *train, zero_based=True)
+    write_letor("valid.txt", X, y, qid, zero_based=True)
+    big = ForestRanker(n_estimators=60, n_jobs=1).fit(*train)
+
+    Path("small.pkl").write_text("the old one")
+    code, out, err = shrink(big, "txt", "--report", "report.html")
+    assert (code, Path("small.pkl").read_text()) == (1, "the old one")
+    assert "100 validation queries are too few to tell" in err
+    assert "ExtraTreesRegressor" in out
+    assert Path("report.html").read_text().count("<svg") == 2
+
+    code, out, err = shrink(big, "txt", "--max-loss", 0.06, "--metric", "ndcg@3", "--json")
+    assert code == 0, err
+    chosen, small = json.loads(out)["chosen"], flatwood.compile("small.pkl", "small.so")
+    assert chosen["loss"]["high"] <= 0.06
+    lost = ndcg(y, big.predict(X), qid, 3) - ndcg(y, small.predict(X), qid, 3)
+    assert chosen["loss"]["mean"] == pytest.approx(lost, abs=1e-12)
+    assert import_model("small.pkl").model.schema.first_feature == 0
+
+
+def test_a_classifier_keeps_the_names_and_labels_of_its_table():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"unit price": rng.normal(size=1200).round(3), "city": rng.choice(list("abcd"), 1200)}
+    )
+    table = table.astype({"city": "category"})
+    table["sold"] = (table["city"] == "c") ^ (table["unit price"] > 0)
+    table.loc[::9, "unit price"] = np.nan
+    X, y = table.drop(columns="sold"), table["sold"]
+    big = LGBMClassifier(verbose=-1).fit(X[:600], y[:600])
+    table[:600].to_csv("train.csv")
+    table[600:][table.columns[::-1]].to_parquet("valid.csv")
+
+    code, out, err = shrink(big, "csv", "--max-loss", 0.03, "--json")
+    assert code == 0, err
+    chosen, small = json.loads(out)["chosen"], load_object("small.pkl")
+    assert chosen["method"] != "first trees"
+    assert (small.feature_names_in_.tolist(), small.classes_.tolist()) == (list(X.columns), [False, True])
+    assert chosen["loss"]["mean"] == pytest.approx(
+        big.score(X[600:], y[600:]) - small.score(X[600:], y[600:])
+    )
+
+    Path("valid.csv").write_text("unit price,city,sold\n1,a,true\n2,b,maybe\n")
+    assert "valid.csv, line 3: expected a class, 'False', 'True', as" in shrink(big, "csv").err
+
+
+def test_absent_entries_mean_the_same_as_nan_and_as_zero():
+    """XGBoost takes them as missing, and whoever scores the student may fill in either."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 3)).round(3) * (rng.random((1200, 3)) < 0.6)
+    y = 3.0 * (X[:, 0] == 0) + (X[:, 1] > 0)
+    dump_svmlight_file(X[:600], y[:600], "train.txt")
+    dump_svmlight_file(X[600:], y[600:], "valid.txt")
+    big = XGBRegressor(learning_rate=0.05).fit(csr_matrix(X[:600]), y[:600])
+
+    code, out, err = shrink(big, "txt", "--max-loss", 0.05, "--json")
+    assert code == 0, err
+    X, y, small = X[600:], y[600:], load_object("small.pkl")
+    for rows in X, np.where(X == 0, np.nan, X):
+        lost = r2_score(y, big.predict(csr_matrix(X))) - r2_score(y, small.predict(rows))
+        assert json.loads(out)["chosen"]["loss"]["mean"] == pytest.approx(lost, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "code", "words"),
+    [
+        ("named", ["--max-loss", "nan"], 2, "--max-loss is an amount"),
+        ("named", ["-o", "train.csv"], 2, "one of the inputs"),
+        ("named", ["--report", "small.pkl"], 2, "both the model and the report"),
+        ("named", ["--valid", "none.csv"], 1, "none.csv: No such file"),
+        ("named", [], 1, "name the label column with --label"),
+        ("named", ["--label", "a"], 2, "one of the model's features"),
+        ("named", ["--label", "price", "--metric", "map"], 1, "names no queries"),
+        ("nameless", ["--label", "price"], 1, "takes 2 columns by position"),
+        ("ranker", ["--label", "price"], 1, "names no queries"),
+        ("classifier", ["--metric", "ndcg@5"], 2, "held to its accuracy"),
+    ],
+)
+def test_mistakes_are_refused_before_anything_is_built(kind, options, code, words, monkeypatch):
+    monkeypatch.setattr(candidate, "compiled", None)
+    table = pd.DataFrame(np.arange(200).reshape(-1, 4) % 3, columns=["a", "b", "id", "price"])
+    table.to_csv("train.csv", index=False)
+    table.to_csv("valid.csv", index=False)
+    X, y = table[["a", "b"]], table["price"]
+    model = {
+        "named": lambda: RandomForestRegressor(2).fit(X, y),
+        "nameless": lambda: RandomForestRegressor(2).fit(X.to_numpy(), y),
+        "ranker": lambda: LGBMRanker(n_estimators=2, verbose=-1).fit(X, y, group=[50]),
+        "classifier": lambda: LGBMClassifier(n_estimators=2, verbose=-1).fit(X, y),
+    }[kind]()
+    found = shrink(model, "csv", *options)
+    assert (found.code, words in found.err) == (code, True), found.err
