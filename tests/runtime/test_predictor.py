@@ -71,9 +71,14 @@ def test_several_targets(tmp_path):
 def test_calls_keep_no_references(model):
     ours, X = model("forest"), rows()
     watched = X, ours.predict_one(X[0]), X.dtype, ours.predict(X).dtype
+
+    def call_each():
+        ours.predict(X), ours.predict_proba(X), ours.predict_one(X[0]), ours.predict(X.astype(object))
+
+    call_each()  # The first call imports modules, which keep the dtypes that they name.
     before = list(map(sys.getrefcount, watched))
     for _ in range(200):
-        ours.predict(X), ours.predict_proba(X), ours.predict_one(X[0]), ours.predict(X.astype(object))
+        call_each()
     assert list(map(sys.getrefcount, watched)) == before
 
 
