@@ -16,8 +16,8 @@ from flatwood.ir.arrays import Floats
 
 # Of the scale of the score: the most that its sums can reach.
 TOLERANCE = 1e-11
-# More than two blocks of the kernel, and a part of one.
-MAX_ROWS = 70
+# Enough for a team of the kernel and a row by itself, and at best for two blocks and a part of one.
+MIN_ROWS, MAX_ROWS = 3, 71
 # For one case: the nodes that the kernel visits, at about 5 ns each, and the reference's factors, at 20 ns.
 KERNEL_VISITS = 4e6
 REFERENCE_FACTORS = 4e6
@@ -37,7 +37,7 @@ def check_explanations(model: Model, cases: Sequence[Case], predictors: Predicto
     rounding = forest.n_trees * float(np.finfo(np.float32 if coarse else np.float64).eps)
 
     width = model.schema.n_inputs * len(forest.base)
-    affordable = int(max(min(MAX_ROWS, KERNEL_VISITS // forest.value.size, MAX_CELLS // width), 1))
+    affordable = int(max(min(MAX_ROWS, KERNEL_VISITS // forest.value.size, MAX_CELLS // width), MIN_ROWS))
     n_summed = n_compared = 0
     for case in cases:
         n_rows = min(affordable, len(case.rows))

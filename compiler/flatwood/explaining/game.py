@@ -188,8 +188,8 @@ def _compare_alike(model: Model) -> Model:
 def _as_one_sum(model: Model) -> Model:
     """Lets the members of a merged forest add to the first member's sums."""
     forest, count = model.forests[0], len(model.outputs["raw_scores"].slots)
-    sums = {"results": forest.results[:count], "base": forest.base[:count]}
-    return _with_forests(model, [replace(forest, tree_output=forest.tree_output % count, **sums)])
+    results, base, outputs = forest.results[:count], forest.base[:count], forest.tree_output % count
+    return _with_forests(model, [replace(forest, results=results, base=base, tree_output=outputs)])
 
 
 def _with_forests(model: Model, forests: list[Forest]) -> Model:
