@@ -57,7 +57,7 @@ def build(
         library = workshop.link(destination.output.name)
 
         progress("checking the answers")
-        check = expectation and check_on_target(expectation, library, target)
+        check = check_on_target(expectation, library, target) if expectation else None
         destination.publish(library)
     seconds = time.perf_counter() - started
     return BuildReport.of(imported.model, destination.output, lowered.strategy, seconds, check, obstacle)
