@@ -34,8 +34,8 @@ SANITIZERS = {
     "address": "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all",
     "thread": "-fsanitize=thread",
 }
-# Sanitized code takes several times as long to optimise, and longer still with its checks inline.
-CHEAP_CHECKS = "-Og", "--param=asan-instrumentation-with-call-threshold=0"
+# Sanitized code takes several times as long to compile with its checks optimised and inline.
+CHEAP_CHECKS = "-O0", "--param=asan-instrumentation-with-call-threshold=0"
 ARM_ROOT = "/usr/aarch64-linux-gnu"
 # Batches for each kernel. Only the second half of the rows has missing values, and AVX-512 takes over 256.
 PARTS = np.s_[:1, -1:, 5:8, -9:, 50:150, -100:, :300, :]
