@@ -170,4 +170,4 @@ def _ensure_weights(weights: Csr, intercept: Floats) -> None:
     in_range = not len(outputs) or (outputs.min() >= 0 and outputs.max() < len(intercept))
     in_order = starts[0] == 0 and starts[-1] == len(outputs) and (np.diff(starts) >= 0).all()
     ensure(in_range and in_order and as_csr(weights).has_canonical_format, "its sparse weights are malformed")
-    ensure(np.isfinite(weights.data).all() and not np.isnan(intercept).any(), "a weight is not finite")
+    ensure(np.isfinite(weights.data).all() and np.isfinite(intercept).all(), "a weight is not finite")

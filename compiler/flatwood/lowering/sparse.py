@@ -57,7 +57,7 @@ def lower_sparse(model: Model, scorer: SparseScorer, refuses: bool) -> Kernel:
     else:
         unit.tables |= _csr_tables(weights, "", "outputs") | {"by_intercept": _best_first(scorer.intercept)}
     cycles = 50 + 3 * len(scorer.results)
-    return Kernel("sparse_linear", "sparse", unit, cycles, 64, vectorised=is_dense, selects=not is_dense)
+    return Kernel("sparse_linear", "sparse", unit, cycles, 64, vectorised=is_dense, selects=True)
 
 
 def _is_dense(n_nonzero: int, size: int) -> bool:
@@ -81,7 +81,7 @@ def _gated(weights: Csr, intercept: Floats, gate: Gate, gate_weights: Csr) -> Un
     by_place.sort_indices()
     tables = {
         "group_starts": offsets_of(sizes).astype(np.uint32),
-        "output_at": narrowest(output_at),
+        "output_at": output_at.astype(np.uint32),
         "group_of": narrowest(gate.group),
         "intercepts": intercept[output_at],
         "gate_intercepts": gate.intercept,
@@ -94,7 +94,7 @@ def _low_rank(scorer: LowRank) -> Unit:
     factors, (n_items, rank) = scorer.factors, scorer.factors.shape
     norms = np.sqrt(np.einsum("ij,ij->i", factors, factors, dtype=np.float64))
     by_norm = _best_first(norms)
-    n_padded, width = n_items + -n_items % BLOCK_ITEMS, rank + -rank % 16
+    n_padded, width = n_items + -n_items % BLOCK_ITEMS, rank + rank % 2
     codes, steps = np.zeros((n_padded, width), np.int8), np.zeros(n_padded, np.float32)
     for start in range(0, n_items, ITEM_BLOCK):
         places = slice(start, min(start + ITEM_BLOCK, n_items))
@@ -103,7 +103,7 @@ def _low_rank(scorer: LowRank) -> Unit:
         codes[places, :rank] = np.rint(block / steps[places, None])
     constants = {
         "RANK": rank,
-        "CODE_WIDTH": width,
+        "N_PAIRS": width // 2,
         "BLOCK_ITEMS": BLOCK_ITEMS,
         "ITEM_LEVELS": ITEM_LEVELS,
         # A product of codes must fit 32 bits.
@@ -111,7 +111,7 @@ def _low_rank(scorer: LowRank) -> Unit:
     }
     tables = {"factors": factors, "fallback": scorer.fallback, "by_fallback": _best_first(scorer.fallback)}
     tables |= {
-        "codes": codes,
+        "codes": codes.reshape(-1, BLOCK_ITEMS, width // 2, 2).swapaxes(1, 2),
         "steps": steps,
         "by_norm": by_norm,
         "block_norms": norms[by_norm[::BLOCK_ITEMS]],

@@ -5,8 +5,10 @@
  * factors give each item an upper bound: a factor is within half of its item's `steps` of code * step. */
 #include "sparse_row.h"
 
+#include "simd_products.h"
+
 typedef struct {
-    int16_t codes[CODE_WIDTH]; /* the taste in units of `step`, rounded */
+    int16_t codes[2 * N_PAIRS]; /* the taste in units of `step`, rounded */
     double taste[RANK], norm, step;
     float slack; /* bounds the error of a product of codes */
     bool is_searching;
@@ -69,11 +71,7 @@ static void start_search(chunk *work, int r, const sparse_row *row) {
 
 INLINE void search_block(const user *u, size_t first, shortlist *list) {
     int32_t products[BLOCK_ITEMS], n_hopeful = 0;
-    for (size_t i = 0; i < BLOCK_ITEMS; i++) {
-        int32_t product = 0;
-        for (int f = 0; f < CODE_WIDTH; f++) product += u->codes[f] * codes[(first + i) * CODE_WIDTH + f];
-        products[i] = product;
-    }
+    multiply_block(u->codes, codes + first * 2 * N_PAIRS, products);
     float bounds[BLOCK_ITEMS], bar = (float)(bar_of(list) / u->step);
     for (size_t i = 0; i < BLOCK_ITEMS; i++) {
         bounds[i] = ((float)products[i] + u->slack) * steps[first + i];

@@ -58,6 +58,22 @@ INLINE bool offer(shortlist *list, double score, int64_t position) {
     return !(score < bar_of(list)) && (!is_allowed(list, position) || admit(list, score, position));
 }
 
+/* Offers `count` scores, whose positions are their indices unless `positions` is given. */
+INLINE void offer_all(shortlist *list, const double *scores, const uint32_t *positions, int64_t count) {
+    /* Each admission is a mispredicted branch. If one entry is wanted, only the highest need try. */
+    double least = -INFINITY;
+    if (list->top.k == 1 && !list->top.allowed) {
+        double high[4] = {least, least, least, least};
+        for (int64_t i = 0; i + 4 <= count; i += 4)
+            for (int j = 0; j < 4; j++) high[j] = MAX(scores[i + j], high[j]);
+        least = MAX(MAX(high[0], high[1]), MAX(high[2], high[3]));
+    }
+    least = MAX(bar_of(list), least);
+    for (int64_t i = 0; i < count; i++)
+        if (!(scores[i] < least))
+            offer(list, scores[i], positions ? positions[i] : i), least = MAX(bar_of(list), least);
+}
+
 /* Sorts the entries, best first, and marks the places that stayed empty. */
 OUTLINE void close_shortlist(const shortlist *list) {
     const flatwood_top *top = &list->top;

@@ -6,6 +6,7 @@
 
 typedef struct {
     sum_t sums[N_OUTPUTS], partial[N_OUTPUTS];
+    double totals[N_OUTPUTS];
     uint64_t is_touched[BITMAP_WORDS(N_OUTPUTS)];
     uint32_t touched[N_OUTPUTS];
 } sparse_scratch;
@@ -13,6 +14,14 @@ typedef struct {
 static size_t scratch_size(int n_rows) { return (void)n_rows, sizeof(sparse_scratch); }
 
 static void sum_terms(const sparse_row *row, sum_t *restrict sums) {
+#if DENSE_WEIGHTS
+    /* The terms' weights lie far apart, so their cache misses should overlap. */
+    enum { PER_LINE = CACHE_LINE / sizeof *weights };
+    EACH_TERM(row, feature, x) {
+        for (int k = 0; k < MIN(N_OUTPUTS, 32 * PER_LINE); k += PER_LINE)
+            PREFETCH(weights + feature * N_OUTPUTS + k);
+    }
+#endif
     for (int k = 0; k < N_OUTPUTS; k++) sums[k] = 0;
     EACH_TERM(row, feature, x) {
 #if DENSE_WEIGHTS
@@ -39,9 +48,10 @@ INLINE void sum_row(const sparse_row *row, sparse_scratch *s) {
 
 static void score_row(chunk *work, int r, const sparse_row *row) {
     sparse_scratch *s = work->scratch;
-    double *restrict scores = scores_of(work, r);
+    double *restrict scores = work->shortlists ? s->totals : scores_of(work, r);
     sum_row(row, s);
     for (int k = 0; k < N_OUTPUTS; k++) scores[k] = s->sums[k] + intercepts[k];
+    if (work->shortlists) offer_all(work->shortlists + r, scores, NULL, N_OUTPUTS);
 }
 
 #if DENSE_WEIGHTS
@@ -51,11 +61,6 @@ static flatwood_status score(chunk *work) { return visit_rows(work, score_row); 
 static void select_row(chunk *work, int r, const sparse_row *row) {
     sparse_scratch *s = work->scratch;
     shortlist *list = work->shortlists + r;
-    if (!row->stored_in) {
-        sum_row(row, s);
-        for (int k = 0; k < N_OUTPUTS; k++) offer(list, s->sums[k] + intercepts[k], k);
-        return;
-    }
     size_t n_touched = 0;
     EACH_TERM(row, feature, x) {
         for (size_t i = starts[feature]; i < starts[feature + 1]; i++) {
@@ -75,7 +80,8 @@ static void select_row(chunk *work, int r, const sparse_row *row) {
 }
 
 static flatwood_status score(chunk *work) {
-    if (!work->shortlists) return visit_rows(work, score_row);
+    if (!work->shortlists || !STORED_TERMS_ONLY || !work->rows->row_starts)
+        return visit_rows(work, score_row);
     sparse_scratch *s = work->scratch;
     memset(s->is_touched, 0, sizeof s->is_touched);
     return visit_rows(work, select_row);

@@ -42,19 +42,29 @@ OUTLINE bool cased_follows(span text, size_t at) {
     return false;
 }
 
+/* The same, backwards through the part before `end`, which has been decoded already. */
+OUTLINE bool cased_precedes(span text, size_t end) {
+    while (end) {
+        while (continues(text.bytes[--end])) continue;
+        size_t at = end;
+        const uint32_t entry = character(decode(text, &at));
+        if (!(entry & CASE_IGNORABLE)) return entry & CASED;
+    }
+    return false;
+}
+
 /* Writes at most FOLD_GROWTH bytes for each of the text's, with spaces for all but word characters.
  * Returns their end, or null if the text is not UTF-8. */
 static uint8_t *fold(span text, uint8_t *to) {
-    bool after_cased = false;
     for (size_t at = 0; at < text.size;) {
+        for (uint8_t byte; at < text.size && (byte = text.bytes[at]) < 0x80; at++)
+            *to++ = ascii_foldings[byte];
+        if (at == text.size) break;
         size_t start = at;
         const int32_t code = decode(text, &at);
         if (code < 0) return NULL;
-        const uint32_t entry = character(code);
-        uint32_t becomes = entry >> FLAG_BITS;
-        if (code < 0x80) {
-            *to++ = ascii_foldings[code];
-        } else if (FOLDS_SIGMA && code == CAPITAL_SIGMA && after_cased && !cased_follows(text, at)) {
+        uint32_t becomes = character(code) >> FLAG_BITS;
+        if (FOLDS_SIGMA && code == CAPITAL_SIGMA && cased_precedes(text, start) && !cased_follows(text, at)) {
             *to++ = 0xc0 | FINAL_SIGMA >> 6, *to++ = 0x80 | (FINAL_SIGMA & 0x3f);
         } else if (becomes == BECOMES_SPACE) {
             *to++ = ' ';
@@ -63,7 +73,6 @@ static uint8_t *fold(span text, uint8_t *to) {
         } else {
             for (int count = foldings[becomes]; count--;) *to++ = foldings[++becomes];
         }
-        after_cased = entry & CASE_IGNORABLE ? after_cased : entry & CASED;
     }
     return to;
 }

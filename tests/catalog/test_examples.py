@@ -1,0 +1,23 @@
+import runpy
+import sys
+from pathlib import Path
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def output_of(name, arguments, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+    runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+    return capsys.readouterr().out
+
+
+def test_file_titles(data_dir, monkeypatch, capsys):
+    arguments = data_dir / "text/instacart_products/products.csv", "Dark Roast Coffee Beans"
+    coffee = "26"
+    assert f"Beans: {coffee};" in output_of("file_titles.py", arguments, monkeypatch, capsys)
+
+
+def test_recommend(data_dir, monkeypatch, capsys):
+    star_wars, empire_strikes_back, return_of_the_jedi = 260, 1196, 1210
+    arguments = data_dir / "ratings/ml-latest-small/ratings.csv", star_wars, empire_strikes_back
+    assert output_of("recommend.py", arguments, monkeypatch, capsys).startswith(f"{return_of_the_jedi}\t")
