@@ -85,7 +85,7 @@ def test_a_strategy_that_cannot_take_the_trees_says_so():
 def test_each_key_is_at_one_of_its_two_entries(keys):
     table = hash_table(np.array(list(keys), np.uint64), np.arange(len(keys), dtype=float), np.array(-1.0))
     for number, key in enumerate(keys):
-        mixed = (key ^ key >> 32) * table.multiplier % 2**64
+        mixed = key * table.multiplier % 2**64
         entries = mixed >> 64 - table.bits, (mixed << table.bits) % 2**64 >> 64 - table.bits
         assert [table.values[entry] for entry in entries if table.keys[entry] == key][0] == number
     assert (table.values == -1).sum() == len(table.values) - len(keys)

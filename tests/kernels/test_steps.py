@@ -1,5 +1,7 @@
 """Every step's C function against its NumPy definition."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -64,6 +66,26 @@ def test_column_steps(tmp_path, monkeypatch):
             assert_array_equal(
                 predictor.raw_scores(stored), interpret(model, stored.toarray(), True)["raw_scores"]
             )
+
+
+def test_hashed_look_ups_on_known_and_unknown_categories(tmp_path, monkeypatch):
+    """Rows whose categories are all known are read from grids, and any others by their hash."""
+    rng, builder = np.random.default_rng(0), Builder(3)
+    known = (-(2**31), -5, 7, 2**31 - 1)
+    sources = np.append(builder.inputs[:2], builder.apply("greater", builder.inputs[2:], 0.5))
+    combinations = [(a, b, flag) for a in (*known, 99) for b in known[1:] for flag in (0, 1)]
+    hashes = np.array([hash_of(*key) for key in combinations], np.uint64)
+    found = builder.hash_lookup(sources, hashes, rng.normal(size=(len(hashes), 2)), np.array([8.0, 9.0]))
+    model = finish(
+        builder, passed_through(builder, found), categories=dict.fromkeys((0, 1), Categories("hashed", known))
+    )
+
+    rows = np.column_stack([rng.choice(known, (700, 2)), rng.random(700)])
+    rows[[40, 500, 699], 0] = 99, 98, 99
+    for predictor in build_unchecked(model, tmp_path, monkeypatch):
+        for size in BATCH_SIZES:
+            scores = in_batches(partial(predictor.score_encoded, "raw_scores"), rows, size)
+            assert_array_equal(scores, interpret(model, rows)["raw_scores"])
 
 
 def test_head_steps(tmp_path, monkeypatch):

@@ -5,14 +5,24 @@ their values with a leading row axis, and returns float64 (rows, len(results)).
 The C twin of each definition is in flatwood_templates/c/steps.h.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.ir.arrays import Bools, Floats, Ints, Slots, ensure, ensure_runs, take_runs, to_float32
+from flatwood.ir.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Slots,
+    ensure,
+    ensure_runs,
+    offsets_of,
+    take_runs,
+    to_float32,
+)
 from flatwood.ir.precision import Precision
 
 Reader: TypeAlias = Callable[[Slots], Floats]
@@ -168,6 +178,17 @@ class Lookup(SourcedStep):
         ascending = np.diff(self.keys) > 0
         ascending[self.offsets[(self.offsets > 0) & (self.offsets < len(self.keys))] - 1] = True
         ensure(ascending.all() and not np.isnan(self.keys).any(), "a look-up's keys repeat or hold NaN")
+
+    @classmethod
+    def numbering(
+        cls, results: Slots, sources: Slots, keys: Sequence[Floats], first: int, other: float
+    ) -> Self:
+        """Numbers each source's ascending keys from `first`. Any other value gets `other`, and NaN stays."""
+        numbers = np.concatenate([first + np.arange(len(known), dtype=float) for known in keys])
+        fallbacks = np.full(len(keys), other, float), np.full(len(keys), np.nan)
+        return cls(
+            results, sources, offsets_of(list(map(len, keys))), np.concatenate(keys), numbers, *fallbacks
+        )
 
     def table(self, index: int) -> tuple[Floats, Floats]:
         """The keys of one table, and its possible results: each key's, the default, and NaN's."""

@@ -1,4 +1,4 @@
-"""Builds the cuckoo hash tables that `probe` in steps.h searches: a key is at one of two entries."""
+"""Builds the cuckoo hash tables that `probe` in lookups.h searches: a key is at one of two entries."""
 
 from dataclasses import dataclass
 from itertools import count
@@ -32,7 +32,7 @@ def hash_table(keys: NDArray[np.uint64], values: Floats, default: Floats) -> Has
     for attempt in count():
         bits = max(1, int(len(keys) / MAX_LOAD).bit_length()) + attempt // TRIES_AT_ONE_SIZE
         multiplier = pow(GOLDEN_RATIO, attempt + 1, 2**64)
-        mixed = (keys ^ keys >> np.uint64(32)) * np.uint64(multiplier)
+        mixed = keys * np.uint64(multiplier)
         choices = np.stack([mixed, mixed << np.uint64(bits)]) >> np.uint64(64 - bits)
         if (place := _settle(choices.astype(np.int64), 1 << bits)) is not None:
             break

@@ -21,8 +21,11 @@ from flatwood.ir.steps import (
     WeightedMedian,
     is_slots,
 )
-from flatwood.lowering.lookups import lower_hash_lookups, lower_lookup
+from flatwood.lowering.lookups import fits_a_grid, lower_grid_lookups, lower_hash_lookups, lower_lookup
 from flatwood.lowering.unit import Unit, c_literal
+
+
+COMPARISONS = ("greater", "greater_equal", "equal")
 
 
 class Program:
@@ -36,6 +39,9 @@ class Program:
         self.position[inputs] = np.arange(len(inputs))
         self.statements: list[str] = []
         self._model = model
+        # The values that some slots are likely to hold: a category's hashes, or a comparison's 0 and 1.
+        hashes = {i: known.values for i, known in model.schema.categories.items() if known.kind == "hashed"}
+        self._known: dict[int, Floats] = {i: np.unique(np.array(found, float)) for i, found in hashes.items()}
         self._tables: dict[str, NDArray[Any]] = {}
         hashed: list[HashLookup] = []
         for step in steps:
@@ -55,8 +61,7 @@ class Program:
 
     def finish(self, outputs: Slots, output_type: str) -> Unit:
         """The function, which ends by copying the `outputs` to `out`. A fault's row is a lane."""
-        place = "out[r * to.row_stride + i * to.column_stride]"
-        copy = self._loop(len(outputs), f"{place} = ({output_type}){self._values(outputs)};")
+        copy = f"COPY_OUT({len(outputs)}, ({output_type}){self._values(outputs)});"
         body = ["(void)float32_groups, (void)fault;", *self.statements, copy, "return FLATWOOD_OK;"]
         signature = (
             f"INLINE flatwood_status {self.name}(double *restrict v, int lanes, uint64_t float32_groups,\n"
@@ -72,11 +77,12 @@ class Program:
         match step:
             case Apply():
                 statement = self._apply(step, result)
+                if step.operation in COMPARISONS:
+                    self._known |= dict.fromkeys(step.results.tolist(), np.array([0.0, 1.0]))
             case Require():
                 statement = self._require(step)
             case Lookup():
-                tables = ", ".join(map(self._table, lower_lookup(step, self.position)))
-                statement = f"run_lookups(v, lanes, {first}, {count}, {tables});"
+                statement = self._call("run_lookups", first, count, *lower_lookup(step, self.position)) + ";"
             case Reduce():
                 length = step.sources.shape[1]
                 sources = f"{self._positions(step.sources)} + i * {length}"
@@ -129,14 +135,39 @@ class Program:
         )
 
     def _translate_hashed(self, steps: Sequence[HashLookup]) -> None:
+        if large := [step for step in steps if not fits_a_grid(step, self._known)]:
+            self.statements.append(f"{self._hash_lookups(large)};")
+        if not (small := [step for step in steps if step not in large]):
+            return
+        # A comparison's result is its own class; a category's is its place among the known hashes.
+        sources = np.unique(np.concatenate([step.sources for step in small]))
+        categories = sources[sources < self._model.schema.n_inputs]
+        place, first_class = self.position.copy(), self.n_values
+        place[categories] = first_class + np.arange(len(categories))
+        if len(categories):
+            classes = Lookup.numbering(
+                categories, categories, [self._known[i] for i in categories], 0, np.nan
+            )
+            self.n_values += len(categories)
+            call = self._call(
+                "run_lookups", first_class, len(categories), *lower_lookup(classes, self.position)
+            )
+            self.statements.append(f"{call};")
+        sizes = self.n_values, len(small), first_class, len(categories)
+        from_grids = self._call("run_grid_lookups", *sizes, *lower_grid_lookups(small, self._known, place))
+        self.statements.append(f"if (!{from_grids})\n    {self._hash_lookups(small)};")
+
+    def _hash_lookups(self, steps: Sequence[HashLookup]) -> str:
         tables, n_terms = lower_hash_lookups(steps, self.position)
         results = np.concatenate([step.results for step in steps])
         first, first_term = self.n_values, self.n_values + len(results)
         self.n_values = first_term + n_terms
         self.position[results] = first + np.arange(len(results))
-        sizes = first, len(steps), first_term, n_terms, int(tables[2].dtype == np.float64)
-        arguments = ", ".join([*map(str, sizes), *map(self._table, tables)])
-        self.statements.append(f"run_hash_lookups(v, lanes, {arguments});")
+        return self._call("run_hash_lookups", first, len(steps), first_term, n_terms, *tables)
+
+    def _call(self, function: str, *arguments: NDArray[Any] | int) -> str:
+        texts = (c_literal(value) if isinstance(value, int) else self._table(value) for value in arguments)
+        return f"{function}(v, lanes, {', '.join(texts)})"
 
     @staticmethod
     def _loop(count: int, statement: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from flatwood.ir import Forest, Model
-from flatwood.ir.arrays import group_positions, offsets_of
+from flatwood.ir.arrays import group_positions
 from flatwood.ir.forest import Sets
 from flatwood.ir.steps import Lookup
 
@@ -39,14 +39,7 @@ def _number(forest: Forest, first_free: int) -> tuple[Forest, Lookup]:
         new = [numbers.setdefault((i, members.astype(float).tobytes()), len(numbers)) for members in classes]
         feature[nodes], set_index[nodes] = first_free + i, np.array(new)[which]
 
-    lookup = Lookup(
-        results=first_free + np.arange(len(keys)),
-        sources=np.array(sources, np.int64),
-        offsets=offsets_of([len(known) for known in keys]),
-        keys=np.concatenate(keys),
-        values=np.concatenate([np.arange(len(known), dtype=float) + FIRST_MEMBER_CLASS for known in keys]),
-        default=np.full(len(keys), OTHER_CLASS, float),
-        missing=np.full(len(keys), np.nan),
-    )
+    results = first_free + np.arange(len(keys))
+    lookup = Lookup.numbering(results, np.array(sources, np.int64), keys, FIRST_MEMBER_CLASS, OTHER_CLASS)
     sets = Sets.of([np.frombuffer(members) for _, members in numbers])
     return replace(forest, feature=feature, set_index=set_index, sets=sets), lookup

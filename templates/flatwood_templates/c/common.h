@@ -14,7 +14,10 @@
 #ifdef __GNUC__
 #define INLINE static inline __attribute__((always_inline, unused))
 #define OUTLINE static __attribute__((noinline, unused))
+/* Hides an integer from the optimiser, which would turn table look-ups into slower vectors or branches. */
+#define KEEP_SCALAR(x) __asm__("" : "+r"(x))
 #else
+#define KEEP_SCALAR(x) (void)(x)
 #define INLINE static inline
 #define OUTLINE static inline
 #endif

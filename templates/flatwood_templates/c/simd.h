@@ -35,10 +35,7 @@ enum { FLOAT_LANES = VECTOR_BYTES / sizeof(float), DOUBLE_LANES = VECTOR_BYTES /
 #define UNROLLED_FOR _Pragma("GCC unroll 64") for
 #define ALIGNED __attribute__((aligned(CACHE_LINE)))
 
-/* Hides an integer from the optimiser, which would vectorise table look-ups into slower code. */
-#define KEEP_SCALAR(x) __asm__("" : "+r"(x))
-
-/* The same for a floating-point number. It also keeps the statements around it in their order. */
+/* KEEP_SCALAR for a floating-point number. It also keeps the statements around it in their order. */
 #if defined(__x86_64__)
 #define KEEP_SCALAR_FLOAT(x) __asm__ volatile("" : "+x"(x))
 #elif defined(__aarch64__)

@@ -18,6 +18,13 @@ typedef struct {
     ptrdiff_t row_stride, column_stride;
 } layout;
 
+/* Adjacent rows get a loop of their own, which vectorises. */
+#define COPY_OUT(count, value)                                                                               \
+    if (lanes > 1 && to.row_stride == 1)                                                                     \
+        EACH(count) out[r + i * to.column_stride] = value;                                                   \
+    else                                                                                                     \
+        EACH(count) out[r * to.row_stride + i * to.column_stride] = value
+
 /* Not a plain cast: GCC 12 drops a cast to float and back when it vectorises a few neighbouring values. */
 INLINE double to_float32(double x) { return copysign(fabsf((float)x), x); }
 
