@@ -209,6 +209,27 @@ def test_a_library_s_own_file_can_be_cut(model, name, tmp_path):
     assert cut[-1].loss.mean == pytest.approx(lost, abs=1e-6)
 
 
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+def test_the_loss_of_a_link_function_is_pointed_out(loss):
+    def counts(seed):
+        X, y = numbers(seed)
+        return X, np.abs(y)
+
+    outcome = run(ensemble.HistGradientBoostingRegressor(loss, max_iter=9).fit(*counts(0)), counts)
+    assert any("link function" in note for note in outcome.notes) == (loss == "poisson")
+
+
+@pytest.mark.parametrize("container", [np.asarray, lambda X: pd.DataFrame(X, columns=list("abcd"))])
+def test_a_column_may_be_missing_throughout(container):
+    def make(seed):
+        X, y = numbers(seed)
+        return container(X * [1, 1, 1, np.nan]), y
+
+    outcome = run(ensemble.RandomForestRegressor(10, random_state=0).fit(*make(0)), make)
+    assert outcome.closest.method != "first trees"
+    assert outcome.closest.model.score(*make(1)) > 0.85
+
+
 def test_hashed_categories_leave_only_fewer_trees():
     big = CatBoostClassifier(8, 0.5, 3, cat_features=["city"], verbose=0, allow_writing_files=False)
     teacher = Teacher(big.fit(*shop(0)))

@@ -30,7 +30,9 @@ class LabelledFiles:
         self, teacher: Teacher, first: DataFile, label: str | None, query: str | None, ignore: Sequence[str]
     ) -> None:
         self._teacher, self._first, self._is_table = teacher, first, judged.is_table(first.path)
-        self._label, self._query, self._features = "", None, None
+        self._label = ""
+        self._query: str | None = None
+        self._features: list[str] | None = None  # a table's columns, for a model that has no names
         schema = teacher.model.schema
         if self._is_table:
             self._find_roles(label, query, ignore)

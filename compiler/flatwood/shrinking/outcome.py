@@ -1,6 +1,7 @@
 """What a search found, and which candidate it stands behind: as sentences, a table, JSON and a page."""
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -10,7 +11,7 @@ from flatwood.ranking.page import Section, Series, Table, line_chart, render
 from flatwood.shrinking.compiled import Cost
 from flatwood.shrinking.quality import Quality
 
-# The frontier leaves out what loses more than this many budgets, unless nothing else would be left.
+# The frontier leaves out what loses more than so many budgets, but always shows its best few.
 SHOWN_BUDGETS = 10
 FEWEST_SHOWN = 5
 
@@ -124,7 +125,7 @@ class Outcome:
 
     def page(self, model_name: str) -> str:
         charts, front, loss = [], self.frontier(), f"loss of {self.quality.name}"
-        sides = [
+        sides: list[tuple[str, str, Callable[[Trial], float]]] = [
             ("Loss by speed", "estimated speed-up", lambda t: self.cost.cycles / t.cost.cycles),
             ("Loss by size", "tables, kB", lambda t: t.cost.table_bytes / 1e3),
         ]

@@ -81,6 +81,8 @@ def _families(
     except UnsupportedModelError as error:
         note(f"No new trees were grown: {error}.")
     else:
+        if teacher.has_link and teacher.classes is None and valid.qid is None:
+            note("Refitted and distilled trees lack the model's link function, so they may leave its range.")
         for shape in SHAPES:
             yield f"refitted, depth {shape.depth}", school.students(train.X, train.y, shape)
         X, y = _lessons(teacher, train, seed)
@@ -92,7 +94,7 @@ def _families(
         counts = rising_counts(total - 1, per_doubling=2)
         yield FEWER_TREES, ((teacher.complete(first(count), teacher.steps), None) for count in counts)
     else:
-        note("The model's own first trees were not tried: its library cannot cut it, or is not installed.")
+        note("The model's own first trees were not tried: it is no plain ensemble, or its library is absent.")
 
 
 def _lessons(teacher: Teacher, train: Examples, seed: int) -> tuple[NDArray[Any], NDArray[Any]]:

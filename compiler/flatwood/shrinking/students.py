@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
@@ -60,7 +61,9 @@ class School:
             zeros = SimpleImputer(strategy="constant", fill_value=0, keep_empty_features=True)
             zeros.set_output(transform="pandas" if schema.names else "default")
             self._steps.insert(0, ("absent", zeros.fit(self._present(np.zeros((1, schema.n_inputs))))))
-        if (width := self._features(train.X[:1]).shape[1]) > max(MAX_ENCODED_COLUMNS, schema.n_inputs):
+        if issparse(sample := self._features(train.X[:1])):
+            raise UnsupportedModelError("a wrapped step of the preprocessing makes a sparse matrix")
+        if (width := sample.shape[1]) > max(MAX_ENCODED_COLUMNS, schema.n_inputs):
             raise UnsupportedModelError(
                 f"the preprocessing makes {width:,} columns, too many to hold densely"
             )
@@ -69,7 +72,7 @@ class School:
 
     def students(self, X: Floats, y: NDArray[Any], shape: Shape) -> Iterator[tuple[Any, NDArray[Any]]]:
         """Ever longer students, each with its answers for the validation rows. They grow on demand."""
-        features, classes = self._features(X), self._teacher.classes
+        features, classes = _without_empty_columns(self._features(X)), self._teacher.classes
         kind = HistGradientBoostingRegressor if classes is None else HistGradientBoostingClassifier
         booster = kind(
             learning_rate=shape.learning_rate,
@@ -119,6 +122,18 @@ class School:
                         f"a column has {count:,} categories, and scikit-learn's trees take {MAX_CATEGORIES}"
                     )
         return found or None
+
+
+def _without_empty_columns(features: Any) -> Any:
+    """scikit-learn cannot bin a column that is all NaN. No tree splits on one of zeros, either."""
+    empty = np.flatnonzero((features != features).all(axis=0))
+    if not len(empty):
+        return features
+    if hasattr(features, "iloc"):
+        features = features.copy()
+        features.isetitem(empty.tolist(), np.zeros((len(features), len(empty))))
+        return features
+    return np.where(np.isin(np.arange(features.shape[1]), empty), 0.0, features)
 
 
 def _made_dense(step: Any) -> Any:

@@ -57,6 +57,12 @@ class Teacher:
         kinds = type(self.estimator).__name__, self.model.source.estimator, self.model.source.library
         return any("Rank" in kind for kind in kinds)
 
+    @property
+    def has_link(self) -> bool:
+        """Whether its predictions are a function of its raw scores, such as a probability."""
+        outputs = self.model.outputs
+        return list(outputs["predict"].slots) != list(outputs["raw_scores"].slots)
+
     def complete(self, estimator: Any, steps: list[tuple[str, Any]]) -> Any:
         """A model to save: `estimator` behind `steps`."""
         model = Pipeline([*steps, ("model", estimator)]) if steps else estimator
