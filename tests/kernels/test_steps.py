@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from flatwood.ir import ALWAYS_FLOAT32, Builder, Group, interpret
+from flatwood.ir import ALWAYS_FLOAT32, Builder, Categories, Group, interpret
 from flatwood.ir.steps import HASH_MULTIPLIER, INEXACT_OPERATIONS, OPERATIONS
 from tests.support.native import BATCH_SIZES, build_unchecked, in_batches, narrowed
 from tests.support.random_models import finish
