@@ -50,7 +50,7 @@ INLINE void compute_terms(const double *v, int lanes, int n_terms, const uint64_
     for (int t = 0; t < n_terms; t++, terms += 2, to += lanes) {
         const double *from = v + terms[0] * lanes;
         for (int r = 0; r < lanes; r++) {
-            const int32_t whole = (int32_t)((from[r] >= -0x1p31) & (from[r] < 0x1p31) ? from[r] : 0);
+            const int32_t whole = (int32_t)(((from[r] >= -0x1p31) & (from[r] < 0x1p31)) ? from[r] : 0);
             const uint64_t term = (uint64_t)(int64_t)whole * terms[1];
             memcpy(to + r, &term, sizeof term);
         }
