@@ -1,0 +1,101 @@
+"""What the readers return, and the tables that several kernels share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flatwood.ir.arrays import Bools, Floats, Ints, round_down
+from flatwood.lowering.unit import Unit
+
+NO_SET = -1
+
+
+@dataclass
+class Tests:
+    """Some tests, each array (n,). `members` is a number from `Tables.set_number`, or NO_SET."""
+
+    feature: Ints
+    threshold: Floats
+    nan_right: Bools
+    members: Ints
+
+    @classmethod
+    def blank(cls, nan_right: Bools) -> "Tests":
+        count = len(nan_right)
+        return cls(np.zeros(count, int), np.zeros(count), nan_right, np.full(count, NO_SET))
+
+
+@dataclass
+class Level:
+    """The nodes that a kernel can be at after some steps.
+
+    is_split: (nodes,).
+    tests: of the splits.
+    children: (splits, 2) the kernel's states after going left and right.
+    entries: (leaves,) in the table of leaves.
+    """
+
+    is_split: Bools
+    tests: Tests
+    children: Ints
+    entries: Ints
+
+
+# The kernel's states at the roots, and a function of some nodes' states, their trees, and their depth.
+Reader: TypeAlias = tuple[Ints, Callable[[Ints, Ints, int], Level]]
+
+
+class Tables:
+    """A forest's unit, by the names that the C uses."""
+
+    def __init__(self, unit: Unit) -> None:
+        self.unit, self.facts = unit, unit.constants
+        self.n_trees: int = self.facts["N_TREES"]
+        self._sets: dict[bytes, int] = {}
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self.unit.tables[name]
+
+    def entries(self, tree: Ints, code: Ints) -> Ints:
+        return self["leaf_starts"][tree].astype(np.int64) + code
+
+    def set_number(self, members: Any) -> int:
+        """The same number for the same members."""
+        return self._sets.setdefault(np.asarray(members, np.int64).tobytes(), len(self._sets))
+
+    def set_at(self, set_feature: int, offset: int) -> int:
+        """The number of the set whose bits start at `offset`."""
+        return self.set_number(
+            np.flatnonzero(self._bits[offset : offset + self["class_counts"][set_feature]])
+        )
+
+    def cuts(self, scale: Ints, cut: Ints) -> tuple[Ints, Floats]:
+        """Features and thresholds; NaN where the cut's float and double, or its pivot, disagree."""
+        feature, _, start = self["scale_table"][scale].T
+        floats = self["scale_cuts"]
+        exact = self.unit.tables.get("exact_cuts", floats)[start + 16 + cut]
+        pivot_fits = floats[start + cut // 16] == floats[start + 16 + (cut | 15)]
+        return feature, np.where(pivot_fits & (floats[start + 16 + cut] == round_down(exact)), exact, np.nan)
+
+    def symmetric_reader(self, levels: Ints, tests: Callable[[Ints], Tests]) -> Reader:
+        """`levels`, (trees, depth), is what `tests` takes, or -1 below a tree's end. A state is a code."""
+
+        def read(code: Ints, tree: Ints, depth: int) -> Level:
+            test = levels[tree, depth] if depth < levels.shape[1] else np.full(len(tree), -1)
+            is_split = test >= 0
+            children = np.stack([code, code + (1 << depth)], axis=1)[is_split]
+            return Level(is_split, tests(test[is_split]), children, self.entries(tree, code)[~is_split])
+
+        return np.zeros(self.n_trees, np.int64), read
+
+    @cached_property
+    def _bits(self) -> NDArray[np.uint8]:
+        return np.unpackbits(self["set_bits"].astype("<u4").view(np.uint8), bitorder="little")
+
+
+def gray_code(place: Ints) -> Ints:
+    return place ^ place >> 1
