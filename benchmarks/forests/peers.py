@@ -148,7 +148,7 @@ def lleaves(model: Any, stem: Path) -> Predict | None:
 
 
 def ydf(model: Any, stem: Path) -> Predict | None:
-    """YDF reads no LightGBM file, so its tree API fills an empty model. Its fast engine stops at 64 leaves."""
+    """YDF reads no LightGBM file, so its tree API fills an empty model. It is fast up to 64 leaves."""
     import ydf
     from ydf import tree
 

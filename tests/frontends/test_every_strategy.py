@@ -16,15 +16,16 @@ from flatwood_runtime import load
 from tests.support import booster_models, sklearn_models
 
 MODELS = sklearn_models.MODELS | booster_models.MODELS
-TREES = """tree tree-texts extra-tree extra-tree-best forest forest-targets extra-trees extra-trees-ten isolation
-    boosting boosting-texts hist-poisson hist-text-categories ada-binary ada-regressor bagging
+TREES = """tree tree-texts extra-tree extra-tree-best forest forest-targets extra-trees extra-trees-ten
+    isolation boosting boosting-texts hist-poisson hist-text-categories ada-binary ada-regressor bagging
     lightgbm-lambdarank lightgbm-multiclass lightgbm-linear-leaves lightgbm-table
     xgboost-ndcg xgboost-softprob xgboost-vector-leaves xgboost-table
     catboost-multiclass catboost-lossguide catboost-counters"""
 # Trees in these take the same kernels as above, and linear models have only one.
 OTHERS = """LinearRegression ridge-float32 PoissonRegressor logistic-texts LinearSVC sgd-modified_huber-ten
     xgboost-linear xgboost-dart lightgbm-zero-as-missing voting-soft voting-regressor isotonic-linear
-    sigmoid-forest min-max max-abs-xgboost imputer-marker one-hot-rare one-hot-sparse ordinal-strict target nested"""
+    sigmoid-forest min-max max-abs-xgboost imputer-marker one-hot-rare one-hot-sparse ordinal-strict
+    target nested"""
 CASES = [(name, strategy) for name in TREES.split() for strategy in ("circuit", "walk", "if-else")]
 
 

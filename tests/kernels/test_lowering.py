@@ -87,5 +87,5 @@ def test_each_key_is_at_one_of_its_two_entries(keys):
     for number, key in enumerate(keys):
         mixed = key * table.multiplier % 2**64
         entries = mixed >> 64 - table.bits, (mixed << table.bits) % 2**64 >> 64 - table.bits
-        assert [table.values[entry] for entry in entries if table.keys[entry] == key][0] == number
+        assert next(table.values[entry] for entry in entries if table.keys[entry] == key) == number
     assert (table.values == -1).sum() == len(table.values) - len(keys)

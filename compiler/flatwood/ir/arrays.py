@@ -57,7 +57,9 @@ def round_down(values: Any) -> NDArray[np.float32]:
     with np.errstate(over="ignore"):
         exact = np.asarray(values, np.float64)
         nearest = exact.astype(np.float32)
-        return np.where(nearest.astype(np.float64) > exact, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+        return np.where(
+            nearest.astype(np.float64) > exact, np.nextafter(nearest, np.float32(-np.inf)), nearest
+        )
 
 
 def to_float32(values: Any) -> NDArray[np.float64]:

@@ -55,7 +55,9 @@ class Builder:
         arrays = [np.full(1, o, np.float64) if np.ndim(o) == 0 else np.asarray(o) for o in operands]
         widths = {len(array) for array in arrays} - {1}
         ensure(len(widths) <= 1, f"expected equal numbers of values, got {sorted(widths)}")
-        full = tuple(a.astype(np.int64 if is_slots(a) else np.float64) for a in np.broadcast_arrays(*arrays))
+        full: tuple[Any, ...] = tuple(
+            a.astype(np.int64 if is_slots(a) else np.float64) for a in np.broadcast_arrays(*arrays)
+        )
         return self._add(Apply(self._new(len(full[0])), operation, full, precision, round_constants, only))
 
     def require(

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flatwood.errors import ModelError
 from flatwood.ir.arrays import (
@@ -204,7 +205,7 @@ class Forest:
         pairs = zip(self.levels, self.levels[1:], strict=False)
         return [(level.start + np.flatnonzero(self.is_split[level]), below) for level, below in pairs]
 
-    def hand_down(self, at_roots: Any, gain: Any = None) -> Any:
+    def hand_down(self, at_roots: NDArray[Any], gain: Any = None) -> NDArray[Any]:
         """(nodes,) values that start at the roots, and grow by each node's `gain` on the way down."""
         values = np.empty(self.n_nodes, at_roots.dtype)
         values[: self.n_trees] = at_roots
@@ -212,7 +213,7 @@ class Forest:
             values[children] = np.repeat(values[splits], 2) + (0 if gain is None else gain[children])
         return values
 
-    def add_up(self, at_leaves: Any) -> Any:
+    def add_up(self, at_leaves: NDArray[Any]) -> NDArray[Any]:
         """(nodes,) the total of `at_leaves`, (nodes,), over the leaves at or below each node."""
         values = at_leaves.copy()
         for splits, children in reversed(self.families()):

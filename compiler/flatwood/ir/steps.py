@@ -242,8 +242,9 @@ class HashLookup(SourcedStep):
         return result
 
     def keep(self, wanted: Bools | Ints) -> Self:
-        kept = {"values": self.values[:, wanted], "default": self.default[wanted]}
-        return replace(self, results=self.results[wanted], **kept)
+        return type(self)(
+            self.results[wanted], self.sources, self.keys, self.values[:, wanted], self.default[wanted]
+        )
 
 
 @dataclass(frozen=True, eq=False)

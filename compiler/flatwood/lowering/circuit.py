@@ -1,6 +1,9 @@
 """Lowers a forest to the tables of circuit.h and circuit_tests.h."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from flatwood.ir import Forest
 from flatwood.ir.arrays import Ints, offsets_of
@@ -68,7 +71,7 @@ def _number_tests(splits: Splits) -> tuple[Ints, Unit]:
         "FIRST_SET_TEST": first_set,
         "MAX_CLASSES": int(splits.class_counts.max(initial=1)),
     }
-    tables = {
+    tables: dict[str, NDArray[Any]] = {
         "scale_test_table": ranges.astype(np.int32),
         "test_ranks": np.append(0, numeric).astype(np.uint8),
     }

@@ -2,8 +2,10 @@
 
 import math
 import sys
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flatwood.ir import Linear, Model
 from flatwood.lowering.columns import lower_columns
@@ -31,7 +33,10 @@ def lower_linear(model: Model, linear: Linear, refuses: bool) -> Kernel:
         "STORED_TERMS_ONLY": model.schema.absent == 0 and not facts["SPARSE_STEPS"] and not linear.ordered,
         "SCREEN_BY_SCORE": sums_every_input and facts["DENSE_LIMIT"] >= sys.float_info.max,
     }
-    tables = {"weights": weights, "intercepts": linear.intercept.astype(weights.dtype)}
+    tables: dict[str, NDArray[Any]] = {
+        "weights": weights,
+        "intercepts": linear.intercept.astype(weights.dtype),
+    }
     if linear.ordered:
         tables["term_features"] = positions
     unit = columns.unit | Unit(constants, tables, {"weight_t": weights.dtype})

@@ -55,7 +55,7 @@ def fits_a_grid(step: HashLookup, known: Mapping[int, Floats]) -> bool:
 
 def lower_grid_lookups(steps: Sequence[HashLookup], known: Mapping[int, Floats], place: Ints) -> Tables:
     """The arguments from `wide` on. `place`, (slots,), says where each source's class lies."""
-    grids, shapes, axes = [], [], []
+    grids, shapes, axes = [], [], list[tuple[int, int]]()
     for step in steps:
         points = np.stack(np.meshgrid(*(known[s] for s in step.sources.tolist()), indexing="ij"), axis=-1)
         rows = points.reshape(-1, len(step.sources))

@@ -24,7 +24,6 @@ from flatwood.ir.steps import (
 from flatwood.lowering.lookups import fits_a_grid, lower_grid_lookups, lower_hash_lookups, lower_lookup
 from flatwood.lowering.unit import Unit, c_literal
 
-
 COMPARISONS = ("greater", "greater_equal", "equal")
 
 

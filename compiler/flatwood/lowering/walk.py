@@ -61,7 +61,7 @@ def lower_walk(splits: Splits, leaves: Leaves, shape: Shape, keys: Keys) -> Unit
         )
 
     link_bits = int(jump.max()).bit_length() + 1 + key_bits
-    link_type = np.uint32 if link_bits <= 32 and keys != Keys.DOUBLES else np.uint64
+    link_type: Any = np.uint32 if link_bits <= 32 and keys != Keys.DOUBLES else np.uint64
     link = (jump.astype(link_type) << 1 | forest.nan_right) << link_type(key_bits) | key.astype(link_type)
     fits_a_byte = keys == Keys.RANKS and not len(splits.set_splits) and threshold.max() < 256
     is_short = fits_a_byte and link_bits <= RANK_SHIFT and shape == Shape.FREE

@@ -21,7 +21,7 @@ def reach_of(forest: Forest) -> Floats:
 def steps_by_depth(forest: Forest) -> Floats:
     """(depth + 1,) the share of walks that take a step from each depth."""
     moving = reach_of(forest) * forest.is_split
-    return np.array([moving[level].sum(dtype=np.float64) for level in forest.levels]) / forest.n_trees
+    return np.array([moving[level].sum(dtype=np.float64) / forest.n_trees for level in forest.levels])
 
 
 def lay_out(forest: Forest) -> tuple[Ints, int]:

@@ -49,7 +49,7 @@ def _fuse(step: Step, index: LookupIndex) -> list[Step]:
         return [_without_safe_sources(step, index)]
     if not isinstance(step, Apply) or step.only or step.precision not in (None, ALWAYS_FLOAT32):
         return [step]
-    slots = [operand for operand in step.operands if is_slots(operand)]
+    slots = [operand.astype(np.int64) for operand in step.operands if is_slots(operand)]
     if not slots or any((other != slots[0]).any() for other in slots):
         return [step]
     fused: list[Step] = [_apply_to_tables(step, *found) for found in index.tables_of(slots[0])]

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +56,9 @@ def _merge_forests(parts: Sequence[Forest]) -> Forest:
     left = np.concatenate([np.where(p.is_split, first_node[i] + p.left, -1) for i, p in enumerate(parts)])
     order = level_order(roots, left, left + 1)
 
-    nodes = {name: np.concatenate([getattr(part, name) for part in parts]) for name in NODE_FIELDS}
+    nodes: dict[str, Any] = {
+        name: np.concatenate([getattr(part, name) for part in parts]) for name in NODE_FIELDS
+    }
     nodes["set_index"] += (nodes["set_index"] >= 0) * np.repeat(first_set[:-1], np.diff(first_node))
     linear = [part.linear for part in parts if part.linear]
     return Forest(
