@@ -39,7 +39,7 @@ def _type_of(source: Any) -> np.dtype[Any]:
     """scikit-learn makes float64 or objects of the nullable types, which comes to the same."""
     if type(source) is np.ndarray:
         return source.dtype
-    return np.asarray(source).dtype if isinstance(source, pd.Categorical) else OBJECT
+    return np.dtype(np.asarray(source).dtype if isinstance(source, pd.Categorical) else OBJECT)
 
 
 def _is_floats(block: Any) -> bool:
