@@ -18,7 +18,11 @@ from flatwood_templates import binding
 # The SHA-256 of each file that was written, by which a later export tells its own files from the user's.
 MANIFEST = ".flatwood-sources.json"
 
-_INCLUDED = re.compile(r'^(?:#\s*include "|\s*"\.incbin \\")([\w.]+)', re.MULTILINE)
+# A constant that is 0, or an included file with the constant that it depends on, if any.
+_DIRECTIVE = re.compile(
+    r'^(?:#define (?P<zero>\w+) 0$|(?:#if (?P<guard>\w+)\n)?(?:#include "|\s*"\.incbin \\")(?P<file>[\w.]+))',
+    re.MULTILINE,
+)
 
 
 def gather(project: Project, prefix: str, module: str | None) -> Path:
@@ -26,7 +30,7 @@ def gather(project: Project, prefix: str, module: str | None) -> Path:
     staged = project.directory / "export"
     sources = list(dict.fromkeys(job.source for job in project.compilations if job.source != SHIM))
     (staged / "src").mkdir(parents=True)
-    for name in _files_used(project.directory, sources):
+    for name in {name for source in sources for name in _files_used(project.directory, source)}:
         shutil.copyfile(project.directory / name, staged / "src" / name)
     if module:
         (staged / "python").mkdir()
@@ -82,13 +86,19 @@ def install(staged: Path, folder: Path) -> None:
             Path(aside, name).replace(folder / name)
 
 
-def _files_used(directory: Path, sources: list[str]) -> set[str]:
-    """The sources and all that they include, on any platform."""
-    used, waiting = set(sources), list(sources)
-    while waiting:
-        included = set(_INCLUDED.findall((directory / waiting.pop()).read_text())) - used
-        used |= included
-        waiting += [name for name in included if name.endswith(".h")]
+def _files_used(directory: Path, source: str) -> set[str]:
+    """A source and all that it includes, on any platform."""
+    used, zeros = set(), set()
+
+    def follow(name: str) -> None:
+        used.add(name)
+        for found in _DIRECTIVE.finditer("" if name.endswith(".bin") else (directory / name).read_text()):
+            if found["zero"]:
+                zeros.add(found["zero"])
+            elif found["guard"] not in zeros and found["file"] not in used:
+                follow(found["file"])
+
+    follow(source)
     return used
 
 

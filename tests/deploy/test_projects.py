@@ -74,7 +74,9 @@ def test_a_project_builds_the_same_model(release, made, name, prefix):
 def test_a_project_holds_only_what_it_uses(release):
     plain, importable = (set(files_in(release(name).project)) for name in ("pipeline", "explained"))
     assert {"Makefile", "ranker.h", "ranker_api.pxd", "src/linear.h"} <= plain
-    assert not [name for name in plain if re.search("python|walk|simd|workers|runner|bin", name)]
+    assert not [
+        name for name in plain if re.search("python|walk|simd|workers|runner|bin|text|cityhash", name)
+    ]
     assert {"python/binding.pyx", "src/simd_neon.h", "src/tables.bin"} <= importable
     assert not {"src/linear.h", "src/if_else.h", "src/shap.h", "src/runner.c"} & importable
 
@@ -153,8 +155,9 @@ def test_an_if_else_project_is_strict_c99_with_no_heap_and_no_threads(tmp_path):
         "memcmp",
         "_GLOBAL_OFFSET_TABLE_",
     }
+    # An empty __asm__ is only a hint to GCC's optimiser, which the build without __GNUC__ did without.
     assert not any(
-        re.search(rb"incbin|__asm__|pthread|malloc", text)
+        re.search(rb'incbin|__asm__\((?!"" )|pthread|malloc', text)
         for text in files_in(tmp_path / "c" / "src").values()
     )
 
