@@ -68,7 +68,7 @@ def report(name: str, classifier: Any, train: Titles, test: Titles, folder: Path
     calls = {"flatwood": compiled.predict_one, "source": lambda title: model.predict([title])}
     for who, call in calls.items():
         one = measure({who: call}, titles)[who]
-        batch = measure({who: (compiled if who == "flatwood" else model).predict}, [titles], 3)[who]
+        batch = measure({who: (compiled if who == "flatwood" else model).predict}, [titles], 2)[who]
         print(
             f"  {who:10} one title {one:9.2f} us   in a batch {batch / len(titles):7.2f} us a title",
             flush=True,

@@ -7,10 +7,11 @@ def sweep(
     labels: Ints,
     order: Ints,
     C: float,
+    tolerance: float,
     weights: Floats,
     duals: Floats,
-) -> float:
-    """Visits the CSR rows in `order`, and returns the steepest slope that it met.
+) -> bool:
+    """Visits the CSR rows in `order`, and returns whether it met a slope above `tolerance`.
 
     weights: (features + 1, classes), the intercepts last. duals: (rows, classes). Both are updated.
     """

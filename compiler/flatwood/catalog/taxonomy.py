@@ -50,7 +50,7 @@ class TaxonomyClassifier(ClassifierMixin, WideEstimator):  # type: ignore[misc]
         n_kept: int = 3,
         C: float = 0.5,
         prune: float = 0.05,
-        max_passes: int = 10,
+        max_passes: int = 6,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -100,7 +100,7 @@ class TaxonomyClassifier(ClassifierMixin, WideEstimator):  # type: ignore[misc]
                 wins = (score > highest[rows]) | ((score == highest[rows]) & (rival < best[rows]))
                 best[rows[wins]], highest[rows[wins]] = rival[wins], score[wins]
             found.append(best)
-        return self.classes_[np.concatenate(found)]
+        return self.classes_.take(np.concatenate(found))
 
     def _scorer(self) -> SparseLinear:
         check_is_fitted(self)

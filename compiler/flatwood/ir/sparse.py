@@ -18,6 +18,7 @@ Csr: TypeAlias = Any
 
 # A low-rank scorer's factors are widened to float64 this many items at a time.
 ITEM_BLOCK = 4096
+MAX_DENSE_WEIGHTS = 1 << 25
 
 
 def as_csr(*arguments: Any, **options: Any) -> Csr:
@@ -160,7 +161,10 @@ class LowRank(SparseScorer):
 def _weighted_sums(X: Csr, weights: Csr, intercept: Floats) -> Floats:
     X, used = used_columns(X)
     X.data = X.data.astype(intercept.dtype)  # `astype` on the matrix would sort its entries
-    sums: Floats = (X @ weights[used].astype(intercept.dtype)).toarray() + intercept
+    weights = weights[used].astype(intercept.dtype)
+    # Both products give the same bits. The dense one is faster where the rows share their columns.
+    is_shared = 2 * len(used) < X.nnz and len(used) * len(intercept) <= MAX_DENSE_WEIGHTS
+    sums: Floats = (X @ weights.toarray() if is_shared else (X @ weights).toarray()) + intercept
     return sums
 
 

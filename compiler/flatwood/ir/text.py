@@ -65,7 +65,8 @@ class Weighing:
         if self.operation == "log":
             return np.log(values) + 1
         if self.factors is not None:
-            return values * self.factors[X.indices]
+            scaled: Floats = values * self.factors[X.indices]
+            return scaled
         row = run_of_each(X.indptr)
         totals = np.bincount(row, np.abs(values) if self.operation == "l1" else values * values)
         norms = totals if self.operation == "l1" else np.sqrt(totals)

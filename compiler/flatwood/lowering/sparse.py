@@ -30,7 +30,7 @@ def sparse_form(model: Model, linear: Linear) -> SparseLinear | None:
     features, weights = linear.features, linear.weights
     reads_inputs = (np.diff(features) > 0).all() and (features < model.schema.n_inputs).all()
     fits = reads_inputs and not linear.ordered and model.schema.absent == 0 and len(linear.results) > 1
-    if not fits or _is_dense(np.count_nonzero(weights), weights.size) or not np.isfinite(weights).all():
+    if not fits or _is_dense(int(np.count_nonzero(weights)), weights.size) or not np.isfinite(weights).all():
         return None
     return SparseLinear(linear.results, features, as_csr(weights), linear.intercept)
 
