@@ -20,6 +20,7 @@ from sklearn.linear_model import Ridge, SGDClassifier
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeRegressor
 
 import flatwood
 from flatwood.cli.compiled import CompiledFile
@@ -122,7 +123,9 @@ def test_commands(built, tmp_path):
     frame.to_csv(table, index=False)
     frame.to_parquet(parquet)
 
-    assert run("predict", compiled, lines).out == expected
+    from_lines = run("predict", compiled, lines)
+    assert from_lines.out == expected
+    assert "1 of its lines are blank" in from_lines.err
     assert run("predict", compiled, table, "--column", "title").out == expected
     assert run("predict", compiled, table, "--column", "2", "--header").out == expected
     assert run("predict", compiled, parquet, "--column", "title").out == expected
@@ -185,6 +188,13 @@ def test_other_models(tmp_path, steps):
     raw = getattr(source[-1], "predict_joint_log_proba", source[-1].predict_proba)
     np.testing.assert_array_equal(ours.raw_scores(SAMPLE), raw(source[:-1].transform(SAMPLE)))
     assert_top_k(ours, SAMPLE, ours.predict_proba(SAMPLE), source.classes_)
+
+
+def test_shap_values_of_terms(tmp_path):
+    source = make_pipeline(TfidfVectorizer(), DecisionTreeRegressor(max_depth=4)).fit(TEXTS, LABELS == "c3")
+    ours = flatwood.compile(source, tmp_path / "model.so", python=False, explain=True)
+    totals = ours.shap_values(SAMPLE).sum(axis=1) + ours.expected_value_
+    np.testing.assert_allclose(totals, source.predict(SAMPLE), rtol=0, atol=1e-12)
 
 
 def test_sparse_weights_in_float32(tmp_path):

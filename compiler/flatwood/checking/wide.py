@@ -45,12 +45,13 @@ class LazyRows:
     def __len__(self) -> int:
         return int(self._X.shape[0])
 
-    def __getitem__(self, rows: int | Ints) -> Floats:
-        encoded = self._encode(self._X[np.atleast_1d(rows)])
+    def __getitem__(self, rows: int | slice | Ints) -> Floats:
+        positions = np.arange(len(self))[rows]
+        encoded = self._encode(self._X[np.atleast_1d(positions)])
         if not isinstance(dense := encoded, np.ndarray):
             dense, entries = np.full(encoded.shape, self._absent, encoded.dtype), encoded.tocoo()
             dense[entries.row, entries.col] = entries.data
-        chosen: Floats = dense if np.ndim(rows) else dense[0]
+        chosen: Floats = dense if np.ndim(positions) else dense[0]
         return chosen
 
 

@@ -29,11 +29,11 @@ def read_texts(
             f"{name_of(path)} is a table that starts with {listing(column_names(path))}; "
             "say which column holds the texts, with --column NAME or --column NUMBER"
         )
-    return _read_lines(path, bool(header))
+    return _read_lines(path, bool(header), note)
 
 
-def _read_lines(path: FilePath, has_header: bool) -> Iterator[TextBlock]:
-    first_line = 1
+def _read_lines(path: FilePath, has_header: bool, note: Callable[[str], None]) -> Iterator[TextBlock]:
+    first_line, n_blank = 1, 0
     for block in line_blocks(path):
         lines = bytes(block).splitlines()
         if has_header and first_line == 1:
@@ -45,8 +45,11 @@ def _read_lines(path: FilePath, has_header: bool) -> Iterator[TextBlock]:
             except UnicodeDecodeError:
                 raise DataError(f"{place(len(texts))} is not UTF-8; save the file as UTF-8") from None
         first_line += len(lines)
+        n_blank += sum(not text.strip() for text in texts)
         if texts:
             yield texts, place
+    if n_blank:
+        note(f"{name_of(path)}: {n_blank:,} of its lines are blank; each gets the answer for an empty text")
 
 
 def _read_column(
