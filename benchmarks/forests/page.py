@@ -1,0 +1,88 @@
+"""Prints the measured times as Markdown and draws them: python -m benchmarks.forests.page FOLDER CHART.svg"""
+
+import json
+import sys
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+SIZES = ("1", "100", "10000")
+GENERAL_TARGET = 2
+TARGETS = {
+    "lightgbm-1000x64": (2.5, 10, 15),
+    "lightgbm-500x255": (2, 5, 8),
+    "xgboost-500xd6": (3, 6, 6),
+    "catboost-1000xd6": (2, 2, 2),
+    "sklearn-gbrt-300xd4": (10, 4, 4),
+    "sklearn-forest-100": (12, 4, 2),
+    "sklearn-extratrees-100": (8, 4, 2),
+}
+
+# Microseconds per row, by contender.
+Cell = dict[str, float]
+
+
+def fastest_peer(cell: Cell) -> str:
+    return min(cell.keys() - {"flatwood"}, key=cell.__getitem__)
+
+
+def ratio(cell: Cell) -> float:
+    return cell[fastest_peer(cell)] / cell["flatwood"]
+
+
+def ratio_text(cell: Cell | None, target: float = GENERAL_TARGET) -> str:
+    """Bold where it falls short."""
+    if cell is None:
+        return "–"  # noqa: RUF001
+    return f"{ratio(cell):.1f}x" if ratio(cell) >= target else f"**{ratio(cell):.2f}x**"
+
+
+def print_table(header: list[str], rows: list[list[str]]) -> None:
+    for cells in header, ["---"] * len(header), *rows:
+        print(f"| {' | '.join(cells)} |")
+    print()
+
+
+def print_tables(times: dict[str, dict[str, dict[str, Cell]]]) -> None:
+    reference = []
+    for name, targets in TARGETS.items():
+        cells = [times[name]["float32"][size] for size in SIZES]
+        texts = [
+            f"{c['flatwood']:.3g} / {c[fastest_peer(c)]:.3g} {fastest_peer(c)}: {ratio_text(c, goal)} ({goal}x)"
+            for c, goal in zip(cells, targets, strict=True)
+        ]
+        reference.append([name, *texts])
+    print_table(["Model", "1 row", "100 rows", "10,000 rows"], reference)
+
+    sizes = sorted({size for model in times.values() for size in model["float32"]}, key=int)
+    by_size = [[name, *(ratio_text(model["float32"].get(s)) for s in sizes)] for name, model in times.items()]
+    print_table(["Model", *(f"{int(size):,}" for size in sizes)], by_size)
+
+    containers = ["float64", "fortran", "dataframe", "csr"]
+    by_container = [
+        [name, *(" / ".join(ratio_text(model.get(c, {}).get(size)) for size in SIZES) for c in containers)]
+        for name, model in times.items()
+        if len(model) > 1
+    ]
+    print_table(["Model", *containers], by_container)
+
+
+def draw(times: dict[str, dict[str, dict[str, Cell]]], path: Path) -> None:
+    figure = Figure(figsize=(9, 3.2), layout="constrained")
+    for axes, size in zip(figure.subplots(1, len(SIZES), sharey=True), SIZES, strict=True):
+        ratios = [ratio(times[name]["float32"][size]) for name in TARGETS]
+        axes.bar_label(axes.barh(list(TARGETS), ratios, color="#2a6f4e"), fmt="%.1fx", padding=3)
+        axes.set(
+            title=f"{int(size):,} row{'s' * (size != '1')} a call", xticks=[], xlim=(0, 1.25 * max(ratios))
+        )
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    figure.axes[0].invert_yaxis()
+    figure.suptitle("The fastest peer's time, divided by flatwood's")
+    figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
+
+
+if __name__ == "__main__":
+    records = sorted(Path(sys.argv[1]).glob("*.times.json"))
+    measured = {path.name.removesuffix(".times.json"): json.loads(path.read_text()) for path in records}
+    print_tables({name: measured[name] for name in TARGETS} | measured)
+    draw(measured, Path(sys.argv[2]))
