@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from flatwood import __version__
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.contract import Converted, Features
 from flatwood.ir import Builder, Output, Schema, Source
@@ -20,10 +19,12 @@ class OwnModel:
     """
     estimator: has `classes_`, `predict` and `decision_function`.
     scorer: its `decision_function`, with results and features numbered from 0.
+    version: flatwood's.
     """
 
     estimator: Any
     scorer: SparseScorer
+    version: str
 
 
 def count_inputs(model: OwnModel) -> int:
@@ -42,4 +43,4 @@ def convert(builder: Builder, model: OwnModel, features: Features) -> Converted:
     outputs["predict"] = Output(builder.reduce("argmax", scores), True, "int64", labels=True)
     names = getattr(estimator, "feature_names_in_", None)
     schema = Schema(count_inputs(model), None if names is None else tuple(names))
-    return Converted(Source("flatwood", __version__, name), schema, outputs, answers, estimator.classes_)
+    return Converted(Source("flatwood", model.version, name), schema, outputs, answers, estimator.classes_)

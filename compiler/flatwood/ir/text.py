@@ -1,6 +1,7 @@
 """How a text becomes a model's inputs: tokenise, count, weigh, and perhaps project. See text.h."""
 
 import re
+import struct
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,6 +14,7 @@ from flatwood.ir.arrays import Floats, ensure, offsets_of, run_of_each
 from flatwood.ir.sparse import Csr, as_csr
 
 _WORD = re.compile(r"\w\w+")
+_32_BITS = 2**32 - 1
 
 
 def utf8(text: str) -> bytes:
@@ -21,9 +23,22 @@ def utf8(text: str) -> bytes:
 
 def murmur_hash(term: str) -> int:
     """The signed 32-bit MurmurHash3 of a term's UTF-8."""
-    from sklearn.utils import murmurhash3_32
+    data, state = utf8(term), 0
+    n_whole = len(data) // 4
+    for block in struct.unpack_from(f"<{n_whole}I", data):
+        state = _rotated(state ^ _scrambled(block), 13) * 5 + 0xE6546B64 & _32_BITS
+    state ^= _scrambled(int.from_bytes(data[4 * n_whole :], "little")) ^ len(data) & _32_BITS
+    state = (state ^ state >> 16) * 0x85EBCA6B & _32_BITS
+    state = (state ^ state >> 13) * 0xC2B2AE35 & _32_BITS
+    return (state ^ state >> 16) - (state >> 31 << 32)
 
-    return int(murmurhash3_32(utf8(term)))
+
+def _scrambled(block: int) -> int:
+    return _rotated(block * 0xCC9E2D51 & _32_BITS, 15) * 0x1B873593 & _32_BITS
+
+
+def _rotated(word: int, bits: int) -> int:
+    return (word << bits | word >> 32 - bits) & _32_BITS
 
 
 @dataclass(frozen=True)
