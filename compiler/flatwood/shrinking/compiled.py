@@ -18,6 +18,7 @@ from flatwood_runtime import Predictor, load
 
 # A build takes about as long as the interpreter takes for this many pairs of a row and a tree.
 MAX_INTERPRETED_WALKS = 4_000_000
+INTERPRETED_BLOCK_CELLS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ class Compiled:
         model = self._imported.model
         if self._predictor is None:
             if len(X) * sum(forest.n_trees for forest in model.forests) <= MAX_INTERPRETED_WALKS:
-                return np.ravel(ir.interpret(model, X)["predict"])
+                blocks = np.array_split(X, 1 + len(X) * model.n_slots // INTERPRETED_BLOCK_CELLS)
+                return np.concatenate([np.ravel(ir.interpret(model, rows)["predict"]) for rows in blocks])
             with tempfile.TemporaryDirectory(prefix="flatwood-") as folder:
                 build(self._imported, Path(folder, "model.so"), BuildOptions(python=False))
                 self._predictor = load(Path(folder, "model.so"))

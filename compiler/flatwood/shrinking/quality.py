@@ -69,3 +69,8 @@ def losses(baseline: Floats, others: Floats, seed: int) -> list[Interval]:
         Interval(found.mean, min(found.mean - least, found.low), max(found.mean + least, found.high))
         for found in intervals(baseline - others, seed)
     ]
+
+
+def rough_top(loss: Floats) -> float:
+    """A quick figure, with room to spare, that the interval of `loss`, (units,), is unlikely to pass."""
+    return float(loss.mean() + max(2.2 * loss.std() / np.sqrt(len(loss)), UNSEEN_CASES / len(loss)))

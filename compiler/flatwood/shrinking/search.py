@@ -13,7 +13,7 @@ from flatwood.ranking.metrics import Metric
 from flatwood.shrinking.compiled import Compiled, Cost
 from flatwood.shrinking.fewer_trees import rising_counts, rounds_of
 from flatwood.shrinking.outcome import Outcome, Trial
-from flatwood.shrinking.quality import Examples, Quality, losses
+from flatwood.shrinking.quality import Examples, Quality, losses, rough_top
 from flatwood.shrinking.students import SHAPES, School
 from flatwood.shrinking.synthetic import rows_like
 from flatwood.shrinking.teacher import Teacher
@@ -64,6 +64,8 @@ def shrink(
                 break
             tried.append((model, cost))
             values.append(quality.of(Compiled(imported).predict(valid.X) if answers is None else answers))
+            if rough_top(baseline - values[-1]) <= max_loss:
+                ceiling = min(ceiling, REACH * cost.cycles)
             if cost.cycles > ceiling or (method != FEWER_TREES and _has_peaked(values)):
                 break
         if tried:

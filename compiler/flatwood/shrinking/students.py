@@ -24,7 +24,7 @@ from flatwood.shrinking.quality import Examples
 from flatwood.shrinking.teacher import Teacher
 
 # Rounds are added in these stages, since each stage bins the rows again.
-STAGES = (32, 128, 512)
+STAGES = (32, 128, 256, 512)
 ROUNDS = rising_counts(STAGES[-1], per_doubling=3)
 MAX_CATEGORIES = 255  # scikit-learn's limit
 MAX_ENCODED_COLUMNS = 4096
