@@ -30,6 +30,10 @@ def ratio(cell: Cell) -> float:
     return cell[fastest_peer(cell)] / cell["flatwood"]
 
 
+def times_text(cell: Cell) -> str:
+    return f"{cell['flatwood']:.3g} / {cell[fastest_peer(cell)]:.3g} {fastest_peer(cell)}"
+
+
 def ratio_text(cell: Cell | None, target: float = GENERAL_TARGET) -> str:
     """Bold where it falls short."""
     if cell is None:
@@ -48,7 +52,7 @@ def print_tables(times: dict[str, dict[str, dict[str, Cell]]]) -> None:
     for name, targets in TARGETS.items():
         cells = [times[name]["float32"][size] for size in SIZES]
         texts = [
-            f"{c['flatwood']:.3g} / {c[fastest_peer(c)]:.3g} {fastest_peer(c)}: {ratio_text(c, goal)} ({goal}x)"
+            f"{times_text(c)}: {ratio_text(c, goal)} ({goal}x)"
             for c, goal in zip(cells, targets, strict=True)
         ]
         reference.append([name, *texts])

@@ -31,7 +31,7 @@ BINDING_FLAGS = (
 _API = ("description", "isa_in_use", "status_text", "score", "top_k", "encode_many")
 
 # These serve `load` alone. The rest of flatwood_runtime travels in every importable file.
-_NOT_CARRIED = ("__init__", "files", "foreign", "loader")
+_NOT_CARRIED = ("__init__", "files", "foreign", "loaded", "loader")
 
 _C_ESCAPES = {byte: f"\\{byte:03o}" for byte in (*range(32), *range(127, 256))} | {
     ord(character): f"\\{character}" for character in '\\"?'

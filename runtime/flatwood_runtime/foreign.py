@@ -72,11 +72,11 @@ class ForeignLibrary:
 
         self._description, self._status_text = find("description"), find("status_text")
         self._isa_in_use, self._score = find("isa_in_use"), find("score")
-        self._encode_many, self._find = find("encode_many"), find
+        self._encode_many, self._top_k = find("encode_many"), find("top_k")
         self._ffi, self._file, self._isa = ffi, file, isa
         self._one_thread = ffi.new("int32_t[2]", (1, ISAS.index(isa)))
         self._rows_type, self._fault_type = ffi.typeof("rows *"), ffi.typeof("int64_t[2]")
-        self._new, self._pointer = ffi.new, ffi.from_buffer
+        self._new, self._pointer, self._null = ffi.new, ffi.from_buffer, ffi.NULL
 
     def description(self) -> bytes:
         return bytes(self._ffi.string(self._description()))
@@ -94,14 +94,19 @@ class ForeignLibrary:
         status = self._score(output, fields, self._pointer(result), result_type, options, fault)
         return (status, *fault) if status else None
 
+    def score_packed(self, output: int, X: Array, value_type: int, result: Array, result_type: int) -> bool:
+        """`score` on one thread, for a C-ordered array of floats. Returns whether it succeeded."""
+        pointer, (n_rows, width) = self._pointer, X.shape
+        fields = self._new(self._rows_type, (pointer(X), value_type, 0, n_rows, width, width, 1))
+        return not self._score(output, fields, pointer(result), result_type, self._one_thread, self._null)
+
     def top_k(
         self, output: int, rows: Rows, allowed: Array | None, positions: Array, scores: Array, n_jobs: int
     ) -> tuple[int, int, int] | None:
         fields, options, fault = self._arguments(rows, n_jobs)
-        mask = self._ffi.NULL if allowed is None else self._pointer(allowed)
+        mask = self._null if allowed is None else self._pointer(allowed)
         top = self._new("top *", (positions.shape[1], mask, self._pointer(positions), self._pointer(scores)))
-        # Looked up late, since older files lack it.
-        status = self._find("top_k")(output, fields, top, options, fault)
+        status = self._top_k(output, fields, top, options, fault)
         return (status, *fault) if status else None
 
     def _arguments(self, rows: Rows, n_jobs: int) -> tuple[Any, Any, Any]:

@@ -94,36 +94,36 @@ class Predictor:
 
     def predict(self, X: Any, *, n_jobs: int = 1) -> Any:
         """What the source model's `predict` returns."""
-        return self._answer("predict", self._inputs.convert(X), n_jobs)
+        return self._batch("predict", X, n_jobs)
 
     def raw_scores(self, X: Any, *, n_jobs: int = 1) -> Any:
         """The scores before the link function."""
-        return self._answer("raw_scores", self._inputs.convert(X), n_jobs)
+        return self._batch("raw_scores", X, n_jobs)
 
     @_optional
     def predict_proba(self, X: Any, *, n_jobs: int = 1) -> Any:
         """What the source model's `predict_proba` returns."""
-        return self._answer("predict_proba", self._inputs.convert(X), n_jobs)
+        return self._batch("predict_proba", X, n_jobs)
 
     @_optional
     def decision_function(self, X: Any, *, n_jobs: int = 1) -> Any:
         """What the source model's `decision_function` returns."""
-        return self._answer("decision_function", self._inputs.convert(X), n_jobs)
+        return self._batch("decision_function", X, n_jobs)
 
     @_optional
     def score_samples(self, X: Any, *, n_jobs: int = 1) -> Any:
         """What the source model's `score_samples` returns."""
-        return self._answer("score_samples", self._inputs.convert(X), n_jobs)
+        return self._batch("score_samples", X, n_jobs)
 
     @_optional
     def apply(self, X: Any, *, n_jobs: int = 1) -> Any:
         """The source library's numbers for the leaves that rows reach: int32, mostly (rows, trees)."""
-        return self._answer("apply", self._inputs.convert(X), n_jobs)
+        return self._batch("apply", X, n_jobs)
 
     @_optional
     def shap_values(self, X: Any, *, n_jobs: int = 1) -> Any:
         """(rows, features[, outputs]) float64: with `expected_value_`, they add up to the raw scores."""
-        return self._answer("shap_values", self._inputs.convert(X), n_jobs)
+        return self._batch("shap_values", X, n_jobs)
 
     def predict_one(self, row: Any) -> Any:
         """`predict` for one list, tuple, 1-D array or dict, as plain Python values."""
@@ -223,6 +223,9 @@ class Predictor:
     @cached_property
     def _auditing_inputs(self) -> Inputs:
         return Inputs(self._description["input"], self._library, auditing=True)
+
+    def _batch(self, name: str, X: Any, n_jobs: int) -> Any:
+        return self._answer(name, self._inputs.convert(X), n_jobs)
 
     def _answer(self, name: str, rows: Rows, n_jobs: int) -> Any:
         answer = self._answers[name]

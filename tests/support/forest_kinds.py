@@ -19,6 +19,7 @@ FORESTS = {
         "circuit",
         {"n_leaves": 1500, "n_trees": 110, "n_thresholds": 5000, "n_features": 70},
     ),
+    "wide leaves, float sums": ("circuit", {"width": 4, "sums": F32}),
     "full, float sums": (
         "auto",
         {"max_depth": 4, "n_leaves": 16, "n_bundles": 3, "sums": F32, "n_trees": 50},
