@@ -16,7 +16,7 @@ test: .venv/dev
 
 # Installs the wheel, the sdist and a git URL into fresh environments, on Python 3.11 to 3.13.
 test-installs: .venv/dev
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -n auto tests/deploy/installs.py
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest tests/deploy/installs.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .
