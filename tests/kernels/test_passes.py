@@ -1,11 +1,13 @@
 """The passes keep every answer."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from flatwood.ir import Builder, interpret
+from flatwood.ir.links import softmax
 from flatwood.ir.steps import Lookup
 from flatwood.passes import optimise
 from tests.support.random_models import finish, random_tree
@@ -70,3 +72,30 @@ def test_unused_steps_go_but_refusals_stay():
     builder.require(doubled[2:], builder.inputs[2:], allow_nan=False, limit=np.inf)
     optimised = optimise(finish(builder, builder.linear(doubled[:1], np.ones((1, 1)), np.zeros(1))))
     assert [step.reads.tolist() for step in optimised.columns] == [[0, 2], [doubled[2]]]
+
+
+def test_a_target_encoding_stays_a_number():
+    rng, builder = np.random.default_rng(0), Builder(3)
+    tables = [dict(zip(map(float, range(9)), rng.random(9), strict=True)) for _ in range(3)]
+    encoded = builder.lookup(np.zeros(3, int), tables, 0.5, 0.5)
+    tree = random_tree(rng, 30, lambda: (rng.integers(3), rng.random(), False, None))
+    optimised = optimise(finish(builder, builder.forest(encoded, [tree], np.zeros(1), np.float32)))
+    assert not len(optimised.forests[0].sets)
+
+
+def test_an_ensemble_of_pipelines_stays_small():
+    rng, builder = np.random.default_rng(0), Builder(60)
+    votes = []
+    for _ in range(80):
+        scaled = builder.apply("divide", builder.apply("subtract", builder.inputs, rng.random(60)), 3.0)
+        builder.require(scaled, builder.inputs, allow_nan=False, limit=1e300)
+        votes.append(softmax(builder, builder.linear(scaled, rng.normal(size=(60, 2)), rng.random(2))))
+    model = finish(builder, builder.reduce("sum", np.transpose(votes)))
+
+    optimised, rows = optimise(model), rng.normal(size=(20, 60))
+    assert_allclose(interpret(optimised, rows)["predict"], interpret(model, rows)["predict"], rtol=1e-14)
+    assert len(optimised.columns) + len(optimised.head) < 15
+    assert optimised.scorers[0].weights.size < 3 * sum(scorer.weights.size for scorer in model.scorers)
+    rows[7, 9] = np.nan
+    with pytest.raises(ValueError, match="row 7, column 9"):
+        interpret(optimised, rows)

@@ -85,7 +85,10 @@ class Model:
         ensure({"raw_scores", "predict"} <= set(self.outputs) <= set(OUTPUT_NAMES), "unexpected outputs")
         ensure(self.classes is not None or not any(o.labels for o in self.outputs.values()), "no classes")
         if len(self.precision_groups) > MAX_PRECISION_GROUPS:
-            raise ModelError(f"the model scales more than {MAX_PRECISION_GROUPS} separate groups of columns")
+            raise ModelError(
+                f"the model scales more than {MAX_PRECISION_GROUPS} separate groups of columns, which is the "
+                "limit; give the columns that use one kind of scaler to one transformer"
+            )
         self._check_dataflow()
 
     def _check_dataflow(self) -> None:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from flatwood.errors import ModelError
 from flatwood.ir import Forest
 from flatwood.ir.arrays import Floats, Ints, offsets_of, round_down, run_of_each
 from flatwood.lowering.columns import Columns
@@ -13,6 +14,7 @@ from flatwood.passes.number_categories import FIRST_MEMBER_CLASS
 
 MAX_CUTS = 255  # so that a rank fits a byte
 BUCKET = 16
+MAX_SET_BITS = 4_000_000_000  # so that a position fits 32 bits
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,10 @@ class Splits:
         if len(self.set_features):
             sets = self.forest.sets
             n_bits = int((self.set_offsets + self.class_counts[self.feature_of_set]).max())
+            if n_bits > MAX_SET_BITS:
+                raise ModelError(
+                    f"the model's category sets take over {MAX_SET_BITS // 8:,} bytes, which is the limit"
+                )
             bits = self.set_offsets[run_of_each(sets.offsets)] + sets.members.astype(int)
             words = np.zeros(n_bits // 32 + 1, np.uint32)
             np.bitwise_or.at(words, bits // 32, (1 << bits % 32).astype(np.uint32))

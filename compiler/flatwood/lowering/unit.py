@@ -64,7 +64,11 @@ def c_literal(value: Any) -> str:
     if math.isinf(value):
         return "INFINITY" if value > 0 else "-INFINITY"
     # The shortest digits that read back to the same value, in its own type.
-    return f"{value!s}f" if isinstance(value, np.float32) else repr(float(value))
+    return (
+        f"{np.format_float_scientific(value, trim='0')}f"
+        if isinstance(value, np.float32)
+        else repr(float(value))
+    )
 
 
 def c_type(dtype: DTypeLike) -> str:

@@ -11,6 +11,10 @@ from flatwood.ir.model import Scorer
 from flatwood.ir.steps import Lookup
 from flatwood.passes.fuse_lookups import LookupIndex
 
+# An indicator has 0 and 1, and maybe its own results for unknown and missing values. A table with more,
+# such as a target encoder's, is better tested as a number.
+MAX_RESULTS = 4
+
 
 def fold_one_hot(model: Model) -> Model:
     index = LookupIndex(model.n_slots)
@@ -55,6 +59,8 @@ def _fold_into_tests(forest: Forest, index: LookupIndex) -> Forest:
             nodes = nodes_of[int(slot)]
             keys, results = lookup.table(table)
             distinct, which = np.unique(results, return_inverse=True)
+            if len(distinct) > MAX_RESULTS:
+                continue
             right = forest.goes_right(np.repeat(nodes, len(distinct)), np.tile(distinct, len(nodes)))
             right = right.reshape(len(nodes), -1)
             swapped[nodes] = right[:, which[-2]]

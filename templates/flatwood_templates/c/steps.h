@@ -120,7 +120,7 @@ INLINE double op_weighted_median(double *room, const double *values, const int32
     return sorted[0];
 }
 
-INLINE double op_interpolate(double x, const double *knots, const double *values, int count) {
+OUTLINE double op_interpolate(double x, const double *knots, const double *values, int count) {
     if (isnan(x)) return x;
     if (x <= knots[0]) return values[0];
     if (x >= knots[count - 1]) return values[count - 1];

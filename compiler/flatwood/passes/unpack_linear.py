@@ -1,0 +1,48 @@
+"""Turns many linear scorers on different features into products and sums in the columns stage.
+
+Merged as they are, they would make one matrix of mostly zeros, whose size is the square of their number.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from flatwood.ir import Linear, Model
+from flatwood.ir.steps import Apply, Reduce, Step
+
+# Up to this many weights, or this many for each real one, the merged matrix is the quicker way.
+SMALL_MATRIX = 1 << 18
+WASTE = 8
+# A longer sum from left to right could leave the bound on linear scores.
+MAX_TERMS = 256
+
+
+def unpack_linear(model: Model) -> Model:
+    parts = [
+        s
+        for s in model.scorers
+        if isinstance(s, Linear) and not s.ordered and 0 < len(s.features) <= MAX_TERMS
+    ]
+    n_features = len({slot for part in parts for slot in part.features.tolist()})
+    n_outputs = sum(len(part.results) for part in parts)
+    n_weights = sum(part.weights.size for part in parts)
+    if n_features * n_outputs <= max(SMALL_MATRIX, WASTE * n_weights) or n_outputs >= n_features:
+        return model
+
+    steps: list[Step] = []
+    sums, free = [], model.n_slots
+    for part in parts:
+        products = free + np.arange(part.weights.size)
+        sums.append(products[-1] + 1 + np.arange(len(part.results)))
+        factors = np.tile(part.features, len(part.results)), part.weights.T.ravel()
+        steps += [
+            Apply(products, "multiply", factors),
+            Reduce(sums[-1], products.reshape(len(sums[-1]), -1), "sum"),
+        ]
+        free = int(sums[-1][-1]) + 1
+    results, intercept = (
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("results", "intercept")
+    )
+    rest = Linear(results, np.concatenate(sums), np.eye(n_outputs), intercept)
+    scorers = (*(scorer for scorer in model.scorers if scorer not in parts), rest)
+    return replace(model, columns=(*model.columns, *steps), scorers=scorers)

@@ -1,0 +1,61 @@
+"""Joins like, independent steps, so that an ensemble's code does not grow with its members."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from flatwood.ir import Model
+from flatwood.ir.steps import Apply, Reduce, Require, Step, is_slots
+
+# Joined steps read their operands through tables, so a few steps are quicker left apart.
+MANY_STEPS = 32
+
+
+def widen_steps(model: Model) -> Model:
+    return replace(model, columns=_widened(model.columns, model), head=_widened(model.head, model))
+
+
+def _widened(steps: tuple[Step, ...], model: Model) -> tuple[Step, ...]:
+    if len(steps) < MANY_STEPS:
+        return steps
+    # A step's depth is the length of the longest chain of steps that leads to it.
+    depth_of_slot = np.zeros(model.n_slots, np.int32)
+    groups: dict[tuple[int, Hashable], list[Step]] = {}
+    for step in steps:
+        depth = int(depth_of_slot[step.reads].max(initial=0))
+        depth_of_slot[step.results] = depth + 1
+        groups.setdefault((depth, _kind_of(step)), []).append(step)
+    return tuple(_joined(groups[key]) for key in sorted(groups, key=lambda key: key[0]))
+
+
+def _kind_of(step: Step) -> Hashable:
+    match step:
+        case Apply():
+            return (
+                step.operation,
+                step.precision,
+                step.round_constants,
+                step.only,
+                *map(is_slots, step.operands),
+            )
+        case Reduce():
+            return step.operation, step.sources.shape[1]
+        case Require():
+            return step.allow_nan, step.limit, step.unknown_category, step.only
+    return step
+
+
+def _joined(steps: Sequence[Any]) -> Any:
+    first = steps[0]
+    if isinstance(first, Apply):
+        operands = tuple(map(np.concatenate, zip(*(step.operands for step in steps), strict=True)))
+        first = replace(first, results=np.concatenate([step.results for step in steps]), operands=operands)
+    elif isinstance(first, Reduce | Require):
+        fields = ("sources", "inputs" if isinstance(first, Require) else "results")
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(step, name) for step in steps]) for name in fields
+        }
+        first = replace(first, **joined)
+    return first
