@@ -1,6 +1,6 @@
-"""Times whole one-row calls on 46-feature linear models, which are nearly all overhead.
+"""Times whole one-row calls on 46-feature linear models, which are nearly all overhead, and a large batch.
 
-python benchmarks/overhead.py
+OMP_NUM_THREADS=1 python -m benchmarks.overhead
 """
 
 import importlib
@@ -14,6 +14,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import flatwood
+from benchmarks.timing import measure
 
 CALLS = (
     "ridge.predict(matrix)",
@@ -45,6 +46,11 @@ def main(folder: Path) -> None:
     for call in CALLS:
         seconds = min(timeit.repeat(call, globals=names, number=5000, repeat=7)) / 5000
         print(f"{call:36}{1e6 * seconds:6.2f} us")
+
+    for dtype in np.float64, np.float32:
+        rows, weights = np.resize(X, (1_000_000, 46)).astype(dtype), X[0].astype(dtype)
+        times = measure({"predict": ridge.predict, "X @ w": weights.__rmatmul__}, [rows])
+        print(f"1M {dtype.__name__} rows:", *(f" {call} {us / 1e3:.1f} ms" for call, us in times.items()))
 
 
 if __name__ == "__main__":

@@ -169,7 +169,7 @@ INLINE void add_trees(int first, int n_trees, const codes *found, const features
 }
 
 OUTLINE void add_group(int first, int n_trees, const features *x, int count, circuit_scratch *s) {
-    if (n_trees == GROUP)
+    if (N_TREES >= GROUP && n_trees == GROUP)
         add_trees(first, GROUP, s->found, x, count, s->sums);
     else
         for (int g = 0; g < n_trees; g++) add_trees(first + g, 1, s->found + g, x, count, s->sums);
