@@ -6,6 +6,9 @@ BENCH_DIR ?= build/bench
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 BUILD_INPUTS := pyproject.toml setup.py $(shell find compiler -name '*.pyx')
 
+# Packages are installed without bytecode, and compiled when first used. It must be kept.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-installs lint bench clean
 
 demo: .venv/core

@@ -93,6 +93,14 @@ OUTLINE flatwood_status walk_score(chunk *work, int start, int count) {
     }
     for (size_t r = 0; r < (size_t)count; r++) start_sums(sums + r * N_OUTPUTS);
 
+#if LEVELS && N_OUTPUTS == 1 && !LINEAR_LEAVES
+    if (!work->leaves && !any_nan) {
+        for (int r = 0; r < count; r++)
+            *scores_of(work, start + r) = walk_and_add(keys + (size_t)r * KEY_STRIDE, false, sums[r]);
+        return FLATWOOD_OK;
+    }
+#endif
+
     /* Trees that stay in cache gain nothing from being shared among rows, if one row has enough of them. */
     const bool row_by_row = !LEVELS && IN_CACHE && N_TREES >= 4 * SQUAD;
     const int trees_at_once = row_by_row ? FLIGHT : MAX(1, FLIGHT / count / TREE_UNIT) * TREE_UNIT;

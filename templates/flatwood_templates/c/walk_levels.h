@@ -20,8 +20,10 @@ INLINE void walk_squad(int first_tree, int n_trees, const key_type *keys, bool a
                              any_nan);
         }
     UNROLLED_FOR (int g = 0; g < n_trees; g++) {
-        KEEP_SCALAR(at[g]);
-        exits[g] = (uint32_t)at[g];
+        const size_t place = at[g] - (1u << LEVELS);
+        size_t code = SYMMETRIC_TREES ? at[g] : place ^ place >> 1;
+        KEEP_SCALAR(code);
+        exits[g] = (uint32_t)code;
     }
 }
 
@@ -34,11 +36,24 @@ INLINE void find_exits(const flight *f, bool any_nan, walk_scratch *s) {
         for (; t + SQUAD <= n_trees; t += SQUAD) walk_squad(first + t, SQUAD, keys, any_nan, exits + t);
         for (; N_TREES % SQUAD && t < n_trees; t++) walk_squad(first + t, 1, keys, any_nan, exits + t);
     }
-    for (int i = 0; !SYMMETRIC_TREES && i < f->n_rows * n_trees; i++) {
-        const uint32_t place = s->exits[i] - (1u << LEVELS);
-        s->exits[i] = place ^ place >> 1;
-    }
 }
 
 INLINE size_t entry_at(int tree, uint32_t exit) { return (size_t)leaf_starts[tree] + exit; }
 INLINE size_t number_at(int tree, uint32_t exit) { return entry_at(tree, exit); }
+
+/* One row's only sum. Each addition waits for the last, so they are done while the next squad walks. */
+INLINE sum_t walk_and_add(const key_type *keys, bool any_nan, sum_t total) {
+    uint32_t exits[SQUAD];
+    for (int tree = 0; tree + SQUAD <= N_TREES; tree += SQUAD) {
+        walk_squad(tree, SQUAD, keys, any_nan, exits);
+        UNROLLED_FOR (int g = 0; g < SQUAD; g++) {
+            add_leaf(&total, leaf_values + entry_at(tree + g, exits[g]), NULL, 0);
+            KEEP_SCALAR_FLOAT(total);
+        }
+    }
+    for (int tree = N_TREES / SQUAD * SQUAD; tree < N_TREES; tree++) {
+        walk_squad(tree, 1, keys, any_nan, exits);
+        add_leaf(&total, leaf_values + entry_at(tree, exits[0]), NULL, 0);
+    }
+    return total;
+}
