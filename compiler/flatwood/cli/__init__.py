@@ -1,5 +1,7 @@
 """The command line. Each command has one file, and imports the heavy libraries only when it runs."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -66,6 +68,9 @@ def run(commands: typer.Typer, name: str, args: Sequence[str] | None) -> NoRetur
 
     Typer itself ends quietly on Ctrl-C and when the reader of our output goes away.
     """
+    # Importing the training libraries makes many objects that stay: spare the collector scanning them.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         commands(args, prog_name=name)
     except FlatwoodError as error:
