@@ -37,9 +37,8 @@ def read_pandas(inputs: Inputs, frame: Any) -> Rows:
 
 def _type_of(source: Any) -> np.dtype[Any]:
     """scikit-learn makes float64 or objects of the nullable types, which comes to the same."""
-    if type(source) is np.ndarray:
-        return source.dtype
-    return np.dtype(np.asarray(source).dtype if isinstance(source, pd.Categorical) else OBJECT)
+    is_typed = type(source) is np.ndarray or isinstance(source, pd.Categorical)
+    return np.asarray(source).dtype if is_typed else OBJECT
 
 
 def _is_floats(block: Any) -> bool:
