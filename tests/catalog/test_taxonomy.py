@@ -144,3 +144,20 @@ def test_a_linear_model_with_few_weights_is_lowered_sparsely(tmp_path):
     assert ours.info["strategy"] == "sparse"
     assert_top_k(ours, rows, source.decision_function(rows), source.classes_)
     assert_top_k(ours, rows[:9].toarray(), ours.decision_function(rows[:9].toarray()), source.classes_)
+
+
+def test_words_with_few_many_and_all_weights(tmp_path):
+    """The kernel adds each kind in its own way. The groups are uneven, and their members scattered."""
+    rng = np.random.default_rng(0)
+
+    def thinning(n_rows, n_columns, densest):
+        is_stored = rng.random((n_rows, n_columns)) < np.geomspace(1e-3, densest, n_rows)[:, None]
+        return csr_array(rng.normal(size=is_stored.shape).astype(np.float32) * is_stored)
+
+    source = TaxonomyClassifier(n_kept=2).fit(np.eye(60), np.arange(60) % 2)
+    source.classes_, source.groups_ = np.arange(900), rng.permutation(np.arange(900) ** 2 // 27_000)
+    source.coef_, source.intercept_ = thinning(60, 900, 1), rng.normal(size=900)
+    source.group_coef_, source.group_intercept_ = thinning(60, 30, 1)[::-1], np.zeros(30)
+    ours, rows = flatwood.compile(source, tmp_path / "model.so", python=False), thinning(200, 60, 0.5)
+    np.testing.assert_array_equal(ours.decision_function(rows), source.decision_function(rows))
+    assert_top_k(ours, rows, source.decision_function(rows), source.classes_, ks=(1, 200))

@@ -76,18 +76,37 @@ def _by_feature(weights: Csr, scorer: SparseScorer, columns: Columns) -> Csr:
 def _gated(weights: Csr, intercept: Floats, gate: Gate, gate_weights: Csr) -> Unit:
     if gate.n_kept > MAX_KEPT:
         raise ModelError(f"the model keeps {gate.n_kept:,} groups, and the limit is {MAX_KEPT:,}")
-    output_at, sizes = np.argsort(gate.group, kind="stable"), np.bincount(gate.group)
-    by_place = weights[:, output_at]
-    by_place.sort_indices()
+    by_group, sizes = np.argsort(gate.group, kind="stable"), np.bincount(gate.group)
+    group_places = int(sizes.max() + -sizes.max() % 4)  # whole vectors
+    n_places = len(sizes) * group_places
+    taken = np.flatnonzero(np.arange(group_places) < sizes[:, None])
+    output_at, intercepts = np.zeros(n_places, np.uint32), np.zeros(n_places)
+    output_at[taken], intercepts[taken] = by_group, intercept[by_group]
+    places = taken[np.argsort(by_group)][weights.indices]
+    by_place = as_csr((weights.data, places, weights.indptr), shape=(weights.shape[0], n_places))
     tables = {
-        "group_starts": offsets_of(sizes).astype(np.uint32),
-        "output_at": output_at.astype(np.uint32),
+        "group_sizes": narrowest(sizes),
+        "output_at": output_at,
         "group_of": narrowest(gate.group),
-        "intercepts": intercept[output_at],
+        "intercepts": intercepts,
         "gate_intercepts": gate.intercept,
     }
-    tables |= _csr_tables(by_place, "", "places") | _csr_tables(gate_weights, "gate_", "groups")
-    return Unit({"N_GROUPS": len(sizes), "N_KEPT": gate.n_kept, "LARGEST_GROUP": sizes.max()}, tables)
+    tables |= _csr_tables(_with_full_rows(by_place.sorted_indices()), "", "places")
+    tables |= _csr_tables(_with_full_rows(gate_weights.sorted_indices()), "gate_", "groups")
+    return Unit({"N_GROUPS": len(sizes), "N_KEPT": gate.n_kept, "GROUP_PLACES": group_places}, tables)
+
+
+def _with_full_rows(weights: Csr) -> Csr:
+    """The same matrix, in which the rows that are dense enough store their zeros too."""
+    counts, width = np.diff(weights.indptr), weights.shape[1]
+    is_full = counts > DENSE_SHARE * width
+    starts = offsets_of(np.where(is_full, width, counts))
+    was_sparse, is_sparse = np.repeat(~is_full, counts), np.repeat(~is_full, np.diff(starts))
+    values, columns = np.empty(starts[-1], weights.dtype), np.empty(starts[-1], weights.indices.dtype)
+    values[is_sparse], columns[is_sparse] = weights.data[was_sparse], weights.indices[was_sparse]
+    values[~is_sparse] = weights[is_full].toarray().ravel()
+    columns[~is_sparse] = np.tile(np.arange(width), is_full.sum())
+    return as_csr((values, columns, starts), shape=weights.shape)
 
 
 def _low_rank(scorer: LowRank) -> Unit:

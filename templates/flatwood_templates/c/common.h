@@ -16,8 +16,10 @@
 #define OUTLINE static __attribute__((noinline, unused))
 /* Hides an integer from the optimiser, which would turn table look-ups into slower vectors or branches. */
 #define KEEP_SCALAR(x) __asm__("" : "+r"(x))
+#define PREFETCH(address) __builtin_prefetch(address)
 #else
 #define KEEP_SCALAR(x) (void)(x)
+#define PREFETCH(address) (void)(address)
 #define INLINE static inline
 #define OUTLINE static inline
 #endif

@@ -1,22 +1,29 @@
 /* A linear scorer in two stages: the twin of `SparseLinear` with a gate. Plain C99.
  *
- * Outputs have places, group after group: `group_starts` bounds them and `output_at` names them. Both
- * stages' weights are CSR by feature. The second's are in the order of their `places`, so that a search
- * finds those of one group. */
+ * Each group has GROUP_PLACES places, of which its outputs take the first `group_sizes`; `output_at` names
+ * them. Both stages' weights are CSR by feature, the second's in the order of their `places`. A common
+ * feature stores its zeros too, so that its weights are added as vectors, without a search. */
 #include "sparse_row.h"
 
+/* To add up to FEW_WEIGHTS, most of them in vain, is quicker than to search them. */
+enum { FEW_WEIGHTS = 16 * N_KEPT, NOT_KEPT = N_KEPT };
+
+/* `rank` is each group's index in `kept`, `gains` and `sums`. Nothing reads sums[NOT_KEPT]. */
 typedef struct {
-    double group_sums[N_GROUPS], sums[N_KEPT][LARGEST_GROUP], gains[N_KEPT];
-    uint32_t kept[N_KEPT], firsts[N_KEPT], stops[N_KEPT];
+    double sums[N_KEPT + 1][GROUP_PLACES], group_sums[N_GROUPS], gains[N_KEPT];
+    uint32_t kept[N_KEPT], rank[N_GROUPS];
 } gated_scratch;
 
 static size_t scratch_size(int n_rows) { return (void)n_rows, sizeof(gated_scratch); }
 
-INLINE void choose_groups(const sparse_row *row, gated_scratch *s) {
-    for (int g = 0; g < N_GROUPS; g++) s->group_sums[g] = 0;
+INLINE void choose_groups(const sparse_row *row, gated_scratch *restrict s) {
+    for (int g = 0; g < N_GROUPS; g++) s->group_sums[g] = 0, s->rank[g] = NOT_KEPT;
     EACH_TERM(row, feature, x) {
-        for (size_t i = gate_starts[feature]; i < gate_starts[feature + 1]; i++)
-            s->group_sums[gate_groups[i]] += x * gate_weights[i];
+        const size_t start = gate_starts[feature], end = gate_starts[feature + 1];
+        if (end - start == N_GROUPS)
+            for (size_t g = 0; g < N_GROUPS; g++) s->group_sums[g] += x * gate_weights[start + g];
+        else
+            for (size_t i = start; i < end; i++) s->group_sums[gate_groups[i]] += x * gate_weights[i];
     }
     for (int g = 0; g < N_GROUPS; g++) s->group_sums[g] += gate_intercepts[g];
     /* Few are kept, and a scan for each has no branch to mispredict. The sums are finite. */
@@ -25,31 +32,37 @@ INLINE void choose_groups(const sparse_row *row, gated_scratch *s) {
         double highest = -INFINITY;
         for (int g = 0; g < N_GROUPS; g++)
             best = s->group_sums[g] > highest ? g : best, highest = MAX(s->group_sums[g], highest);
-        s->kept[j] = best, s->gains[j] = highest, s->group_sums[best] = -INFINITY;
-        s->firsts[j] = group_starts[best], s->stops[j] = group_starts[best + 1];
+        s->kept[j] = best, s->rank[best] = j, s->gains[j] = highest, s->group_sums[best] = -INFINITY;
     }
 }
 
+INLINE size_t first_place(const gated_scratch *s, int j) { return (size_t)s->kept[j] * GROUP_PLACES; }
+
 /* The searches for the kept groups go in step, so that their cache misses overlap. */
-INLINE void add_term(int64_t feature, double x, gated_scratch *restrict s) {
-    const size_t start = starts[feature], end = starts[feature + 1];
-    if (start == end) return;
+INLINE void add_by_search(size_t start, size_t end, double x, gated_scratch *restrict s) {
     size_t low[N_KEPT];
     for (int j = 0; j < N_KEPT; j++) low[j] = start;
     for (size_t width = end - start; width > 1; width -= width / 2)
         for (int j = 0; j < N_KEPT; j++)
-            low[j] += width / 2 & -(size_t)(places[low[j] + width / 2] < s->firsts[j]);
+            low[j] += width / 2 & -(size_t)(places[low[j] + width / 2] < first_place(s, j));
     for (int j = 0; j < N_KEPT; j++) {
-        const uint32_t first = s->firsts[j], stop = s->stops[j];
-        for (size_t i = low[j] + (places[low[j]] < first); i < end && places[i] < stop; i++)
+        const size_t first = first_place(s, j);
+        for (size_t i = low[j] + (places[low[j]] < first); i < end && places[i] < first + GROUP_PLACES; i++)
             s->sums[j][places[i] - first] += x * weights[i];
     }
 }
 
-INLINE bool is_kept(const gated_scratch *s, int output) {
-    bool kept = false;
-    for (int j = 0; j < N_KEPT; j++) kept |= s->kept[j] == group_of[output];
-    return kept;
+INLINE void add_term(int64_t feature, double x, gated_scratch *restrict s) {
+    const size_t start = starts[feature], end = starts[feature + 1];
+    if (end - start == (size_t)N_GROUPS * GROUP_PLACES)
+        for (int j = 0; j < N_KEPT; j++)
+            for (size_t i = 0, first = start + first_place(s, j); i < GROUP_PLACES; i++)
+                s->sums[j][i] += x * weights[first + i];
+    else if (end - start <= FEW_WEIGHTS)
+        for (size_t i = start; i < end; i++)
+            s->sums[s->rank[places[i] / GROUP_PLACES]][places[i] % GROUP_PLACES] += x * weights[i];
+    else
+        add_by_search(start, end, x, s);
 }
 
 static void score_row(chunk *work, int r, const sparse_row *row) {
@@ -63,14 +76,14 @@ static void score_row(chunk *work, int r, const sparse_row *row) {
     double *scores = list ? NULL : scores_of(work, r);
     for (int k = 0; scores && k < N_OUTPUTS; k++) scores[k] = -INFINITY;
     for (int j = 0; j < N_KEPT; j++) {
-        const uint32_t first = s->firsts[j], count = s->stops[j] - first;
+        const size_t first = first_place(s, j), count = group_sizes[s->kept[j]];
         double *totals = s->sums[j];
-        for (uint32_t i = 0; i < count; i++) totals[i] = totals[i] + intercepts[first + i] + s->gains[j];
-        if (list) offer_all(list, totals, output_at + first, count);
-        for (uint32_t i = 0; scores && i < count; i++) scores[output_at[first + i]] = totals[i];
+        for (size_t i = 0; i < GROUP_PLACES; i++) totals[i] = totals[i] + intercepts[first + i] + s->gains[j];
+        if (list) offer_all(list, totals, output_at + first, (int64_t)count);
+        for (size_t i = 0; scores && i < count; i++) scores[output_at[first + i]] = totals[i];
     }
     for (int k = 0; list && list->count < list->top.k && k < N_OUTPUTS; k++)
-        if (!is_kept(s, k)) offer(list, -INFINITY, k);
+        if (s->rank[group_of[k]] == NOT_KEPT) offer(list, -INFINITY, k);
 }
 
 static flatwood_status score(chunk *work) { return visit_rows(work, score_row); }

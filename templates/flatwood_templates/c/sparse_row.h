@@ -24,12 +24,6 @@ INLINE int64_t feature_of(const sparse_row *row, int64_t i) {
         for (double x = value_at((row)->values, (row)->wide, entry_);                                        \
              x != 0 && (feature = feature_of(row, entry_)) >= 0; x = 0)
 
-#ifdef __GNUC__
-#define PREFETCH(address) __builtin_prefetch(address)
-#else
-#define PREFETCH(address) (void)(address)
-#endif
-
 #define BITMAP_WORDS(n_bits) (((n_bits) + 63) / 64)
 
 INLINE bool is_marked(const uint64_t *bitmap, size_t i) { return bitmap[i / 64] >> i % 64 & 1; }

@@ -19,7 +19,7 @@ typedef struct {
 } text_buffers;
 
 /* Makes room for `count` items, and keeps the contents. Returns null if memory runs out. */
-static void *reserve(buffer *b, uint64_t count, size_t item_size) {
+INLINE void *reserve(buffer *b, uint64_t count, size_t item_size) {
     if (count > SIZE_MAX / 2 / item_size) return NULL;
     if (b->data && count * item_size <= b->size) return b->data;
     const size_t size = MAX(MAX(count * item_size, 2 * b->size), LEAST_BUFFER_BYTES);
@@ -74,12 +74,12 @@ INLINE void weigh_l2(term_row row) {
 }
 
 /* Twice the term's column, plus 1 if it counts as -1. Negative for an unknown term. */
-INLINE int64_t key_of(span term) {
+INLINE int64_t key_of(span term, uint32_t hash) {
 #ifdef TERM_SHIFT
-    return 2 * look_up(term_entries, TERM_SHIFT, term_spellings, term);
+    return 2 * look_up(term_entries, TERM_SHIFT, term_spellings, term, hash);
 #else
-    const uint32_t hash = murmur_hash(term), is_negative = hash >> 31;
-    return 2 * (int64_t)((is_negative ? -hash : hash) % N_COLUMNS) + (SIGNED && is_negative);
+    const uint32_t is_negative = hash >> 31;
+    return (void)term, 2 * (int64_t)((is_negative ? -hash : hash) % N_COLUMNS) + (SIGNED && is_negative);
 #endif
 }
 
@@ -100,15 +100,27 @@ static void sort_keys(int64_t *keys, size_t count) {
     }
 }
 
+/* Runs the next statement with `term` declared as each n-gram. */
+#define EACH_NGRAM(term)                                                                                     \
+    for (size_t n = MIN_WORDS; n <= MIN(MAX_WORDS, n_words); n++)                                            \
+        for (size_t i = 0; i + n <= n_words; i++)                                                            \
+            for (span term = {letters + starts[i], starts[i + n] - starts[i] - 1}; term.size; term.size = 0)
+
 /* Fills `row`, which has room for every n-gram, with ascending columns and their counts. */
 static void count_terms(const uint8_t *letters, const size_t *starts, size_t n_words, term_row *row) {
-    int64_t *const keys = row->columns;
+    int64_t *const keys = row->columns, *hashes = keys;
+    EACH_NGRAM(term) {
+        *hashes++ = murmur_hash(term);
+#ifdef TERM_SHIFT
+        PREFETCH(home_of(term_entries, TERM_SHIFT, (uint32_t)hashes[-1])); /* so that the misses overlap */
+#endif
+    }
     size_t n_keys = 0;
-    for (size_t n = MIN_WORDS; n <= MIN(MAX_WORDS, n_words); n++)
-        for (size_t i = 0; i + n <= n_words; i++) {
-            keys[n_keys] = key_of((span){letters + starts[i], starts[i + n] - starts[i] - 1});
-            n_keys += keys[n_keys] >= 0;
-        }
+    hashes = keys;
+    EACH_NGRAM(term) {
+        keys[n_keys] = key_of(term, (uint32_t)*hashes++);
+        n_keys += keys[n_keys] >= 0;
+    }
     sort_keys(keys, n_keys);
     for (size_t i = 0; i < n_keys; i++) {
         const int64_t column = keys[i] >> 1, sign = keys[i] & 1 ? -1 : 1;
@@ -120,7 +132,7 @@ static void count_terms(const uint8_t *letters, const size_t *starts, size_t n_w
 
 /* Puts a text's row into the buffers, after the `n_stored` entries that they hold. */
 static flatwood_status vectorise(span text, size_t n_stored, text_buffers *b, term_row *result) {
-    uint8_t *letters = reserve(&b->letters, (uint64_t)text.size * FOLD_GROWTH + 1, 1);
+    uint8_t *letters = reserve(&b->letters, (uint64_t)text.size * FOLD_GROWTH + OVERREAD, 1);
     if (!letters) return FLATWOOD_NO_MEMORY;
     uint8_t *end = fold(text, letters);
     if (!end) return FLATWOOD_BAD_TEXT;

@@ -4,7 +4,7 @@
  * becomes: a space, itself, or the bytes at that place in `foldings`, which start with their count. */
 #include "common.h"
 
-enum { CASED = 1, CASE_IGNORABLE = 2, FLAG_BITS = 2, BECOMES_SPACE = 0, STAYS = 1, PAGE = 128 };
+enum { CASED = 1, CASE_IGNORABLE = 2, FLAG_BITS = 2, BECOMES_SPACE = 0, STAYS = 1, PAGE = 128, OVERREAD = 4 };
 enum { CAPITAL_SIGMA = 0x3a3, FINAL_SIGMA = 0x3c2 };
 
 /* Bytes that need not end in a NUL. */
@@ -81,44 +81,51 @@ INLINE uint32_t rotate(uint32_t x, int bits) { return x << bits | x >> (32 - bit
 
 INLINE uint32_t scramble(uint32_t block) { return rotate(block * 0xcc9e2d51u, 15) * 0x1b873593u; }
 
-/* The 32-bit MurmurHash3 with seed 0, which HashingVectorizer uses. */
+INLINE uint32_t block_at(const uint8_t *b) {
+    return b[0] | (uint32_t)b[1] << 8 | (uint32_t)b[2] << 16 | (uint32_t)b[3] << 24;
+}
+
+/* The 32-bit MurmurHash3 with seed 0, which HashingVectorizer uses. It reads OVERREAD bytes past the term. */
 INLINE uint32_t murmur_hash(span term) {
-    uint32_t hash = 0, tail = 0;
+    uint32_t hash = 0;
     const uint8_t *b = term.bytes;
-    for (size_t n = term.size / 4; n--; b += 4) {
-        hash ^= scramble(b[0] | (uint32_t)b[1] << 8 | (uint32_t)b[2] << 16 | (uint32_t)b[3] << 24);
-        hash = rotate(hash, 13) * 5 + 0xe6546b64u;
-    }
-    for (size_t i = term.size % 4; i--;) tail = tail << 8 | b[i];
-    hash ^= scramble(tail) ^ (uint32_t)term.size;
+    for (size_t n = term.size / 4; n--; b += 4)
+        hash = rotate(hash ^ scramble(block_at(b)), 13) * 5 + 0xe6546b64u;
+    hash ^= scramble(block_at(b) & ((UINT32_C(1) << term.size % 4 * 8) - 1)) ^ (uint32_t)term.size;
     hash = (hash ^ hash >> 16) * 0x85ebca6bu;
     hash = (hash ^ hash >> 13) * 0xc2b2ae35u;
     return hash ^ hash >> 16;
 }
 
+INLINE const uint32_t *home_of(const uint32_t *entries, int shift, uint32_t hash) {
+    return entries + 4 * (size_t)(hash >> shift);
+}
+
 /* A term's number in a lexicon, or -1. The entries probe linearly and never wrap; each holds a hash,
  * a number, and the size and place of the spelling. A free entry has size 0. */
-INLINE int64_t look_up(const uint32_t *entries, int shift, const uint8_t *spellings, span term) {
-    const uint32_t hash = murmur_hash(term);
-    for (const uint32_t *entry = entries + 4 * (size_t)(hash >> shift); entry[2]; entry += 4)
+INLINE int64_t look_up(const uint32_t *entries, int shift, const uint8_t *spellings, span term,
+                       uint32_t hash) {
+    for (const uint32_t *entry = home_of(entries, shift, hash); entry[2]; entry += 4)
         if (entry[0] == hash && entry[2] == term.size && !memcmp(spellings + entry[3], term.bytes, term.size))
             return entry[1];
     return -1;
 }
 
 /* Closes up the folded text, so that one space follows each word and an n-gram is one span. Writes where
- * each word starts, then where another would, and returns their number. `end` must be writable. */
+ * each word starts, then where another would, and returns their number. OVERREAD bytes from `end` must be
+ * writable. */
 static size_t cut_words(uint8_t *letters, uint8_t *end, size_t *starts) {
     size_t n_words = 0;
     uint8_t *to = letters;
-    *end = ' ', starts[0] = 0;
+    memset(end, ' ', OVERREAD), starts[0] = 0;
     for (const uint8_t *from = letters; from < end; from++) {
         uint8_t *const word = to;
         size_t n_characters = 0;
         for (; *from != ' '; from++) n_characters += !continues(*from), *to++ = *from;
         bool is_kept = n_characters >= 2;
 #ifdef STOP_SHIFT
-        is_kept = is_kept && look_up(stop_entries, STOP_SHIFT, stop_spellings, (span){word, to - word}) < 0;
+        const span term = {word, to - word};
+        is_kept = is_kept && look_up(stop_entries, STOP_SHIFT, stop_spellings, term, murmur_hash(term)) < 0;
 #endif
         if (is_kept)
             *to++ = ' ', starts[++n_words] = (size_t)(to - letters);
