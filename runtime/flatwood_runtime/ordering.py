@@ -9,6 +9,8 @@ import numpy as np
 
 from flatwood_runtime.native import Array
 
+# `top_k` goes by the first of these that has several scores.
+TOP_BY = ("predict_proba", "decision_function", "predict", "raw_scores")
 # From here on, a plain stable sort is no longer the quickest way.
 _MANY_SCORES = 1000
 

@@ -297,6 +297,4 @@ def _choose_orderings(answers: dict[str, Answer]) -> tuple[str, str]:
     by_proba = first(lambda width: width == 2, "predict_proba") if answers["predict"].width == 1 else ""
     by_score = first(lambda width: width == 1, "decision_function", "score_samples")
     ranked_by = by_proba or by_score or first(lambda width: width == 1, "predict", "raw_scores")
-    return ranked_by, first(
-        lambda width: width > 1, "predict_proba", "decision_function", "predict", "raw_scores"
-    )
+    return ranked_by, first(lambda width: width > 1, *ordering.TOP_BY)

@@ -1,27 +1,31 @@
-"""Checks the kernels that find a row's best outputs without scoring all of them."""
+"""Checks `top_k`, which never holds all the scores, and in some kernels never computes them."""
 
 from typing import Any
 
 import numpy as np
 
-from flatwood.checking.cases import Case
+from flatwood.checking.cases import Case, take_rows
 from flatwood.errors import MismatchError
-from flatwood_runtime.ordering import best_allowed
+from flatwood.ir import Model
+from flatwood_runtime.ordering import TOP_BY, best_allowed
 
-SELECTING_STRATEGIES = ("sparse", "gated", "low-rank")
+# These skip scores, so they get every row. The others share one way of choosing, and get a few.
+SELECTING_STRATEGIES, FEW_ROWS = ("sparse", "gated", "low-rank"), 8
 K = 10
 
 
-def check_top_k(predictor: Any, case: Case, isa: str) -> None:
+def check_top_k(model: Model, predictor: Any, case: Case, isa: str) -> None:
     """Compares `top_k` with the best of the file's own scores, which the referee has accepted."""
-    if "predict_proba" in case.expected or not hasattr(predictor, "top_k"):
-        return  # probabilities need every score
-    by = "decision_function" if "decision_function" in case.expected else "raw_scores"
-    scores = getattr(predictor, by if hasattr(predictor, "classes_") else "predict")(case.X)
-    labels = getattr(predictor, "classes_", np.arange(scores.shape[1]))
+    if case.X is None or not hasattr(predictor, "top_k"):
+        return
+    several = [name for name, o in model.outputs.items() if len(o.slots) > 1 and not (o.labels or o.split)]
+    X = case.X if predictor.info["strategy"] in SELECTING_STRATEGIES else take_rows(case.X, 0, FEW_ROWS)
+    scores = getattr(predictor, min(several, key=TOP_BY.index))(X)
+    is_named = isinstance(model.classes, np.ndarray) and len(model.classes) == scores.shape[1]
+    labels = predictor.classes_ if is_named else np.arange(scores.shape[1])
     for mask in (None, np.arange(scores.shape[1]) % 3 > 0):
         best, expected = best_allowed(scores, K, mask)
-        got_labels, got = predictor.top_k(case.X, K, allowed=mask)
+        got_labels, got = predictor.top_k(X, K, allowed=mask)
         same = (got_labels == labels[best]) & ((got == expected) | np.isnan(expected))
         for row in np.flatnonzero(~same.all(axis=1))[:1].tolist():
             raise MismatchError(

@@ -9,7 +9,7 @@ import numpy as np
 
 from flatwood.checking.cases import Case, take_rows
 from flatwood.checking.referee import Referee
-from flatwood.checking.top import SELECTING_STRATEGIES, check_top_k
+from flatwood.checking.top import check_top_k
 from flatwood.errors import MismatchError
 from flatwood.ir import Model
 from flatwood_runtime import load, read_info
@@ -56,8 +56,7 @@ def run_trials(model: Model, cases: Iterable[Case], predictors: Predictors) -> C
                         f"the compiled file refuses what {case.judge} accepts ({case.form}, {how}): {error}"
                     ) from error
                 referee.compare(name, answer, start, stop, how)
-            if case.X is not None and predictor.info.get("strategy") in SELECTING_STRATEGIES:
-                check_top_k(predictor, case, isa)
+            check_top_k(model, predictor, case, isa)
         rows_by_judge[case.judge] += n_rows
     return rows_by_judge
 
