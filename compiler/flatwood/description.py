@@ -68,7 +68,9 @@ def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
 
 def _input(model: ir.Model) -> dict[str, Any]:
     schema = model.schema
+    weighted = [asdict(block) | {"columns": _runs(block.columns)} for block in schema.weighted]
     return {
+        **({"weighted": weighted} if weighted else {}),
         **({"text": _text(model.text)} if model.text else {}),
         "n_inputs": schema.n_inputs,
         "names": schema.names,

@@ -184,6 +184,11 @@ class Inputs:
 
     def _groups_of(self, X: Any) -> int:
         """The precision groups that a numeric array passes. `Rows` sees to those of floats."""
+        if X.dtype.kind in "iu" and "weighted" in self.schema:
+            from flatwood_runtime.weighted import check_array
+
+            self.check_shape(X.shape)
+            check_array(self.schema["weighted"], X)
         if X.dtype.kind == "f" or not self.schema["precision_groups"]:
             return 0
         return self.precision_groups.of_array(X.dtype)

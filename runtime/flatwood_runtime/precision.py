@@ -31,7 +31,7 @@ class PrecisionGroups:
 
     def __init__(self, schema: dict[str, Any]) -> None:
         self._groups = read_groups(list_groups(schema))
-        self._scales = schema["scales_in_input_type"]
+        self._scales, self._weighted = schema["scales_in_input_type"], schema.get("weighted")
 
     def of_array(self, dtype: DType) -> int:
         types = frozenset([dtype])
@@ -43,6 +43,10 @@ class PrecisionGroups:
         self, columns: Sequence[Any], type_of: Callable[[Any], DType], library: str = "pandas"
     ) -> int:
         """`type_of` gives the type of the NumPy array that a column would become."""
+        if self._weighted:
+            from flatwood_runtime.weighted import check_table
+
+            check_table(self._weighted, columns, type_of)
         mask = 0
         for bit, (members, test, beside) in enumerate(self._groups):
             group = map(columns.__getitem__, members)
@@ -68,6 +72,8 @@ def _passes(test: str, beside: str, types: frozenset[DType], container: str) -> 
     if test == "numeric as array":
         has_booleans = any(dtype.kind == "b" for dtype in types)
         return common != "object" and not (container == "pandas" and has_booleans and len(types) > 1)
+    if test.startswith("not "):
+        return container != "polars" if test == "not polars" else np.dtype(bool) not in types
     if test.startswith("integer"):
         return "int" in common and (test == "integer" or container == "array")
     return common == "float32"

@@ -2,7 +2,9 @@
 
 from typing import Literal, NamedTuple, TypeAlias
 
-TypeTest: TypeAlias = Literal["float32", "float32 as array", "integer", "integer array", "numeric as array"]
+TypeTest: TypeAlias = Literal[
+    "float32", "float32 as array", "integer", "integer array", "numeric as array", "not boolean", "not polars"
+]
 
 
 class Group(NamedTuple):
@@ -17,6 +19,7 @@ class Group(NamedTuple):
         "integer array": the same, and the input is no table.
         "numeric as array": the columns do not become an array of objects, as pandas makes of booleans
         beside numbers.
+        "not boolean", "not polars": no column is boolean; the input is no Polars table.
     beside: the type of other values that share an array with the columns.
     """
 

@@ -40,6 +40,21 @@ class Categories:
 
 
 @dataclass(frozen=True)
+class Weighted:
+    """Input columns that the source multiplies by a weight while they still have the user's types.
+
+    factor: what integers are multiplied by in their own type, where they can overflow; else None.
+    weight_type: the weight's NumPy type, or None for a Python number.
+    by_column: a table is still a table then, so each column is rounded in its own type.
+    """
+
+    columns: tuple[int, ...]
+    factor: int | None
+    weight_type: str | None
+    by_column: bool
+
+
+@dataclass(frozen=True)
 class Schema:
     """The input of a model.
 
@@ -76,6 +91,7 @@ class Schema:
     ignored: Sequence[int] = ()
     takes_own_codes: Sequence[int] = ()
     first_feature: int | None = None
+    weighted: Sequence[Weighted] = ()
 
     def __post_init__(self) -> None:
         count = self.n_inputs

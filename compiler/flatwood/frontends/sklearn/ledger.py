@@ -12,7 +12,7 @@ from flatwood.frontends.catboost.columns import hash_of
 from flatwood.frontends.contract import Features
 from flatwood.ir import Builder, Categories, Schema, Slots
 from flatwood.ir.arrays import Ints
-from flatwood.ir.schema import Category, FloatName
+from flatwood.ir.schema import Category, FloatName, Weighted
 from flatwood.ir.steps import Layout
 
 # The code of a label that no step knows. It is not NaN, which encoders and imputers treat apart.
@@ -37,6 +37,7 @@ class Ledger:
         self.builder = builder
         self.has_oracle = True
         self.texts: dict[float, Category] = {}
+        self.weighted: list[Weighted] = []
         self._features = features
         self._names: tuple[str, ...] | None = None
         self._spaces_as_underscores = False
@@ -211,6 +212,7 @@ class Ledger:
             keeps_objects=True,
             ignored=np.flatnonzero(~self._is_used).tolist(),
             takes_own_codes=np.flatnonzero(self._takes_own_codes).tolist(),
+            weighted=tuple(self.weighted),
         )
 
     def _hash(self, column: int, label: Category) -> float:

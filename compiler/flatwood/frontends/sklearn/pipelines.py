@@ -10,7 +10,7 @@ from sklearn.utils import get_tags
 from sklearn.utils._set_output import _get_output_config
 
 from flatwood.errors import ModelError, UnsupportedModelError
-from flatwood.frontends.sklearn import dispatch, scalers
+from flatwood.frontends.sklearn import dispatch, weights
 from flatwood.frontends.sklearn.heads import Head
 from flatwood.frontends.sklearn.matrix import Matrix
 
@@ -42,8 +42,8 @@ def column_transformer(estimator: Any, matrix: Matrix) -> Matrix:
         if len(positions) and not (isinstance(transformer, str) and transformer == "drop"):
             with dispatch.position(f"transformer {number} ({name!r})", estimator):
                 block = dispatch.transform(transformer, matrix.take(positions))
-            weight = (estimator.transformer_weights or {}).get(name)
-            blocks.append(block if weight is None else scalers.weigh(block, weight))
+                weight = (estimator.transformer_weights or {}).get(name)
+                blocks.append(block if weight is None else weights.weigh(block, weight))
     if not blocks:
         raise ModelError("the ColumnTransformer drops every column")
     for block in blocks:

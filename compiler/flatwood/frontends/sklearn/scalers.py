@@ -37,18 +37,6 @@ def robust(scaler: Any, matrix: Matrix) -> Matrix:
     return _scale(matrix, dense, [("multiply", 1.0 / scaler.scale_)] if scaler.with_scaling else [])
 
 
-def weigh(matrix: Matrix, weight: float) -> Matrix:
-    """Apply one of a ColumnTransformer's `transformer_weights`."""
-    # Unlike a Python number, a NumPy one takes part in type promotion.
-    is_wide = (np.ones(1, np.float32) * weight).dtype != np.float32
-    precision = None if is_wide else matrix.common_type.precision
-    slots = matrix.builder.apply(
-        "multiply", matrix.numbers(), weight, precision=precision, round_constants=True
-    )
-    _carry_bounds(matrix, slots, [("multiply", weight)])
-    return matrix.with_values(slots, ColumnType(precision))
-
-
 def _clip(scaler: Any, low: float, high: float) -> list[Operation]:
     return [("at_least", low), ("at_most", high)] if getattr(scaler, "clip", False) else []
 
@@ -63,11 +51,11 @@ def _scale(
         apply = partial(matrix.builder.apply, precision=precision, round_constants=casts, only=only)
         for operation, constants in dense if layout == "dense" else sparse:
             slots = apply(operation, slots, np.asarray(constants, np.float64))
-    _carry_bounds(matrix, slots, dense)
+    carry_bounds(matrix, slots, dense)
     return matrix.with_values(slots, ColumnType(precision))
 
 
-def _carry_bounds(matrix: Matrix, results: Any, operations: Sequence[Operation]) -> None:
+def carry_bounds(matrix: Matrix, results: Any, operations: Sequence[Operation]) -> None:
     """Small values, such as one-hot columns, stay small, and then need no check before the model."""
     known = matrix.ledger.ranges(matrix.slots)
     largest, is_sound = known["largest"], np.ones(len(results), bool)

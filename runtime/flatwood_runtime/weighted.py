@@ -1,0 +1,61 @@
+"""Refuses input that a ColumnTransformer's weights would not multiply as the compiled model does.
+
+The source multiplies in each column's own type, and a row of floats cannot say what those were.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from flatwood_runtime.native import FLOAT32, FLOAT64, Array
+
+_REMEDY = "convert the columns that have `transformer_weights` to float64"
+
+
+def check_array(blocks: list[dict[str, Any]], X: Any) -> None:
+    """X: integers, dense or sparse. blocks: see `flatwood.ir.schema.Weighted`."""
+    for block in blocks:
+        dtype = np.result_type(X.dtype, block["weight_type"] or bool)
+        for column in _columns_of(block) if block["factor"] and dtype.kind in "iu" else ():
+            values = X.tocsr()[:, [column]].toarray() if hasattr(X, "tocsr") else X[:, column]
+            _check_integers(values.ravel(), dtype, block["factor"], column)
+
+
+def check_table(blocks: list[dict[str, Any]], columns: Sequence[Any], type_of: Callable[[Any], Any]) -> None:
+    for block in blocks:
+        types = set()
+        for column in _columns_of(block):
+            values = columns[column]
+            # The nullable types of pandas wrap around, too.
+            dtype = getattr(getattr(values, "dtype", None), "numpy_dtype", type_of(values))
+            if block["factor"] and dtype.kind in "iu":
+                _check_integers(np.asarray(values, FLOAT64), dtype, block["factor"], column)
+            types.add(dtype)
+        if block["by_column"] and _is_ambiguous(types, block["weight_type"]):
+            names = " and ".join(sorted(map(str, types)))
+            raise ValueError(f"cannot weight a table's {names} columns as the source would; {_REMEDY}")
+
+
+def _is_ambiguous(types: set[np.dtype[Any]], weight_type: str | None) -> bool:
+    """Whether a table's products could have other types than an array's, and one of them be float32."""
+    if weight_type is None:
+        return FLOAT32 in types and len(types) > 1
+    # Only pandas takes a NumPy weight for a Python number.
+    narrow = {dtype for dtype in types if np.result_type(dtype, FLOAT32) == FLOAT32}
+    return FLOAT32 in narrow or (bool(narrow) and weight_type != "float64")
+
+
+def _columns_of(block: dict[str, Any]) -> Iterator[int]:
+    return (column for start, stop in block["columns"] for column in range(start, stop))
+
+
+def _check_integers(values: Array, dtype: np.dtype[Any], factor: int, column: int) -> None:
+    products, limits = values * float(factor), np.iinfo(dtype)
+    for row in np.flatnonzero((products < limits.min) | (products > limits.max))[:1]:
+        raise ValueError(
+            f"row {row}, column {column}: {values[row]:.0f} times the weight {factor} overflows {dtype}, "
+            f"and the source would wrap around; {_REMEDY}"
+        )
