@@ -59,6 +59,9 @@ MODELS = {
     "dense-only": lambda: make_pipeline(
         TfidfVectorizer(), TruncatedSVD(4), StandardScaler(), HistGradientBoostingClassifier(max_iter=3)
     ),
+    "lsa": lambda: make_pipeline(TfidfVectorizer(), TruncatedSVD(8), Normalizer(copy=False), LinearSVC()),
+    "max-norm": lambda: make_pipeline(CountVectorizer(), Normalizer("max"), LinearSVC()),
+    "selected-svd": lambda: make_pipeline(CountVectorizer(), SelectKBest(chi2), TruncatedSVD(), LinearSVC()),
     "xgboost": lambda: make_pipeline(HashingVectorizer(n_features=16), booster("xgboost", "XGBClassifier")),
     "lightgbm": lambda: make_pipeline(TfidfVectorizer(), booster("lightgbm", "LGBMClassifier")),
 }
@@ -117,8 +120,7 @@ class Stemming(CountVectorizer):
         ([CountVectorizer(dtype=np.uint8)], "dtype=uint8"),
         ([Stemming()], "Stemming replaces `build_analyzer`"),
         ([TfidfVectorizer(), TfidfTransformer(sublinear_tf=True)], "step 2 .*needs plain counts"),
-        ([CountVectorizer(), Normalizer("max")], "norm='max'"),
-        ([CountVectorizer(), TruncatedSVD(), Normalizer()], "step 3 .*Normalizer is not a supported"),
+        ([CountVectorizer(), SelectKBest(chi2), TfidfTransformer()], "step 3 .*TfidfTransformer is not"),
     ],
 )
 def test_refusals_name_the_cause(steps, message):

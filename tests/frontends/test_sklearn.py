@@ -70,7 +70,8 @@ def raises(call, *arguments):
 
 
 CHECKED = """tree extra-tree-best isolation boosting hist hist-numeric-categories Ridge ada-binary bagging
-    standard max-abs min-max imputer imputer-marker SelectKBest VarianceThreshold one-hot-numbers"""
+    standard max-abs min-max imputer imputer-marker SelectKBest VarianceThreshold one-hot-numbers
+    normalizer-max"""
 
 
 @pytest.mark.parametrize("name", CHECKED.split())

@@ -11,6 +11,7 @@ from sklearn import ensemble, feature_selection, linear_model, model_selection, 
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
+from sklearn.decomposition import TruncatedSVD
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
@@ -19,6 +20,7 @@ from sklearn.preprocessing import (
     FunctionTransformer,
     MaxAbsScaler,
     MinMaxScaler,
+    Normalizer,
     OneHotEncoder,
     OrdinalEncoder,
     RobustScaler,
@@ -222,6 +224,12 @@ add("min-max", make_pipeline(MinMaxScaler((-0.3, 0.7), clip=True), hist()), data
 add("max-abs", make_pipeline(MaxAbsScaler(), forest), data=single)
 add("max-abs-xgboost", lambda: make_pipeline(MaxAbsScaler(), xgb()), "binary", with_nan)
 add("robust", make_pipeline(RobustScaler(with_centering=False), MaxAbsScaler(), forest))
+add("svd", make_pipeline(TruncatedSVD(3), forest))
+add("svd-float32", make_pipeline(TruncatedSVD(3), Normalizer(), logistic), "three", single)
+add("svd-gblinear", lambda: make_pipeline(TruncatedSVD(3), xgb(booster="gblinear")), "binary")
+add("svd-linear-leaves", lambda: make_pipeline(TruncatedSVD(3), lgbm(linear_tree=True)), "binary", single)
+add("normalizer-l1", make_pipeline(Normalizer("l1"), hist()))
+add("normalizer-max", make_pipeline(Normalizer("max"), forest), data=single)
 add("imputer", make_pipeline(SimpleImputer(add_indicator=True), StandardScaler(), hist()), data=with_nan)
 add("imputer-marker", make_pipeline(SimpleImputer(missing_values=-3, add_indicator=True), forest))
 add(
@@ -279,6 +287,7 @@ marked = make_pipeline(
     SimpleImputer(missing_values="vet", strategy="constant", add_indicator=True), lenient()
 )
 add("impute-marker", encoded(marked), data=lambda: table().fillna(dict.fromkeys(LABELS, "-")))
+add("one-hot-svd", make_pipeline(encoded(lenient())[0], TruncatedSVD(3), forest), data=table)
 add("target-classes", encoded(TargetEncoder(), logistic), "texts", table)
 add("one-hot-sparse", encoded(lenient(), logistic, sparse_threshold=1), "binary", table)
 add(

@@ -9,6 +9,7 @@ from flatwood.checking.paths import MIN_ROWS, Paths, choose_splits
 from flatwood.checking.values import ColumnValues, Pool
 from flatwood.ir import Evaluation, Linear, Model
 from flatwood.ir.arrays import Floats
+from flatwood.ir.projection import Project
 
 MAX_ROWS = 2048
 FEWEST_ROWS = 4
@@ -19,6 +20,8 @@ MAX_PATH_TESTS = 1 << 18
 MAX_FOCUS = 4096
 # A model with more forests has rows aimed at this many. The rows go through all of them.
 MAX_FORESTS = 16
+# Beyond this a projection may overflow in only some orders, and the next step then refuses the row.
+LARGEST_PROJECTED = 1e15
 
 
 def affordable_rows(model: Model, max_node_visits: float) -> int:
@@ -55,6 +58,8 @@ def sample_rows(
     for path in paths:
         path.steer(rows[start : start + path.n_rows], spare)
         start += path.n_rows
+    if any(isinstance(step, Project) for step in model.columns):
+        rows = rows.clip(-LARGEST_PROJECTED, LARGEST_PROJECTED)
     accepted: Floats = rows[Evaluation(model, rows, sparse).run(model.columns).refused_at < 0]
     return accepted[rng.permutation(len(accepted))]
 

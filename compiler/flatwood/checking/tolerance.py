@@ -1,8 +1,8 @@
 """How far a compiled file's answers may lie from the source library's.
 
 Sums of leaves, and whatever exact arithmetic makes of them on the way to the raw scores, may not
-differ at all. Two things are inexact: a linear sum whose order is free, and the C library's `exp`,
-`log1p` and `pow`. Each opens an interval, which is carried through the head.
+differ at all. Two things are inexact: a sum whose order is free, in a linear model or a projection, and
+the C library's `exp`, `log1p` and `pow`. Each opens an interval, which is carried to the answers.
 """
 
 from collections.abc import Collection, Sequence
@@ -12,10 +12,12 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+from flatwood.checking import drift
 from flatwood.checking.lineage import applies
 from flatwood.ir import Evaluation, Group, Linear, Model
 from flatwood.ir.arrays import Bools, Floats, Slots, to_float32
 from flatwood.ir.model import Scorer
+from flatwood.ir.projection import Project, projected_slots
 from flatwood.ir.sparse import SparseLinear, SparseScorer
 from flatwood.ir.steps import INEXACT_OPERATIONS, Apply, Reader, Reduce, Step, is_slots
 
@@ -25,9 +27,9 @@ LINK_EPS = 64
 
 def exact_slots(model: Model) -> Bools:
     """(n_slots,) the raw scores that must match bit for bit."""
-    inexact = np.zeros(model.n_slots, bool)
+    inexact = projected_slots(model.columns, model.n_slots)
     for scorer in model.scorers:
-        inexact[scorer.results] = _has_free_order(scorer)
+        inexact[scorer.results] = _has_free_order(scorer) or inexact[scorer.reads].any()
     for step in model.head:
         if isinstance(step, Apply):
             reads_inexact = inexact[step.reads].reshape(-1, len(step.results)).any(axis=0)
@@ -58,8 +60,16 @@ class Intervals:
         # Otherwise a link that is wrongly in float32 would be its own excuse.
         self._has_float32_scores = any(map(_may_be_float32, model.scorers))
         self.low, self.high = evaluation.values.copy(), evaluation.values.copy()
+        is_projected = projected_slots(model.columns, model.n_slots)
         with np.errstate(all="ignore"):
+            for step in model.columns:
+                if isinstance(step, Project):
+                    self._widen(step.results, drift.of_projection(step, self.low, self.high))
+                elif is_projected[step.results].any():
+                    self._carry(step)
             for scorer in model.scorers:
+                if is_projected[scorer.reads].any():
+                    self._widen(scorer.results, drift.of_scorer(scorer, self.low, self.high))
                 if _has_free_order(scorer):
                     self._widen(scorer.results, self._linear_error(scorer))
             for step in model.head:

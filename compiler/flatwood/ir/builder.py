@@ -12,8 +12,9 @@ from flatwood.ir.arrays import Floats, Ints, Slots, ensure, offsets_of
 from flatwood.ir.linear import Linear, Sparsity
 from flatwood.ir.model import Model, Output, Scorer, Source
 from flatwood.ir.precision import Precision
+from flatwood.ir.projection import Project
 from flatwood.ir.schema import Schema
-from flatwood.ir.sparse import SparseLinear, SparseScorer, as_csr
+from flatwood.ir.sparse import MAX_DENSE_WEIGHTS, Csr, SparseLinear, SparseScorer, as_csr
 from flatwood.ir.steps import (
     Apply,
     HashLookup,
@@ -94,6 +95,10 @@ class Builder:
         sources = np.atleast_2d(sources)
         return self._add(Reduce(self._new(len(sources)), sources, operation))
 
+    def project(self, sources: Slots, weights: Floats, precision: Precision = None) -> Slots:
+        """See `Project`."""
+        return self._add(Project(self._new(weights.shape[1]), sources, weights, precision))
+
     def sort(self, sources: Slots) -> Slots:
         return self._add(Sort(self._new(len(sources)), sources))
 
@@ -119,15 +124,19 @@ class Builder:
     def linear(
         self,
         features: Slots,
-        weights: Floats,
+        weights: Floats | Csr,
         intercept: Floats,
         ordered: bool = False,
         sparse: Sparsity = "never",
     ) -> Slots:
-        """See `Linear`. On the terms of a text, it is a `SparseLinear`."""
-        if self._text and sparse == "input" and not ordered and (np.diff(features) > 0).all():
-            offsets = intercept.astype(np.result_type(weights, intercept, self._text.dtype))
+        """See `Linear`. On a text's terms, or with huge sparse weights, it is a `SparseLinear`."""
+        is_array, terms_of = isinstance(weights, np.ndarray), self._text if sparse == "input" else None
+        is_huge = not is_array and len(features) * len(intercept) > MAX_DENSE_WEIGHTS
+        if (terms_of or is_huge) and not ordered and (np.diff(features) > 0).all():
+            row_type = terms_of.dtype if terms_of else np.float64
+            offsets = intercept.astype(np.result_type(weights.dtype, intercept, row_type))
             return self._add_scorer(SparseLinear(self._new(len(offsets)), features, as_csr(weights), offsets))
+        weights = weights if is_array else as_csr(weights).toarray()
         dtype = weights.dtype if ordered else np.float64
         terms = weights.astype(dtype), intercept.astype(dtype)
         return self._add_scorer(Linear(self._new(len(intercept)), features, *terms, ordered, sparse))

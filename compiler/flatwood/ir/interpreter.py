@@ -8,6 +8,7 @@ import numpy as np
 from flatwood.ir.arrays import Floats, Ints, Slots
 from flatwood.ir.model import Model, Output, Scorer
 from flatwood.ir.precision import Group, Precision
+from flatwood.ir.projection import Project
 from flatwood.ir.steps import Apply, Require, Step
 
 
@@ -45,7 +46,7 @@ class Evaluation:
                 self.refused_at[first_time] = part.inputs[refused[first_time].argmax(axis=1)]
             elif isinstance(part, Apply) and skipped:
                 self.values[:, part.results] = self.read(part.reads[: len(part.results)])
-            elif isinstance(part, Apply):
+            elif isinstance(part, Apply | Project):
                 self.values[:, part.results] = part.evaluate(self.read, self.is_float32(part.precision))
             else:
                 self.values[:, part.results] = part.evaluate(self.read)

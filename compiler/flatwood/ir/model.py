@@ -13,6 +13,7 @@ from flatwood.ir.arrays import Slots, ensure
 from flatwood.ir.forest import Forest
 from flatwood.ir.linear import Linear
 from flatwood.ir.precision import Group, Precision
+from flatwood.ir.projection import Project
 from flatwood.ir.schema import Schema
 from flatwood.ir.sparse import SparseScorer
 from flatwood.ir.steps import Apply, Step
@@ -120,7 +121,7 @@ class Model:
     @cached_property
     def precision_groups(self) -> tuple[Group, ...]:
         """The groups of input columns whose common type matters. Group i is bit i of a mask."""
-        steps = [part for part in self._parts() if isinstance(part, Apply)]
+        steps = [part for part in self._parts() if isinstance(part, Apply | Project)]
         precisions = [step.precision for step in steps] + [out.precision for out in self.outputs.values()]
         return tuple(sorted({group for precision in precisions for group in precision or ()}))
 

@@ -33,6 +33,7 @@ OPERATIONS: dict[str, tuple[int, Callable[..., Any]]] = {
     "copy": (1, lambda x: x),
     "absolute": (1, np.abs),
     "truncate": (1, np.trunc),
+    "sqrt": (1, np.sqrt),
     "exp": (1, np.exp),
     "expf": (1, lambda x: to_float32(np.exp(to_float32(x)))),
     "log1p": (1, np.log1p),

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from flatwood.ir import Model, Slots
 from flatwood.ir.arrays import Ints, round_down
+from flatwood.ir.projection import Project
 from flatwood.ir.steps import Apply, HashLookup, Layout, Lookup, Require, Step
 from flatwood.lowering.program import Program
 from flatwood.lowering.unit import Unit
@@ -47,7 +48,8 @@ def lower_columns(
 
     read = np.unique(np.concatenate([wanted, *(step.reads for step in steps)]))
     read = read[read < schema.n_inputs] if (read < schema.n_inputs).any() else np.zeros(1, int)
-    if spare_inputs and (3 * len(read) >= schema.n_inputs or schema.n_inputs <= 16):
+    leading = _leading_projection(model, steps, read, wanted)
+    if spare_inputs and not leading and (3 * len(read) >= schema.n_inputs or schema.n_inputs <= 16):
         read = np.arange(schema.n_inputs)
 
     layouts = LAYOUTS[: 1 if schema.absent is None else 2]
@@ -59,6 +61,10 @@ def lower_columns(
         programs = {layout: program for layout, program in programs.items() if program.statements}
 
     unit = _reading(model, read) | _screening(screens)
+    if leading:
+        programs["sparse"] = rest = Program("sparse_columns", model, leading.results, steps[1:], "sparse")
+        statement = rest.project(leading, 0, "float32_groups_of(rows)", "count, row, value")
+        unit.constants["PROJECT_STORED(count, row, value)"] = " ".join(statement.split())
     unit.types["feature_t"] = dtype
     unit.constants |= {f"{layout.upper()}_STEPS": layout in programs for layout in LAYOUTS}
     unit.constants["N_VALUES"] = max((program.n_values for program in programs.values()), default=0)
@@ -69,6 +75,14 @@ def lower_columns(
     position = np.full(model.n_slots, -1, np.int32)
     position[features] = np.arange(len(features))
     return Columns(unit, position, len(features))
+
+
+def _leading_projection(model: Model, steps: Sequence[Step], read: Slots, wanted: Slots) -> Project | None:
+    """The first step, if it is a projection that can take a sparse row's entries where they lie."""
+    if model.schema.absent != 0 or not steps or not isinstance(first := steps[0], Project):
+        return None
+    others = np.concatenate([wanted, *(step.reads for step in steps[1:])])
+    return first if np.array_equal(first.sources, read) and (others >= model.schema.n_inputs).all() else None
 
 
 def _lanes(steps: Sequence[Step], n_values: int) -> int:

@@ -1,13 +1,14 @@
 """Turns steps into a C function that runs them on some rows, held as doubles in `v`. See steps.h."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.ir import Model, Slots
+from flatwood.ir import Model, Precision, Slots
 from flatwood.ir.arrays import Floats, Ints, to_float32
+from flatwood.ir.projection import Project
 from flatwood.ir.steps import (
     Apply,
     HashLookup,
@@ -25,6 +26,8 @@ from flatwood.lowering.lookups import fits_a_grid, lower_grid_lookups, lower_has
 from flatwood.lowering.unit import Unit, c_literal
 
 COMPARISONS = ("greater", "greater_equal", "equal")
+# The most sums of a projection that the registers hold.
+WIDEST_BAND = 32
 
 
 class Program:
@@ -69,6 +72,21 @@ class Program:
         lines = "\n".join(body).replace("\n", "\n    ")
         return Unit(tables=self._tables, functions=[f"{signature} {{\n    {lines}\n}}"])
 
+    def project(self, step: Project, first: int, groups: str, terms: str) -> str:
+        """The statement that writes the sums from v[first] on. `terms` are PROJECT's last three arguments."""
+        n_rows, width = step.weights.shape
+        n_bands = -(-width // WIDEST_BAND)
+        band = width if width < 4 else -(-width // (4 * n_bands)) * 4
+        table = f"projection_{step.results[0]}"  # the same in the programs of both layouts, which share it
+        padded = np.pad(step.weights, [(0, 0), (0, n_bands * band - width)])
+        self._tables[table] = padded.reshape(n_rows, n_bands, band).swapaxes(0, 1)
+        arguments = f"v + {first}, {width}, {table}, {n_rows}, {band}, {terms}"
+        return self._in_precision(
+            step.precision,
+            groups,
+            lambda float32: f"PROJECT({'float' if float32 else 'double'}, {arguments})",
+        )
+
     def _translate(self, step: Step) -> None:
         first, count = self.n_values, len(step.results)
         self.n_values += count
@@ -86,6 +104,9 @@ class Program:
                 length = step.sources.shape[1]
                 sources = f"{self._positions(step.sources)} + i * {length}"
                 statement = self._loop(count, f"{result} = op_{step.operation}(v, {sources}, {length});")
+            case Project():
+                value = f"v[{self._integers(self.position[step.sources])}]"
+                statement = self.project(step, first, "float32_groups", f"{len(step.sources)}, i, {value}")
             case Sort():
                 statement = f"op_sort(v + {first}, v, {self._positions(step.sources)}, {count});"
             case WeightedMedian():
@@ -115,10 +136,14 @@ class Program:
                 len(step.results), f"{result} = {f'to_float32({value})' if float32 else value};"
             )
 
-        if not step.precision:
-            return loop(float32=step.precision is not None)
-        mask = f"UINT64_C({self._model.mask_of(step.precision):#x})"
-        return f"if ((float32_groups & {mask}) == {mask})\n    {loop(True)}\nelse\n    {loop(False)}"
+        return self._in_precision(step.precision, "float32_groups", loop)
+
+    def _in_precision(self, precision: Precision, groups: str, code: Callable[[bool], str]) -> str:
+        """`code` gives the statement for float32, or for float64. `groups` is C for the call's mask."""
+        if not precision:
+            return code(precision is not None)
+        mask = f"UINT64_C({self._model.mask_of(precision):#x})"
+        return f"if (({groups} & {mask}) == {mask})\n    {code(True)}\nelse\n    {code(False)}"
 
     def _require(self, step: Require) -> str:
         value = self._values(step.sources)

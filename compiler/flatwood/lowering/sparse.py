@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.ir import Linear, Model
 from flatwood.ir.arrays import Floats, Ints, offsets_of
+from flatwood.ir.projection import projected_slots
 from flatwood.ir.sparse import ITEM_BLOCK, Csr, Gate, LowRank, SparseLinear, SparseScorer, as_csr
 from flatwood.lowering.columns import Columns, lower_columns
 from flatwood.lowering.linear import SHORTEST_RUN
@@ -42,6 +43,10 @@ def lower_sparse(model: Model, scorer: SparseScorer, refuses: bool) -> Kernel:
     if isinstance(scorer, LowRank):
         if not np.array_equal(columns.position[scorer.features], np.arange(columns.n_features)):
             raise UnsupportedModelError("a recommender must be given every item's column; drop the selector")
+        if projected_slots(model.columns, model.n_slots)[scorer.features].any():
+            raise UnsupportedModelError(
+                "a recommender cannot follow a Normalizer or a TruncatedSVD; apply that to the histories"
+            )
         cycles = scorer.factors.size / 16
         return Kernel("low_rank", "low-rank", unit | _low_rank(scorer), cycles, chunk_rows=32, selects=True)
     assert isinstance(scorer, SparseLinear)

@@ -85,6 +85,15 @@ OUTLINE void copy_features(const flatwood_rows *rows, int64_t first, int count, 
 INLINE void read_lanes(const flatwood_rows *rows, bool wide, int64_t first, int count, int lanes,
                        double *restrict v) {
     const int64_t row_stride = rows->row_stride, stride = rows->column_stride;
+#ifdef PROJECT_STORED
+    /* The sparse program starts after its projection, so that the row is never made dense. */
+    if (rows->row_starts) {
+        const int64_t start = row_start(rows, first), n_stored = row_start(rows, first + 1) - start;
+        PROJECT_STORED(n_stored, place_of_input(column_of(rows, start + i)),
+                       value_at(rows->values, wide, start + i));
+        return;
+    }
+#endif
     if (SPARSE_STEPS && rows->row_starts) {
         for (int r = 0; r < lanes; r++)
             read_sparse_row(rows, wide, first + MIN(r, count - 1), v + r, true, lanes);

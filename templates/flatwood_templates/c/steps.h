@@ -31,6 +31,7 @@ INLINE double to_float32(double x) { return copysign(fabsf((float)x), x); }
 INLINE double op_copy(double x) { return x; }
 INLINE double op_absolute(double x) { return fabs(x); }
 INLINE double op_truncate(double x) { return trunc(x); }
+INLINE double op_sqrt(double x) { return sqrt(x); }
 INLINE double op_exp(double x) { return exp(x); }
 INLINE double op_expf(double x) { return expf((float)x); }
 INLINE double op_log1p(double x) { return log1p(x); }
@@ -63,6 +64,26 @@ INLINE double op_sum(const double *values, const int32_t *sources, int count) {
     for (int i = 1; i < count; i++) total += values[sources[i]];
     return total;
 }
+
+#ifdef __GNUC__
+#define UNROLLED_BAND _Pragma("GCC unroll 8")
+#else
+#define UNROLLED_BAND
+#endif
+
+/* Writes `width` weighted sums of `count` terms. Term i is `value` times row `row` of the weights, or nothing
+ * if that is negative. The weights are [bands][n_rows][band], and one band's sums fit in registers. */
+#define PROJECT(sum_t, results, width, weights, n_rows, band, count, row, value)                             \
+    for (int column_ = 0; column_ < (width); column_ += (band)) {                                            \
+        sum_t sums_[band] = {0};                                                                             \
+        for (int64_t i = 0; i < (count); i++) {                                                              \
+            const sum_t x_ = (sum_t)(value);                                                                 \
+            const int64_t row_ = (row), at_ = (int64_t)column_ * (n_rows) + row_ * (band);                   \
+            if (x_ == 0 || row_ < 0) continue;                                                               \
+            UNROLLED_BAND for (int k = 0; k < (band); k++) sums_[k] += x_ * weights[at_ + k];                \
+        }                                                                                                    \
+        for (int k = 0; k < MIN(band, (width)-column_); k++) (results)[column_ + k] = sums_[k];              \
+    }
 
 /* As in NumPy, the first NaN counts as the maximum. */
 INLINE int op_argmax(const double *values, const int32_t *sources, int count) {

@@ -18,6 +18,7 @@ from flatwood.frontends.sklearn import (
     ensembles,
     imputer,
     linear,
+    mixers,
     pipelines,
     scalers,
     trees,
@@ -73,6 +74,8 @@ STEPS: dict[str, Callable[[Any, Matrix], Matrix]] = _by_name(
         scalers.min_max: "MinMaxScaler",
         scalers.max_abs: "MaxAbsScaler",
         scalers.robust: "RobustScaler",
+        mixers.normalizer: "Normalizer",
+        mixers.truncated_svd: "TruncatedSVD",
         imputer.simple: "SimpleImputer",
         encoders.ordinal: "OrdinalEncoder",
         encoders.one_hot: "OneHotEncoder",
@@ -145,7 +148,7 @@ def position(part: str, whole: Any) -> Iterator[None]:
 def _admit(estimator: Any, matrix: Matrix, table: Mapping[str, Converter], role: str) -> Converter:
     """The estimator's converter, once it is known to be supported, fitted and as wide as the matrix."""
     name, base = type(estimator).__name__, base_name(estimator)
-    if base not in table and base in vectorizers.VECTORIZERS | vectorizers.STEPS:
+    if base in (*vectorizers.VECTORIZERS, "TfidfTransformer"):
         raise UnsupportedModelError(f"{name} is not a supported {role} here; {vectorizers.PLACEMENT}")
     if base not in table:
         raise UnsupportedModelError(

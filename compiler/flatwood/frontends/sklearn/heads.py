@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -90,7 +91,7 @@ def inverse_link(builder: Builder, link: Any, scores: Slots, precision: Precisio
 
 def normalise(builder: Builder, terms: Slots, precision: Precision = None) -> Slots:
     """Divide by the sum, or share equally where it is 0."""
-    total = _pairwise_sum(builder, terms)
+    total = pairwise_sum(builder, terms, partial(builder.reduce, "sum"))
     shares = builder.apply("divide", terms, total)
     return builder.apply("select", total, shares, 1 / len(terms), precision=precision)
 
@@ -114,16 +115,23 @@ def place(builder: Builder, slots: Slots, positions: Any, width: int) -> Slots:
     return vector
 
 
-def _pairwise_sum(builder: Builder, terms: Slots) -> Slots:
-    """The sum in NumPy's order along a row: eight running sums, in halves above 128 terms."""
+def pairwise_sum(
+    builder: Builder, terms: Slots, sum_rows: Callable[[Slots], Slots], precision: Precision = None
+) -> Slots:
+    """The sum in NumPy's order along a row: eight running sums, in halves above 128 terms.
+
+    sum_rows: adds each row of (k, n) slots from left to right.
+    """
     count = len(terms)
     if count > 128:
-        half = count // 16 * 8
-        return builder.apply("add", *(_pairwise_sum(builder, part) for part in (terms[:half], terms[half:])))
+        halves = (
+            pairwise_sum(builder, part, sum_rows, precision) for part in np.split(terms, [count // 16 * 8])
+        )
+        return builder.apply("add", *halves, precision=precision)
     if count >= 8:
         whole = count // 8 * 8
-        sums = builder.reduce("sum", terms[:whole].reshape(-1, 8).T)
+        sums = sum_rows(terms[:whole].reshape(-1, 8).T)
         while len(sums) > 1:
-            sums = builder.apply("add", sums[::2], sums[1::2])
+            sums = builder.apply("add", sums[::2], sums[1::2], precision=precision)
         terms = np.concatenate([sums, terms[whole:]])
-    return builder.reduce("sum", terms)
+    return sum_rows(terms[None])

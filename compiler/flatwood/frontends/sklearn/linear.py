@@ -73,7 +73,7 @@ def sgd_classifier(estimator: Any, matrix: Matrix) -> Head:
 
 
 def _scores(estimator: Any, matrix: Matrix) -> tuple[Slots, Precision]:
-    weights = np.atleast_2d(estimator.coef_.toarray() if issparse(estimator.coef_) else estimator.coef_).T
+    weights = (estimator.coef_ if issparse(estimator.coef_) else np.atleast_2d(estimator.coef_)).T
     intercept = np.zeros(weights.shape[1], weights.dtype) + estimator.intercept_
     return weighted_sums(matrix, weights, intercept)
 

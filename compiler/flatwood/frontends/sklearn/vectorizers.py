@@ -17,10 +17,7 @@ FIXED_OPTIONS = {
     "tokenizer": None,
     "preprocessor": None,
 }
-PLACEMENT = (
-    "it must be in the model's outermost Pipeline, which goes: one vectorizer, any weighting steps, "
-    "at most one TruncatedSVD, and the other steps"
-)
+PLACEMENT = "the model's outermost Pipeline must start with one vectorizer, and then any TfidfTransformer"
 
 
 def count(vectorizer: Any) -> Vectoriser:
@@ -49,10 +46,9 @@ def tfidf_step(step: Any, text: Vectoriser) -> Vectoriser:
     return _weighed(text, *["log"] * step.sublinear_tf, idf, step.norm)
 
 
-def normalizer(step: Any, text: Vectoriser) -> Vectoriser:
-    if step.norm not in ("l1", "l2"):
-        raise UnsupportedModelError(f"Normalizer(norm={step.norm!r}) is not supported; use 'l1' or 'l2'")
-    return _weighed(text, step.norm)
+def normalizer(step: Any, text: Vectoriser) -> Vectoriser | None:
+    """None for the "max" norm, which then runs as an ordinary step."""
+    return _weighed(text, step.norm) if step.norm in ("l1", "l2") else None
 
 
 def scaler(step: Any, text: Vectoriser) -> Vectoriser | None:
