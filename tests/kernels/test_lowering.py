@@ -27,6 +27,9 @@ def test_the_chosen_strategy_is_used_and_reads_back(seed, shape, symmetric, stra
     assert lower(optimise(model), strategy).strategy == strategy
 
 
+SWEPT = {"n_trees": 100}
+
+
 def flip(table, position):
     def damage(unit):
         words = unit.tables[table].reshape(-1).view(f"u{unit.tables[table].itemsize}")
@@ -56,7 +59,16 @@ def first_root(unit):
         ("walk", {"n_categorical": 9}, flip("set_bits", lambda unit: len(unit.tables["set_bits"]) - 3)),
         ("circuit", {"n_leaves": 60}, flip("split_table", lambda unit: 0)),
         ("circuit", {"max_depth": 3}, flip("split_table", lambda unit: 0)),
-        ("circuit", {"symmetric": True}, flip("split_table", lambda unit: 0)),
+        (
+            "circuit",
+            {"n_leaves": 60},
+            flip("split_table", lambda unit: 2 * unit.tables["split_starts"][1] - 2),
+        ),
+        ("circuit", {"symmetric": True}, flip("level_keys", lambda unit: 0)),
+        ("circuit", {"symmetric": True}, flip("level_thresholds", lambda unit: 0)),
+        ("circuit", {"symmetric": True}, flip("level_floors", lambda unit: 0)),
+        *(("walk", SWEPT, flip("sweep_table", lambda unit, field=field: 64 * field)) for field in range(4)),
+        ("walk", SWEPT, flip("sweep_floors", lambda unit: 0)),
         ("circuit", {}, flip("test_ranks", lambda unit: 2)),
         ("circuit", {}, flip("scale_cuts", lambda unit: 18)),
         ("circuit", {"compare": np.float64}, flip("exact_cuts", lambda unit: 18)),

@@ -28,6 +28,11 @@ FORESTS = {
     "symmetric, sets": ("auto", {"symmetric": True, "n_leaves": 64, "width": 2, "n_categorical": 2}),
     "symmetric, ten levels": ("auto", {"symmetric": True, "n_leaves": 1024, "n_trees": 9, "compare": F64}),
     "linear leaves, sets": ("auto", {"linear": True, "compare": F64, "n_categorical": 3, "n_leaves": 30}),
+    "swept, over 128 keys, sets": (
+        "auto",
+        {"n_trees": 700, "n_features": 200, "n_categorical": 2, "n_leaves": 9},
+    ),
+    "swept, symmetric": ("walk", {"symmetric": True, "n_leaves": 256, "n_trees": 130, "n_bundles": 2}),
     "only sets": ("auto", {"n_features": 2, "n_categorical": 2, "compare": F64}),
     "single leaves": ("auto", {"n_leaves": 1, "compare": F64}),
     "shared leaves, many features": ("walk", {"n_leaves": 600, "n_values": 3, "n_features": 300, "width": 2}),
@@ -36,7 +41,7 @@ FORESTS = {
         "walk",
         {"n_leaves": 400, "n_trees": 2, "compare": F64, "n_features": 2000},
     ),
-    "out of cache": ("walk", {"n_leaves": 9000, "n_trees": 16}),
+    "out of cache": ("walk", {"n_leaves": 9000, "n_trees": 32}),
     "branches": ("if-else", {"n_categorical": 3, "width": 2, "sums": F32}),
     "branches, doubles, linear": ("if-else", {"compare": F64, "linear": True}),
 }

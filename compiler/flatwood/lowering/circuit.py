@@ -1,4 +1,4 @@
-"""Lowers a forest to the tables of circuit.h and circuit_tests.h."""
+"""Lowers a forest to the tables of circuit.h and its parts."""
 
 from typing import Any
 
@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from flatwood.ir import Forest
 from flatwood.ir.arrays import Ints, offsets_of
+from flatwood.lowering.byte_keys import byte_tests, lower_byte_keys
 from flatwood.lowering.shapes import Shape, depths_of, spans_of
 from flatwood.lowering.splits import Splits
-from flatwood.lowering.unit import Unit
+from flatwood.lowering.unit import Unit, narrowest
 
 MAX_LEAVES = 4096
 MAX_FULL_DEPTH = 7
 MAX_SYMMETRIC_DEPTH = 16
-ALL_ROWS, NO_ROWS, FIRST_SPLIT = range(3)  # slots
 SLOT_SCALE = 8
 SPLITS_AT_ONCE = 8
 SPLITS_AHEAD = 32  # how early the kernel prefetches a split's test
@@ -22,29 +22,24 @@ SPLITS_AHEAD = 32  # how early the kernel prefetches a split's test
 
 def lower_circuit(splits: Splits, shape: Shape) -> Unit:
     forest = splits.forest
-    test, unit = _number_tests(splits)
-    test_type = np.uint16 if unit.constants["N_TESTS"] <= 1 << 16 else np.uint32
-
     # Trees that add to the same outputs run together, in their stored order.
     order = np.argsort(forest.tree_output, kind="stable")
     place = np.argsort(order)[forest.tree]
-    if shape == Shape.FREE:
-        leaf_bits = int(forest.n_leaves.max() - 1).bit_length()
-        table, starts = _free_splits(forest, test, order, place, test_type)
-        unit |= Unit({"SPLITS_AHEAD": SPLITS_AHEAD}, {"split_starts": starts.astype(np.uint32)})
-    else:
-        leaf_bits = max(1, forest.depth)
-        table = (_full_splits if shape == Shape.FULL else _symmetric_splits)(forest, test, place).astype(
-            test_type
-        )
-
     bundles = np.searchsorted(forest.tree_output[order], np.arange(0, len(forest.base) + 1, forest.width))
-    tables = {
-        "split_table": table,
-        "tree_order": order.astype(np.int32),
-        "bundle_starts": bundles.astype(np.int32),
-    }
-    return unit | Unit({"SHAPE": shape.value, "LEAF_BITS": leaf_bits}, tables, {"test_t": test_type})
+    leaf_bits = int(forest.n_leaves.max() - 1).bit_length() if shape == Shape.FREE else max(1, forest.depth)
+    unit = Unit(
+        {"SHAPE": shape.value, "LEAF_BITS": leaf_bits},
+        {"tree_order": order.astype(np.int32), "bundle_starts": bundles.astype(np.int32)},
+    )
+    if shape == Shape.SYMMETRIC:
+        return unit | _symmetric_levels(splits, place)
+
+    test, tests = _number_tests(splits)
+    test_type = np.uint16 if tests.constants["N_TESTS"] <= 1 << 16 else np.uint32
+    unit |= tests | Unit(types={"test_t": test_type})
+    if shape == Shape.FREE:
+        return unit | _free_splits(forest, test, order, place, test_type)
+    return unit | Unit(tables={"split_table": _full_splits(forest, test, place).astype(test_type)})
 
 
 def _number_tests(splits: Splits) -> tuple[Ints, Unit]:
@@ -84,31 +79,17 @@ def _number_tests(splits: Splits) -> tuple[Ints, Unit]:
     return test, Unit(constants, tables)
 
 
-def _free_splits(forest: Forest, test: Ints, order: Ints, place: Ints, test_type: type) -> tuple[Ints, Ints]:
-    """The `split` records of circuit.h as 16-bit words, and where each tree's records start."""
-    n_leaves = forest.n_leaves[order]
-    starts = offsets_of(-(-n_leaves // SPLITS_AT_ONCE) * SPLITS_AT_ONCE)
-    nodes = np.flatnonzero(forest.is_split)
-    nodes = nodes[np.argsort(place[nodes], kind="stable")]  # level order within each tree
-    tree = place[nodes]
-    number = np.arange(len(nodes)) - offsets_of(n_leaves - 1)[tree]
-
-    spans = spans_of(forest, Shape.FREE)
-    slot_of_mark = np.full(starts[-1] + 1, NO_ROWS)
-    slot_of_mark[starts[:-1]] = ALL_ROWS
-    slot_of_mark[starts[tree] + spans.high[forest.left[nodes]]] = FIRST_SPLIT + number
-    low = slot_of_mark[starts[tree] + spans.low[nodes]]
-    high = np.where(
-        spans.high[nodes] < n_leaves[tree], slot_of_mark[starts[tree] + spans.high[nodes]], NO_ROWS
+def _free_splits(forest: Forest, test: Ints, order: Ints, place: Ints, test_type: type) -> Unit:
+    """The `split` records of circuit_marks.h: one for each leaf, from each tree's right to its left."""
+    spans, nodes = spans_of(forest, Shape.FREE), np.flatnonzero(forest.is_split)
+    sizes = -(-forest.n_leaves[order] // SPLITS_AT_ONCE) * SPLITS_AT_ONCE
+    starts, tree = offsets_of(sizes), place[nodes]
+    table = np.zeros((starts[-1] + SPLITS_AHEAD, 2), test_type)
+    records = starts[tree + 1] - spans.high[forest.left[nodes]]
+    table[records, 0], table[records, 1] = test[nodes], (1 + sizes[tree] - spans.high[nodes]) * SLOT_SCALE
+    return Unit(
+        {"SPLITS_AHEAD": SPLITS_AHEAD}, {"split_table": table, "split_starts": starts.astype(np.uint32)}
     )
-
-    fields = [("test", test_type), ("low", np.uint16), ("high", np.uint16), ("mark", np.uint16)]
-    table = np.zeros(starts[-1] + SPLITS_AHEAD, np.dtype(fields, align=True))
-    table["mark"][: starts[-1]] = slot_of_mark[:-1] * SLOT_SCALE
-    records = starts[tree] + number
-    table["test"][records] = test[nodes]
-    table["low"][records], table["high"][records] = low * SLOT_SCALE, high * SLOT_SCALE
-    return table.view(np.uint16), starts
 
 
 def _full_splits(forest: Forest, test: Ints, place: Ints) -> Ints:
@@ -122,8 +103,14 @@ def _full_splits(forest: Forest, test: Ints, place: Ints) -> Ints:
     return table
 
 
-def _symmetric_splits(forest: Forest, test: Ints, place: Ints) -> Ints:
+def _symmetric_levels(splits: Splits, place: Ints) -> Unit:
+    forest, tests = splits.forest, byte_tests(splits)
     nodes = np.flatnonzero(forest.is_split)
-    table = np.zeros((forest.n_trees, max(1, forest.depth)), np.int64)
-    table[place[nodes], depths_of(forest)[nodes]] = test[nodes]
-    return table
+    node = np.full((forest.n_trees, max(1, forest.depth)), forest.n_nodes)
+    node[place[nodes], depths_of(forest)[nodes]] = nodes
+    tables = {
+        "level_keys": narrowest(tests.key[node]),
+        "level_thresholds": tests.threshold[node],
+        "level_floors": tests.floor[node],
+    }
+    return lower_byte_keys(splits) | Unit(tables=tables)

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from flatwood.ir import Forest
+from flatwood.lowering.byte_keys import count_byte_keys
 from flatwood.lowering.shapes import Shape
 from flatwood.lowering.splits import Splits
+from flatwood.lowering.sweep import can_sweep, count_steps
 from flatwood.lowering.walk import Keys
 from flatwood.lowering.walk_layout import steps_by_depth
 
 PLANE_ROWS = 256
 PLANE_BYTES = 32
+ADD_LATENCY = 3
 CACHE_BYTES = 1 << 19
 # Past this, one thread's planes of tests would take over 32 MB.
 MAX_TESTS = 1 << 19
@@ -33,9 +36,9 @@ class Cost:
 def split_cycles(forest: Forest, shape: Shape) -> float:
     """What finding every tree's leaves costs the circuit, for one plane of rows."""
     if shape == Shape.FREE:
-        return 4.3 * (forest.n_nodes / 2 + 4 * forest.n_trees) + 40 * forest.n_trees
-    per_tree = 2 * 2**forest.depth if shape == Shape.FULL else 4 * forest.depth
-    return float(forest.n_trees * (per_tree + 30))
+        return 3.4 * (forest.n_nodes / 2 + 4 * forest.n_trees) + 45 * forest.n_trees
+    per_tree = 2 * 2**forest.depth + 30 if shape == Shape.FULL else 4 * forest.depth + 4
+    return float(forest.n_trees * per_tree)
 
 
 def circuit_cost(splits: Splits, shape: Shape) -> Cost:
@@ -43,25 +46,47 @@ def circuit_cost(splits: Splits, shape: Shape) -> Cost:
     n_tests = len(scales.cuts) + len(forest.sets)
     if n_tests > MAX_TESTS:
         return Cost(np.inf, np.inf)
+    ranking = np.minimum(2 + np.diff(scales.offsets) / 16, 5).sum() + 4 * len(splits.set_features)
+    if shape == Shape.SYMMETRIC:
+        testing = forest.n_trees * forest.depth / 24 + 2 * len(forest.sets)
+        return Cost(
+            60 * len(scales.feature) + split_cycles(forest, shape), ranking + testing + _adding(forest)
+        )
     cache_misses = 1 if n_tests * PLANE_BYTES < CACHE_BYTES else 2
     making_tests = 130 * len(scales.feature) + 3.5 * n_tests + len(forest.sets.members)
-    ranking = np.minimum(2 + np.diff(scales.offsets) / 16, 5).sum() + 4 * len(splits.set_features)
     return Cost(cache_misses * (making_tests + split_cycles(forest, shape)), ranking + _adding(forest))
 
 
-def walk_cost(splits: Splits, shape: Shape, keys: Keys) -> Cost:
+def walk_cycles(splits: Splits, shape: Shape, keys: Keys) -> float:
+    """What one row costs the walk."""
     forest = splits.forest
     if shape == Shape.FREE:
         table_bytes = forest.n_nodes * NODE_BYTES[keys]
-        per_step = 2.8 + min(1.2, table_bytes / CACHE_BYTES / 2)
-        per_tree = (steps_by_depth(forest).sum() + 3) * per_step
+        per_step = 2.6 + np.log2(1 + table_bytes / CACHE_BYTES) / 2
+        per_tree = (steps_by_depth(forest).sum() + 3) * per_step + ADD_LATENCY
     else:
-        per_tree = forest.depth * (1.5 if shape == Shape.SYMMETRIC else 2.5)
+        # This walk adds its leaves while it finds the next ones.
+        per_tree = max(ADD_LATENCY, forest.depth * (2 if shape == Shape.SYMMETRIC else 2.9))
     per_tree *= 1.6 if len(splits.set_splits) else 1
     making_keys = (
         14 * len(splits.scales.feature) if keys == Keys.RANKS else NODE_BYTES[keys] / 16 * splits.n_features
     )
-    return Cost(0, float(making_keys + forest.n_trees * (per_tree + 3) + _adding(forest)))
+    return float(making_keys + forest.n_trees * per_tree + _adding(forest))
+
+
+def sweep_cycles(splits: Splits, shape: Shape) -> float:
+    """What one row costs the sweep, or infinity if it cannot take the forest."""
+    forest = splits.forest
+    if not can_sweep(splits, shape):
+        return np.inf
+    n_keys = count_byte_keys(splits)
+    per_step = 5 + 1.8 * np.ceil(n_keys / 16)
+    return float(
+        10 * n_keys
+        + count_steps(forest, shape).sum() * per_step
+        + ADD_LATENCY * forest.n_trees
+        + _adding(forest)
+    )
 
 
 def _adding(forest: Forest) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 
 from flatwood.errors import UsageError
 from flatwood.ir import Forest, Model
-from flatwood.lowering import circuit, if_else, leaves, walk
+from flatwood.lowering import circuit, if_else, leaves, sweep, walk
 from flatwood.lowering.columns import Columns, lower_columns
 from flatwood.lowering.plan import Plan, Strategy, make_plan
 from flatwood.lowering.readback import check_tables
@@ -50,8 +50,15 @@ def _tables(splits: Splits, columns: Columns, plan: Plan) -> Kernel:
     forest = splits.forest
     unit = columns.unit | splits.lower_sets() | plan.leaves.lower(forest, columns)
     unit |= walk.lower_walk(splits, plan.leaves, plan.shape, plan.keys)
-    unit.constants |= {"CIRCUIT_MIN_ROWS": plan.circuit_rows, "N_SCALES": 0}
-    if (plan.circuit_rows or plan.keys == walk.Keys.RANKS) and len(splits.numeric_splits):
+    unit.constants |= {
+        "CIRCUIT_MIN_ROWS": plan.circuit_rows,
+        "CIRCUIT_MIN_ROWS_BESIDE_SWEEP": plan.circuit_rows_beside_sweep,
+        "N_SCALES": 0,
+        "SWEEP_TREES": 0,
+    }
+    if plan.sweeps:
+        unit |= sweep.lower_sweep(splits, plan.leaves, plan.shape)
+    if (plan.circuit_rows or plan.sweeps or plan.keys == walk.Keys.RANKS) and len(splits.numeric_splits):
         unit |= splits.scales.lower()
     if plan.circuit_rows:
         unit |= circuit.lower_circuit(splits, plan.shape)

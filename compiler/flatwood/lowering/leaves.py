@@ -18,11 +18,13 @@ class Leaves:
     starts: (trees,).
     code: (nodes,), meaningless at splits.
     node: (entries,) a node whose value each entry holds.
+    are_shared: an entry may serve several leaves.
     """
 
     starts: Ints
     code: Ints
     node: Ints
+    are_shared: bool = False
 
     def lower(self, forest: Forest, columns: Columns) -> Unit:
         values = forest.value[self.node]
@@ -74,7 +76,7 @@ def shared(forest: Forest) -> Leaves | None:
         return None
     code = np.zeros(forest.n_nodes, np.int32)
     code[leaves] = entry
-    return Leaves(np.zeros(forest.n_trees, np.int64), code, leaves[example])
+    return Leaves(np.zeros(forest.n_trees, np.int64), code, leaves[example], are_shared=True)
 
 
 def _placed(forest: Forest, code: Ints) -> Leaves:

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from flatwood.errors import UsageError
+from flatwood.ir import Forest
 from flatwood.lowering import circuit, costs, leaves
 from flatwood.lowering.shapes import Shape, is_symmetric
 from flatwood.lowering.splits import Splits
@@ -22,14 +23,18 @@ LARGE_LEAF_TABLE = 1 << 23
 class Plan:
     """
     shape: of the trees, in both kernels.
+    sweeps: the walk is a sweep, on the instruction sets that have one.
     circuit_rows: the fewest rows that go to the circuit, or 0 if there is none.
+    circuit_rows_beside_sweep: the same, where the walk is a sweep.
     row_cycles: the estimated cost of a row in a large batch.
     """
 
     shape: Shape
     keys: Keys
     leaves: leaves.Leaves
+    sweeps: bool
     circuit_rows: int
+    circuit_rows_beside_sweep: int
     row_cycles: float
 
     @property
@@ -47,19 +52,33 @@ def make_plan(splits: Splits, strategy: Strategy) -> Plan:
         )
     shape = min(fitting, key=lambda shape: costs.split_cycles(forest, shape), default=Shape.FREE)
     choices = [Keys.FLOATS] if forest.threshold.dtype == np.float32 else [Keys.DOUBLES, Keys.RANKS]
-    walks = {keys: costs.walk_cost(splits, shape, keys) for keys in choices}
-    keys = min(choices, key=lambda keys: walks[keys].per_row)
+    walks = {keys: costs.walk_cycles(splits, shape, keys) for keys in choices}
+    keys = min(choices, key=walks.__getitem__)
+    if strategy == "circuit":
+        return Plan(shape, keys, leaves.by_code(forest, shape), False, 1, 1, walks[keys])
 
-    circuit_rows = int(strategy == "circuit")
-    if strategy == "auto" and fitting:
-        circuit_rows = _break_even(splits, shape, walks[keys])
-    is_large = forest.value.nbytes / 2 > LARGE_LEAF_TABLE and strategy != "circuit"
-    if shape == Shape.FREE and (is_large or not circuit_rows):
-        shared = None if keys == Keys.RANKS else leaves.shared(forest)
-        if shared or not circuit_rows:
-            return Plan(shape, keys, shared or leaves.left_to_right(forest), 0, walks[keys].per_row)
-    cost = costs.circuit_cost(splits, shape) if circuit_rows > 1 else walks[keys]
-    return Plan(shape, keys, leaves.by_code(forest, shape), circuit_rows, cost.per_row_in_batch)
+    walking, sweeping = walks[keys], costs.sweep_cycles(splits, shape)
+    fastest = min(walking, sweeping)
+    circuit_rows = _break_even(splits, shape, walking) if strategy == "auto" and fitting else 0
+    placed = _place_leaves(forest, shape, keys, needs_codes=bool(circuit_rows) or sweeping < walking)
+    if placed.are_shared:
+        return Plan(shape, keys, placed, False, 0, 0, walking)
+    if not circuit_rows:
+        return Plan(shape, keys, placed, sweeping < walking, 0, 0, fastest)
+    beside_sweep = _break_even(splits, shape, fastest) or costs.PLANE_ROWS
+    row_cycles = costs.circuit_cost(splits, shape).per_row_in_batch
+    return Plan(shape, keys, placed, sweeping < walking, circuit_rows, beside_sweep, row_cycles)
+
+
+def _place_leaves(forest: Forest, shape: Shape, keys: Keys, needs_codes: bool) -> leaves.Leaves:
+    """Only the walk along links can do without a place for every leaf."""
+    is_large = forest.value.nbytes / 2 > LARGE_LEAF_TABLE
+    may_share = shape == Shape.FREE and keys != Keys.RANKS and (is_large or not needs_codes)
+    if may_share and (shared := leaves.shared(forest)):
+        return shared
+    if shape == Shape.FREE and not needs_codes:
+        return leaves.left_to_right(forest)
+    return leaves.by_code(forest, shape)
 
 
 def _fitting_shapes(splits: Splits) -> list[Shape]:
@@ -73,11 +92,11 @@ def _fitting_shapes(splits: Splits) -> list[Shape]:
     return [Shape.SYMMETRIC] if fits[Shape.SYMMETRIC] else [shape for shape in fits if fits[shape]]
 
 
-def _break_even(splits: Splits, shape: Shape, walking: costs.Cost) -> int:
-    """The fewest rows for which the circuit beats the walk, or 0 if it never does."""
-    if costs.split_cycles(splits.forest, shape) > costs.PLANE_ROWS * walking.per_row:
+def _break_even(splits: Splits, shape: Shape, walking: float) -> int:
+    """The fewest rows for which the circuit beats a walk of so many cycles a row, or 0 if it never does."""
+    if costs.split_cycles(splits.forest, shape) > costs.PLANE_ROWS * walking:
         return 0  # decided without listing the distinct tests, which takes a while in a large forest
     cost = costs.circuit_cost(splits, shape)
-    if cost.per_row_in_batch >= walking.per_row:
+    if cost.per_row_in_batch >= walking:
         return 0
-    return max(2, math.ceil(cost.fixed / (walking.per_row - cost.per_row)))
+    return max(2, math.ceil(cost.fixed / (walking - cost.per_row)))

@@ -12,7 +12,7 @@ from flatwood.lowering.columns import Columns
 from flatwood.lowering.unit import Unit
 from flatwood.passes.number_categories import FIRST_MEMBER_CLASS
 
-MAX_CUTS = 255  # so that a rank fits a byte
+MAX_CUTS = 254  # so that a byte holds every rank, and NaN
 BUCKET = 16
 MAX_SET_BITS = 4_000_000_000  # so that a position fits 32 bits
 

@@ -15,7 +15,7 @@ from flatwood.lowering.unit import Unit, narrowest
 from flatwood.lowering.walk_layout import lay_out, steps_by_depth
 
 RANK_SHIFT = 24
-IN_CACHE_BYTES = 1 << 20
+IN_CACHE_BYTES = 1 << 21
 # Trees a power of two apart would have their roots compete for a few cache sets.
 HEAP_PADDING = 8
 # The share of walks that should be over when the kernel first looks for finished ones.
@@ -40,11 +40,9 @@ def lower_walk(splits: Splits, leaves: Leaves, shape: Shape, keys: Keys) -> Unit
         place, size = lay_out(forest)
         jump = place[forest.left] - place
         threshold = np.where(forest.is_split, threshold, leaves.code.astype(threshold.dtype))
-        numbers = np.zeros(size, forest.number.dtype)
-        numbers[place] = forest.number * ~forest.is_split
         unit = Unit(
             {"LEVELS": 0, "FIRST_STEPS": _first_steps(forest)},
-            {"roots": place[: forest.n_trees].astype(np.uint32), "leaf_numbers": narrowest(numbers)},
+            {"roots": place[: forest.n_trees].astype(np.uint32)},
         )
     else:
         nodes, jump = np.flatnonzero(forest.is_split), np.zeros(forest.n_nodes, np.int32)
@@ -55,10 +53,12 @@ def lower_walk(splits: Splits, leaves: Leaves, shape: Shape, keys: Keys) -> Unit
             tree_size = (1 << levels) + HEAP_PADDING
             place = (1 << levels) + spans_of(forest, shape).low[nodes] >> levels - depth
         size, place = forest.n_trees * tree_size, forest.tree[nodes].astype(np.int64) * tree_size + place
-        unit = Unit(
-            {"LEVELS": levels, "SYMMETRIC_TREES": shape == Shape.SYMMETRIC, "HEAP_PADDING": HEAP_PADDING},
-            {"leaf_numbers": narrowest(forest.number[leaves.node])},
-        )
+        unit = Unit({"LEVELS": levels, "HEAP_PADDING": HEAP_PADDING})
+
+    numbers = forest.number[leaves.node]
+    if leaves.are_shared:  # then an entry cannot tell its leaves apart, but a node can
+        numbers = np.zeros(size, forest.number.dtype)
+        numbers[place] = forest.number * ~forest.is_split
 
     link_bits = int(jump.max()).bit_length() + 1 + key_bits
     link_type: Any = np.uint32 if link_bits <= 32 and keys != Keys.DOUBLES else np.uint64
@@ -75,6 +75,8 @@ def lower_walk(splits: Splits, leaves: Leaves, shape: Shape, keys: Keys) -> Unit
 
     constants = {
         "KEYS": keys.value,
+        "SYMMETRIC_TREES": shape == Shape.SYMMETRIC,
+        "SHARED_LEAVES": leaves.are_shared,
         "SHORT_NODES": is_short,
         "KEY_BITS": key_bits,
         "IN_CACHE": table.nbytes <= IN_CACHE_BYTES,
@@ -82,7 +84,7 @@ def lower_walk(splits: Splits, leaves: Leaves, shape: Shape, keys: Keys) -> Unit
     }
     return unit | Unit(
         constants,
-        {"node_table": table},
+        {"node_table": table, "leaf_numbers": narrowest(numbers)},
         {"link_t": link_type, "key_type": threshold.dtype, "threshold_t": forest.threshold.dtype},
     )
 

@@ -1,4 +1,9 @@
-/* A forest's scorer: the circuit for blocks of at least CIRCUIT_MIN_ROWS rows, and the walk for the rest. */
+/* A forest's scorer: the circuit for blocks of at least FEWEST_IN_CIRCUIT rows, and the walk for the rest. */
+#include "simd.h"
+
+#define SWEEPS (SWEEP_TREES && HAS_LOOK_UP)
+#define FEWEST_IN_CIRCUIT (SWEEPS ? CIRCUIT_MIN_ROWS_BESIDE_SWEEP : CIRCUIT_MIN_ROWS)
+
 #if N_SCALES
 #include "ranks.h"
 #endif
@@ -9,7 +14,7 @@
 
 static size_t scratch_size(int n_rows) {
 #if CIRCUIT_MIN_ROWS
-    if (n_rows >= CIRCUIT_MIN_ROWS)
+    if (n_rows >= FEWEST_IN_CIRCUIT)
         return MAX(circuit_scratch_size(n_rows), walk_scratch_size(MIN(n_rows, WALK_ROWS)));
 #endif
     return walk_scratch_size(MIN(n_rows, WALK_ROWS));
@@ -19,7 +24,7 @@ static flatwood_status score(chunk *work) {
     flatwood_status status = FLATWOOD_OK;
     int done = 0;
 #if CIRCUIT_MIN_ROWS
-    for (; !status && !work->leaves && work->count - done >= CIRCUIT_MIN_ROWS; done += BLOCK_ROWS)
+    for (; !status && !work->leaves && work->count - done >= FEWEST_IN_CIRCUIT; done += BLOCK_ROWS)
         status = circuit_score(work, done, MIN(work->count - done, BLOCK_ROWS));
 #endif
     for (; !status && done < work->count; done += WALK_ROWS)

@@ -1,6 +1,6 @@
 /* A value's rank is the number of cuts below it, so `x > cut[k]` is `rank > k`. NaN has rank 0.
  *
- * A scale is up to 255 of one feature's thresholds; a feature with more has several scales. The cuts
+ * A scale is up to 254 of one feature's thresholds; a feature with more has several scales. The cuts
  * are searched as floats, rounded down, which is exact for a float. A double's rank is then corrected
  * against the model's own thresholds. */
 #include "simd.h"
@@ -39,7 +39,7 @@ INLINE unsigned corrected_rank(const scale *s, unsigned rank, double x) {
 }
 
 INLINE unsigned rank_of(const scale *s, double x, bool wide) {
-    unsigned rank = rank_in_bucket(cuts_of(s), count_below(pivots_of(s), (float)x), (float)x);
+    const unsigned rank = rank_in_bucket(cuts_of(s), count_below(pivots_of(s), (float)x), (float)x);
     return wide ? corrected_rank(s, rank, x) : rank;
 }
 
@@ -51,7 +51,7 @@ INLINE bytes count_across(const float *cuts, int n_cuts, const floats x[4]) {
     return narrow_to_bytes(count);
 }
 
-/* Ranks a column of floats, whose length is a multiple of VECTOR_BYTES. */
+/* Ranks a column of floats, which is padded to a multiple of VECTOR_BYTES. */
 INLINE void rank_column(const scale *s, const float *restrict x, int count, uint8_t *restrict ranks) {
     enum { FEW_CUTS = 40 }; /* up to here, trying every cut on a vector of rows beats searching */
     const bool search = s->n_cuts > FEW_CUTS;

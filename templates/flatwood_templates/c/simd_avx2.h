@@ -14,3 +14,13 @@ INLINE unsigned count_below(const float *cuts, float x) {
     __m256i below = _mm256_packs_epi32((__m256i)(eight[0] < x), (__m256i)(eight[1] < x));
     return (unsigned)__builtin_popcount((unsigned)_mm256_movemask_epi8(below)) / 2;
 }
+
+INLINE bytes shuffle(const uint8_t *sixteen, bytes index) {
+    return (bytes)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(*(const __m128i *)sixteen), (__m256i)index);
+}
+
+INLINE bytes pick_by_top_bit(bytes flags, bytes if_clear, bytes if_set) {
+    return (bytes)_mm256_blendv_epi8((__m256i)if_clear, (__m256i)if_set, (__m256i)flags);
+}
+
+#include "simd_look_up.h"

@@ -14,3 +14,14 @@ INLINE unsigned count_below(const float *cuts, float x) {
     return (unsigned)__builtin_popcount(
         _mm512_cmp_ps_mask(_mm512_load_ps(cuts), _mm512_set1_ps(x), _CMP_LT_OQ));
 }
+
+INLINE bytes shuffle(const uint8_t *sixteen, bytes index) {
+    return (bytes)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(*(const __m128i *)sixteen), (__m512i)index);
+}
+
+INLINE bytes pick_by_top_bit(bytes flags, bytes if_clear, bytes if_set) {
+    return (bytes)_mm512_mask_blend_epi8(_mm512_movepi8_mask((__m512i)flags), (__m512i)if_clear,
+                                         (__m512i)if_set);
+}
+
+#include "simd_look_up.h"

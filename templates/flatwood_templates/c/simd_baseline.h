@@ -1,6 +1,8 @@
 /* Primitives for any CPU, with SSE2 where it is there. See simd.h. */
 #include "simd_transpose_128.h"
 
+#define HAS_LOOK_UP 0
+
 #ifdef __SSE2__
 #include <emmintrin.h>
 

@@ -14,3 +14,12 @@ INLINE unsigned count_below(const float *cuts, float x) {
     return (unsigned)-vaddvq_s32(
         (int32x4_t)(((four[0] < x) + (four[1] < x)) + ((four[2] < x) + (four[3] < x))));
 }
+
+#define HAS_LOOK_UP 1
+
+INLINE bytes look_up(const uint8_t *table, int size, bytes index) {
+    uint8x16_t found = vqtbl4q_u8(vld1q_u8_x4(table), (uint8x16_t)index);
+    UNROLLED_FOR (int first = 64; first < size; first += 64)
+        found = vqtbx4q_u8(found, vld1q_u8_x4(table + first), (uint8x16_t)(index - (uint8_t)first));
+    return (bytes)found;
+}

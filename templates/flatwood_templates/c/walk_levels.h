@@ -3,6 +3,13 @@
  *
  * A symmetric tree is one node for each level. Any other is padded with nodes that always go left, and
  * stored as a heap: the root is node 1, and the children of node i are 2i and 2i + 1. */
+#include "walk_nodes.h"
+
+typedef uint32_t walk_exit;
+
+typedef struct {
+    walk_exit exits[FLIGHT];
+} flight_scratch;
 
 enum { TREE_NODES = SYMMETRIC_TREES ? LEVELS : (1 << LEVELS) + HEAP_PADDING };
 
@@ -27,10 +34,12 @@ INLINE void walk_squad(int first_tree, int n_trees, const key_type *keys, bool a
     }
 }
 
-INLINE void find_exits(const flight *f, bool any_nan, walk_scratch *s) {
+INLINE int trees_at_once(int n_rows) { return MAX(1, FLIGHT / n_rows / SQUAD) * SQUAD; }
+
+INLINE void find_exits(const flight *f, bool any_nan, flight_scratch *s) {
     const int n_trees = f->n_trees, first = f->first_tree;
     for (int r = 0; r < f->n_rows; r++) {
-        const key_type *keys = f->keys + r * KEY_STRIDE;
+        const key_type *keys = (const key_type *)f->keys + r * KEY_STRIDE;
         uint32_t *exits = s->exits + r * n_trees;
         int t = 0;
         for (; t + SQUAD <= n_trees; t += SQUAD) walk_squad(first + t, SQUAD, keys, any_nan, exits + t);
@@ -39,7 +48,6 @@ INLINE void find_exits(const flight *f, bool any_nan, walk_scratch *s) {
 }
 
 INLINE size_t entry_at(int tree, uint32_t exit) { return (size_t)leaf_starts[tree] + exit; }
-INLINE size_t number_at(int tree, uint32_t exit) { return entry_at(tree, exit); }
 
 /* One row's only sum. Each addition waits for the last, so they are done while the next squad walks. */
 INLINE sum_t walk_and_add(const key_type *keys, bool any_nan, sum_t total) {
@@ -48,7 +56,7 @@ INLINE sum_t walk_and_add(const key_type *keys, bool any_nan, sum_t total) {
         walk_squad(tree, SQUAD, keys, any_nan, exits);
         UNROLLED_FOR (int g = 0; g < SQUAD; g++) {
             add_leaf(&total, leaf_values + entry_at(tree + g, exits[g]), NULL, 0);
-            KEEP_SCALAR_FLOAT(total);
+            KEEP_IN_REGISTER(total);
         }
     }
     for (int tree = N_TREES / SQUAD * SQUAD; tree < N_TREES; tree++) {

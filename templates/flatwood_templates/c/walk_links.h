@@ -1,4 +1,20 @@
-/* Finds leaves in trees of any shape, by following links. A walk's exit is the node of its leaf. */
+/* Finds leaves in trees of any shape, by following links. A walk's exit is the node of its leaf.
+ *
+ * One step waits for two loads, so many walks are in flight together: many trees for few rows, and
+ * many rows in one tree for a large batch, while that tree is in cache. */
+#include "walk_nodes.h"
+
+typedef uint32_t walk_exit;
+
+typedef struct {
+    uint32_t at, number;
+} walk;
+
+typedef struct {
+    walk walks[FLIGHT + SQUAD];
+    const key_type *keys[FLIGHT + SQUAD]; /* of each walk's row */
+    walk_exit exits[FLIGHT + 1];          /* by the walk's number */
+} flight_scratch;
 
 /* After FIRST_STEPS, finished walks are dropped this often. */
 enum { LATER_STEPS = 4 };
@@ -10,7 +26,7 @@ INLINE size_t step(const node *nodes, size_t at, const key_type *keys, bool any_
 
 /* For one row and trees that stay in cache: a squad of walks takes all its steps in registers. */
 INLINE void advance_in_squads(const node *nodes, int n_walks, int n_steps, const key_type *keys, bool any_nan,
-                              walk_scratch *s) {
+                              flight_scratch *s) {
     for (walk *squad = s->walks; squad < s->walks + n_walks; squad += SQUAD) {
         size_t at[SQUAD];
         UNROLLED_FOR (int g = 0; g < SQUAD; g++) at[g] = squad[g].at;
@@ -23,7 +39,7 @@ INLINE void advance_in_squads(const node *nodes, int n_walks, int n_steps, const
 
 /* Otherwise the walks take one step each in turn, while their next nodes are fetched. */
 INLINE void advance_in_turns(const node *nodes, int n_walks, int n_steps, const key_type *keys, bool one_row,
-                             bool any_nan, walk_scratch *s) {
+                             bool any_nan, flight_scratch *s) {
     for (int k = 0; k < n_steps; k++)
         for (size_t four = 0; four < (size_t)n_walks; four += 4)
             UNROLLED_FOR (size_t i = four; i < four + 4; i++) {
@@ -35,7 +51,7 @@ INLINE void advance_in_turns(const node *nodes, int n_walks, int n_steps, const 
 
 /* Notes where every walk is, keeps those that are not at a leaf, and returns their number. A store whose
  * address is not known yet holds up the loads behind it, so four walks are loaded first. */
-INLINE int drop_finished(const node *nodes, int n_walks, bool one_row, walk_scratch *s) {
+INLINE int drop_finished(const node *nodes, int n_walks, bool one_row, flight_scratch *s) {
     size_t kept = 0;
     for (size_t first = 0; first < (size_t)n_walks; first += 4) {
         walk walks[4];
@@ -60,7 +76,7 @@ INLINE int drop_finished(const node *nodes, int n_walks, bool one_row, walk_scra
 }
 
 INLINE void finish_walks(int n_walks, const key_type *first_row, bool one_row, bool any_nan,
-                         walk_scratch *s) {
+                         flight_scratch *s) {
     const node *nodes = NODES;
     KEEP_SCALAR(nodes);
     for (int n_steps = FIRST_STEPS; n_walks; n_steps = LATER_STEPS) {
@@ -75,7 +91,12 @@ INLINE void finish_walks(int n_walks, const key_type *first_row, bool one_row, b
     }
 }
 
-INLINE void find_exits(const flight *f, bool any_nan, walk_scratch *s) {
+/* Trees that stay in cache gain nothing from being shared among rows, if one row has enough of them. */
+INLINE int trees_at_once(int n_rows) {
+    return IN_CACHE && N_TREES >= 4 * SQUAD ? FLIGHT : MAX(1, FLIGHT / n_rows);
+}
+
+INLINE void find_exits(const flight *f, bool any_nan, flight_scratch *s) {
     const uint32_t n_rows = (uint32_t)f->n_rows, n_trees = (uint32_t)f->n_trees;
     const key_type *keys = f->keys;
     const uint32_t *root = roots + f->first_tree;
@@ -93,4 +114,3 @@ INLINE void find_exits(const flight *f, bool any_nan, walk_scratch *s) {
 }
 
 INLINE size_t entry_at(int tree, uint32_t exit) { return (size_t)leaf_starts[tree] + code_at(NODES[exit]); }
-INLINE size_t number_at(int tree, uint32_t exit) { return (void)tree, exit; }

@@ -9,12 +9,12 @@
  * A node's link holds, from its lowest bit: which key it tests, whether NaN goes right, and the jump to
  * its left child, whose neighbour is the right one. A leaf tests key 0 and jumps nowhere, so it
  * stays put, and its threshold is free to hold its code. */
-#include "leaves.h"
-#include "simd.h"
 
 #define FLOATS 0
 #define DOUBLES 1
 #define RANKS 2
+
+typedef key_type walk_key;
 
 enum { FIRST_SET_KEY = 1 + (KEYS == RANKS ? N_SCALES : N_FEATURES), N_KEYS = FIRST_SET_KEY + N_SET_FEATURES };
 
@@ -61,7 +61,8 @@ INLINE uint64_t add_turn(uint64_t a, uint64_t b, node n, const key_type *keys, b
     key_type key = keys[which], threshold = threshold_of(n);
 #if N_SET_FEATURES
     const bool is_set = which >= FIRST_SET_KEY; /* then the threshold is the set's offset */
-    const bool right = ((key > threshold) & !is_set) | has_bit((uint32_t)(threshold + key) & -(uint32_t)is_set);
+    const bool right =
+        ((key > threshold) & !is_set) | has_bit((uint32_t)(threshold + key) & -(uint32_t)is_set);
     return a + b + (right | (any_nan && key < (n.link >> KEY_BITS & 1)));
 #else
     if (any_nan) {
@@ -107,13 +108,4 @@ INLINE bool make_row_keys(const void *restrict row, bool wide, key_type *restric
     }
 #endif
     return ANY_NAN_RIGHT && any_nan;
-}
-
-OUTLINE bool make_keys(const features *x, int count, key_type *keys) {
-    bool any_nan = false;
-    for (int r = 0; r < count; r++, keys += KEY_STRIDE) {
-        const void *row = address_of(x->values, x->wide, r * x->row_stride);
-        any_nan |= x->wide ? make_row_keys(row, true, keys) : make_row_keys(row, false, keys);
-    }
-    return any_nan;
 }

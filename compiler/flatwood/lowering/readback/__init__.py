@@ -10,6 +10,7 @@ from flatwood.ir import Forest
 from flatwood.ir.arrays import Ints
 from flatwood.lowering.readback.branches import open_branches
 from flatwood.lowering.readback.circuit import open_circuit
+from flatwood.lowering.readback.sweep import open_sweep
 from flatwood.lowering.readback.tables import NO_SET, Level, Tables
 from flatwood.lowering.readback.walk import open_walk
 from flatwood.lowering.unit import Kernel
@@ -21,6 +22,8 @@ def check_tables(kernel: Kernel, forest: Forest, position: Ints) -> None:
     openers = {"if-else": open_branches} if kernel.template == "if_else" else {"walk": open_walk}
     if tables.facts.get("CIRCUIT_MIN_ROWS"):
         openers["circuit"] = open_circuit
+    if tables.facts.get("SWEEP_TREES"):
+        openers["sweep"] = open_sweep
     sets = np.array([*map(tables.set_number, forest.sets), NO_SET])
     for name, open_reader in openers.items():
         states, read = open_reader(tables)

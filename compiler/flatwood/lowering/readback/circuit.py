@@ -1,6 +1,4 @@
-"""Reads the circuit's splits and planes, as circuit.h and circuit_tests.h do."""
-
-from functools import partial
+"""Reads the circuit's splits and planes, as circuit.h and its parts do."""
 
 import numpy as np
 
@@ -11,49 +9,45 @@ from flatwood.lowering.readback.tables import Level, Reader, Tables, Tests, gray
 def open_circuit(tables: Tables) -> Reader:
     place, shape = np.argsort(tables["tree_order"]), tables.facts["SHAPE"]
     if shape == "SYMMETRIC":
-        planes = tables["split_table"][place].astype(np.int64)
-        return tables.symmetric_reader(np.where(planes != 0, planes, -1), partial(_tests, tables))
+        fields = [tables[f"level_{name}"][place].ravel() for name in ("keys", "thresholds", "floors")]
+        levels = np.where(tables.can_turn(*fields[1:]), np.arange(len(fields[0])), -1).reshape(len(place), -1)
+        return tables.symmetric_reader(levels, lambda at: tables.byte_tests(*(field[at] for field in fields)))
 
-    # A state is a span of one tree's marks. It is a split if the table has a test for that span.
-    owner, plane, cut, low, high, n_marks = _free_splits(tables) if shape == "FREE" else _full_splits(tables)
-    spans = (owner << 32 | low << 16 | high)[plane != 0]
-    order = np.argsort(spans)
-    spans, plane, cut = np.append(spans[order], -1), plane[plane != 0][order], cut[plane != 0][order]
+    # A state is a span of one tree's marks. Its split is the one of lowest cut among those that end with it.
+    owner, plane, cut, high, n_marks = _free_splits(tables) if shape == "FREE" else _full_splits(tables)
+    splits = (owner << 32 | high << 16 | cut)[plane != 0]
+    order = np.argsort(splits)
+    splits, plane = np.append(splits[order], -1), plane[plane != 0][order]
 
     def read(span: Ints, tree: Ints, depth: int) -> Level:
-        at = np.searchsorted(spans[:-1], span)
-        is_split = spans[at] == span
+        at = np.searchsorted(splits[:-1], span, side="right")
+        is_split = splits[at] >> 16 == span >> 16
         at, parent = at[is_split], span[is_split]
-        children = np.stack([parent & ~0xFFFF | cut[at], parent & ~0xFFFF0000 | cut[at] << 16], axis=1)
-        entries = tables.entries(tree, gray_code(span >> 16 & 0xFFFF))[~is_split]
+        children = np.stack([parent & ~0xFFFF0000 | (splits[at] & 0xFFFF) << 16, splits[at]], axis=1)
+        entries = tables.entries(tree, gray_code(span & 0xFFFF))[~is_split]
         return Level(is_split, _tests(tables, plane[at]), children, entries)
 
-    return place << 32 | n_marks[place], read
+    return place << 32 | n_marks[place] << 16, read
 
 
 def _free_splits(tables: Tables) -> tuple[Ints, ...]:
-    """Each split's tree, plane, and cut, low and high marks; then each tree's last mark."""
-    words = np.dtype(tables.unit.types["test_t"]).itemsize // 2
-    records = (
-        tables["split_table"].reshape(-1, 2 + 2 * words)[: -tables.facts["SPLITS_AHEAD"]].astype(np.int64)
-    )
-    plane = records[:, 0] | (records[:, 1] << 16 if words == 2 else 0)
-    low, high, slot_of_mark = records[:, words : words + 3].T // 8
+    """Each split's tree, plane, and cut and high marks; then each tree's last mark."""
     starts = tables["split_starts"].astype(np.int64)
-    tree, n_marks = run_of_each(starts), np.diff(starts)
-    # Each tree has two slots before those of its records: for its first mark, and for its last.
-    first_slot, number = starts[tree] + 2 * tree, np.arange(len(tree)) - starts[tree]
-    mark = np.zeros(len(tree) + 2 * tables.n_trees, np.int64)
-    mark[first_slot + slot_of_mark] = number
-    mark[first_slot + 1] = n_marks[tree]
-    plane = plane * (np.maximum(low, high) < 2 + number)  # a split cannot read a slot before it is written
-    return tree, plane, *(mark[first_slot + slot] for slot in (2 + number, low, high)), n_marks
+    plane, last = tables["split_table"][: starts[-1]].astype(np.int64).T
+    tree = run_of_each(starts)
+    size, cut = np.diff(starts)[tree], starts[tree + 1] - np.arange(len(tree))
+    high = size + 1 - last // 8
+    is_split = (plane != 0) & (high > cut)  # a split cannot read a slot before it is written
+    n_marks = 1 + np.bincount(tree[is_split], minlength=tables.n_trees)
+    # No row may pass any other leaf, or it would cross a mark that no split explains.
+    n_marks[tree[~is_split & (plane | last != 0)]] = 0
+    return tree, plane * is_split, cut, high, n_marks
 
 
 def _full_splits(tables: Tables) -> tuple[Ints, ...]:
     """As `_free_splits`."""
     n_leaves, bits = 1 << tables.facts["LEAF_BITS"], range(tables.facts["LEAF_BITS"])[::-1]
-    spans = [(k + (1 << b), k, k + (2 << b)) for k in range(0, n_leaves, 2) for b in bits if not k % (2 << b)]
+    spans = [(k + (1 << b), k + (2 << b)) for k in range(0, n_leaves, 2) for b in bits if not k % (2 << b)]
     tree = np.repeat(np.arange(tables.n_trees), len(spans))
     plane = tables["split_table"].ravel().astype(np.int64)
     return tree, plane, *np.tile(spans, (tables.n_trees, 1)).T, np.full(tables.n_trees, n_leaves)

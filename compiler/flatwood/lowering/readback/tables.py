@@ -81,6 +81,30 @@ class Tables:
         pivot_fits = floats[start + cut // 16] == floats[start + 16 + (cut | 15)]
         return feature, np.where(pivot_fits & (floats[start + 16 + cut] == round_down(exact)), exact, np.nan)
 
+    @staticmethod
+    def can_turn(threshold: Ints, floor: Ints) -> Bools:
+        """Whether any byte goes right."""
+        return (threshold < 127) | (floor > -128)
+
+    def byte_tests(self, key: Ints, threshold: Ints, floor: Ints) -> Tests:
+        """See byte_keys.h. A threshold is NaN if its test is none that the lowering could have meant."""
+        key, cut, numeric = (
+            key.astype(np.int64),
+            threshold.astype(np.int64) + 127,
+            key < self.facts["N_SCALES"],
+        )
+        tests = Tests.blank((floor == -127) & self.facts["ANY_NAN_RIGHT"])
+        if numeric.any():
+            tests.feature[numeric], tests.threshold[numeric] = self.cuts(key[numeric], cut[numeric])
+        if not numeric.all():
+            sets, which = np.unique(key[~numeric] - self.facts["N_SCALES"], return_inverse=True)
+            columns, offsets = self["set_columns"][sets], self["set_offsets"][sets]
+            owners = np.searchsorted(self["set_features"], columns)
+            tests.feature[~numeric] = columns[which]
+            tests.members[~numeric] = np.array(list(map(self.set_at, owners, offsets)))[which]
+        tests.threshold[(floor > -127) | (~numeric & (cut != 0))] = np.nan
+        return tests
+
     def symmetric_reader(self, levels: Ints, tests: Callable[[Ints], Tests]) -> Reader:
         """`levels`, (trees, depth), is what `tests` takes, or -1 below a tree's end. A state is a code."""
 

@@ -1,0 +1,55 @@
+/* Finds a block's leaf codes in symmetric trees, where each level's test is one bit of the code. With so
+ * few tests, comparing a byte for each row costs less than making planes and turning them back. */
+#include "byte_keys.h"
+
+typedef struct {
+    column_scratch columns;
+    signed_bytes keys[(size_t)MAX(N_BYTE_KEYS, 1) * BLOCK_ROWS / VECTOR_BYTES]; /* [N_BYTE_KEYS][vectors] */
+} code_scratch;
+
+INLINE size_t vectors_for(int count) { return ((size_t)count + VECTOR_BYTES - 1) / VECTOR_BYTES; }
+
+OUTLINE void start_block(const features *x, int count, int parts, code_scratch *s) {
+    (void)x, (void)parts;
+    const size_t n_vectors = vectors_for(count);
+    signed_bytes *keys = s->keys;
+    memset(keys, 0, n_vectors * VECTOR_BYTES); /* levels that a tree lacks read these, if nothing else does */
+#if N_SCALES
+    start_ranking(count, &s->columns);
+    for (int i = 0; i < N_SCALES; i++, keys += n_vectors) {
+        const float *column = rank_scale(SCALES + i, x, count, &s->columns, (uint8_t *)keys);
+        for (size_t v = 0; v < n_vectors; v++) {
+            const bytes is_nan = ANY_NAN_RIGHT ? find_nan(column + v * VECTOR_BYTES) : (bytes){0};
+            keys[v] = (signed_bytes)((bytes)keys[v] + (uint8_t)LOWEST_KEY + is_nan);
+        }
+    }
+#endif
+#if N_SETS
+    for (int i = 0; i < N_SETS; i++, keys += n_vectors) {
+        keys[n_vectors - 1] = (signed_bytes){0};
+        for (int r = 0; r < count; r++) ((int8_t *)keys)[r] = key_of_set(i, x, r);
+    }
+#endif
+}
+
+INLINE void find_codes(int tree, int count, int parts, code_scratch *s, codes *restrict to) {
+    (void)parts;
+    const size_t n_vectors = vectors_for(count);
+    const signed_bytes *keys[LEAF_BITS];
+    signed_bytes thresholds[LEAF_BITS], floors[LEAF_BITS];
+    UNROLLED_FOR (int bit = 0; bit < LEAF_BITS; bit++) {
+        const size_t level = (size_t)tree * LEAF_BITS + bit;
+        keys[bit] = s->keys + level_keys[level] * n_vectors;
+        thresholds[bit] = (signed_bytes){0} + level_thresholds[level];
+        floors[bit] = (signed_bytes){0} + level_floors[level];
+    }
+    for (size_t v = 0; v < n_vectors; v++) {
+        bytes code[2] = {{0}};
+        UNROLLED_FOR (int bit = LEAF_BITS - 1; bit >= 0; bit--) {
+            signed_bytes turns = keys[bit][v] > thresholds[bit];
+            if (ANY_NAN_RIGHT) turns |= keys[bit][v] < floors[bit];
+            code[bit / 8] += code[bit / 8] - (bytes)turns;
+        }
+        store_codes(code[0], code[1], v, to);
+    }
+}
