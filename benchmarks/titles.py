@@ -1,6 +1,7 @@
 """Accuracy and speed of title classifiers.
 
 python benchmarks/titles.py instacart [FOLDER]     FOLDER holds products.csv; default: under FLATWOOD_DATA
+python benchmarks/titles.py share [FOLDER]         the first stage's weight, validated on the training titles
 python benchmarks/titles.py generated [--scale 1]  20,000 categories, a million words, two million titles
 """
 
@@ -22,16 +23,20 @@ from sklearn.svm import LinearSVC
 from timing import measure
 
 from flatwood.catalog import TaxonomyClassifier
+from flatwood.catalog.taxonomy import GROUP_SHARE
 from flatwood.driver import BuildOptions, build
 
 Titles = tuple[list[str], Any]
 
 
-def instacart(folder: Path) -> tuple[Titles, Titles, dict[Any, Any]]:
-    """Titles to train and to test on, with their aisles, and each aisle's department."""
+def instacart(folder: Path, fold: int = 0) -> tuple[Titles, Titles, dict[Any, Any]]:
+    """Titles to train and to test on, with their aisles, and each aisle's department.
+
+    Fold 0 is the test set. Folds 1 to 4 are for validation, and then the test set is left out.
+    """
     with (folder / "products.csv").open(encoding="utf-8", newline="") as file:
-        rows = list(csv.reader(file))
-    parts = [[row for row in rows if (int(row[0]) % 5 == 0) == is_test] for is_test in (False, True)]
+        rows = [row for row in csv.reader(file) if not fold or int(row[0]) % 5]
+    parts = [[row for row in rows if (int(row[0]) % 5 == fold) == is_test] for is_test in (False, True)]
     train, test = (([row[1] for row in part], np.array([row[2] for row in part])) for part in parts)
     return train, test, {row[2]: row[3] for row in rows}
 
@@ -55,7 +60,24 @@ def generated(scale: float) -> tuple[Titles, Titles, dict[Any, Any]]:
     return (titles[:n_titles], labels[:n_titles]), (titles[n_titles:], labels[n_titles:]), taxonomy
 
 
-def report(name: str, classifier: Any, train: Titles, test: Titles, folder: Path) -> None:
+def compare_shares(folder: Path) -> None:
+    shares, accuracies = np.arange(9) / 8, {"given": [], "learned": []}
+    for fold in range(1, 5):
+        train, valid, taxonomy = instacart(folder, fold)
+        for groups, results in accuracies.items():
+            classifier = TaxonomyClassifier(taxonomy if groups == "given" else None)
+            X = make_pipeline(TfidfVectorizer(), classifier).fit(*train)[0].transform(valid[0])
+            weights, intercept = classifier.group_coef_, classifier.group_intercept_
+            for factor in np.maximum(shares, 1e-6) / GROUP_SHARE:  # at 0, the first stage would tie
+                classifier.group_coef_, classifier.group_intercept_ = weights * factor, intercept * factor
+                results.append(classifier.score(X, valid[1]))
+    print("share  ", *(f"{share:6.3f}" for share in shares))
+    for groups, results in accuracies.items():
+        print(f"{groups:7}", *(f"{mean:6.2%}" for mean in np.reshape(results, (4, -1)).mean(axis=0)))
+
+
+def prepare(name: str, classifier: Any, train: Titles, test: Titles, folder: Path) -> tuple[Any, Any]:
+    """The fitted pipeline and its imported file."""
     started = time.perf_counter()
     model = make_pipeline(TfidfVectorizer(), classifier).fit(*train)
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
@@ -64,25 +86,35 @@ def report(name: str, classifier: Any, train: Titles, test: Titles, folder: Path
     importlib.invalidate_caches()
     compiled, (titles, labels) = importlib.import_module(name), test
     print(f"accuracy {np.mean(compiled.predict(titles) == labels):.2%} of {len(compiled.classes_):,} classes")
+    return model, compiled
 
-    calls = {"flatwood": compiled.predict_one, "source": lambda title: model.predict([title])}
-    for who, call in calls.items():
-        one = measure({who: call}, titles)[who]
-        batch = measure({who: (compiled if who == "flatwood" else model).predict}, [titles], 2)[who]
+
+def compare_speeds(compiled: dict[str, Any], flat: Any, titles: list[str]) -> None:
+    """flat: scikit-learn's own model, if there is one."""
+    one = measure({name: each.predict_one for name, each in compiled.items()}, titles)
+    batch = measure({name: each.predict for name, each in compiled.items()}, [titles])
+    if flat:
+        # Apart, since `measure` gives a slow contender only one round.
+        one |= measure({"scikit-learn": lambda title: flat.predict([title])}, titles)
+        batch |= measure({"scikit-learn": flat.predict}, [titles])
+    for name, time_of_batch in batch.items():
+        ratio = f", {batch['scikit-learn'] / time_of_batch:.1f}x scikit-learn" if flat else ""
         print(
-            f"  {who:10} one title {one:9.2f} us   in a batch {batch / len(titles):7.2f} us a title",
-            flush=True,
+            f"{name:15} one title {one[name]:7.2f} us; in a batch {time_of_batch / len(titles):.2f} us{ratio}"
         )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", choices=["instacart", "generated"])
+    parser.add_argument("data", choices=["instacart", "share", "generated"])
     default = Path(os.environ.get("FLATWOOD_DATA", "."), "text", "instacart_products")
     parser.add_argument("folder", type=Path, nargs="?", default=default)
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
+    if options.data == "share":
+        compare_shares(options.folder)
+        return
     is_real = options.data == "instacart"
     train, test, taxonomy = instacart(options.folder) if is_real else generated(options.scale)
     classifiers = {"two_stages": TaxonomyClassifier(taxonomy, n_jobs=options.jobs)}
@@ -90,8 +122,8 @@ def main() -> None:
         classifiers |= {"learned_groups": TaxonomyClassifier(), "flat": LinearSVC(C=0.5)}
     with tempfile.TemporaryDirectory() as folder:
         sys.path.insert(0, folder)
-        for name, classifier in classifiers.items():
-            report(name, classifier, train, test, Path(folder))
+        built = {name: prepare(name, each, train, test, Path(folder)) for name, each in classifiers.items()}
+        compare_speeds({name: pair[1] for name, pair in built.items()}, built.get("flat", [None])[0], test[0])
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from tests.support.titles import AWKWARD, assert_top_k, titles
 
 TEXTS, LABELS, PARENTS = titles(40, 2000)
 X = TfidfVectorizer().fit_transform(TEXTS)
+ANCESTORS = {category: np.array(["all", parent]) for category, parent in PARENTS.items()}
 
 
 def families(model):
@@ -37,7 +38,7 @@ def test_the_solver_finds_the_weights_of_linear_svc(monkeypatch):
     np.testing.assert_allclose(intercept, expected.intercept_, atol=1e-4)
 
 
-@pytest.mark.parametrize("taxonomy", [PARENTS, None], ids=["given", "learned"])
+@pytest.mark.parametrize("taxonomy", [PARENTS, ANCESTORS, None], ids=["parents", "arrays", "learned"])
 def test_siblings_share_a_group(taxonomy):
     model = TaxonomyClassifier(taxonomy, group_size=4, n_kept=2).fit(X[:1600], LABELS[:1600])
     assert all(len(found) == 1 for found in families(model))
@@ -80,9 +81,20 @@ def test_pickles_are_stable():
     assert pickle.dumps(alone) == before == pickle.dumps(TaxonomyClassifier(n_jobs=2).fit(X, LABELS))
 
 
+def test_a_fitted_model_keeps_the_share_that_it_was_trained_with(monkeypatch):
+    """So a pickle's answers do not depend on the release that loads it."""
+    model = TaxonomyClassifier(PARENTS).fit(X[:80], LABELS[:80])
+    saved, scores = pickle.dumps(model), model.decision_function(X[:9])
+    monkeypatch.setattr("flatwood.catalog.taxonomy.GROUP_SHARE", 0.25)
+    np.testing.assert_array_equal(pickle.loads(saved).decision_function(X[:9]), scores)
+    assert (model.fit(X[:80], LABELS[:80]).decision_function(X[:9]) != scores).any()
+
+
 def test_mistakes():
     with pytest.raises(DataError, match="lacks 39 of the categories, such as 'c1'"):
         TaxonomyClassifier({"c0": "p"}).fit(X, LABELS)
+    with pytest.raises(DataError, match="a dict from category to parent, got list"):
+        TaxonomyClassifier([0, 0, 1, 1]).fit(X[:80], np.arange(80) % 2)
     with pytest.raises(DataError, match="two categories"):
         TaxonomyClassifier().fit(X[:3], ["same"] * 3)
     with pytest.raises(ValueError, match="n_kept"):

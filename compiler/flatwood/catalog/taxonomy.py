@@ -21,8 +21,8 @@ from flatwood.errors import DataError
 from flatwood.ir.arrays import Ints, group_positions
 from flatwood.ir.sparse import Csr, Gate, SparseLinear
 
-# How much of its group's score a category gains.
-GROUP_SHARE = 0.25
+# How much of its group's score a category gains: the best in `benchmarks/titles.py share`.
+GROUP_SHARE = 0.125
 
 
 class TaxonomyClassifier(ClassifierMixin, WideEstimator):  # type: ignore[misc]
@@ -130,6 +130,10 @@ class TaxonomyClassifier(ClassifierMixin, WideEstimator):  # type: ignore[misc]
         return [np.unique(places // visits.shape[1]) for places in group_positions(visits.ravel())]
 
     def _check_parameters(self) -> None:
+        if self.taxonomy is not None and not hasattr(self.taxonomy, "keys"):
+            raise DataError(
+                f"expected the taxonomy as a dict from category to parent, got {type(self.taxonomy).__name__}"
+            )
         check_scalar(self.C, "C", Real, min_val=0, max_val=1e9, include_boundaries="right")
         check_scalar(self.prune, "prune", Real, min_val=0)
         for name in ("n_kept", "max_passes", *["group_size"] * (self.group_size is not None)):
@@ -137,7 +141,7 @@ class TaxonomyClassifier(ClassifierMixin, WideEstimator):  # type: ignore[misc]
 
 
 def _as_path(ancestors: Any) -> tuple[Hashable, ...]:
-    return tuple(ancestors) if isinstance(ancestors, tuple | list) else (ancestors,)
+    return tuple(ancestors) if isinstance(ancestors, tuple | list | np.ndarray) else (ancestors,)
 
 
 def _positions_in(members: Ints, labels: Ints) -> Ints:
