@@ -23,6 +23,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
 import flatwood
+from flatwood.cli import answers, predict
 from flatwood.cli.compiled import CompiledFile
 from flatwood.cli.timing import as_deployed
 from flatwood.errors import MismatchError
@@ -139,6 +140,17 @@ def test_commands(built, tmp_path):
     assert len(json.loads(timed.out)["timings"]) == 2
     lines.write_bytes(b"fine\ncaf\xe9\n")
     assert "line 2 is not UTF-8" in run("predict", compiled, lines).err
+
+
+def test_many_scores_are_written_a_few_rows_at_a_time(built, tmp_path, monkeypatch):
+    source, _, compiled, _ = built
+    (tmp_path / "titles.txt").write_text("\n".join(TEXTS[:10]))
+    sizes, write = [], answers._write
+    monkeypatch.setattr(predict, "MAX_ANSWERS", 3 * 12)
+    monkeypatch.setattr(answers, "_write", lambda *given: (sizes.append(len(given[-1])), write(*given)))
+    lines = run("predict", compiled, tmp_path / "titles.txt", "--method", "raw_scores").out.splitlines()
+    np.testing.assert_array_equal(np.loadtxt(lines, delimiter=","), source.decision_function(TEXTS[:10]))
+    assert sizes == [4, 4, 2]
 
 
 def test_the_check_notices_another_vectorizer(built):

@@ -47,6 +47,10 @@ class Rows:
     X: Any
     place: Callable[[int], str]
 
+    def in_parts(self, size: int) -> Iterator["Rows"]:
+        for start in range(0, self.X.shape[0], size):
+            yield Rows(self.X[start : start + size], partial(_shifted, self.place, start))
+
     @contextmanager
     def located_errors(self) -> Iterator[None]:
         """Restates the predictor's "row 7, column 3 ('age'): ..." with the row's place in the file."""
@@ -191,6 +195,10 @@ class CompiledFile:
             for start in range(0, n_rows, size):
                 X = block.X if takes_sparse else block.X[start : start + size].toarray()
                 yield Rows(X, partial(_line_of, name, block.lines[start:]))
+
+
+def _shifted(place: Callable[[int], str], start: int, row: int) -> str:
+    return place(start + row)
 
 
 def _line_of(file_name: str, lines: NDArray[Any], row: int) -> str:

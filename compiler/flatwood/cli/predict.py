@@ -16,6 +16,9 @@ from flatwood.cli.options import (
 )
 from flatwood.errors import DataError, UsageError
 
+# A block of short rows is small, but each may get a score for thousands of classes.
+MAX_ANSWERS = 1 << 20
+
 
 class Method(StrEnum):
     PREDICT = "predict"
@@ -53,7 +56,9 @@ def command(
         check_explains(file, compiled, method)
     audit = Audit(file)
     with answer_writer(output, [str(compiled), data]) as write:
-        for rows in file.read(DataFile(data, header, decimal, first_feature, column)):
+        blocks = file.read(DataFile(data, header, decimal, first_feature, column))
+        size = MAX_ANSWERS // file.predictor.info["outputs"][method] + 1
+        for rows in (part for block in blocks for part in block.in_parts(size)):
             X = file.for_predictor(rows.X)
             with rows.located_errors():
                 answers = getattr(file.predictor, method)(X, n_jobs=jobs or 1)
