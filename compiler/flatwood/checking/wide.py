@@ -12,7 +12,8 @@ from flatwood.checking import cases
 from flatwood.checking.cases import INTERPRETER, Case
 from flatwood.checking.lineage import Lineage
 from flatwood.checking.sample import FEWEST_ROWS, MAX_CELLS
-from flatwood.frontends.imported import Imported
+from flatwood.errors import MismatchError
+from flatwood.frontends.imported import Imported, Oracle
 from flatwood.ir import Model, interpret
 from flatwood.ir.arrays import Floats, Ints, offsets_of
 from flatwood.ir.sparse import Csr, SparseLinear, SparseScorer, as_csr
@@ -64,10 +65,7 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
         numeric = cases.boundary_cases(Imported(replace(model, text=None))) if model.forests else ()
         yield from (replace(case, X=None) for case in numeric if not case.sparse)
     elif imported.oracle and _is_one_sparse_scorer(model):
-        for dtype in ("float64", "float32"):
-            X, form = _sample_sparse(model, dtype, rng), f"sparse {dtype} rows"
-            rows: Any = LazyRows(model, X)
-            yield Case(form, rows, X, imported.oracle.name, cases.ask(model, imported.oracle, X, form), True)
+        yield from _sparse_cases(model, imported.oracle, rng)
     else:
         yield from cases.boundary_cases(imported)
 
@@ -100,6 +98,22 @@ def _text_case(imported: Imported, form: str, texts: list[str], place: Callable[
     return Case(
         form, rows, X, judge, expected, sparse, place or (lambda row: f"the text {texts[row]!a:.100}")
     )
+
+
+def _sparse_cases(model: Model, oracle: Oracle, rng: np.random.Generator) -> Iterator[Case]:
+    """After `sparsify`, scikit-learn takes sparse rows only in the type of its weights. One type must do."""
+    refusals = []
+    for dtype in ("float64", "float32"):
+        X, form = _sample_sparse(model, dtype, rng), f"sparse {dtype} rows"
+        rows: Any = LazyRows(model, X)
+        try:
+            expected = cases.ask(model, oracle, X, form)
+        except MismatchError as refusal:
+            refusals.append(refusal)
+        else:
+            yield Case(form, rows, X, oracle.name, expected, True)
+    if len(refusals) > 1:
+        raise refusals[0]
 
 
 def _is_one_sparse_scorer(model: Model) -> bool:
