@@ -30,6 +30,7 @@ from numpy.typing import NDArray
 from flatwood import ir
 from flatwood.errors import UnsupportedModelError
 from flatwood.ir.arrays import Bools
+from flatwood.ir.projection import Project
 from flatwood.ir.steps import Apply, Require
 from flatwood.ir.text import Vectoriser
 from flatwood_runtime.description import FORMAT_VERSION
@@ -72,6 +73,7 @@ def _input(model: ir.Model) -> dict[str, Any]:
     return {
         **({"weighted": weighted} if weighted else {}),
         **({"text": _text(model.text)} if model.text else {}),
+        **({"refuses_repeats": True} if _adds_after_steps(model) else {}),
         "n_inputs": schema.n_inputs,
         "names": schema.names,
         "spaces_as_underscores": schema.spaces_as_underscores,
@@ -89,6 +91,12 @@ def _input(model: ir.Model) -> dict[str, Any]:
             isinstance(step, Apply) and step.precision and step.operation != "copy" for step in model.columns
         ),
     }
+
+
+def _adds_after_steps(model: ir.Model) -> bool:
+    """Whether a sum of terms reads a sparse row through the column steps."""
+    has_sums = len(model.forests) < len(model.scorers) or any(isinstance(s, Project) for s in model.columns)
+    return model.schema.absent is not None and has_sums and any(len(step.results) for step in model.columns)
 
 
 def _text(text: Vectoriser) -> dict[str, Any]:

@@ -55,7 +55,9 @@ class Inputs:
             return self.tables.from_records((row,))
         if _library_of(type(row)) == "pandas" and row.ndim == 1 and self.names:
             return self.convert(row.to_frame().T)
-        rows = self.convert(np.asanyarray(row)[None] if len(getattr(row, "shape", ())) == 1 else row)
+        if len(getattr(row, "shape", ())) == 1:
+            row = row.reshape(1, -1) if hasattr(row, "tocsr") else np.asanyarray(row)[None]
+        rows = self.convert(row)
         if rows.shape[0] != 1:
             raise ValueError(f"expected one row, got {rows.shape[0]}; pass batches to predict")
         return rows
@@ -180,6 +182,8 @@ class Inputs:
             raise ValueError("the sparse matrix is malformed: the lengths of its arrays do not match")
         index_type = INT32 if X.indptr.dtype == X.indices.dtype == INT32 else INT64
         starts, indices = (np.require(index, index_type, ("C", "A")) for index in (X.indptr, X.indices))
+        if self.schema.get("refuses_repeats"):
+            _check_repeats(starts, indices)
         return Rows(np.ascontiguousarray(self._to_floats(X.data)), float32_groups, X.shape, starts, indices)
 
     def _groups_of(self, X: Any) -> int:
@@ -211,6 +215,19 @@ class Inputs:
         with np.errstate(over="ignore"):
             rounded = numbers.astype(self.schema["integer_arrays"])
         return rounded.astype(FLOAT64, copy=False) if self.schema["precision_groups"] else rounded
+
+
+def _check_repeats(starts: Array, indices: Array) -> None:
+    """The source would transform each of a column's entries and then add them, and steps keep only one."""
+    falls = np.flatnonzero(indices[1:] <= indices[:-1]) + 1
+    if (starts.take(starts.searchsorted(falls), mode="clip") == falls).all():
+        return
+    rows = starts.searchsorted(np.arange(len(indices)), "right") - 1
+    keys = np.sort((rows << 32) + indices)
+    for key in keys[1:][keys[1:] == keys[:-1]][:1].tolist():
+        raise ValueError(
+            f"row {key >> 32}, column {key % 2**32}: it is stored twice; call X.sum_duplicates()"
+        )
 
 
 def _library_of(kind: type) -> str | None:

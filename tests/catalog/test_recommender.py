@@ -35,6 +35,10 @@ def test_new_users_get_unseen_items_of_their_kind(built):
     assert (best % 8 == np.arange(70)[:, None] % 8).mean() > 0.7
 
 
+def test_one_history_as_a_sparse_vector(built):
+    assert built[1].predict_one(NEW_USERS[3]) == built[0].predict(NEW_USERS)[3]
+
+
 def test_an_empty_history_gets_the_most_popular(built):
     users = (histories(800, N_ITEMS).toarray() > 0).sum(axis=0)
     only_a_stored_zero = csr_array(([0.0], [3], [0, 1]), shape=(1, N_ITEMS))

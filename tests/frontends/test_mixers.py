@@ -11,7 +11,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer
+from sklearn.preprocessing import MaxAbsScaler, Normalizer
 
 import flatwood
 from flatwood.catalog import SVDRecommender, TaxonomyClassifier
@@ -20,7 +20,7 @@ from flatwood.checking.referee import Referee
 from flatwood.errors import MismatchError, UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.ir import Evaluation, interpret
-from tests.support.interpreted import encoded
+from tests.support.interpreted import encoded, inputs_of
 from tests.support.sklearn_models import MODELS, booster
 from tests.support.titles import AWKWARD, titles
 
@@ -81,6 +81,15 @@ def test_the_check_notices_another_projection(name):
     answer = interpret(import_model(other).model, case.rows)["raw_scores"]
     with pytest.raises(MismatchError, match="raw_scores differs"):
         Referee(imported.model, case).compare("raw_scores", answer, 0, len(answer), "interpreted")
+
+
+@pytest.mark.parametrize("step", [Normalizer(), MaxAbsScaler()], ids=type)
+def test_a_column_that_is_stored_twice_is_refused(step):
+    inputs = inputs_of(import_model(make_pipeline(step, Ridge()).fit(np.eye(4), np.arange(4))).model)
+    X = sparse.csr_array((np.ones(6), [3, 1, 2, 2, 0, 2], [0, 2, 3, 6]), shape=(3, 4))
+    assert inputs.convert(X[:2]).shape == (2, 4)
+    with pytest.raises(ValueError, match="row 2, column 2: it is stored twice"):
+        inputs.convert(X)
 
 
 def test_a_recommender_takes_only_plain_histories(tmp_path):
