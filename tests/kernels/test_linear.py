@@ -12,7 +12,7 @@ from tests.support.native import BATCH_SIZES, build_unchecked, in_batches, narro
 from tests.support.random_models import finish
 
 
-@pytest.mark.parametrize(("n_features", "n_outputs"), [(3, 1), (46, 1), (3000, 1), (100, 5)])
+@pytest.mark.parametrize(("n_features", "n_outputs"), [(3, 1), (46, 1), (256, 1), (3001, 1), (100, 5)])
 def test_sums_in_any_order(n_features, n_outputs, tmp_path, monkeypatch):
     rng, builder = np.random.default_rng(0), Builder(n_features)
     weights, intercept = rng.random((n_features, n_outputs)), rng.random(n_outputs)
@@ -28,7 +28,7 @@ def test_sums_in_any_order(n_features, n_outputs, tmp_path, monkeypatch):
     first = predictors[0].raw_scores(rows)
     assert (np.abs(first - exact) <= 4 * np.finfo(float).eps * exact).all()
     for predictor in predictors:
-        for given in rows, narrowed(rows), np.asfortranarray(rows):
+        for given in rows, narrowed(rows), np.asfortranarray(rows), np.asfortranarray(narrowed(rows)):
             for size in BATCH_SIZES:
                 assert_array_equal(in_batches(predictor.raw_scores, given, size), first)
         stored = sparse.csr_matrix(rows * (rows > 0.5))

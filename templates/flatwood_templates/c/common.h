@@ -17,7 +17,10 @@
 /* Hides an integer from the optimiser, which would turn table look-ups into slower vectors or branches. */
 #define KEEP_SCALAR(x) __asm__("" : "+r"(x))
 #define PREFETCH(address) __builtin_prefetch(address)
+/* For loops whose count is a constant, so that the arrays they index can live in registers. */
+#define UNROLLED_FOR _Pragma("GCC unroll 64") for
 #else
+#define UNROLLED_FOR for
 #define KEEP_SCALAR(x) (void)(x)
 #define PREFETCH(address) (void)(address)
 #define INLINE static inline

@@ -5,7 +5,12 @@
  * runs of RUN, which keeps the rounding error of a wide row small. */
 #include "columns.h"
 
-enum { LOADED_ROWS = 32, PARTIAL_SUMS = 8 };
+#define IS_DOT_PRODUCT (N_OUTPUTS == 1 && !ORDERED)
+#if IS_DOT_PRODUCT
+#include "linear_dot.h"
+#endif
+
+enum { LOADED_ROWS = 32, BYTES_AHEAD = 2048 };
 
 typedef struct {
     weight_t partial[N_OUTPUTS];
@@ -13,7 +18,11 @@ typedef struct {
 } linear_scratch;
 
 static size_t scratch_size(int n_rows) {
-    return sizeof(linear_scratch) + FEATURE_ROOM(MIN(n_rows, LOADED_ROWS)) * sizeof(double);
+    const size_t by_row = sizeof(linear_scratch) + FEATURE_ROOM(MIN(n_rows, LOADED_ROWS)) * sizeof(double);
+#if IS_DOT_PRODUCT
+    if (n_rows >= LOADED_ROWS) return MAX(by_row, (size_t)n_rows * DOT_ROOM * sizeof(double));
+#endif
+    return by_row;
 }
 
 INLINE void add_term(weight_t *restrict sums, weight_t x, size_t term) {
@@ -27,25 +36,10 @@ INLINE void score_row(const void *row, bool wide, weight_t *restrict partial, do
     for (int k = 0; k < N_OUTPUTS; k++) scores[k] = partial[k];
 }
 
-#elif N_OUTPUTS == 1
-INLINE double dot(const void *row, bool wide, int start, int count) {
-    double lane[PARTIAL_SUMS] = {0};
-    const int whole = start + count / PARTIAL_SUMS * PARTIAL_SUMS;
-    for (int i = start; i < whole; i += PARTIAL_SUMS)
-        for (int j = 0; j < MIN(PARTIAL_SUMS, N_TERMS); j++)
-            lane[j] += value_at(row, wide, i + j) * weights[i + j];
-    double total = ((lane[0] + lane[4]) + (lane[2] + lane[6])) + ((lane[1] + lane[5]) + (lane[3] + lane[7]));
-    for (int j = 0; j < count % PARTIAL_SUMS; j++)
-        total += value_at(row, wide, whole + j) * weights[whole + j];
-    return total;
-}
-
+#elif IS_DOT_PRODUCT
 INLINE void score_row(const void *row, bool wide, weight_t *restrict partial, double *restrict scores) {
     (void)partial;
-    enum { LONG_RUN = RUN * PARTIAL_SUMS, REST = N_TERMS % LONG_RUN };
-    double total = dot(row, wide, N_TERMS - REST, REST);
-    for (int start = 0; start < N_TERMS - REST; start += LONG_RUN) total += dot(row, wide, start, LONG_RUN);
-    scores[0] = total + intercepts[0];
+    scores[0] = dot_row(row, wide);
 }
 
 #else
@@ -63,7 +57,10 @@ INLINE void score_row(const void *row, bool wide, weight_t *restrict partial, do
 INLINE bool score_rows(const features *x, bool wide, int count, weight_t *partial, double *scores) {
     bool finite = true;
     for (int r = 0; r < count; r++, scores += N_SCORES) {
-        score_row(address_of(x->values, wide, r * x->row_stride), wide, partial, scores);
+        const char *row = address_of(x->values, wide, r * x->row_stride);
+        const int n_lines = (N_FEATURES * (wide ? 8 : 4) + CACHE_LINE - 1) / CACHE_LINE;
+        UNROLLED_FOR (int line = 0; line < n_lines; line++) PREFETCH(row + BYTES_AHEAD + line * CACHE_LINE);
+        score_row(row, wide, partial, scores);
         finite &= isfinite(scores[0]) != 0;
     }
     return finite;
@@ -93,6 +90,10 @@ static flatwood_status score(chunk *work) {
 #endif
     /* A refused value is NaN or infinite here, and so is its row's score: the rest need no screening. */
     const bool screen_late = SCREEN_BY_SCORE && !work->rows->row_starts;
+#if IS_DOT_PRODUCT
+    if (screen_late && work->rows->row_stride == 1 && work->count >= LOADED_ROWS)
+        return dot_columns(work) ? FLATWOOD_OK : screen_rows(work, 0, work->count);
+#endif
     for (int start = 0; start < work->count; start += LOADED_ROWS) {
         const int count = MIN(work->count - start, LOADED_ROWS);
         features x;

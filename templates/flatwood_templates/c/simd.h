@@ -38,8 +38,6 @@ typedef LOOSE_VECTOR(double, VECTOR_BYTES) loose_doubles;
 
 enum { FLOAT_LANES = VECTOR_BYTES / sizeof(float), DOUBLE_LANES = VECTOR_BYTES / sizeof(double), TILE = 8 };
 
-/* For loops whose count is a constant, so that the arrays they index can live in registers. */
-#define UNROLLED_FOR _Pragma("GCC unroll 64") for
 #define ALIGNED __attribute__((aligned(CACHE_LINE)))
 
 /* Asks for a number or a vector in a register, as it is. The statements around it stay in their order. */

@@ -1,0 +1,94 @@
+/* One output's sum of all features, for rows that lie in either order. Plain C99.
+ *
+ * Both ways add in the same order, so they give the same bits. Within a run of LONG_RUN terms, term i goes
+ * to partial sum i % PARTIAL_SUMS. Those join in pairs, and are followed by the terms that do not fill a
+ * last four. The runs follow the intercept. */
+
+enum { PARTIAL_SUMS = 8, LONG_RUN = RUN * PARTIAL_SUMS, REST = N_TERMS % LONG_RUN };
+
+/* The doubles that dot_columns needs for each row. */
+enum { DOT_ROOM = PARTIAL_SUMS + 1 };
+
+/* Compilers do not vectorise these sums reliably by themselves. */
+#ifdef __GNUC__
+typedef double four_sums __attribute__((vector_size(4 * sizeof(double))));
+
+INLINE void add_four(four_sums *sums, const void *row, bool wide, int i) {
+    const four_sums x = {value_at(row, wide, i), value_at(row, wide, i + 1), value_at(row, wide, i + 2),
+                         value_at(row, wide, i + 3)};
+    *sums += x * (four_sums){weights[i], weights[i + 1], weights[i + 2], weights[i + 3]};
+}
+#else
+typedef double four_sums[4];
+
+INLINE void add_four(four_sums *sums, const void *row, bool wide, int i) {
+    for (int j = 0; j < 4; j++) (*sums)[j] += value_at(row, wide, i + j) * weights[i + j];
+}
+#endif
+
+#define JOIN_SUMS(sum) (((sum(0) + sum(4)) + (sum(2) + sum(6))) + ((sum(1) + sum(5)) + (sum(3) + sum(7))))
+
+INLINE double run_of_row(const void *row, bool wide, int start, int count) {
+    four_sums sums[2] = {{0}, {0}};
+    UNROLLED_FOR (int four = 0; four < count / 4; four++)
+        add_four(sums + four % 2, row, wide, start + 4 * four);
+#define SUM_OF_ROW(j) sums[j / 4][j % 4]
+    double total = JOIN_SUMS(SUM_OF_ROW);
+    UNROLLED_FOR (int i = count / 4 * 4; i < count; i++)
+        total += value_at(row, wide, start + i) * weights[start + i];
+    return total;
+}
+
+INLINE double dot_row(const void *row, bool wide) {
+    double total = intercepts[0];
+    for (int start = 0; start < N_TERMS - REST; start += LONG_RUN)
+        total += run_of_row(row, wide, start, LONG_RUN);
+    return total + run_of_row(row, wide, N_TERMS - REST, REST);
+}
+
+/* Adds `band` columns, `step` apart from column `i` on, to a sum for each of the chunk's rows. */
+INLINE void add_band(const chunk *work, bool wide, int i, int step, int band, double *restrict sums) {
+    const int64_t stride = work->rows->column_stride, count = work->count;
+    const void *restrict x = address_of(work->rows->values, wide, work->first + i * stride);
+    const double *restrict weight = weights + i;
+    for (int64_t r = 0; r < count; r++) {
+        double sum = sums[r];
+        UNROLLED_FOR (int k = 0; k < band; k++)
+            sum += value_at(x, wide, k * step * stride + r) * weight[k * step];
+        sums[r] = sum;
+    }
+}
+
+/* A few columns are read at a time, each in order. */
+INLINE void add_bands(const chunk *work, bool wide, int i, int end, int step, double *restrict sums) {
+    for (; i + 3 * step < end; i += 4 * step) add_band(work, wide, i, step, 4, sums);
+    for (; i + step < end; i += 2 * step) add_band(work, wide, i, step, 2, sums);
+    if (i < end) add_band(work, wide, i, step, 1, sums);
+}
+
+OUTLINE void add_columns(const chunk *work, int first, int end, int step, double *restrict sums) {
+    if (is_wide(work->rows))
+        add_bands(work, true, first, end, step, sums);
+    else
+        add_bands(work, false, first, end, step, sums);
+}
+
+/* Scores a chunk of dense rows whose row stride is 1. Returns whether every score is finite. */
+OUTLINE bool dot_columns(const chunk *work) {
+    const size_t n = (size_t)work->count;
+    double *totals = work->scratch, *sums = totals + n;
+    for (size_t r = 0; r < n; r++) totals[r] = intercepts[0];
+    for (int start = 0; start <= N_TERMS; start += LONG_RUN) {
+        const int end = MIN(start + LONG_RUN, N_TERMS), whole = end / 4 * 4;
+        memset(sums, 0, PARTIAL_SUMS * n * sizeof(double));
+        for (int j = 0; j < PARTIAL_SUMS; j++)
+            add_columns(work, start + j, whole, PARTIAL_SUMS, sums + j * n);
+#define SUM_OF_COLUMNS(j) sums[j * n + r]
+        for (size_t r = 0; r < n; r++) sums[r] = JOIN_SUMS(SUM_OF_COLUMNS);
+        add_columns(work, whole, end, 1, sums);
+        for (size_t r = 0; r < n; r++) totals[r] += sums[r];
+    }
+    bool finite = true;
+    for (int r = 0; r < work->count; r++) finite &= isfinite(*scores_of(work, r) = totals[r]) != 0;
+    return finite;
+}
