@@ -7,7 +7,6 @@ import importlib
 import sys
 import tempfile
 import time
-import timeit
 from pathlib import Path
 
 import numpy as np
@@ -15,17 +14,6 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import flatwood
 from benchmarks.timing import measure
-
-CALLS = (
-    "ridge.predict(matrix)",
-    "ridge.predict_one(vector)",
-    "ridge.predict_one(floats)",
-    "logistic.predict(matrix)",
-    "logistic.predict_proba(matrix)",
-    "logistic.predict_proba_one(floats)",
-    "loaded.predict(matrix)",
-    "loaded.predict_one(floats)",
-)
 
 
 def main(folder: Path) -> None:
@@ -41,16 +29,31 @@ def main(folder: Path) -> None:
     called = time.perf_counter()
     print(f"import {1e3 * (imported - start):.1f} ms, first call {1e3 * (called - imported):.1f} ms")
 
-    names = {"matrix": X[:1], "vector": X[0], "floats": X[0].tolist()}
-    names |= {"ridge": ridge, "logistic": importlib.import_module("logistic"), "loaded": loaded}
-    for call in CALLS:
-        seconds = min(timeit.repeat(call, globals=names, number=5000, repeat=7)) / 5000
-        print(f"{call:36}{1e6 * seconds:6.2f} us")
+    logistic, matrices = importlib.import_module("logistic"), list(X[:, None])
+    batches = {"matrix": matrices, "vector": list(X), "list": X.tolist()}
+    calls = [
+        ("ridge.predict", ridge.predict, "matrix"),
+        ("ridge.predict_one", ridge.predict_one, "vector"),
+        ("ridge.predict_one", ridge.predict_one, "list"),
+        ("ridge.rank", ridge.rank, "matrix"),
+        ("logistic.predict", logistic.predict, "matrix"),
+        ("logistic.predict_proba", logistic.predict_proba, "matrix"),
+        ("logistic.predict_proba_one", logistic.predict_proba_one, "list"),
+        ("loaded.predict", loaded.predict, "matrix"),
+        ("loaded.predict_one", loaded.predict_one, "vector"),
+        ("loaded.predict_one", loaded.predict_one, "list"),
+    ]
+    for name, call, given in calls:
+        print(f"{f'{name}({given})':36}{measure({name: call}, batches[given])[name]:6.2f} us")
 
     for dtype in np.float64, np.float32:
         rows, weights = np.resize(X, (1_000_000, 46)).astype(dtype), X[0].astype(dtype)
-        times = measure({"predict": ridge.predict, "X @ w": weights.__rmatmul__}, [rows])
-        print(f"1M {dtype.__name__} rows:", *(f" {call} {us / 1e3:.1f} ms" for call, us in times.items()))
+        for order in "CF":
+            times = measure(
+                {"predict": ridge.predict, "X @ w": weights.__rmatmul__}, [np.asarray(rows, order=order)]
+            )
+            cells = (f" {call} {us / 1e3:.1f} ms" for call, us in times.items())
+            print(f"1M {dtype.__name__} rows in {order} order:", *cells)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from pathlib import Path
 import flatwood_runtime
 from flatwood.emit import Compilation, Project
 from flatwood.errors import ToolchainError
+from flatwood_runtime.native import ARRAY_SCORER
 from flatwood_templates import binding
 
 SHIM = "module.c"
@@ -28,10 +29,11 @@ BINDING_FLAGS = (
     f"-DPyAPI_DATA(T)=extern {_WEAK} T",
 )
 
+_EXPORTED = '__attribute__((visibility("default")))'
 _API = ("description", "isa_in_use", "status_text", "score", "top_k", "encode_many")
 
 # These serve `load` alone. The rest of flatwood_runtime travels in every importable file.
-_NOT_CARRIED = ("__init__", "files", "foreign", "loaded", "loader")
+_NOT_CARRIED = ("__init__", "files", "foreign", "loader")
 
 _C_ESCAPES = {byte: f"\\{byte:03o}" for byte in (*range(32), *range(127, 256))} | {
     ord(character): f"\\{character}" for character in '\\"?'
@@ -67,11 +69,12 @@ def compile_flags(directory: Path) -> list[str]:
     api = binding.DIRECTORY.parent / "c" / "flatwood.h"
     # The toolchain caches the object by its flags, and must notice new headers.
     versions = zlib.crc32(api.read_bytes() + sys.version.encode())
-    return [*BINDING_FLAGS, f"-I{headers}", f"-I{api.parent}", f"-DFLATWOOD_HEADERS_CRC={versions}"]
+    folders = (f"-I{folder}" for folder in (headers, api.parent, binding.DIRECTORY))
+    return [*BINDING_FLAGS, *folders, f"-DFLATWOOD_HEADERS_CRC={versions}"]
 
 
-def add_shim(project: Project, module_name: str) -> None:
-    (project.directory / SHIM).write_text(shim_source(module_name))
+def add_shim(project: Project, module_name: str, prefix: str) -> None:
+    (project.directory / SHIM).write_text(shim_source(module_name, prefix))
     project.compilations.append(Compilation(SHIM, "module.o"))
 
 
@@ -82,7 +85,7 @@ def entry_point(module_name: str) -> str:
     return "PyInitU_" + module_name.encode("punycode").decode().replace("-", "_")
 
 
-def shim_source(module_name: str) -> str:
+def shim_source(module_name: str, prefix: str) -> str:
     """C that joins binding.c to one model: its name, its API, and the runtime's source text."""
     if not module_name.isidentifier():
         raise ValueError(f"{module_name!r} is not a module name")
@@ -100,10 +103,15 @@ def shim_source(module_name: str) -> str:
         "0};",
         "",
         f"void *{entry_point(binding.MODULE_NAME)}(void);",
+        "void *binding_array_scorer(void);",
         "#pragma GCC visibility pop",
         "",
-        f'__attribute__((visibility("default"))) void *{entry_point(module_name)}(void) {{',
+        f"{_EXPORTED} void *{entry_point(module_name)}(void) {{",
         f"    return {entry_point(binding.MODULE_NAME)}();",
+        "}",
+        "",
+        f"{_EXPORTED} void *{prefix}_{ARRAY_SCORER}(void) {{",
+        "    return binding_array_scorer();",
         "}",
     ]
     return "\n".join(lines) + "\n"

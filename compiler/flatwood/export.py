@@ -34,7 +34,7 @@ def gather(project: Project, prefix: str, module: str | None) -> Path:
         shutil.copyfile(project.directory / name, staged / "src" / name)
     if module:
         (staged / "python").mkdir()
-        for path in (project.directory / SHIM, *binding.DIRECTORY.glob("*.p[xy][xi]")):
+        for path in (project.directory / SHIM, *binding.sources()):
             shutil.copyfile(path, staged / "python" / path.name)
     makefile = render(
         "Makefile",

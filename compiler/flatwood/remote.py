@@ -99,6 +99,9 @@ class RemoteLibrary:
     def score(self, output: int, rows: Rows, result: Array, result_type: int, n_jobs: int) -> Outcome | None:
         return self._call_on(rows, [_SCORE, output, result_type, n_jobs], None, result)
 
+    def score_array(self, *details: Any) -> None:
+        """There is no short way to another process."""
+
     def top_k(
         self, output: int, rows: Rows, allowed: Array | None, positions: Array, scores: Array, n_jobs: int
     ) -> Outcome | None:

@@ -37,8 +37,7 @@ def read_classes(stored: Any) -> Array | list[Array]:
 
 def list_groups(schema: dict[str, Any]) -> list[dict[str, Any]]:
     """The precision groups, each with its columns as [start, stop] pairs."""
-    groups = schema["precision_groups"]
-    tests = schema.get("precision_tests") or [("float32", "bool")] * len(groups)
+    groups, tests = schema["precision_groups"], schema["precision_tests"]
     return [
         {"columns": runs, "test": test, "beside": beside}
         for runs, (test, beside) in zip(groups, tests, strict=True)

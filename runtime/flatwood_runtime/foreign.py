@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
+import sys
 import weakref
 from collections.abc import Iterable
 from functools import cache
 from typing import Any, BinaryIO
 
 from flatwood_runtime.files import LoadError
-from flatwood_runtime.native import ISAS, Array, Rows
+from flatwood_runtime.native import ARRAY_SCORER, ISAS, Array, ArrayPlan, Rows
 from flatwood_runtime.pickling import by_value
 
 # The `flatwood_type` of values, by their size.
 _VALUE_TYPES = {4: 0, 8: 1, 1: 4}
+
+# cffi cannot return Python objects, and lets go of the GIL.
+_ObjectMaker = ctypes.PYFUNCTYPE(ctypes.py_object)
+_HAS_STABLE_ABI = sys.implementation.name == "cpython" and "t" not in sys.abiflags
 
 # flatwood.h, format version 1.
 _DECLARATIONS = """
@@ -73,6 +79,8 @@ class ForeignLibrary:
         self._description, self._status_text = find("description"), find("status_text")
         self._isa_in_use, self._score = find("isa_in_use"), find("score")
         self._encode_many, self._top_k = find("encode_many"), find("top_k")
+        if _HAS_STABLE_ABI and (address := system.dlsym(handle, f"{prefix}_{ARRAY_SCORER}".encode())):
+            vars(self)["score_array"] = _ObjectMaker(int(ffi.cast("uintptr_t", address)))()
         self._ffi, self._file, self._isa = ffi, file, isa
         self._one_thread = ffi.new("int32_t[2]", (1, ISAS.index(isa)))
         self._rows_type, self._fault_type = ffi.typeof("rows *"), ffi.typeof("int64_t[2]")
@@ -94,11 +102,9 @@ class ForeignLibrary:
         status = self._score(output, fields, self._pointer(result), result_type, options, fault)
         return (status, *fault) if status else None
 
-    def score_packed(self, output: int, X: Array, value_type: int, result: Array, result_type: int) -> bool:
-        """`score` on one thread, for a C-ordered array of floats. Returns whether it succeeded."""
-        pointer, (n_rows, width) = self._pointer, X.shape
-        fields = self._new(self._rows_type, (pointer(X), value_type, 0, n_rows, width, width, 1))
-        return not self._score(output, fields, pointer(result), result_type, self._one_thread, self._null)
+    def score_array(self, plan: ArrayPlan, X: Any, n_jobs: int) -> Array | None:
+        """Only an importable file has a short way, which then stands in for this."""
+        return None
 
     def top_k(
         self, output: int, rows: Rows, allowed: Array | None, positions: Array, scores: Array, n_jobs: int

@@ -125,9 +125,7 @@ class Inputs:
         if not any(isinstance(value, str) for column in self.encoders for value in X[:, column].tolist()):
             # The source takes this as a numeric array.
             numbers = self.tables.numbers_in(X)
-            return Rows(
-                numbers if self.schema.get("keeps_objects") and not was_list else self._round(numbers)
-            )
+            return Rows(numbers if self.schema["keeps_objects"] and not was_list else self._round(numbers))
         for column, encoder in self.encoders.items():
             if encoder.ambiguous:
                 raise ValueError(

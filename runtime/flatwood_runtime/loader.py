@@ -12,7 +12,6 @@ from typing import BinaryIO
 from flatwood_runtime.description import Description
 from flatwood_runtime.files import LoadError, check_image, target_of
 from flatwood_runtime.foreign import ForeignLibrary
-from flatwood_runtime.loaded import LoadedPredictor
 from flatwood_runtime.native import ISAS
 from flatwood_runtime.predictor import Predictor
 
@@ -64,9 +63,7 @@ def _map(file: BinaryIO, path: str, description: Description, isa: str | None, n
     # Going through the descriptor loads the file that was checked, even if the path has moved on.
     location = Path(_OPEN_FILES, str(kept.fileno())) if Path(_OPEN_FILES).is_dir() else Path(path).absolute()
     spelling = _spell_uniquely(location, os.fstat(kept.fileno()))
-    return LoadedPredictor(
-        ForeignLibrary(kept, spelling, description["build"]["prefix"], isa, name), description
-    )
+    return Predictor(ForeignLibrary(kept, spelling, description["build"]["prefix"], isa, name), description)
 
 
 def _spell_uniquely(path: Path, status: os.stat_result) -> bytes:

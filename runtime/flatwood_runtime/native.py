@@ -26,6 +26,12 @@ BAD_SPARSE, MISSING_VALUE, VALUE_TOO_LARGE, UNKNOWN_CATEGORY, NO_MEMORY = range(
 
 ALL_GROUPS = (1 << 64) - 1
 
+# After the prefix, the function of an importable file that returns `Library.score_array`.
+ARRAY_SCORER = "python_array_scorer"
+
+# An `array_plan` of score_array.h as bytes, and the labels that results stand for.
+ArrayPlan: TypeAlias = "tuple[bytes, Array | None]"
+
 
 class Rows:
     """A `flatwood_rows`. Every array is aligned and in this machine's byte order.
@@ -69,6 +75,9 @@ class Library(Protocol):
         self, output: int, rows: Rows, result: Array, result_type: int, n_jobs: int
     ) -> tuple[int, int, int] | None:
         """See `flatwood_score`. A failure returns its status, row and column."""
+
+    def score_array(self, plan: ArrayPlan, X: Any, n_jobs: int) -> Array | None:
+        """A method's whole answer, if X is a plain array of floats and there is a short way; else None."""
 
     def top_k(
         self, output: int, rows: Rows, allowed: Array | None, positions: Array, scores: Array, n_jobs: int

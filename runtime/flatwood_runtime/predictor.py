@@ -13,9 +13,12 @@ import numpy as np
 from flatwood_runtime import native, ordering
 from flatwood_runtime.description import Description, read_classes, summarise
 from flatwood_runtime.inputs import Inputs
-from flatwood_runtime.native import FLOAT32, INT64, Array, Library, Rows
+from flatwood_runtime.native import FLOAT32, INT64, Array, ArrayPlan, Library, Rows
 
 _Member = TypeVar("_Member")
+
+# For fewer values and tree tests than this, taking the GIL back costs more than other threads gain.
+_BRIEF_WORK = 2048
 
 _FAULTS = {
     native.MISSING_VALUE: "the value is missing (NaN), which this model refuses; fill it in",
@@ -38,6 +41,15 @@ class Answer:
         self._type = native.TYPES.index(INT64 if self.labels else np.dtype(stored["dtype"]))
         groups = None if self.labels else stored["float32_groups"]
         self._float32_mask = None if groups is None else sum(1 << group for group in groups)
+
+    def plan(self, n_inputs: int, isa: int, brief_rows: int, classes: Any) -> ArrayPlan | None:
+        """See `array_plan` in score_array.h. None if the answer is more than a table of numbers or labels."""
+        if self.split or len(self.shape) > 1 or (self.labels and isinstance(classes, list)):
+            return None
+        types = self.type_for(native.ALL_GROUPS), self.type_for(0)
+        labels = (classes.itemsize, classes.dtype.hasobject) if self.labels else (0, 0)
+        fields = self.number, isa, n_inputs, self.width, self.flat, *types, brief_rows, *labels
+        return np.array(fields, INT64).tobytes(), np.ascontiguousarray(classes) if self.labels else None
 
     def type_for(self, float32_groups: int) -> int:
         """The `flatwood_type` of the result."""
@@ -82,6 +94,11 @@ class Predictor:
         self._classes: Any = description["classes"] and read_classes(description["classes"])
         self._ranked_by, self._top_by = _choose_orderings(self._answers)
         self.n_features_in_: int = self._inputs.width
+        takes_texts = bool(description["input"].get("text"))
+        self._takes_arrays = not takes_texts and not self._inputs.encoded_columns
+        row_work = (1 if takes_texts else self.n_features_in_) + 16 * description["build"]["trees"]
+        facts = self.n_features_in_, library.isa_in_use(), _BRIEF_WORK // row_work + 1, self._classes
+        self._plans = {name: plan for name, answer in self._answers.items() if (plan := answer.plan(*facts))}
         has = {name: name in self._answers for name in native.OUTPUTS} | {
             "predict_proba_one": "predict_proba" in self._answers,
             "expected_value_": "shap_values" in self._answers,
@@ -127,12 +144,12 @@ class Predictor:
 
     def predict_one(self, row: Any) -> Any:
         """`predict` for one list, tuple, 1-D array or dict, as plain Python values."""
-        return _first(self._answer("predict", self._inputs.convert_one(row), 1))
+        return self._one("predict", row)
 
     @_optional
     def predict_proba_one(self, row: Any) -> Any:
         """`predict_proba` for one list, tuple, 1-D array or dict, as a list."""
-        return _first(self._answer("predict_proba", self._inputs.convert_one(row), 1))
+        return self._one("predict_proba", row)
 
     @_optional
     def rank(self, X: Any, k: int | None = None, qid: Any = None, *, n_jobs: int = 1) -> Array:
@@ -141,7 +158,7 @@ class Predictor:
         With `qid`, one query id for each row, every query is ranked by itself. The queries
         follow one another in order of first appearance.
         """
-        scores = self._score(self._answers[self._ranked_by], self._inputs.convert(X), n_jobs)
+        scores = self._batch(self._ranked_by, X, n_jobs)
         return ordering.best_rows(scores if scores.ndim == 1 else scores[:, -1], k, qid)
 
     @_optional
@@ -152,12 +169,7 @@ class Predictor:
         """
         answer, rows = self._answers[self._top_by], self._inputs.convert(X)
         mask = ordering.allowed_mask(allowed, answer.width)
-        if self._description["build"].get("top_k"):
-            best, scores = self._select(
-                answer, rows, ordering.count_best(k, answer.width, mask), mask, n_jobs
-            )
-        else:  # a file from before the C API had it
-            best, scores = ordering.best_allowed(self._score(answer, rows, n_jobs), k, mask)
+        best, scores = self._select(answer, rows, ordering.count_best(k, answer.width, mask), mask, n_jobs)
         named = isinstance(self._classes, np.ndarray) and len(self._classes) == answer.width
         return self._classes.take(best) if named else best, scores
 
@@ -224,10 +236,26 @@ class Predictor:
     def _auditing_inputs(self) -> Inputs:
         return Inputs(self._description["input"], self._library, auditing=True)
 
+    def _one(self, name: str, row: Any) -> Any:
+        if self._takes_arrays and type(row) is np.ndarray and row.ndim == 1:
+            result = self._batch(name, row[None], 1)
+        else:
+            result = self._answer(name, self._inputs.convert_one(row), 1)
+        return [part.tolist()[0] for part in result] if isinstance(result, list) else result.tolist()[0]
+
     def _batch(self, name: str, X: Any, n_jobs: int) -> Any:
+        if self._takes_arrays and (plan := self._plans.get(name)):
+            result = self._library.score_array(plan, X, n_jobs)
+            if result is not None:
+                return result
         return self._answer(name, self._inputs.convert(X), n_jobs)
 
     def _answer(self, name: str, rows: Rows, n_jobs: int) -> Any:
+        has_one_type = not rows.float32_groups or rows.values.itemsize == 4
+        if has_one_type and (plan := self._plans.get(name)):
+            result = self._library.score_array(plan, rows.values, n_jobs)
+            if result is not None:
+                return result
         answer = self._answers[name]
         result = self._score(answer, rows, n_jobs)
         if answer.labels and isinstance(self._classes, list):
@@ -278,10 +306,6 @@ def _check_jobs(n_jobs: int | None) -> int:
     if count < 1 and count != -1:
         raise ValueError(f"expected n_jobs of 1 or more, or -1 for every core, got {n_jobs}")
     return min(count, 1 << 16)
-
-
-def _first(result: Any) -> Any:
-    return [part.tolist()[0] for part in result] if isinstance(result, list) else result.tolist()[0]
 
 
 def _choose_orderings(answers: dict[str, Answer]) -> tuple[str, str]:

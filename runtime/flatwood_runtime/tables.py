@@ -173,7 +173,7 @@ class TableReader:
 
     def _check_own_codes(self, column: int, levels: list[Any]) -> None:
         """Where the source reads a table's codes and we read its values, the two must be the same."""
-        runs = self._inputs.schema.get("takes_own_codes", ())
+        runs = self._inputs.schema["takes_own_codes"]
         if any(start <= column < stop for start, stop in runs) and levels != list(range(len(levels))):
             raise ValueError(
                 f"{self._inputs.label(column)} has a category type, but the model did not save that column's "

@@ -15,10 +15,14 @@ DIRECTORY = Path(__file__).absolute().parent
 MODULE_NAME = "_flatwood_binding"
 
 
+def sources() -> list[Path]:
+    return sorted(path for path in DIRECTORY.iterdir() if path.suffix in (".pyx", ".pxi", ".h"))
+
+
 def translate() -> Path:
     """binding.c, written anew if it is not the translation of the sources beside it."""
-    sources = b"".join(path.read_bytes() for path in sorted(DIRECTORY.glob("*.p[xy][xi]")))
-    stamp = f"/* Translated from sources with SHA-256 {hashlib.sha256(sources).hexdigest()}. */\n".encode()
+    text = b"".join(path.read_bytes() for path in sources())
+    stamp = f"/* Translated from sources with SHA-256 {hashlib.sha256(text).hexdigest()}. */\n".encode()
     target = DIRECTORY / "binding.c"
     if not target.exists() or not target.read_bytes().startswith(stamp):
         with tempfile.TemporaryDirectory(dir=DIRECTORY, prefix=".") as scratch:

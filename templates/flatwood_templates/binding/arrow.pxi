@@ -1,6 +1,6 @@
 # Columns of numbers and texts through Arrow's C interface, which PyArrow and Polars both offer.
 
-from libc.stdint cimport uint8_t
+from cpython.pycapsule cimport PyCapsule_GetPointer
 
 
 cdef struct ArrowSchema:

@@ -30,7 +30,7 @@ cdef list fill_plain_columns(list sources, dict encoders, null, bint rounds_inte
         out = <double *>fields_of(values).data + column * count
         if type(source) is tuple:
             done = take_levels(source[0], strided(source[1], count), count, out)
-        elif type(source) is not ndarray:
+        elif not is_array(source):
             done = read_arrow(source, column, encoder, null, rounds_integers, count, out)
         elif encoder is None:
             done = copy_numbers(strided(source, count), rounds_integers, count, out)

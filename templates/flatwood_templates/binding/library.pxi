@@ -127,6 +127,9 @@ cdef class Library:
             status = binding_score(output, &fields, out.view.buf, result_type, &options, &fault)
         return (status, fault.row, fault.column) if status else None
 
+    def score_array(self, plan, X, n_jobs):
+        return score_array(plan, X, n_jobs)
+
     def top_k(self, int32_t output, rows, allowed, positions, scores, int32_t n_jobs):
         cdef Borrowed places = borrow(positions), values = borrow(scores), mask
         cdef flatwood_top top = flatwood_top(

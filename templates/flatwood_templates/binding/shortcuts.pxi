@@ -5,11 +5,8 @@ from cpython.float cimport PyFloat_AsDouble, PyFloat_CheckExact
 from cpython.list cimport PyList_GetItem
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.tuple cimport PyTuple_GetItem
-from libc.string cimport memcpy
 
 cdef enum:
-    # Below this many values and tree tests, taking the GIL back costs more than other threads gain.
-    BRIEF_WORK = 2048
     # float32 holds every integer up to this, so no rounding rule applies.
     EXACT_INTEGERS = 1 << 24
 
@@ -18,23 +15,15 @@ cdef class Shortcut:
     """Stands in for one method of the Predictor."""
 
     cdef dict __dict__
-    cdef object module, predictor, answer, general, convert, classes
-    cdef int32_t output
-    cdef int32_t result_types[2]  # by the rows' flatwood_type
-    cdef Py_ssize_t n_inputs, width, work_per_row, label_size
-    cdef bint flat, takes_arrays, labels_are_objects
+    cdef object module, predictor, general, packed_plan
+    cdef array_plan plan
+    cdef bint takes_arrays
 
-    def __init__(self, module, predictor, name, answer):
-        self.module, self.predictor, self.answer = module, predictor, answer
-        self.general, self.convert = getattr(predictor, name), predictor._inputs.convert
+    def __init__(self, module, predictor, name):
+        self.module, self.predictor, self.general = module, predictor, getattr(predictor, name)
         self.__name__, self.__doc__, self.__wrapped__ = name, self.general.__doc__, self.general
-        self.output, self.width, self.flat = answer.number, answer.width, answer.flat
-        self.result_types = [answer.type_for(-1), answer.type_for(0)]
-        self.n_inputs, self.takes_arrays = predictor.n_features_in_, not predictor._inputs.encoded_columns
-        self.work_per_row = self.n_inputs + 16 * predictor._description["build"].get("trees", 0)
-        if answer.labels:
-            self.classes = predictor.classes_
-            self.label_size, self.labels_are_objects = self.classes.itemsize, self.classes.dtype.hasobject
+        self.packed_plan = predictor._plans[name.removesuffix("_one")]
+        self.plan, self.takes_arrays = unpack_plan(self.packed_plan)[0], predictor._takes_arrays
 
     def __reduce__(self):
         return getattr, (self.module, self.__name__)
@@ -42,70 +31,28 @@ cdef class Shortcut:
     def __repr__(self):
         return repr(self.general)
 
-    cdef bint view(self, X, int ndim, flatwood_rows *rows) except -1:
-        """Point `rows` at X, if it is an array that C can read as it stands."""
-        cdef int kind = element_type(X, ndim)
-        cdef numpy_array *array = fields_of(X)
-        if kind > FLOAT64 or array.shape[ndim - 1] != self.n_inputs:
-            return False
-        cdef int size_bits = 2 if kind == FLOAT32 else 3
-        rows.values, rows.value_type = array.data, kind
-        rows.n_rows, rows.n_columns = array.shape[0] if ndim == 2 else 1, self.n_inputs
-        rows.row_stride = array.strides[0] >> size_bits
-        rows.column_stride = array.strides[ndim - 1] >> size_bits
-        return True
-
-    cdef bint score(self, const flatwood_rows *rows, void *result, int32_t result_type) noexcept:
-        if rows.n_rows * self.work_per_row < BRIEF_WORK:
-            return not binding_score(self.output, rows, result, result_type, NULL, NULL)
-        with nogil:
-            return not binding_score(self.output, rows, result, result_type, NULL, NULL)
-
 
 cdef class BatchShortcut(Shortcut):
     def __call__(self, X, *, n_jobs=1):
-        cdef flatwood_rows rows = no_rows
-        cdef int32_t result_type
-        if n_jobs != 1:
-            return self.general(X, n_jobs=n_jobs)
-        if self.takes_arrays and self.view(X, 2, &rows):
-            result_type = self.result_types[rows.value_type]
-        else:
-            converted = self.convert(X)
-            if not self.view(converted.values, 2, &rows):
-                return self.predictor._answer(self.__name__, converted, 1)
-            groups = rows.float32_groups = converted.float32_groups
-            result_type = self.answer.type_for(groups) if groups else self.result_types[<int>FLOAT64]
-        cdef Py_ssize_t shape[2]
-        shape[0], shape[1] = rows.n_rows, self.width
-        result = new_array(dtypes[result_type], 2 - self.flat, shape)
-        if not self.score(&rows, fields_of(result).data, result_type):
-            return self.general(X)
-        if self.classes is None:
-            return result
-        labels = new_array(<object>fields_of(self.classes).dtype, 2 - self.flat, shape)
-        self.copy_labels(<int64_t *>fields_of(result).data, shape[0] * shape[1], fields_of(labels).data)
-        return labels
-
-    cdef void copy_labels(self, const int64_t *positions, Py_ssize_t count, char *labels) noexcept:
-        cdef Py_ssize_t i, size = self.label_size
-        for i in range(count):
-            memcpy(labels + i * size, fields_of(self.classes).data + positions[i] * size, size)
-            if self.labels_are_objects:
-                Py_INCREF(<object>(<PyObject **>labels)[i])
+        if self.takes_arrays:
+            result = score_array(self.packed_plan, X, n_jobs)
+            if result is not None:
+                return result
+        return self.predictor._answer(self.__name__, self.predictor._inputs.convert(X), n_jobs)
 
 
 cdef class RowShortcut(Shortcut):
     cdef list names, encoders, labels
     cdef object float64
     cdef frozenset ignored
+    cdef Py_ssize_t n_inputs
     cdef bint ambiguous, rounds_objects, has_ignored, refuses_none, takes_booleans
 
-    def __init__(self, module, predictor, name, answer):
-        Shortcut.__init__(self, module, predictor, name, answer)
-        inputs = predictor._inputs
-        self.labels = self.classes.tolist() if answer.labels else None
-        self.names, self.float64 = inputs.names, dtypes[FLOAT64].type
+    def __init__(self, module, predictor, name):
+        Shortcut.__init__(self, module, predictor, name)
+        inputs, labels = predictor._inputs, self.packed_plan[1]
+        self.n_inputs, self.labels = self.plan.n_inputs, None if labels is None else labels.tolist()
+        self.names, self.float64 = inputs.names, builtins.__import__("numpy").float64
         self.encoders = [inputs.encoders.get(i) for i in range(self.n_inputs)] if inputs.encoders else None
         self.ignored, self.has_ignored = frozenset(inputs.ignored), bool(inputs.ignored)
         self.refuses_none = any(inputs.numeric_categories.values())
@@ -116,18 +63,26 @@ cdef class RowShortcut(Shortcut):
 
     def __call__(self, row):
         cdef flatwood_rows rows = no_rows
-        cdef bint is_array = self.takes_arrays and self.view(row, 1, &rows)
-        cdef int32_t result_type = self.result_types[rows.value_type if is_array else <int>FLOAT64]
-        cdef double *result = <double *>PyMem_Malloc((self.width + (not is_array) * self.n_inputs) * 8)
+        if self.takes_arrays and view_array(&self.plan, row, 1, &rows):
+            return self.answer(row, &rows)
+        cdef double *values = <double *>PyMem_Malloc(self.n_inputs * 8)
         try:
-            if result and (is_array or self.read(row, result + self.width, &rows)):
-                if self.score(&rows, result, result_type):
-                    if self.flat:
-                        return self.value_at(result, result_type, 0)
-                    return [self.value_at(result, result_type, i) for i in range(self.width)]
+            return self.answer(row, &rows) if values and self.read(row, values, &rows) else self.general(row)
+        finally:
+            PyMem_Free(values)
+
+    cdef object answer(self, row, const flatwood_rows *rows):
+        """`rows` points at the values of `row`."""
+        cdef int32_t result_type = self.plan.result_types[rows.value_type != FLOAT32]
+        cdef void *result = PyMem_Malloc(self.plan.width * 8)
+        try:
+            if not result or not score_rows(&self.plan, rows, result, result_type, 1):
+                return self.general(row)
+            if self.plan.is_flat:
+                return self.value_at(result, result_type, 0)
+            return [self.value_at(result, result_type, i) for i in range(self.plan.width)]
         finally:
             PyMem_Free(result)
-        return self.general(row)
 
     cdef bint read(self, row, double *values, flatwood_rows *rows) except -1:
         """Copy a dict, list or tuple of plain Python values into `values`, and point `rows` there."""
@@ -190,11 +145,8 @@ cdef class RowShortcut(Shortcut):
 cdef object with_shortcut(module, predictor, name):
     """The predictor's member of that name, or a shortcut to it where there is one."""
     member = getattr(predictor, name)
-    answer = predictor._answers.get(name.removesuffix("_one"))
-    if answer is None or answer.split or (answer.labels and isinstance(predictor.classes_, list)):
-        return member
-    if len(answer.shape) > 1 or not find_numpy():
+    if name.removesuffix("_one") not in predictor._plans or not find_numpy():
         return member
     if predictor._inputs.schema.get("text"):
-        return TextShortcut(module, predictor, name, answer) if name.endswith("_one") else member
-    return (RowShortcut if name.endswith("_one") else BatchShortcut)(module, predictor, name, answer)
+        return TextShortcut(module, predictor, name) if name.endswith("_one") else member
+    return (RowShortcut if name.endswith("_one") else BatchShortcut)(module, predictor, name)

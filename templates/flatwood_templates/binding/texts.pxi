@@ -5,10 +5,6 @@ cdef extern from "Python.h":
 
 
 cdef class TextShortcut(RowShortcut):
-    def __init__(self, module, predictor, name, answer):
-        RowShortcut.__init__(self, module, predictor, name, answer)
-        self.work_per_row -= self.n_inputs
-
     def __call__(self, row):
         cdef flatwood_rows rows = no_rows
         cdef Py_ssize_t size
@@ -22,13 +18,4 @@ cdef class TextShortcut(RowShortcut):
         offsets[0], offsets[1] = 0, size
         rows.value_type, rows.index_type = FLATWOOD_TEXT, FLATWOOD_INT64
         rows.n_rows, rows.n_stored, rows.row_starts = 1, size, offsets
-        cdef int32_t result_type = self.result_types[<int>FLOAT64]
-        cdef void *result = PyMem_Malloc(self.width * 8)
-        try:
-            if result and self.score(&rows, result, result_type):
-                if self.flat:
-                    return self.value_at(result, result_type, 0)
-                return [self.value_at(result, result_type, i) for i in range(self.width)]
-        finally:
-            PyMem_Free(result)
-        return self.general(row)
+        return self.answer(row, &rows)

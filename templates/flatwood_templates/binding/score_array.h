@@ -1,0 +1,101 @@
+/* The short way for an array of floats. It words no error of its own: whatever is unusual or refused
+ * is left to the Predictor. */
+#include "arrays.h"
+
+/* One method of one model. Installed runtimes pack it (native.array_plan), so the layout must stay. */
+typedef struct {
+    int64_t output, isa, n_inputs, width, is_flat;
+    int64_t result_types[2]; /* by the rows' flatwood_type */
+    int64_t brief_rows;      /* for fewer, taking the GIL back costs more than other threads gain */
+    int64_t label_size, labels_are_objects;
+} array_plan;
+
+/* `packed` is the tuple of an array_plan as bytes, and the labels that results stand for or None. */
+static const array_plan *unpack_plan(PyObject *packed) {
+    return (const array_plan *)PyBytes_AsString(PyTuple_GetItem(packed, 0));
+}
+
+/* Points `rows` at X, if it is an array that C can read as it stands. */
+static bool view_array(const array_plan *plan, PyObject *X, int ndim, flatwood_rows *rows) {
+    const numpy_array *array = fields_of(X);
+    const int kind = element_type(X, ndim), size_bits = kind == FLOAT32 ? 2 : 3;
+    if (kind > FLOAT64 || array->shape[ndim - 1] != plan->n_inputs) return false;
+    *rows = (flatwood_rows){
+        .values = array->data,
+        .value_type = kind,
+        .n_rows = ndim == 2 ? array->shape[0] : 1,
+        .n_columns = plan->n_inputs,
+        .row_stride = array->strides[0] >> size_bits,
+        .column_stride = array->strides[ndim - 1] >> size_bits,
+    };
+    return true;
+}
+
+static bool score_rows(const array_plan *plan, const flatwood_rows *rows, void *result, int32_t result_type,
+                       int32_t n_threads) {
+    const flatwood_options options = {n_threads, (int32_t)plan->isa};
+    PyThreadState *waiting = rows->n_rows < plan->brief_rows ? NULL : PyEval_SaveThread();
+    const int32_t status = binding_score((int32_t)plan->output, rows, result, result_type, &options, NULL);
+    if (waiting) PyEval_RestoreThread(waiting);
+    return !status;
+}
+
+/* 0, unless it is a plain int that needs no comment. */
+static int32_t count_threads(PyObject *n_jobs) {
+    int overflow = 0;
+    const long count = PyLong_CheckExact(n_jobs) ? PyLong_AsLongAndOverflow(n_jobs, &overflow) : 0;
+    return !overflow && count >= -1 && count <= INT16_MAX ? (int32_t)count : 0;
+}
+
+static PyObject *look_up_labels(const array_plan *plan, const numpy_array *classes,
+                                const numpy_array *found) {
+    PyObject *labels = new_array(classes->dtype, found->ndim, found->shape);
+    const int64_t size = plan->label_size, *positions = (const int64_t *)found->data;
+    for (int64_t i = 0; labels && i < found->shape[0] * plan->width; i++) {
+        memcpy(fields_of(labels)->data + i * size, classes->data + positions[i] * size, (size_t)size);
+        if (plan->labels_are_objects) Py_INCREF(((PyObject **)fields_of(labels)->data)[i]);
+    }
+    return labels;
+}
+
+/* The method's answer, or None. */
+static PyObject *score_array(PyObject *packed, PyObject *X, PyObject *n_jobs) {
+    const array_plan *plan = unpack_plan(packed);
+    const int32_t n_threads = count_threads(n_jobs);
+    flatwood_rows rows;
+    if (!n_threads || !find_numpy() || !view_array(plan, X, 2, &rows)) Py_RETURN_NONE;
+
+    const int32_t result_type = (int32_t)plan->result_types[rows.value_type];
+    Py_ssize_t shape[2] = {rows.n_rows, plan->width};
+    PyObject *result = new_array(dtypes[result_type], plan->is_flat ? 1 : 2, shape);
+    if (!result) return NULL;
+    const bool is_scored = score_rows(plan, &rows, fields_of(result)->data, result_type, n_threads);
+    PyObject *classes = PyTuple_GetItem(packed, 1);
+    if (is_scored && classes == Py_None) return result;
+    PyObject *answer =
+        is_scored ? look_up_labels(plan, fields_of(classes), fields_of(result)) : Py_NewRef(Py_None);
+    Py_DECREF(result);
+    return answer;
+}
+
+static PyObject *call_score_array(PyObject *self, PyObject *const *arguments, Py_ssize_t count) {
+    (void)self;
+    return count == 3 ? score_array(arguments[0], arguments[1], arguments[2]) : Py_NewRef(Py_None);
+}
+
+/* score_array as a Python function. Python still reads a function's definition while it frees it, when the
+ * file may be unloaded, so the function owns a copy. */
+PyObject *binding_array_scorer(void) {
+    struct definition {
+        PyMethodDef method;
+        char name[sizeof "score_array"];
+    } * copy;
+    PyObject *owner = PyBytes_FromStringAndSize(NULL, sizeof *copy);
+    if (!owner) return NULL;
+    copy = (struct definition *)PyBytes_AsString(owner);
+    *copy = (struct definition){
+        {copy->name, (PyCFunction)(void (*)(void))call_score_array, METH_FASTCALL, NULL}, "score_array"};
+    PyObject *function = PyCFunction_NewEx(&copy->method, owner, NULL);
+    Py_DECREF(owner);
+    return function;
+}
