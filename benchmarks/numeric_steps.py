@@ -1,8 +1,6 @@
-"""What an imputer and a scaler add to a compiled forest's time: python benchmarks/numeric_steps.py"""
+"""What an imputer and a scaler add to a compiled forest's time: python -m benchmarks.numeric_steps"""
 
 import tempfile
-import timeit
-from functools import partial
 from pathlib import Path
 
 from sklearn.datasets import make_friedman1
@@ -12,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import flatwood
+from benchmarks.timing import measure
 
 
 def main() -> None:
@@ -23,10 +22,12 @@ def main() -> None:
         whole = flatwood.compile(pipeline, Path(folder, "whole.so"))
     scaled = pipeline[:-1].transform(X)
     for n_rows in 1, 100, 10_000:
-        calls = partial(alone.predict, scaled[:n_rows]), partial(whole.predict, X[:n_rows])
-        number = max(1000 // n_rows, 1)
-        rounds = [[timeit.timeit(call, number=number) / number for call in calls] for _ in range(15)]
-        before, after = (1e6 * min(times) for times in zip(*rounds, strict=True))
+        calls = {
+            "before": lambda rows: alone.predict(scaled[rows]),
+            "after": lambda rows: whole.predict(X[rows]),
+        }
+        batches = [slice(start, start + n_rows) for start in range(0, len(X), n_rows)]
+        before, after = measure(calls, batches, rounds=15).values()
         print(
             f"{n_rows:>6} rows: forest {before:9.1f} us, pipeline {after:9.1f} us, {after / before - 1:+.1%}"
         )

@@ -102,6 +102,14 @@ REFERENCE: dict[str, Recipe] = {
     ),
 }
 
+# Ten times two of the reference models, to time their builds. They take minutes to train, and gigabytes.
+LARGE: dict[str, Recipe] = {
+    "lightgbm-10000x64": fit(LGBMRanker(n_estimators=10_000, num_leaves=64, learning_rate=0.005, **QUIET)),
+    "sklearn-extratrees-1000": fit(
+        ensemble.ExtraTreesRegressor(1000, max_features=0.3, min_samples_split=5, **FOREST)
+    ),
+}
+
 SHAPES: dict[str, Recipe] = {
     "10-trees": fit(LGBMRegressor(n_estimators=10, **QUIET), lambda: synthetic(100)),
     "10000-trees": fit(

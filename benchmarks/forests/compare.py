@@ -1,7 +1,7 @@
 """Times the prepared models beside their peers: python -m benchmarks.forests.compare FOLDER [MODEL...]
 
 Run it where benchmarks/requirements.txt is installed, with OMP_NUM_THREADS=1. flatwood need not be:
-each model is imported from its compiled file. The times go to FOLDER/MODEL.times.json.
+each model comes from its compiled file. The times go to FOLDER/MODEL.times.json.
 """
 
 import argparse
@@ -9,66 +9,60 @@ import contextlib
 import importlib
 import json
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
 from benchmarks.forests.peers import load_peers
+from benchmarks.forests.ways import WAYS, Way, scoring_method
 from benchmarks.timing import measure
 
+GROUPS = ("reference", "shapes", "real")
 SIZES = (1, 2, 8, 32, 100, 300, 10_000)
-CONTAINERS: dict[str, Callable[[np.ndarray], Any]] = {
-    "float32": lambda X: X,
-    # Off the float32 values, as real float64 data is.
-    "float64": lambda X: X.astype(np.float64) * (1 + 1e-9),
-    "fortran": np.asfortranarray,
-    "dataframe": lambda X: pd.DataFrame(X.astype(np.float64) * (1 + 1e-9)),
-    "csr": sparse.csr_matrix,
-}
+# From here on, only the peer that was fastest at the size before takes part, in one round.
+HUGE = 100_000
 
 
 def built(folder: Path, name: str) -> dict[str, Any]:
     return json.loads((folder / f"{name}.build.json").read_text())
 
 
-def batches_of(rows: np.ndarray, size: int, container: str) -> list[Any]:
-    rows = np.resize(rows, (max(len(rows), size * (2 if size < 100_000 else 1)), rows.shape[1]))
-    starts = range(0, len(rows) - size + 1, size)[: 500 if container in ("dataframe", "csr") else None]
-    return [CONTAINERS[container](rows[start : start + size]) for start in starts]
+def batches_of(rows: np.ndarray, size: int, way: Way) -> list[Any]:
+    rows = np.resize(rows, (max(len(rows), size * (2 if size < HUGE else 1)), rows.shape[1]))
+    starts = range(0, len(rows) - size + 1, size)[: way.most_batches]
+    return [way.pack(rows[start : start + size]) for start in starts]
 
 
 def compare(folder: Path, name: str, arguments: argparse.Namespace) -> None:
     compiled = importlib.import_module(built(folder, name)["module"])
-    ours = getattr(compiled, "predict_proba", compiled.predict)
     peers, rows = load_peers(folder, name, not arguments.no_compilers), np.load(folder / f"{name}.npy")
     expected = peers["source"](rows[:500]).reshape(500, -1)[:, -1]
-    np.testing.assert_allclose(ours(rows[:500]).reshape(500, -1)[:, -1], expected, rtol=1e-6, atol=1e-12)
+    found = scoring_method(compiled)(rows[:500]).reshape(500, -1)[:, -1]
+    np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-12)
 
     record = folder / f"{name}.times.json"
     times = json.loads(record.read_text()) if record.exists() else {}
-    for container in arguments.container or ["float32"]:
-        contenders = {"flatwood": ours}
+    for way_name in arguments.way or ["float32"]:
+        way, cells, fastest = WAYS[way_name], [], None
+        if not hasattr(compiled, way.needs):
+            continue
+        contenders = {"flatwood": way.ours(compiled)}
         for peer, predict in peers.items():
             with contextlib.suppress(Exception):  # it does not take this container
-                predict(CONTAINERS[container](rows[:2]))
-                contenders[peer] = predict
-        cells = []
-        for size in arguments.sizes:
-            found = measure(
-                contenders, batches_of(rows, size, container), arguments.rounds, arguments.seconds
-            )
-            times.setdefault(container, {})[str(size)] = per_row = {
-                who: us / size for who, us in found.items()
+                way.theirs(predict)(way.pack(rows[:2]))
+                contenders[peer] = way.theirs(predict)
+        for size in arguments.sizes[: way.most_sizes]:
+            is_huge = size >= HUGE and fastest
+            playing = {who: contenders[who] for who in ("flatwood", fastest)} if is_huge else contenders
+            rounds = 1 if is_huge else arguments.rounds
+            per_call = measure(playing, batches_of(rows, size, way), rounds, arguments.seconds)
+            times.setdefault(way_name, {})[str(size)] = cell = {
+                who: us / size for who, us in per_call.items()
             }
-            fastest = min(found.keys() - {"flatwood"}, key=found.get)
-            cells.append(
-                f"{per_row['flatwood']:7.3f} {found[fastest] / found['flatwood']:5.1f}x {fastest[:6]:6}"
-            )
-        print(f"{name:23}{container:10}", *cells, flush=True)
+            fastest = min(cell.keys() - {"flatwood"}, key=cell.get)
+            cells.append(f"{cell['flatwood']:7.3f} {cell[fastest] / cell['flatwood']:5.1f}x {fastest[:6]:6}")
+        print(f"{name:23}{way_name:12}", *cells, flush=True)
     record.write_text(json.dumps(times))
 
 
@@ -77,7 +71,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("models", nargs="*", help="names, or the groups reference, shapes and real")
     parser.add_argument("--sizes", type=lambda text: [int(size) for size in text.split(",")], default=SIZES)
-    parser.add_argument("--container", choices=CONTAINERS, action="append")
+    parser.add_argument("--way", choices=WAYS, action="append", help="a container or an interface")
     parser.add_argument(
         "--no-compilers", action="store_true", help="leave out the peers that build for minutes"
     )
@@ -86,9 +80,9 @@ def main() -> None:
     arguments = parser.parse_args()
     sys.path.insert(0, str(arguments.folder))
     prepared = sorted(path.name.removesuffix(".build.json") for path in arguments.folder.glob("*.build.json"))
-    print(f"{'us per row, and the fastest peer':33}", *(f"{size:<21,}" for size in arguments.sizes))
+    print(f"{'us per row, and the fastest peer':35}", *(f"{size:<21,}" for size in arguments.sizes))
     for name in prepared:
-        if not arguments.models or {name, built(arguments.folder, name)["group"]} & set(arguments.models):
+        if {name, built(arguments.folder, name)["group"]} & set(arguments.models or GROUPS):
             compare(arguments.folder, name, arguments)
 
 
