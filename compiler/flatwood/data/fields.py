@@ -98,7 +98,7 @@ def first_columns(
             "so the file must hold the model's columns, in order, and no others"
         )
     if n_found > n_wanted:
-        note(f"{place}: the model reads only the first {n_wanted} of {n_found} columns")
+        note(f"{place}: ignored the last {n_found - n_wanted} of {n_found} columns")
     return list(range(n_wanted))
 
 
