@@ -74,6 +74,7 @@ def _input(model: ir.Model) -> dict[str, Any]:
         **({"weighted": weighted} if weighted else {}),
         **({"text": _text(model.text)} if model.text else {}),
         **({"refuses_repeats": True} if _adds_after_steps(model) else {}),
+        **({"refuses_dense": True} if schema.refuses_dense else {}),
         "n_inputs": schema.n_inputs,
         "names": schema.names,
         "spaces_as_underscores": schema.spaces_as_underscores,

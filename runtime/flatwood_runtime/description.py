@@ -58,6 +58,7 @@ def summarise(description: Description) -> dict[str, Any]:
         "columns": [_summarise_run(run, schema["names"]) for run in schema["columns"]],
         "precision_groups": list_groups(schema),
         **({"text": schema["text"]} if "text" in schema else {}),
+        **({"dense": False} if "refuses_dense" in schema else {}),
         "sparse": schema["absent"] != "refused",
         "outputs": {name: output["width"] for name, output in description["outputs"].items()},
         "classes": classes,

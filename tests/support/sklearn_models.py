@@ -227,7 +227,7 @@ add("robust", make_pipeline(RobustScaler(with_centering=False), MaxAbsScaler(), 
 add("svd", make_pipeline(TruncatedSVD(3), forest))
 add("svd-float32", make_pipeline(TruncatedSVD(3), Normalizer(), logistic), "three", single)
 add("svd-gblinear", lambda: make_pipeline(TruncatedSVD(3), xgb(booster="gblinear")), "binary")
-add("svd-linear-leaves", lambda: make_pipeline(TruncatedSVD(3), lgbm(linear_tree=True)), "binary", single)
+add("svd-linear-leaves", lambda: make_pipeline(TruncatedSVD(3), lgbm(linear_tree=True)), "binary")
 add("normalizer-l1", make_pipeline(Normalizer("l1"), hist()))
 add("normalizer-max", make_pipeline(Normalizer("max"), forest), data=single)
 add("imputer", make_pipeline(SimpleImputer(add_indicator=True), StandardScaler(), hist()), data=with_nan)

@@ -54,8 +54,17 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
     n_interpreted = affordable_rows(model, INTERPRETER_VISITS)
     n_rows = affordable_rows(model, LIBRARY_VISITS) if oracle else n_interpreted
 
+    def sparse_cases(count: int, dtype: str, seed: int) -> Iterator[Case]:
+        assert model.schema.absent is not None
+        rows = sample_rows(model, count, dtype, sparse=True, seed=seed)
+        X = _to_sparse(rows, model.schema.absent)
+        return _other_container(imported, f"sparse {dtype} rows", rows, X, n_interpreted, sparse=True)
+
     for seed, dtype in enumerate(("float64", "float32")):
         form = f"{dtype} rows"
+        if model.schema.refuses_dense:
+            yield from sparse_cases(n_rows, dtype, seed)
+            continue
         rows = sample_rows(model, n_rows, dtype, by_label=oracle is not None, seed=seed)
         if not len(rows) and dtype == "float64":
             raise MismatchError("cannot check the model: it refuses every row that was made for it")
@@ -76,9 +85,7 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
             rows = sample_rows(model, n_interpreted, dtype, seed=seed + 4)
             yield Case(f"{form} of hashes", rows, None, INTERPRETER, interpret(model, rows))
         if model.schema.absent is not None and takes_numbers:
-            rows = sample_rows(model, max(n_rows // 4, 2), dtype, sparse=True, seed=seed + 6)
-            X = _to_sparse(rows, model.schema.absent)
-            yield from _other_container(imported, f"sparse {form}", rows, X, n_interpreted, sparse=True)
+            yield from sparse_cases(max(n_rows // 4, 2), dtype, seed + 6)
 
 
 def given_cases(imported: Imported, predictor: Any, X: Any, place: Callable[[int], str]) -> Iterator[Case]:

@@ -87,6 +87,7 @@ class CompiledFile:
             self.predictor = load_bytes(image, name=str(path))
         self.names: list[str] | None = self._schema["names"]
         self.takes_text = "text" in self._schema
+        self.refuses_dense = "refuses_dense" in self._schema
         self.absent: float | str = self._schema["absent"]
         stored = {run["column"]: run["categories"] for run in self._schema["columns"] if "categories" in run}
         self.encodings: dict[int, str] = {column: entry["kind"] for column, entry in stored.items()}
@@ -109,6 +110,8 @@ class CompiledFile:
             raise UsageError("--column is for models that take texts; leave it out")
         if format_of(data.path) == "svmlight":
             return self._read_svmlight(data)
+        if self.refuses_dense:
+            raise DataError(f"this model takes sparse rows only; convert {name_of(data.path)} to svmlight")
         fields = [self._field(column) for column in range(self.predictor.n_features_in_)]
         wider_rows = self._schema["wider_rows"]
         blocks = read_table(

@@ -68,10 +68,11 @@ def print_facts(info: dict[str, Any]) -> None:
     source = info["source"]
     depth = f", up to {info['depth']} deep" if "depth" in info else ""
     outputs = (name if width == 1 else f"{name} ({width:,})" for name, width in info["outputs"].items())
+    layouts = "sparse only" if "dense" in info else "dense or sparse" if info["sparse"] else "dense only"
     facts = {
         "model": f"{source['estimator']}, from {source['library']} {source['version']}".strip(),
         "trees": info["trees"] and f"{info['trees']:,} with {info['nodes']:,} nodes{depth}",
-        "input": f"{info['n_features']:,} columns, {'dense or sparse' if info['sparse'] else 'dense only'}",
+        "input": f"{info['n_features']:,} columns, {layouts}",
         "outputs": ", ".join(outputs),
         "classes": info["classes"] and some_of(info["classes"]),
         "checked with": info.get("oracle"),

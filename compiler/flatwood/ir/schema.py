@@ -75,6 +75,8 @@ class Schema:
         unless it knows the categories' values.
     absent
         The value of an entry that a sparse matrix does not store, or None to refuse sparse input.
+    refuses_dense
+        The source's answers for dense rows cannot be repeated, so only sparse ones are taken.
     first_feature
         The number that svmlight files give column 0, if it is known.
     """
@@ -92,6 +94,7 @@ class Schema:
     takes_own_codes: Sequence[int] = ()
     first_feature: int | None = None
     weighted: Sequence[Weighted] = ()
+    refuses_dense: bool = False
 
     def __post_init__(self) -> None:
         count = self.n_inputs

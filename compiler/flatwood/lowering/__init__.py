@@ -54,6 +54,7 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
         "NEEDS_HEAP": bool(model.text) or any(isinstance(scorer, SparseScorer) for scorer in model.scorers),
         "N_INPUTS": model.schema.n_inputs,
         "WIDER_ROWS": model.schema.wider_rows,
+        "TAKES_DENSE": not model.schema.refuses_dense,
         "TAKES_SPARSE": model.schema.absent is not None,
         "N_SCORERS": len(kernels),
         "ROW_CYCLES": (TEXT_CYCLES if model.text else 1) + int(sum(kernel.row_cycles for kernel in kernels)),

@@ -32,6 +32,7 @@ INLINE flatwood_status check_rows(const flatwood_rows *rows) {
     if (rows->value_type != FLATWOOD_FLOAT32 && rows->value_type != FLATWOOD_FLOAT64)
         return FLATWOOD_BAD_ARGUMENT;
     if (WIDER_ROWS ? rows->n_columns < N_INPUTS : rows->n_columns != N_INPUTS) return FLATWOOD_WRONG_WIDTH;
+    if (!TAKES_DENSE && !rows->row_starts) return FLATWOOD_NO_DENSE;
     if (!rows->row_starts) return rows->values || !rows->n_rows ? FLATWOOD_OK : FLATWOOD_BAD_ARGUMENT;
     if (!TAKES_SPARSE) return FLATWOOD_NO_SPARSE;
     if (rows->index_type != FLATWOOD_INT32 && rows->index_type != FLATWOOD_INT64)
@@ -86,6 +87,8 @@ const char *flatwood_status_text(int32_t status) {
     case FLATWOOD_UNKNOWN_CATEGORY: return "the model does not know this category";
     case FLATWOOD_NO_MEMORY: return "out of memory";
     case FLATWOOD_BAD_TEXT: return "a text is not UTF-8, or its offsets are out of range";
+    case FLATWOOD_NO_DENSE:
+        return "the model's trees test sums that cannot be repeated on dense rows; pass a sparse matrix";
     default: return "unknown status";
     }
 }

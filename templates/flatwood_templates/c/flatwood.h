@@ -42,7 +42,8 @@ typedef enum {
     FLATWOOD_VALUE_TOO_LARGE,  /* an infinite or huge value, where the source library refuses it */
     FLATWOOD_UNKNOWN_CATEGORY, /* a category that the source library refuses */
     FLATWOOD_NO_MEMORY,
-    FLATWOOD_BAD_TEXT /* a text is not UTF-8, or its offsets are out of range */
+    FLATWOOD_BAD_TEXT, /* a text is not UTF-8, or its offsets are out of range */
+    FLATWOOD_NO_DENSE  /* the model takes CSR rows only */
 } flatwood_status;
 
 /* Dense rows, or CSR rows when `row_starts` is set. Leave unused fields zero. Arrays must be
@@ -57,7 +58,7 @@ typedef struct {
     int64_t n_rows, n_columns;
     int64_t row_stride, column_stride; /* dense: in values, not bytes; may be negative */
     const void *row_starts;            /* CSR: [n_rows + 1] */
-    const void *column_indices;        /* CSR: [n_stored] */
+    const void *column_indices;        /* CSR: [n_stored]; no repeats within a row, which is not checked */
     int64_t n_stored;
     /* Scalers compute in the type of their input. For float64 rows made from other types, set bit i
      * if the columns in the description's i-th precision group pass its test, which is usually that

@@ -103,11 +103,13 @@ FIRST_READERS: dict[str, Callable[[Any], Any]] = _by_name(
 
 def predict(estimator: Any, matrix: Matrix) -> Head:
     """Convert a model of any library, given the matrix that it scores."""
-    inner = frontends.stand_in(estimator)
+    inner, n_forests = frontends.stand_in(estimator), matrix.builder.n_forests
     if library_of(inner) not in ("sklearn", None):
         head = guest(inner, matrix)
     else:
         head = _admit(inner, matrix, MODELS, "model")(inner, matrix)
+    if matrix.builder.n_forests > n_forests:
+        mixers.guard_trees(matrix, MODELS.get(base_name(inner)) is boosting.hist_gradient_boosting)
     offered = {
         name: out for name, out in head.outputs.items() if name == "raw_scores" or hasattr(estimator, name)
     }

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from flatwood.frontends.sklearn.heads import pairwise_sum
-from flatwood.frontends.sklearn.matrix import ColumnType, Matrix
+from flatwood.frontends.sklearn.matrix import ColumnType, LooseSum, Matrix
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Precision, Slots
 
 # A pairwise sum takes a few steps for each 128 terms, so a longer one goes in order.
@@ -21,6 +21,7 @@ def truncated_svd(step: Any, matrix: Matrix) -> Matrix:
     matrix.check()
     precision = matrix.common_type.times_float32().precision if weights.dtype == np.float32 else None
     results = matrix.builder.project(slots, weights, precision)
+    matrix = _with_loose_sum(matrix, "TruncatedSVD", precision)
     # An error can name only one column for each result.
     projected = matrix.take(np.zeros(len(results), int)).with_values(results, ColumnType(precision))
     return replace(projected, sparse="never", stores_zeros=False)
@@ -44,7 +45,27 @@ def normalizer(step: Any, matrix: Matrix) -> Matrix:
         norms = [builder.apply("replace_between", norms[0], 0.0, math.inf, norms[1], only="sparse")]
     results = builder.apply("divide", slots, norms[0], precision=precision)
     matrix.ledger.bound(results, 2.0, has_nan=False)  # 1, but for rounding
+    if step.norm == "l1" and len(slots) > MAX_PAIRWISE_TERMS:
+        matrix = _with_loose_sum(matrix, "Normalizer", precision)
     return matrix.with_values(results, ColumnType(precision))
+
+
+def guard_trees(matrix: Matrix, tests_float64_values: bool) -> None:
+    """Refuse dense rows if trees would take other branches for a sum's last bits.
+
+    tests_float64_values: the thresholds are training values, unrounded. Otherwise they lie between
+        such values, or the features are rounded to float32, and only a float32 sum strays far enough.
+    """
+    for loose in matrix.loose_sums:
+        if loose.is_narrow or tests_float64_values:
+            matrix.ledger.refuse_dense(loose.step, loose.is_always)
+
+
+def _with_loose_sum(matrix: Matrix, step: str, precision: Precision) -> Matrix:
+    if "dense" not in matrix.layouts:
+        return matrix
+    loose = LooseSum(step, precision is not None, "sparse" not in matrix.layouts)
+    return replace(matrix, loose_sums=(*matrix.loose_sums, loose))
 
 
 def _sparse_norm(builder: Builder, terms: Slots, kind: str, _: Precision) -> Slots:

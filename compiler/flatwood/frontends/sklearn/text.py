@@ -56,7 +56,7 @@ def import_text_model(estimator: Any) -> Imported | None:
         name: partial(pipelines.after, leading, call) for name, call in converted.answers.items()
     }
     source = replace(converted.source, estimator=type(estimator).__name__)
-    schema = replace(converted.schema, names=None, wider_rows=False)
+    schema = replace(converted.schema, names=None, wider_rows=False, refuses_dense=False)
     imported = replace(converted, source=source, schema=schema, answers=answers).finish(builder)
     return replace(imported, model=_with_one_screen(imported.model))
 
