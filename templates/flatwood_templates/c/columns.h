@@ -94,7 +94,7 @@ INLINE void read_lanes(const flatwood_rows *rows, bool wide, int64_t first, int 
         return;
     }
 #endif
-    if (SPARSE_STEPS && rows->row_starts) {
+    if (SPARSE_STEPS && (!DENSE_STEPS || rows->row_starts)) {
         for (int r = 0; r < lanes; r++)
             read_sparse_row(rows, wide, first + MIN(r, count - 1), v + r, true, lanes);
         return;
