@@ -34,15 +34,15 @@ def build(
             workshop.start_binding()
 
         progress("reading the model")
-        imported = import_model(model, options.trust_pickle)
+        original, expect = checking.put_off(import_model(model, options.trust_pickle))
         progress("laying out the tables")
-        optimised = optimise(imported.model)
+        optimised = optimise(original)
         lowered = lower(optimised, options.strategy)
         facts: dict[str, object] = {"flatwood": __version__, "tags": dict(options.tags)}
         if options.explain:
             from flatwood.explaining.lowering import add_explainer
 
-            lowered, facts["expected_value"] = add_explainer(lowered, imported.model, optimised)
+            lowered, facts["expected_value"] = add_explainer(lowered, original, optimised)
         project = emit(
             optimised, lowered, workshop.directory, target, options.prefix, facts, options.freestanding
         )
@@ -53,11 +53,11 @@ def build(
         progress("compiling")
         workshop.start(project.compilations)
         obstacle = why_not_runnable(workshop)
-        expectation = None if obstacle else checking.prepare(imported)
+        expectation = None if obstacle else expect()
         library = workshop.link(destination.output.name)
 
         progress("checking the answers")
         check = check_on_target(expectation, library, target) if expectation else None
         destination.publish(library)
     seconds = time.perf_counter() - started
-    return BuildReport.of(imported.model, destination.output, lowered.strategy, seconds, check, obstacle)
+    return BuildReport.of(original, destination.output, lowered.strategy, seconds, check, obstacle)

@@ -21,10 +21,13 @@ __all__ = [
     "check_predictors",
     "load_each_isa",
     "prepare",
+    "put_off",
     "verify",
     "verify_boundaries",
     "verify_rows",
 ]
+
+LARGE_MODEL_NODES = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +68,17 @@ class CheckReport:
 def prepare(imported: Imported) -> Expectation:
     """Build the boundary rows and get their answers. The same model always gets the same rows."""
     return Expectation(imported.model, tuple(boundary_cases(imported)))
+
+
+def put_off(imported: Imported) -> tuple[Model, Callable[[], Expectation]]:
+    """The model, and `prepare` for later.
+
+    A large model is prepared now instead, so that its source leaves memory before its tables come.
+    """
+    if sum(forest.n_nodes for forest in imported.model.forests) < LARGE_MODEL_NODES:
+        return imported.model, lambda: prepare(imported)
+    model, expectation = imported.model, prepare(imported)
+    return model, lambda: expectation
 
 
 def check(expectation: Expectation, path: str | os.PathLike[str]) -> CheckReport:
