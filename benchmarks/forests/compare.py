@@ -5,17 +5,17 @@ each model comes from its compiled file. The times go to FOLDER/MODEL.times.json
 """
 
 import argparse
-import contextlib
 import importlib
 import json
 import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from benchmarks.forests.peers import load_peers
-from benchmarks.forests.ways import WAYS, Way, scoring_method
+from benchmarks.forests.peers import Predict, load_peers
+from benchmarks.forests.ways import WAYS, Way
 from benchmarks.timing import measure
 
 GROUPS = ("reference", "shapes", "real")
@@ -34,24 +34,35 @@ def batches_of(rows: np.ndarray, size: int, way: Way) -> list[Any]:
     return [way.pack(rows[start : start + size]) for start in starts]
 
 
+def gather_contenders(
+    way: Way, compiled: ModuleType, peers: dict[str, Predict], rows: np.ndarray, label: str
+) -> dict[str, Predict]:
+    """Our call, once it agrees with the source library's, and the peers that take the container."""
+    batch, contenders = way.pack(rows), {"flatwood": way.ours(compiled)}
+    found, expected = np.ravel(contenders["flatwood"](batch)), np.ravel(way.theirs(peers["source"])(batch))
+    found = (
+        found[1::2] if found.size == 2 * expected.size else found
+    )  # boosters give one of two probabilities
+    np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-12)
+    for peer, predict in peers.items():
+        try:
+            way.theirs(predict)(batch)
+            contenders[peer] = way.theirs(predict)
+        except Exception as error:
+            print(f"{label}: {peer} cannot take it: {error!s:.80}", file=sys.stderr)
+    return contenders
+
+
 def compare(folder: Path, name: str, arguments: argparse.Namespace) -> None:
     compiled = importlib.import_module(built(folder, name)["module"])
     peers, rows = load_peers(folder, name, not arguments.no_compilers), np.load(folder / f"{name}.npy")
-    expected = peers["source"](rows[:500]).reshape(500, -1)[:, -1]
-    found = scoring_method(compiled)(rows[:500]).reshape(500, -1)[:, -1]
-    np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-12)
-
     record = folder / f"{name}.times.json"
     times = json.loads(record.read_text()) if record.exists() else {}
     for way_name in arguments.way or ["float32"]:
         way, cells, fastest = WAYS[way_name], [], None
         if not hasattr(compiled, way.needs):
             continue
-        contenders = {"flatwood": way.ours(compiled)}
-        for peer, predict in peers.items():
-            with contextlib.suppress(Exception):  # it does not take this container
-                way.theirs(predict)(way.pack(rows[:2]))
-                contenders[peer] = way.theirs(predict)
+        contenders = gather_contenders(way, compiled, peers, rows[:500], f"{name}, {way_name}")
         for size in arguments.sizes[: way.most_sizes]:
             is_huge = size >= HUGE and fastest
             playing = {who: contenders[who] for who in ("flatwood", fastest)} if is_huge else contenders

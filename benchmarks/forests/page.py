@@ -41,6 +41,10 @@ def ratio_text(cell: Cell | None, target: float = GENERAL_TARGET) -> str:
     return f"{ratio(cell):.1f}x" if ratio(cell) >= target else f"**{ratio(cell):.2f}x**"
 
 
+def ratios_text(cells: dict[str, Cell]) -> str:
+    return " / ".join(ratio_text(cells[size]) for size in SIZES if size in cells)
+
+
 def print_table(header: list[str], rows: list[list[str]]) -> None:
     for cells in header, ["---"] * len(header), *rows:
         print(f"| {' | '.join(cells)} |")
@@ -62,13 +66,13 @@ def print_tables(times: dict[str, dict[str, dict[str, Cell]]]) -> None:
     by_size = [[name, *(ratio_text(model["float32"].get(s)) for s in sizes)] for name, model in times.items()]
     print_table(["Model", *(f"{int(size):,}" for size in sizes)], by_size)
 
-    containers = ["float64", "fortran", "dataframe", "csr"]
-    by_container = [
-        [name, *(" / ".join(ratio_text(model.get(c, {}).get(size)) for size in SIZES) for c in containers)]
-        for name, model in times.items()
-        if len(model) > 1
-    ]
-    print_table(["Model", *containers], by_container)
+    for ways in ["float64", "fortran", "dataframe", "csr"], ["load", "rank", "c", "predict_one"]:
+        by_way = [
+            [name, *(ratios_text(model.get(way, {})) for way in ways)]
+            for name, model in times.items()
+            if model.keys() & ways
+        ]
+        print_table(["Model", *ways], by_way)
 
 
 def draw(times: dict[str, dict[str, dict[str, Cell]]], path: Path) -> None:

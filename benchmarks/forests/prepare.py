@@ -32,6 +32,8 @@ def prepare(folder: Path, name: str, group: str, recipe: cases.Recipe) -> None:
         training = multiprocessing.get_context("fork").Process(target=train, args=(recipe, model))
         training.start()
         training.join()
+        if training.exitcode:
+            sys.exit(f"{name} did not train")
     start = time.perf_counter()
     with subprocess.Popen(
         [sys.executable, "-m", "flatwood", "compile", model, "-o", folder / f"{module}.so"]

@@ -50,20 +50,30 @@ def ranking_with(predict: Predict) -> Predict:
     return rank
 
 
+def on_first_part(predict: Predict) -> Predict:
+    return lambda batch: predict(batch[0])
+
+
+def one_row(model: ModuleType) -> Predict:
+    predict_one = scoring_method(model, "_one")
+    return lambda batch: predict_one(batch[1])
+
+
 def with_c_rows(X: np.ndarray) -> tuple[np.ndarray, Any]:
     """The rows, and a `flatwood_rows` that points at them."""
     return X, (ctypes.c_int64 * 10)(X.ctypes.data, 0, *X.shape, X.shape[1], 1)
 
 
 def through_c(model: ModuleType) -> Predict:
-    """`flatwood_score`. The call through ctypes is part of the time."""
+    """`flatwood_score`, into memory that the caller keeps. The call through ctypes is part of the time."""
     score, output = ctypes.CDLL(model.__file__).flatwood_score, OUTPUTS.index(scoring_method(model).__name__)
-    room = 1_000_000 * len(getattr(model, "classes_", [0]))
-    result = (ctypes.c_double * room)()
+    result = np.empty((1_000_000, len(getattr(model, "classes_", [0]))))
+    address = ctypes.c_void_p(result.ctypes.data)
 
-    def call(batch: tuple[np.ndarray, Any]) -> None:
-        if score(output, batch[1], result, 1, None, None):
+    def call(batch: tuple[np.ndarray, Any]) -> np.ndarray:
+        if score(output, batch[1], address, 1, None, None):
             raise RuntimeError("flatwood_score failed")
+        return result[: len(batch[0])]
 
     return call
 
@@ -76,11 +86,7 @@ WAYS = {
     "csr": Way(sparse.csr_matrix, most_batches=500),
     "load": Way(ours=lambda model: scoring_method(load(model.__file__))),
     "rank": Way(ours=lambda model: model.rank, theirs=ranking_with, needs="rank"),
-    "c": Way(with_c_rows, through_c, lambda predict: lambda batch: predict(batch[0])),
-    "predict_one": Way(
-        lambda X: X[0],
-        lambda model: scoring_method(model, "_one"),
-        lambda predict: lambda row: predict(row[None]),
-        most_sizes=1,
-    ),
+    "c": Way(with_c_rows, through_c, on_first_part),
+    # Peers have no such method, so they get the row as a batch.
+    "predict_one": Way(lambda X: (X[:1], X[0]), one_row, on_first_part, most_sizes=1),
 }
