@@ -10,8 +10,10 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from flatwood_runtime.files import LoadError
-from flatwood_runtime.native import ARRAY_SCORER, ISAS, Array, ArrayPlan, Rows
+from flatwood_runtime.native import ARRAY_SCORER, FLOAT32, FLOAT64, ISAS, TYPES, Array, ArrayPlan, Rows
 from flatwood_runtime.pickling import by_value
 
 # The `flatwood_type` of values, by their size.
@@ -80,7 +82,7 @@ class ForeignLibrary:
         self._isa_in_use, self._score = find("isa_in_use"), find("score")
         self._encode_many, self._top_k = find("encode_many"), find("top_k")
         if _HAS_STABLE_ABI and (address := system.dlsym(handle, f"{prefix}_{ARRAY_SCORER}".encode())):
-            vars(self)["score_array"] = _ObjectMaker(int(ffi.cast("uintptr_t", address)))()
+            self.score_array = _ObjectMaker(int(ffi.cast("uintptr_t", address)))()  # type: ignore[method-assign]
         self._ffi, self._file, self._isa = ffi, file, isa
         self._one_thread = ffi.new("int32_t[2]", (1, ISAS.index(isa)))
         self._rows_type, self._fault_type = ffi.typeof("rows *"), ffi.typeof("int64_t[2]")
@@ -103,8 +105,17 @@ class ForeignLibrary:
         return (status, *fault) if status else None
 
     def score_array(self, plan: ArrayPlan, X: Any, n_jobs: int) -> Array | None:
-        """Only an importable file has a short way, which then stands in for this."""
-        return None
+        """For a file without the binding: C-ordered rows on one thread, without labels."""
+        if type(X) is not np.ndarray or X.ndim != 2 or n_jobs != 1 or plan.labels is not None:
+            return None
+        is_wide, flags, (n_rows, width) = X.dtype is FLOAT64, X.flags, X.shape
+        if not ((is_wide or X.dtype is FLOAT32) and flags.c_contiguous and flags.aligned):
+            return None
+        pointer, result_type = self._pointer, plan.result_types[is_wide]
+        result = np.empty((n_rows, *plan.shape), TYPES[result_type])
+        fields = self._new(self._rows_type, (pointer(X), is_wide, 0, n_rows, width, width, 1))
+        failed = self._score(plan.output, fields, pointer(result), result_type, self._one_thread, self._null)
+        return None if failed else result
 
     def top_k(
         self, output: int, rows: Rows, allowed: Array | None, positions: Array, scores: Array, n_jobs: int

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -29,8 +29,21 @@ ALL_GROUPS = (1 << 64) - 1
 # After the prefix, the function of an importable file that returns `Library.score_array`.
 ARRAY_SCORER = "python_array_scorer"
 
-# An `array_plan` of score_array.h as bytes, and the labels that results stand for.
-ArrayPlan: TypeAlias = "tuple[bytes, Array | None]"
+
+class ArrayPlan(NamedTuple):
+    """How to call one method. Compiled files read the first two fields, so those must stay.
+
+    packed: an `array_plan` of score_array.h.
+    labels: what the results stand for.
+    shape: of one row's answer.
+    result_types: for rows of float32 and of float64.
+    """
+
+    packed: bytes
+    labels: Array | None
+    output: int
+    shape: tuple[int, ...]
+    result_types: tuple[int, int]
 
 
 class Rows:

@@ -49,7 +49,8 @@ class Answer:
         types = self.type_for(native.ALL_GROUPS), self.type_for(0)
         labels = (classes.itemsize, classes.dtype.hasobject) if self.labels else (0, 0)
         fields = self.number, isa, n_inputs, self.width, self.flat, *types, brief_rows, *labels
-        return np.array(fields, INT64).tobytes(), np.ascontiguousarray(classes) if self.labels else None
+        named = np.ascontiguousarray(classes) if self.labels else None
+        return ArrayPlan(np.array(fields, INT64).tobytes(), named, self.number, self.shape, types)
 
     def type_for(self, float32_groups: int) -> int:
         """The `flatwood_type` of the result."""
@@ -243,19 +244,18 @@ class Predictor:
             result = self._answer(name, self._inputs.convert_one(row), 1)
         return [part.tolist()[0] for part in result] if isinstance(result, list) else result.tolist()[0]
 
+    def _short_way(self, name: str, X: Any, n_jobs: int) -> Array | None:
+        plan = self._plans.get(name)
+        return plan and self._library.score_array(plan, X, n_jobs)
+
     def _batch(self, name: str, X: Any, n_jobs: int) -> Any:
-        if self._takes_arrays and (plan := self._plans.get(name)):
-            result = self._library.score_array(plan, X, n_jobs)
-            if result is not None:
-                return result
-        return self._answer(name, self._inputs.convert(X), n_jobs)
+        result = self._short_way(name, X, n_jobs) if self._takes_arrays else None
+        return self._answer(name, self._inputs.convert(X), n_jobs) if result is None else result
 
     def _answer(self, name: str, rows: Rows, n_jobs: int) -> Any:
         has_one_type = not rows.float32_groups or rows.values.itemsize == 4
-        if has_one_type and (plan := self._plans.get(name)):
-            result = self._library.score_array(plan, rows.values, n_jobs)
-            if result is not None:
-                return result
+        if has_one_type and (result := self._short_way(name, rows.values, n_jobs)) is not None:
+            return result
         answer = self._answers[name]
         result = self._score(answer, rows, n_jobs)
         if answer.labels and isinstance(self._classes, list):

@@ -37,6 +37,8 @@ X, scores = np.load("held_out.npz").values()
 assert (ranker.predict(X) == scores).all() and (ranker.predict(X.tolist()) == scores).all()
 # A wrong reference count on None, True or a small integer ends an older Python within this many calls.
 assert all(ranker.predict_one(X[0]) == scores[0] and len(ranker.rank(X[:3])) == 3 for _ in range(20_000))
+rows = X[:1].tolist()
+assert all(ranker.predict(rows) == scores[0] for _ in range(20_000))
 assert ranker.rank(X, 5).tolist() == np.argsort(-scores, kind="stable")[:5].tolist()
 print(np.__version__)
 """

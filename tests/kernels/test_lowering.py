@@ -68,6 +68,12 @@ def first_root(unit):
         ("circuit", {"symmetric": True}, flip("level_thresholds", lambda unit: 0)),
         ("circuit", {"symmetric": True}, flip("level_floors", lambda unit: 0)),
         *(("walk", SWEPT, flip("sweep_table", lambda unit, field=field: 64 * field)) for field in range(4)),
+        ("walk", SWEPT, flip("sweep_starts", lambda unit: -1)),
+        (
+            "circuit",
+            {"n_leaves": 60},
+            flip("split_table", lambda unit: 2 * unit.tables["split_starts"][1] - 1),
+        ),
         ("walk", SWEPT, flip("sweep_floors", lambda unit: 0)),
         ("circuit", {}, flip("test_ranks", lambda unit: 2)),
         ("circuit", {}, flip("scale_cuts", lambda unit: 18)),

@@ -220,3 +220,14 @@ def test_files_of_every_format_version_still_load(version):
 def test_a_stripped_file_loads(compiled, tmp_path):
     subprocess.run(["strip", "-R", ".comment", compiled("summing"), "-o", tmp_path / "small.so"], check=True)
     assert load(tmp_path / "small.so").predict_one([1, 2, 3, 4]) == 10
+
+
+def test_the_plan_that_released_files_read_keeps_its_layout(compiled):
+    predictor = load(compiled("summing"), isa="baseline")
+    packed, labels = predictor._plans["predict"][:2]
+    output, isa, n_inputs, width, is_flat, _, _, brief_rows, label_size, are_objects = memoryview(
+        packed
+    ).cast("q")
+    assert (output, isa, n_inputs, width, is_flat) == (1, 1, predictor.n_features_in_, 1, 1)
+    assert brief_rows > 0
+    assert (labels, label_size, are_objects) == (None, 0, 0)

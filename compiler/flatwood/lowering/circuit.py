@@ -16,7 +16,7 @@ MAX_LEAVES = 4096
 MAX_FULL_DEPTH = 7
 MAX_SYMMETRIC_DEPTH = 16
 SLOT_SCALE = 8
-SPLITS_AT_ONCE = 8
+RUN = 8  # as in circuit_marks.h
 SPLITS_AHEAD = 32  # how early the kernel prefetches a split's test
 
 
@@ -82,13 +82,14 @@ def _number_tests(splits: Splits) -> tuple[Ints, Unit]:
 def _free_splits(forest: Forest, test: Ints, order: Ints, place: Ints, test_type: type) -> Unit:
     """The `split` records of circuit_marks.h: one for each leaf, from each tree's right to its left."""
     spans, nodes = spans_of(forest, Shape.FREE), np.flatnonzero(forest.is_split)
-    sizes = -(-forest.n_leaves[order] // SPLITS_AT_ONCE) * SPLITS_AT_ONCE
+    sizes = -(-forest.n_leaves[order] // RUN) * RUN
     starts, tree = offsets_of(sizes), place[nodes]
     table = np.zeros((starts[-1] + SPLITS_AHEAD, 2), test_type)
     records = starts[tree + 1] - spans.high[forest.left[nodes]]
     table[records, 0], table[records, 1] = test[nodes], (1 + sizes[tree] - spans.high[nodes]) * SLOT_SCALE
     return Unit(
-        {"SPLITS_AHEAD": SPLITS_AHEAD}, {"split_table": table, "split_starts": starts.astype(np.uint32)}
+        {"SPLITS_AHEAD": SPLITS_AHEAD, "SLOT_SCALE": SLOT_SCALE},
+        {"split_table": table, "split_starts": starts.astype(np.uint32)},
     )
 
 

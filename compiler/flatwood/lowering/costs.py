@@ -16,8 +16,8 @@ PLANE_ROWS = 256
 PLANE_BYTES = 32
 ADD_LATENCY = 3
 CACHE_BYTES = 1 << 19
-# Past this, one thread's planes of tests would take over 32 MB.
-MAX_TESTS = 1 << 19
+# Past this, one thread's planes would take over 32 MB.
+MAX_PLANES = 1 << 19
 NODE_BYTES = {Keys.FLOATS: 8, Keys.DOUBLES: 16, Keys.RANKS: 4}
 
 
@@ -44,7 +44,8 @@ def split_cycles(forest: Forest, shape: Shape) -> float:
 def circuit_cost(splits: Splits, shape: Shape) -> Cost:
     forest, scales = splits.forest, splits.scales
     n_tests = len(scales.cuts) + len(forest.sets)
-    if n_tests > MAX_TESTS:
+    n_planes = 8 * count_byte_keys(splits) if shape == Shape.SYMMETRIC else n_tests  # a byte is eight planes
+    if n_planes > MAX_PLANES:
         return Cost(np.inf, np.inf)
     ranking = np.minimum(2 + np.diff(scales.offsets) / 16, 5).sum() + 4 * len(splits.set_features)
     if shape == Shape.SYMMETRIC:

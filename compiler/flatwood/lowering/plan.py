@@ -1,7 +1,7 @@
 """The rule that picks a forest's kernels, and the batch size at which one takes over from the other."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -23,19 +23,19 @@ LARGE_LEAF_TABLE = 1 << 23
 class Plan:
     """
     shape: of the trees, in both kernels.
+    row_cycles: the estimated cost of a row in a large batch.
     sweeps: the walk is a sweep, on the instruction sets that have one.
     circuit_rows: the fewest rows that go to the circuit, or 0 if there is none.
     circuit_rows_beside_sweep: the same, where the walk is a sweep.
-    row_cycles: the estimated cost of a row in a large batch.
     """
 
     shape: Shape
     keys: Keys
     leaves: leaves.Leaves
-    sweeps: bool
-    circuit_rows: int
-    circuit_rows_beside_sweep: int
     row_cycles: float
+    sweeps: bool = False
+    circuit_rows: int = 0
+    circuit_rows_beside_sweep: int = 0
 
     @property
     def strategy(self) -> str:
@@ -54,20 +54,24 @@ def make_plan(splits: Splits, strategy: Strategy) -> Plan:
     choices = [Keys.FLOATS] if forest.threshold.dtype == np.float32 else [Keys.DOUBLES, Keys.RANKS]
     walks = {keys: costs.walk_cycles(splits, shape, keys) for keys in choices}
     keys = min(choices, key=walks.__getitem__)
+    walking = walks[keys]
     if strategy == "circuit":
-        return Plan(shape, keys, leaves.by_code(forest, shape), False, 1, 1, walks[keys])
+        return Plan(shape, keys, leaves.by_code(forest, shape), walking, circuit_rows=1)
 
-    walking, sweeping = walks[keys], costs.sweep_cycles(splits, shape)
-    fastest = min(walking, sweeping)
+    fastest = min(walking, costs.sweep_cycles(splits, shape))
     circuit_rows = _break_even(splits, shape, walking) if strategy == "auto" and fitting else 0
-    placed = _place_leaves(forest, shape, keys, needs_codes=bool(circuit_rows) or sweeping < walking)
+    placed = _place_leaves(forest, shape, keys, needs_codes=bool(circuit_rows) or fastest < walking)
     if placed.are_shared:
-        return Plan(shape, keys, placed, False, 0, 0, walking)
+        return Plan(shape, keys, placed, walking)
+    plan = Plan(shape, keys, placed, fastest, sweeps=fastest < walking)
     if not circuit_rows:
-        return Plan(shape, keys, placed, sweeping < walking, 0, 0, fastest)
-    beside_sweep = _break_even(splits, shape, fastest) or costs.PLANE_ROWS
-    row_cycles = costs.circuit_cost(splits, shape).per_row_in_batch
-    return Plan(shape, keys, placed, sweeping < walking, circuit_rows, beside_sweep, row_cycles)
+        return plan
+    return replace(
+        plan,
+        row_cycles=min(fastest, costs.circuit_cost(splits, shape).per_row_in_batch),
+        circuit_rows=circuit_rows,
+        circuit_rows_beside_sweep=_break_even(splits, shape, fastest),
+    )
 
 
 def _place_leaves(forest: Forest, shape: Shape, keys: Keys, needs_codes: bool) -> leaves.Leaves:

@@ -22,6 +22,6 @@ cdef extern from "score_array.h":
     int element_type(array, int ndim)
     const array_plan *unpack_plan(packed)
     bint view_array(const array_plan *plan, X, int ndim, flatwood_rows *rows)
-    bint score_rows(const array_plan *plan, const flatwood_rows *rows, void *result, int32_t result_type,
+    bint run_plan(const array_plan *plan, const flatwood_rows *rows, void *result, int32_t result_type,
                     int32_t n_threads)
     object score_array(packed, X, n_jobs)

@@ -2,7 +2,7 @@
  * is left to the Predictor. */
 #include "arrays.h"
 
-/* One method of one model. Installed runtimes pack it (native.array_plan), so the layout must stay. */
+/* One method of one model. Installed runtimes pack it (Answer.plan), so the layout must stay. */
 typedef struct {
     int64_t output, isa, n_inputs, width, is_flat;
     int64_t result_types[2]; /* by the rows' flatwood_type */
@@ -10,10 +10,13 @@ typedef struct {
     int64_t label_size, labels_are_objects;
 } array_plan;
 
-/* `packed` is the tuple of an array_plan as bytes, and the labels that results stand for or None. */
+/* `packed` is a native.ArrayPlan: a tuple that starts with an array_plan as bytes, and the labels or None. */
 static const array_plan *unpack_plan(PyObject *packed) {
     return (const array_plan *)PyBytes_AsString(PyTuple_GetItem(packed, 0));
 }
+
+/* Not Py_RETURN_NONE, which takes no reference in the headers of 3.12, though the file may run on 3.11. */
+static PyObject *no_answer(void) { return Py_NewRef(Py_None); }
 
 /* Points `rows` at X, if it is an array that C can read as it stands. */
 static bool view_array(const array_plan *plan, PyObject *X, int ndim, flatwood_rows *rows) {
@@ -31,8 +34,8 @@ static bool view_array(const array_plan *plan, PyObject *X, int ndim, flatwood_r
     return true;
 }
 
-static bool score_rows(const array_plan *plan, const flatwood_rows *rows, void *result, int32_t result_type,
-                       int32_t n_threads) {
+static bool run_plan(const array_plan *plan, const flatwood_rows *rows, void *result, int32_t result_type,
+                     int32_t n_threads) {
     const flatwood_options options = {n_threads, (int32_t)plan->isa};
     PyThreadState *waiting = rows->n_rows < plan->brief_rows ? NULL : PyEval_SaveThread();
     const int32_t status = binding_score((int32_t)plan->output, rows, result, result_type, &options, NULL);
@@ -63,24 +66,23 @@ static PyObject *score_array(PyObject *packed, PyObject *X, PyObject *n_jobs) {
     const array_plan *plan = unpack_plan(packed);
     const int32_t n_threads = count_threads(n_jobs);
     flatwood_rows rows;
-    if (!n_threads || !find_numpy() || !view_array(plan, X, 2, &rows)) Py_RETURN_NONE;
+    if (!n_threads || !find_numpy() || !view_array(plan, X, 2, &rows)) return no_answer();
 
     const int32_t result_type = (int32_t)plan->result_types[rows.value_type];
     Py_ssize_t shape[2] = {rows.n_rows, plan->width};
     PyObject *result = new_array(dtypes[result_type], plan->is_flat ? 1 : 2, shape);
     if (!result) return NULL;
-    const bool is_scored = score_rows(plan, &rows, fields_of(result)->data, result_type, n_threads);
+    const bool is_scored = run_plan(plan, &rows, fields_of(result)->data, result_type, n_threads);
     PyObject *classes = PyTuple_GetItem(packed, 1);
     if (is_scored && classes == Py_None) return result;
-    PyObject *answer =
-        is_scored ? look_up_labels(plan, fields_of(classes), fields_of(result)) : Py_NewRef(Py_None);
+    PyObject *answer = is_scored ? look_up_labels(plan, fields_of(classes), fields_of(result)) : no_answer();
     Py_DECREF(result);
     return answer;
 }
 
 static PyObject *call_score_array(PyObject *self, PyObject *const *arguments, Py_ssize_t count) {
     (void)self;
-    return count == 3 ? score_array(arguments[0], arguments[1], arguments[2]) : Py_NewRef(Py_None);
+    return count == 3 ? score_array(arguments[0], arguments[1], arguments[2]) : no_answer();
 }
 
 /* score_array as a Python function. Python still reads a function's definition while it frees it, when the

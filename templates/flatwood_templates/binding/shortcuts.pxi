@@ -76,7 +76,7 @@ cdef class RowShortcut(Shortcut):
         cdef int32_t result_type = self.plan.result_types[rows.value_type != FLOAT32]
         cdef void *result = PyMem_Malloc(self.plan.width * 8)
         try:
-            if not result or not score_rows(&self.plan, rows, result, result_type, 1):
+            if not result or not run_plan(&self.plan, rows, result, result_type, 1):
                 return self.general(row)
             if self.plan.is_flat:
                 return self.value_at(result, result_type, 0)

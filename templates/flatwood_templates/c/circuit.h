@@ -102,8 +102,7 @@ INLINE void prefetch_leaves(int position, int count) {
     const size_t size = (size_t)LEAVES * WIDTH * sizeof(leaf_t);
     if (size > (size_t)count * CACHE_LINE) return; /* the rows would not use most of the lines */
     const char *leaves = (const char *)leaves_of(tree_order[position]);
-#pragma GCC unroll 8
-    for (size_t i = 0; i < size; i += CACHE_LINE) __builtin_prefetch(leaves + i);
+    UNROLLED_BY_8_FOR (size_t i = 0; i < size; i += CACHE_LINE) __builtin_prefetch(leaves + i);
 }
 
 /* Trees are ordered by output: those of output bundle b are bundle_starts[b] up to bundle_starts[b + 1]. */

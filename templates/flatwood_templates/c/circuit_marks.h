@@ -31,7 +31,7 @@ INLINE void store_planes(bits planes[CODE_BITS], int part, codes *to) {
  * A tree has one record for each leaf, from right to left, after padding up to a multiple of RUN. Record
  * i writes slot 1 + i, and slot 0 is empty. The table ends with SPLITS_AHEAD spare records. */
 typedef struct {
-    test_t test, last; /* the slot is stored times 8, which x86 addressing can scale to any size of plane */
+    test_t test, last; /* a slot times SLOT_SCALE, which x86 addressing can scale to any size of plane */
 } split;
 
 /* Loads are the bottleneck, so one of them brings both fields. */
@@ -54,7 +54,7 @@ INLINE void pass_run(const split *splits, const code_scratch *s, int parts, bits
         KEEP_SCALAR(test_offset);
         const bits *test = (const bits *)((const char *)s->tests + test_offset);
         const bits *last =
-            (const bits *)((const char *)s->slots + (size_t)next.last * parts * (VECTOR_BYTES / 8));
+            (const bits *)((const char *)s->slots + (size_t)next.last * parts * (VECTOR_BYTES / SLOT_SCALE));
         UNROLLED_FOR (int p = 0; p < parts; p++) passed[k][p] = test[p] | last[p];
         UNROLLED_FOR (int p = 0; p < parts; p++) slot[p] = passed[k][p];
         /* Neighbours join into pairs, fours and eights as soon as they are known, which spares registers. */

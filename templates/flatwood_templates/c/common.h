@@ -19,8 +19,10 @@
 #define PREFETCH(address) __builtin_prefetch(address)
 /* For loops whose count is a constant, so that the arrays they index can live in registers. */
 #define UNROLLED_FOR _Pragma("GCC unroll 64") for
+#define UNROLLED_BY_8_FOR _Pragma("GCC unroll 8") for
 #else
 #define UNROLLED_FOR for
+#define UNROLLED_BY_8_FOR for
 #define KEEP_SCALAR(x) (void)(x)
 #define PREFETCH(address) (void)(address)
 #define INLINE static inline

@@ -1,4 +1,5 @@
-/* A forest's scorer: the circuit for blocks of at least FEWEST_IN_CIRCUIT rows, and the walk for the rest. */
+/* A forest's scorer: the circuit for blocks of at least FEWEST_IN_CIRCUIT rows, unless that is 0,
+ * and the walk for the rest. */
 #include "simd.h"
 
 #define SWEEPS (SWEEP_TREES && HAS_LOOK_UP)
@@ -8,12 +9,12 @@
 #include "ranks.h"
 #endif
 #include "walk.h"
-#if CIRCUIT_MIN_ROWS
+#if FEWEST_IN_CIRCUIT
 #include "circuit.h"
 #endif
 
 static size_t scratch_size(int n_rows) {
-#if CIRCUIT_MIN_ROWS
+#if FEWEST_IN_CIRCUIT
     if (n_rows >= FEWEST_IN_CIRCUIT)
         return MAX(circuit_scratch_size(n_rows), walk_scratch_size(MIN(n_rows, WALK_ROWS)));
 #endif
@@ -23,7 +24,7 @@ static size_t scratch_size(int n_rows) {
 static flatwood_status score(chunk *work) {
     flatwood_status status = FLATWOOD_OK;
     int done = 0;
-#if CIRCUIT_MIN_ROWS
+#if FEWEST_IN_CIRCUIT
     for (; !status && !work->leaves && work->count - done >= FEWEST_IN_CIRCUIT; done += BLOCK_ROWS)
         status = circuit_score(work, done, MIN(work->count - done, BLOCK_ROWS));
 #endif

@@ -58,8 +58,9 @@ INLINE bool score_rows(const features *x, bool wide, int count, weight_t *partia
     bool finite = true;
     for (int r = 0; r < count; r++, scores += N_SCORES) {
         const char *row = address_of(x->values, wide, r * x->row_stride);
-        const int n_lines = (N_FEATURES * (wide ? 8 : 4) + CACHE_LINE - 1) / CACHE_LINE;
-        UNROLLED_FOR (int line = 0; line < n_lines; line++) PREFETCH(row + BYTES_AHEAD + line * CACHE_LINE);
+        const int size = N_FEATURES * (wide ? 8 : 4);
+        if (size < BYTES_AHEAD) /* hardware foresees longer rows by itself */
+            UNROLLED_FOR (int at = 0; at < size; at += CACHE_LINE) PREFETCH(row + BYTES_AHEAD + at);
         score_row(row, wide, partial, scores);
         finite &= isfinite(scores[0]) != 0;
     }
@@ -91,7 +92,7 @@ static flatwood_status score(chunk *work) {
     /* A refused value is NaN or infinite here, and so is its row's score: the rest need no screening. */
     const bool screen_late = SCREEN_BY_SCORE && !work->rows->row_starts;
 #if IS_DOT_PRODUCT
-    if (screen_late && work->rows->row_stride == 1 && work->count >= LOADED_ROWS)
+    if (N_TERMS > PARTIAL_SUMS && screen_late && work->rows->row_stride == 1 && work->count >= LOADED_ROWS)
         return dot_columns(work) ? FLATWOOD_OK : screen_rows(work, 0, work->count);
 #endif
     for (int start = 0; start < work->count; start += LOADED_ROWS) {

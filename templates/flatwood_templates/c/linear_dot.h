@@ -30,8 +30,10 @@ INLINE void add_four(four_sums *sums, const void *row, bool wide, int i) {
 
 INLINE double run_of_row(const void *row, bool wide, int start, int count) {
     four_sums sums[2] = {{0}, {0}};
-    UNROLLED_FOR (int four = 0; four < count / 4; four++)
-        add_four(sums + four % 2, row, wide, start + 4 * four);
+    const int rest = start + count / PARTIAL_SUMS * PARTIAL_SUMS;
+    UNROLLED_BY_8_FOR (int i = start; i < rest; i += PARTIAL_SUMS)
+        add_four(sums, row, wide, i), add_four(sums + 1, row, wide, i + 4);
+    if (count % PARTIAL_SUMS >= 4) add_four(sums, row, wide, rest);
 #define SUM_OF_ROW(j) sums[j / 4][j % 4]
     double total = JOIN_SUMS(SUM_OF_ROW);
     UNROLLED_FOR (int i = count / 4 * 4; i < count; i++)

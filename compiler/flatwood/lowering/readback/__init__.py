@@ -11,7 +11,7 @@ from flatwood.ir.arrays import Ints
 from flatwood.lowering.readback.branches import open_branches
 from flatwood.lowering.readback.circuit import open_circuit
 from flatwood.lowering.readback.sweep import open_sweep
-from flatwood.lowering.readback.tables import NO_SET, Level, Tables
+from flatwood.lowering.readback.tables import NO_SET, Level, Reader, Tables
 from flatwood.lowering.readback.walk import open_walk
 from flatwood.lowering.unit import Kernel
 
@@ -26,15 +26,24 @@ def check_tables(kernel: Kernel, forest: Forest, position: Ints) -> None:
         openers["sweep"] = open_sweep
     sets = np.array([*map(tables.set_number, forest.sets), NO_SET])
     for name, open_reader in openers.items():
-        states, read = open_reader(tables)
-        for depth, level in enumerate(forest.levels):
-            found = read(states, forest.tree[level], depth)
-            if part := _first_difference(found, forest, level, position, sets, tables):
-                raise MismatchError(
-                    f"the {name} tables differ from the model in {part} at depth {depth}; "
-                    "this is a bug in flatwood"
-                )
-            states = found.children.ravel()
+        try:
+            fault = _find_fault(open_reader(tables), forest, position, sets, tables)
+        except (IndexError, ValueError) as error:  # where the kernel would read outside a table
+            fault = f"their bounds ({error})"
+        if fault:
+            raise MismatchError(
+                f"the {name} tables differ from the model in {fault}; this is a bug in flatwood"
+            )
+
+
+def _find_fault(reader: Reader, forest: Forest, position: Ints, sets: Ints, tables: Tables) -> str:
+    states, read = reader
+    for depth, level in enumerate(forest.levels):
+        found = read(states, forest.tree[level], depth)
+        if part := _first_difference(found, forest, level, position, sets, tables):
+            return f"{part} at depth {depth}"
+        states = found.children.ravel()
+    return ""
 
 
 def _first_difference(

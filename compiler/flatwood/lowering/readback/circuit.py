@@ -37,7 +37,7 @@ def _free_splits(tables: Tables) -> tuple[Ints, ...]:
     tree = run_of_each(starts)
     size, cut = np.diff(starts)[tree], starts[tree + 1] - np.arange(len(tree))
     high = size + 1 - last // 8
-    is_split = (plane != 0) & (high > cut)  # a split cannot read a slot before it is written
+    is_split = (plane != 0) & (last % 8 == 0) & (high > cut)  # it reads a whole slot, once that is written
     n_marks = 1 + np.bincount(tree[is_split], minlength=tables.n_trees)
     # No row may pass any other leaf, or it would cross a mark that no split explains.
     n_marks[tree[~is_split & (plane | last != 0)]] = 0

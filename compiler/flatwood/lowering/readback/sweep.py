@@ -13,7 +13,7 @@ def open_sweep(tables: Tables) -> Reader:
     threshold = threshold.view(np.int8)
     floor = tables["sweep_floors"].ravel() if tables.facts["ANY_NAN_RIGHT"] else np.full(len(key), -128)
 
-    cells = np.flatnonzero(change)
+    (cells,) = np.where(change.reshape(starts[-1] * lanes))
     unit = run_of_each(starts)[cells // lanes]
     owner, step = unit * lanes + cells % lanes, cells // lanes - starts[unit]
     # A step of a symmetric tree applies whatever the code.

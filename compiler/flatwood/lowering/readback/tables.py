@@ -74,12 +74,14 @@ class Tables:
         )
 
     def cuts(self, scale: Ints, cut: Ints) -> tuple[Ints, Floats]:
-        """Features and thresholds; NaN where the cut's float and double, or its pivot, disagree."""
-        feature, _, start = self["scale_table"][scale].T
-        floats = self["scale_cuts"]
+        """Features and thresholds; NaN for a cut off its scale, or whose float, double and pivot disagree."""
+        feature, n_cuts, start = self["scale_table"][scale].T
+        floats, is_on_scale = self["scale_cuts"], (cut >= 0) & (cut < n_cuts)
+        cut = cut * is_on_scale
         exact = self.unit.tables.get("exact_cuts", floats)[start + 16 + cut]
         pivot_fits = floats[start + cut // 16] == floats[start + 16 + (cut | 15)]
-        return feature, np.where(pivot_fits & (floats[start + 16 + cut] == round_down(exact)), exact, np.nan)
+        agree = pivot_fits & (floats[start + 16 + cut] == round_down(exact))
+        return feature, np.where(is_on_scale & agree, exact, np.nan)
 
     @staticmethod
     def can_turn(threshold: Ints, floor: Ints) -> Bools:
