@@ -36,7 +36,7 @@ class Cost:
 def split_cycles(forest: Forest, shape: Shape) -> float:
     """What finding every tree's leaves costs the circuit, for one plane of rows."""
     if shape == Shape.FREE:
-        return 3.4 * (forest.n_nodes / 2 + 4 * forest.n_trees) + 45 * forest.n_trees
+        return 4.3 * (forest.n_nodes / 2 + 4 * forest.n_trees) + 45 * forest.n_trees
     per_tree = 2 * 2**forest.depth + 30 if shape == Shape.FULL else 4 * forest.depth + 4
     return float(forest.n_trees * per_tree)
 
@@ -70,7 +70,7 @@ def walk_cycles(splits: Splits, shape: Shape, keys: Keys) -> float:
         per_tree = max(ADD_LATENCY, forest.depth * (2 if shape == Shape.SYMMETRIC else 2.9))
     per_tree *= 1.6 if len(splits.set_splits) else 1
     making_keys = (
-        14 * len(splits.scales.feature) if keys == Keys.RANKS else NODE_BYTES[keys] / 16 * splits.n_features
+        14 * len(splits.scales.feature) if keys == Keys.RANKS else NODE_BYTES[keys] / 9 * splits.n_features
     )
     return float(making_keys + forest.n_trees * per_tree + _adding(forest))
 

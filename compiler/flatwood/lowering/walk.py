@@ -15,6 +15,7 @@ from flatwood.lowering.unit import Unit, narrowest
 from flatwood.lowering.walk_layout import lay_out, steps_by_depth
 
 RANK_SHIFT = 24
+FIRST_CACHE_BYTES = 1 << 15
 IN_CACHE_BYTES = 1 << 21
 # Trees a power of two apart would have their roots compete for a few cache sets.
 HEAP_PADDING = 8
@@ -80,6 +81,7 @@ def lower_walk(splits: Splits, leaves: Leaves, shape: Shape, keys: Keys) -> Unit
         "SHORT_NODES": is_short,
         "KEY_BITS": key_bits,
         "IN_CACHE": table.nbytes <= IN_CACHE_BYTES,
+        "IN_FIRST_CACHE": table.nbytes <= FIRST_CACHE_BYTES,
         "ANY_NAN_RIGHT": forest.nan_right.any(),
     }
     return unit | Unit(

@@ -75,11 +75,11 @@ INLINE int drop_finished(const node *nodes, int n_walks, bool one_row, flight_sc
     return (int)kept;
 }
 
-INLINE void finish_walks(int n_walks, const key_type *first_row, bool one_row, bool any_nan,
+INLINE void finish_walks(int n_walks, int n_steps, const key_type *first_row, bool one_row, bool any_nan,
                          flight_scratch *s) {
     const node *nodes = NODES;
     KEEP_SCALAR(nodes);
-    for (int n_steps = FIRST_STEPS; n_walks; n_steps = LATER_STEPS) {
+    for (; n_walks; n_steps = LATER_STEPS) {
         /* Node 0 is a spare leaf, where the walks that fill up the last squad idle. */
         for (int i = n_walks; i < n_walks + SQUAD; i++)
             s->walks[i] = (walk){0, FLIGHT}, s->keys[i] = first_row;
@@ -92,25 +92,47 @@ INLINE void finish_walks(int n_walks, const key_type *first_row, bool one_row, b
 }
 
 /* Trees that stay in cache gain nothing from being shared among rows, if one row has enough of them. */
-INLINE int trees_at_once(int n_rows) {
-    return IN_CACHE && N_TREES >= 4 * SQUAD ? FLIGHT : MAX(1, FLIGHT / n_rows);
+enum { ROW_BY_ROW = IN_CACHE && N_TREES >= 4 * SQUAD };
+
+INLINE int trees_at_once(int n_rows) { return ROW_BY_ROW ? FLIGHT : MAX(1, FLIGHT / n_rows); }
+
+/* Lists a walk for each tree and row, `n_steps` from the root. The steps are taken in registers, a squad of
+ * rows at a time, so there may be some only if there are that many rows. */
+INLINE void start_walks(const flight *f, int n_steps, bool any_nan, flight_scratch *s) {
+    const node *nodes = NODES;
+    KEEP_SCALAR(nodes);
+    const uint32_t n_rows = (uint32_t)f->n_rows, n_trees = (uint32_t)f->n_trees;
+    const int squad = n_steps ? SQUAD : 1;
+    for (uint32_t t = 0; t < n_trees; t++)
+        for (uint32_t next = 0, root = roots[f->first_tree + t]; next < n_rows; next += squad) {
+            size_t r = MIN(next, n_rows - squad), at[SQUAD]; /* the last squad overlaps the one before */
+            KEEP_SCALAR(r);
+            const key_type *keys = (const key_type *)f->keys + r * KEY_STRIDE;
+            UNROLLED_FOR (int g = 0; g < squad; g++) at[g] = root;
+#pragma GCC unroll 1
+            for (int k = 0; k < n_steps; k++)
+                UNROLLED_FOR (int g = 0; g < squad; g++)
+                    at[g] = step(nodes, at[g], keys + g * KEY_STRIDE, any_nan);
+            UNROLLED_FOR (int g = 0; g < squad; g++) {
+                s->walks[t * n_rows + r + g] = (walk){(uint32_t)at[g], (uint32_t)(r + g) * n_trees + t};
+                s->keys[t * n_rows + r + g] = keys + g * KEY_STRIDE;
+            }
+        }
 }
 
 INLINE void find_exits(const flight *f, bool any_nan, flight_scratch *s) {
-    const uint32_t n_rows = (uint32_t)f->n_rows, n_trees = (uint32_t)f->n_trees;
-    const key_type *keys = f->keys;
-    const uint32_t *root = roots + f->first_tree;
-    if (n_rows == 1) {
-        for (uint32_t t = 0; t < n_trees; t++) s->walks[t] = (walk){root[t], t};
-        finish_walks((int)n_trees, keys, true, any_nan, s);
+    if (ROW_BY_ROW || f->n_rows == 1) {
+        const uint32_t *root = roots + f->first_tree;
+        for (uint32_t t = 0; t < (uint32_t)f->n_trees; t++) s->walks[t] = (walk){root[t], t};
+        finish_walks(f->n_trees, FIRST_STEPS, f->keys, true, any_nan, s);
         return;
     }
-    for (size_t t = 0, i = 0; t < n_trees; t++)
-        for (uint32_t r = 0, at = root[t]; r < n_rows; r++, i++) {
-            KEEP_SCALAR(i);
-            s->walks[i] = (walk){at, r * n_trees + (uint32_t)t}, s->keys[i] = keys + r * KEY_STRIDE;
-        }
-    finish_walks((int)(n_trees * n_rows), keys, false, any_nan, s);
+    const bool in_squads = IN_FIRST_CACHE && f->n_rows >= SQUAD;
+    if (in_squads)
+        start_walks(f, FIRST_STEPS, any_nan, s);
+    else
+        start_walks(f, 0, any_nan, s);
+    finish_walks(f->n_trees * f->n_rows, in_squads ? 0 : FIRST_STEPS, f->keys, false, any_nan, s);
 }
 
 INLINE size_t entry_at(int tree, uint32_t exit) { return (size_t)leaf_starts[tree] + code_at(NODES[exit]); }
