@@ -68,6 +68,8 @@ def first_root(unit):
         ("circuit", {"symmetric": True}, flip("level_thresholds", lambda unit: 0)),
         ("circuit", {"symmetric": True}, flip("level_floors", lambda unit: 0)),
         *(("walk", SWEPT, flip("sweep_table", lambda unit, field=field: 64 * field)) for field in range(4)),
+        ("walk", SWEPT | {"max_depth": 3}, flip("sweep_table", lambda unit: 64)),
+        ("walk", SWEPT | {"symmetric": True}, flip("sweep_table", lambda unit: 0)),
         ("walk", SWEPT, flip("sweep_starts", lambda unit: -1)),
         (
             "circuit",

@@ -81,13 +81,12 @@ def sweep_cycles(splits: Splits, shape: Shape) -> float:
     if not can_sweep(splits, shape):
         return np.inf
     n_keys = count_byte_keys(splits)
-    per_step = 5 + 1.8 * np.ceil(n_keys / 16)
-    return float(
-        10 * n_keys
-        + count_steps(forest, shape).sum() * per_step
-        + ADD_LATENCY * forest.n_trees
-        + _adding(forest)
-    )
+    n_steps, looking_up = count_steps(forest, shape), 1.8 * np.ceil(n_keys / 16)
+    if shape == Shape.FULL:  # only one look-up for each level
+        finding = (3 * n_steps + forest.depth * (10 + looking_up)).sum()
+    else:
+        finding = n_steps.sum() * (5 + looking_up)
+    return float(10 * n_keys + finding + ADD_LATENCY * forest.n_trees + _adding(forest))
 
 
 def _adding(forest: Forest) -> float:

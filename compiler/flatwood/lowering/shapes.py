@@ -53,6 +53,14 @@ def spans_of(forest: Forest, shape: Shape) -> Spans:
     return Spans(low, low + size)
 
 
+def places_by_level(forest: Forest, shape: Shape, splits: Ints) -> Ints:
+    """Each split's place in its tree: its depth if SYMMETRIC, and if FULL, in a heap whose root is 1."""
+    depth = depths_of(forest)[splits]
+    if shape == Shape.SYMMETRIC:
+        return depth
+    return (1 << forest.depth) + spans_of(forest, shape).low[splits] >> forest.depth - depth
+
+
 def leaf_codes(forest: Forest, shape: Shape) -> Ints:
     """(nodes,) the code that the circuit finds for each leaf."""
     if shape == Shape.SYMMETRIC:

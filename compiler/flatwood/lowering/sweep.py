@@ -1,12 +1,15 @@
 """Lowers a forest of small trees to the tables of walk_sweep.h."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from flatwood.ir import Forest
 from flatwood.ir.arrays import Ints, offsets_of
 from flatwood.lowering.byte_keys import byte_tests, count_byte_keys, lower_byte_keys
 from flatwood.lowering.leaves import Leaves
-from flatwood.lowering.shapes import Shape, depths_of
+from flatwood.lowering.shapes import Shape, places_by_level
 from flatwood.lowering.splits import Splits
 from flatwood.lowering.unit import Unit
 
@@ -22,10 +25,11 @@ def can_sweep(splits: Splits, shape: Shape) -> bool:
 
 
 def count_steps(forest: Forest, shape: Shape) -> Ints:
-    """(units,) the steps of each SWEEP_TREES trees: as many as the largest of them needs."""
-    n_leaves = forest.n_leaves[: forest.n_trees]
-    steps = np.log2(n_leaves).astype(int) if shape == Shape.SYMMETRIC else n_leaves - 1
-    return np.maximum.reduceat(steps, np.arange(0, forest.n_trees, SWEEP_TREES))
+    """(units,) the steps of each SWEEP_TREES trees."""
+    firsts = np.arange(0, forest.n_trees, SWEEP_TREES)
+    if shape == Shape.FREE:
+        return np.maximum.reduceat(forest.n_leaves[: forest.n_trees] - 1, firsts)
+    return np.full(len(firsts), forest.depth if shape == Shape.SYMMETRIC else (1 << forest.depth) - 1)
 
 
 def lower_sweep(splits: Splits, leaves: Leaves, shape: Shape) -> Unit:
@@ -33,20 +37,19 @@ def lower_sweep(splits: Splits, leaves: Leaves, shape: Shape) -> Unit:
     forest, tests = splits.forest, byte_tests(splits)
     nodes = np.flatnonzero(forest.is_split)
     nodes = nodes[np.argsort(forest.tree[nodes], kind="stable")]  # level order within each tree
-    tree = forest.tree[nodes]
-    if shape == Shape.SYMMETRIC:
-        step = depths_of(forest)[nodes]
-    else:
+    tree, fields = forest.tree[nodes], [tests.key, tests.threshold]
+    if shape == Shape.FREE:
         step = np.arange(len(nodes)) - np.searchsorted(tree, tree)
+        leftmost = np.append(_leftmost_codes(forest, leaves.code), 0)
+        change = np.zeros_like(leftmost)
+        change[nodes] = leftmost[nodes] ^ leftmost[forest.left[nodes] + 1]
+        fields += [change, leftmost]
+    else:
+        step = places_by_level(forest, shape, nodes) - (shape == Shape.FULL)
     starts = offsets_of(count_steps(forest, shape))
     node = np.full((starts[-1], SWEEP_TREES), forest.n_nodes)
     node[starts[tree // SWEEP_TREES] + step, tree % SWEEP_TREES] = nodes
-
-    leftmost = np.append(_leftmost_codes(forest, leaves.code), 0)
-    change = np.zeros_like(leftmost)
-    change[nodes] = leftmost[nodes] ^ leftmost[forest.left[nodes] + 1]
-    fields = [tests.key, tests.threshold, change] + [leftmost] * (shape != Shape.SYMMETRIC)
-    tables = {
+    tables: dict[str, NDArray[Any]] = {
         "sweep_table": np.stack([field.astype(np.uint8)[node] for field in fields], axis=1),
         "sweep_floors": tests.floor[node] if forest.nan_right.any() else tests.floor[:0],
         "sweep_starts": starts.astype(np.uint32),

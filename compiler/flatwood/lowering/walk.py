@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from flatwood.ir import Forest
 from flatwood.ir.arrays import Floats, Ints
 from flatwood.lowering.leaves import Leaves
-from flatwood.lowering.shapes import Shape, depths_of, spans_of
+from flatwood.lowering.shapes import Shape, places_by_level
 from flatwood.lowering.splits import Splits
 from flatwood.lowering.unit import Unit, narrowest
 from flatwood.lowering.walk_layout import lay_out, steps_by_depth
@@ -47,12 +47,8 @@ def lower_walk(splits: Splits, leaves: Leaves, shape: Shape, keys: Keys) -> Unit
         )
     else:
         nodes, jump = np.flatnonzero(forest.is_split), np.zeros(forest.n_nodes, np.int32)
-        levels, depth = max(1, forest.depth), depths_of(forest)[nodes]
-        if shape == Shape.SYMMETRIC:
-            tree_size, place = levels, depth
-        else:
-            tree_size = (1 << levels) + HEAP_PADDING
-            place = (1 << levels) + spans_of(forest, shape).low[nodes] >> levels - depth
+        levels, place = max(1, forest.depth), places_by_level(forest, shape, nodes)
+        tree_size = levels if shape == Shape.SYMMETRIC else (1 << levels) + HEAP_PADDING
         size, place = forest.n_trees * tree_size, forest.tree[nodes].astype(np.int64) * tree_size + place
         unit = Unit({"LEVELS": levels, "HEAP_PADDING": HEAP_PADDING})
 

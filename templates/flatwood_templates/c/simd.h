@@ -9,6 +9,7 @@
  *
  * and, if HAS_LOOK_UP:
  *
+ *   bytes pick_by_top_bit(bytes flags, bytes if_clear, bytes if_set)
  *   bytes look_up(const uint8_t *table, int size, bytes index)   table[index] in each lane. The table has
  *                                                   a constant size of up to 256, padded to 64 bytes */
 #ifndef FLATWOOD_SIMD_H

@@ -15,6 +15,10 @@ INLINE unsigned count_below(const float *cuts, float x) {
         (int32x4_t)(((four[0] < x) + (four[1] < x)) + ((four[2] < x) + (four[3] < x))));
 }
 
+INLINE bytes pick_by_top_bit(bytes flags, bytes if_clear, bytes if_set) {
+    return (bytes)vbslq_u8(vcltzq_s8((int8x16_t)flags), (uint8x16_t)if_set, (uint8x16_t)if_clear);
+}
+
 #define HAS_LOOK_UP 1
 
 INLINE bytes look_up(const uint8_t *table, int size, bytes index) {

@@ -1,8 +1,5 @@
-/* Finds leaves in small trees, with a tree in each byte of a vector. It tries every split, but on
- * SWEEP_TREES trees at once. A walk's exit is the code of its leaf.
- *
- * A lane holds the code of the leftmost leaf that its row can still reach. The splits come parents first,
- * so the row is at a split just if that is the split's own leftmost leaf. Going left changes nothing. */
+/* Finds leaves in small trees, with a tree in each byte of a vector. A step of the table holds one split of
+ * each of SWEEP_TREES trees, and the sweep reads every step. A walk's exit is the code of its leaf. */
 #include "byte_keys.h"
 
 typedef uint8_t walk_key, walk_exit;
@@ -14,15 +11,15 @@ typedef struct {
 enum { SWEEP_VECTORS = SWEEP_TREES / VECTOR_BYTES };
 enum { KEY_STRIDE = ROUND_UP(N_BYTE_KEYS, CACHE_LINE) };
 
-/* One split of each of SWEEP_TREES trees. */
 typedef struct {
-    bytes key[SWEEP_VECTORS];
-    signed_bytes threshold[SWEEP_VECTORS];
-    bytes change[SWEEP_VECTORS]; /* the bits of the code that going right flips */
-#if !SYMMETRIC_TREES             /* where every row is at every split */
-    bytes leftmost[SWEEP_VECTORS];
+    bytes key[SWEEP_VECTORS], threshold[SWEEP_VECTORS];
+#if !LEVELS
+    bytes change[SWEEP_VECTORS];   /* the bits of the code that going right flips */
+    bytes leftmost[SWEEP_VECTORS]; /* the code of the split's leftmost leaf */
 #endif
 } sweep_step;
+
+#define SWEEP_STEPS ((const sweep_step *)sweep_table)
 
 /* Returns whether the row holds NaN. */
 INLINE bool make_row_keys(const void *restrict row, bool wide, walk_key *restrict keys) {
@@ -45,23 +42,67 @@ INLINE bool make_row_keys(const void *restrict row, bool wide, walk_key *restric
     return ANY_NAN_RIGHT && any_nan;
 }
 
+/* Without NaN in the row, floors are not read. */
+INLINE const bytes *floors_of(size_t step) { return (const bytes *)sweep_floors + step * SWEEP_VECTORS; }
+
+INLINE signed_bytes keys_at(bytes which, const walk_key *keys) {
+    return (signed_bytes)look_up(keys, N_BYTE_KEYS, which);
+}
+
+#if LEVELS
+/* Steps lie as the nodes of walk_levels.h do, from 0. */
+enum { UNIT_STEPS = SYMMETRIC_TREES ? LEVELS : (1 << LEVELS) - 1 };
+
+/* Of 2^depth vectors `stride` apart, each lane of the one that its turns so far lead to. */
+INLINE bytes follow_turns(const bytes *first, size_t stride, int depth, const bytes *turns) {
+    if (!depth) return *first;
+    bytes found[1 << (SYMMETRIC_TREES ? 0 : LEVELS - 1)];
+    const size_t half = (size_t)1 << (depth - 1);
+    UNROLLED_FOR (size_t i = 0; i < half; i++)
+        found[i] = pick_by_top_bit(turns[0], first[i * stride], first[(half + i) * stride]);
+    UNROLLED_FOR (int level = 1; level < depth; level++)
+        UNROLLED_FOR (size_t i = 0, n = half >> level; i < n; i++)
+            found[i] = pick_by_top_bit(turns[level], found[i], found[n + i]);
+    return found[0];
+}
+
+INLINE void sweep(int unit, const walk_key *restrict keys, bool any_nan, walk_exit *restrict exits) {
+    enum { STRIDE = sizeof(sweep_step) / VECTOR_BYTES };
+    for (int v = 0; v < SWEEP_VECTORS; v++) {
+        bytes turns[LEVELS], code = {0};
+        UNROLLED_FOR (int level = 0; level < LEVELS; level++) {
+            const int depth = SYMMETRIC_TREES ? 0 : level;
+            const size_t first = (size_t)unit * UNIT_STEPS + (SYMMETRIC_TREES ? level : (1 << level) - 1);
+            const signed_bytes key =
+                keys_at(follow_turns(SWEEP_STEPS[first].key + v, STRIDE, depth, turns), keys);
+            const bytes threshold = follow_turns(SWEEP_STEPS[first].threshold + v, STRIDE, depth, turns);
+            turns[level] = (bytes)(key > (signed_bytes)threshold);
+            if (any_nan)
+                turns[level] |= (bytes)(key < (signed_bytes)follow_turns(floors_of(first) + v, SWEEP_VECTORS,
+                                                                         depth, turns));
+            /* In a Gray code, a turn flips its own bit and the next lower one. */
+            code ^= turns[level] & (uint8_t)(SYMMETRIC_TREES ? 1 << level : 3 << (LEVELS - 1) >> (level + 1));
+        }
+        ((loose_bytes *)exits)[v] = code;
+    }
+}
+
+#else
+/* A lane holds the code of the leftmost leaf that its row can still reach. The splits come parents first,
+ * so the row is at a split just if that is the split's own leftmost leaf. Going left changes nothing. */
 INLINE void sweep(int unit, const walk_key *restrict keys, bool any_nan, walk_exit *restrict exits) {
     bytes codes[SWEEP_VECTORS] = {{0}};
-    for (size_t i = sweep_starts[unit], end = sweep_starts[unit + 1]; i < end; i++) {
-        const sweep_step *step = (const sweep_step *)sweep_table + i;
+    for (size_t i = sweep_starts[unit], end = sweep_starts[unit + 1]; i < end; i++)
         UNROLLED_FOR (int v = 0; v < SWEEP_VECTORS; v++) {
-            const signed_bytes key = (signed_bytes)look_up(keys, N_BYTE_KEYS, step->key[v]);
-            signed_bytes turns = key > step->threshold[v];
-            if (any_nan) turns |= key < ((const signed_bytes *)sweep_floors)[i * SWEEP_VECTORS + v];
-            bytes change = (bytes)turns & step->change[v];
-#if !SYMMETRIC_TREES
-            change &= (bytes)(codes[v] == step->leftmost[v]);
-#endif
-            codes[v] ^= change;
+            const sweep_step *step = SWEEP_STEPS + i;
+            const signed_bytes key = keys_at(step->key[v], keys);
+            signed_bytes turns = key > (signed_bytes)step->threshold[v];
+            if (any_nan) turns |= key < (signed_bytes)floors_of(i)[v];
+            codes[v] ^= (bytes)turns & step->change[v] & (bytes)(codes[v] == step->leftmost[v]);
         }
-    }
     UNROLLED_FOR (int v = 0; v < SWEEP_VECTORS; v++) ((loose_bytes *)exits)[v] = codes[v];
 }
+#endif
 
 /* So few, that their leaves are added while the next ones are found. */
 INLINE int trees_at_once(int n_rows) { return (void)n_rows, SWEEP_TREES; }

@@ -118,6 +118,20 @@ class Tables:
 
         return np.zeros(self.n_trees, np.int64), read
 
+    def heap_reader(self, places: Ints, tests: Callable[[Ints], Tests]) -> Reader:
+        """As `symmetric_reader`, for `places` in heaps whose root is 1. A state is a place."""
+        n_levels = self.facts["LEVELS"]
+
+        def read(at: Ints, tree: Ints, depth: int) -> Level:
+            node = places[tree, at] if depth < n_levels else np.full(len(at), -1)
+            is_split, last = node >= 0, (at << n_levels - depth) - (1 << n_levels)
+            children = np.stack([2 * at, 2 * at + 1], axis=1)[is_split]
+            return Level(
+                is_split, tests(node[is_split]), children, self.entries(tree, gray_code(last))[~is_split]
+            )
+
+        return np.ones(self.n_trees, np.int64), read
+
     @cached_property
     def _bits(self) -> NDArray[np.uint8]:
         return np.unpackbits(self["set_bits"].astype("<u4").view(np.uint8), bitorder="little")

@@ -5,12 +5,10 @@ from functools import partial
 import numpy as np
 
 from flatwood.ir.arrays import Ints
-from flatwood.lowering.readback.tables import Level, Reader, Tables, Tests, gray_code
+from flatwood.lowering.readback.tables import Level, Reader, Tables, Tests
 
 
 def open_walk(tables: Tables) -> Reader:
-    n_levels = tables.facts["LEVELS"]
-
     def read_links(at: Ints, tree: Ints, depth: int) -> Level:
         code, link = _fields(tables, at)
         is_split = link != 0
@@ -18,22 +16,13 @@ def open_walk(tables: Tables) -> Reader:
         children = np.stack([left, left + 1], axis=1)
         return Level(is_split, _tests(tables, at[is_split]), children, tables.entries(tree, code)[~is_split])
 
-    if not n_levels:
+    if not tables.facts["LEVELS"]:
         return tables["roots"].astype(np.int64), read_links
 
     places = np.arange(len(tables["node_table"])).reshape(tables.n_trees, -1)
     places = np.where(tables["node_table"][places, 0] != 0, places, -1)
-    if tables.facts["SYMMETRIC_TREES"]:
-        return tables.symmetric_reader(places, partial(_tests, tables))
-
-    def read_heap(at: Ints, tree: Ints, depth: int) -> Level:
-        node = places[tree, at] if depth < n_levels else np.full(len(at), -1)
-        is_split, last = node >= 0, (at << n_levels - depth) - (1 << n_levels)
-        children = np.stack([2 * at, 2 * at + 1], axis=1)[is_split]
-        entries = tables.entries(tree, gray_code(last))[~is_split]
-        return Level(is_split, _tests(tables, node[is_split]), children, entries)
-
-    return np.ones(tables.n_trees, np.int64), read_heap
+    reader = tables.symmetric_reader if tables.facts["SYMMETRIC_TREES"] else tables.heap_reader
+    return reader(places, partial(_tests, tables))
 
 
 def _fields(tables: Tables, at: Ints) -> tuple[Ints, Ints]:
