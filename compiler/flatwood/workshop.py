@@ -47,7 +47,11 @@ class Workshop:
 @contextmanager
 def open_workshop(toolchain: Toolchain) -> Iterator[Workshop]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with tempfile.TemporaryDirectory(prefix="flatwood-") as directory, ThreadPoolExecutor(cores) as pool:
+    # One more than the cores: on two, the third instruction set would otherwise be compiled alone at the end.
+    with (
+        tempfile.TemporaryDirectory(prefix="flatwood-") as directory,
+        ThreadPoolExecutor((cores or 1) + 1) as pool,
+    ):
         try:
             yield Workshop(toolchain, Path(directory), pool)
         except OSError as error:

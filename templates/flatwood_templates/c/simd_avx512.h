@@ -1,5 +1,5 @@
 /* Primitives for AVX-512 (F, BW, DQ and VL). See simd.h. */
-#include <immintrin.h>
+#include "intrinsics_x86.h"
 
 #include "simd_transpose_256.h"
 
