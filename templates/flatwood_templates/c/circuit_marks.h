@@ -55,8 +55,7 @@ INLINE void pass_run(const split *splits, const code_scratch *s, int parts, bits
         const bits *test = (const bits *)((const char *)s->tests + test_offset);
         const bits *last =
             (const bits *)((const char *)s->slots + (size_t)next.last * parts * (VECTOR_BYTES / SLOT_SCALE));
-        UNROLLED_FOR (int p = 0; p < parts; p++) passed[k][p] = test[p] | last[p];
-        UNROLLED_FOR (int p = 0; p < parts; p++) slot[p] = passed[k][p];
+        UNROLLED_FOR (int p = 0; p < parts; p++) slot[p] = passed[k][p] = test[p] | last[p];
         /* Neighbours join into pairs, fours and eights as soon as they are known, which spares registers. */
         UNROLLED_FOR (int p = 0; p < parts; p++) {
             UNROLLED_FOR (int bit = 0; bit < RUN_BITS; bit++) {

@@ -18,7 +18,13 @@
 #define KEEP_SCALAR(x) __asm__("" : "+r"(x))
 #define PREFETCH(address) __builtin_prefetch(address)
 /* For loops whose count is a constant, so that the arrays they index can live in registers. */
+#ifdef __clang__ /* given a count, it would unroll before inlining has made the loop's own count a constant  \
+                  */
+#pragma clang diagnostic ignored "-Wpass-failed"
+#define UNROLLED_FOR _Pragma("clang loop unroll(full)") for
+#else
 #define UNROLLED_FOR _Pragma("GCC unroll 64") for
+#endif
 #define UNROLLED_BY_8_FOR _Pragma("GCC unroll 8") for
 #else
 #define UNROLLED_FOR for

@@ -56,14 +56,17 @@ enum { UNIT_STEPS = SYMMETRIC_TREES ? LEVELS : (1 << LEVELS) - 1 };
 /* Of 2^depth vectors `stride` apart, each lane of the one that its turns so far lead to. */
 INLINE bytes follow_turns(const bytes *first, size_t stride, int depth, const bytes *turns) {
     if (!depth) return *first;
-    bytes found[1 << (SYMMETRIC_TREES ? 0 : LEVELS - 1)];
-    const size_t half = (size_t)1 << (depth - 1);
-    UNROLLED_FOR (size_t i = 0; i < half; i++)
-        found[i] = pick_by_top_bit(turns[0], first[i * stride], first[(half + i) * stride]);
-    UNROLLED_FOR (int level = 1; level < depth; level++)
-        UNROLLED_FOR (size_t i = 0, n = half >> level; i < n; i++)
-            found[i] = pick_by_top_bit(turns[level], found[i], found[n + i]);
-    return found[0];
+    /* A knockout: entries n and up are the vectors, and entry i is the winner of 2i and 2i + 1. */
+    bytes found[SYMMETRIC_TREES ? 2 : 1 << LEVELS];
+    const int n = 1 << depth;
+    UNROLLED_FOR (int i = n - 1; i > 0; i--) {
+        const bytes turn = turns[31 - __builtin_clz(i)];
+        if (2 * i >= n)
+            found[i] = pick_by_top_bit(turn, first[(2 * i - n) * stride], first[(2 * i + 1 - n) * stride]);
+        else
+            found[i] = pick_by_top_bit(turn, found[2 * i], found[2 * i + 1]);
+    }
+    return found[1];
 }
 
 INLINE void sweep(int unit, const walk_key *restrict keys, bool any_nan, walk_exit *restrict exits) {
