@@ -179,7 +179,7 @@ class Inputs:
         if len(X.indptr) != X.shape[0] + 1 or len(X.indices) != len(X.data):
             raise ValueError("the sparse matrix is malformed: the lengths of its arrays do not match")
         index_type = INT32 if X.indptr.dtype == X.indices.dtype == INT32 else INT64
-        starts, indices = (np.require(index, index_type, ("C", "A")) for index in (X.indptr, X.indices))
+        starts, indices = _packed(X.indptr, index_type), _packed(X.indices, index_type)
         if self.schema.get("refuses_repeats"):
             _check_repeats(starts, indices)
         return Rows(np.ascontiguousarray(self._to_floats(X.data)), float32_groups, X.shape, starts, indices)
@@ -213,6 +213,12 @@ class Inputs:
         with np.errstate(over="ignore"):
             rounded = numbers.astype(self.schema["integer_arrays"])
         return rounded.astype(FLOAT64, copy=False) if self.schema["precision_groups"] else rounded
+
+
+def _packed(indices: Array, dtype: np.dtype[Any]) -> Array:
+    """Contiguous and aligned. `np.require` would take longer than a small model."""
+    indices = np.ascontiguousarray(indices, dtype)
+    return indices if indices.flags.aligned else indices.copy()
 
 
 def _check_repeats(starts: Array, indices: Array) -> None:

@@ -19,11 +19,14 @@ def best_rows(scores: Array, k: int | None, qid: Any) -> Array:
     """Row indices, query after query in order of first appearance, at most `k` for each."""
     if k is not None:
         _check_count(k)
-    if qid is None and k is not None and len(scores) >= _MANY_SCORES:
+    if qid is None and len(scores) < _MANY_SCORES:
+        order = (-scores).argsort(kind="stable")
+        return order if k is None else order[:k]
+    if qid is None and k is not None:
         return best_columns(scores[None], k).ravel()
     order = _ascending(-scores)
     if qid is None:
-        return order[:k]
+        return order
     query = _number_queries(np.asarray(qid), len(scores))
     order = order[np.argsort(query[order], kind="stable")]
     if k is None:

@@ -42,7 +42,7 @@ def lower_walk(splits: Splits, leaves: Leaves, shape: Shape, keys: Keys) -> Unit
         jump = place[forest.left] - place
         threshold = np.where(forest.is_split, threshold, leaves.code.astype(threshold.dtype))
         unit = Unit(
-            {"LEVELS": 0, "FIRST_STEPS": _first_steps(forest)},
+            {"LEVELS": 0, "DEPTH": forest.depth, "FIRST_STEPS": _first_steps(forest)},
             {"roots": place[: forest.n_trees].astype(np.uint32)},
         )
     else:

@@ -34,14 +34,29 @@ INLINE double feature_at(const features *x, int row, int feature) {
     return value_at(x->values, x->wide, row * x->row_stride + feature * x->column_stride);
 }
 
+INLINE void scatter(const flatwood_rows *rows, bool wide, bool long_indices, int64_t row, void *to,
+                    bool to_wide, int stride) {
+    const void *values = rows->values, *columns = rows->column_indices;
+    double spare;
+    for (int64_t i = row_start(rows, row), end = row_start(rows, row + 1); i < end; i++) {
+        const int64_t place = place_of_input(integer_at(columns, long_indices, i));
+        /* An entry that is not read lands in `spare`: a branch here would be mispredicted often. */
+        const uintptr_t wanted =
+            (uintptr_t)to + (uintptr_t)place * stride * (to_wide ? sizeof(double) : sizeof(float));
+        const uintptr_t is_read = -(uintptr_t)(place >= 0);
+        void *target = (void *)((wanted & is_read) | ((uintptr_t)&spare & ~is_read));
+        set_value(target, to_wide, 0, value_at(values, wide, i));
+    }
+}
+
 /* Writes one row's inputs `stride` apart. */
 INLINE void read_sparse_row(const flatwood_rows *rows, bool wide, int64_t row, void *to, bool to_wide,
                             int stride) {
     for (int64_t place = 0; place < N_READ; place++) set_value(to, to_wide, place * stride, ABSENT);
-    for (int64_t i = row_start(rows, row), end = row_start(rows, row + 1); i < end; i++) {
-        int64_t place = place_of_input(column_of(rows, i));
-        if (place >= 0) set_value(to, to_wide, place * stride, value_at(rows->values, wide, i));
-    }
+    if (rows->index_type == FLATWOOD_INT64)
+        scatter(rows, wide, true, row, to, to_wide, stride);
+    else
+        scatter(rows, wide, false, row, to, to_wide, stride);
 }
 
 /* Copies rows side by side. Column-major input goes a few columns at a time, so that it is read in order. */

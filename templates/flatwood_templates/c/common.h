@@ -79,8 +79,12 @@ INLINE void set_value(void *values, bool wide, int64_t i, double value) {
 
 INLINE bool is_wide(const flatwood_rows *rows) { return rows->value_type == FLATWOOD_FLOAT64; }
 
+INLINE int64_t integer_at(const void *integers, bool is_long, int64_t i) {
+    return is_long ? ((const int64_t *)integers)[i] : ((const int32_t *)integers)[i];
+}
+
 INLINE int64_t index_at(const flatwood_rows *rows, const void *indices, int64_t i) {
-    return rows->index_type == FLATWOOD_INT64 ? ((const int64_t *)indices)[i] : ((const int32_t *)indices)[i];
+    return integer_at(indices, rows->index_type == FLATWOOD_INT64, i);
 }
 
 INLINE int64_t row_start(const flatwood_rows *rows, int64_t row) {

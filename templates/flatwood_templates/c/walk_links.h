@@ -87,6 +87,10 @@ INLINE void finish_walks(int n_walks, int n_steps, const key_type *first_row, bo
             advance_in_squads(nodes, n_walks, n_steps, first_row, any_nan, s);
         else
             advance_in_turns(nodes, n_walks, n_steps, first_row, one_row, any_nan, s);
+        if (FIRST_STEPS == DEPTH) {
+            for (int i = 0; i < n_walks; i++) s->exits[s->walks[i].number] = s->walks[i].at;
+            return;
+        }
         n_walks = drop_finished(nodes, n_walks, one_row, s);
     }
 }
