@@ -12,6 +12,8 @@ from flatwood.lowering.columns import lower_columns
 from flatwood.lowering.unit import Kernel, Unit
 
 SHORTEST_RUN = 32
+# Column-major rows are read this many at a time, which hardware needs to foresee the reads.
+COLUMN_ROWS = 4000
 
 
 def lower_linear(model: Model, linear: Linear, refuses: bool) -> Kernel:
@@ -40,4 +42,5 @@ def lower_linear(model: Model, linear: Linear, refuses: bool) -> Kernel:
     if linear.ordered:
         tables["term_features"] = positions
     unit = columns.unit | Unit(constants, tables, {"weight_t": weights.dtype})
-    return Kernel("linear", "linear", unit, row_cycles=10 + weights.size / 2, chunk_rows=1024)
+    chunk_rows = COLUMN_ROWS if len(linear.results) == 1 else 1024
+    return Kernel("linear", "linear", unit, row_cycles=10 + weights.size / 2, chunk_rows=chunk_rows)

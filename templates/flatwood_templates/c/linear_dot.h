@@ -48,47 +48,50 @@ INLINE double dot_row(const void *row, bool wide) {
     return total + run_of_row(row, wide, N_TERMS - REST, REST);
 }
 
-/* Adds `band` columns, `step` apart from column `i` on, to a sum for each of the chunk's rows. */
-INLINE void add_band(const chunk *work, bool wide, int i, int step, int band, double *restrict sums) {
+/* Adds `band` columns, `step` apart from column `i` on, to a sum for each of the chunk's rows, or to 0. */
+INLINE void add_band(const chunk *work, bool wide, int i, int step, int band, bool to_zero,
+                     double *restrict sums) {
     const int64_t stride = work->rows->column_stride, count = work->count;
     const void *restrict x = address_of(work->rows->values, wide, work->first + i * stride);
     const double *restrict weight = weights + i;
     for (int64_t r = 0; r < count; r++) {
-        double sum = sums[r];
+        double sum = to_zero ? 0 : sums[r];
         UNROLLED_FOR (int k = 0; k < band; k++)
             sum += value_at(x, wide, k * step * stride + r) * weight[k * step];
         sums[r] = sum;
     }
 }
 
-/* A few columns are read at a time, each in order. */
-INLINE void add_bands(const chunk *work, bool wide, int i, int end, int step, double *restrict sums) {
-    for (; i + 3 * step < end; i += 4 * step) add_band(work, wide, i, step, 4, sums);
-    for (; i + step < end; i += 2 * step) add_band(work, wide, i, step, 2, sums);
-    if (i < end) add_band(work, wide, i, step, 1, sums);
-}
-
-OUTLINE void add_columns(const chunk *work, int first, int end, int step, double *restrict sums) {
-    if (is_wide(work->rows))
-        add_bands(work, true, first, end, step, sums);
-    else
-        add_bands(work, false, first, end, step, sums);
+/* One run's sum for each row, left in the first of PARTIAL_SUMS arrays. A few columns are read at a time. */
+INLINE void run_of_columns(const chunk *work, bool wide, int start, int end, double *restrict sums) {
+    enum {
+        BAND = 4,
+        FIRST_BAND = MIN(REST / PARTIAL_SUMS, 6)
+    }; /* every partial sum has at least that many terms */
+    const size_t n = (size_t)work->count;
+    const int whole = end / 4 * 4;
+    for (int j = 0; j < PARTIAL_SUMS; j++) {
+        add_band(work, wide, start + j, PARTIAL_SUMS, FIRST_BAND, true, sums + j * n);
+        int i = start + j + FIRST_BAND * PARTIAL_SUMS;
+        for (; i + (BAND - 1) * PARTIAL_SUMS < whole; i += BAND * PARTIAL_SUMS)
+            add_band(work, wide, i, PARTIAL_SUMS, BAND, false, sums + j * n);
+        for (; i < whole; i += PARTIAL_SUMS) add_band(work, wide, i, PARTIAL_SUMS, 1, false, sums + j * n);
+    }
+#define SUM_OF_COLUMNS(j) sums[j * n + r]
+    for (size_t r = 0; r < n; r++) sums[r] = JOIN_SUMS(SUM_OF_COLUMNS);
+    if (whole < end) add_band(work, wide, whole, 1, N_TERMS % 4, false, sums);
 }
 
 /* Scores a chunk of dense rows whose row stride is 1. Returns whether every score is finite. */
 OUTLINE bool dot_columns(const chunk *work) {
     const size_t n = (size_t)work->count;
-    double *totals = work->scratch, *sums = totals + n;
-    for (size_t r = 0; r < n; r++) totals[r] = intercepts[0];
+    double *restrict totals = work->scratch, *restrict sums = totals + n;
     for (int start = 0; start <= N_TERMS; start += LONG_RUN) {
-        const int end = MIN(start + LONG_RUN, N_TERMS), whole = end / 4 * 4;
-        memset(sums, 0, PARTIAL_SUMS * n * sizeof(double));
-        for (int j = 0; j < PARTIAL_SUMS; j++)
-            add_columns(work, start + j, whole, PARTIAL_SUMS, sums + j * n);
-#define SUM_OF_COLUMNS(j) sums[j * n + r]
-        for (size_t r = 0; r < n; r++) sums[r] = JOIN_SUMS(SUM_OF_COLUMNS);
-        add_columns(work, whole, end, 1, sums);
-        for (size_t r = 0; r < n; r++) totals[r] += sums[r];
+        if (is_wide(work->rows))
+            run_of_columns(work, true, start, MIN(start + LONG_RUN, N_TERMS), sums);
+        else
+            run_of_columns(work, false, start, MIN(start + LONG_RUN, N_TERMS), sums);
+        for (size_t r = 0; r < n; r++) totals[r] = (start ? totals[r] : intercepts[0]) + sums[r];
     }
     bool finite = true;
     for (int r = 0; r < work->count; r++) finite &= isfinite(*scores_of(work, r) = totals[r]) != 0;
