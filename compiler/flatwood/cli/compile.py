@@ -67,10 +67,15 @@ def command(
 
 @contextmanager
 def ending_tidily() -> Iterator[None]:
-    """Lets `kill` and a closed terminal unwind the build as Ctrl-C does, which stops the compilers."""
+    """Makes Ctrl-C, `kill` and a closed terminal unwind the build, which stops the compilers.
+
+    A KeyboardInterrupt would not do: if it passes through an `exec`, as in an import, Python ends by
+    the signal even though it was caught.
+    """
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     # What nohup ignores stays ignored.
     fatal = [
-        number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) == signal.SIG_DFL
+        number for number in handlers if handlers[number] in (signal.SIG_DFL, signal.default_int_handler)
     ]
     for number in fatal:
         signal.signal(number, lambda received, frame: sys.exit(128 + received))
@@ -78,7 +83,7 @@ def ending_tidily() -> Iterator[None]:
         yield
     finally:
         for number in fatal:
-            signal.signal(number, signal.SIG_DFL)
+            signal.signal(number, handlers[number])
 
 
 def parse_tags(pairs: list[str]) -> dict[str, str]:
