@@ -75,6 +75,17 @@ def test_a_projection_of_numbers(tmp_path):
 
 
 @on_x86
+def test_trees_on_components_past_the_rank_take_only_sparse_rows(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 3)) @ rng.normal(size=(3, 10))
+    source = make_pipeline(TruncatedSVD(5), DecisionTreeRegressor(max_depth=3)).fit(X, X[:, 0])
+    ours = flatwood.compile(source, tmp_path / "svd.so", python=False, strategy="walk")
+    assert_array_equal(ours.predict(sparse.csr_array(X)), source.predict(sparse.csr_array(X)))
+    with pytest.raises(ValueError, match="pass a sparse matrix"):
+        ours.predict(X)
+
+
+@on_x86
 def test_trees_that_can_tell_the_orders_of_blas_apart_take_only_sparse_rows(tmp_path):
     X = np.random.default_rng(0).normal(size=(300, 40))
     source = make_pipeline(TruncatedSVD(5), HistGradientBoostingRegressor(max_iter=5)).fit(X, X[:, 0])

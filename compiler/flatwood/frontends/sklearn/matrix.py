@@ -73,12 +73,12 @@ def common_precision(precisions: Sequence[Precision]) -> Precision:
 class LooseSum:
     """A step's sums, which the library adds in an order of its own when the rows are dense.
 
-    is_narrow: they can be in float32.
+    is_coarse: they can be in float32, or some of them cancel out and leave only rounding errors.
     is_always: the step is never given a sparse matrix.
     """
 
     step: str
-    is_narrow: bool
+    is_coarse: bool
     is_always: bool
 
 

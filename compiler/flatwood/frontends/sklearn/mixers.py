@@ -12,6 +12,8 @@ from flatwood.frontends.sklearn.heads import pairwise_sum
 from flatwood.frontends.sklearn.matrix import ColumnType, LooseSum, Matrix
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Precision, Slots
 
+# A component this much weaker than the first, as past the data's rank, has fewer good bits than float32.
+NOISE_RATIO = 1e-8
 # A pairwise sum takes a few steps for each 128 terms, so a longer one goes in order.
 MAX_PAIRWISE_TERMS = 1024
 
@@ -21,7 +23,8 @@ def truncated_svd(step: Any, matrix: Matrix) -> Matrix:
     matrix.check()
     precision = matrix.common_type.times_float32().precision if weights.dtype == np.float32 else None
     results = matrix.builder.project(slots, weights, precision)
-    matrix = _with_loose_sum(matrix, "TruncatedSVD", precision)
+    has_noise = step.singular_values_.min() < NOISE_RATIO * step.singular_values_.max()
+    matrix = _with_loose_sum(matrix, "TruncatedSVD", precision is not None or has_noise)
     # An error can name only one column for each result.
     projected = matrix.take(np.zeros(len(results), int)).with_values(results, ColumnType(precision))
     return replace(projected, sparse="never", stores_zeros=False)
@@ -46,7 +49,7 @@ def normalizer(step: Any, matrix: Matrix) -> Matrix:
     results = builder.apply("divide", slots, norms[0], precision=precision)
     matrix.ledger.bound(results, 2.0, has_nan=False)  # 1, but for rounding
     if step.norm == "l1" and len(slots) > MAX_PAIRWISE_TERMS:
-        matrix = _with_loose_sum(matrix, "Normalizer", precision)
+        matrix = _with_loose_sum(matrix, "Normalizer", precision is not None)
     return matrix.with_values(results, ColumnType(precision))
 
 
@@ -54,17 +57,17 @@ def guard_trees(matrix: Matrix, tests_float64_values: bool) -> None:
     """Refuse dense rows if trees would take other branches for a sum's last bits.
 
     tests_float64_values: the thresholds are training values, unrounded. Otherwise they lie between
-        such values, or the features are rounded to float32, and only a float32 sum strays far enough.
+        such values, or the features are rounded to float32, and only a coarse sum strays far enough.
     """
     for loose in matrix.loose_sums:
-        if loose.is_narrow or tests_float64_values:
+        if loose.is_coarse or tests_float64_values:
             matrix.ledger.refuse_dense(loose.step, loose.is_always)
 
 
-def _with_loose_sum(matrix: Matrix, step: str, precision: Precision) -> Matrix:
+def _with_loose_sum(matrix: Matrix, step: str, is_coarse: bool) -> Matrix:
     if "dense" not in matrix.layouts:
         return matrix
-    loose = LooseSum(step, precision is not None, "sparse" not in matrix.layouts)
+    loose = LooseSum(step, is_coarse, "sparse" not in matrix.layouts)
     return replace(matrix, loose_sums=(*matrix.loose_sums, loose))
 
 
