@@ -195,7 +195,7 @@ def test_a_forest_from_an_older_version_is_read(tmp_path, monkeypatch):
         (b"age,hours\n1,2\n", "is not a model file"),
         (b"\x89PNG\r\n\x1a\n", "is not a model file"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-        (gzip.compress(b"tree\nversion=v4\n"), "decompress it first"),
+        (gzip.compress(b"tree\nversion=v4\n", mtime=0), "decompress it first"),
         (pickle.dumps({"model": 1}), "got an object of type dict"),
         (b"PK\x03\x04 cut short", "truncated or damaged"),
     ],
