@@ -39,7 +39,7 @@ SAME_ROWS = {
     "cr": CLEAN.replace("\n", "\r"),
     "empty cells below": CLEAN + ',,\n\n"","",""\r\n, , \n,,',
     "no last newline": CLEAN.rstrip(),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "tabs": CLEAN.replace(",", "\t"),
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
@@ -81,7 +81,7 @@ def test_a_file_as_people_save_it_gives_the_same_rows(read, form):
         ("a,b,c\n1,x,2\n", "line 1: expected a header with 'age'"),
         ((CLEAN + "1,Malmö,2\n").encode("cp1252"), "line 5: this is not UTF-8"),
         (CLEAN.encode("utf-16"), "is UTF-16"),
-        (gzip.compress(CLEAN.encode())[:-12], "damaged or cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged or cut short"),
         (b"PAR1 and no more", "damaged or cut short"),
     ],
 )
