@@ -60,7 +60,6 @@ def lower_sweep(splits: Splits, leaves: Leaves, shape: Shape) -> Unit:
 def _leftmost_codes(forest: Forest, code: Ints) -> Ints:
     """(nodes,) the code of the leftmost leaf below each node."""
     leftmost = code.copy()
-    for level in reversed(forest.levels):
-        nodes = level.start + np.flatnonzero(forest.is_split[level])
-        leftmost[nodes] = leftmost[forest.left[nodes]]
+    for splits, children in reversed(forest.families()):
+        leftmost[splits] = leftmost[children][::2]
     return leftmost

@@ -52,10 +52,11 @@ def lower_walk(splits: Splits, leaves: Leaves, shape: Shape, keys: Keys) -> Unit
         size, place = forest.n_trees * tree_size, forest.tree[nodes].astype(np.int64) * tree_size + place
         unit = Unit({"LEVELS": levels, "HEAP_PADDING": HEAP_PADDING})
 
-    numbers = forest.number[leaves.node]
     if leaves.are_shared:  # then an entry cannot tell its leaves apart, but a node can
         numbers = np.zeros(size, forest.number.dtype)
         numbers[place] = forest.number * ~forest.is_split
+    else:
+        numbers = forest.number[leaves.node]
 
     link_bits = int(jump.max()).bit_length() + 1 + key_bits
     link_type: Any = np.uint32 if link_bits <= 32 and keys != Keys.DOUBLES else np.uint64

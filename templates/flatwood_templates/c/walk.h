@@ -103,7 +103,7 @@ OUTLINE flatwood_status walk_score(chunk *work, int start, int count) {
 #if !SWEEPS && LEVELS && N_OUTPUTS == 1 && !LINEAR_LEAVES
     if (!work->leaves && !any_nan) {
         for (int r = 0; r < count; r++)
-            *scores_of(work, start + r) = walk_and_add(keys + (size_t)r * KEY_STRIDE, false, sums[r]);
+            *scores_of(work, start + r) = walk_and_add(keys + (size_t)r * KEY_STRIDE, sums[r]);
         return FLATWOOD_OK;
     }
 #endif

@@ -49,18 +49,18 @@ INLINE void find_exits(const flight *f, bool any_nan, flight_scratch *s) {
 
 INLINE size_t entry_at(int tree, uint32_t exit) { return (size_t)leaf_starts[tree] + exit; }
 
-/* One row's only sum. Each addition waits for the last, so they are done while the next squad walks. */
-INLINE sum_t walk_and_add(const key_type *keys, bool any_nan, sum_t total) {
+/* The only sum of a row without NaN. Additions wait for each other, so they overlap the next squad's walk. */
+INLINE sum_t walk_and_add(const key_type *keys, sum_t total) {
     uint32_t exits[SQUAD];
     for (int tree = 0; tree + SQUAD <= N_TREES; tree += SQUAD) {
-        walk_squad(tree, SQUAD, keys, any_nan, exits);
+        walk_squad(tree, SQUAD, keys, false, exits);
         UNROLLED_FOR (int g = 0; g < SQUAD; g++) {
             add_leaf(&total, leaf_values + entry_at(tree + g, exits[g]), NULL, 0);
             KEEP_IN_REGISTER(total);
         }
     }
     for (int tree = N_TREES / SQUAD * SQUAD; tree < N_TREES; tree++) {
-        walk_squad(tree, 1, keys, any_nan, exits);
+        walk_squad(tree, 1, keys, false, exits);
         add_leaf(&total, leaf_values + entry_at(tree, exits[0]), NULL, 0);
     }
     return total;
