@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -46,7 +47,8 @@ def compile(
         trust_pickle=trust_pickle,
         explain=explain,
     )
-    build(model, output, options)
+    for note in build(model, output, options).notes:
+        warnings.warn(note, stacklevel=2)
     return load(output)
 
 

@@ -34,7 +34,9 @@ def build(
             workshop.start_binding()
 
         progress("reading the model")
-        original, expect = checking.put_off(import_model(model, options.trust_pickle))
+        imported = import_model(model, options.trust_pickle)
+        (original, expect), notes = checking.put_off(imported), imported.notes
+        del imported  # so that a large source can leave memory
         progress("laying out the tables")
         optimised = optimise(original)
         lowered = lower(optimised, options.strategy)
@@ -60,4 +62,4 @@ def build(
         check = check_on_target(expectation, library, target) if expectation else None
         destination.publish(library)
     seconds = time.perf_counter() - started
-    return BuildReport.of(original, destination.output, lowered.strategy, seconds, check, obstacle)
+    return BuildReport.of(original, destination.output, lowered.strategy, seconds, check, obstacle, notes)

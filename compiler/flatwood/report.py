@@ -9,7 +9,10 @@ from flatwood.ir import Model
 
 @dataclass(frozen=True)
 class BuildReport:
-    """check: None if the file is for a platform that this machine cannot run. `unchecked` then says why."""
+    """
+    check: None if the file is for a platform that this machine cannot run. `unchecked` then says why.
+    notes: what the user may not expect of the source's own answers.
+    """
 
     estimator: str
     trees: int
@@ -21,6 +24,7 @@ class BuildReport:
     seconds: float
     check: CheckReport | None
     unchecked: str | None
+    notes: tuple[str, ...]
 
     @classmethod
     def of(
@@ -31,10 +35,11 @@ class BuildReport:
         seconds: float,
         check: CheckReport | None,
         unchecked: str | None,
+        notes: tuple[str, ...],
     ) -> "BuildReport":
         trees, nodes = sum(f.n_trees for f in model.forests), sum(f.n_nodes for f in model.forests)
         what = model.source.estimator, trees, nodes, model.schema.n_inputs
-        return cls(*what, str(output), strategy, output.stat().st_size, seconds, check, unchecked)
+        return cls(*what, str(output), strategy, output.stat().st_size, seconds, check, unchecked, notes)
 
     def __str__(self) -> str:
         sizes = [_count(self.trees, "tree"), _count(self.nodes, "node")] if self.trees else []

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from flatwood.cli.console import JsonFlag, TrustPickleFlag, print_json, progress, say
+from flatwood.cli.console import JsonFlag, TrustPickleFlag, note, print_json, progress, say
 from flatwood.errors import UsageError
 
 
@@ -59,6 +59,8 @@ def command(
     )
     with ending_tidily(), progress() as report_stage:
         report = build(model, output, options, report_stage)
+    for text in report.notes:
+        note(f"note: {text}")
     if as_json:
         print_json(asdict(report))
     else:

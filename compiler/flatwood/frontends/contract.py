@@ -55,6 +55,7 @@ class Converted:
     answers: the library's own call for each output, or None if the library cannot be the oracle.
     classes: as in `Model`.
     present: as in `Oracle`, where `presenter(schema)` will not do.
+    notes: as in `Imported`.
     """
 
     source: Source
@@ -63,14 +64,15 @@ class Converted:
     answers: Mapping[str, Callable[[Any], Any]] | None
     classes: Any = None
     present: Callable[[Floats], Any] | None = None
+    notes: tuple[str, ...] = ()
 
     def finish(self, builder: Builder) -> Imported:
         """The whole model, for an estimator that was given `Features.raw(builder)`."""
         model = builder.finish(self.source, self.schema, self.outputs, self.classes)
         if self.answers is None:
-            return Imported(model)
+            return Imported(model, notes=self.notes)
         name = f"{self.source.library} {self.source.version}"
-        return Imported(model, Oracle(name, self.answers, self.present or presenter(self.schema)))
+        return Imported(model, Oracle(name, self.answers, self.present or presenter(self.schema)), self.notes)
 
 
 class FrontEnd(Protocol):

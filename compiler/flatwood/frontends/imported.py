@@ -25,7 +25,11 @@ class Oracle:
 
 @dataclass(frozen=True)
 class Imported:
-    """oracle: None if the library is absent or misreads this file; the reference interpreter stands in."""
+    """
+    oracle: None if the library is absent or misreads this file; the reference interpreter stands in.
+    notes: what the user may not expect of the source's own answers, a sentence each.
+    """
 
     model: Model
     oracle: Oracle | None = None
+    notes: tuple[str, ...] = ()
