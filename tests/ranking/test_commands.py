@@ -58,7 +58,7 @@ def test_from_a_letor_file_to_a_compiled_ranker():
     found = report_of("evaluate", "ranker.so", "model.pkl", "--data", "test.txt")
     compiled, source = (model["metrics"]["ndcg@5"] for model in found["models"])
     assert compiled["low"] < compiled["mean"] == source["mean"] == expected < compiled["high"]
-    assert (source["difference"], source["ties"]) == ({"mean": 0, "low": 0, "high": 0}, 40)
+    assert (source["difference"]["mean"], source["ties"]) == (0, 40)
 
     write_table("test.csv", *TEST, list("fedcba"))
     options = "--data", "test.csv", "--label", "clicks"

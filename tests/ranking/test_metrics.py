@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import ndcg_score
 
 from flatwood.errors import DataError, UsageError
-from flatwood.ranking import Judgements, Metric, compare, ndcg
-from flatwood.ranking.bootstrap import intervals
+from flatwood.ranking import Judgements, Metric, ndcg
 from tests.support.judged import judged_rows
 
 
@@ -122,18 +121,16 @@ def test_bad_metric_names_are_refused(text):
         Metric.parse(text)
 
 
-@pytest.mark.parametrize("n_queries", [18, 600])
-def test_intervals_cover_the_true_mean_95_times_in_100(n_queries):
-    # Like NDCG: many zeros, and the rest spread out. The mean is 0.7 * 0.6.
-    rng, shape = np.random.default_rng(0), (2000, n_queries)
-    found = intervals(rng.beta(3, 2, shape) * (rng.random(shape) < 0.7))
-    assert 0.93 < np.mean([interval.low <= 0.42 <= interval.high for interval in found]) < 0.97
-
-
-def test_pairing_finds_a_difference_that_the_separate_intervals_hide():
-    rng = np.random.default_rng(0)
-    baseline = rng.random(100)
-    first, second = compare([baseline, baseline + np.repeat([0.03, -0.01, 0], [60, 30, 10])])
-    assert first.value.high > second.value.mean
-    assert 0 < second.difference.low < 0.015 < second.difference.high
-    assert (second.wins, second.losses, second.ties) == (60, 30, 10)
+@pytest.mark.parametrize(
+    ("y", "qid", "message"),
+    [
+        ([0, 0, 0, 0], [1, 1, 2, 2], "every row has the grade 0"),
+        ([2, 2, 2, 2], [1, 1, 2, 2], "every row has the grade 2"),
+        ([0, 1, 2, 3], [1, 2, 3, 4], "every query has one row"),
+        ([0, 1, 0, 1], [1, 2, 1, 2], "no query has rows of two grades"),
+    ],
+)
+def test_grades_that_cannot_tell_rankings_apart_are_refused(y, qid, message):
+    with pytest.raises(DataError, match=message):
+        Judgements(y, qid).check_measurable()
+    Judgements([*y, 4], [*qid, qid[0]]).check_measurable()

@@ -63,6 +63,7 @@ def command(
         )
         try:
             judgements = Judgements(y, qid)
+            judgements.check_measurable()
         except DataError as error:
             raise DataError(f"{data}: {error}") from None
         scores, profiles = [], []

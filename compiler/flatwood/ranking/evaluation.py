@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from flatwood.ir.arrays import Floats
-from flatwood.ranking.bootstrap import LEVEL, N_RESAMPLES, compare
+from flatwood.ranking.bootstrap import LEVEL, compare
 from flatwood.ranking.metrics import Judgements, Metric
 from flatwood.ranking.page import (
     Chart,
@@ -60,7 +60,7 @@ class Evaluation:
         self._comparisons = {metric: compare(values) for metric, values in self._per_query.items()}
         self.conventions = [
             *judgements.conventions(metrics),
-            f"intervals are {LEVEL:.0%}, from {N_RESAMPLES:,} Poisson resamples of the queries",
+            f"intervals are {LEVEL:.0%}, by resampling the queries and one more, the best or worst possible",
         ]
         self.size = f"{len(judgements.query):,} rows, {len(judgements.ids):,} queries"
 

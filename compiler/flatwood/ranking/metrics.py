@@ -75,6 +75,19 @@ class Judgements:
         self._rank = np.arange(len(grades)) - self._first + 1
         self._ideal = grades[order_within(self.query, -grades)]
 
+    def check_measurable(self) -> None:
+        """Refuse grades under which every order of the rows is as good as any other."""
+        best, worst = self._ideal[self._offsets[:-1]], self._ideal[self._offsets[1:] - 1]
+        if (best > worst).any():
+            return
+        if len(self._levels) == 1:
+            cause = f"every row has the grade {best[0]:g}", "grades"
+        elif len(self.ids) == len(self.query):
+            cause = "every query has one row, and so one grade", "query ids"
+        else:
+            cause = "no query has rows of two grades", "grades and query ids"
+        raise DataError("{}, so all rankings tie; check where the {} were read from".format(*cause))
+
     def rank(self, scores: ArrayLike) -> Ranking:
         values = np.asarray(scores, np.float64)
         if values.shape != self.query.shape:
