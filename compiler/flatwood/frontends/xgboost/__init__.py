@@ -18,8 +18,11 @@ from flatwood.frontends.xgboost.columns import present, schema_of
 from flatwood.frontends.xgboost.document import NEWEST_VERSION, Document, read_document
 from flatwood.frontends.xgboost.estimators import Wrapper, add_model
 from flatwood.frontends.xgboost.oracle import answers_of, oracle_of_file
+from flatwood.frontends.xgboost.rounds import first_rounds
 from flatwood.ir import Builder, Source
 from flatwood.ir.arrays import ensure
+
+__all__ = ["convert", "count_inputs", "first_rounds", "import_file", "recognises"]
 
 _JSON = re.compile(rb'\{\s*"')
 _DUMP = re.compile(rb'\[\s*"?\s*\{\s*\\?"nodeid|booster\[0\]:|0:\[[^\n]*\] yes=')
