@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,8 @@ _MAX_REMEMBERED_HASHES = 4096
 
 def is_missing(value: Any) -> bool:
     """Whether the value is None, NaN, NaT, pandas' NA or NumPy's masked constant."""
-    if isinstance(value, float | np.floating):
-        return math.isnan(value)
+    if isinstance(value, float | np.generic | Number):
+        return bool(value != value)
     return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
@@ -35,6 +36,7 @@ class Encoder(dict[Any, float]):
     takes_positions: a numeric array holds codes already.
     ambiguous: a number could be meant as a position or as a category.
     native: the compiled file encodes texts as this does.
+    tells_null_from_nan: the NaN with which pandas marks an empty cell must be passed as its NA.
     """
 
     refuses: bool
@@ -42,8 +44,19 @@ class Encoder(dict[Any, float]):
     takes_positions = ambiguous = False
     native: bool
 
-    def __init__(self, column: int, library: Library) -> None:
-        self._column, self._library = column, library
+    def __init__(self, column: int, library: Library, nan: float, none: float, null: float) -> None:
+        """nan, none, null: the codes of missing values, as in `flatwood.ir.Categories`."""
+        self._column, self._library, self._nan = column, library, nan
+        self[None], self._null = (code if math.isfinite(code) else nan for code in (none, null))
+        self.tells_null_from_nan = math.isfinite(null)
+
+    def of_missing(self, value: Any) -> float:
+        """The code of a missing value other than None."""
+        return self._nan if isinstance(value, Number) else self._null
+
+    def of_any(self, value: Any) -> float:
+        """Also takes what cannot be a key, such as NumPy's masked constant."""
+        return self[value] if value.__hash__ else self[None] if is_missing(value) else REFUSED
 
     def of_values(self, values: Sequence[Any]) -> Array:
         return np.fromiter(map(self.__getitem__, values), np.float64, len(values))
@@ -67,15 +80,12 @@ class LabelEncoder(Encoder):
     """A value's code is its position among the model's categories."""
 
     def __init__(self, column: int, library: Library, stored: dict[str, Any], auditing: bool) -> None:
-        super().__init__(column, library)
         values = read_values(stored["values"])
+        super().__init__(column, library, math.nan, *_codes_of_none(stored, None in values and not auditing))
         self.update((value, float(code)) for code, value in enumerate(values) if not is_missing(value))
-        all_text = all(isinstance(value, str) for value in self)
-        unknown, none = (
-            (None, None) if auditing else (read_rule(stored["unknown"]), read_rule(stored["none"]))
-        )
+        all_text = all(isinstance(value, str | None) for value in self)
+        unknown = None if auditing else read_rule(stored["unknown"])
         self._unknown = REFUSED if unknown is None else unknown
-        self[None] = math.nan if none is None else none
         self.refuses = unknown is None
         self.takes_positions = stored["kind"] == "coded"
         self.native = all_text and not auditing
@@ -85,13 +95,13 @@ class LabelEncoder(Encoder):
 
     def __missing__(self, value: Any) -> float:
         if is_missing(value):
-            return math.nan
+            return self.of_missing(value)
         if self._numbers_are_positions and isinstance(value, int | float | np.number):
             return float(value)
         return self._unknown
 
     def of_levels(self, levels: Sequence[Any]) -> Array:
-        codes = [self.get(level, math.nan if is_missing(level) else self._unknown) for level in levels]
+        codes = [self[level] if is_missing(level) else self.get(level, self._unknown) for level in levels]
         return np.array(codes, np.float64)
 
 
@@ -104,10 +114,8 @@ class HashEncoder(Encoder):
     )
 
     def __init__(self, column: int, library: Library, run: dict[str, Any], auditing: bool) -> None:
-        super().__init__(column, library)
-        self._missing = math.nan if auditing or run["missing"] == "accepted" else REFUSED
-        none = read_rule(run["categories"]["none"])
-        self[None] = self._missing if auditing or none is None or math.isnan(none) else none
+        nan = math.nan if auditing or run["missing"] == "accepted" else REFUSED
+        super().__init__(column, library, nan, *_codes_of_none(run["categories"], not auditing))
 
     def __missing__(self, value: Any) -> float:
         if isinstance(value, str):
@@ -117,13 +125,19 @@ class HashEncoder(Encoder):
         elif isinstance(value, bytes):
             text = value
         else:
-            return self._missing if is_missing(value) else REFUSED
+            return self.of_missing(value) if is_missing(value) else REFUSED
         code = np.empty(1, np.float64)
         self.of_texts(text, np.array([0, len(text)], np.int64), code)
         # Only texts are remembered: as a key, the integer 3 would let the float 3.0 in.
         if type(value) is str and len(self) < _MAX_REMEMBERED_HASHES and len(text) < 256:
             self[value] = code.item()
         return float(code.item())
+
+
+def _codes_of_none(stored: dict[str, Any], can_be_learned: bool) -> list[float]:
+    """For None and for pandas' null. Some files give None a code, or -inf, although it was not learned."""
+    codes = (read_rule(stored.get(name, "missing")) for name in ("none", "null"))
+    return [code if can_be_learned and code is not None else math.nan for code in codes]
 
 
 def make_encoders(schema: dict[str, Any], library: Library, auditing: bool) -> dict[int, Encoder]:

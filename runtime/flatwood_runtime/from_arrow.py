@@ -32,7 +32,7 @@ def _type_of(values: Any) -> np.dtype[Any]:
 
 
 def fill_arrow(tables: TableReader, column: int, values: Any, out: Array, null: Any = None) -> None:
-    """From an array, chunked or not. A null among texts counts as the Python value `null`."""
+    """From an array, chunked or not. A null category counts as the Python value `null`."""
     kind, encoder = values.type.id, tables.encoders.get(column)
     if kind in _OFFSET_TYPES and encoder is not None and encoder.native:
         start = 0
@@ -48,7 +48,7 @@ def fill_arrow(tables: TableReader, column: int, values: Any, out: Array, null: 
         tables.check_codes(column, out, lambda row: values[row].as_py())
     elif kind in _NUMBERS and values.null_count:
         filled = values.fill_null(False if kind == _NUMBERS.start else 0)
-        tables.fill(column, np.asarray(filled), out, np.asarray(values.is_null()))
+        tables.fill(column, np.asarray(filled), out, np.asarray(values.is_null()), null)
     elif kind in _NUMBERS:
         tables.fill(column, np.asarray(values), out)
     elif kind == _DICTIONARY:

@@ -30,9 +30,7 @@ def read_pandas(inputs: Inputs, frame: Any) -> Rows:
     except AttributeError:
         sources = [frame.iloc[:, place] for place in places]
         sources = [s.to_numpy() if isinstance(s.dtype, np.dtype) else s.array for s in sources]
-    return tables.assemble(
-        sources, len(frame.index), _fill, np.nan, tables.groups.of_table(sources, _type_of)
-    )
+    return tables.assemble(sources, len(frame.index), _fill, pd.NA, tables.groups.of_table(sources, _type_of))
 
 
 def _type_of(source: Any) -> np.dtype[Any]:
@@ -60,22 +58,25 @@ def _source(tables: TableReader, column: int, block: Any, offset: int) -> Any:
     if kind is np.ndarray:
         return block[offset]
     storage = _storage(kind)
-    if storage == "objects":
+    encoder = tables.encoders.get(column)
+    if storage == "objects" and not (encoder is not None and encoder.tells_null_from_nan):
         return block._ndarray
     if storage == "arrow":
         return block.__arrow_array__()
-    if storage == "levels" and column in tables.encoders:
-        return tables.levels(column, block.categories, block._ndarray, np.nan)
+    if storage == "levels" and encoder is not None:
+        return tables.levels(column, block.categories, block._ndarray, pd.NA)
     return block[offset] if block.ndim == 2 else block
 
 
 def _fill(tables: TableReader, column: int, values: Any, out: Array) -> None:
     if not isinstance(values, pd.api.extensions.ExtensionArray):
-        fill_arrow(tables, column, values, out, np.nan)
+        fill_arrow(tables, column, values, out, pd.NA)
     elif isinstance(values, pd.Categorical):
-        tables.fill_levels(column, tables.levels(column, values.categories, values.codes, np.nan), out)
+        tables.fill_levels(column, tables.levels(column, values.categories, values.codes, pd.NA), out)
     elif isinstance(values, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
         dtype = values.dtype.numpy_dtype
-        tables.fill(column, values.to_numpy(dtype, na_value=dtype.type(0)), out, values.isna())
+        tables.fill(column, values.to_numpy(dtype, na_value=dtype.type(0)), out, values.isna(), pd.NA)
+    elif isinstance(values, pd.arrays.StringArray):
+        tables.fill(column, values.to_numpy(object, na_value=pd.NA), out)
     else:
         tables.fill(column, np.asarray(values, object if values.dtype.kind == "O" else None), out)

@@ -26,11 +26,8 @@ class Inputs:
         self.names: list[str] | None = schema["names"]
         runs = (run for run in schema["columns"] if "ignored" in run)
         self.ignored = [i for run in runs for i in range(run["column"], run["column"] + run["count"])]
-        # For each column whose categories are numbers, whether it refuses None.
         self.numeric_categories = {
-            run["column"]: run["categories"]["none"] == "-inf"
-            for run in schema["columns"]
-            if "categories" in run and run["categories"]["kind"] == "numeric"
+            run["column"] for run in schema["columns"] if run.get("categories", {}).get("kind") == "numeric"
         }
         self.encoders: dict[int, Encoder] = {}
         if any("categories" in run for run in schema["columns"]):
@@ -140,7 +137,7 @@ class Inputs:
         data = np.asarray(X.data)
         numeric = data.dtype.kind in "fiub" and not self.encoded_columns
         filled = np.array(self._to_floats(data)) if numeric else data.astype(object)
-        filled[X.mask] = np.nan
+        filled[X.mask] = None
         return self._from_array(filled)
 
     def _from_sequence(self, X: Any) -> Rows:

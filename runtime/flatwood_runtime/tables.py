@@ -120,7 +120,6 @@ class TableReader:
                     f"expected columns of one length, got shape {values.shape} for "
                     f"{self._inputs.label(column)}; pass a dict that holds one row to predict_one"
                 )
-        self._none_to_nan(columns)
         groups = self.groups.of_table(columns, _inferred_type)
         return self.assemble(columns, len(columns[read[0]]), groups=groups)
 
@@ -132,12 +131,13 @@ class TableReader:
                 cells[row] = np.fromiter(self._pick(record), object)
             except ValueError as error:
                 raise ValueError(f"row {row}: {error}") from None
-        self._none_to_nan(cells.T)
         groups = self.groups.of_table(list(cells.T), _inferred_type)
         return self.from_objects(cells, groups)
 
-    def fill(self, column: int, values: Array, out: Array, missing: Array | None = None) -> None:
-        """From a NumPy array of any type. Where `missing` is set, the value is NaN whatever it holds."""
+    def fill(
+        self, column: int, values: Array, out: Array, missing: Array | None = None, null: Any = None
+    ) -> None:
+        """From a NumPy array of any type. Where `missing` is set, the value is `null` whatever it holds."""
         kind, encoder = values.dtype.kind, self.encoders.get(column)
         if kind in "cmMV":
             raise ValueError(f"{self._inputs.label(column)} holds {values.dtype}; convert it to real numbers")
@@ -145,11 +145,14 @@ class TableReader:
             try:
                 out[:] = encoder.of_numbers(values) if kind in "fiub" else encoder.of_values(values.tolist())
             except TypeError:
-                out[:] = [encoder[value] if value.__hash__ else REFUSED for value in values.tolist()]
-                self._refuse(column, out, values.item)
+                out[:] = list(map(encoder.of_any, values.tolist()))
+                if REFUSED in out:
+                    self._refuse(column, out, values.item)
             if missing is not None:
-                out[missing] = encoder[np.nan]
-            self.check_codes(column, out, values.item)
+                out[missing] = encoder[null]
+            self.check_codes(
+                column, out, lambda i: null if missing is not None and missing[i] else values.item(i)
+            )
             return
         if kind in "fiub":
             out[:] = values.astype(FLOAT32) if self._rounds_integers and kind != "f" else values
@@ -182,24 +185,17 @@ class TableReader:
             )
 
     def _check_objects(self, X: Array) -> None:
-        for column in self._inputs.numeric_categories:
+        for column in sorted(self._inputs.numeric_categories):
             self._check_numeric_categories(column, X[:, column])
 
     def _check_numeric_categories(self, column: int, values: Array) -> None:
-        """To an encoder, "3" is not 3 and None is not NaN, and a number cannot say so."""
-        refuses_none = self._inputs.numeric_categories.get(column)
-        for row, value in enumerate(() if refuses_none is None else values.tolist()):
-            if isinstance(value, str | bytes) or (value is None and refuses_none):
+        """To an encoder, "3" is not 3, and a number cannot say so."""
+        for row, value in enumerate(values.tolist() if column in self._inputs.numeric_categories else ()):
+            if isinstance(value, str | bytes):
                 raise ValueError(
                     f"row {row}, {self._inputs.label(column)}: expected a number, or NaN for a missing "
                     f"one, since this column's categories are numbers; got {value!r:.80}"
                 )
-
-    def _none_to_nan(self, columns: Sequence[Array] | Array) -> None:
-        """In a dict, None is a missing number, as it is in the DataFrame that pandas makes of one."""
-        for column in self._inputs.numeric_categories:
-            if (values := columns[column]).dtype.hasobject:
-                values[[value is None for value in values.tolist()]] = np.nan
 
     def _refuse(self, column: int, codes: Array, value_at: Callable[[int], Any]) -> None:
         if not self._inputs.auditing:
@@ -264,6 +260,5 @@ def _as_column(values: Any) -> Array:
     if isinstance(values, list | tuple):
         return np.fromiter(values, object, len(values))
     if hasattr(values, "mask") and isinstance(values, np.ndarray):
-        return np.where(np.ma.getmaskarray(values), np.nan, np.asarray(values, object))
-    array = np.asarray(values)
-    return array.copy() if array.dtype.hasobject else array
+        return np.where(np.ma.getmaskarray(values), None, np.asarray(values, object))
+    return np.asarray(values)

@@ -50,8 +50,7 @@ def test_catboost_reads_what_an_imputer_filled_in(built):
     for predictor in predictors:
         for rows in UNSEEN, UNSEEN.astype({"city": "category"}), UNSEEN.astype({"city": "str"}):
             assert_array_equal(predictor.predict(rows), expected)
-        with pytest.raises(ValueError, match=r"row 0, column 3 \('city'\): None cannot be a category"):
-            predictor.predict(X.assign(city=None))
+        assert_array_equal(predictor.predict(X.assign(city=None)), estimator.predict(X.assign(city=np.nan)))
         with pytest.raises(ValueError, match=r"row 0, column 4 \('job'\): nan cannot be a category"):
             predictor.predict(X.assign(job=np.nan))
 

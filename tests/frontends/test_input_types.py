@@ -174,18 +174,17 @@ def test_a_mixed_table_verifies_with_a_linear_model(tmp_path):
 
 
 @pytest.mark.parametrize("imputed", [False, True])
-def test_an_encoder_of_numbers_takes_no_text_or_none_for_one(imputed):
+def test_an_encoder_of_numbers_takes_none_as_missing_and_no_text(imputed):
     X = pd.DataFrame({"c": SMALL.c.mask(SMALL.a == 1)})
     steps = [SimpleImputer(strategy="most_frequent")] * imputed + [OneHotEncoder(handle_unknown="ignore")]
     estimator = make_pipeline(*steps, Ridge()).fit(X, Y)
     model = import_model(estimator).model
-    for odd in "5", None:
-        frame = pd.DataFrame({"c": pd.Series([odd], dtype=object)})
-        for given in frame, frame.to_numpy(), [[odd]] * 2:
-            with pytest.raises(ValueError, match=r"row 0, column 0 \('c'\): expected a number, or NaN"):
-                score(model, given)
+    text, none = (pd.DataFrame({"c": pd.Series([odd], dtype=object)}) for odd in ("5", None))
+    for given in text, text.to_numpy(), [["5"]] * 2:
+        with pytest.raises(ValueError, match=r"row 0, column 0 \('c'\): expected a number, or NaN"):
+            score(model, given)
     missing = estimator.predict(pd.DataFrame({"c": [np.nan]}))
-    for given in {"c": [None]}, [{"c": None}], pl.DataFrame({"c": [None]}, {"c": pl.Int64}):
+    for given in none, [[None]], {"c": [None]}, [{"c": None}], pl.DataFrame({"c": [None]}, {"c": pl.Int64}):
         assert_array_equal(score(model, given)["predict"], missing)
 
 

@@ -83,10 +83,9 @@ def test_every_table_gives_the_same_numbers(model, kind, copies):
 
 
 @pytest.mark.parametrize("kind", TABLES)
-def test_a_null_text_is_what_its_library_gives_the_source(model, kind):
-    is_none = kind.startswith(("polars", "arrow")) or kind in ("dict", "records", "pandas objects")
+def test_a_null_text_is_missing(model, kind):
     table = TABLES[kind](COLUMNS | {"town": ["", None, "Oslo"]})
-    assert model("labelled").predict(table)[:, 1].tolist() == [1, -2 if is_none else ABSENT, 0]
+    assert model("labelled").predict(table)[:, 1].tolist() == [1, ABSENT, 0]
     assert model("labelled").audit(table)["town"] == {"missing": 1, "unknown": 0}
 
 

@@ -31,7 +31,7 @@ def echo(schema, refuses_missing=(), float32_with=None):
 
 def labelled():
     categories = {
-        1: ir.Categories("labelled", TOWNS, unknown=-1.0, none=-2.0),
+        1: ir.Categories("labelled", TOWNS, unknown=-1.0),
         2: ir.Categories("labelled", (10, 20, 2.5), unknown=None),
         3: ir.Categories("hashed", (0,)),
     }

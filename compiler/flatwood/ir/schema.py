@@ -15,7 +15,7 @@ FloatName: TypeAlias = Literal["float32", "float64"]
 
 @dataclass(frozen=True)
 class Categories:
-    """How one category column becomes a number. A missing value always becomes NaN.
+    """How one category column becomes a number. NaN stays NaN.
 
     kind
         "numeric": the number is the value itself; `values` only documents the known ones. Texts are
@@ -29,13 +29,17 @@ class Categories:
     unknown
         The number for a value outside `values`, or None to refuse it ("labelled" and "coded").
     none
-        The number for Python's None, which some libraries tell apart from NaN. -inf refuses it.
+        The number for None, and for a null in Polars or Arrow: NaN, unless the model learned None.
+    null
+        The number for pandas' NA, and for the empty cell of one of its typed columns: as `none`,
+        unless the model learned NaN as a category too.
     """
 
     kind: Literal["numeric", "labelled", "coded", "hashed"]
     values: tuple[Category, ...]
     unknown: float | None = math.nan
     none: float = math.nan
+    null: float = math.nan
     imputed: bool = False
 
 

@@ -46,7 +46,7 @@ cdef class RowShortcut(Shortcut):
     cdef object float64
     cdef frozenset ignored
     cdef Py_ssize_t n_inputs
-    cdef bint ambiguous, rounds_objects, has_ignored, refuses_none, takes_booleans
+    cdef bint ambiguous, rounds_objects, has_ignored, takes_booleans
 
     def __init__(self, module, predictor, name):
         Shortcut.__init__(self, module, predictor, name)
@@ -55,7 +55,6 @@ cdef class RowShortcut(Shortcut):
         self.names, self.float64 = inputs.names, builtins.__import__("numpy").float64
         self.encoders = [inputs.encoders.get(i) for i in range(self.n_inputs)] if inputs.encoders else None
         self.ignored, self.has_ignored = frozenset(inputs.ignored), bool(inputs.ignored)
-        self.refuses_none = any(inputs.numeric_categories.values())
         # Beside float32 values, booleans make a step compute in float32.
         self.takes_booleans = all([beside != "float32" for _, beside in inputs.schema["precision_tests"]])
         self.ambiguous = any([encoder.ambiguous for encoder in inputs.encoders.values()])
@@ -110,8 +109,6 @@ cdef class RowShortcut(Shortcut):
             values[i] = self.number_for(<object>item, self.encoders[i] if has_encoders else None)
             if values[i] == REFUSED:
                 return False
-        if has_none and self.refuses_none and not by_name:
-            return False
         # None makes a list an array of objects, which is converted as `Inputs._round` does.
         if has_none and self.rounds_objects and not (by_name or has_text):
             for i in range(self.n_inputs):

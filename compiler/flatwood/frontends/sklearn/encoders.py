@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
-from sklearn.utils._missing import is_scalar_nan
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.sklearn.ledger import Ledger
@@ -36,6 +35,7 @@ def keys_of(ledger: Ledger, slot: int, column: int, categories: Iterable[Any]) -
             raise UnsupportedModelError(
                 f"categories of type {type(value).__name__} are not supported; use text or numbers"
             )
+    ledger.learn(column, values)
     labels = [value for value in values if value == value]
     are_numbers = all(
         isinstance(v, float) or (isinstance(v, int) and abs(v) < EXACT_INTEGERS) for v in labels
@@ -110,8 +110,7 @@ def _read(encoder: Any, matrix: Matrix) -> list[list[float]]:
         keys.append(keys_of(ledger, slot, column, categories))
         if not ledger.holds_codes(slot, column):
             known = tuple(value for value in categories.tolist() if value == value)
-            nan_is_unknown = len(known) == len(categories) or _both_become_nan(encoder)
-            ledger.declare_numbers(slot, column, known, nan_is_unknown)
+            ledger.declare_numbers(slot, column, known)
     ledger.want_integers("float64")
     # Arrays of objects are not searched for infinities.
     matrix.take([categories.dtype.kind in "biuf" for categories in encoder.categories_]).check(nan="allow")
@@ -122,13 +121,6 @@ def _read(encoder: Any, matrix: Matrix) -> list[list[float]]:
             marks, ledger.inputs(matrix.columns), allow_nan=False, limit=math.inf, unknown_category=True
         )
     return keys
-
-
-def _both_become_nan(encoder: Any) -> bool:
-    """Whether an OrdinalEncoder gives NaN for a missing value and for an unknown one."""
-    return all(
-        is_scalar_nan(getattr(encoder, name, None)) for name in ("unknown_value", "encoded_missing_value")
-    )
 
 
 def _look_up(matrix: Matrix, tables: Sequence[Table], dtype: DTypeLike) -> Matrix:

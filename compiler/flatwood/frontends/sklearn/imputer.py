@@ -67,12 +67,18 @@ def _constants(imputer: Any, matrix: Matrix, is_kept: Bools) -> tuple[Floats, Fl
     """For each column: its fill value, its marker besides NaN, and whether those are vocabulary codes."""
     fill_dtype = getattr(imputer, "_fill_dtype", imputer.statistics_.dtype)
     statistics = np.where(is_kept, imputer.statistics_, 0).astype(fill_dtype)
-    marker = None if is_pandas_na(imputer.missing_values) else imputer.missing_values
+    ledger, marker = matrix.ledger, imputer.missing_values
     as_number = float(marker) if isinstance(marker, int | float | np.number) else math.nan
     fills, markers, is_coded = [], [], []
     for slot, column, fill in zip(matrix.slots.tolist(), matrix.columns.tolist(), statistics, strict=True):
         # The fill value shows whether the column holds labels or numbers.
-        fills += keys_of(matrix.ledger, slot, column, [fill])
-        is_coded.append(matrix.ledger.holds_codes(slot, column))
-        markers += keys_of(matrix.ledger, slot, column, [marker]) if is_coded[-1] else [as_number]
+        fills += keys_of(ledger, slot, column, [fill])
+        is_coded.append(ledger.holds_codes(slot, column))
+        if not is_coded[-1] or is_scalar_nan(marker):
+            markers.append(as_number)
+        elif is_pandas_na(marker):
+            # The code that None has if another step learned it.
+            markers += ledger.codes(slot, column, [None])
+        else:
+            markers += keys_of(ledger, slot, column, [marker])
     return np.array(fills), np.array(markers), np.array(is_coded)

@@ -50,6 +50,8 @@ class Ledger:
         self._declared: dict[int, Categories] = {}
         self._takes_own_codes = np.zeros(len(features.slots), bool)
         self._vocabularies: dict[int, dict[Category, float]] = {column: {} for column in hashed}
+        self._knows_none: set[int] = set()
+        self._knows_nan: set[int] = set()
         self._code_slots: set[int] = set()
         self._value_slots: set[int] = set()
         self._ranges = np.zeros(0, RANGE)
@@ -106,13 +108,17 @@ class Ledger:
         are_given = self.is_input(sources, columns) | np.isin(sources, list(self._value_slots))
         self._value_slots.update(slots[are_given].tolist())
 
-    def declare_numbers(
-        self, slot: int, column: int, known: tuple[Category, ...], nan_is_unknown: bool
-    ) -> None:
-        """For an encoder of numbers. To it None is unknown, so NaN cannot always stand in for None."""
-        if (is_input := self.is_input(slot, column)) or slot in self._value_slots:
-            none = math.nan if is_input and nan_is_unknown else -math.inf
-            self.declare(int(self._features.slots[column]), column, Categories("numeric", known, none=none))
+    def declare_numbers(self, slot: int, column: int, known: tuple[Category, ...]) -> None:
+        """For an encoder of numbers."""
+        if self.is_input(slot, column) or slot in self._value_slots:
+            self.declare(int(self._features.slots[column]), column, Categories("numeric", known))
+
+    def learn(self, column: int, values: Sequence[Category]) -> None:
+        """Note the kinds of missing value that a step took as values like any other."""
+        if None in values:
+            self._knows_none.add(column)
+        if any(value != value for value in values):
+            self._knows_nan.add(column)
 
     def codes(self, slot: int, column: int, labels: Sequence[Category]) -> list[float]:
         """The numbers that stand for labels in a slot. A column's vocabulary only ever grows."""
@@ -138,11 +144,8 @@ class Ledger:
             raise self.refusal_of_change(column)
         known = self._declared.setdefault(column, categories)
         if known.kind == categories.kind == "numeric":
-            self._declared[column] = replace(
-                known,
-                values=tuple({}.fromkeys(known.values + categories.values)),
-                none=float(np.fmin(known.none, categories.none)),
-            )
+            values = tuple({}.fromkeys(known.values + categories.values))
+            self._declared[column] = replace(known, values=values)
         elif (known.kind, known.values) != (categories.kind, categories.values):
             raise self.conflict(column)
         elif categories.unknown is None:
@@ -196,15 +199,15 @@ class Ledger:
     def schema(self) -> Schema:
         categories = dict(self._declared)
         for column, vocabulary in self._vocabularies.items():
+            none = float(vocabulary[None]) if column in self._knows_none else math.nan
+            null = math.nan if column in self._knows_nan else none
             if column in self.hashed:
-                hashes = {*categories[column].values, *vocabulary.values()} - {NONE_AMONG_HASHES}
-                none = vocabulary.get(None, -math.inf)
-                categories[column] = Categories("hashed", _integers(hashes), none=none, imputed=True)
+                hashes = _integers({*categories[column].values, *vocabulary.values()} - {NONE_AMONG_HASHES})
+                categories[column] = Categories("hashed", hashes, none=none, null=null, imputed=True)
                 continue
             if column in categories:
                 raise self.conflict(column)
-            none = float(vocabulary.get(None, UNKNOWN))
-            categories[column] = Categories("labelled", tuple(vocabulary), UNKNOWN, none)
+            categories[column] = Categories("labelled", tuple(vocabulary), UNKNOWN, none, null)
         for column, rule in categories.items():
             if rule.kind != "numeric" and self._is_number[column]:
                 raise self.conflict(column)
