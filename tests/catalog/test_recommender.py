@@ -35,6 +35,22 @@ def test_new_users_get_unseen_items_of_their_kind(built):
     assert (best % 8 == np.arange(70)[:, None] % 8).mean() > 0.7
 
 
+@pytest.mark.parametrize(("n_users", "n_items"), [(800, 40), (800, 64), (50, 400)])
+def test_few_items_or_users_still_give_recommendations(n_users, n_items):
+    """With as many factors as items or users, unseen items would score nothing but rounding noise."""
+    rows = histories(n_users, n_items)
+    rows.resize(n_users + 200, n_items + 200)
+    best = SVDRecommender().fit(rows).predict(rows[:50])
+    assert (best % 8 == np.arange(50) % 8).mean() > 0.7
+
+
+def test_factors_that_the_data_does_not_fix_are_left_out():
+    model = SVDRecommender().fit(np.kron(np.eye(3), np.ones((10, 10))))
+    np.testing.assert_allclose(
+        model.decision_function(np.eye(30)[:1])[0, 1:], [0.1] * 9 + [0] * 20, atol=1e-6
+    )
+
+
 def test_one_history_as_a_sparse_vector(built):
     assert built[1].predict_one(NEW_USERS[3]) == built[0].predict(NEW_USERS)[3]
 

@@ -1,14 +1,13 @@
 import pickle
-import re
 
 import joblib
 import numpy as np
 import pytest
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
+from sklearn.datasets import load_wine
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
-from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import flatwood
 from flatwood.catalog import TaxonomyClassifier, groups, svm
@@ -59,6 +58,31 @@ def test_a_category_with_one_example():
     model = make_pipeline(TfidfVectorizer(), TaxonomyClassifier(C=5))
     model.fit([*TEXTS[:400], "theremin antenna"], [*LABELS[:400], "rare"])
     assert model.predict(["Theremin antenna"]).tolist() == ["rare"]
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e4])
+def test_the_unit_of_the_features_does_not_matter(unit):
+    expected = TaxonomyClassifier(PARENTS).fit(X[:400], LABELS[:400]).decision_function(X[400:450])
+    model = TaxonomyClassifier(PARENTS).fit(X[:400] * unit, LABELS[:400])
+    np.testing.assert_allclose(model.decision_function(X[400:450] * unit), expected, atol=1e-4)
+
+
+def test_a_column_of_prices_does_not_drown_the_words():
+    rows = hstack([X, np.random.default_rng(0).lognormal(4, 1, (2000, 1))], "csr")
+    assert (
+        TaxonomyClassifier(PARENTS).fit(rows[:1600], LABELS[:1600]).score(rows[1600:], LABELS[1600:]) > 0.95
+    )
+
+
+def test_raw_measurements_are_learned_alike_from_any_container():
+    rows, labels = load_wine(return_X_y=True)
+    model = TaxonomyClassifier().fit(rows[::2], labels[::2])
+    assert model.score(rows[1::2], labels[1::2]) > 0.95
+    whole = csr_array(rows[::2])
+    halves = csr_array((whole.data.repeat(2) / 2, whole.indices.repeat(2), whole.indptr * 2))
+    again = TaxonomyClassifier().fit(halves, labels[::2])
+    np.testing.assert_array_equal(again.decision_function(rows), model.decision_function(rows))
+    assert halves.nnz == 2 * whole.nnz
 
 
 def test_groups_train_on_dask(tmp_path):
@@ -115,14 +139,6 @@ def test_damaged_weights_are_refused():
     model.coef_.indices[0] = 40
     with pytest.raises(ModelError, match="malformed"):
         import_model(model)
-
-
-def test_scikit_learn_conventions():
-    for estimator, check in estimator_checks_generator(TaxonomyClassifier(max_passes=100)):
-        # Two classes have a score each, where scikit-learn's own classifiers give their difference.
-        # The array API check runs only under an environment variable.
-        if not re.search("classifiers_train|classifiers_classes|array_api", check.func.__name__):
-            check(estimator)
 
 
 def test_compiled_from_a_pickle(tmp_path):

@@ -67,6 +67,9 @@ class WideEstimator(BaseEstimator):  # type: ignore[misc]
             check_is_fitted(self)
         rows = csr_array(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=fitting))
         rows.check_format(full_check=True)
+        if fitting and not rows.has_canonical_format:
+            rows = rows.copy()
+            rows.sum_duplicates()
         if np.abs(rows.data).max(initial=0) > LARGEST_VALUE:
             raise DataError(f"expected values of magnitude up to {LARGEST_VALUE:g}; scale them down")
         return rows

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, triu
+from scipy.sparse import csr_array, triu
 from sklearn.preprocessing import normalize
 
 from flatwood.ir.arrays import Ints, group_positions, run_of_each
@@ -41,7 +41,7 @@ def from_confusion(X: Csr, labels: Ints, size: int, rng: np.random.Generator) ->
     group = np.arange(confusion.shape[0])
     while True:
         sizes = np.bincount(group)
-        means = diags_array(1 / sizes) @ _membership(group)
+        means = normalize(_membership(group), "l1")
         pairs = triu(means @ confusion @ means.T, 1).tocoo()
         fitting = np.flatnonzero(sizes[pairs.row] + sizes[pairs.col] <= size)
         if not len(fitting):

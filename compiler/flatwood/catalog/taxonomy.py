@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from flatwood.catalog import groups
 from flatwood.catalog.base import WideEstimator, blocks_of
+from flatwood.catalog.scaling import Scaling
 from flatwood.catalog.svm import Svm
 from flatwood.errors import DataError
 from flatwood.ir.arrays import Ints, group_positions
@@ -32,8 +33,8 @@ class TaxonomyClassifier(ClassifierMixin, WideEstimator):  # type: ignore[misc]
         categories that get confused are grouped together.
     group_size: the most categories in a group; by default 1.5 times the square root of their number.
     n_kept: how many groups the first stage keeps.
-    C: as in LinearSVC.
-    prune: weights of a smaller magnitude are dropped. The default suits rows of unit length.
+    C: as in LinearSVC, on rows that `fit` scales to about unit length.
+    prune: weights of a smaller magnitude, on those rows, are dropped.
     max_passes: the most passes over the rows, in each stage.
     n_jobs: how many groups train at once, on joblib's backend.
 
@@ -74,6 +75,8 @@ class TaxonomyClassifier(ClassifierMixin, WideEstimator):  # type: ignore[misc]
             raise DataError("expected at least two categories, got one class")
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         svm = Svm(self.C, self.max_passes, self.prune, seed)
+        scaling = Scaling.of(X)
+        X = scaling.rows(X)
 
         members = [np.sort(group) for group in self._divide(X, classes, labels, seed)]
         place = np.argsort(np.concatenate(members))
@@ -86,8 +89,10 @@ class TaxonomyClassifier(ClassifierMixin, WideEstimator):  # type: ignore[misc]
             for group, rows in zip(members, self._rows_by_group(X, labels), strict=True)
         )
         weights, intercepts = zip(*Parallel(self.n_jobs, prefer="threads")(jobs), strict=True)
-        self.coef_ = hstack(weights, "csc")[:, place].tocsr()
-        self.intercept_, self.classes_ = np.concatenate(intercepts)[place], classes
+        weights, intercept = hstack(weights, "csc")[:, place].tocsr(), np.concatenate(intercepts)[place]
+        self.coef_, self.intercept_ = scaling.undo(weights, intercept)
+        self.group_coef_, self.group_intercept_ = scaling.undo(self.group_coef_, self.group_intercept_)
+        self.classes_ = classes
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
