@@ -2,6 +2,7 @@ from itertools import permutations
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,6 +10,7 @@ from sklearn.metrics import ndcg_score
 
 from flatwood.errors import DataError, UsageError
 from flatwood.ranking import Judgements, Metric, ndcg
+from flatwood.ranking.metrics import neighbour_concordance
 from tests.support.judged import judged_rows
 
 
@@ -106,6 +108,9 @@ def test_metrics_agree_with_lightgbm(name):
         (([1, 0], [0, np.nan], [0, 0]), "row 1 is NaN"),
         (([1, 0], [0], [0, 0]), "a score for each of 2 rows"),
         (([1, 0], [0, 1], [0, np.nan]), "query id is missing"),
+        (([1, 0], [0, 1], ["a", np.nan]), "query id is missing"),
+        (([1, 0], [0, 1], pd.Series(["a", None], dtype="string")), "none missing"),
+        (([1, 0], [0, 1], pd.Series(["a", 7])), "all numbers or all texts"),
         (([], [], []), "at least one row"),
         (([2000, 0], [0, 1], [0, 0], 5, "exponential"), "overflows"),
     ],
@@ -134,3 +139,18 @@ def test_grades_that_cannot_tell_rankings_apart_are_refused(y, qid, message):
     with pytest.raises(DataError, match=message):
         Judgements(y, qid).check_measurable()
     Judgements([*y, 4], [*qid, qid[0]]).check_measurable()
+
+
+def test_large_query_ids_in_a_list_stay_apart():
+    ids = [-1, 2**63, 2**63 + 1]
+    assert Judgements([0, 1, 2], ids).ids.tolist() == ids
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from([-np.inf, 0, 1])), min_size=1, max_size=9))
+def test_concordance_is_the_share_of_near_pairs_in_the_right_order(rows):
+    credits = [
+        (score > other_score) + (score == other_score) / 2
+        for (i, (grade, score)), (j, (other_grade, other_score)) in permutations(enumerate(rows), 2)
+        if abs(i - j) <= 3 and grade > other_grade
+    ]
+    assert neighbour_concordance(*zip(*rows, strict=True)) == pytest.approx(np.mean(credits or [0.5]))

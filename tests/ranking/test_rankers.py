@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 from flatwood.errors import DataError, ModelError, UsageError
 from flatwood.frontends import import_model, load_object
 from flatwood.ir import interpret
-from flatwood.ranking import ForestRanker, LambdaMART, LinearRanker, RankSVM, read_ranking
+from flatwood.ranking import ForestRanker, LambdaMART, LinearRanker, RankSVM, ndcg, read_ranking
 from flatwood.ranking.analysis import first_trees
 from flatwood.ranking.ensembles import bag_weights
 from flatwood.ranking.kinds import KINDS, new_ranker, save
@@ -111,7 +111,43 @@ def test_lambdamart_stops_early_on_grades_of_any_size():
     (X, y, qid), (X_valid, y_valid, qid_valid) = TRAIN, TEST
     ranker = LambdaMART(patience=10).fit(X, 12.5 * y, qid, valid=(X_valid, 25 * y_valid, qid_valid))
     assert 1 < ranker.n_trees_ < 200
-    assert ranker.model_.params["label_gain"] == [0, 12.5, 25, 37.5, 50, 75, 100]
+    assert ranker.model_.params["label_gain"] == [0, 12.5, 25, 37.5, 50]
+
+
+def test_the_order_of_validation_rows_does_not_choose_the_trees():
+    """With the best rows first, breaking ties by order would make a single tree look best."""
+    X, y, qid = judged_rows(2)
+    y = np.random.default_rng(0).poisson(y / 4 + 0.3)
+    orders = np.lexsort((-y, qid)), np.lexsort((y, qid)), np.random.default_rng(0).permutation(len(y))
+    ranker = LambdaMART(max_leaf_nodes=2, patience=20)
+    (n_trees,) = {ranker.fit(*TRAIN, valid=(X[o], y[o], qid[o])).n_trees_ for o in orders}
+    ranker.fit(*TRAIN, valid=(X, y, qid))
+    values = [ndcg(y, ranker.model_.predict(X, num_iteration=n + 1), qid, 10) for n in range(n_trees)]
+    assert 1 < n_trees == np.argmax(values) + 1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_column_of_categories_is_scored_by_its_values(kind):
+    X, y, qid = TRAIN
+    frame = pd.DataFrame(X.round(), columns=list("abcdef")).astype({"b": "category"})
+    ranker = small(kind).fit(frame, y, qid)
+    np.testing.assert_allclose(ranker.predict(frame), ranker.predict(X.round()), atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", TREE_KINDS)
+def test_a_column_may_be_missing_nearly_everywhere(kind):
+    X, y, qid = TRAIN
+    X = np.column_stack([X, np.where(qid == 0, 1, np.nan)])
+    assert small(kind).fit(X, y, qid).score(X, y, qid) > 0.8
+
+
+def test_a_fit_that_fails_leaves_no_earlier_model():
+    X, y, qid = TRAIN
+    ranker = LambdaMART(n_estimators=2).fit(X, y, qid)
+    with pytest.raises(DataError, match="in the validation rows, every row has the grade 0"):
+        ranker.fit(X[:, :3], y, qid, valid=(X[:, :3], 0 * y, qid))
+    with pytest.raises(ModelError, match="not fitted"):
+        import_model(ranker)
 
 
 @pytest.mark.parametrize("kind", TREE_KINDS)
@@ -128,6 +164,7 @@ def test_trees_learn_from_missing_values(kind):
         (RankSVM(), ([[0], [np.nan]], [0, 1], [0, 0]), DataError, "nan in row 1, column 0"),
         (ForestRanker(), ([[0], [1e39]], [0, 1], [0, 0]), DataError, r"1e\+39 in row 1, column 0"),
         (RankSVM(), ([[0], [1]], [0, 1], [0, 1]), DataError, "no pairs"),
+        (LambdaMART(), ([[0], [1]], [0, 1], [0, 1]), DataError, "no pairs"),
         (LambdaMART(), ([[0], [1]], [1, 1], [0, 0]), DataError, "nothing to learn"),
         (LambdaMART(), ([[0], [1]], [1, -1], [0, 0]), DataError, "not negative"),
         (LinearRanker(), ([[0], [1]], [0, 1], [0]), DataError, "a query id for each of 2 rows"),

@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from flatwood.errors import DataError, ModelError, UsageError
 from flatwood.ir.arrays import Floats, Ints
-from flatwood.ranking.groups import number_queries
-from flatwood.ranking.metrics import checked_grades, ndcg
+from flatwood.ranking.groups import is_contiguous, number_queries
+from flatwood.ranking.metrics import Judgements, checked_grades, ndcg, neighbour_concordance
 
 # Called with the steps done, and their total if it is known.
 Progress: TypeAlias = Callable[[int, int | None], None]
@@ -59,19 +59,27 @@ class Ranker(BaseEstimator):  # type: ignore[misc]
     """
     model_, n_trees_: the fitted model that scores rows, and its size.
     n_features_in_, feature_names_in_: as in scikit-learn.
+    contiguous_queries_: whether each query's rows lay together in the training data.
     first_feature_: set by `flatwood train`: the number of column 0 in its svmlight file.
     """
 
     _allows_nan: ClassVar[bool] = True
     _distributes: ClassVar[bool] = False
+    # Whether it learns only from the order of rows within a query.
+    _is_pairwise: ClassVar[bool] = False
     # The settings that may be None.
     _optional: ClassVar[tuple[str, ...]] = ("max_leaf_nodes", "n_jobs")
+
+    # With metadata routing on, searches and pipelines pass `qid` on without being asked.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"qid": True}
+    # Before scikit-learn 1.10, a Pipeline fails unless its last step has heard of `sample_weight`.
+    __metadata_request__score: ClassVar[dict[str, bool | None]] = {"qid": True, "sample_weight": None}
 
     def fit(
         self,
         X: Any,
         y: ArrayLike,
-        qid: ArrayLike,
+        qid: ArrayLike | None = None,
         *,
         valid: tuple[Any, ArrayLike, ArrayLike] | None = None,
         feature_names: Sequence[str] | None = None,
@@ -80,6 +88,7 @@ class Ranker(BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Fit rows X with grades y. Rows with the same `qid` are one query, wherever they lie.
 
+        qid: without it, all rows are one list.
         valid: another `X, y, qid`, for a ranker that stops early.
         feature_names: for the columns of an array; a table brings its own.
         scheduler: the address of a Dask scheduler, for a ranker that is an ensemble of independent parts.
@@ -87,36 +96,52 @@ class Ranker(BaseEstimator):  # type: ignore[misc]
         self._check_settings()
         if scheduler is not None:
             self.check_distributes()
+        # Nothing of an earlier fit may outlive it, even if this one fails.
+        for name in "model_", "first_feature_":
+            vars(self).pop(name, None)
         rows = self._rows(X, y, qid, reset=True)
-        if len(np.unique(rows.y)) < 2:
-            raise DataError(f"every row has the grade {rows.y[0]:g}, so there is nothing to learn")
-        job = Job(rows, valid and self._rows(*valid, reset=False), scheduler, progress or (lambda *_: None))
+        self._check_learnable(rows, has_queries=qid is not None)
+        job = Job(rows, valid and self._validation_rows(*valid), scheduler, progress or (lambda *_: None))
         if feature_names is not None:
             if len(feature_names) != self.n_features_in_:
                 raise DataError(f"expected {self.n_features_in_} feature names, got {len(feature_names)}")
             self.feature_names_in_ = np.array(feature_names, object)
+        self.contiguous_queries_ = is_contiguous(rows.query)
         self.n_trees_ = 0
         self.model_ = self._fit(job)
         return self
 
     def predict(self, X: Any) -> Floats:
         """(rows,) scores; higher is better."""
-        check_is_fitted(self, "model_")
+        check_is_fitted(self)
+        if getattr(X, "ndim", 2) != 2:
+            raise DataError(f"expected (rows, features), got shape {X.shape}. Reshape your data")
         with warnings.catch_warnings():
             # As for a compiled model, an array's columns are taken in order.
             warnings.filterwarnings("ignore", "X does not have valid feature names")
             # A LightGBM Booster would take a table's columns in any order, and score them wrongly.
             validate_data(self, X, reset=False, skip_check_array=True)
-            scores: Floats = self.model_.predict(X.toarray() if issparse(X) else X)
-        return scores
+            return self._predict(X.toarray() if issparse(X) else X)
 
-    def score(self, X: Any, y: ArrayLike, qid: ArrayLike) -> float:
-        """NDCG@5."""
-        return ndcg(y, self.predict(X), qid)
+    def score(self, X: Any, y: ArrayLike, qid: ArrayLike | None = None) -> float:
+        """NDCG@5 over the queries, or without `qid` the share of neighbouring rows that are ordered rightly.
+
+        scikit-learn's searches pass `qid` to `score` only if metadata routing is on.
+        """
+        if qid is not None:
+            return ndcg(y, self.predict(X), qid)
+        if not getattr(self, "contiguous_queries_", True):
+            warnings.warn(
+                "score got no qid, and the training rows were not in order of query, so it compares rows "
+                "of different queries; sort the rows by query, or pass qid (in a search, after "
+                "sklearn.set_config(enable_metadata_routing=True))",
+                stacklevel=2,
+            )
+        return neighbour_concordance(y, self.predict(X))
 
     def to_ir(self) -> Any:
         """The model that the compiler takes in this one's place."""
-        if not hasattr(self, "model_"):
+        if not self.__sklearn_is_fitted__():
             raise ModelError(f"this {type(self).__name__} is not fitted; call fit first")
         return self.model_
 
@@ -124,8 +149,21 @@ class Ranker(BaseEstimator):  # type: ignore[misc]
         if not self._distributes:
             raise UsageError(f"{type(self).__name__} trains on one machine; leave out the scheduler")
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self._allows_nan
+        tags.target_tags.required = tags.target_tags.positive_only = True
+        return tags
+
     def _fit(self, job: Job) -> Any:
         raise NotImplementedError
+
+    def _predict(self, X: Any) -> Floats:
+        scores: Floats = self.model_.predict(X)
+        return scores
 
     def _with_our_columns(self, estimator: Any) -> Any:
         """Complete a scikit-learn estimator that was put together from parts."""
@@ -134,15 +172,38 @@ class Ranker(BaseEstimator):  # type: ignore[misc]
             estimator.feature_names_in_ = self.feature_names_in_
         return estimator
 
-    def _rows(self, X: Any, y: ArrayLike, qid: ArrayLike, reset: bool) -> Rows:
-        validate_data(self, X, reset=reset, skip_check_array=True)
+    def _rows(self, X: Any, y: ArrayLike, qid: ArrayLike | None, reset: bool) -> Rows:
+        validate_data(self, X, y, reset=reset, skip_check_array=True)
         X = check_array(X, accept_sparse=True, dtype=[np.float64, np.float32], ensure_all_finite=False)
         X = X.toarray() if issparse(X) else X
         grades = checked_grades(y)
         if len(grades) != len(X):
             raise DataError(f"expected a grade for each of {len(X):,} rows, got {len(grades):,}")
         self._check_values(X)
-        return Rows(X, grades, number_queries(qid, len(X))[1])
+        return Rows(X, grades, np.zeros(len(X), np.intp) if qid is None else number_queries(qid, len(X))[1])
+
+    def _validation_rows(self, X: Any, y: ArrayLike, qid: ArrayLike) -> Rows:
+        rows = self._rows(X, y, qid, reset=False)
+        try:
+            Judgements(rows.y, rows.query).check_measurable()
+        except DataError as error:
+            raise DataError(f"in the validation rows, {error}") from None
+        return rows
+
+    def _check_learnable(self, rows: Rows, has_queries: bool) -> None:
+        if not np.ptp(rows.y):
+            raise DataError(
+                f"every row has the grade {rows.y[0]:g}, so there is nothing to learn from one class"
+            )
+        if not self._is_pairwise:
+            return
+        if not has_queries:
+            message = f"{type(self).__name__} got no qid, so it takes all rows as one query; pass qid to fit"
+            warnings.warn(message, stacklevel=3)
+        any_grade = np.empty(rows.query.max() + 1)
+        any_grade[rows.query] = rows.y
+        if (rows.y == any_grade[rows.query]).all():
+            raise DataError("no query has rows of two grades, so there are no pairs to learn from")
 
     def _check_values(self, X: Floats) -> None:
         limit = np.finfo(np.float32).max
@@ -153,7 +214,7 @@ class Ranker(BaseEstimator):  # type: ignore[misc]
             row, column = np.unravel_index(unusable.argmax(), X.shape)
             raise DataError(
                 f"{type(self).__name__} cannot learn from the value {X[row, column]} in row {row}, "
-                f"column {column}; replace it with a finite number below 3e38"
+                f"column {column}; replace it with a number below 3e38, not inf or NaN"
             )
 
     def _check_settings(self) -> None:

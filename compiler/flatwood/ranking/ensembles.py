@@ -126,9 +126,14 @@ def fit_subforest(forest: Any, rows: Rows) -> Any:
 
 def fit_bag(booster: Any, rows: Rows) -> Any:
     # Rows are repeated, not weighted, because scikit-learn is very slow to bin weighted rows.
-    drawn = np.repeat(np.arange(len(rows.y)), bag_weights(rows.query, booster.random_state))
+    positions = np.arange(len(rows.y))
+    # A single query would be in every bag whole, so then each row draws its own weight.
+    drawn = positions.repeat(bag_weights(rows.query if rows.query.any() else positions, booster.random_state))
+    X = rows.X[drawn]
+    # scikit-learn cannot bin a column that is missing throughout. No tree splits on a constant either.
+    X[:, np.isnan(X).all(axis=0)] = 0
     with threadpool_limits(1, "openmp"):
-        return clone(booster).fit(rows.X[drawn], rows.y[drawn])
+        return clone(booster).fit(X, rows.y[drawn])
 
 
 def bag_weights(query: Ints, seed: int) -> Ints:

@@ -11,12 +11,21 @@ from flatwood.ir.arrays import Floats, Ints
 
 def number_queries(qid: ArrayLike, n_rows: int) -> tuple[NDArray[Any], Ints]:
     """The distinct ids, sorted, and each row's position among them. A query's rows may lie anywhere."""
-    ids = np.asarray(qid)
+    # NumPy would round a list's large integers to floats, and spell NaN among texts as "nan".
+    ids = np.asarray(qid, object if isinstance(qid, list | tuple) else None)
     if ids.shape != (n_rows,):
         raise DataError(f"expected a query id for each of {n_rows:,} rows, got qid of shape {ids.shape}")
-    if (ids != ids).any() or (ids.dtype == object and None in ids):
-        raise DataError("a query id is missing; give every row one")
-    return np.unique(ids, return_inverse=True)
+    try:
+        if (ids != ids).any() or (ids.dtype == object and None in ids):
+            raise DataError("a query id is missing; give every row one")
+        return np.unique(ids, return_inverse=True)
+    except TypeError:  # from pandas' NA, or from sorting numbers with texts
+        raise DataError("expected query ids that are all numbers or all texts, with none missing") from None
+
+
+def is_contiguous(query: Ints) -> bool:
+    """Whether each query's rows lie together. query: (rows,) numbered from 0."""
+    return bool(np.count_nonzero(np.diff(query)) == query.max())
 
 
 def order_within(group: Ints, values: Floats) -> Ints:

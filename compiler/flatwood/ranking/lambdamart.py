@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
+from sklearn.utils import check_array
 
 from flatwood.errors import DataError, FlatwoodError
 from flatwood.ir.arrays import Floats
 from flatwood.ranking.base import Job, Ranker, Rows, draw_seeds
-from flatwood.ranking.metrics import Metric, gains_of
+from flatwood.ranking.groups import is_contiguous
+from flatwood.ranking.metrics import Judgements, Metric, gains_of
 
 TREES_WITHOUT_VALIDATION = 200
 TREES_WITH_VALIDATION = 2000
@@ -25,6 +27,7 @@ class LambdaMART(Ranker):
     gain: "linear" or "exponential", as in NDCG.
     """
 
+    _is_pairwise = True
     _optional = ("n_estimators", "n_jobs")
 
     def __init__(
@@ -57,14 +60,13 @@ class LambdaMART(Ranker):
             raise FlatwoodError("LambdaMART needs LightGBM: pip install 'flatwood[lightgbm]'") from error
 
         n_trees = self.n_estimators or (TREES_WITH_VALIDATION if job.valid else TREES_WITHOUT_VALIDATION)
-        files = [job.rows, job.valid] if job.valid else [job.rows]
         # LightGBM's labels are positions in a table of gains.
-        grades = np.unique(np.concatenate([rows.y for rows in files]))
+        grades = np.unique(job.rows.y)
         settings = {
             "objective": "lambdarank",
             "label_gain": gains_of(grades, Metric(gain=self.gain).gain).tolist(),
-            "eval_at": [10],
-            "early_stopping_round": self.patience if job.valid else 0,
+            "metric": "none",
+            "early_stopping_round": self.patience if job.valid else None,
             "learning_rate": self.learning_rate,
             "feature_fraction_bynode": self.max_features,
             "min_data_in_leaf": job.rows.leaf_size(self.min_samples_leaf),
@@ -76,19 +78,38 @@ class LambdaMART(Ranker):
             "verbosity": -1,
         }
         names = list(getattr(self, "feature_names_in_", [])) or "auto"
-        train, *valid = (lightgbm.Dataset(**_by_query(rows, grades), feature_name=names) for rows in files)
+        train = lightgbm.Dataset(**_by_query(job.rows, grades), feature_name=names)
+        stopping = self._stopping(train, job.valid) if job.valid else {}
         try:
             booster = lightgbm.train(
                 settings,
                 train,
                 n_trees,
-                valid_sets=valid,
                 callbacks=[lambda state: job.progress(state.iteration + 1, n_trees)],
+                **stopping,
             )
         except lightgbm.basic.LightGBMError as error:
             raise DataError(f"LightGBM cannot train on this: {error}") from error
         self.n_trees_ = booster.num_trees()
         return booster
+
+    def _stopping(self, train: Any, valid: Rows) -> dict[str, Any]:
+        """The arguments of `lightgbm.train` that measure each round on `valid`.
+
+        LightGBM's own NDCG breaks ties by row order. The first trees tie most, so they would win
+        on a file that lists each query's best rows first.
+        """
+        judgements, metric = Judgements(valid.y, valid.query), Metric("ndcg", 10, self.gain)
+        return {
+            "valid_sets": [train.create_valid(valid.X)],
+            "feval": lambda scores, _: (str(metric), judgements.mean(metric, scores), True),
+        }
+
+    def _predict(self, X: Any) -> Floats:
+        # `fit` learned from the values in a column of categories, where a Booster would take their codes.
+        if hasattr(X, "columns"):
+            X = check_array(X, dtype=np.float64, ensure_all_finite=False)
+        return super()._predict(X)
 
 
 def _by_query(rows: Rows, grades: Floats) -> dict[str, Any]:
@@ -96,8 +117,8 @@ def _by_query(rows: Rows, grades: Floats) -> dict[str, Any]:
     sizes = np.bincount(rows.query)
     if sizes.max() > MAX_QUERY_ROWS:
         raise DataError(f"LambdaMART takes {MAX_QUERY_ROWS:,} rows in a query, got {sizes.max():,}; split it")
-    starts = np.flatnonzero(np.diff(rows.query, prepend=-1))
-    if len(starts) == len(sizes):
+    if is_contiguous(rows.query):
+        starts = np.flatnonzero(np.diff(rows.query, prepend=-1))
         X, y, sizes = rows.X, rows.y, sizes[rows.query[starts]]
     else:
         order = np.argsort(rows.query, kind="stable")

@@ -67,6 +67,8 @@ class RankSVM(_Linear):
     objective_, n_iter_: where the solver ended.
     """
 
+    _is_pairwise = True
+
     def __init__(self, *, C: float = 0.01, tol: float = 1e-10, max_iter: int = 500) -> None:
         self.C = C
         self.tol = tol
@@ -74,8 +76,6 @@ class RankSVM(_Linear):
 
     def _fit(self, job: Job) -> Any:
         pair_loss = PairLoss(job.rows.y, job.rows.query)
-        if not pair_loss.n_partners.any():
-            raise DataError("no query has rows of two grades, so there are no pairs to learn from")
         Z, mean = self._standardised(job.rows.X)
         _centre_queries(Z, job.rows.query)
         basis = _whitening(Z, 2 * self.C * pair_loss.n_partners)

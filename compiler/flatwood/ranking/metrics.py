@@ -16,6 +16,7 @@ from flatwood.ranking.groups import number_queries, order_within, sum_before
 NAMES = ("ndcg", "map", "mrr", "err")
 GAINS = ("linear", "exponential")
 MAX_EXPONENTIAL_GRADE = 1000
+NEIGHBOURS = 3
 
 
 @dataclass(frozen=True)
@@ -89,13 +90,7 @@ class Judgements:
         raise DataError("{}, so all rankings tie; check where the {} were read from".format(*cause))
 
     def rank(self, scores: ArrayLike) -> Ranking:
-        values = np.asarray(scores, np.float64)
-        if values.shape != self.query.shape:
-            raise DataError(
-                f"expected a score for each of {len(self.query):,} rows, got shape {values.shape}"
-            )
-        if (missing := np.isnan(values)).any():
-            raise DataError(f"the score of row {missing.argmax()} is NaN, which has no rank")
+        values = checked_scores(scores, len(self.query))
         order = order_within(self.query, -values)
         values = values[order]
         starts_tie = self._rank == 1
@@ -163,6 +158,22 @@ def ndcg(y: ArrayLike, scores: ArrayLike, qid: ArrayLike, k: int | None = 5, gai
     return Judgements(y, qid).mean(Metric("ndcg", k, gain), scores)
 
 
+def neighbour_concordance(y: ArrayLike, scores: ArrayLike) -> float:
+    """Of the pairs of rows that lie at most 3 apart and differ in grade, the share that is ordered rightly.
+
+    A tie counts half, and so does having no such pair. It stands in for a metric where the queries are not
+    known, since neighbours mostly share one. All pairs would not do: most of them span two queries, and
+    reward what a ranker rightly ignores.
+    """
+    grades = checked_grades(y)
+    values, balance, n_pairs = checked_scores(scores, len(grades)), 0, 0
+    for gap in range(1, NEIGHBOURS + 1):
+        rise, first, second = np.sign(grades[gap:] - grades[:-gap]), values[:-gap], values[gap:]
+        balance += rise[second > first].sum() - rise[second < first].sum()
+        n_pairs += int(np.count_nonzero(rise))
+    return float(0.5 + 0.5 * balance / max(n_pairs, 1))
+
+
 def gains_of(grades: Floats, gain: str) -> Floats:
     if gain == "linear":
         return grades
@@ -183,3 +194,13 @@ def checked_grades(y: ArrayLike) -> Floats:
             "drop unjudged rows, or grade them 0"
         )
     return grades
+
+
+def checked_scores(scores: ArrayLike, n_rows: int) -> Floats:
+    """(rows,) float64."""
+    values = np.asarray(scores, np.float64)
+    if values.shape != (n_rows,):
+        raise DataError(f"expected a score for each of {n_rows:,} rows, got shape {values.shape}")
+    if (missing := np.isnan(values)).any():
+        raise DataError(f"the score of row {missing.argmax()} is NaN, which has no rank")
+    return values
