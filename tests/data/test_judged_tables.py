@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from flatwood.data.judged import columns_of, read_ranking
+from flatwood.data.judged import read_ranking
 from flatwood.errors import DataError
 
 FRAME = pd.DataFrame(
@@ -33,7 +33,7 @@ def test_a_query_id_is_the_same_with_a_decimal_point(tmp_path):
 def test_columns_are_chosen_by_name(tmp_path):
     path = tmp_path / "rows.csv"
     path.write_text("doc,clicks,search,a,b\nx,1,red shoes,5,6\n")
-    assert columns_of(path, "clicks", "search", ["doc"]).features == ["a", "b"]
+    assert read_ranking(path, label="clicks", query="search", ignore=["doc"]).features == ["a", "b"]
     X, y, qid = read_ranking(path, label="clicks", query="search", features=["b", "a"])
     assert (X.tolist(), y.tolist(), qid.tolist()) == ([[6, 5]], [1], ["red shoes"])
 

@@ -12,13 +12,20 @@ from hypothesis import strategies as st
 
 from flatwood.data import streams
 from flatwood.data.fields import Field
-from flatwood.data.tables import format_of, read_table
+from flatwood.data.files import DataFile
+from flatwood.data.streams import Stream
+from flatwood.data.tables import open_table
 from flatwood.errors import DataError
 
 NAMED = [Field("age"), Field("home town", "text", frozenset({"007", "NA"})), Field("rate")]
 NAMELESS = [Field(None)] * 3
 CLEAN = "age,home town,rate\n39,007,0.25\n,NA,1.5\n7,,-3\n"
 ROWS = [(39, "007", 0.25), (None, "NA", 1.5), (7, None, -3)]
+
+
+def read_table(path, fields, wider_rows=False, **options):
+    table = open_table(Stream(path), DataFile(path, **options), fields)
+    return table.read(fields, table.locate(fields, wider_rows))
 
 
 @pytest.fixture
@@ -147,7 +154,7 @@ def test_parquet_columns_are_found_by_name_or_position(read):
 )
 def test_the_format_is_known_by_content(tmp_path, content, expected):
     (tmp_path / "rows").write_text(content)
-    assert format_of(tmp_path / "rows") == expected
+    assert Stream(tmp_path / "rows").format == expected
 
 
 @settings(max_examples=60)

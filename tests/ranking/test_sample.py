@@ -19,7 +19,7 @@ def sample(*arguments, stdin=b""):
 def test_every_pair_of_lines_is_equally_likely(tmp_path, monkeypatch):
     monkeypatch.setattr(streams, "BLOCK_BYTES", 8)
     (tmp_path / "lines").write_bytes(b"a\nb\nc\nd\ne\nf\ng\nh\ni\nj")
-    counts = Counter(tuple(sample_lines(tmp_path / "lines", 2, seed)) for seed in range(2000))
+    counts = Counter(tuple(sample_lines(streams.Stream(tmp_path / "lines"), 2, seed)) for seed in range(2000))
     assert len(counts) == 45
     assert chisquare(list(counts.values())).pvalue > 0.01
 
@@ -36,7 +36,7 @@ def test_memory_does_not_grow_with_the_stream(tmp_path, monkeypatch):
     monkeypatch.setattr(streams, "BLOCK_BYTES", 1 << 12)
     (tmp_path / "lines").write_bytes(b"0123456789\n" * 400_000)
     tracemalloc.start()
-    assert len(sample_lines(tmp_path / "lines", 10)) == 10
+    assert len(sample_lines(streams.Stream(tmp_path / "lines"), 10)) == 10
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 200_000

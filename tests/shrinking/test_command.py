@@ -99,7 +99,7 @@ def test_absent_entries_mean_the_same_as_nan_and_as_zero():
     dump_svmlight_file(X[600:], y[600:], "valid.txt")
     big = XGBRegressor(learning_rate=0.05).fit(csr_matrix(X[:600]), y[:600])
 
-    code, out, err = shrink(big, "txt", "--max-loss", 0.05, "--json")
+    code, out, err = shrink(big, "txt", "--max-loss", 0.05, "--absent", "missing", "--json")
     assert code == 0, err
     X, y, small = X[600:], y[600:], load_object("small.pkl")
     for rows in X, np.where(X == 0, np.nan, X):

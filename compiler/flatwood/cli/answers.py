@@ -16,8 +16,9 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from flatwood.cli.compiled import CompiledFile, Rows
+from flatwood.cli.compiled import CompiledFile
 from flatwood.cli.console import note
+from flatwood.data.rows import Rows
 from flatwood.data.streams import STANDARD_INPUT
 from flatwood.errors import UsageError
 
@@ -75,13 +76,13 @@ class Audit:
         self._examples: dict[str | int, str] = {}
         self.n_rows = 0
 
-    def add(self, rows: Rows, X: Any) -> None:
-        """X: the rows as the predictor was given them."""
+    def add(self, rows: Rows) -> None:
         self.n_rows += rows.X.shape[0]
-        for key, counts in self._file.predictor.audit(X).items():
+        for key, counts in self._file.predictor.audit(rows.X).items():
             self._counts.setdefault(key, Counter()).update(counts)
             if counts["unknown"] and key not in self._examples and hasattr(rows.X, "column_names"):
-                self._examples[key] = self._find_example(rows, rows.X.column_names.index(str(key)))
+                column = key if isinstance(key, int) else rows.X.column_names.index(key)
+                self._examples[key] = self._find_example(rows, column)
 
     def report(self) -> None:
         # Unknown categories come first: they are the likelier mistake.

@@ -9,12 +9,15 @@ import typer
 
 from flatwood.cli.console import JsonFlag, TrustPickleFlag, note, print_json, print_table, progress, say
 from flatwood.cli.options import (
+    AbsentOption,
     ColumnOption,
     CompiledArgument,
     DecimalOption,
     FirstFeatureOption,
     HeaderOption,
+    IgnoreOption,
     JobsOption,
+    data_file,
 )
 from flatwood.errors import ModelError
 
@@ -38,17 +41,31 @@ def command(
     header: HeaderOption = None,
     decimal: DecimalOption = None,
     first_feature: FirstFeatureOption = None,
+    absent: AbsentOption = None,
+    ignore: IgnoreOption = None,
     column: ColumnOption = None,
     trust_pickle: TrustPickleFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Time `predict`: latency percentiles and throughput by batch size."""
     from flatwood.cli import timing
-    from flatwood.cli.compiled import CompiledFile, DataFile
+    from flatwood.cli.compiled import CompiledFile
 
     file = CompiledFile(compiled)
     sizes = sorted(set(batch or BATCH_SIZES))
-    source = DataFile(data, header, decimal, first_feature, column) if data else None
+    source = (
+        data_file(
+            data,
+            header=header,
+            decimal=decimal,
+            first_feature=first_feature,
+            column=column,
+            absent=absent,
+            ignore=ignore,
+        )
+        if data
+        else None
+    )
     X = timing.gather_rows(file, source, sizes[-1], with_names=against is not None)
     if too_large := [size for size in sizes if size > X.shape[0]]:
         note(f"there are only {X.shape[0]:,} rows, so batches of {too_large[0]:,} and more are left out")

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from flatwood import ir
-from flatwood.cli.compiled import CompiledFile, DataFile
+from flatwood.cli.compiled import CompiledFile
 from flatwood.cli.timing import gather_rows
-from flatwood.data.judged import Columns
+from flatwood.data.dense import dense
+from flatwood.data.files import DataFile
+from flatwood.data.streams import Stream
 from flatwood.data.svmlight import read_blocks
 from flatwood.driver import BuildOptions, build
-from flatwood.errors import DataError
 from flatwood.frontends import import_model
 from flatwood.frontends.files import read_head
 from flatwood.ir.arrays import Floats
@@ -29,23 +30,16 @@ PROFILED_ROWS = 20_000
 
 
 class Candidate:
-    """columns: their roles, if the data is a table."""
+    """features: the names of the columns that a table has left for a model that knows none."""
 
-    def __init__(self, path: Path, data: DataFile, columns: Columns | None, trust_pickle: bool) -> None:
-        self._data = data
+    def __init__(self, path: Path, data: DataFile, features: list[str] | None, trust_pickle: bool) -> None:
+        self._data, self._features = data, features
         self._model: ir.Model | None = None
         if is_library(read_head(path)):
             self._file = CompiledFile(path)
         else:
             imported = import_model(path, trust_pickle)
             self._model, self._file = imported.model, compiled(imported)
-        if columns is not None and self._file.names is None:
-            if len(columns.features) != (width := self._file.predictor.n_features_in_):
-                raise DataError(
-                    f"{path} takes {width} columns by position, but {data.path} has {len(columns.features)} "
-                    "besides the label and the query; leave out the others with --ignore"
-                )
-            self._file.names = columns.features
         self._score = analysis.ranking_scorer(self._file.predictor)
 
     def scores(self, scorer: analysis.Scorer | None = None) -> Floats:
@@ -53,12 +47,12 @@ class Candidate:
         parts = []
         for rows in self._file.read(self._data):
             with rows.located_errors():
-                parts.append((scorer or self._score)(self._file.for_predictor(rows.X)))
+                parts.append((scorer or self._score)(rows.X))
         return np.concatenate(parts)
 
     def profile(self, y: Floats, qid: NDArray[Any], scores: Floats, metric: Metric) -> Profile:
         X = gather_rows(self._file, self._data, PROFILED_ROWS, with_names=False)[:PROFILED_ROWS]
-        X = self._file.dense(X) if issparse(X) else X
+        X = dense(X, self._file.absent) if issparse(X) else X
         everything, sample = Judgements(y, qid), Judgements(y[: len(X)], qid[: len(X)])
 
         def size(n_trees: int, scorer: analysis.Scorer, values: Floats) -> Size:
@@ -81,6 +75,8 @@ class Candidate:
         if self._file.names:
             return self._file.names
         width, first = self._file.predictor.n_features_in_, self._file.first_feature(self._data)
+        if Stream(self._data.path).format != "svmlight":
+            return (self._features or [f"feature {column + 1}" for column in range(width)])[:width]
         if first is None:
             first = next(read_blocks(self._data.path, width, wider_rows=True)).first_feature
         return [f"feature {first + column}" for column in range(width)]

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from flatwood.cli.compiled import CompiledFile, Rows
+from flatwood.cli.compiled import CompiledFile
+from flatwood.data.rows import Rows
 from flatwood.errors import UsageError
 from flatwood.ir.arrays import Floats
 
@@ -26,7 +27,7 @@ def contributions(file: CompiledFile, rows: Rows, n_jobs: int) -> Iterator[Float
     expected = np.atleast_1d(predictor.expected_value_)
     size = MAX_CELLS // (predictor.n_features_in_ * len(expected)) + 1
     for start in range(0, rows.X.shape[0], size):
-        values = predictor.shap_values(file.for_predictor(rows.X[start : start + size]), n_jobs=n_jobs)
+        values = predictor.shap_values(rows.X[start : start + size], n_jobs=n_jobs)
         lines = np.empty((len(values), len(expected), predictor.n_features_in_ + 1))
         lines[..., :-1] = values.reshape(len(values), -1, len(expected)).transpose(0, 2, 1)
         lines[..., -1] = expected

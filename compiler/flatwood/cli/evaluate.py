@@ -7,8 +7,17 @@ from typing import Annotated
 import typer
 
 from flatwood.cli.console import JsonFlag, TrustPickleFlag, print_json, print_table, printable, progress, say
-from flatwood.cli.judged import IgnoreOption, LabelOption, QueryOption, check_output, replacing
-from flatwood.cli.options import DecimalOption, FirstFeatureOption
+from flatwood.cli.options import (
+    AbsentOption,
+    DecimalOption,
+    FirstFeatureOption,
+    HeaderOption,
+    IgnoreOption,
+    LabelOption,
+    QueryOption,
+    data_file,
+)
+from flatwood.cli.outputs import check_output, replacing
 from flatwood.errors import DataError, UsageError
 
 
@@ -33,15 +42,16 @@ def command(
     label: LabelOption = None,
     query: QueryOption = None,
     ignore: IgnoreOption = None,
+    header: HeaderOption = None,
     decimal: DecimalOption = None,
     first_feature: FirstFeatureOption = None,
+    absent: AbsentOption = None,
     trust_pickle: TrustPickleFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Measure how well models rank judged rows, with confidence intervals and paired differences."""
     from flatwood.cli.candidate import Candidate
-    from flatwood.cli.compiled import DataFile
-    from flatwood.data import judged
+    from flatwood.data.labels import read_labels
     from flatwood.ranking import Judgements, Metric
     from flatwood.ranking.evaluation import Evaluation
     from flatwood.ranking.page import require_matplotlib
@@ -55,12 +65,19 @@ def command(
 
     with progress() as stage:
         stage(f"reading {data}")
-        columns = judged.columns_of(data, label, query, ignore or []) if judged.is_table(data) else None
-        y, qid = (
-            judged.read_table_judgements(data, columns, decimal)
-            if columns
-            else judged.read_svmlight_judgements(data)
+        source = data_file(
+            data,
+            header=header,
+            decimal=decimal,
+            first_feature=first_feature,
+            absent=absent,
+            label=label,
+            query=query,
+            ignore=ignore,
         )
+        labels = read_labels(source)
+        y, qid = labels.y, labels.qid
+        assert qid is not None
         try:
             judgements = Judgements(y, qid)
             judgements.check_measurable()
@@ -69,9 +86,7 @@ def command(
         scores, profiles = [], []
         for path in models:
             stage(f"scoring with {path}")
-            candidate = Candidate(
-                path, DataFile(str(data), None, decimal, first_feature), columns, trust_pickle
-            )
+            candidate = Candidate(path, labels.data, labels.others, trust_pickle)
             scores.append(candidate.scores())
             if report:
                 stage(f"measuring the trees and features of {path}")

@@ -7,14 +7,17 @@ from typing import Annotated
 import typer
 
 from flatwood.cli.options import (
+    AbsentOption,
     ColumnOption,
     CompiledArgument,
     DecimalOption,
     FirstFeatureOption,
     HeaderOption,
+    IgnoreOption,
     JobsOption,
+    data_file,
 )
-from flatwood.errors import DataError, UsageError
+from flatwood.errors import UsageError
 
 # A block of short rows is small, but each may get a score for thousands of classes.
 MAX_ANSWERS = 1 << 20
@@ -39,14 +42,15 @@ def command(
     header: HeaderOption = None,
     decimal: DecimalOption = None,
     first_feature: FirstFeatureOption = None,
+    absent: AbsentOption = None,
+    ignore: IgnoreOption = None,
     column: ColumnOption = None,
     jobs: JobsOption = 1,
 ) -> None:
     """Score a data file, and print one line for each row."""
     from flatwood.cli.answers import Audit, answer_writer
-    from flatwood.cli.compiled import CompiledFile, DataFile
+    from flatwood.cli.compiled import CompiledFile
     from flatwood.cli.contributions import check_explains, contributions
-    from flatwood.data.streams import name_of
 
     file = CompiledFile(compiled)
     if not hasattr(file.predictor, method):
@@ -54,17 +58,23 @@ def command(
         raise UsageError(f"{compiled} has no {method}; it has {offered}")
     if explain:
         check_explains(file, compiled, method)
+    source = data_file(
+        data,
+        header=header,
+        decimal=decimal,
+        first_feature=first_feature,
+        column=column,
+        absent=absent,
+        ignore=ignore,
+    )
     audit = Audit(file)
     with answer_writer(output, [str(compiled), data]) as write:
-        blocks = file.read(DataFile(data, header, decimal, first_feature, column))
+        blocks = file.read(source, "shap_values" if explain else "raw_scores")
         size = MAX_ANSWERS // file.predictor.info["outputs"][method] + 1
         for rows in (part for block in blocks for part in block.in_parts(size)):
-            X = file.for_predictor(rows.X)
             with rows.located_errors():
-                answers = getattr(file.predictor, method)(X, n_jobs=jobs or 1)
-            audit.add(rows, X)
+                answers = getattr(file.predictor, method)(rows.X, n_jobs=jobs or 1)
+            audit.add(rows)
             for lines in contributions(file, rows, jobs or 1) if explain else [answers]:
                 write(lines)
-        if not audit.n_rows:
-            raise DataError(f"{name_of(data)} has no rows")
     audit.report()

@@ -7,8 +7,17 @@ import typer
 
 from flatwood.cli.console import JsonFlag, TrustPickleFlag, print_json, print_table, printable, progress, say
 from flatwood.cli.evaluate import Gain
-from flatwood.cli.judged import IgnoreOption, LabelOption, QueryOption, check_output, replacing
-from flatwood.cli.options import DecimalOption, FirstFeatureOption
+from flatwood.cli.options import (
+    AbsentOption,
+    DecimalOption,
+    FirstFeatureOption,
+    HeaderOption,
+    IgnoreOption,
+    LabelOption,
+    QueryOption,
+    data_file,
+)
+from flatwood.cli.outputs import check_output, replacing
 from flatwood.errors import DataError, FlatwoodError, UsageError
 
 
@@ -27,8 +36,10 @@ def command(
     label: LabelOption = None,
     query: QueryOption = None,
     ignore: IgnoreOption = None,
+    header: HeaderOption = None,
     decimal: DecimalOption = None,
     first_feature: FirstFeatureOption = None,
+    absent: AbsentOption = None,
     trust_pickle: TrustPickleFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -37,7 +48,6 @@ def command(
         raise UsageError(f"--max-loss is an amount from 0 and below 1, such as 0.005; got {max_loss:g}")
     check_files(model, data, valid, output, report)
     from flatwood.cli.candidate import compiled
-    from flatwood.cli.compiled import DataFile
     from flatwood.cli.labelled import LabelledFiles
     from flatwood.ranking import Metric, kinds
     from flatwood.ranking.page import require_matplotlib
@@ -53,8 +63,17 @@ def command(
         must_rank = bool(metric or query or gain != Gain.LINEAR or teacher.is_ranker)
         if must_rank and teacher.classes is not None:
             raise UsageError("a classifier is held to its accuracy; leave out --metric, --gain and --query")
-        first = DataFile(str(data), None, decimal, first_feature)
-        files = LabelledFiles(teacher, first, label, query, ignore or [])
+        first = data_file(
+            data,
+            header=header,
+            decimal=decimal,
+            first_feature=first_feature,
+            absent=absent,
+            label=label,
+            query=query,
+            ignore=ignore,
+        )
+        files = LabelledFiles(teacher, first)
         if must_rank and not files.has_queries:
             raise DataError(f"{data} names no queries to rank within; give qid:ID, or a table's --query")
         stage(f"compiling {model}")

@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.checking.cases import take_rows
-from flatwood.cli.compiled import CompiledFile, DataFile
-from flatwood.errors import DataError, UsageError
+from flatwood.cli.compiled import CompiledFile
+from flatwood.data.files import DataFile
+from flatwood.errors import UsageError
 
 # Calls go through this many rows before any comes again, so no cache or branch predictor knows the next.
 POOL_ROWS = 50_000
@@ -71,7 +72,7 @@ def as_deployed(path: Path, file: CompiledFile) -> tuple[Any, str]:
 
 
 def gather_rows(file: CompiledFile, data: DataFile | None, largest_batch: int, with_names: bool) -> Any:
-    """Rows as `CompiledFile.for_library` gives them: the first of a file, or random ones."""
+    """Rows as `RowReader.join` gives them: the first of a file, or random ones."""
     width = file.predictor.n_features_in_
     n_rows = min(max(POOL_ROWS, largest_batch), max(MAX_POOL_CELLS // width, 1))
     if file.takes_text:
@@ -87,20 +88,18 @@ def gather_rows(file: CompiledFile, data: DataFile | None, largest_batch: int, w
             _random_categories(file, i, n_rows, rng) if i in file.encodings else numbers[i]
             for i in range(width)
         ]
-        return file.for_library(columns, with_names)
+        return file.join(columns, with_names)
 
     parts, n_read = [], 0
     for rows in file.read(data):
         with rows.located_errors():
-            file.predictor.predict(file.for_predictor(rows.X))
+            file.predictor.predict(rows.X)
         parts.append(rows.X[: n_rows - n_read])
         if (n_read := n_read + parts[-1].shape[0]) >= n_rows:
             break
-    if not parts:
-        raise DataError(f"{data.path} has no rows")
     if hasattr(parts[0], "column_names"):
         by_column = zip(*map(file.columns_of, parts), strict=True)
-        return file.for_library([np.concatenate(column) for column in by_column], with_names)
+        return file.join([np.concatenate(column) for column in by_column], with_names)
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
     from scipy.sparse import vstack

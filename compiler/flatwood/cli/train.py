@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,8 +13,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from flatwood.cli.console import JsonFlag, print_json, progress, say
-from flatwood.cli.judged import IgnoreOption, LabelOption, QueryOption, check_output, replacing
-from flatwood.cli.options import DecimalOption, FirstFeatureOption
+from flatwood.cli.options import (
+    AbsentOption,
+    DecimalOption,
+    FirstFeatureOption,
+    HeaderOption,
+    IgnoreOption,
+    LabelOption,
+    QueryOption,
+    data_file,
+)
+from flatwood.cli.outputs import check_output, replacing
+from flatwood.data.files import DataFile
 from flatwood.errors import UsageError
 
 if TYPE_CHECKING:
@@ -50,15 +61,21 @@ def command(
     label: LabelOption = None,
     query: QueryOption = None,
     ignore: IgnoreOption = None,
+    vouched: Annotated[
+        list[str] | None,
+        typer.Option("--feature", metavar="COLUMN", help="A feature that looks like an id. May be repeated."),
+    ] = None,
+    header: HeaderOption = None,
     decimal: DecimalOption = None,
     first_feature: FirstFeatureOption = None,
+    absent: AbsentOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Train a ranker that `flatwood compile` takes."""
     if trees is not None and model in (Kind.LINEAR, Kind.RANKSVM):
         raise UsageError(f"{model} has no trees; leave out --trees")
     check_output(output, [data, valid])
-    from flatwood.data.judged import columns_of, is_table, read_ranking
+    from flatwood.data.judged import read_judged
     from flatwood.ranking import Judgements, Metric, kinds, workers
 
     started = time.perf_counter()
@@ -70,15 +87,29 @@ def command(
 
     with progress() as stage:
         stage(f"reading {data}")
-        names = columns_of(data, label, query, ignore or []).features if is_table(data) else None
-        layout: dict[str, Any] = {"label": label, "query": query, "features": names, "decimal": decimal}
-        rows, first_feature = read_training_file(data, first_feature, layout)
-        width = rows.X.shape[1]
-        held_out = read_ranking(valid, width, first_feature=first_feature, **layout) if valid else None
+        source = data_file(
+            data,
+            header=header,
+            decimal=decimal,
+            first_feature=first_feature,
+            absent=absent,
+            label=label,
+            query=query,
+            ignore=ignore,
+        )
+        rows, held_out = read_training_file(source, vouched or []), None
+        width, names = rows.X.shape[1], rows.features
+        if rows.first_feature is not None:
+            source = replace(source, first_feature=rows.first_feature)
+        if valid:
+            # Columns that are found by name need not stand beside the same others.
+            held_out = read_judged(
+                replace(source, path=valid, ignore=() if names else source.ignore), width, names
+            )
     with progress_bar(f"training {model}") as advance:
         ranker.fit(*rows, valid=held_out, feature_names=names, scheduler=scheduler, progress=advance)
-    if names is None:
-        ranker.first_feature_ = first_feature
+    if rows.first_feature is not None:
+        ranker.first_feature_, ranker.absent_feature_ = rows.first_feature, source.absent or "zero"
     with replacing(output) as draft:
         kinds.save(ranker, draft)
 
@@ -109,19 +140,18 @@ def command(
         say("\n".join(lines))
 
 
-def read_training_file(path: Path, first_feature: int | None, layout: dict[str, Any]) -> tuple["Judged", int]:
-    """The rows, and the number of their first feature, which then holds for every other file."""
-    from flatwood.data.judged import read_ranking
+def read_training_file(data: DataFile, vouched: list[str]) -> "Judged":
+    """Unless the user says otherwise, an svmlight file counts from 0 if it has a feature 0."""
+    from flatwood.data.judged import read_judged
+    from flatwood.data.streams import is_file
     from flatwood.data.svmlight import FeatureZeroError
 
-    if first_feature is None:
-        try:
-            return read_ranking(path, first_feature=1, **layout), 1
-        except FeatureZeroError:
-            if not path.is_file():  # a pipe cannot be read again
-                raise
-            first_feature = 0
-    return read_ranking(path, first_feature=first_feature, **layout), first_feature
+    try:
+        return read_judged(data, vouched=vouched)
+    except FeatureZeroError:
+        if data.first_feature is not None or not is_file(data.path):
+            raise
+    return read_judged(replace(data, first_feature=0))
 
 
 def parse_settings(pairs: list[str]) -> dict[str, Any]:

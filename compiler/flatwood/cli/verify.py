@@ -8,13 +8,16 @@ import typer
 
 from flatwood.cli.console import JsonFlag, TrustPickleFlag, print_json, progress, say
 from flatwood.cli.options import (
+    AbsentOption,
     ColumnOption,
     CompiledArgument,
     DecimalOption,
     FirstFeatureOption,
     HeaderOption,
+    IgnoreOption,
+    data_file,
 )
-from flatwood.errors import DataError, MismatchError
+from flatwood.errors import MismatchError
 
 
 def command(
@@ -26,16 +29,31 @@ def command(
     header: HeaderOption = None,
     decimal: DecimalOption = None,
     first_feature: FirstFeatureOption = None,
+    absent: AbsentOption = None,
+    ignore: IgnoreOption = None,
     column: ColumnOption = None,
     trust_pickle: TrustPickleFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Check that a compiled file gives its model's answers. Exit 1 if not."""
     from flatwood import checking
-    from flatwood.cli.compiled import CompiledFile, DataFile
+    from flatwood.cli.compiled import CompiledFile
     from flatwood.frontends import import_model
 
     file, n_given = CompiledFile(compiled), 0
+    source = (
+        data_file(
+            data,
+            header=header,
+            decimal=decimal,
+            first_feature=first_feature,
+            column=column,
+            absent=absent,
+            ignore=ignore,
+        )
+        if data
+        else None
+    )
     try:
         with progress() as report_stage:
             report_stage("reading the model")
@@ -43,19 +61,15 @@ def command(
             report_stage("checking the boundary rows")
             predictors = checking.load_each_isa(compiled)
             report = checking.verify_boundaries(imported, predictors)
-            for rows in file.read(DataFile(data, header, decimal, first_feature, column)) if data else ():
+            for rows in file.read(source) if source else ():
                 report_stage(f"checking {rows.place(0)}")
                 with rows.located_errors():
-                    is_table = hasattr(rows.X, "column_names")
-                    X = file.for_library(file.columns_of(rows.X), with_names=True) if is_table else rows.X
-                    checking.verify_rows(imported, predictors, X, rows.place)
+                    checking.verify_rows(imported, predictors, file.for_library(rows.X), rows.place)
                 n_given += rows.X.shape[0]
     except MismatchError as error:
         if as_json:
             print_json({"identical": False, "difference": str(error)})
         raise
-    if data and not n_given:
-        raise DataError(f"{data} has no rows")
     if as_json:
         print_json({"identical": True, **asdict(report), "data_rows": n_given})
     else:

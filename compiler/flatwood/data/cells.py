@@ -7,11 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flatwood.data.fields import Field
+from flatwood.data.names import MISSING, is_total
 
-# What pandas reads as missing, so that a file means here what it meant in training.
-MISSING = frozenset(
-    {"", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "-NaN", "-nan", "NULL", "null", "None"}
-)
 MISSING_NUMBERS = sorted({text.lower() for text in MISSING} | {"?", "\\n"})
 TRUTH_VALUES = ["false", "true"]
 
@@ -51,7 +48,7 @@ def is_number(cell: str) -> bool | None:
 
 
 def decimal_mark(columns: Iterable[Any], delimiter: str) -> str | None:
-    """The decimal mark that a file's first cells prove, or None if they could be read in two ways.
+    """The decimal mark that these cells prove: "" if they need none, and None if they read in two ways.
 
     "1,5" and "0.25" prove their mark. "1,500" and "1.500" do not, since both are also written for 1500.
     """
@@ -63,7 +60,9 @@ def decimal_mark(columns: Iterable[Any], delimiter: str) -> str | None:
         if pc.any(pc.and_not(pc.match_substring_regex(cells, rf"^\s*[-+]?\d*[{mark}]\d"), grouped)).as_py():
             return mark
     # Spreadsheets save semicolons where the comma is the decimal mark, and there a point groups digits.
-    return None if delimiter == ";" and pc.any(grouped).as_py() else "."
+    if not pc.any(grouped).as_py():
+        return ""
+    return None if delimiter == ";" else "."
 
 
 def _plain_numbers(cells: Any, decimal: str) -> Any:
@@ -90,6 +89,8 @@ def _cast(cells: Any, kind: Any) -> Any:
 def _not_a_number(cell: str, decimal: str) -> str:
     other = "," if decimal == "." else "."
     problem = f"expected a number, got {cell[:60]!r}"
+    if is_total(cell):
+        return f"{problem}; if this row sums up the others, remove it"
     if other in cell and is_number(cell):
         return (
             f"{problem}; pass --decimal {other} if that is the decimal mark, or save without digit grouping"

@@ -1,21 +1,17 @@
-"""Works out from the first lines of a CSV file its delimiter, and which column is which."""
+"""Works out from the first lines of a CSV file its delimiter, its header, and where its rows start."""
 
 import csv
 import io
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
+from typing import TypeAlias
 
 from flatwood.data.cells import is_number
-from flatwood.data.fields import (
-    Field,
-    fields_by_position,
-    find_fields,
-    first_columns,
-    listing,
-    loosely,
-    names_of,
-)
+from flatwood.data.fields import Field, listing, names_of
+from flatwood.data.files import DataFile
+from flatwood.data.names import LABEL_NAMES, QUERY_NAMES, loosely
 from flatwood.errors import DataError
 
 DELIMITERS = "\t;|, "
@@ -29,14 +25,16 @@ MAX_CELLS_TRIED = 200
 class Layout:
     """
     n_columns: of every line.
-    positions: the column of each field, or None if it is ignored.
+    header: its cells, or None if there is none.
+    first_line: of the table, from 1.
     n_skipped: the lines before the first row.
     is_padded: the header shows that a space follows each delimiter, and the model's names do not.
     """
 
     delimiter: str
     n_columns: int
-    positions: list[int | None]
+    header: list[str] | None
+    first_line: int
     n_skipped: int
     is_padded: bool = False
 
@@ -51,57 +49,102 @@ class Record:
     last_line: int
 
 
-def find_layout(
-    text: str,
-    fields: Sequence[Field],
-    header: bool | None,
-    wider_rows: bool,
-    file_name: str,
-    note: Callable[[str], None],
-) -> Layout:
-    """`header` says whether the file has one. If it is None, the first line must leave no doubt."""
-    readings = [_first_records(text, delimiter) for delimiter in DELIMITERS]
-    is_named = fields[0].name is not None
-    if is_named and header is not False:
-        wanted = set(map(loosely, names_of(fields)))
-        records = sorted((record for reading in readings for record in reading), key=_preference)
-        best = max(records, key=lambda r: len(wanted.intersection(map(loosely, r.cells))), default=None)
-        if best and wanted.intersection(map(loosely, best.cells)):
-            positions = find_fields(best.cells, fields, f"{file_name}, line {best.first_line}")
-            if best is not readings[DELIMITERS.index(best.delimiter)][0]:
-                note(f"{file_name}: skipped the lines above the header on line {best.first_line}")
-            spaced = {cell.startswith(" ") for cell in best.cells[1:]} == {True}
-            is_padded = spaced and not any(name.startswith((" ", "_")) for name in names_of(fields))
-            return Layout(best.delimiter, len(best.cells), positions, best.last_line, is_padded)
+# A file's first records under each delimiter that gives it any.
+Readings: TypeAlias = dict[str, list[Record]]
 
-    first = first_record(text, file_name, len(fields))
+
+def find_layout(text: str, fields: Sequence[Field], data: DataFile, file_name: str) -> Layout:
+    """`fields` are a model's, if there is one. Unless `data` says if there is a header, the file must."""
+    readings = _readings(text)
+    names = [field.name for field in fields if field.name is not None]
+    header = None
+    if data.header is not False:
+        wanted = [*names, *(name for name in data.set_aside if not name.isdecimal())]
+        header = _header_naming(wanted, readings) or _header_below_titles(readings)
+    first = header or _first_record(readings, file_name, len(fields))
     cells, place = first.cells, f"{file_name}, line {first.first_line}"
-    # pandas writes its index as a first column whose name is empty.
-    may_have_index = len(cells) > len(fields) and not cells[0] and header is not False
-    has_index = may_have_index and bool(header or _reads_as_header(cells[1:], fields))
-    if header is None:
-        header = has_index or _reads_as_header(cells, fields)
-    if is_named and header is not False:
+    has_header = bool(header) or (_reads_as_header(cells, fields) if data.header is None else data.header)
+    if names and not header and has_header is not False:
         raise DataError(
             f"{place}: expected a header with {listing(names_of(fields))}, got {listing(cells)}. "
             "If the file has no header, and the model's columns in order, pass --no-header"
         )
-    taken = first_columns(len(cells) - has_index, len(fields), wider_rows, place, note)
-    if header is None:
+    if has_header is None:
         raise DataError(f"{place}: {listing(cells)} could be a header or a row; pass --header or --no-header")
-    if header or is_named:
-        reason = "the model has no column names" if header else "there is no header"
-        note(f"{file_name}: {reason}, so columns are taken by position")
-    n_skipped = first.last_line if header else first.first_line - 1
-    positions = fields_by_position([position + has_index for position in taken], fields)
-    return Layout(first.delimiter, len(cells), positions, n_skipped)
+    if not has_header:
+        return Layout(first.delimiter, len(cells), None, first.first_line, first.first_line - 1)
+
+    above = [record for record in readings[first.delimiter] if record.first_line < first.first_line]
+    if row := next((record for record in above if _could_be_a_row(record.cells, len(cells))), None):
+        raise DataError(
+            f"{file_name}, line {row.first_line} looks like a row, but line {first.first_line} like the "
+            "header; remove the lines above the header, or pass --no-header if there is none"
+        )
+    if above:
+        data.note(f"{file_name}: skipped the lines above the header on line {first.first_line}")
+    spaced = {cell.startswith(" ") for cell in cells[1:]} == {True}
+    is_padded = spaced and not any(name.startswith((" ", "_")) for name in names)
+    return Layout(first.delimiter, len(cells), cells, first.first_line, first.last_line, is_padded)
 
 
-def first_record(text: str, file_name: str, n_columns: int | None = None) -> Record:
+def shows_a_header(text: str) -> bool:
+    """Whether a text of unknown kind leaves no doubt that it is a table with a header."""
+    readings = _readings(text)
+    return bool(_header_naming([], readings) or _header_below_titles(readings, or_first=True))
+
+
+def _header_naming(wanted: Sequence[str], readings: Readings) -> Record | None:
+    """The line that holds the most of these names. Of equals, one that is as wide as the next line."""
+    names = set(map(loosely, wanted))
+
+    def count(record: Record) -> int:
+        cells = set(map(loosely, record.cells))
+        roles = [cells.intersection(usual) for usual in (LABEL_NAMES, QUERY_NAMES)]
+        # Either of the usual names alone could be a value, as "y" is.
+        return len(cells & names) + 2 * all(roles)
+
+    candidates = [
+        (record, below is None or len(below.cells) == len(record.cells))
+        for records in readings.values()
+        for record, below in zip(records, [*records[1:], None], strict=False)
+    ]
+    # Spaces part the words of any title.
+    found = [(record, fits) for record, fits in candidates if fits or record.delimiter != " "]
+    found.sort(key=lambda pair: (-count(pair[0]), not pair[1], _preference(pair[0])))
+    return found[0][0] if found and count(found[0][0]) else None
+
+
+def _header_below_titles(readings: Readings, or_first: bool = False) -> Record | None:
+    """A line of words that is as wide as the table, with shorter lines above it and a number below."""
+    for delimiter, records in readings.items():
+        width = Counter(len(record.cells) for record in reversed(records)).most_common(1)[0][0]
+        for record, below in pairwise(records) if width > 1 and delimiter != " " else ():
+            if len(record.cells) == width and all(map(str.strip, record.cells[1:])):
+                is_header = not _has_a_number(record.cells) and _has_a_number(below.cells)
+                if is_header and (or_first or record is not records[0]):
+                    return record
+                break
+            if _could_be_a_row(record.cells, width):
+                break
+    return None
+
+
+def _could_be_a_row(cells: Sequence[str], width: int) -> bool:
+    """A spreadsheet pads a title to the table's width, but it starts with a word and is mostly empty."""
+    filled = [cell for cell in cells if cell.strip()]
+    is_full = len(filled) > max(2, width / 2)
+    return len(cells) == width and _has_a_number(filled if is_full else filled[:1])
+
+
+def _has_a_number(cells: Sequence[str]) -> bool:
+    return any(map(is_number, cells[:MAX_CELLS_TRIED]))
+
+
+def _first_record(readings: Readings, file_name: str, n_columns: int) -> Record:
     """The first line that is not blank, under the delimiter that gives it `n_columns` cells, or the most."""
-    firsts = [record for delimiter in DELIMITERS for record in _first_records(text, delimiter)[:1]]
+    firsts = [records[0] for records in readings.values()]
     if not firsts:
-        raise DataError(f"{file_name} does not start with a line of a table")
+        raise DataError(f"{file_name} does not start with a line of a table, so it has no rows")
     parted = [record for record in firsts if len(record.cells) > 1]
     parted = [record for record in parted if record.delimiter != " "] or parted
     best = max(parted, key=lambda record: (len(record.cells) == n_columns, len(record.cells)), default=None)
@@ -111,6 +154,10 @@ def first_record(text: str, file_name: str, n_columns: int | None = None) -> Rec
 def _preference(record: Record) -> tuple[int, bool]:
     """Earlier lines come first, and the comma where a line has one cell under any delimiter."""
     return record.first_line, record.delimiter != ","
+
+
+def _readings(text: str) -> Readings:
+    return {delimiter: records for delimiter in DELIMITERS if (records := _first_records(text, delimiter))}
 
 
 def _first_records(text: str, delimiter: str) -> list[Record]:
@@ -130,6 +177,10 @@ def _first_records(text: str, delimiter: str) -> list[Record]:
 
 def _reads_as_header(cells: Sequence[str], fields: Sequence[Field]) -> bool | None:
     """True if no cell can be a value, False if all can, and None if that leaves a doubt."""
+    fields = fields or [Field(None)] * len(cells)
+    # pandas writes its index as a first column whose name is empty.
+    if len(cells) > len(fields) and not cells[0] and _reads_as_header(cells[1:], fields):
+        return True
     if len(cells) > 1 and list(cells) == [str(position) for position in range(len(cells))]:
         # This is what pandas calls columns that have no names, but a short row can hold the same.
         return True if len(cells) > 3 else None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -12,12 +13,15 @@ import pyarrow.csv
 from flatwood.data.cells import CellError, decimal_mark, read_cells
 from flatwood.data.csv_header import Layout, find_layout
 from flatwood.data.fields import Field, TableBlock, names_of
-from flatwood.data.streams import FilePath, line_blocks, name_of
+from flatwood.data.files import DataFile
+from flatwood.data.streams import Stream
+from flatwood.data.tables import Table
 from flatwood.errors import DataError
 
 MAX_QUOTED_CHARACTERS = 1 << 23
-QUOTED = r'"(?:[^"]++|"")*+"'
-LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)")
+# No pattern here is possessive, since Python matches those wrongly before 3.11.5.
+QUOTED = r'"[^"]*(?:""[^"]*)*"(?!")'
+LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)")
 
 
 @dataclass(frozen=True)
@@ -35,49 +39,51 @@ class Lines:
         return Lines(self.file_name, self.first + _count_lines(self.text[:offset]), self.text[offset:])
 
 
-def read_csv(
-    path: FilePath,
-    fields: Sequence[Field],
-    header: bool | None,
-    decimal: str | None,
-    wider_rows: bool,
-    note: Callable[[str], None],
-) -> Iterator[TableBlock]:
-    """See `tables.read_table`."""
-    blocks = text_blocks(path)
-    top = next(blocks)
-    layout = find_layout(top.text, fields, header, wider_rows, top.file_name, note)
-    top = top.after(sum(len(line[0]) for line in islice(LINE.finditer(top.text), layout.n_skipped)))
-    for lines in _without_empty_tail(_whole_records(chain([top], blocks), layout), layout, note):
-        cells = _split(lines, layout)
-        if not len(cells):
-            continue
-        block = TableBlock(None, _row_finder(lines, layout))
-        columns = [None if position is None else cells[str(position)] for position in layout.positions]
-        numeric = [column for column, field in zip(columns, fields, strict=True) if field.is_numeric]
-        if not (decimal := decimal or decimal_mark(numeric, layout.delimiter)):
-            raise DataError(
-                f"{block.place(0)}: numbers such as 1.500 or 1,500 can be read in two ways; "
-                "pass --decimal . or --decimal , to say which is the decimal mark"
-            )
-        values = []
-        for column, field, position in zip(columns, fields, layout.positions, strict=True):
-            if position is None:
-                values.append(pa.nulls(len(cells), pa.float64()))
+class CsvTable(Table):
+    def __init__(self, stream: Stream, data: DataFile, fields: Sequence[Field]) -> None:
+        head = stream.head.decode(errors="replace")
+        blocks = _text_blocks(stream)
+        top = next(blocks)
+        self._layout = layout = find_layout(head, fields, data, stream.name)
+        super().__init__(data, layout.header, layout.n_columns, f"{stream.name}, line {layout.first_line}")
+        while top.first + _count_lines(top.text) <= layout.n_skipped:
+            top = replace(top, text=top.text + next(blocks).text)
+        above = [line[0] for line in islice(LINE.finditer(top.text), layout.n_skipped)]
+        self.header_text = "".join(above[layout.first_line - 1 :])
+        self._lines = chain([top.after(sum(map(len, above)))], blocks)
+
+    def _blocks(self, fields: Sequence[Field], positions: Sequence[int | None]) -> Iterator[TableBlock]:
+        layout, decimal = self._layout, self.data.decimal
+        for lines in _without_empty_tail(_whole_records(self._lines, layout), layout, self.data.note):
+            cells = _split(lines, layout, positions)
+            if not len(cells):
                 continue
-            try:
-                values.append(read_cells(column, field, decimal, layout.is_padded))
-            except CellError as error:
-                row, problem = error.args
-                name = position + 1 if field.name is None else repr(field.name)
-                raise DataError(f"{block.place(row)}, column {name}: {problem}") from None
-        yield replace(block, table=pa.table(values, names=names_of(fields)))
+            place = partial(_place_of_row, lines, layout)
+            columns = [None if position is None else cells[str(position)] for position in positions]
+            numeric = [column for column, field in zip(columns, fields, strict=True) if field.is_numeric]
+            if (decimal := decimal or decimal_mark(numeric, layout.delimiter)) is None:
+                raise DataError(
+                    f"{place(0)}: numbers such as 1.500 or 1,500 can be read in two ways; "
+                    "pass --decimal . or --decimal , to say which is the decimal mark"
+                )
+            values = []
+            for column, field, position in zip(columns, fields, positions, strict=True):
+                if position is None:
+                    values.append(pa.nulls(len(cells), pa.float64()))
+                    continue
+                try:
+                    values.append(read_cells(column, field, decimal or ".", layout.is_padded))
+                except CellError as error:
+                    row, problem = error.args
+                    name = position + 1 if field.name is None else repr(field.name)
+                    raise DataError(f"{place(row)}, column {name}: {problem}") from None
+            yield TableBlock(pa.table(values, names=names_of(fields)), place, partial(_texts, lines, layout))
 
 
-def text_blocks(path: FilePath) -> Iterator[Lines]:
+def _text_blocks(stream: Stream) -> Iterator[Lines]:
     """A UTF-8 file in blocks of whole lines. There is at least one."""
-    name, first = name_of(path), 1
-    for block in line_blocks(path):
+    name, first = stream.name, 1
+    for block in stream.blocks():
         try:
             text = str(block, "utf-8")
         except UnicodeDecodeError as error:
@@ -86,13 +92,13 @@ def text_blocks(path: FilePath) -> Iterator[Lines]:
         yield Lines(name, first, text)
         first += _count_lines(text)
     if first == 1:
-        raise DataError(f"{name} is empty")
+        raise DataError(f"{name} is empty, so it has no rows")
 
 
 def _whole_records(blocks: Iterator[Lines], layout: Layout) -> Iterator[Lines]:
     """Joins blocks that part a quoted cell. Refuses a stray quote, which would swallow the lines below it."""
     inside = rf"[^{re.escape(layout.delimiter)}\r\n]"
-    sound = re.compile(rf'(?:[^"]++|(?<={inside})"|{QUOTED}(?!{inside}))*+')
+    sound = re.compile(rf'(?:[^"]+|(?<={inside})"|{QUOTED}(?!{inside}))*')
     held, stray = None, 0
     for block in blocks:
         lines = replace(held, text=held.text + block.text) if held else block
@@ -120,7 +126,8 @@ def _without_empty_tail(
 ) -> Iterator[Lines]:
     """Spreadsheets leave lines of empty cells below a table. Above a row, such a line is ambiguous."""
     delimiter = layout.delimiter
-    empty = re.compile(rf'(?:"")?(?: *+{re.escape(delimiter)}(?:"")?)++ *+')
+    padding = "" if delimiter == " " else " *"
+    empty = re.compile(rf'(?:"")?(?:{padding}{re.escape(delimiter)}(?:"")?)+{padding}')
     starts = delimiter, f'""{delimiter}', f" {delimiter}"
     first_empty = None
     for lines in blocks:
@@ -140,7 +147,7 @@ def _without_empty_tail(
         note(f"{first_empty}: skipped the lines of empty cells from here to the end")
 
 
-def _split(lines: Lines, layout: Layout) -> Any:
+def _split(lines: Lines, layout: Layout, positions: Sequence[int | None]) -> Any:
     """A table of texts, whose columns are named by their positions."""
     if layout.n_columns == 1 and (blank := re.search(r"(?<![^\n])\r?\n|(?<=\r)\r", lines.text.rstrip())):
         raise DataError(
@@ -156,7 +163,7 @@ def _split(lines: Lines, layout: Layout) -> Any:
         return "error" if row.text.strip(" ") else "skip"
 
     names = [str(position) for position in range(layout.n_columns)]
-    wanted = {names[position]: pa.string() for position in layout.positions if position is not None}
+    wanted = {names[position]: pa.string() for position in positions if position is not None}
     data = lines.text.encode()
     try:
         return pyarrow.csv.read_csv(
@@ -180,12 +187,18 @@ def _split(lines: Lines, layout: Layout) -> Any:
 
 def _records(text: str, layout: Layout) -> Iterator[re.Match[str]]:
     """The text of each row, as PyArrow counts them."""
-    record = rf"(?:(?<![^{re.escape(layout.delimiter)}\r\n]){QUOTED}|[^\r\n])++"
+    record = rf"(?:(?<![^{re.escape(layout.delimiter)}\r\n]){QUOTED}|[^\r\n\"]+|\")+"
     return (match for match in re.finditer(record, text) if match[0].strip(" ") or layout.n_columns == 1)
 
 
-def _row_finder(lines: Lines, layout: Layout) -> Callable[[int], str]:
-    return lambda row: lines.place_at(next(islice(_records(lines.text, layout), row, None)).start())
+def _texts(lines: Lines, layout: Layout) -> list[str]:
+    """Each row with its line end."""
+    records = _records(lines.text, layout)
+    return [row[0] + end[0] for row in records if (end := LINE.match(lines.text, row.end()))]
+
+
+def _place_of_row(lines: Lines, layout: Layout, row: int) -> str:
+    return lines.place_at(next(islice(_records(lines.text, layout), row, None)).start())
 
 
 def _count_lines(text: str) -> int:

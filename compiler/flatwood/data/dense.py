@@ -1,4 +1,4 @@
-"""Joins blocks of rows into one dense array, without ever holding a second copy."""
+"""Makes sparse rows dense, and joins blocks of rows into one array without ever holding a second copy."""
 
 from typing import Any
 
@@ -12,11 +12,28 @@ SMALL_MATRIX_CELLS = 1 << 27
 MAX_CELLS_PER_ENTRY = 100
 
 
+def dense(X: Any, absent: float, out: NDArray[Any] | None = None) -> NDArray[Any]:
+    """A CSR matrix as an array that holds `absent` wherever the matrix stores nothing."""
+    out = np.empty(X.shape) if out is None else out
+    if absent == 0:
+        X.astype(out.dtype, copy=False).toarray(out=out)
+    else:
+        out[:] = absent
+        out[np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)), X.indices] = X.data
+    return out
+
+
+def differs(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.bool_]:
+    """(rows,) whether two sets of answers differ anywhere in a row."""
+    unequal = (first != second) & ~(np.isnan(first) & np.isnan(second))
+    return np.asarray(unequal.reshape(len(unequal), -1).any(axis=1))
+
+
 class DenseRows:
     """Blocks may be sparse or dense, and of any widths. The array is as wide as the widest."""
 
-    def __init__(self, dtype: DTypeLike, name: str) -> None:
-        self._name = name
+    def __init__(self, dtype: DTypeLike, name: str, absent: float = 0.0) -> None:
+        self._name, self._absent = name, absent
         self._cells = np.empty(0, dtype)
         self._shapes: list[tuple[int, int]] = []
         self._n_rows = self._width = self._n_entries = 0
@@ -38,7 +55,7 @@ class DenseRows:
             if isinstance(block, np.ndarray):
                 place[:] = block
             else:
-                block.astype(place.dtype, copy=False).toarray(out=place)
+                dense(block, self._absent, place)
         self._shapes.append(block.shape)
 
     def finish(self) -> NDArray[Any]:
@@ -51,6 +68,6 @@ class DenseRows:
                 break
             start, row = end - n_rows * width, row - n_rows
             X[row : row + n_rows, :width] = self._cells[start:end].reshape(n_rows, width)
-            X[row : row + n_rows, width:] = 0
+            X[row : row + n_rows, width:] = self._absent
             end = start
         return X

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
+from flatwood.data.names import loosely
 from flatwood.errors import DataError
 
 # How many names a message lists.
@@ -37,31 +41,22 @@ class TableBlock:
     """
     table: a PyArrow table with one column for each field, under the field's name if it has one.
     place: says where a row of the table is in the file, such as "data.csv, line 7".
+    records: of a CSV file, gives each row as it is written there.
     """
 
     table: Any
     place: Callable[[int], str]
+    records: Callable[[], list[str]] = list
+
+
+def numbers_of(column: Any) -> NDArray[np.float64]:
+    """A PyArrow column, with NaN for a null."""
+    numbers: NDArray[np.float64] = column.cast("float64", safe=False).to_numpy()
+    return numbers
 
 
 def names_of(fields: Sequence[Field]) -> list[str]:
     return [str(position) if field.name is None else field.name for position, field in enumerate(fields)]
-
-
-def loosely(name: str) -> str:
-    """A column name without what people and libraries change in it: case, padding, and `_` for a space."""
-    return "_".join(name.casefold().split())
-
-
-def find_fields(header: Sequence[str], fields: Sequence[Field], place: str) -> list[int | None]:
-    """The position of each field by its name, or None for an ignored one."""
-    wanted = [field for field in fields if field.kind != "ignored"]
-    positions = iter(find_columns(header, names_of(wanted), place))
-    return [None if field.kind == "ignored" else next(positions) for field in fields]
-
-
-def fields_by_position(positions: Sequence[int], fields: Sequence[Field]) -> list[int | None]:
-    """As `find_fields`, for the columns at these positions."""
-    return [None if field.kind == "ignored" else at for at, field in zip(positions, fields, strict=True)]
 
 
 def find_columns(header: Sequence[str], names: Sequence[str], place: str) -> list[int]:
@@ -86,20 +81,6 @@ def find_columns(header: Sequence[str], names: Sequence[str], place: str) -> lis
         if claimed.setdefault(found[0], name) != name:
             raise DataError(f"{place}: {header[found[0]]!r} could be {claimed[found[0]]!r} or {name!r}")
     return [found[0] for found in matches]
-
-
-def first_columns(
-    n_found: int, n_wanted: int, wider_rows: bool, place: str, note: Callable[[str], None]
-) -> list[int]:
-    """The positions of columns that have no names to be found by."""
-    if n_found < n_wanted or (n_found > n_wanted and not wider_rows):
-        raise DataError(
-            f"{place}: expected {n_wanted} columns, got {n_found}. They are taken by position, "
-            "so the file must hold the model's columns, in order, and no others"
-        )
-    if n_found > n_wanted:
-        note(f"{place}: ignored the last {n_found - n_wanted} of {n_found} columns")
-    return list(range(n_wanted))
 
 
 def listing(names: Sequence[str]) -> str:

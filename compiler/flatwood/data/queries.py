@@ -1,86 +1,112 @@
-"""The grades and queries of an svmlight file: from its lines, or from a file beside it."""
+"""Query ids: as a file spells them, or from the row counts in a file beside it."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.data.streams import FilePath, name_of
-from flatwood.data.svmlight import Block
+from flatwood.data.fields import TableBlock
+from flatwood.data.files import FilePath
+from flatwood.data.names import MISSING, is_total
+from flatwood.data.streams import line_blocks
 from flatwood.errors import DataError
 
-WHOLE_NUMBER = re.compile(rb"-?\d{1,256}(\.0+)?")
+WHOLE_NUMBER = re.compile(rb"[-+]?\d{1,256}(\.0+)?")
+# What a spreadsheet makes of an id of 12 digits or more, and a float of one that it cannot hold.
+ROUNDED_NUMBER = re.compile(rb"\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)")
+COMPRESSED_ENDINGS = (".gz", ".bz2", ".xz")
+# By LightGBM's names for them and XGBoost's.
+QUERY_ENDINGS = (".query", ".group")
+UNUSED_ENDINGS = {
+    ".weight": "weights",
+    ".position": "positions",
+    ".init": "initial scores",
+    ".base_margin": "initial scores",
+}
 
 
-class Labels:
-    """Collects the grades and query ids of an svmlight file's blocks."""
+class Queries:
+    """Collects the query of each row, a block at a time."""
 
-    def __init__(self, path: FilePath) -> None:
-        self._path, self._name = path, name_of(path)
-        self._labels: list[NDArray[np.float64]] = []
-        self._queries: list[bytes] = []
+    def __init__(self) -> None:
+        self._numbers: dict[bytes, int] = {}
+        self._blocks: list[NDArray[np.intp]] = []
+        # Texts that are no queries if all the others are numbers, and where each first stands.
+        self._doubtful: dict[bytes, str] = {}
 
-    def add(self, block: Block) -> None:
-        self._labels.append(block.labels)
-        self._queries += block.queries
-        check_grades(block.labels, lambda row: f"{self._name}, line {block.lines[row]}")
-        has_id = np.fromiter(map(bool, block.queries), bool)
-        if (odd := has_id != bool(self._queries[0])).any():
-            line = block.lines[odd.argmax()]
-            raise DataError(f"{self._name}, line {line}: expected qid: on every line or on none")
+    def add(self, ids: list[bytes], place: Callable[[int], str]) -> None:
+        for query in [query for query in dict.fromkeys(ids) if query not in self._numbers]:
+            self._numbers[query] = len(self._numbers)
+            if query.isdigit():
+                continue
+            if ROUNDED_NUMBER.fullmatch(query):
+                raise DataError(
+                    f"{place(ids.index(query))}: the query {query.decode()} has been rounded, so it may "
+                    "stand for several; save the ids with all their digits"
+                )
+            if (text := query.decode(errors="replace")) in MISSING or is_total(text):
+                self._doubtful[query] = place(ids.index(query))
+        self._blocks.append(np.fromiter(map(self._numbers.__getitem__, ids), np.intp, len(ids)))
 
-    def finish(self) -> tuple[NDArray[np.float64], NDArray[Any]]:
-        """Each row's grade and query."""
-        if not self._labels:
-            raise DataError(f"{self._name} has no rows")
-        y = np.concatenate(self._labels)
-        return y, ids_of(self._queries) if self._queries[0] else _ids_from_side_file(self._path, len(y))
+    def finish(self) -> NDArray[Any]:
+        """(rows,) integers if every id is one that fits 64 bits, else text."""
+        ids = np.array([query.decode("utf-8", "backslashreplace") for query in self._numbers])
+        others = [query for query in self._numbers if query not in self._doubtful]
+        if others and all(map(WHOLE_NUMBER.fullmatch, others)):
+            for query, place in self._doubtful.items():
+                raise DataError(
+                    f"{place}: expected a query's number, as in the other rows, got {query.decode()!r}; "
+                    "remove rows of totals, and rows that have no query"
+                )
+            numbers = [int(plain_id(query)) for query in others]
+            for limits in np.iinfo(np.uint64), np.iinfo(np.int64):
+                if limits.min <= min(numbers) and max(numbers) <= limits.max:
+                    ids = np.array(numbers, limits.dtype)
+        return ids[np.concatenate(self._blocks)]
 
 
-def check_grades(grades: NDArray[np.float64], place: Callable[[int], str]) -> None:
-    if not (usable := np.isfinite(grades)).all():
-        raise DataError(f"{place(int(usable.argmin()))}: expected a grade; drop rows that have none")
+def plain_id(query: bytes) -> bytes:
+    """007, 7.0 and 7 are one query."""
+    return b"%d" % int(query.partition(b".")[0]) if WHOLE_NUMBER.fullmatch(query) else query
 
 
-def side_file_of(path: FilePath) -> Path | None:
-    """The file with the number of rows in each query, by LightGBM's name for it or XGBoost's."""
-    stems = str(path), str(path).removesuffix(".gz").removesuffix(".bz2").removesuffix(".xz")
-    candidates = (Path(stem + ending) for stem in stems for ending in (".query", ".group"))
-    return next(filter(Path.is_file, candidates), None)
+def ids_in(block: TableBlock, column: int) -> list[bytes]:
+    cells = block.table.column(column).to_pylist()
+    ids = [b"" if cell is None or cell != cell else str(cell).strip().encode() for cell in cells]
+    if not all(ids):
+        name = block.table.column_names[column]
+        raise DataError(f"{block.place(ids.index(b''))}: expected a query in {name!r}")
+    return ids
 
 
-def read_query_sizes(side_file: Path) -> Iterable[int]:
-    lines = side_file.read_text("utf-8-sig", "replace").splitlines()
-    for number, line in enumerate(map(str.strip, lines), 1):
-        if line.isdecimal() and len(line) < 19:
+def side_file_of(path: FilePath, endings: tuple[str, ...] = QUERY_ENDINGS) -> Path | None:
+    """The file beside `path` whose name has one of these endings more. Either may be compressed."""
+    whole = Path(path)
+    stems = whole, whole.with_suffix("") if whole.suffix in COMPRESSED_ENDINGS else whole
+    names = (
+        f"{stem}{ending}{last}" for stem in stems for ending in endings for last in ("", *COMPRESSED_ENDINGS)
+    )
+    return next(filter(Path.is_file, map(Path, names)), None)
+
+
+def refuse_unused_side_files(path: FilePath) -> None:
+    """LightGBM and XGBoost would read these, and learn or measure something else."""
+    for ending, contents in UNUSED_ENDINGS.items():
+        if side_file := side_file_of(path, (ending,)):
+            raise DataError(
+                f"{side_file} holds {contents} for the rows of {path}, which flatwood does not use; "
+                "to go on without them, move or rename that file"
+            )
+
+
+def read_query_sizes(side_file: Path) -> Iterator[int]:
+    lines = (line for block in line_blocks(side_file) for line in bytes(block).splitlines())
+    for number, line in enumerate(map(bytes.strip, lines), 1):
+        if line.isdigit() and len(line) < 19:
             yield int(line)
         elif line:
-            raise DataError(f"{side_file}, line {number}: expected a number of rows, got {line[:40]!r}")
-
-
-def ids_of(queries: list[bytes]) -> NDArray[Any]:
-    """Integers if every id is one that fits 64 bits, else text."""
-    distinct = {query: position for position, query in enumerate(dict.fromkeys(queries))}
-    ids = np.array([query.decode("utf-8", "backslashreplace") for query in distinct])
-    if all(map(WHOLE_NUMBER.fullmatch, distinct)):
-        numbers = [int(query.partition(b".")[0]) for query in distinct]
-        for limits in np.iinfo(np.uint64), np.iinfo(np.int64):
-            if limits.min <= min(numbers) and max(numbers) <= limits.max:
-                ids = np.array(numbers, limits.dtype)
-    return ids[np.fromiter(map(distinct.__getitem__, queries), np.intp, len(queries))]
-
-
-def _ids_from_side_file(path: FilePath, n_rows: int) -> NDArray[np.int64]:
-    side_file = side_file_of(path)
-    if side_file is None:
-        raise DataError(
-            f"{name_of(path)} names no queries; put qid:ID after each grade, "
-            "or each query's number of rows in a file of the same name plus .query"
-        )
-    sizes = list(read_query_sizes(side_file))
-    if sum(sizes) != n_rows:
-        raise DataError(f"{side_file} counts {sum(sizes):,} rows, but {name_of(path)} has {n_rows:,}")
-    return np.repeat(np.arange(len(sizes)), sizes)
+            found = line[:40].decode(errors="replace")
+            raise DataError(f"{side_file}, line {number}: expected a number of rows, got {found!r}")

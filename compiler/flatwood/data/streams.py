@@ -6,24 +6,73 @@ import gzip
 import io
 import lzma
 import os
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import Any, TypeAlias
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any, Literal
 
+from flatwood.data.files import FilePath
 from flatwood.errors import DataError
-
-FilePath: TypeAlias = str | os.PathLike[str]
 
 STANDARD_INPUT = "-"
 BLOCK_BYTES = 1 << 20
+HEAD_BYTES = 1 << 16
 MAX_LINE_BYTES = 1 << 26
 DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[Any], Any]] = {
     (b"\x1f\x8b",): gzip.open,
     (b"\xfd7zXZ\0",): lzma.open,
     tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)): bz2.open,
 }
+PARQUET_SIGNATURE = b"PAR1"
+# A comment, a blank line or a number alone could stand in either kind of text.
+UNTELLING_LINE = re.compile(rb"\s*(?:#.*|[-+.\de]+\s*)?")
+SVMLIGHT_LINE = re.compile(rb"\s*(?:(?:[^\s,;]+\s+)?qid:\S|(?:[-+.\deE]+\s+)?\d+:[-+.\w]+(?:\s|#|$))")
+
+
+class Stream:
+    """A file or a pipe whose first lines can be looked at before it is read."""
+
+    def __init__(self, path: FilePath) -> None:
+        self.path, self.name = path, name_of(path)
+        self._ahead: list[memoryview] = []
+        self._blocks = line_blocks(path)
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first lines, whole, up to about HEAD_BYTES."""
+        size = 0
+        while size < HEAD_BYTES and (block := next(self._blocks, None)) is not None:
+            self._ahead.append(memoryview(bytes(block)))
+            size += len(block)
+        text = b"".join(self._ahead)
+        return text[: text.find(b"\n", HEAD_BYTES) + 1 or None]
+
+    @cached_property
+    def format(self) -> Literal["csv", "parquet", "svmlight"]:
+        """What the file holds, whatever its name."""
+        if is_file(self.path):
+            with Path(self.path).open("rb") as file:
+                if file.read(len(PARQUET_SIGNATURE)) == PARQUET_SIGNATURE:
+                    return "parquet"
+        if self.head.startswith(PARQUET_SIGNATURE):
+            raise DataError(f"{self.name}: Parquet cannot be read from a pipe or unpacked; name a plain file")
+        telling = (line for line in self.head.splitlines() if not UNTELLING_LINE.fullmatch(line))
+        return "svmlight" if SVMLIGHT_LINE.match(next(telling, b"")) else "csv"
+
+    def blocks(self) -> Iterator[memoryview]:
+        """As `line_blocks`, from the start. A stream is read once."""
+        ahead, self._ahead = self._ahead, []
+        return chain(ahead, self._blocks)
+
+
+def is_file(path: FilePath) -> bool:
+    """Whether it can be read more than once."""
+    return os.fspath(path) != STANDARD_INPUT and Path(path).is_file()
 
 
 def name_of(path: FilePath) -> str:
@@ -70,6 +119,8 @@ def _open(path: FilePath, stack: ExitStack) -> io.BufferedIOBase:
     if not hasattr(stream, "peek"):
         stream = io.BufferedReader(stream)
     head = stream.peek(10)
+    if head.startswith(b"PK\3\4"):
+        raise DataError(f"{name_of(path)} is a workbook or a zip archive; save or unpack the table as CSV")
     for signatures, decompress in DECOMPRESSORS.items():
         if head.startswith(signatures):
             stream = stack.enter_context(decompress(stream))

@@ -6,8 +6,9 @@ writer). A guess from the lowest number in a file would shift every column of a 
 to lack feature 0. So the numbering is stated, or proved by a model's width, or the file is refused.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -16,7 +17,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from flatwood.data._svmlight import LineError, parse
-from flatwood.data.streams import FilePath, line_blocks, name_of
+from flatwood.data.files import FilePath
+from flatwood.data.streams import Stream
 from flatwood.errors import DataError, UsageError
 
 # How many blocks are held back while the numbering is in doubt.
@@ -36,6 +38,7 @@ class Block:
     queries: each row's id as written, or b"" where a line has none.
     lines: (rows,) line numbers, from 1.
     first_feature: the file's number for column 0.
+    records: gives each row's line as it is written, until the next block is read.
     """
 
     X: Any
@@ -43,6 +46,11 @@ class Block:
     queries: list[bytes]
     lines: NDArray[np.int64]
     first_feature: int = 0
+    file_name: str = ""
+    records: Callable[[], list[bytes]] = list
+
+    def place(self, row: int) -> str:
+        return f"{self.file_name}, line {self.lines[row]}"
 
     def line_of(self, entry: int) -> int:
         """The line that holds `X.data[entry]`."""
@@ -50,7 +58,7 @@ class Block:
 
 
 def read_blocks(
-    path: FilePath,
+    path: FilePath | Stream,
     n_features: int | None = None,
     first_feature: int | None = None,
     *,
@@ -66,8 +74,8 @@ def read_blocks(
     """
     if first_feature not in (None, 0, 1):
         raise UsageError(f"the first feature is number 0 or 1, not {first_feature!r}")
-    name = name_of(path)
-    blocks = _parse_blocks(path, min(max_feature, MAX_FEATURES))
+    stream = path if isinstance(path, Stream) else Stream(path)
+    name, blocks = stream.name, _parse_blocks(stream, min(max_feature, MAX_FEATURES))
     if first_feature is None and n_features is not None:
         first_feature, blocks = _prove_numbering(blocks, n_features, name)
     first = 1 if first_feature is None else first_feature
@@ -91,10 +99,10 @@ def read_blocks(
         yield replace(block, X=X[:, :width] if needed > width else X, first_feature=first)
 
 
-def _parse_blocks(path: FilePath, max_feature: int) -> Iterator[Block]:
+def _parse_blocks(stream: Stream, max_feature: int) -> Iterator[Block]:
     """Blocks with at least one row, in which feature k is column k."""
-    name, first_line = name_of(path), 1
-    for text in line_blocks(path):
+    name, first_line = stream.name, 1
+    for text in stream.blocks():
         try:
             entries, labels, queries, lines, n_lines = parse(text, max_feature)
         except LineError as error:
@@ -102,11 +110,16 @@ def _parse_blocks(path: FilePath, max_feature: int) -> Iterator[Block]:
             raise DataError(f"{name}, line {first_line + line}: {problem}") from None
         if len(labels):
             X = csr_matrix(entries, shape=(len(labels), int(entries[1].max(initial=0)) + 1))
-            block = Block(X, labels, queries, lines + first_line)
+            block = Block(X, labels, queries, lines + first_line, 0, name, partial(_lines_at, text, lines))
             if not X.has_canonical_format:
                 _sort_features(block, name)
             yield block
         first_line += n_lines
+
+
+def _lines_at(text: memoryview, numbers: NDArray[np.int64]) -> list[bytes]:
+    lines = bytes(text).splitlines(keepends=True)
+    return [lines[number] for number in numbers.tolist()]
 
 
 def _sort_features(block: Block, name: str) -> None:

@@ -1,139 +1,108 @@
-"""CSV, TSV and Parquet files, in blocks of rows and bounded memory."""
+"""The one reader of tables: CSV, TSV and Parquet files, in blocks of rows and bounded memory."""
 
-import os
-import re
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
-from pathlib import Path
-from typing import Any, Literal, TypeAlias
 
-from flatwood.data.fields import (
-    Field,
-    TableBlock,
-    fields_by_position,
-    find_columns,
-    find_fields,
-    first_columns,
-    names_of,
-)
-from flatwood.data.streams import STANDARD_INPUT, FilePath, line_blocks, name_of
+from flatwood.data.fields import Field, TableBlock, find_columns, listing, names_of
+from flatwood.data.files import DataFile
+from flatwood.data.names import LABEL_NAMES, QUERY_NAMES, is_index, loosely, names_an_id
+from flatwood.data.streams import Stream, name_of
 from flatwood.errors import DataError, UsageError
 
-Format: TypeAlias = Literal["csv", "parquet", "svmlight"]
 
-HEAD_BYTES = 1 << 16
-PARQUET_BLOCK_CELLS = 1 << 20
-SVMLIGHT_LINE = re.compile(
-    rb"\A(?:\s*#.*|\s*[-+.\de]+[ \t]*\r?$)*+\s*(?:[-+.\deE]+[ \t]+)?(?:qid:\S|\d+:[-+.\w]+\s)", re.M
-)
-
-
-def format_of(path: FilePath) -> Format:
-    """What a file holds, by its first bytes. A named pipe, whose bytes cannot be put back, counts as CSV."""
-    if os.fspath(path) == STANDARD_INPUT:
-        head = sys.stdin.buffer.peek(HEAD_BYTES) if hasattr(sys.stdin.buffer, "peek") else b""
-    elif Path(path).is_fifo():
-        return "csv"
-    else:
-        with Path(path).open("rb") as file:
-            head = file.read(4)
-        if head != b"PAR1":
-            head = next((bytes(block[:HEAD_BYTES]) for block in line_blocks(path)), b"")
-    if head.startswith(b"PAR1"):
-        return "parquet"
-    return "svmlight" if SVMLIGHT_LINE.match(head) else "csv"
-
-
-def read_table(
-    path: FilePath,
-    fields: Sequence[Field],
-    *,
-    header: bool | None = None,
-    decimal: str | None = None,
-    wider_rows: bool = False,
-    note: Callable[[str], None] = lambda text: None,
-) -> Iterator[TableBlock]:
-    """Read the given columns, by name if they have names. A CSV file may be compressed, or "-".
-
-    header, decimal: whether a CSV file has a header, and its decimal mark. None leaves it to the file,
-        which is refused if it can be read in two ways.
-    wider_rows: columns that have no names may be followed by others.
-    note: is told what was assumed about the file.
-    """
-    _require_pyarrow(path)
-    if decimal not in (None, ".", ","):
-        raise UsageError(f"the decimal mark is '.' or ',', not {decimal!r}")
-    if format_of(path) == "parquet":
-        return _read_parquet(path, fields, wider_rows, note)
-    from flatwood.data.csv_rows import read_csv
-
-    return read_csv(path, fields, header, decimal, wider_rows, note)
-
-
-def column_names(path: FilePath) -> list[str]:
-    """The names in a file's header, which in a CSV file must be the first line."""
-    _require_pyarrow(path)
-    if format_of(path) == "parquet":
-        return _data_columns(_open_parquet(path))
-    from flatwood.data.csv_header import first_record
-    from flatwood.data.csv_rows import text_blocks
-
-    return first_record(next(text_blocks(path)).text, name_of(path)).cells
-
-
-def _require_pyarrow(path: FilePath) -> None:
+def open_table(stream: Stream, data: DataFile, fields: Sequence[Field] = ()) -> "Table":
+    """fields: the columns of the model that the table is for, if any. They help to tell the header."""
     if not find_spec("pyarrow"):
-        raise DataError(f"reading {name_of(path)} needs PyArrow; run: pip install 'flatwood[tables]'")
+        raise DataError(f"reading {stream.name} needs PyArrow; run: pip install 'flatwood[tables]'")
+    if stream.format == "parquet":
+        from flatwood.data.parquet import ParquetTable
+
+        return ParquetTable(data)
+    from flatwood.data.csv_rows import CsvTable
+
+    return CsvTable(stream, data, fields)
 
 
-def _open_parquet(path: FilePath) -> Any:
-    import pyarrow as pa
-    import pyarrow.parquet
+class Table(ABC):
+    """A file whose header has been read. Its rows can be read once.
 
-    if os.fspath(path) == STANDARD_INPUT:
-        raise DataError("Parquet cannot be read from standard input; name the file")
-    try:
-        return pyarrow.parquet.ParquetFile(pa.OSFile(os.fspath(path)), buffer_size=1 << 16, pre_buffer=False)
-    except (pa.ArrowException, OSError) as error:
-        raise DataError(f"{name_of(path)} is damaged or cut short: {error}") from None
+    names: of its columns. Without a header, they are their numbers from 1.
+    index: the positions of the columns in which pandas has saved its index.
+    place: where the table starts, for messages.
+    header_text: a CSV file's header as it is written there, with its line end.
+    """
 
+    header_text = ""
 
-def _data_columns(file: Any) -> list[str]:
-    """The columns of a Parquet file, without the index that pandas stores beside them."""
-    index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-    return [name for name in file.schema_arrow.names if name not in index]
+    def __init__(self, data: DataFile, header: list[str] | None, n_columns: int, place: str) -> None:
+        self.data, self.place, self.has_header = data, place, header is not None
+        self.names = header or [str(position + 1) for position in range(n_columns)]
+        self.index = {position for position, name in enumerate(self.names) if is_index(name)}
 
+    def position_of(self, column: str) -> int:
+        """Of the column that a user gives by name, or else by number."""
+        if column.isdecimal() and column not in map(str.strip, self.names):
+            return self.position_of_number(column)
+        return find_columns(self.names, [column], self.place)[0]
 
-def _read_parquet(
-    path: FilePath, fields: Sequence[Field], wider_rows: bool, note: Callable[[str], None]
-) -> Iterator[TableBlock]:
-    import pyarrow as pa
+    def position_of_number(self, number: str) -> int:
+        if not 0 < int(number) <= len(self.names):
+            raise UsageError(f"{self.place}: expected a column from 1 to {len(self.names):,}, got {number}")
+        return int(number) - 1
 
-    file, name = _open_parquet(path), name_of(path)
-    if fields[0].name is None:
-        stored = _data_columns(file)
-        positions = fields_by_position(
-            first_columns(len(stored), len(fields), wider_rows, name, note), fields
-        )
-        find_columns(stored, stored[: len(fields)], name)  # PyArrow picks columns by name, so none may repeat
-        note(f"{name}: the model has no column names, so columns are taken by position")
-    else:
-        stored = file.schema_arrow.names
-        positions = find_fields(stored, fields, name)
-    wanted, n_rows = [stored[position] for position in positions if position is not None], 0
-    try:
-        for batch in file.iter_batches(max(PARQUET_BLOCK_CELLS // len(fields), 64), columns=wanted):
-            columns = [
-                pa.nulls(len(batch), pa.float64()) if at is None else batch[stored[at]] for at in positions
-            ]
-            table = pa.table(columns, names=names_of(fields))
-            yield TableBlock(table, partial(_place_of_row, name, n_rows))
-            n_rows += len(batch)
-    except (pa.ArrowException, OSError) as error:
-        raise DataError(f"{name} is damaged below row {n_rows:,}: {error}") from None
+    def locate(self, fields: Sequence[Field], wider_rows: bool = False) -> list[int | None]:
+        """The position of each of a model's columns, or None for one that it ignores.
 
+        wider_rows: columns that are taken by position may be followed by others.
+        """
+        wanted = [field for field in fields if field.kind != "ignored"]
+        if fields[0].name is None or not self.has_header:
+            positions = self._in_order(len(fields), wider_rows)
+            if self.has_header or fields[0].name is not None:
+                reason = "the model has no column names" if self.has_header else "there is no header"
+                self.data.note(f"{name_of(self.data.path)}: {reason}, so columns are taken by position")
+            pairs = zip(fields, positions, strict=True)
+            return [None if field.kind == "ignored" else position for field, position in pairs]
+        found = find_columns(self.names, names_of(wanted), self.place)
+        if self.data.label is not None and self.position_of(self.data.label) in found:
+            raise UsageError(f"{self.data.label!r} is one of the model's features, so it cannot be the label")
+        in_order = iter(found)
+        return [None if field.kind == "ignored" else next(in_order) for field in fields]
 
-def _place_of_row(file_name: str, n_rows_above: int, row: int) -> str:
-    return f"{file_name}, row {n_rows_above + row + 1}"
+    def read(self, fields: Sequence[Field], positions: Sequence[int | None]) -> Iterator[TableBlock]:
+        """Blocks with a column for each field, and at least one row. Refuses a row of totals."""
+        from flatwood.data.totals import refuse_totals
+
+        # A row's caption stands in the first column or the index, which a model seldom reads.
+        captions = sorted({0, *self.index})
+        watched = [*fields, *(Field(None, "verbatim") for _ in captions)]
+        for block in refuse_totals(self._blocks(watched, [*positions, *captions]), watched):
+            yield replace(block, table=block.table.select(range(len(fields))))
+
+    @abstractmethod
+    def _blocks(self, fields: Sequence[Field], positions: Sequence[int | None]) -> Iterator[TableBlock]:
+        """A position of None gives a column of nulls."""
+
+    def _in_order(self, count: int, wider_rows: bool) -> list[int]:
+        """The positions of columns that have no names to be found by."""
+        aside = set(map(self.position_of, self.data.set_aside))
+        left = [position for position in range(len(self.names)) if position not in aside]
+        # An index is never a feature, but a later column whose name is blank may be.
+        blank = {at for at in left[1:] if not self.names[at]} if len(left) == count else set()
+        left = [position for position in left if position not in self.index - blank]
+        if len(left) > count:
+            left = [at for at in left if loosely(self.names[at]) not in LABEL_NAMES + QUERY_NAMES]
+        names = [self.names[position] for position in left]
+        # Surplus columns are dropped from the end, so an id in front would shift all the others.
+        may_drop = wider_rows and not any(map(names_an_id, names[:count]))
+        if len(left) < count or (len(left) > count and not may_drop):
+            raise DataError(
+                f"{self.place}: expected {count} columns, got {len(left)}"
+                f"{f' ({listing(names)})' if self.has_header else ''}. The model takes {count} columns by "
+                "position, so the file must hold them in order; leave out any others with --ignore"
+            )
+        if len(left) > count:
+            self.data.note(f"{self.place}: ignored the last {len(left) - count} of {len(left)} columns")
+        return left[:count]

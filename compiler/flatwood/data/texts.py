@@ -3,42 +3,47 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
 from flatwood.data.fields import Field, listing
-from flatwood.data.streams import FilePath, line_blocks, name_of
-from flatwood.data.tables import column_names, format_of, read_table
+from flatwood.data.files import DataFile, FilePath
+from flatwood.data.streams import Stream
+from flatwood.data.tables import open_table
 from flatwood.errors import DataError, UsageError
 
 # Some texts, and where each of them is in the file.
 TextBlock: TypeAlias = tuple[list[str], Callable[[int], str]]
 
 TABLE_NAME = re.compile(r"\.(csv|tsv)(\.(gz|bz2|xz))?\Z", re.IGNORECASE)
-MAX_COLUMN_NUMBER = 100_000
 
 
-def read_texts(
-    path: FilePath, column: str | None, header: bool | None, note: Callable[[str], None]
-) -> Iterator[TextBlock]:
-    """column: its name in the table's header, or its number from 1. An empty cell is an empty text."""
-    if column is not None:
-        return _read_column(path, column, header, note)
-    if TABLE_NAME.search(os.fspath(path)) or format_of(path) == "parquet":
+def read_texts(stream: Stream, data: DataFile) -> Iterator[TextBlock]:
+    """An empty cell of a CSV file is an empty text."""
+    if data.column is not None:
+        return _read_column(stream, data, data.column)
+    if is_named_as_table(data.path) or stream.format == "parquet":
+        names = open_table(stream, replace(data, header=True)).names
         raise UsageError(
-            f"{name_of(path)} is a table that starts with {listing(column_names(path))}; "
+            f"{stream.name} is a table that starts with {listing(names)}; "
             "say which column holds the texts, with --column NAME or --column NUMBER"
         )
-    return _read_lines(path, bool(header), note)
+    return _read_lines(stream, bool(data.header), data.note)
 
 
-def _read_lines(path: FilePath, has_header: bool, note: Callable[[str], None]) -> Iterator[TextBlock]:
+def is_named_as_table(path: FilePath) -> bool:
+    """Any table is also lines of text, so where either would do, the name decides."""
+    return bool(TABLE_NAME.search(os.fspath(path)))
+
+
+def _read_lines(stream: Stream, has_header: bool, note: Callable[[str], None]) -> Iterator[TextBlock]:
     first_line, n_blank = 1, 0
-    for block in line_blocks(path):
+    for block in stream.blocks():
         lines = bytes(block).splitlines()
         if has_header and first_line == 1:
             lines, first_line = lines[1:], 2
-        place, texts = partial(_place_of_line, name_of(path), first_line), []
+        place, texts = partial(_place_of_line, stream.name, first_line), []
         for line in lines:
             try:
                 texts.append(line.decode())
@@ -49,23 +54,25 @@ def _read_lines(path: FilePath, has_header: bool, note: Callable[[str], None]) -
         if texts:
             yield texts, place
     if n_blank:
-        note(f"{name_of(path)}: {n_blank:,} of its lines are blank; each gets the answer for an empty text")
+        note(f"{stream.name}: {n_blank:,} of its lines are blank; each gets the answer for an empty text")
 
 
-def _read_column(
-    path: FilePath, column: str, header: bool | None, note: Callable[[str], None]
-) -> Iterator[TextBlock]:
-    fields = [Field(column, "verbatim")]
+def _read_column(stream: Stream, data: DataFile, column: str) -> Iterator[TextBlock]:
+    is_csv = stream.format != "parquet"
     if column.isdecimal():
-        if not 0 < int(column) <= MAX_COLUMN_NUMBER:
-            raise UsageError(f"expected a column number from 1 to {MAX_COLUMN_NUMBER:,}, got {column}")
-        if header is None and format_of(path) != "parquet":
+        if data.header is None and is_csv:
             raise UsageError("any text could be a header; with a column number, pass --header or --no-header")
-        fields = [Field(None, "ignored")] * (int(column) - 1) + [Field(None, "verbatim")]
-    for block in read_table(path, fields, header=header, decimal=".", wider_rows=True, note=note):
-        texts = ["" if text is None else text for text in block.table.column(len(fields) - 1).to_pylist()]
-        if texts and not all(isinstance(text, str) for text in texts):
-            raise DataError(f"{name_of(path)}: column {column} does not hold texts; choose another")
+        table = open_table(stream, data)
+        position = table.position_of_number(column)
+    else:
+        table = open_table(stream, data, [Field(column, "verbatim")])
+        position = table.position_of(column)
+    for block in table.read([Field(column, "verbatim")], [position]):
+        texts = ["" if text is None and is_csv else text for text in block.table.column(0).to_pylist()]
+        if None in texts:
+            raise DataError(f"{block.place(texts.index(None))}: expected a text, got a null; fill it in")
+        if not all(isinstance(text, str) for text in texts):
+            raise DataError(f"{stream.name}: column {column} does not hold texts; choose another")
         yield texts, block.place
 
 

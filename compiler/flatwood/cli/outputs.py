@@ -1,24 +1,11 @@
-"""What the commands that read judged rows share."""
+"""How `train`, `evaluate` and `shrink` write their files."""
 
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from flatwood.errors import UsageError
-
-LabelOption = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="In a table, the grades. Default: label, grade, ...")
-]
-QueryOption = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="In a table, the queries. Default: qid, query, ...")
-]
-IgnoreOption = Annotated[
-    list[str] | None, typer.Option(metavar="COLUMN", help="In a table, not a feature. May be repeated.")
-]
 
 
 def check_output(output: Path, inputs: Iterable[Path | None]) -> None:

@@ -1,0 +1,156 @@
+"""The labels and queries of a file's rows: from a table's columns, or from the start of svmlight lines."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flatwood.data.fields import Field, TableBlock, listing
+from flatwood.data.files import DataFile
+from flatwood.data.queries import Queries, ids_in, read_query_sizes, refuse_unused_side_files, side_file_of
+from flatwood.data.roles import Roles, find_roles
+from flatwood.data.streams import Stream, name_of
+from flatwood.data.svmlight import Block, read_blocks
+from flatwood.data.tables import Table, open_table
+from flatwood.errors import DataError
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """
+    y: (rows,) float64, or for a classifier, positions among its classes.
+    qid: (rows,) integers or text; None if the file has no queries.
+    data: the file, with its label and query named, so that a model's reader sets them aside.
+    header, others: of a table with a header, all its names, and those that are left for features.
+    """
+
+    y: NDArray[Any]
+    qid: NDArray[Any] | None
+    data: DataFile
+    header: list[str] | None = None
+    others: list[str] | None = None
+
+
+def read_labels(
+    data: DataFile,
+    fields: Sequence[Field] = (),
+    wider_rows: bool = False,
+    classes: NDArray[Any] | None = None,
+    needs_query: bool = True,
+) -> Labels:
+    """fields, wider_rows, classes: of the model that the file is for, if it is known. A table must fit it."""
+    stream, reader = Stream(data.path), LabelReader(data, classes, needs_query)
+    if stream.format == "svmlight":
+        for block in read_blocks(stream, first_feature=0):
+            reader.add_lines(block)
+        return Labels(*reader.finish(), data)
+    table = open_table(stream, data, fields)
+    inputs = [field.name for field in fields if field.name is not None and field.kind != "ignored"]
+    roles = find_roles(table, inputs, needs_query)
+    if fields:
+        table.locate(fields, wider_rows)
+    for _ in reader.read_table(table, roles):
+        pass
+    if not table.has_header:
+        return Labels(*reader.finish(), table.data)
+    return Labels(*reader.finish(), table.data, table.names, [table.names[at] for at in roles.others])
+
+
+class LabelReader:
+    """Collects the labels and queries of one file. A classifier's rows have no queries."""
+
+    def __init__(self, data: DataFile, classes: NDArray[Any] | None = None, needs_query: bool = True) -> None:
+        refuse_unused_side_files(data.path)
+        self._data, self._classes, self._needs_query = data, classes, needs_query
+        self._labels: list[NDArray[Any]] = []
+        self._queries = Queries()
+        self._has_ids: bool | None = None
+
+    def add_lines(self, block: Block) -> None:
+        if self._has_ids is None:
+            self._data.refuse_columns()
+            self._has_ids = bool(block.queries[0])
+        self._add_labels(block.labels, block.place)
+        if (odd := np.fromiter(map(bool, block.queries), bool) != self._has_ids).any():
+            raise DataError(f"{block.place(int(odd.argmax()))}: expected qid: on every line or on none")
+        if self._has_ids:
+            self._queries.add(block.queries, block.place)
+
+    def read_table(
+        self, table: Table, roles: Roles, fields: Sequence[Field] = (), positions: Sequence[int | None] = ()
+    ) -> Iterator[TableBlock]:
+        """Yields the table's blocks, which start with these further columns."""
+        is_numeric = self._classes is None or self._classes.dtype.kind in "iuf"
+        own = {roles.label: Field(table.names[roles.label], "number" if is_numeric else "verbatim")}
+        self._has_ids = roles.query is not None and self._classes is None
+        if roles.query is not None:
+            own[roles.query] = Field(table.names[roles.query], "verbatim")
+        for block in table.read([*fields, *own.values()], [*positions, *own]):
+            self._add_labels(np.asarray(block.table.column(len(fields))), block.place)
+            if self._has_ids:
+                self._queries.add(ids_in(block, len(fields) + 1), block.place)
+            yield block
+
+    def finish(self) -> tuple[NDArray[Any], NDArray[Any] | None]:
+        """Each row's label and query."""
+        name = name_of(self._data.path)
+        if not self._labels:
+            raise DataError(f"{name} has no rows")
+        y = np.concatenate(self._labels)
+        if self._classes is not None:
+            return y, None
+        if self._has_ids:
+            return y, self._queries.finish()
+        if side_file := side_file_of(self._data.path):
+            sizes = list(read_query_sizes(side_file))
+            if sum(sizes) != len(y):
+                raise DataError(f"{side_file} counts {sum(sizes):,} rows, but {name} has {len(y):,}")
+            return y, np.repeat(np.arange(len(sizes)), sizes)
+        if self._needs_query:
+            raise DataError(
+                f"{name} names no queries; put qid:ID after each grade, "
+                "or each query's number of rows in a file of the same name plus .query"
+            )
+        return y, None
+
+    def _add_labels(self, cells: NDArray[Any], place: Callable[[int], str]) -> None:
+        labels: NDArray[Any]
+        if self._classes is None:
+            labels = cells.astype(np.float64) if cells.dtype.kind in "iufb" else _numbers(cells)
+            usable, wanted = np.isfinite(labels), "a grade" if self._needs_query else "a number"
+        else:
+            labels = _positions_among(self._classes, cells)
+            usable, wanted = labels >= 0, f"a class, {listing(list(map(str, self._classes)))},"
+        if not usable.all():
+            cell = cells.tolist()[row := int(usable.argmin())]
+            found = "none; drop rows that have none" if cell is None or cell != cell else f"{cell!r:.60}"
+            raise DataError(f"{place(row)}: expected {wanted} as the label, got {found}")
+        self._labels.append(labels)
+
+
+def _numbers(cells: NDArray[Any]) -> NDArray[np.float64]:
+    """Parquet may hold anything, such as decimals or texts. What is no number becomes NaN."""
+    numbers = np.full(len(cells), np.nan)
+    for row, cell in enumerate(cells.tolist()):
+        with suppress(TypeError, ValueError):
+            numbers[row] = float(cell)
+    return numbers
+
+
+def _positions_among(classes: NDArray[Any], cells: NDArray[Any]) -> NDArray[np.intp]:
+    """By a class's value, or by its text. -1 for any other cell."""
+    by_value = {value: position for position, value in enumerate(classes.tolist())}
+    by_text = {str(value).strip(): position for value, position in by_value.items()}
+    if classes.dtype == bool:
+        for value, position in by_value.items():
+            by_text |= dict.fromkeys([str(value).lower(), str(value).upper(), f"{value:d}"], position)
+
+    def find(cell: Any) -> int:
+        if isinstance(cell, Hashable) and cell in by_value:
+            return by_value[cell]
+        return -1 if cell is None else by_text.get(str(cell).strip(), -1)
+
+    return np.fromiter(map(find, cells.tolist()), np.intp, len(cells))

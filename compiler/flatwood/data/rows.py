@@ -1,0 +1,207 @@
+"""A data file as one model's rows. Every command that scores a file reads it here."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flatwood.data.dense import dense, differs
+from flatwood.data.fields import Field
+from flatwood.data.files import DataFile
+from flatwood.data.streams import Stream
+from flatwood.data.tables import open_table
+from flatwood.data.texts import read_texts
+from flatwood.errors import DataError, FlatwoodError, UsageError
+from flatwood_runtime.description import Description, read_values
+
+# Sparse rows are made dense in blocks of this many cells.
+DENSE_BLOCK_CELLS = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """X: a PyArrow table, a CSR matrix or an array. place: says where one of its rows is in the file."""
+
+    X: Any
+    place: Callable[[int], str]
+
+    def in_parts(self, size: int) -> Iterator["Rows"]:
+        for start in range(0, self.X.shape[0], size):
+            yield Rows(self.X[start : start + size], partial(_shifted, self.place, start))
+
+    @contextmanager
+    def located_errors(self) -> Iterator[None]:
+        """Restates the predictor's "row 7, column 3 ('age'): ..." with the row's place in the file."""
+        try:
+            yield
+        except FlatwoodError:
+            raise
+        except ValueError as error:
+            found = re.match(r"row (\d+), column (\d+)(?: \((.*?)\))?: (.*)", str(error), re.DOTALL)
+            if not found:
+                raise DataError(f"{self.place(0)} or below: {error}") from None
+            row, column, name, problem = found.groups()
+            raise DataError(f"{self.place(int(row))}, column {name or int(column) + 1}: {problem}") from None
+
+
+class RowReader:
+    """Reads files for a loaded predictor.
+
+    names: the model's column names. For a model that has none, a caller may set those of a table.
+    encodings, categories: for each category column, its kind in `ir.Categories` and its known values.
+    absent: what the predictor takes an entry that a sparse matrix does not store for.
+    """
+
+    def __init__(self, predictor: Any, description: Description) -> None:
+        self.predictor, self._schema = predictor, description["input"]
+        self.names: list[str] | None = self._schema["names"]
+        self.takes_text = "text" in self._schema
+        self.refuses_dense = "refuses_dense" in self._schema
+        self.absent = np.nan if self._schema["absent"] == "missing" else 0.0
+        runs = self._schema["columns"]
+        stored = {run["column"]: run["categories"] for run in runs if "categories" in run}
+        self.encodings: dict[int, str] = {column: entry["kind"] for column, entry in stored.items()}
+        self.categories = {column: read_values(entry["values"]) for column, entry in stored.items()}
+        self._ignored = {run["column"] + i for run in runs if "ignored" in run for i in range(run["count"])}
+        self._imputed = {run["column"] for run in runs if run["missing"] == "accepted"}.intersection(stored)
+        # scikit-learn tells None from NaN, and a missing value was NaN to it unless it learned None.
+        self._learned_none = {
+            column
+            for column, entry in stored.items()
+            if entry["none"] != "missing"
+            and (isinstance(entry["none"], float) if entry["kind"] == "hashed" else None in entry["values"])
+        }
+
+    def read(self, data: DataFile, method: str = "raw_scores") -> Iterator[Rows]:
+        """Blocks of at least one row each, in bounded memory.
+
+        method: the predictor's answers that must not depend on anything that the file leaves open.
+        """
+        if data.column is not None and not self.takes_text:
+            raise UsageError("--column is for models that take texts; leave it out")
+        stream = Stream(data.path)
+        blocks: Iterator[Rows]
+        if self.takes_text:
+            blocks = (Rows(np.array(texts, object), place) for texts, place in read_texts(stream, data))
+        elif stream.format == "svmlight":
+            blocks = self._read_svmlight(stream, data, method)
+        else:
+            blocks = self._read_table(stream, data)
+        is_empty = True
+        for rows in blocks:
+            is_empty = False
+            yield rows
+        if is_empty:
+            raise DataError(f"{stream.name} has no rows")
+
+    def first_feature(self, data: DataFile) -> int | None:
+        """The number of column 0 in an svmlight file, if the user or the model says."""
+        return self._schema["first_feature"] if data.first_feature is None else data.first_feature
+
+    def absent_feature(self, data: DataFile) -> str | None:
+        """What a feature that an svmlight line leaves out is, if the user or the model says."""
+        usual = None if np.isnan(self.absent) else "zero"
+        return data.absent or self._schema.get("absent_feature", usual)
+
+    def for_library(self, X: Any) -> Any:
+        """A block's rows as the source library expects them."""
+        return self.join(self.columns_of(X), with_names=True) if hasattr(X, "column_names") else X
+
+    def columns_of(self, table: Any) -> list[NDArray[Any]]:
+        """A PyArrow table's columns, with NaN where a value is missing."""
+        columns = [np.asarray(column) for column in table.columns]
+        for i, values in enumerate(columns):
+            if values.dtype == object and table.column(i).null_count and i not in self._learned_none:
+                columns[i] = np.where(table.column(i).is_null(), np.nan, values)
+        return columns
+
+    def join(self, columns: Sequence[NDArray[Any]], with_names: bool) -> Any:
+        """The input that the source library expects: an array, or a DataFrame for names and labels."""
+        if set(self.encodings.values()) <= {"numeric"} and not (with_names and self.names):
+            return np.array(columns, np.float64).T.copy()
+        if not find_spec("pandas"):
+            raise DataError("this model's library takes its rows as a DataFrame; run: pip install pandas")
+        import pandas as pd
+
+        series: list[Any] = list(columns)
+        for column in (column for column, encoding in self.encodings.items() if encoding == "coded"):
+            known = pd.Index(self.categories[column])
+            series[column] = pd.Categorical.from_codes(known.get_indexer(columns[column]), known)
+        return pd.DataFrame(dict(zip(self.names or range(len(series)), series, strict=True)))
+
+    def _read_table(self, stream: Stream, data: DataFile) -> Iterator[Rows]:
+        if self.refuses_dense:
+            raise DataError(f"this model takes sparse rows only; convert {stream.name} to svmlight")
+        fields = [self._field(column) for column in range(self.predictor.n_features_in_)]
+        table = open_table(stream, data, fields)
+        from flatwood.data.spellings import HashedColumn, with_learned_words
+
+        hashed = [
+            HashedColumn(self.predictor, column, self.categories[column])
+            for column, encoding in self.encodings.items()
+            if encoding == "hashed" and stream.format == "csv" and column not in self._ignored
+        ]
+        fields = with_learned_words(fields, hashed)
+        for block in table.read(fields, table.locate(fields, self._schema["wider_rows"])):
+            with Rows(block.table, block.place).located_errors():
+                for column in hashed:
+                    block = replace(block, table=column.read(block))
+            yield Rows(block.table, block.place)
+
+    def _field(self, column: int) -> Field:
+        name = self.names[column] if self.names else None
+        if column in self._ignored:
+            return Field(name, "ignored")
+        if self.encodings.get(column) == "hashed":
+            # An imputer was fitted on the missing values that pandas read. CatBoost itself has none.
+            return Field(name, "text" if column in self._imputed else "verbatim")
+        known = [value for value in self.categories.get(column, ()) if value is not None and value == value]
+        texts = frozenset(value for value in known if isinstance(value, str))
+        if texts and len(texts) < len(known):
+            raise DataError(
+                f"the categories of column {name or column + 1} mix texts and numbers, which a file "
+                "cannot tell apart; score a DataFrame from Python"
+            )
+        return Field(name, "text", texts) if texts else Field(name, "integer" if known else "number")
+
+    def _read_svmlight(self, stream: Stream, data: DataFile, method: str) -> Iterator[Rows]:
+        from flatwood.data.svmlight import read_blocks
+
+        data.refuse_columns()
+        width, absent = self.predictor.n_features_in_, self.absent_feature(data)
+        # The predictor takes sparse rows as they are, unless it would take an absent feature otherwise.
+        is_as_sparse = absent is None or (self._schema["absent"], absent) in ((0, "zero"), ("missing",) * 2)
+        for block in read_blocks(
+            stream, width, self.first_feature(data), wider_rows=self._schema["wider_rows"]
+        ):
+            rows = Rows(block.X, block.place)
+            parts = rows.in_parts(max(DENSE_BLOCK_CELLS // width, 1))
+            if absent is None and block.X.nnz < block.X.shape[0] * width:
+                for part in parts:
+                    self._refuse_two_readings(part, method)
+            if is_as_sparse:
+                yield rows
+            else:
+                yield from (Rows(dense(p.X, np.nan if absent == "missing" else 0.0), p.place) for p in parts)
+
+    def _refuse_two_readings(self, rows: Rows, method: str) -> None:
+        """The library takes an absent feature as missing, but a model does not say how it was trained."""
+        answer = getattr(self.predictor, method)
+        with rows.located_errors():
+            is_open = differs(answer(rows.X), answer(dense(rows.X, 0.0)))
+        if is_open.any():
+            raise DataError(
+                f"{rows.place(int(is_open.argmax()))} leaves features out, and its score depends on whether "
+                "they are 0 or missing. Pass --absent zero if the model was trained on dense rows, or "
+                "--absent missing if on a sparse matrix or an svmlight file"
+            )
+
+
+def _shifted(place: Callable[[int], str], start: int, row: int) -> str:
+    return place(start + row)

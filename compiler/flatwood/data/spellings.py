@@ -1,0 +1,101 @@
+"""Decides whether `007` in a CSV file is a number or a text, for a model that hashes its categories.
+
+CatBoost takes the integer 7 for the text "7", and stores only hashes. Trained on what pandas read, it knows
+"7"; trained on texts, it knows "007". So the hashes that it knows say how a column was read in training.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from flatwood.data.cells import TRUTH_VALUES
+from flatwood.data.dense import differs
+from flatwood.data.fields import Field, TableBlock, names_of
+from flatwood.data.names import MISSING
+from flatwood.errors import DataError
+
+# Three zeros after a mark could be a group of digits.
+WHOLE_NUMBER = r"^\s*(?:\+|(-))?0*(\d+)(?:[.,]0{0,2})?\s*$"
+
+
+@dataclass(eq=False)
+class HashedColumn:
+    """One column of one file, and what its cells have shown so far.
+
+    known: the hashes that the model lists.
+    """
+
+    predictor: Any
+    column: int
+    known: list[int]
+    learned_texts: bool = False
+    has_texts: bool = False
+    first_respelled: str | None = None
+
+    def read(self, block: TableBlock) -> Any:
+        """The block's table, with this column's cells as the model would have learned them."""
+        table = block.table
+        if self.learned_texts:
+            return table
+        cells = table.column(self.column)
+        plain = _as_integers(cells)
+        is_text = np.asarray(pc.and_(cells.is_valid(), plain.is_null()))
+        is_odd = np.asarray(pc.not_equal(cells, plain).fill_null(False))
+        if not (is_text | is_odd).any():
+            return table
+        self.learned_texts = bool((self._knows(table) & (is_text | is_odd)).any())
+        self.has_texts |= bool(is_text.any())
+        if is_odd.any() and not self.learned_texts:
+            as_written = table
+            table = table.set_column(self.column, table.column_names[self.column], pc.coalesce(plain, cells))
+            is_known = self._knows(table)
+            if not self.first_respelled and (changed := is_odd & is_known).any():
+                self.first_respelled = self._describe(block, changed)
+            # A category that the model counts only together with others is not listed.
+            if (unlisted := is_odd & ~is_known).any():
+                unlisted &= differs(*map(self.predictor.raw_scores, (as_written, table)))
+                if unlisted.any():
+                    _refuse(self._describe(block, unlisted), "the model does not show which it learned")
+        if self.first_respelled and (self.has_texts or self.learned_texts):
+            _refuse(self.first_respelled, "the model knows the number, but the column also holds texts")
+        return table
+
+    def _knows(self, table: Any) -> NDArray[np.bool_]:
+        return np.isin(self.predictor.encode(table).values[:, self.column], self.known)
+
+    def _describe(self, block: TableBlock, marked: NDArray[np.bool_]) -> str:
+        row, name = int(marked.argmax()), block.table.column_names[self.column]
+        label = repr(name) if hasattr(self.predictor, "feature_names_in_") else self.column + 1
+        return f"{block.place(row)}, column {label}: {block.table.column(self.column)[row].as_py()!r:.60}"
+
+
+def with_learned_words(fields: Sequence[Field], hashed: Sequence[HashedColumn]) -> list[Field]:
+    """The same fields, knowing which spellings of a missing value the model has learned as categories."""
+    fields, listed = list(fields), {each.column for each in hashed if each.known}
+    for word in MISSING if listed else ():
+        cells = [pa.array([word]) if at in listed else pa.nulls(1, pa.float64()) for at in range(len(fields))]
+        doubtful = hashed[0].predictor.audit(pa.table(cells, names=names_of(fields)))
+        for at in listed:
+            if at not in doubtful and fields[at].name not in doubtful:
+                fields[at] = replace(fields[at], known=fields[at].known | {word})
+    return fields
+
+
+def _as_integers(cells: Any) -> Any:
+    """The plain text of the integer that pandas would read in each cell, or null. True counts as 1."""
+    digits = pc.replace_substring_regex(cells, WHOLE_NUMBER, r"\1\2")
+    numbers = pc.if_else(pc.match_substring_regex(cells, WHOLE_NUMBER), digits, pa.scalar(None, pa.string()))
+    truth = pc.index_in(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), pa.array(TRUTH_VALUES))
+    return pc.coalesce(pc.replace_substring_regex(numbers, "^-0$", "0"), truth.cast(pa.string()))
+
+
+def _refuse(cell: str, reason: str) -> NoReturn:
+    raise DataError(
+        f"{cell} could be a number or a text, and {reason}; write numbers plainly, as 7, or save the table "
+        "as Parquet, which keeps each column's type"
+    )
