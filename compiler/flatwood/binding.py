@@ -29,6 +29,8 @@ BINDING_FLAGS = (
     f"-DPyAPI_DATA(T)=extern {_WEAK} T",
 )
 
+# What the binding includes of the model's own C.
+_HEADERS = ("flatwood.h", "float_mode.h")
 _EXPORTED = '__attribute__((visibility("default")))'
 _API = ("description", "isa_in_use", "status_text", "score", "top_k", "encode_many")
 
@@ -66,10 +68,10 @@ def compile_flags(directory: Path) -> list[str]:
         shutil.copytree(headers, directory / "python", copy_function=shutil.copyfile)
         shutil.copyfile(settings, directory / "python" / settings.name)
         headers = Path("python")
-    api = binding.DIRECTORY.parent / "c" / "flatwood.h"
+    ours = binding.DIRECTORY.parent / "c"
     # The toolchain caches the object by its flags, and must notice new headers.
-    versions = zlib.crc32(api.read_bytes() + sys.version.encode())
-    folders = (f"-I{folder}" for folder in (headers, api.parent, binding.DIRECTORY))
+    versions = zlib.crc32(b"".join((ours / name).read_bytes() for name in _HEADERS) + sys.version.encode())
+    folders = (f"-I{folder}" for folder in (headers, ours, binding.DIRECTORY))
     return [*BINDING_FLAGS, *folders, f"-DFLATWOOD_HEADERS_CRC={versions}"]
 
 

@@ -99,6 +99,8 @@ def emit(
             "hash": fingerprint,
             "trees": sum(forest.n_trees for forest in model.forests),
             "nodes": sum(forest.n_nodes for forest in model.forests),
+            "row_cycles": lowered.api.constants["ROW_CYCLES"],
+            "shap_row_cycles": lowered.api.constants.get("SHAP_ROW_CYCLES"),
             "n_leaf_numbers": count_leaf_numbers(model),
         },
     )

@@ -28,7 +28,7 @@ def fit_on_stack(lowered: Lowered) -> Lowered:
 
 
 def _stack_bytes(lowered: Lowered) -> int:
-    """An upper bound on `memory_size` in chunks.h, for any output but the leaf numbers."""
+    """An upper bound on `chunk_memory_size` in routes.h, for any output but the leaf numbers."""
 
     def doubles(unit: Unit, *names: str) -> int:
         return sum(int(unit.constants.get(name, 0)) for name in names)
@@ -37,4 +37,5 @@ def _stack_bytes(lowered: Lowered) -> int:
         doubles(lowered.api, "N_HEAD_VALUES") + int(lowered.api.tables["output_widths"][:-1].max()),
         *(doubles(k.unit, "N_VALUES", "N_FEATURES", "N_FEATURES", "N_OUTPUTS") for k in lowered.kernels),
     )
-    return 8 * (scratch + doubles(lowered.api, "N_SCORES")) + PADDING
+    marks = doubles(lowered.api, "N_INPUTS") // 8 if lowered.api.constants["TAKES_SPARSE"] else 0
+    return max(8 * (scratch + doubles(lowered.api, "N_SCORES")), marks) + PADDING

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from flatwood_runtime.description import FORMAT_VERSION, Description, summarise
+from flatwood_runtime.float_mode import in_standard_mode
 
 # The description is stored as MARKER, a checksum, the JSON and a NUL. No UTF-8 text holds the marker.
 MARKER = b"\xffflatwood\xfe"
@@ -58,6 +59,7 @@ def seal(path: str | os.PathLike[str]) -> None:
             file.write(_checksum(image, place))
 
 
+@in_standard_mode  # for the description's decimal numbers
 def check_image(image: bytes, name: str) -> Description:
     """The description in a file's bytes, once they are known to be whole."""
     if not is_library(image):

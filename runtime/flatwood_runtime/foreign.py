@@ -18,6 +18,8 @@ from flatwood_runtime.pickling import by_value
 
 # The `flatwood_type` of values, by their size.
 _VALUE_TYPES = {4: 0, 8: 1, 1: 4}
+# FLATWOOD_BROADCAST: NumPy's strides of zero are meant.
+_BROADCAST = 5
 
 # cffi cannot return Python objects, and lets go of the GIL.
 _ObjectMaker = ctypes.PYFUNCTYPE(ctypes.py_object)
@@ -109,7 +111,10 @@ class ForeignLibrary:
         if type(X) is not np.ndarray or X.ndim != 2 or n_jobs != 1 or plan.labels is not None:
             return None
         is_wide, flags, (n_rows, width) = X.dtype is FLOAT64, X.flags, X.shape
-        if not ((is_wide or X.dtype is FLOAT32) and flags.c_contiguous and flags.aligned):
+        if (
+            not ((is_wide or X.dtype is FLOAT32) and flags.c_contiguous and flags.aligned)
+            or n_rows > plan.most_rows
+        ):
             return None
         pointer, result_type = self._pointer, plan.result_types[is_wide]
         result = np.empty((n_rows, *plan.shape), TYPES[result_type])
@@ -131,7 +136,7 @@ class ForeignLibrary:
         values, starts, pointer = rows.values, rows.row_starts, self._pointer
         size = values.itemsize
         first = pointer(values) if values.flags.c_contiguous else self._ffi.cast("void *", values.ctypes.data)
-        fields = self._new(self._rows_type, (first, _VALUE_TYPES[size], 0, *rows.shape))
+        fields = self._new(self._rows_type, (first, _VALUE_TYPES[size], _BROADCAST, *rows.shape))
         fields.float32_groups = rows.float32_groups
         if starts is None:
             row_stride, column_stride = values.strides

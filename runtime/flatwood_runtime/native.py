@@ -23,6 +23,7 @@ ISAS = (None, "baseline", "neon", "avx2", "avx512")
 TYPES = tuple(map(np.dtype, ("float32", "float64", "int32", "int64", "uint8")))
 FLOAT32, FLOAT64, INT32, INT64, TEXT = TYPES
 BAD_SPARSE, MISSING_VALUE, VALUE_TOO_LARGE, UNKNOWN_CATEGORY, NO_MEMORY = range(4, 9)
+REPEATED_COLUMN = 11
 
 ALL_GROUPS = (1 << 64) - 1
 
@@ -37,6 +38,7 @@ class ArrayPlan(NamedTuple):
     labels: what the results stand for.
     shape: of one row's answer.
     result_types: for rows of float32 and of float64.
+    most_rows: a longer batch must go in slices.
     """
 
     packed: bytes
@@ -44,6 +46,7 @@ class ArrayPlan(NamedTuple):
     output: int
     shape: tuple[int, ...]
     result_types: tuple[int, int]
+    most_rows: int
 
 
 class Rows:

@@ -12,8 +12,10 @@ import numpy as np
 
 from flatwood_runtime import native, ordering
 from flatwood_runtime.description import Description, read_classes, summarise
+from flatwood_runtime.float_mode import in_standard_mode, is_standard
 from flatwood_runtime.inputs import Inputs
 from flatwood_runtime.native import FLOAT32, INT64, Array, ArrayPlan, Library, Rows
+from flatwood_runtime.slices import Slicer
 
 _Member = TypeVar("_Member")
 
@@ -30,8 +32,8 @@ _FAULTS = {
 class Answer:
     """One of the model's outputs, in the source library's shape and type."""
 
-    def __init__(self, name: str, stored: dict[str, Any]) -> None:
-        self.number = native.OUTPUTS.index(name)
+    def __init__(self, name: str, stored: dict[str, Any], slicer: Slicer) -> None:
+        self.number, self.slicer = native.OUTPUTS.index(name), slicer
         self.width: int = stored["width"]
         self.flat: bool = stored["flat"]
         # Of one row's answer.
@@ -48,9 +50,10 @@ class Answer:
             return None
         types = self.type_for(native.ALL_GROUPS), self.type_for(0)
         labels = (classes.itemsize, classes.dtype.hasobject) if self.labels else (0, 0)
-        fields = self.number, isa, n_inputs, self.width, self.flat, *types, brief_rows, *labels
+        most_rows = min(self.slicer.first_rows, self.slicer.first_values // n_inputs)
+        fields = self.number, isa, n_inputs, self.width, self.flat, *types, brief_rows, *labels, most_rows
         named = np.ascontiguousarray(classes) if self.labels else None
-        return ArrayPlan(np.array(fields, INT64).tobytes(), named, self.number, self.shape, types)
+        return ArrayPlan(np.array(fields, INT64).tobytes(), named, self.number, self.shape, types, most_rows)
 
     def type_for(self, float32_groups: int) -> int:
         """The `flatwood_type` of the result."""
@@ -87,11 +90,15 @@ class Predictor:
     `n_jobs` is the most threads to use; -1 is every core that the process may use.
     """
 
+    @in_standard_mode
     def __init__(self, library: Library, description: Description | None = None) -> None:
         self._library = library
         self._description = description = description or json.loads(library.description())
         self._inputs = _inputs_for(description["input"], library)
-        self._answers = {name: Answer(name, stored) for name, stored in description["outputs"].items()}
+        self._answers = {
+            name: Answer(name, stored, Slicer(library, description, name))
+            for name, stored in description["outputs"].items()
+        }
         self._classes: Any = description["classes"] and read_classes(description["classes"])
         self._ranked_by, self._top_by = _choose_orderings(self._answers)
         self.n_features_in_: int = self._inputs.width
@@ -153,6 +160,7 @@ class Predictor:
         return self._one("predict_proba", row)
 
     @_optional
+    @in_standard_mode
     def rank(self, X: Any, k: int | None = None, qid: Any = None, *, n_jobs: int = 1) -> Array:
         """The indices of the best `k` rows, best first. Ties keep their input order.
 
@@ -163,6 +171,7 @@ class Predictor:
         return ordering.best_rows(scores if scores.ndim == 1 else scores[:, -1], k, qid)
 
     @_optional
+    @in_standard_mode
     def top_k(self, X: Any, k: int = 5, *, allowed: Any = None, n_jobs: int = 1) -> tuple[Array, Array]:
         """The labels and scores of each row's best outputs, best first: two arrays of shape (rows, k).
 
@@ -174,16 +183,19 @@ class Predictor:
         named = isinstance(self._classes, np.ndarray) and len(self._classes) == answer.width
         return self._classes.take(best) if named else best, scores
 
+    @in_standard_mode
     def audit(self, X: Any) -> dict[str | int, dict[str, int]]:
         """{column: {"missing": count, "unknown": count}} for the columns that hold any such value."""
         from flatwood_runtime.audit import count_doubtful
 
         return {} if self._inputs.schema.get("text") else count_doubtful(self._auditing_inputs, X)
 
+    @in_standard_mode
     def encode(self, X: Any) -> Rows:
         """The rows as the C API takes them: their `values`, `float32_groups` and any CSR indices."""
         return self._inputs.convert(X)
 
+    @in_standard_mode
     def score_encoded(self, method: str, X: Any, *, float32_groups: int = 0, n_jobs: int = 1) -> Any:
         """What the batch method of that name returns, for rows as the C API takes them.
 
@@ -238,6 +250,8 @@ class Predictor:
         return Inputs(self._description["input"], self._library, auditing=True)
 
     def _one(self, name: str, row: Any) -> Any:
+        if not is_standard():  # the decorator would show in so brief a call
+            return in_standard_mode(self._one)(name, row)
         if self._takes_arrays and type(row) is np.ndarray and row.ndim == 1:
             result = self._batch(name, row[None], 1)
         else:
@@ -250,7 +264,12 @@ class Predictor:
 
     def _batch(self, name: str, X: Any, n_jobs: int) -> Any:
         result = self._short_way(name, X, n_jobs) if self._takes_arrays else None
-        return self._answer(name, self._inputs.convert(X), n_jobs) if result is None else result
+        return self._long_way(name, X, n_jobs) if result is None else result
+
+    def _long_way(self, name: str, X: Any, n_jobs: int) -> Any:
+        if not is_standard():
+            return in_standard_mode(self._long_way)(name, X, n_jobs)
+        return self._answer(name, self._inputs.convert(X), n_jobs)
 
     def _answer(self, name: str, rows: Rows, n_jobs: int) -> Any:
         has_one_type = not rows.float32_groups or rows.values.itemsize == 4
@@ -272,7 +291,8 @@ class Predictor:
             n_jobs = _check_jobs(n_jobs)
         n_rows, result_type = rows.shape[0], answer.type_for(rows.float32_groups)
         result = np.empty((n_rows, *answer.shape), native.TYPES[result_type])
-        if n_rows and (fault := self._library.score(answer.number, rows, result, result_type, n_jobs)):
+        library = answer.slicer.library_for(rows)
+        if n_rows and (fault := library.score(answer.number, rows, result, result_type, n_jobs)):
             raise self._error(*fault)
         return result
 
@@ -280,8 +300,8 @@ class Predictor:
         self, answer: Answer, rows: Rows, k: int, mask: Array | None, n_jobs: int
     ) -> tuple[Array, Array]:
         best, scores = np.empty((rows.shape[0], k), INT64), np.empty((rows.shape[0], k))
-        n_jobs = _check_jobs(n_jobs)
-        if best.size and (fault := self._library.top_k(answer.number, rows, mask, best, scores, n_jobs)):
+        n_jobs, library = _check_jobs(n_jobs), answer.slicer.library_for(rows)
+        if best.size and (fault := library.top_k(answer.number, rows, mask, best, scores, n_jobs)):
             raise self._error(*fault)
         return best, scores.astype(native.TYPES[answer.type_for(rows.float32_groups)], copy=False)
 

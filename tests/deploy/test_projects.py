@@ -106,6 +106,7 @@ def score(double x):
     cdef flatwood_rows rows
     memset(&rows, 0, sizeof(rows))
     rows.values, rows.value_type, rows.n_rows, rows.n_columns = &x, FLATWOOD_FLOAT64, 1, boosted_n_inputs()
+    rows.index_type = FLATWOOD_BROADCAST
     cdef double result = 0
     with nogil:
         boosted_score(FLATWOOD_PREDICT, &rows, &result, FLATWOOD_FLOAT64, NULL, NULL)

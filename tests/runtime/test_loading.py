@@ -227,7 +227,7 @@ def test_the_plan_that_released_files_read_keeps_its_layout(compiled):
     packed, labels = predictor._plans["predict"][:2]
     output, isa, n_inputs, width, is_flat, _, _, brief_rows, label_size, are_objects = memoryview(
         packed
-    ).cast("q")
+    ).cast("q")[:10]
     assert (output, isa, n_inputs, width, is_flat) == (1, 1, predictor.n_features_in_, 1, 1)
     assert brief_rows > 0
     assert (labels, label_size, are_objects) == (None, 0, 0)

@@ -7,6 +7,7 @@ from flatwood.ir.model import OUTPUT_NAMES
 from flatwood.lowering.program import Program
 from flatwood.lowering.unit import Unit
 from flatwood.passes.drop_unused import steps_needed
+from flatwood_runtime.native import OUTPUTS
 
 
 def count_leaf_numbers(model: Model) -> int:
@@ -29,4 +30,6 @@ def lower_head(model: Model) -> Unit:
         unit.constants["N_HEAD_VALUES"] = max(unit.constants["N_HEAD_VALUES"], program.n_values)
         heads.append(f"DO(FLATWOOD_{name.upper()}, {program.name}, {len(output.slots)})")
     unit.constants["EACH_HEAD(DO)"] = " ".join(heads)
+    whole = [name for name, output in model.outputs.items() if output.labels or "int" in output.dtype]
+    unit.constants["WHOLE_OUTPUTS"] = sum(1 << OUTPUTS.index(name) for name in (*whole, "apply"))
     return unit

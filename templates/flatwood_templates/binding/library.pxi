@@ -15,7 +15,7 @@ cdef extern from "flatwood.h" nogil:
     extern const char *const binding_sources[]; /* name, text, name, text, ..., null */
     """
     enum:
-        FLATWOOD_FLOAT32, FLATWOOD_FLOAT64, FLATWOOD_INT32, FLATWOOD_INT64, FLATWOOD_TEXT
+        FLATWOOD_FLOAT32, FLATWOOD_FLOAT64, FLATWOOD_INT32, FLATWOOD_INT64, FLATWOOD_TEXT, FLATWOOD_BROADCAST
         FLATWOOD_ISA_BEST, FLATWOOD_UNKNOWN_CATEGORY
 
     ctypedef struct flatwood_rows:
@@ -51,6 +51,14 @@ cdef extern from "flatwood.h" nogil:
     const char **binding_sources
 
 
+cdef extern from "float_mode.h":
+    ctypedef struct float_mode:
+        pass
+
+    float_mode enter_standard_mode()
+    void leave_standard_mode(float_mode host)
+
+
 # All zero, as every use of these structures must start.
 cdef flatwood_rows no_rows
 cdef flatwood_options default_options
@@ -84,6 +92,7 @@ cdef object point_at(rows, flatwood_rows *fields):
     fields.n_rows, fields.n_columns = rows.shape
     fields.float32_groups = rows.float32_groups
     if rows.row_starts is None:
+        fields.index_type = FLATWOOD_BROADCAST
         fields.row_stride = values.view.strides[0] // size
         fields.column_stride = values.view.strides[1] // size
         return values

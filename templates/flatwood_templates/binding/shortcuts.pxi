@@ -38,7 +38,7 @@ cdef class BatchShortcut(Shortcut):
             result = score_array(self.packed_plan, X, n_jobs)
             if result is not None:
                 return result
-        return self.predictor._answer(self.__name__, self.predictor._inputs.convert(X), n_jobs)
+        return self.predictor._long_way(self.__name__, X, n_jobs)
 
 
 cdef class RowShortcut(Shortcut):
@@ -61,6 +61,13 @@ cdef class RowShortcut(Shortcut):
         self.rounds_objects = self.takes_arrays and inputs.schema["integer_arrays"] == "float32"
 
     def __call__(self, row):
+        cdef float_mode host = enter_standard_mode()
+        try:
+            return self.call(row)
+        finally:
+            leave_standard_mode(host)
+
+    cdef object call(self, row):
         cdef flatwood_rows rows = no_rows
         if self.takes_arrays and view_array(&self.plan, row, 1, &rows):
             return self.answer(row, &rows)

@@ -5,7 +5,7 @@ cdef extern from "Python.h":
 
 
 cdef class TextShortcut(RowShortcut):
-    def __call__(self, row):
+    cdef object call(self, row):
         cdef flatwood_rows rows = no_rows
         cdef Py_ssize_t size
         cdef int64_t offsets[2]

@@ -30,30 +30,6 @@ INLINE size_t memory_size(const job *j) {
     return scratch_offset(j) + ROUND_UP(scratch, CACHE_LINE);
 }
 
-/* Whether any of these entries is in no column. 32-bit indices get a loop of their own, which vectorises. */
-INLINE bool any_outside(const flatwood_rows *rows, int64_t start, int64_t end) {
-    int32_t outside = 0;
-    if (rows->index_type == FLATWOOD_INT32) {
-        const int32_t *columns = rows->column_indices, last = (int32_t)MIN(rows->n_columns - 1, INT32_MAX);
-        for (int64_t i = start; i < end; i++) outside |= (columns[i] < 0) | (columns[i] > last);
-    } else {
-        for (int64_t i = start; i < end; i++)
-            outside |= (uint64_t)column_of(rows, i) >= (uint64_t)rows->n_columns;
-    }
-    return outside;
-}
-
-static flatwood_status check_sparse(chunk *work) {
-    const flatwood_rows *rows = work->rows;
-    for (int64_t row = work->first; row < work->first + work->count; row++) {
-        const int64_t start = row_start(rows, row), end = row_start(rows, row + 1);
-        work->fault = (flatwood_fault){row, -1};
-        if (start < 0 || end < start || end > rows->n_stored) return FLATWOOD_BAD_SPARSE;
-        if (any_outside(rows, start, end)) return FLATWOOD_BAD_SPARSE;
-    }
-    return FLATWOOD_OK;
-}
-
 INLINE void store_result(void *result, int32_t type, int64_t i, double value) {
     if (type == FLATWOOD_FLOAT64 || type == FLATWOOD_FLOAT32) {
         set_value(result, type == FLATWOOD_FLOAT64, i, value);
@@ -106,7 +82,7 @@ static flatwood_status score_chunk(const job *j, int64_t first, char *memory, fl
         .scores = (double *)memory,
         .leaves = j->output == FLATWOOD_LEAVES ? (int32_t *)(memory + leaves_offset(j)) : NULL,
     };
-    flatwood_status status = j->rows->row_starts ? check_sparse(&work) : FLATWOOD_OK;
+    flatwood_status status = FLATWOOD_OK;
     for (int i = 0; !status && i < N_SCORERS; i++) status = j->scorers[i]->score(&work);
     if (!status) status = finish_chunk(j, &work);
     if (status) *fault = work.fault;

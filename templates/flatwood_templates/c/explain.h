@@ -22,8 +22,7 @@ INLINE flatwood_status explain_chunk(const job *j, int64_t first, char *memory, 
         .scratch = memory,
         .scores = (double *)j->result + first * N_SHAP_VALUES,
     };
-    flatwood_status status = j->rows->row_starts ? check_sparse(&work) : FLATWOOD_OK;
-    if (!status) status = j->scorers[N_SCORERS]->score(&work);
+    const flatwood_status status = j->scorers[N_SCORERS]->score(&work);
     if (status) *fault = work.fault;
     return status;
 }

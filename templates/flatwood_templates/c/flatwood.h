@@ -1,4 +1,5 @@
-/* The C API of a model compiled by flatwood. Every function is reentrant, and none keeps state. */
+/* The C API of a model compiled by flatwood. Every function is reentrant, and none keeps state.
+ * The answers do not depend on the caller's floating-point mode, which is left as it was. */
 #ifndef FLATWOOD_H
 #define FLATWOOD_H
 
@@ -11,7 +12,8 @@ typedef enum {
     FLATWOOD_FLOAT64,
     FLATWOOD_INT32,
     FLATWOOD_INT64,
-    FLATWOOD_TEXT
+    FLATWOOD_TEXT,
+    FLATWOOD_BROADCAST /* see flatwood_rows */
 } flatwood_type;
 
 typedef enum {
@@ -34,7 +36,7 @@ typedef enum {
 
 typedef enum {
     FLATWOOD_OK,
-    FLATWOOD_BAD_ARGUMENT,     /* a null pointer, a negative count, or a type or output not offered */
+    FLATWOOD_BAD_ARGUMENT,     /* null, negative, a needed stride unset, or a type or output not offered */
     FLATWOOD_WRONG_WIDTH,      /* the rows have the wrong number of columns */
     FLATWOOD_NO_SPARSE,        /* the model takes dense rows only */
     FLATWOOD_BAD_SPARSE,       /* a CSR index is out of range */
@@ -42,12 +44,16 @@ typedef enum {
     FLATWOOD_VALUE_TOO_LARGE,  /* an infinite or huge value, where the source library refuses it */
     FLATWOOD_UNKNOWN_CATEGORY, /* a category that the source library refuses */
     FLATWOOD_NO_MEMORY,
-    FLATWOOD_BAD_TEXT, /* a text is not UTF-8, or its offsets are out of range */
-    FLATWOOD_NO_DENSE  /* the model takes CSR rows only */
+    FLATWOOD_BAD_TEXT,       /* a text is not UTF-8, or its offsets are out of range */
+    FLATWOOD_NO_DENSE,       /* the model takes CSR rows only */
+    FLATWOOD_REPEATED_COLUMN /* a CSR row holds a column twice, and the model is more than a sum of entries */
 } flatwood_status;
 
 /* Dense rows, or CSR rows when `row_starts` is set. Leave unused fields zero. Arrays must be
  * aligned for their type. NaN is a missing value, and a category is its code.
+ *
+ * Strides left at zero mean contiguous rows. To repeat one row or column with a stride of zero, set
+ * `index_type` to FLATWOOD_BROADCAST, which takes both strides as they stand.
  *
  * A model that starts with a vectorizer takes FLATWOOD_TEXT: `values` holds `n_stored` bytes of UTF-8,
  * and text i runs from row_starts[i] to row_starts[i + 1], as in Arrow. `n_columns` is not read. */
@@ -58,7 +64,7 @@ typedef struct {
     int64_t n_rows, n_columns;
     int64_t row_stride, column_stride; /* dense: in values, not bytes; may be negative */
     const void *row_starts;            /* CSR: [n_rows + 1] */
-    const void *column_indices;        /* CSR: [n_stored]; no repeats within a row, which is not checked */
+    const void *column_indices;        /* CSR: [n_stored], in any order within a row */
     int64_t n_stored;
     /* Scalers compute in the type of their input. For float64 rows made from other types, set bit i
      * if the columns in the description's i-th precision group pass its test, which is usually that
@@ -107,8 +113,8 @@ int64_t flatwood_n_inputs(void);
 /* The number of values that a flatwood_output has for each row; 0 if the model does not offer it. */
 int64_t flatwood_output_width(int32_t output);
 
-/* Writes [n_rows][output width] values of `result_type` and returns a flatwood_status.
- * `options` and `fault` may be null. */
+/* Writes [n_rows][output width] values of `result_type` and returns a flatwood_status. Only labels and
+ * leaf numbers can be had as integers. `options` and `fault` may be null. */
 int32_t flatwood_score(int32_t output, const flatwood_rows *rows, void *result, int32_t result_type,
                        const flatwood_options *options, flatwood_fault *fault);
 

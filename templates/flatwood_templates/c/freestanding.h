@@ -2,10 +2,10 @@
 
 INLINE int32_t pick_isa(int32_t cap) { return (void)cap, FLATWOOD_ISA_BASELINE; }
 
-static flatwood_status run_job(job *j, int32_t n_threads, flatwood_fault *fault) {
+OUTLINE flatwood_status run_job(job *j, int32_t n_threads, flatwood_fault *fault) {
     (void)n_threads;
     j->chunk_rows = 1;
-    /* The size depends on the model and the output alone. */
+    /* The size depends on the model, the output and the layout alone. */
     const size_t size = chunk_memory_size(j);
     if (size > MAX_STACK_BYTES) return FLATWOOD_NO_MEMORY;
     double room[(size + CACHE_LINE) / sizeof(double)];

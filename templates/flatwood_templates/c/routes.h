@@ -1,5 +1,6 @@
 /* Sends a chunk where its job asks: texts to the vectoriser first, and then its rows to be scored,
  * explained or selected from. What a model lacks folds away. Plain C99. */
+#include "sparse_check.h"
 #if TAKES_TEXT
 #include "text.h"
 #endif
@@ -23,9 +24,16 @@ INLINE int most_chunk_rows(const job *j) {
     return CHUNK_ROWS;
 }
 
+INLINE bool is_sparse(const flatwood_rows *rows) {
+    return TAKES_SPARSE && rows->row_starts && rows->value_type != FLATWOOD_TEXT;
+}
+
 /* What one thread needs. */
 INLINE size_t chunk_memory_size(const job *j) {
-    return explains(j) ? explainer_memory_size(j) : selects(j) ? selector_memory_size(j) : memory_size(j);
+    const size_t size = explains(j)  ? explainer_memory_size(j)
+                        : selects(j) ? selector_memory_size(j)
+                                     : memory_size(j);
+    return is_sparse(j->rows) && refuses_repeats(j) ? MAX(size, MARKS_SIZE) : size;
 }
 
 INLINE flatwood_status answer_chunk(const job *j, int64_t first, char *memory, flatwood_fault *fault) {
@@ -79,6 +87,9 @@ OUTLINE flatwood_status run_part(const job *j, int64_t first, char *memory, flat
 
 /* Runs the chunk that starts at row `first`. `memory` is chunk_memory_size bytes, aligned to CACHE_LINE. */
 INLINE flatwood_status run_chunk(const job *j, int64_t first, char *memory, flatwood_fault *fault) {
+    const flatwood_status status =
+        is_sparse(j->rows) ? check_sparse(j, first, (uint8_t *)memory, fault) : FLATWOOD_OK;
+    if (status) return status;
 #if TAKES_TEXT || OFFERS_TOP
     if (TAKES_TEXT || selects(j)) return run_part(j, first, memory, fault);
 #endif

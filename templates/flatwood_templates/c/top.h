@@ -39,8 +39,7 @@ static flatwood_status select_in_scorer(const job *j, char *memory, flatwood_fau
             j->top ? shortlist_of(j->top, r) : (shortlist){{1, NULL, &best[r].position, &best[r].score}, 0};
     chunk work = {
         .rows = j->rows, .count = count, .scratch = memory + selection_size(j), .shortlists = lists};
-    flatwood_status status = j->rows->row_starts ? check_sparse(&work) : FLATWOOD_OK;
-    if (!status) status = j->scorers[0]->score(&work);
+    const flatwood_status status = j->scorers[0]->score(&work);
     if (status) return *fault = work.fault, status;
     for (int r = 0; r < count; r++)
         if (j->top)

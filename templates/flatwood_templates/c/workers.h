@@ -52,7 +52,8 @@ static void *work_on(void *self) {
     return NULL;
 }
 
-/* Returns how many workers there are, the caller included. If threads are denied, fewer do the work. */
+/* Returns how many workers there are, the caller included. If threads are denied, fewer do the work.
+ * Each starts in the caller's floating-point mode. */
 static int start_workers(worker *workers, int wanted) {
     /* Signals stay with the host's own threads. */
     sigset_t all, before;
@@ -65,7 +66,7 @@ static int start_workers(worker *workers, int wanted) {
     return started;
 }
 
-static flatwood_status run_job(job *j, int32_t n_threads, flatwood_fault *fault) {
+OUTLINE flatwood_status run_job(job *j, int32_t n_threads, flatwood_fault *fault) {
     int n_workers = count_workers(n_threads, j->rows->n_rows, explains(j) ? SHAP_ROW_CYCLES : ROW_CYCLES);
     j->chunk_rows = chunk_rows_for(j->rows->n_rows, n_workers, most_chunk_rows(j));
     const size_t each = chunk_memory_size(j);
