@@ -28,6 +28,8 @@ from sklearn.preprocessing import (
     TargetEncoder,
 )
 
+from flatwood.frontends.sklearn.release import RELEASE
+
 N_ROWS = 160
 NUMBERS, LABELS = ["age", "hours"], ["city", "job"]
 MODELS = {}
@@ -131,6 +133,32 @@ add("isolation", ensemble.IsolationForest(**few), data=with_nan)
 add("isolation-subsampled", ensemble.IsolationForest(**few, max_features=3, contamination=0.2))
 add("isolation-one-sample", ensemble.IsolationForest(**few, max_samples=1))
 
+if RELEASE >= (1, 10):
+    by_number, by_text = {"categorical_features": [4, 5]}, {"categorical_features": LABELS}
+    labelled = lambda: table().drop(columns="name")  # noqa: E731
+    add("tree-categories", tree.DecisionTreeRegressor(**by_number), data=with_nan)
+    add("tree-text-categories", tree.DecisionTreeClassifier(**by_text), "binary", labelled)
+    add("extra-tree-categories", tree.ExtraTreeClassifier(**by_number), "three", with_nan)
+    add("forest-categories", ensemble.RandomForestRegressor(**few, **by_text), data=labelled)
+    add(
+        "forest-categories-by-type",
+        ensemble.RandomForestClassifier(**few, categorical_features="from_dtype"),
+        "binary",
+        categorical,
+    )
+    add(
+        "extra-trees-many-categories",
+        ensemble.ExtraTreesRegressor(**few, categorical_features=[0, 2]),
+        "reals",
+        lambda: (numbers() * 20).round(),
+    )
+    add("bagging-categories", ensemble.BaggingRegressor(tree.DecisionTreeRegressor(**by_number), 3))
+    add(
+        "ada-categories",
+        ensemble.AdaBoostClassifier(tree.ExtraTreeClassifier(max_depth=2, **by_number), **few),
+        "three",
+    )
+
 # Boosting.
 add("boosting", ensemble.GradientBoostingRegressor(**few, loss="huber", subsample=0.7))
 add("boosting-zero", ensemble.GradientBoostingClassifier(**few, init="zero"), "binary")
@@ -153,7 +181,8 @@ for kind, names in {
     "three": "RidgeClassifier RidgeClassifierCV Perceptron PassiveAggressiveClassifier SGDClassifier",
 }.items():
     for name in names.split():
-        add(name, getattr(linear_model, name), kind)
+        if RELEASE < (1, 10) or not name.startswith("PassiveAggressive"):
+            add(name, getattr(linear_model, name), kind)
 add("QuantileRegressor", linear_model.QuantileRegressor(alpha=0))
 add("TheilSenRegressor", linear_model.TheilSenRegressor(max_subpopulation=20))
 add("LogisticRegressionCV", linear_model.LogisticRegressionCV(Cs=2, cv=2, max_iter=10), "binary")
@@ -209,12 +238,15 @@ add(
     "binary",
     categorical,
 )
-for method in "sigmoid", "isotonic", "temperature":
+for method in ["sigmoid", "isotonic"] + ["temperature"] * (RELEASE >= (1, 8)):
     calibrate = partial(CalibratedClassifierCV, method=method, cv=2)
     add(f"{method}-linear", calibrate(svm.LinearSVC()), "texts")
     add(f"{method}-boosting", calibrate(hist_classifier(), ensemble=False), "binary")
     add(f"{method}-forest", calibrate(forest_classifier), "ten")
     add(f"{method}-xgboost", lambda calibrate=calibrate: calibrate(xgb()), "binary")
+    add(f"{method}-logistic", calibrate(logistic), "three")
+    add(f"{method}-float32", calibrate(make_pipeline(StandardScaler(), logistic)), "binary", single)
+    add(f"{method}-timid", calibrate(ensemble.ExtraTreesClassifier(**few, max_depth=1)), "three")
 
 # Numeric steps.
 add("standard", make_pipeline(StandardScaler(), forest), data=with_nan)

@@ -2,7 +2,7 @@
 
 Sums of leaves, and whatever exact arithmetic makes of them on the way to the raw scores, may not
 differ at all. Two things are inexact: a sum whose order is free, in a linear model or a projection, and
-the C library's `exp`, `log1p` and `pow`. Each opens an interval, which is carried to the answers.
+the C library's `exp`, `log`, `log1p` and `pow`. Each opens an interval, which is carried to the answers.
 """
 
 from collections.abc import Collection, Sequence

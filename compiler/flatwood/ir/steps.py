@@ -36,6 +36,7 @@ OPERATIONS: dict[str, tuple[int, Callable[..., Any]]] = {
     "sqrt": (1, np.sqrt),
     "exp": (1, np.exp),
     "expf": (1, lambda x: to_float32(np.exp(to_float32(x)))),
+    "log": (1, np.log),
     "log1p": (1, np.log1p),
     "add": (2, np.add),
     "subtract": (2, np.subtract),
@@ -53,7 +54,7 @@ OPERATIONS: dict[str, tuple[int, Callable[..., Any]]] = {
 }
 
 # C libraries do not round these correctly, so two of them can differ in the last place.
-INEXACT_OPERATIONS = frozenset({"exp", "expf", "log1p", "power"})
+INEXACT_OPERATIONS = frozenset({"exp", "expf", "log", "log1p", "power"})
 
 HASH_MULTIPLIER = np.uint64(0x4906BA494954CB65)
 

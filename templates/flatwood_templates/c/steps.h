@@ -34,6 +34,7 @@ INLINE double op_truncate(double x) { return trunc(x); }
 INLINE double op_sqrt(double x) { return sqrt(x); }
 INLINE double op_exp(double x) { return exp(x); }
 INLINE double op_expf(double x) { return expf((float)x); }
+INLINE double op_log(double x) { return log(x); }
 INLINE double op_log1p(double x) { return log1p(x); }
 INLINE double op_add(double a, double b) { return a + b; }
 INLINE double op_subtract(double a, double b) { return a - b; }

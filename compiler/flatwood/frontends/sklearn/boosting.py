@@ -9,6 +9,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.sklearn import encoders, heads
+from flatwood.frontends.sklearn.fields import PREDICTOR_NODES, refuse_unknown_columns, refuse_unknown_fields
 from flatwood.frontends.sklearn.heads import Head
 from flatwood.frontends.sklearn.matrix import FLOAT32_LIMIT, Matrix
 from flatwood.frontends.sklearn.trees import add_forest, leaf_values, read_tree
@@ -44,6 +45,7 @@ def hist_gradient_boosting(estimator: Any, matrix: Matrix) -> Head:
     if estimator._preprocessor is not None:
         # The estimator encodes its category columns and moves them to the front.
         encoder = estimator._preprocessor.named_transformers_["encoder"]
+        refuse_unknown_fields(encoder)
         counts = [len(categories) for categories in encoder.categories_]
         encoded = encoders.ordinal(encoder, matrix.take(estimator.is_categorical_))
         matrix = encoded.beside([matrix.take(~estimator.is_categorical_)])
@@ -68,6 +70,8 @@ def _raw_predictions(estimator: Any, rows: Any) -> Any:
 def _read_predictor(predictor: Any, output: int, counts: list[int]) -> Tree:
     """counts: how many categories each of the leading features has."""
     nodes = predictor.nodes
+    refuse_unknown_fields(predictor)
+    refuse_unknown_columns(nodes.dtype, PREDICTOR_NODES)
     is_split = nodes["is_leaf"] == 0
     words = predictor.raw_left_cat_bitsets.astype("<u4")
     goes_left = np.unpackbits(words.view(np.uint8), axis=1, bitorder="little")

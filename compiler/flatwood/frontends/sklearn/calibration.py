@@ -7,12 +7,17 @@ import numpy as np
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.sklearn import dispatch, heads
+from flatwood.frontends.sklearn.fields import refuse_unknown_fields
 from flatwood.frontends.sklearn.heads import Head
 from flatwood.frontends.sklearn.matrix import Matrix
-from flatwood.ir import ALWAYS_FLOAT32, Builder, Output, Slots
+from flatwood.frontends.sklearn.release import RELEASE, SCIPY_RELEASE
+from flatwood.ir import ALWAYS_FLOAT32, Builder, Output, Precision, Slots
+from flatwood.ir.arrays import Floats
 from flatwood.ir.links import sigmoid, softmax
 
-# What temperature scaling adds to a probability before it takes the logarithm.
+# From 1.10 on, a classifier's probabilities come before its scores, and the answer keeps their type.
+PREFERS_PROBABILITIES = RELEASE >= (1, 10)
+# What temperature scaling added until then to a probability, before it took the logarithm.
 LOG_OFFSET = 1e-12
 
 
@@ -21,22 +26,31 @@ def calibrated(estimator: Any, matrix: Matrix) -> Head:
     for index, fold in enumerate(estimator.calibrated_classifiers_):
         with dispatch.position(f"classifier {index + 1}", estimator):
             folds.append(_fold(builder, fold, dispatch.predict(fold.estimator, matrix)))
-    mean = builder.apply("divide", heads.add_up(builder, folds), len(folds))
-    return heads.by_probability(builder, estimator, mean)
+    precision = heads.precision_of(folds) if PREFERS_PROBABILITIES else None
+    total = heads.add_up(builder, [fold.slots for fold in folds], precision)
+    mean = builder.apply("divide", total, len(folds), precision=precision)
+    return heads.by_probability(builder, estimator, mean, precision)
 
 
-def _fold(builder: Builder, fold: Any, member: Head) -> Slots:
+def _fold(builder: Builder, fold: Any, member: Head) -> Output:
     """One classifier's calibrated probabilities."""
-    has_scores = hasattr(fold.estimator, "decision_function")
-    name = "decision_function" if has_scores else "predict_proba"
+    for part in fold, *fold.calibrators:
+        refuse_unknown_fields(part)
+    order = ["decision_function", "predict_proba"][:: -1 if PREFERS_PROBABILITIES else 1]
+    name = next(name for name in order if hasattr(fold.estimator, name))
     if name not in member.outputs:
         raise UnsupportedModelError(f"the {name} of {type(fold.estimator).__name__} is not supported")
-    response = member.outputs[name]
-    slots = response.slots[-1:] if len(fold.estimator.classes_) == 2 else response.slots
+    slots, precision = member.outputs[name].slots, heads.precision_of([member.outputs[name]])
+    slots = slots[-1:] if len(fold.estimator.classes_) == 2 else slots
+    takes_logits = name == "predict_proba" and PREFERS_PROBABILITIES and fold.method != "isotonic"
+    slots = _within_eps(builder, slots, precision) if takes_logits else slots
     if fold.method == "temperature":
-        return _temperature(builder, fold.calibrators[0].beta_, slots, response, has_scores)
+        return _temperature(builder, fold.calibrators[0].beta_, slots, precision, name == "predict_proba")
 
-    curve = _sigmoid if fold.method == "sigmoid" else _isotonic
+    slots = _logit(builder, slots, precision) if takes_logits else slots
+    curve = {"sigmoid": _sigmoid, "isotonic": _isotonic}.get(fold.method)
+    if curve is None:
+        raise UnsupportedModelError(f"the method {fold.method!r} is not supported; refit it with 'sigmoid'")
     pairs = zip(fold.calibrators, slots[:, None], strict=True)
     each = np.concatenate([curve(builder, calibrator, score) for calibrator, score in pairs])
     if len(fold.classes) == 2:
@@ -44,7 +58,21 @@ def _fold(builder: Builder, fold: Any, member: Head) -> Slots:
     else:
         positions = np.searchsorted(np.unique(fold.classes), fold.estimator.classes_)[: len(each)]
         proba = heads.normalise(builder, heads.place(builder, each, positions, len(fold.classes)))
-    return builder.apply("replace_between", proba, 1.0, 1.0 + 1e-5, 1.0)
+    return heads.values(builder.apply("replace_between", proba, 1.0, 1.0 + 1e-5, 1.0))
+
+
+def _within_eps(builder: Builder, proba: Slots, precision: Precision) -> Slots:
+    """The probabilities, no nearer to 0 or 1 than the eps of their own type."""
+    is_wide = heads.is_float64(builder, proba[:1], precision)
+    eps = builder.apply("select", is_wide, *(float(np.finfo(each).eps) for each in (np.float64, np.float32)))
+    return builder.apply(
+        "at_most", builder.apply("at_least", proba, eps), builder.apply("subtract", 1.0, eps)
+    )
+
+
+def _logit(builder: Builder, proba: Slots, precision: Precision) -> Slots:
+    apply = partial(builder.apply, precision=precision)
+    return apply("subtract", apply("log", proba), apply("log1p", apply("multiply", proba, -1.0)))
 
 
 def _sigmoid(builder: Builder, calibrator: Any, score: Slots) -> Slots:
@@ -64,25 +92,28 @@ def _isotonic(builder: Builder, calibrator: Any, score: Slots) -> Slots:
     inner = knots[1:-1].astype(np.float64)
     just_past = (inner + np.nextafter(knots[1:-1], np.float32(np.inf))) / 2
     stairs = np.concatenate([knots[:1], np.stack([inner, just_past], axis=1).ravel()])
-    start, level, slope = (
-        builder.interpolate(score, stairs, np.repeat(each, 2)[:-1])
-        for each in (knots[:-1], values[:-1], np.diff(values) / np.diff(knots))
-    )
-    return apply("add", apply("multiply", slope, apply("subtract", score, start)), level)
+
+    def of_segment(each: Floats) -> Slots:
+        return builder.interpolate(score, stairs, np.repeat(each, 2)[:-1])
+
+    past_start, level = apply("subtract", score, of_segment(knots[:-1])), of_segment(values[:-1])
+    if SCIPY_RELEASE < (1, 18):
+        return apply(
+            "add", apply("multiply", of_segment(np.diff(values) / np.diff(knots)), past_start), level
+        )
+    width, before_end = of_segment(np.diff(knots)), apply("subtract", of_segment(knots[1:]), score)
+    from_end = apply("multiply", apply("divide", past_start, width), of_segment(values[1:]))
+    return apply("add", from_end, apply("multiply", apply("divide", before_end, width), level))
 
 
-def _temperature(builder: Builder, beta: Any, slots: Slots, response: Output, has_scores: bool) -> Slots:
-    precision = heads.precision_of([response])
+def _temperature(builder: Builder, beta: Any, slots: Slots, precision: Precision, is_proba: bool) -> Output:
     apply = partial(builder.apply, precision=precision, round_constants=True)
-    if has_scores:
+    if is_proba:
+        proba = heads.with_complement(builder, slots, precision) if len(slots) == 1 else slots
+        logits = apply("log", proba if PREFERS_PROBABILITIES else apply("add", proba, LOG_OFFSET))
+    else:
         logits = np.concatenate([apply("multiply", slots, -1.0), slots]) if len(slots) == 1 else slots
-        # A float64 `beta` widens float32 scores.
-        precision = precision if beta.dtype == np.float32 else None
-        return softmax(builder, builder.apply("multiply", logits, beta, precision=precision), precision)
-    shifted = apply(
-        "add", heads.with_complement(builder, slots, precision) if len(slots) == 1 else slots, LOG_OFFSET
-    )
-    # softmax(beta * log(p)) is p ** beta over its sum; dividing by the greatest p prevents underflow.
-    ratios = builder.apply("divide", shifted, builder.reduce("max", shifted))
-    terms = builder.apply("power", ratios, beta, precision=precision)
-    return apply("divide", terms, builder.reduce("sum", terms))
+    # A float64 `beta` widens float32 scores.
+    precision = precision if beta.dtype == np.float32 else None
+    scaled = builder.apply("multiply", logits, beta, precision=precision)
+    return heads.values(softmax(builder, scaled, precision), precision)

@@ -24,9 +24,11 @@ from flatwood.frontends.sklearn import (
     trees,
     vectorizers,
 )
+from flatwood.frontends.sklearn.fields import refuse_unknown_fields
 from flatwood.frontends.sklearn.guests import guest
 from flatwood.frontends.sklearn.heads import Head
 from flatwood.frontends.sklearn.matrix import Matrix
+from flatwood.frontends.sklearn.tree_categories import has_categories
 from flatwood.frontends.subclasses import library_class, library_of, overridden, refuse_overrides
 
 Converter = TypeVar("Converter")
@@ -135,7 +137,9 @@ def count_inputs(estimator: Any) -> int:
 
 
 def is_tree(estimator: Any) -> bool:
-    return MODELS.get(base_name(estimator)) is trees.decision_tree and overridden(estimator) is None
+    """Whether it is a plain tree, which takes its input as it comes."""
+    is_plain = overridden(estimator) is None and not has_categories(estimator)
+    return MODELS.get(base_name(estimator)) is trees.decision_tree and is_plain
 
 
 @contextmanager
@@ -160,6 +164,7 @@ def _admit(estimator: Any, matrix: Matrix, table: Mapping[str, Converter], role:
     refuse_overrides(estimator)
     if base not in ("Pipeline", "FrozenEstimator"):
         _require_fitted(estimator)
+    refuse_unknown_fields(estimator)
     if base not in FIRST_READERS:
         count = getattr(estimator, "n_features_in_", len(matrix.slots))
         if count != len(matrix.slots):

@@ -40,6 +40,12 @@ def precision_of(outputs: Sequence[Output]) -> Precision:
     return common_precision([ALWAYS_FLOAT32 if o.dtype == "float32" else o.precision for o in outputs])
 
 
+def is_float64(builder: Builder, slot: Slots, precision: Precision) -> Slots:
+    """0 in a call for which `precision` means float32, else not. `slot` only says in which stage."""
+    # The constant rounds to 0 in float32.
+    return builder.apply("replace_between", slot, -np.inf, np.inf, 1e-300, precision=precision)
+
+
 def regressor(estimator: Any, output: Output) -> Head:
     """A regressor whose prediction is its raw score."""
     return Head({"raw_scores": output, "predict": output}, estimator.predict)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from flatwood.frontends.sklearn.heads import pairwise_sum
+from flatwood.frontends.sklearn.heads import is_float64, pairwise_sum
 from flatwood.frontends.sklearn.matrix import ColumnType, LooseSum, Matrix
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Precision, Slots
 
@@ -96,9 +96,7 @@ def _dense_norm(builder: Builder, terms: Slots, kind: str, precision: Precision)
     if not precision:
         return in_type(np.float64 if precision is None else np.float32, precision)
     wide, narrow = in_type(np.float64, None), in_type(np.float32, ALWAYS_FLOAT32)
-    # The constant rounds to 0 in float32.
-    is_wide = builder.apply("replace_between", wide, 0.0, math.inf, 1e-300, precision=precision)
-    return builder.apply("select", is_wide, wide, narrow)
+    return builder.apply("select", is_float64(builder, wide, precision), wide, narrow)
 
 
 def _einsum(builder: Builder, terms: Slots, precision: Precision) -> Slots:

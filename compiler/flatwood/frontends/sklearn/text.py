@@ -14,6 +14,7 @@ from flatwood.frontends import sklearn as front_end
 from flatwood.frontends.contract import Features
 from flatwood.frontends.imported import Imported
 from flatwood.frontends.sklearn import dispatch, pipelines
+from flatwood.frontends.sklearn.fields import refuse_unknown_fields
 from flatwood.frontends.sklearn.vectorizers import STEPS, VECTORIZERS
 from flatwood.frontends.subclasses import refuse_overrides
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Model
@@ -52,9 +53,9 @@ def import_text_model(estimator: Any) -> Imported | None:
             "the model's parts take no sparse matrix, or disagree on what its absent entries are; "
             "put a TruncatedSVD after the vectorizer, or compile the parts one by one"
         )
-    answers = converted.answers and {
-        name: partial(pipelines.after, leading, call) for name, call in converted.answers.items()
-    }
+    answers = converted.answers and front_end.answers_of(
+        estimator, converted.outputs, partial(pipelines.after, leading, converted.answers["raw_scores"])
+    )
     source = replace(converted.source, estimator=type(estimator).__name__)
     schema = replace(converted.schema, names=None, wider_rows=False, refuses_dense=False)
     imported = replace(converted, source=source, schema=schema, answers=answers).finish(builder)
@@ -66,10 +67,12 @@ def _flatten(estimator: Any, name: str) -> Iterator[tuple[str, Any]]:
     convert = dispatch.MODELS.get(dispatch.base_name(estimator))
     if convert is pipelines.pipeline:
         refuse_overrides(estimator)
+        refuse_unknown_fields(estimator)
         for name, step in estimator.steps:
             yield from _flatten(step, name) if not pipelines.is_passthrough(step) else ()
     elif convert is pipelines.wrapped_model and (inner := _fitted_inner(estimator)) is not None:
         refuse_overrides(estimator)
+        refuse_unknown_fields(estimator)
         yield from _flatten(inner, name)
     else:
         yield name, estimator
@@ -89,6 +92,7 @@ def _read_leading(steps: list[tuple[str, Any]], whole: Any) -> tuple[Vectoriser,
         name, step = steps[number]
         with dispatch.position(f"step {number + 1} ({name!r})", whole):
             refuse_overrides(step)
+            refuse_unknown_fields(step)
             return reader(step, *arguments)
 
     text: Vectoriser = read(0, VECTORIZERS[dispatch.base_name(steps[0][1])])

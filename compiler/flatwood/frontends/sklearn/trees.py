@@ -8,24 +8,29 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.ensemble._iforest import _average_path_length
+from sklearn.tree._tree import NODE_DTYPE
 from sklearn.utils import check_array, get_tags
 
-from flatwood.frontends.sklearn import heads
+from flatwood.frontends.sklearn import heads, tree_categories
+from flatwood.frontends.sklearn.fields import TREE_NODES, refuse_unknown_columns, refuse_unknown_fields
 from flatwood.frontends.sklearn.heads import Head
 from flatwood.frontends.sklearn.matrix import FLOAT32_LIMIT, Matrix
+from flatwood.frontends.sklearn.release import RELEASE
 from flatwood.ir import Output, Slots, Tree
 from flatwood.ir.arrays import Floats, Ints, ensure, offsets_of
 
 
 def read_tree(estimator: Any, value: Floats, features: Ints | None = None, output: int = 0) -> Tree:
     """A fitted tree with the given leaves. `features` maps its own features to the forest's."""
+    refuse_unknown_fields(estimator)
+    refuse_unknown_columns(NODE_DTYPE, TREE_NODES)
     tree = estimator.tree_
     feature = tree.feature
     if features is not None:
         ensure(feature.max() < len(features), "a tree uses a feature that it was not given")
         feature = features[feature.clip(min=0)]
     tests = tree.children_left, tree.children_right, feature, tree.threshold, tree.missing_go_to_left == 0
-    return Tree(*tests, value, output, tree.weighted_n_node_samples)
+    return Tree(*tests, value, output, tree.weighted_n_node_samples, sets=tree_categories.sets_of(tree))
 
 
 def leaf_values(estimator: Any) -> Floats:
@@ -49,6 +54,7 @@ def add_forest(
 
 
 def decision_tree(estimator: Any, matrix: Matrix) -> Head:
+    matrix = tree_categories.encode(estimator, matrix)
     check_input(estimator, matrix)
     value = leaf_values(estimator)
     # Only -0 leaves every value as it is when added, -0 included.
@@ -58,6 +64,7 @@ def decision_tree(estimator: Any, matrix: Matrix) -> Head:
 
 def forest(estimator: Any, matrix: Matrix) -> Head:
     ensure(estimator.estimators_, "it has no trees")
+    matrix = tree_categories.encode(estimator, matrix)
     check_input(estimator.estimators_[0], matrix)
     trees = [read_tree(member, leaf_values(member)) for member in estimator.estimators_]
     sums = add_forest(matrix, trees, np.zeros(trees[0].value.shape[1]))
@@ -80,8 +87,8 @@ def _head(estimator: Any, matrix: Matrix, means: Slots) -> Head:
 def isolation_forest(estimator: Any, matrix: Matrix) -> Head:
     """The raw score is a row's total path length over the trees."""
     builder, slots = matrix.builder, matrix.numbers("float32")
-    if "sparse" in matrix.layouts:
-        # In a sparse matrix, NaN goes right at every split.
+    if "sparse" in matrix.layouts and RELEASE < (1, 10):
+        # In a sparse matrix, NaN went right at every split.
         slots = builder.apply("replace_nan", slots, np.inf, only=matrix.layouts["sparse"])
     trees = [read_tree(*member) for member in _isolation_trees(estimator)]
     lengths = add_forest(replace(matrix, slots=slots), trees, np.zeros(1))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.frontends.sklearn.fields import refuse_unknown_fields
 from flatwood.ir.text import Folding, Vectoriser, Weighing
 
 # The options that have one supported value.
@@ -28,7 +29,8 @@ def count(vectorizer: Any) -> Vectoriser:
 
 
 def tfidf(vectorizer: Any) -> Vectoriser:
-    return tfidf_step(_fitted(vectorizer, "_tfidf"), count(vectorizer))
+    refuse_unknown_fields(step := _fitted(vectorizer, "_tfidf"))
+    return tfidf_step(step, count(vectorizer))
 
 
 def hashing(vectorizer: Any) -> Vectoriser:

@@ -1,0 +1,8 @@
+"""The installed scikit-learn and SciPy, for the arithmetic that changed from one release to the next."""
+
+import scipy
+import sklearn
+from sklearn.utils.fixes import parse_version
+
+RELEASE: tuple[int, ...] = parse_version(sklearn.__version__).release[:2]
+SCIPY_RELEASE: tuple[int, ...] = parse_version(scipy.__version__).release[:2]
