@@ -43,7 +43,7 @@ def test_every_field_that_the_installed_release_can_set_is_declared():
         - fields.declared_for(name)
         for name, cls in classes.items()
     }
-    assert len(classes) > 90
+    assert SUPPORTED - set(classes) <= {"PassiveAggressiveClassifier", "PassiveAggressiveRegressor"}
     assert {name: names for name, names in undeclared.items() if names} == {}
 
 

@@ -6,6 +6,7 @@ from importlib import import_module
 
 import numpy as np
 import pandas as pd
+import xgboost
 from scipy.stats import loguniform, randint
 from sklearn import ensemble, feature_selection, linear_model, model_selection, naive_bayes, svm, tree
 from sklearn.base import clone
@@ -375,7 +376,8 @@ add(
 )
 add("table-hist", as_table(hist()), data=categorical)
 add("table-lightgbm", lambda: as_table(lgbm()), "binary", categorical)
-add("table-xgboost", lambda: as_table(xgb(enable_categorical=True)), "binary", categorical)
+if hasattr(xgboost.Booster, "get_categories"):  # from 3.1, which saves them
+    add("table-xgboost", lambda: as_table(xgb(enable_categorical=True)), "binary", categorical)
 add(
     "table-catboost",
     lambda: as_table(booster("catboost", "CatBoostClassifier", cat_features=("city",))),

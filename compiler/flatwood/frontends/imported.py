@@ -16,11 +16,13 @@ class Oracle:
     answers: for each of the model's outputs, the library's own call, on input as users pass it.
     present: turns rows of numbers, with categories encoded as the schema says, into such input.
         It keeps the rows' float type. It may replace a value that the library cannot be given.
+    source: the library's own object, which is asked what its input looks like.
     """
 
     name: str
     answers: Mapping[str, Callable[[Any], Any]]
     present: Callable[[Floats], Any] = lambda rows: rows
+    source: Any = None
 
 
 @dataclass(frozen=True)
