@@ -25,7 +25,7 @@ class Fields:
 
 
 EVERY_CLASS = Fields(
-    "feature_names_in_ n_features_in_ first_feature_ _sklearn_output_config",
+    "absent_feature_ feature_names_in_ first_feature_ n_features_in_ _sklearn_output_config",
     """n_jobs random_state verbose warm_start _metadata_request _mlflow_run_id
     _callback_fit_ctx _parent_callback_ctx _skl_callbacks _skl_callbacks_to_teardown""",
 )

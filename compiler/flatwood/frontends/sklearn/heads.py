@@ -90,6 +90,8 @@ def logistic(builder: Builder, score: Slots, precision: Precision = None) -> Slo
 def inverse_link(builder: Builder, link: Any, scores: Slots, precision: Precision = None) -> Slots:
     """Undo the link of a regression loss."""
     name = type(link).__name__
+    if name == "LogitLink":
+        return sigmoid(builder, scores, precision)
     if name not in ("IdentityLink", "LogLink"):
         raise UnsupportedModelError(f"the link {name} is not supported; use one of the built-in losses")
     return builder.apply("exp", scores, precision=precision) if name == "LogLink" else scores
