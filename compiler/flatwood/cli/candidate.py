@@ -10,15 +10,16 @@ from scipy.sparse import issparse
 
 from flatwood import ir
 from flatwood.cli.compiled import CompiledFile
-from flatwood.cli.timing import gather_rows
+from flatwood.cli.timing import stack_rows
 from flatwood.data.dense import dense
 from flatwood.data.files import DataFile
 from flatwood.data.streams import Stream
 from flatwood.data.svmlight import read_blocks
 from flatwood.driver import BuildOptions, build
+from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.frontends.files import read_head
-from flatwood.ir.arrays import Floats
+from flatwood.ir.arrays import Bools, Floats
 from flatwood.ranking import analysis
 from flatwood.ranking.evaluation import Profile, Size
 from flatwood.ranking.metrics import Judgements, Metric
@@ -26,7 +27,7 @@ from flatwood_runtime.files import is_library
 
 # The shares of a model's trees that the report measures, besides all of them.
 SHARES = (0.01, 0.04, 0.15, 0.4)
-PROFILED_ROWS = 20_000
+PROFILED_ROWS, PROFILED_CELLS = 20_000, 1 << 25
 
 
 class Candidate:
@@ -40,6 +41,11 @@ class Candidate:
         else:
             imported = import_model(path, trust_pickle)
             self._model, self._file = imported.model, compiled(imported)
+        if self._file.takes_text:
+            raise UnsupportedModelError(
+                f"{path} takes texts, but judged rows hold features; "
+                "score the texts in Python, and measure them with flatwood.ranking.ndcg"
+            )
         self._score = analysis.ranking_scorer(self._file.predictor)
 
     def scores(self, scorer: analysis.Scorer | None = None) -> Floats:
@@ -51,9 +57,9 @@ class Candidate:
         return np.concatenate(parts)
 
     def profile(self, y: Floats, qid: NDArray[Any], scores: Floats, metric: Metric) -> Profile:
-        X = gather_rows(self._file, self._data, PROFILED_ROWS, with_names=False)[:PROFILED_ROWS]
-        X = dense(X, self._file.absent) if issparse(X) else X
-        everything, sample = Judgements(y, qid), Judgements(y[: len(X)], qid[: len(X)])
+        everything, width = Judgements(y, qid), self._file.predictor.n_features_in_
+        chosen = analysis.sample_queries(everything.query, min(PROFILED_ROWS, PROFILED_CELLS // width + 1))
+        X, sample = self._rows(chosen), Judgements(y[chosen], qid[chosen])
 
         def size(n_trees: int, scorer: analysis.Scorer, values: Floats) -> Size:
             seconds = analysis.seconds_per_query(scorer, X, sample.query)
@@ -70,6 +76,15 @@ class Candidate:
         sizes[n_trees] = size(n_trees, self._score, scores)
         importances = analysis.importances(self._score, X, sample, metric)
         return Profile(list(sizes.values()), self._feature_names(), importances, len(X))
+
+    def _rows(self, chosen: Bools) -> Any:
+        """An array or a DataFrame."""
+        parts, start = [], 0
+        for rows in self._file.read(self._data):
+            wanted = chosen[start : (start := start + rows.X.shape[0])]
+            parts.append(rows.X.filter(wanted) if hasattr(rows.X, "column_names") else rows.X[wanted])
+        X = stack_rows(self._file, parts, with_names=False)
+        return dense(X, self._file.absent) if issparse(X) else X
 
     def _feature_names(self) -> list[str]:
         if self._file.names:

@@ -60,7 +60,8 @@ class Ranker(BaseEstimator):  # type: ignore[misc]
     model_, n_trees_: the fitted model that scores rows, and its size.
     n_features_in_, feature_names_in_: as in scikit-learn.
     contiguous_queries_: whether each query's rows lay together in the training data.
-    first_feature_: set by `flatwood train`: the number of column 0 in its svmlight file.
+    first_feature_, absent_feature_: set by `flatwood train`: the number of column 0 in its svmlight file,
+        and whether a feature that a line leaves out is "zero" or "missing".
     """
 
     _allows_nan: ClassVar[bool] = True
@@ -97,8 +98,8 @@ class Ranker(BaseEstimator):  # type: ignore[misc]
         if scheduler is not None:
             self.check_distributes()
         # Nothing of an earlier fit may outlive it, even if this one fails.
-        for name in "model_", "first_feature_":
-            vars(self).pop(name, None)
+        for name in "model_", "first_feature_", "absent_feature_":
+            self.__dict__.pop(name, None)
         rows = self._rows(X, y, qid, reset=True)
         self._check_learnable(rows, has_queries=qid is not None)
         job = Job(rows, valid and self._validation_rows(*valid), scheduler, progress or (lambda *_: None))

@@ -39,7 +39,7 @@ class Profile:
     """What only the page shows.
 
     sizes: rising, and the last is the whole model. It has 0 trees if it has none, or they are not known.
-    importances: (features,), measured on the first `n_rows` rows, as the times are.
+    importances: (features,), measured on a sample of `n_rows` rows, as the times are.
     """
 
     sizes: list[Size]
@@ -157,7 +157,8 @@ class Evaluation:
             labels = [profile.feature_names[column] for column in top]
             charts.append(bar_chart(name, f"fall in {metric}", labels, profile.importances[top], i))
         text = (
-            f"How far {metric} falls on the first {profiles[0].n_rows:,} rows when one feature is shuffled "
-            "within every query. Features that stand in for each other each look small."
+            f"How far {metric} falls on {profiles[0].n_rows:,} rows when every query takes one feature's "
+            "values from another query. Features that stand in for each other each look small, and one "
+            "that never varies in these rows gets 0."
         )
         return Section("Feature importance", text, charts=charts)
