@@ -162,6 +162,7 @@ def test_trees_learn_from_missing_values(kind):
     ("ranker", "arguments", "error", "message"),
     [
         (RankSVM(), ([[0], [np.nan]], [0, 1], [0, 0]), DataError, "nan in row 1, column 0"),
+        (LinearRanker(), (pd.DataFrame({"age": [0, np.nan]}), [0, 1]), DataError, r"column 0 \('age'\)"),
         (ForestRanker(), ([[0], [1e39]], [0, 1], [0, 0]), DataError, r"1e\+39 in row 1, column 0"),
         (RankSVM(), ([[0], [1]], [0, 1], [0, 1]), DataError, "no pairs"),
         (LambdaMART(), ([[0], [1]], [0, 1], [0, 1]), DataError, "no pairs"),

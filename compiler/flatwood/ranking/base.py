@@ -107,6 +107,8 @@ class Ranker(BaseEstimator):  # type: ignore[misc]
             if len(feature_names) != self.n_features_in_:
                 raise DataError(f"expected {self.n_features_in_} feature names, got {len(feature_names)}")
             self.feature_names_in_ = np.array(feature_names, object)
+        for checked in filter(None, (rows, job.valid)):
+            self._check_values(checked.X)
         self.contiguous_queries_ = is_contiguous(rows.query)
         self.n_trees_ = 0
         self.model_ = self._fit(job)
@@ -180,7 +182,6 @@ class Ranker(BaseEstimator):  # type: ignore[misc]
         grades = checked_grades(y)
         if len(grades) != len(X):
             raise DataError(f"expected a grade for each of {len(X):,} rows, got {len(grades):,}")
-        self._check_values(X)
         return Rows(X, grades, np.zeros(len(X), np.intp) if qid is None else number_queries(qid, len(X))[1])
 
     def _validation_rows(self, X: Any, y: ArrayLike, qid: ArrayLike) -> Rows:
@@ -213,9 +214,10 @@ class Ranker(BaseEstimator):  # type: ignore[misc]
         unusable = (np.abs(X) > limit) | (np.isnan(X) & (not self._allows_nan))
         if unusable.any():
             row, column = np.unravel_index(unusable.argmax(), X.shape)
+            name = f" ({self.feature_names_in_[column]!r})" if hasattr(self, "feature_names_in_") else ""
             raise DataError(
                 f"{type(self).__name__} cannot learn from the value {X[row, column]} in row {row}, "
-                f"column {column}; replace it with a number below 3e38, not inf or NaN"
+                f"column {column}{name}; replace it with a number below 3e38, not inf or NaN"
             )
 
     def _check_settings(self) -> None:
