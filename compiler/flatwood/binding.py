@@ -22,6 +22,8 @@ BINDING_FLAGS = (
     "-fPIC",
     "-fvisibility=hidden",
     "-fno-strict-aliasing",
+    "-include",
+    "stable_abi.h",
     "-DNDEBUG",
     "-DPy_LIMITED_API=0x030b0000",
     "-DCYTHON_NO_PYINIT_EXPORT",
@@ -35,7 +37,7 @@ _EXPORTED = '__attribute__((visibility("default")))'
 _API = ("description", "isa_in_use", "status_text", "score", "top_k", "encode_many")
 
 # These serve `load` alone. The rest of flatwood_runtime travels in every importable file.
-_NOT_CARRIED = ("__init__", "files", "foreign", "loader")
+_NOT_CARRIED = ("__init__", "foreign", "loader")
 
 _C_ESCAPES = {byte: f"\\{byte:03o}" for byte in (*range(32), *range(127, 256))} | {
     ord(character): f"\\{character}" for character in '\\"?'
@@ -104,12 +106,12 @@ def shim_source(module_name: str, prefix: str) -> str:
         *(f'"flatwood_runtime.{path.stem}",\n{_c_text(path.read_bytes())},' for path in carried),
         "0};",
         "",
-        f"void *{entry_point(binding.MODULE_NAME)}(void);",
+        "void *binding_entry(void);",
         "void *binding_array_scorer(void);",
         "#pragma GCC visibility pop",
         "",
         f"{_EXPORTED} void *{entry_point(module_name)}(void) {{",
-        f"    return {entry_point(binding.MODULE_NAME)}();",
+        "    return binding_entry();",
         "}",
         "",
         f"{_EXPORTED} void *{prefix}_{ARRAY_SCORER}(void) {{",

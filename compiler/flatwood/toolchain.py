@@ -91,14 +91,12 @@ class Toolchain:
         recipe = repr((self.command, version, self.extra_flags, flags)).encode()
         name = f"{source.stem}-{hashlib.sha256(recipe + source.read_bytes()).hexdigest()}.o"
         cached = _cache_directory() / name
-        with contextlib.suppress(OSError):
-            return Path(shutil.copyfile(cached, to))
+        if (contents := _read_cached(cached)) is not None:
+            to.write_bytes(contents)
+            return to
         shutil.copyfile(source, to.with_name(source.name))
         self.run(to.parent, [*flags, "-c", source.name, "-o", to.name])
-        with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
-            cached.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=cached.parent) as aside:
-                Path(shutil.copy(to, aside)).replace(cached)
+        _write_cached(cached, to.read_bytes())
         return to
 
     def link(self, objects: Sequence[Path], library: Path) -> None:
@@ -137,6 +135,25 @@ def _words_of(variable: str) -> tuple[str, ...]:
         raise ToolchainError(
             f"{variable} cannot be split into words ({error}); correct or unset it"
         ) from None
+
+
+def _read_cached(path: Path) -> bytes | None:
+    """None if the entry is absent or damaged. It is the contents, and then their SHA-256."""
+    try:
+        entry = path.read_bytes()
+    except OSError:
+        return None
+    contents, digest = entry[:-32], entry[-32:]
+    return contents if hashlib.sha256(contents).digest() == digest else None
+
+
+def _write_cached(path: Path, contents: bytes) -> None:
+    with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as aside:
+            fresh = Path(aside, path.name)
+            fresh.write_bytes(contents + hashlib.sha256(contents).digest())
+            fresh.replace(path)
 
 
 def _cache_directory() -> Path:

@@ -11,6 +11,7 @@ from pathlib import Path
 from flatwood import binding
 from flatwood.emit import Compilation
 from flatwood.toolchain import Toolchain
+from flatwood.truncation import move_headers_to_end
 from flatwood_runtime.files import seal
 
 
@@ -18,6 +19,7 @@ class Workshop:
     def __init__(self, toolchain: Toolchain, directory: Path, pool: ThreadPoolExecutor) -> None:
         self.toolchain, self.directory, self._pool = toolchain, directory, pool
         self._objects: list[Future[Path]] = []
+        self._is_importable = False
 
     def start(self, compilations: Iterable[Compilation]) -> None:
         self._objects += [
@@ -26,6 +28,7 @@ class Workshop:
 
     def start_binding(self) -> None:
         """It is the same for every model, so it need not wait for one."""
+        self._is_importable = True
         apart = self.directory / "binding"  # from the model's headers, which have its prefix
         apart.mkdir()
         source, flags = binding.translated_source(), binding.compile_flags(apart)
@@ -40,6 +43,8 @@ class Workshop:
         # Only macOS keeps a library's name inside it.
         library = self.directory / (name if self.toolchain.target.system == "macos" else "library.so")
         self.toolchain.link([compiled.result() for compiled in self._objects], library)
+        if self._is_importable:
+            move_headers_to_end(library)
         seal(library)
         return library
 

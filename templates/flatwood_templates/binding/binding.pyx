@@ -1,6 +1,6 @@
 # cython: language_level=3, binding=False, auto_pickle=False, cdivision=True, emit_code_comments=False
 # cython: boundscheck=False, wraparound=False
-"""A model compiled by flatwood. `dir()` lists its methods, and `info` describes it."""
+"""Makes a compiled file a Python module. entry.h says how Python gets here."""
 
 import sys
 
@@ -12,6 +12,9 @@ import os
 from types import ModuleType
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+cdef extern from "entry.h":
+    pass
 
 include "library.pxi"
 include "arrays.pxi"
@@ -58,41 +61,59 @@ cdef bytes source_of(bytes name):
 
 cdef Library library = Library(this_module)
 cdef dict made_once = {}
+cdef bint was_imported = False
 
 
 cdef object predictor():
-    """Made on first use, so that importing takes the same time for every model."""
+    """Made on first use, so that importing compiles no Python."""
     if "predictor" not in made_once:
         made_once.setdefault("predictor", _import("flatwood_runtime.predictor").Predictor(library))
     return made_once["predictor"]
 
 
-def _unpickle(description):
-    if description != library.description():
-        raise ValueError(
-            f"{library.name} now holds another model than the pickled one; "
-            "install flatwood-runtime on both sides, and pickles will carry the model itself"
-        )
-    return this_module
+def fill(module):
+    """Makes a new, empty module offer the model that its file holds. entry.h calls this for each import."""
+    global was_imported
+    module._successor = None
+    if was_imported or library.descriptor is None:
+        follow(module, module.__spec__)
+    module.__class__, was_imported = CompiledModel, True
 
 
-class _CompiledModel(ModuleType):
-    """A module that offers its predictor's members, and can be pickled."""
+cdef follow(module, spec):
+    """If the file no longer holds this library's model, the module passes everything on to a successor."""
+    successor = _import("flatwood_runtime.importing").successor(spec.name, spec.origin, library.description())
+    if successor is not module._successor:
+        module._successor = successor
+        for name in [name for name in vars(module) if not name.startswith("_")]:
+            delattr(module, name)
+
+
+class CompiledModel(ModuleType):
+    """A module that offers its predictor's members, and can be reloaded and pickled."""
 
     def __getattr__(self, name):
         if name == "__all__":
             return dir(self)
         if name.startswith("_"):
-            raise AttributeError(f"module {library.name!r} has no attribute {name!r}")
-        member = with_shortcut(self, predictor(), name)
-        setattr(self, name, member)
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        successor = self._successor
+        member = getattr(successor, name) if successor else with_shortcut(predictor(), name)
+        if successor is self._successor:  # else another thread has reloaded it
+            setattr(self, name, member)
         return member
 
+    def __setattr__(self, name, value):
+        # This is all that `importlib.reload` does to an extension module.
+        if name == "__spec__" and value is not None and value is not self.__spec__:
+            follow(self, value)
+        ModuleType.__setattr__(self, name, value)
+
     def __dir__(self):
-        return [name for name in dir(predictor()) if not name.startswith("_")]
+        return [name for name in dir(self._successor or predictor()) if not name.startswith("_")]
 
     def __reduce__(self):
-        return library.pickled()
+        return self._successor.__reduce__() if self._successor else library.pickled()
 
     def __copy__(self):
         return self
@@ -100,5 +121,12 @@ class _CompiledModel(ModuleType):
     def __deepcopy__(self, memo):
         return self
 
-
-this_module.__class__ = _CompiledModel
+    def _unpickle(self, description):
+        if self._successor:
+            self._successor._unpickle(description)
+        elif description != library.description():
+            raise ValueError(
+                f"{self.__name__} now holds another model than the pickled one; "
+                "install flatwood-runtime on both sides, and pickles will carry the model itself"
+            )
+        return self

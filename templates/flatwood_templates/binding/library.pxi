@@ -59,6 +59,10 @@ cdef extern from "float_mode.h":
     void leave_standard_mode(float_mode host)
 
 
+cdef extern from "detach.h":
+    int detach_from(int file)
+
+
 # All zero, as every use of these structures must start.
 cdef flatwood_rows no_rows
 cdef flatwood_options default_options
@@ -106,15 +110,18 @@ cdef object point_at(rows, flatwood_rows *fields):
 
 
 cdef class Library:
+    """descriptor: of a file with the bytes that were loaded, or None. The path may come to hold others."""
+
     cdef object name, descriptor
 
     def __init__(self, module):
         self.name = module.__name__
-        # Opened now, because by the time of pickling the path may hold another model.
+        # It stays open for good. The loader knows libraries by inode too, so no other file may get this one.
         try:
-            self.descriptor = os.open(module.__file__, os.O_RDONLY)
+            descriptor = detach_from(os.open(module.__file__, os.O_RDONLY))
         except (AttributeError, OSError):
-            self.descriptor = None
+            descriptor = -1
+        self.descriptor = None if descriptor < 0 else descriptor
 
     def description(self):
         return <bytes>binding_description()

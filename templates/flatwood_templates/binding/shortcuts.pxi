@@ -15,18 +15,18 @@ cdef class Shortcut:
     """Stands in for one method of the Predictor."""
 
     cdef dict __dict__
-    cdef object module, predictor, general, packed_plan
+    cdef object predictor, general, packed_plan
     cdef array_plan plan
     cdef bint takes_arrays
 
-    def __init__(self, module, predictor, name):
-        self.module, self.predictor, self.general = module, predictor, getattr(predictor, name)
+    def __init__(self, predictor, name):
+        self.predictor, self.general = predictor, getattr(predictor, name)
         self.__name__, self.__doc__, self.__wrapped__ = name, self.general.__doc__, self.general
         self.packed_plan = predictor._plans[name.removesuffix("_one")]
         self.plan, self.takes_arrays = unpack_plan(self.packed_plan)[0], predictor._takes_arrays
 
     def __reduce__(self):
-        return getattr, (self.module, self.__name__)
+        return getattr, (self.predictor, self.__name__)
 
     def __repr__(self):
         return repr(self.general)
@@ -48,8 +48,8 @@ cdef class RowShortcut(Shortcut):
     cdef Py_ssize_t n_inputs
     cdef bint ambiguous, rounds_objects, has_ignored, takes_booleans
 
-    def __init__(self, module, predictor, name):
-        Shortcut.__init__(self, module, predictor, name)
+    def __init__(self, predictor, name):
+        Shortcut.__init__(self, predictor, name)
         inputs, labels = predictor._inputs, self.packed_plan[1]
         self.n_inputs, self.labels = self.plan.n_inputs, None if labels is None else labels.tolist()
         self.names, self.float64 = inputs.names, builtins.__import__("numpy").float64
@@ -146,11 +146,11 @@ cdef class RowShortcut(Shortcut):
         return number if self.labels is None else self.labels[number]
 
 
-cdef object with_shortcut(module, predictor, name):
+cdef object with_shortcut(predictor, name):
     """The predictor's member of that name, or a shortcut to it where there is one."""
     member = getattr(predictor, name)
     if name.removesuffix("_one") not in predictor._plans or not find_numpy():
         return member
     if predictor._inputs.schema.get("text"):
-        return TextShortcut(module, predictor, name) if name.endswith("_one") else member
-    return (RowShortcut if name.endswith("_one") else BatchShortcut)(module, predictor, name)
+        return TextShortcut(predictor, name) if name.endswith("_one") else member
+    return (RowShortcut if name.endswith("_one") else BatchShortcut)(predictor, name)
