@@ -23,7 +23,6 @@ from benchmarks.timing import measure
 from flatwood.ranking import read_ranking
 from flatwood.shrinking import Examples, Quality, Teacher, shrink
 from flatwood.shrinking.compiled import Compiled
-from flatwood.shrinking.quality import losses
 from flatwood_runtime import load
 
 SIZES = (1, 100, 1000)
@@ -86,19 +85,15 @@ def judge(case: str, teacher: Teacher, seed: int, folder: Path) -> dict[str, Any
     train, valid, test = CASES[case][0](seed)
     started = time.process_time()
     outcome = shrink(teacher, train, valid, seed=seed)
-    seconds, trial, quality = (
-        time.process_time() - started,
-        outcome.pick or outcome.closest,
-        Quality(test, None),
-    )
+    seconds, trial = time.process_time() - started, outcome.pick or outcome.closest
     small = flatwood.compile(trial.model, folder / f"{case}_{seed}.so")
-    baseline = quality.of(teacher.compiled.predict(test.X))
-    [loss] = losses(baseline, quality.of(small.predict(test.X))[None], seed)
+    quality = Quality(test, teacher.meaning, teacher.compiled.answers(test.X))
+    [(name, loss)] = quality.losses({"predict": small.predict(test.X)}).items()
     smaller = teacher.cost.table_bytes / trial.cost.table_bytes
     print(
         f"seed {seed}: {outcome.verdict} in {seconds:.0f} CPU-seconds; {trial}; "
         f"tables {smaller:,.0f}x smaller; "
-        f"loss {trial.loss:+.4f} on validation, {loss:+.4f} of {baseline.mean():.4f} on test; "
+        f"loss {trial.losses[name]:+.4f} on validation, {loss:+.4f} of {quality.baseline[name]:.4f} on test; "
         f"estimated {teacher.cost.cycles / trial.cost.cycles:,.0f}x",
         flush=True,
     )

@@ -9,15 +9,16 @@ from hypothesis.extra.numpy import arrays
 from flatwood.ranking import Interval
 from flatwood.shrinking import Examples, Outcome, Quality, Trial
 from flatwood.shrinking.compiled import Cost
+from flatwood.shrinking.meaning import Meaning
 from flatwood.shrinking.quality import losses
 from flatwood.shrinking.synthetic import rows_like
 
 
 def outcome_of(*intervals, max_loss=0.005):
     """Candidate n has n trees, and costs accordingly."""
-    trials = [Trial("refitted", None, Cost(n, n, n), loss) for n, loss in enumerate(intervals, 1)]
-    quality = Quality(Examples(np.zeros((2, 1)), np.arange(2.0)), None)
-    return Outcome("Forest", Cost(500, 1000, 10**7), np.ones(157), quality, max_loss, trials)
+    trials = [Trial("refitted", None, Cost(n, n, n), {"R^2": loss}) for n, loss in enumerate(intervals, 1)]
+    quality = Quality(Examples(None, np.arange(157.0)), Meaning(), {"predict": np.arange(157.0)})
+    return Outcome("Forest", Cost(500, 1000, 10**7), quality, max_loss, trials)
 
 
 def test_the_cheapest_whose_whole_interval_fits_is_chosen():
@@ -50,12 +51,25 @@ def test_agreeing_on_a_few_rows_certifies_nothing(n_rows):
     assert outcome_of(*losses(np.ones(n_rows), np.ones((1, n_rows)), 0)).verdict == "too little data"
 
 
-def test_the_margin_keeps_lucky_candidates_out():
-    """Five candidates all lose just over the budget. By its mean, nearly always one would pass."""
-    rng = np.random.default_rng(0)
-    noisy = [losses(np.zeros(400), rng.normal(-0.0051, 0.3, (5, 400)), seed) for seed in range(30)]
-    assert sum(min(loss.mean for loss in found) <= 0.005 for found in noisy) >= 26
-    assert sum(outcome_of(*found).pick is not None for found in noisy) <= 8
+def test_every_metric_must_fit_and_each_is_reported():
+    fits, fails = Interval(0, -0.001, 0.001), Interval(0.02, 0.01, 0.03)
+    chances = np.eye(2)
+    quality = Quality(Examples(None, np.arange(2)), Meaning(np.arange(2)), {"predict": chances})
+    trials = [
+        Trial("refitted", None, Cost(n, n, n), dict(zip(quality.names, found, strict=True)))
+        for n, found in enumerate([(fits, fails, fits), (fits, fits, fails), (fits, fits, fits)], 1)
+    ]
+    outcome = Outcome("Forest", Cost(500, 1000, 10**7), quality, 0.005, trials)
+    assert outcome.pick is trials[2]
+    assert outcome.table().header[4:8] == ["accuracy", "balanced accuracy", "AUC", "worst loss"]
+    assert outcome.table().rows[0][4:8] == ["1.0000", "0.9800", "1.0000", "+0.0200 [+0.0100, +0.0300]"]
+    for name in quality.names:
+        assert f"0.0010] of {name}" in outcome.conclusion()
+        assert outcome.as_dict()["chosen"]["losses"][name]["high"] == 0.001
+
+
+def test_a_budget_that_the_command_would_refuse_is_not_suggested():
+    assert "--max-loss" not in outcome_of(Interval(0.001, -2, 2)).conclusion()
 
 
 @settings(max_examples=30)

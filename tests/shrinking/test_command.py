@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from lightgbm import LGBMClassifier, LGBMRanker
+from lightgbm import LGBMClassifier, LGBMRanker, LGBMRegressor
 from scipy.sparse import csr_matrix
 from sklearn.datasets import dump_svmlight_file
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.metrics import r2_score
+from sklearn.metrics import r2_score, roc_auc_score
 from xgboost import XGBRegressor
 
 import flatwood
 from flatwood.cli import candidate
 from flatwood.frontends import import_model, load_object
 from flatwood.ranking import ForestRanker, ndcg
-from flatwood.shrinking import search, students
+from flatwood.shrinking import fewer_trees, students
 from tests.support.commands import run
 from tests.support.judged import judged_rows, write_letor
 
@@ -27,13 +27,15 @@ from tests.support.judged import judged_rows, write_letor
 def short_search_in_a_folder(tmp_path, monkeypatch):
     """A test has one big model, which is built only once."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(search, "SHAPES", [students.Shape(3, 0.4)])
     monkeypatch.setattr(students, "STAGES", (16,))
     monkeypatch.setattr(students, "ROUNDS", (4, 16))
-    build, built = candidate.compiled, []
-    monkeypatch.setattr(
-        candidate, "compiled", lambda model: (built or built.append(build(model)) or built)[0]
-    )
+    build, built = candidate.compiled, {}
+
+    def build_once(imported):
+        key = imported.model.source, candidate.count_trees(imported.model)
+        return built.get(key) or built.setdefault(key, build(imported))
+
+    monkeypatch.setattr(candidate, "compiled", build_once)
 
 
 def shrink(model, ending, *options):
@@ -73,7 +75,7 @@ def test_a_classifier_keeps_the_names_and_labels_of_its_table():
     table["sold"] = (table["city"] == "c") ^ (table["unit price"] > 0)
     table.loc[::9, "unit price"] = np.nan
     X, y = table.drop(columns="sold"), table["sold"]
-    big = LGBMClassifier(verbose=-1).fit(X[:600], y[:600])
+    big = LGBMClassifier(n_jobs=1, verbose=-1).fit(X[:600], y[:600])
     table[:600].to_csv("train.csv")
     table[600:][table.columns[::-1]].to_parquet("valid.csv")
 
@@ -85,6 +87,10 @@ def test_a_classifier_keeps_the_names_and_labels_of_its_table():
     assert chosen["loss"]["mean"] == pytest.approx(
         big.score(X[600:], y[600:]) - small.score(X[600:], y[600:])
     )
+
+    assert list(chosen["losses"]) == ["accuracy", "balanced accuracy", "AUC"]
+    before, after = (roc_auc_score(y[600:], model.predict_proba(X[600:])[:, 1]) for model in (big, small))
+    assert chosen["losses"]["AUC"]["mean"] == pytest.approx(before - after)
 
     Path("valid.csv").write_text("unit price,city,sold\n1,a,true\n2,b,maybe\n")
     assert "valid.csv, line 3: expected a class, 'False', 'True', as" in shrink(big, "csv").err
@@ -107,6 +113,28 @@ def test_absent_entries_mean_the_same_as_nan_and_as_zero():
         assert json.loads(out)["chosen"]["loss"]["mean"] == pytest.approx(lost, abs=1e-6)
 
 
+def test_a_pickle_that_reads_the_file_otherwise_than_was_measured_is_not_written(monkeypatch):
+    """A fault is planted: the first trees forget their categories, and so take values for codes."""
+    rng = np.random.default_rng(0)
+    shop = rng.integers(300, size=6000)
+    table = pd.DataFrame({"shop": pd.Categorical(7 + shop), "sales": np.sin(shop)})
+    big = LGBMRegressor(n_estimators=12, learning_rate=0.7, min_data_per_group=1, n_jobs=1, verbose=-1)
+    big.fit(table[["shop"]][:4000], table["sales"][:4000])
+    table[:4000].to_csv("train.csv", index=False)
+    table[4000:].to_csv("valid.csv", index=False)
+    cut = fewer_trees._lightgbm
+
+    def forgetful(estimator, count):
+        small = cut(estimator, count)
+        small.booster_.pandas_categorical = None
+        return small
+
+    monkeypatch.setattr(fewer_trees, "_lightgbm", forgetful)
+    code, out, _ = shrink(big, "csv", "--max-loss", 0.2)
+    assert (code, Path("small.pkl").exists()) == (1, False)
+    assert "Left out first trees, which fails once saved: it loses" in out
+
+
 @pytest.mark.parametrize(
     ("kind", "options", "code", "words"),
     [
@@ -119,7 +147,9 @@ def test_absent_entries_mean_the_same_as_nan_and_as_zero():
         ("named", ["--label", "price", "--metric", "map"], 1, "names no queries"),
         ("nameless", ["--label", "price"], 1, "takes 2 columns by position"),
         ("ranker", ["--label", "price"], 1, "names no queries"),
-        ("classifier", ["--metric", "ndcg@5"], 2, "held to its accuracy"),
+        ("classifier", ["--metric", "auc,f1"], 2, "got 'f1'"),
+        ("classifier", ["--metric", "f1"], 2, "balanced-accuracy"),
+        ("classifier", ["--metric", "ndcg@5"], 2, "not held to a ranking metric"),
     ],
 )
 def test_mistakes_are_refused_before_anything_is_built(kind, options, code, words, monkeypatch):

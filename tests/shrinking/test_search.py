@@ -1,40 +1,35 @@
 """The search, on models so small that the interpreter scores them and nothing is built."""
 
+from functools import partial
+
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import accuracy_score, balanced_accuracy_score, r2_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
 from flatwood.errors import DataError, UnsupportedModelError, UsageError
-from flatwood.frontends import import_model, load_object
+from flatwood.frontends import import_model
 from flatwood.ir import interpret
 from flatwood.ranking import ForestRanker, Metric, kinds, ndcg
-from flatwood.shrinking import Examples, Teacher, search, shrink, students
+from flatwood.shrinking import Examples, Teacher, shrink
+from flatwood.shrinking.examples import refuse_overlap
 from flatwood.shrinking.fewer_trees import rounds_of
+from flatwood.shrinking.quality import losses
+from flatwood.shrinking.scores import r_squared
 from tests.support.interpreted import encoded, score
 from tests.support.judged import judged_rows
-
-
-@pytest.fixture(autouse=True)
-def short_search(monkeypatch):
-    monkeypatch.setattr(search, "SHAPES", [students.Shape(3, 0.4)])
-    monkeypatch.setattr(students, "STAGES", (4, 16))
-    monkeypatch.setattr(students, "ROUNDS", (2, 4, 16))
-
-
-def numbers(seed, n_rows=600):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(n_rows, 4))
-    return X, X[:, 0] + (X[:, 1] > 0) + 0.3 * rng.normal(size=n_rows)
+from tests.support.shrinking import methods, numbers, reloaded, run
 
 
 def shop(seed, n_rows=600):
@@ -50,33 +45,13 @@ def forest(seed=0):
     return ensemble.RandomForestRegressor(30, random_state=0).fit(*numbers(seed))
 
 
-def run(model, make=numbers, max_loss=0.1, **options):
-    teacher = Teacher(model)
-
-    def examples(X, y, qid=None):
-        y = y if teacher.classes is None else np.searchsorted(teacher.classes, y)
-        return Examples(encoded(teacher.model, X)[0], y, qid)
-
-    return shrink(teacher, examples(*make(0)), examples(*make(1)), max_loss, **options)
-
-
-def methods(outcome):
-    return {trial.method.partition(",")[0] for trial in outcome.trials}
-
-
-def reloaded(model, folder):
-    """Through the loader that `compile` uses without --trust-pickle."""
-    kinds.save(model, folder / "small.pkl")
-    return load_object(folder / "small.pkl")
-
-
 def test_every_reported_loss_is_that_of_the_saved_model(tmp_path):
     big, (X, y) = forest(), numbers(1)
     outcome = run(big)
     assert methods(outcome) == {"refitted", "distilled", "first trees"}
     for trial in outcome.trials:
         lost = big.score(X, y) - r2_score(y, reloaded(trial.model, tmp_path).predict(X))
-        assert trial.loss.mean == pytest.approx(lost, abs=1e-12)
+        assert trial.mean == pytest.approx(lost, abs=1e-12)
         assert trial.cost.cycles < outcome.cost.cycles
     assert outcome.verdict == "met"
     assert len(big.estimators_) == 30
@@ -90,7 +65,7 @@ def test_a_ranker_is_held_to_the_chosen_metric():
     assert methods(outcome) == {"refitted", "distilled", "first trees"}
     for trial in outcome.trials:
         before, after = (ndcg(y, m.predict(X), qid, 3, "exponential") for m in (big, trial.model))
-        assert trial.loss.mean == pytest.approx(before - after, abs=1e-12)
+        assert trial.mean == pytest.approx(before - after, abs=1e-12)
 
 
 def encoder():
@@ -113,7 +88,7 @@ def with_categories(seed):
             shop,
         ),
         (ensemble.HistGradientBoostingClassifier(max_iter=40, categorical_features=["city"]), shop),
-        (LGBMClassifier(n_estimators=40, verbose=-1), with_categories),
+        (LGBMClassifier(n_estimators=40, n_jobs=1, verbose=-1), with_categories),
     ],
     ids=["sparse pipeline", "search", "own categories", "LightGBM"],
 )
@@ -127,11 +102,13 @@ def test_students_keep_the_columns_classes_and_preprocessing(model, make, tmp_pa
     )
     outcome = shrink(teacher, train, valid, 0.0)
     assert methods(outcome) == {"refitted", "distilled", "first trees"}
-    assert outcome.closest.loss.mean < 0.01
+    assert outcome.closest.losses["accuracy"].mean < 0.01
     for trial in outcome.trials:
         small = reloaded(trial.model, tmp_path)
         assert small.classes_.tolist() == ["clay", "gold", "iron"]
-        assert trial.loss.mean == pytest.approx(model.score(X, y) - accuracy_score(y, small.predict(X)))
+        assert trial.losses["accuracy"].mean == pytest.approx(
+            model.score(X, y) - accuracy_score(y, small.predict(X))
+        )
         assert (score(import_model(small).model, X[X.columns[::-1]])["predict"] == small.predict(X)).all()
 
 
@@ -152,7 +129,7 @@ def test_the_seed_alone_fixes_the_result(tmp_path):
     def saved(seed):
         trials = [t for t in run(forest(), seed=seed).trials if t.method.startswith("distilled")]
         kinds.save(trials[-1].model, tmp_path / "small.pkl")
-        return (tmp_path / "small.pkl").read_bytes(), trials[-1].loss
+        return (tmp_path / "small.pkl").read_bytes(), trials[-1].losses["R^2"]
 
     assert saved(1) == saved(1)
     assert saved(1)[1].mean != saved(2)[1].mean
@@ -166,7 +143,7 @@ def test_the_seed_alone_fixes_the_result(tmp_path):
         lambda n: ensemble.HistGradientBoostingClassifier(max_iter=n),
         lambda n: ensemble.AdaBoostClassifier(n_estimators=n, random_state=0),
         lambda n: ensemble.BaggingRegressor(n_estimators=n, max_features=0.5, random_state=0),
-        lambda n: LGBMClassifier(n_estimators=n, verbose=-1),
+        lambda n: LGBMClassifier(n_estimators=n, n_jobs=1, verbose=-1),
         lambda n: XGBClassifier(n_estimators=n),
         lambda n: CatBoostClassifier(n, 0.3, 3, random_strength=0, verbose=0, allow_writing_files=False),
     ],
@@ -193,7 +170,7 @@ def test_the_first_trees_are_the_model_that_stopped_there(make, tmp_path):
 @pytest.mark.parametrize(
     ("model", "name"),
     [
-        (LGBMRegressor(n_estimators=9, verbose=-1), "model.txt"),
+        (LGBMRegressor(n_estimators=9, n_jobs=1, verbose=-1), "model.txt"),
         (XGBRegressor(n_estimators=9), "model.json"),
         (CatBoostRegressor(9, 0.3, 3, verbose=0, allow_writing_files=False), "model.cbm"),
     ],
@@ -206,17 +183,7 @@ def test_a_library_s_own_file_can_be_cut(model, name, tmp_path):
     assert [trial.cost.trees for trial in cut] == [1, 2, 3, 4, 6, 8]
     X, y = numbers(1)
     lost = r2_score(y, model.predict(X)) - r2_score(y, reloaded(cut[-1].model, tmp_path).predict(X))
-    assert cut[-1].loss.mean == pytest.approx(lost, abs=1e-6)
-
-
-@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
-def test_the_loss_of_a_link_function_is_pointed_out(loss):
-    def counts(seed):
-        X, y = numbers(seed)
-        return X, np.abs(y)
-
-    outcome = run(ensemble.HistGradientBoostingRegressor(loss, max_iter=9).fit(*counts(0)), counts)
-    assert any("link function" in note for note in outcome.notes) == (loss == "poisson")
+    assert cut[-1].mean == pytest.approx(lost, abs=1e-6)
 
 
 @pytest.mark.parametrize("container", [np.asarray, lambda X: pd.DataFrame(X, columns=list("abcd"))])
@@ -258,9 +225,152 @@ def test_models_that_have_no_quality_to_trade_are_refused(model, y, reason):
 
 def test_validation_rows_that_cannot_measure_anything_are_refused():
     big = forest()
-    with pytest.raises(UsageError, match="are the training rows"):
+    with pytest.raises(UsageError, match="600 of the 600 validation rows are training rows"):
         run(big, lambda seed: numbers(0))
     with pytest.raises(DataError, match="no better than a constant"):
         run(big, lambda seed: (numbers(seed)[0], 100 + numbers(seed)[1]))
     with pytest.raises(DataError, match="all models tie"):
         run(big, lambda seed: (numbers(seed)[0], np.ones(600)))
+
+
+def whole_numbers(seed):
+    """So few values that most rows have a twin."""
+    X, y = numbers(seed)
+    return X.round(), y.round()
+
+
+@pytest.mark.parametrize("make", [numbers, whole_numbers])
+def test_overlap_is_told_from_rows_that_are_equal_by_chance(make):
+    train, (X, y) = Examples(*make(0)), make(1)
+    refuse_overlap(train, Examples(X, y))
+    leaked = 100 if make is numbers else 550
+    X[:leaked], y[:leaked] = train.X[::-1][:leaked].astype(np.float32), train.y[::-1][:leaked]
+    with pytest.raises(UsageError, match="of the 600 validation rows are training rows"):
+        refuse_overlap(train, Examples(X, y))
+
+
+def with_a_rare_class(seed):
+    """The common classes take one split, and the rare one takes three more."""
+    X, _ = numbers(seed, 3000)
+    return X, np.where((X[:, 1:] > 0.5).all(axis=1), 2, X[:, 0] > 0)
+
+
+def test_a_rare_class_is_kept_unless_it_is_let_go():
+    big = LGBMClassifier(n_estimators=60, learning_rate=0.03, n_jobs=1, verbose=-1).fit(*with_a_rare_class(0))
+    X, y = with_a_rare_class(1)
+    held = run(big, with_a_rare_class, 0.06)
+    assert held.quality.names == ["accuracy", "balanced accuracy", "AUC"]
+    assert balanced_accuracy_score(y, held.pick.model.predict(X)) > 0.95
+    let_go = run(big, with_a_rare_class, 0.06, metric=["accuracy"])
+    assert let_go.pick.cost.cycles < held.pick.cost.cycles
+    assert balanced_accuracy_score(y, let_go.pick.model.predict(X)) < 0.9
+
+
+def test_a_class_that_the_validation_rows_lack_cannot_be_vouched_for():
+    def make(seed):
+        X, y = with_a_rare_class(seed)
+        return (X[y < 2], y[y < 2]) if seed else (X, y)
+
+    big = ensemble.RandomForestClassifier(10, random_state=0).fit(*make(0))
+    with pytest.raises(DataError, match=r"lack the class 2.*--metric accuracy"):
+        run(big, make)
+    assert run(big, make, metric=["accuracy"]).verdict == "met"
+
+
+def test_a_classifier_without_probabilities_has_no_auc():
+    members = [(str(n), ensemble.RandomForestClassifier(5, random_state=n)) for n in range(2)]
+    big = ensemble.VotingClassifier(members).fit(*with_a_rare_class(0))
+    assert list(run(big, with_a_rare_class).pick.losses) == ["accuracy", "balanced accuracy"]
+    with pytest.raises(UsageError, match="not by AUC"):
+        run(big, with_a_rare_class, metric=["AUC"])
+
+
+def test_the_risk_is_shared_among_all_that_could_have_been_tried():
+    big, (X, y) = forest(), numbers(1)
+    outcome = run(big)
+    among = 2 * 3 + len([1, 2, 3, 4, 6, 8, 11, 16, 23])  # two families of students, and the first trees
+    assert len(outcome.trials) < among
+    [expected] = losses(
+        r_squared(y, big.predict(X)).values,
+        r_squared(y, outcome.pick.model.predict(X)).values[None],
+        limits=(-np.inf, np.inf),
+        among=among,
+    )
+    assert outcome.pick.top == pytest.approx(expected.high)
+
+
+@pytest.mark.parametrize("fault", ["answers", "refusal"])
+def test_a_family_that_fails_once_saved_gives_way_to_the_next(fault):
+    def as_shipped(model):
+        is_cut = isinstance(model, ensemble.RandomForestRegressor)
+        if not is_cut and fault == "refusal":
+            raise DataError("no such column")
+        return {"predict": model.predict(numbers(1)[0]) + (0.001 if is_cut else 1)}
+
+    big = forest()
+    assert run(big, max_loss=0.15).pick.method != "first trees"
+    outcome = run(big, max_loss=0.15, as_shipped=as_shipped)
+    assert "fails once saved" in outcome.notes[0]
+    X, y = numbers(1)
+    assert outcome.pick.mean == pytest.approx(
+        big.score(X, y) - r2_score(y, outcome.pick.model.predict(X) + 0.001)
+    )
+
+
+def many_shops(seed):
+    """Too many for new trees. Each table numbers its own categories."""
+    rng = np.random.default_rng(seed)
+    shop = np.append(np.arange(300), rng.integers(300, size=1200))
+    names = np.array([f"s{n}" for n in range(300)])
+    return pd.DataFrame({"shop": pd.Categorical(names[shop], names[:: 1 - 2 * seed])}), np.sin(shop)
+
+
+@pytest.mark.parametrize(
+    "big",
+    [
+        pytest.param(
+            XGBRegressor(n_estimators=12, enable_categorical=True),
+            marks=pytest.mark.skipif(xgboost.__version__ < "3.1", reason="it stores no categories"),
+        ),
+        LGBMRegressor(
+            n_estimators=12, learning_rate=0.5, min_data_per_group=1, cat_smooth=1, n_jobs=1, verbose=-1
+        ),
+    ],
+    ids=["XGBoost", "LightGBM"],
+)
+def test_the_first_trees_keep_their_categories(big, tmp_path):
+    outcome = run(big.fit(*many_shops(0)), many_shops, -1)
+    assert methods(outcome) == {"first trees"}
+    X, y = many_shops(1)
+    found = reloaded(outcome.trials[-1].model, tmp_path).score(X, y)
+    assert found == pytest.approx(big.score(X, y) - outcome.trials[-1].mean, abs=1e-6)
+    assert found > 0.8
+
+
+def lightgbm_booster(train, valid, **settings):
+    settings |= {"verbose": -1, "num_threads": 1}
+    rows = lightgbm.Dataset(*train)
+    return lightgbm.train(settings, rows, 30, [rows.create_valid(*valid)], keep_training_booster=True)
+
+
+BOOSTERS = {
+    "XGBoost stopped early": lambda train, valid: XGBRegressor(eta=0.5, early_stopping_rounds=9).fit(
+        *train, eval_set=[valid], verbose=False
+    ),
+    "DART": lambda train, _: XGBRegressor(n_estimators=9, booster="dart", rate_drop=0.3).fit(*train),
+    "LightGBM stopped early": partial(lightgbm_booster, learning_rate=0.5, early_stopping_rounds=9),
+    "LightGBM forest": partial(lightgbm_booster, boosting="rf", feature_fraction=0.7),
+    "CatBoost stopped early": lambda train, valid: CatBoostRegressor(
+        30, 1, verbose=0, allow_writing_files=False
+    ).fit(*train, eval_set=valid),
+}
+
+
+@pytest.mark.parametrize("case", BOOSTERS)
+def test_cut_boosters_predict_what_was_measured(case, tmp_path):
+    big, (X, y) = BOOSTERS[case](numbers(0), numbers(2)), numbers(1)
+    cuts = [trial for trial in run(big, max_loss=-1).trials if trial.method == "first trees"]
+    assert len(cuts) > 1
+    for trial in cuts:
+        lost = r2_score(y, big.predict(X)) - r2_score(y, reloaded(trial.model, tmp_path).predict(X))
+        assert trial.mean == pytest.approx(lost, abs=1e-6)

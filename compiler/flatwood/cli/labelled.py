@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
@@ -15,6 +16,7 @@ from flatwood.data.streams import Stream
 from flatwood.data.svmlight import read_blocks
 from flatwood.errors import DataError
 from flatwood.shrinking import Examples, Teacher
+from flatwood.shrinking.compiled import METHODS, Answers
 
 
 class LabelledFiles:
@@ -25,7 +27,8 @@ class LabelledFiles:
 
     def __init__(self, teacher: Teacher, first: DataFile) -> None:
         schema = teacher.model.schema
-        self._classes, self._is_table = teacher.classes, _is_table(first)
+        self._teacher, self._is_table = teacher, _is_table(first)
+        self._names: list[str] | None = None
         names = schema.names or [None] * schema.n_inputs
         self._fields = (
             [Field(name, "ignored" if i in schema.ignored else "number") for i, name in enumerate(names)]
@@ -45,18 +48,17 @@ class LabelledFiles:
             teacher.names = tuple(spelled.get(name, name) for name in schema.names)
 
     def read(self, file: CompiledFile, path: Path) -> Examples:
-        labels, data = self._first, self._data
-        if path != Path(data.path):
-            data = replace(data, path=path, ignore=() if file.names and labels.header else data.ignore)
-            if _is_table(data) != self._is_table:
-                raise DataError(f"expected {path} and {self._data.path} to be both tables or both svmlight")
-            labels = self._labels(data, self.has_queries)
+        """For the teacher's own compiled file."""
+        data = self._data_at(path)
+        labels = self._first if data is self._data else self._labels(data, self.has_queries)
+        if not self._is_table:
+            self._teacher.absent_feature = file.absent_feature(data)
         rows, absent_is_nan = DenseRows(np.float64, str(path), file.absent), False
         for block in file.read(data):
             X = block.X
             with block.located_errors():
                 file.predictor.predict(X, n_jobs=-1)  # refuses what the model refuses
-            if not self._is_table and file.absent_feature(data) != "zero":
+            if not self._is_table and self._teacher.absent_feature != "zero":
                 absent_is_nan |= X.nnz < X.shape[0] * X.shape[1] if issparse(X) else bool(np.isnan(X).any())
             rows.add(X if issparse(X) else file.predictor.encode(X).values)
         if len(X := rows.finish()) != len(labels.y):
@@ -66,10 +68,30 @@ class LabelledFiles:
         if not file.names and labels.others:
             # The first file was taken by position. The next is matched to it by name.
             file.names = labels.others[: X.shape[1]]
+        self._names = file.names
         return Examples(X, labels.y, labels.qid if self.has_queries else None, absent_is_nan)
 
+    def answers(self, file: CompiledFile, path: Path) -> Answers:
+        """Those of another model, which reads the file by its own names and categories."""
+        file.names = file.names or self._names
+        parts: dict[str, list[Any]] = {name: [] for name in METHODS if hasattr(file.predictor, name)}
+        for block in file.read(self._data_at(path)):
+            with block.located_errors():
+                for name, found in parts.items():
+                    found.append(getattr(file.predictor, name)(block.X, n_jobs=-1))
+        return {name: np.concatenate(found) for name, found in parts.items()}
+
+    def _data_at(self, path: Path) -> DataFile:
+        if path == Path(self._data.path):
+            return self._data
+        is_by_name = self._names and self._first.header
+        data = replace(self._data, path=path, ignore=() if is_by_name else self._data.ignore)
+        if _is_table(data) != self._is_table:
+            raise DataError(f"expected {path} and {self._data.path} to be both tables or both svmlight")
+        return data
+
     def _labels(self, data: DataFile, needs_query: bool) -> Labels:
-        return read_labels(data, self._fields, self._wider_rows, self._classes, needs_query)
+        return read_labels(data, self._fields, self._wider_rows, self._teacher.classes, needs_query)
 
 
 def _is_table(data: DataFile) -> bool:

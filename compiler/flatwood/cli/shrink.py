@@ -1,7 +1,8 @@
 """`flatwood shrink`"""
 
+import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -26,9 +27,14 @@ def command(
     data: Annotated[Path, typer.Option(help="Labelled rows to learn from: svmlight, CSV or Parquet.")],
     valid: Annotated[Path, typer.Option(help="Labelled rows that the model never saw, to measure on.")],
     output: Annotated[Path, typer.Option("-o", "--output", help="The pickle to write.")],
-    max_loss: Annotated[float, typer.Option(help="The most NDCG, accuracy or R^2 to give up.")] = 0.005,
+    max_loss: Annotated[float, typer.Option(help="The most to give up of each metric.")] = 0.005,
     metric: Annotated[
-        str | None, typer.Option(metavar="NAME[@K]", help="For a ranker, as in evaluate. Default: ndcg@5.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="For a ranker, as in evaluate; default: ndcg@5. For a classifier, some of "
+            "accuracy,balanced-accuracy,auc; default: all.",
+        ),
     ] = None,
     gain: Annotated[Gain, typer.Option(help="In NDCG: the grade, or 2^grade - 1.")] = Gain.LINEAR,
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also draw the frontier.")] = None,
@@ -49,20 +55,22 @@ def command(
     check_files(model, data, valid, output, report)
     from flatwood.cli.candidate import compiled
     from flatwood.cli.labelled import LabelledFiles
+    from flatwood.frontends import import_model
     from flatwood.ranking import Metric, kinds
     from flatwood.ranking.page import require_matplotlib
     from flatwood.shrinking import Teacher, shrink
-    from flatwood.shrinking.compiled import Compiled
+    from flatwood.shrinking.compiled import Answers, Compiled
+    from flatwood.shrinking.quality import parse_metrics
 
-    measure = Metric.parse(metric or "ndcg@5", gain.value)
+    measure = parse_metrics(metric, gain.value) if metric else Metric(gain=gain.value)
     if report:
         require_matplotlib()
     with progress() as stage:
         stage(f"reading {model}")
         teacher = Teacher(model, trust_pickle)
-        must_rank = bool(metric or query or gain != Gain.LINEAR or teacher.is_ranker)
-        if must_rank and teacher.classes is not None:
-            raise UsageError("a classifier is held to its accuracy; leave out --metric, --gain and --query")
+        is_ranking = isinstance(measure, Metric) and (metric or gain != Gain.LINEAR)
+        if is_ranking and teacher.classes is not None:
+            raise UsageError("a classifier is not held to a ranking metric; leave out --metric and --gain")
         first = data_file(
             data,
             header=header,
@@ -74,14 +82,23 @@ def command(
             ignore=ignore,
         )
         files = LabelledFiles(teacher, first)
-        if must_rank and not files.has_queries:
+        if (is_ranking or teacher.is_ranker) and not files.has_queries:
             raise DataError(f"{data} names no queries to rank within; give qid:ID, or a table's --query")
         stage(f"compiling {model}")
         file = compiled(teacher.imported)
         teacher.compiled = Compiled(teacher.imported, file.predictor)
         stage(f"reading {data} and {valid}")
         examples = files.read(file, data), files.read(file, valid)
-        outcome = shrink(teacher, *examples, max_loss, metric=measure, seed=seed, progress=stage)
+
+        def as_shipped(small: Any) -> Answers:
+            """As `compile` and `predict` would give them."""
+            with tempfile.TemporaryDirectory(prefix="flatwood-") as folder:
+                kinds.save(small, saved := Path(folder, output.name))
+                return files.answers(compiled(import_model(saved, trust_pickle)), valid)
+
+        outcome = shrink(
+            teacher, *examples, max_loss, metric=measure, seed=seed, progress=stage, as_shipped=as_shipped
+        )
         if outcome.pick:
             with replacing(output) as draft:
                 kinds.save(outcome.pick.model, draft)

@@ -1,9 +1,10 @@
 """What the compiler makes of a model: its cost, and its answers."""
 
 import tempfile
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,10 @@ from flatwood.ir.arrays import Floats
 from flatwood.lowering import lower
 from flatwood.passes import optimise
 from flatwood_runtime import Predictor, load
+
+# What a model's `predict` returns, and its `predict_proba` if it has one.
+Answers: TypeAlias = Mapping[str, NDArray[Any]]
+METHODS = ("predict", "predict_proba")
 
 # A build takes about as long as the interpreter takes for this many pairs of a row and a tree.
 MAX_INTERPRETED_WALKS = 4_000_000
@@ -45,14 +50,16 @@ class Compiled:
     def __init__(self, imported: Imported, predictor: Predictor | None = None) -> None:
         self._imported, self._predictor = imported, predictor
 
-    def predict(self, X: Floats) -> NDArray[Any]:
-        """(rows,) for encoded rows."""
+    def answers(self, X: Floats, methods: Sequence[str] = METHODS) -> Answers:
+        """For encoded rows, by those of the methods that it has."""
         model = self._imported.model
+        methods = [name for name in methods if name in model.outputs]
         if self._predictor is None:
             if len(X) * sum(forest.n_trees for forest in model.forests) <= MAX_INTERPRETED_WALKS:
-                blocks = np.array_split(X, 1 + len(X) * model.n_slots // INTERPRETED_BLOCK_CELLS)
-                return np.concatenate([np.ravel(ir.interpret(model, rows)["predict"]) for rows in blocks])
+                blocks = np.array_split(X, min(len(X), 1 + len(X) * model.n_slots // INTERPRETED_BLOCK_CELLS))
+                parts = [ir.interpret(model, rows) for rows in blocks]
+                return {name: np.concatenate([part[name] for part in parts]) for name in methods}
             with tempfile.TemporaryDirectory(prefix="flatwood-") as folder:
                 build(self._imported, Path(folder, "model.so"), BuildOptions(python=False))
                 self._predictor = load(Path(folder, "model.so"))
-        return np.ravel(self._predictor.score_encoded("predict", X, n_jobs=-1))
+        return {name: self._predictor.score_encoded(name, X, n_jobs=-1) for name in methods}

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from flatwood.frontends import Imported
+from flatwood.frontends import Imported, xgboost
 from flatwood.frontends.lightgbm.text import parse
 from flatwood.frontends.subclasses import library_of
 
@@ -18,6 +18,7 @@ _BY_ROUND = (
     "estimator_weights_",
     "estimator_errors_",
     "train_score_",
+    "validation_score_",
     "_predictors",
     "_seeds",
 )
@@ -37,13 +38,11 @@ def rounds_of(estimator: Any) -> tuple[int, Callable[[int], Any]] | None:
         case "sklearn" if hasattr(estimator, "n_estimators"):
             return len(estimator.estimators_), partial(first_sklearn_rounds, estimator)
         case "lightgbm":
-            return getattr(estimator, "booster_", estimator).current_iteration(), partial(
-                _lightgbm, estimator
-            )
+            booster = getattr(estimator, "booster_", estimator)
+            return booster.current_iteration(), partial(_lightgbm, estimator)
         case "xgboost":
-            return getattr(estimator, "_Booster", estimator).num_boosted_rounds(), partial(
-                _xgboost, estimator
-            )
+            booster = getattr(estimator, "_Booster", estimator)
+            return booster.num_boosted_rounds(), partial(xgboost.first_rounds, estimator)
         case "catboost":
             return estimator.tree_count_, partial(_catboost, estimator)
     return None
@@ -82,20 +81,13 @@ def first_sklearn_rounds(estimator: Any, count: int) -> Any:
 def _lightgbm(estimator: Any, count: int) -> Any:
     booster = getattr(estimator, "booster_", estimator)
     cut = import_module("lightgbm").Booster(model_str=booster.model_to_string(num_iteration=count))
-    return _rewrap(estimator, booster, cut, count)
-
-
-def _xgboost(estimator: Any, count: int) -> Any:
-    booster = getattr(estimator, "_Booster", estimator)
-    return _rewrap(estimator, booster, booster[:count], count)
-
-
-def _rewrap(estimator: Any, booster: Any, cut: Any, count: int) -> Any:
-    """`cut`, in the scikit-learn wrapper that `booster` came in, if any."""
     if estimator is booster:
         return cut
     wrapper = copy(estimator)
-    wrapper._Booster, wrapper.n_estimators = cut, count
+    # The best round and its scores are the whole model's.
+    vars(wrapper).update(
+        _Booster=cut, n_estimators=count, _best_iteration=0, _best_score={}, _evals_result={}
+    )
     return wrapper
 
 

@@ -1,76 +1,167 @@
-"""How good a model's answers are: one value for each query or row, whose mean is the metric."""
+"""Which metrics a model is held to, and how much of each another model loses."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.errors import DataError
-from flatwood.ir.arrays import Floats
-from flatwood.ranking.bootstrap import Interval, intervals
+from flatwood.errors import DataError, UsageError
+from flatwood.ir.arrays import Floats, Ints
+from flatwood.ranking.bootstrap import LEVEL, Interval
+from flatwood.ranking.gaffke import upper_bound
+from flatwood.ranking.groups import number_queries
 from flatwood.ranking.metrics import Judgements, Metric
+from flatwood.shrinking import scores
+from flatwood.shrinking.compiled import Answers
+from flatwood.shrinking.examples import Examples
+from flatwood.shrinking.meaning import LOGIT, Meaning
+from flatwood.shrinking.scores import Score
 
-# A fault that spoils up to 3 in n cases can easily be absent from a sample of n (the "rule of three").
-# The bootstrap cannot resample what it never saw: where two models happen to agree, its interval is empty.
-UNSEEN_CASES = 3
+ACCURACY, BALANCED_ACCURACY, AUC, R_SQUARED = "accuracy", "balanced accuracy", "AUC", "R^2"
+AGREEMENT = "agreement"
+OPTION_NAMES = {"accuracy": ACCURACY, "balanced-accuracy": BALANCED_ACCURACY, "auc": AUC, "r2": R_SQUARED}
+# Where a loss has no limit, an unseen one is taken to be at most this many times the largest that was seen.
+UNSEEN_FACTOR = 2
 
 
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """
-    X: (rows, inputs) floats, in which every category is its code, as `Predictor.encode` gives them.
-    y: (rows,) grades, numbers, or positions among the model's classes.
-    qid: (rows,) for a ranker, each row's query.
-    absent_is_nan: X holds NaN where a sparse file stored nothing.
-    """
-
-    X: Floats
-    y: NDArray[Any]
-    qid: NDArray[Any] | None = None
-    absent_is_nan: bool = False
+def parse_metrics(text: str, gain: str) -> Metric | list[str]:
+    """A ranking metric, or the names in a list such as "accuracy,auc"."""
+    words = [word.strip().lower() for word in text.split(",")]
+    if not OPTION_NAMES.keys() & set(words):
+        try:
+            return Metric.parse(text, gain)
+        except UsageError as error:
+            raise UsageError(f"{error}; rows without queries take {', '.join(OPTION_NAMES)}") from None
+    if unknown := set(words) - OPTION_NAMES.keys():
+        raise UsageError(f"expected metrics among {', '.join(OPTION_NAMES)}, got {min(unknown)!r}")
+    return [OPTION_NAMES[word] for word in dict.fromkeys(words)]
 
 
 class Quality:
-    """Accuracy if there are classes, else a ranking metric if there are queries, else R^2.
+    """Measures models against the big one, whose `answers` for the examples are given.
 
-    name, unit: such as "ndcg@5" and "queries".
+    metric: a ranking metric, or some of the names that the model is held to by default.
+    names, unit: such as ["ndcg@5"] and "queries".
+    baseline: the big model's figure for each name.
     """
 
     def __init__(
-        self, examples: Examples, classes: NDArray[Any] | None, metric: Metric | None = None
+        self,
+        examples: Examples,
+        meaning: Meaning,
+        answers: Answers,
+        metric: Metric | Sequence[str] | None = None,
     ) -> None:
-        self._y, self._classes, self._metric = examples.y, classes, metric or Metric()
-        self._judgements = None
-        if classes is not None:
-            self.name, self.unit = "accuracy", "rows"
-        elif examples.qid is not None:
-            self._judgements = Judgements(examples.y, examples.qid)
-            self.name, self.unit = str(self._metric), "queries"
-        else:
-            self.name, self.unit = "R^2", "rows"
-        if classes is None and np.ptp(examples.y) == 0:
-            raise DataError(f"every validation row has the label {examples.y[0]:g}, so all models tie")
-
-    def of(self, predictions: NDArray[Any]) -> Floats:
-        """(units,) from what a model's `predict` returns."""
-        predictions = predictions.ravel()
+        self._y, self._classes, self.unit = meaning.labels(examples), meaning.classes, "rows"
+        self._metric = metric if isinstance(metric, Metric) else Metric()
+        self._query = None
         if self._classes is not None:
-            return np.asarray(predictions == self._classes[self._y], np.float64)
-        if self._judgements:
-            return self._judgements.per_query(self._metric, predictions)
-        return np.asarray(1 - (predictions - self._y) ** 2 / self._y.var(), np.float64)
+            if examples.qid is not None:
+                self._query, self.unit = number_queries(examples.qid, len(self._y))[1], "queries"
+            self.names = [ACCURACY, BALANCED_ACCURACY, *[AUC] * (_chances(answers) is not None)]
+        elif examples.qid is not None:
+            self._judgements = Judgements(self._y, examples.qid)
+            self._judgements.check_measurable()
+            self.names, self.unit = [str(self._metric)], "queries"
+        elif not meaning.predicts_label:
+            self.names, self._y = [AGREEMENT], answers["predict"].ravel().astype(np.float64)
+        elif meaning.link is LOGIT and np.isin(self._y, (0, 1)).all():
+            self.names = [R_SQUARED, ACCURACY, BALANCED_ACCURACY, AUC]
+        else:
+            self.names = [R_SQUARED]
+        if isinstance(metric, Sequence):
+            if unfit := [name for name in metric if name not in self.names]:
+                raise UsageError(f"this model is measured by {', '.join(self.names)}, and not by {unfit[0]}")
+            self.names = list(metric)
+        self._check_labels()
+        self._big = {name: self._score(name, answers) for name in self.names}
+        self.baseline = {name: float(score.values.mean()) for name, score in self._big.items()}
+        self.n_units = len(self._y if examples.qid is None else np.unique(examples.qid))
+        if not self.baseline.get(R_SQUARED, 1) > 0:
+            raise DataError(
+                f"the model's R^2 on the validation rows is {self.baseline[R_SQUARED]:.3g}, no better than a "
+                "constant's; check that the label is what it predicts, and that a ranker's rows name their "
+                "queries"
+            )
+
+    def losses(self, answers: Answers, among: int = 1) -> dict[str, Interval]:
+        """By each metric, how far these answers fall short of the big model's. `among` is as in `losses`."""
+        found = {}
+        for name, big in self._big.items():
+            small = self._score(name, answers)
+            before, after = big.values, small.values
+            limits = float(np.min(big.least - small.most)), float(np.max(big.most - small.least))
+            if self._query is not None:
+                # Rows of a query err together. An unseen one may be lost whole, or hold the worst row.
+                before, after = scores.by_query(before, self._query), scores.by_query(after, self._query)
+                share = self.n_units / len(self._y)
+                limits = min(-1, limits[0] * share), max(1, limits[1] * share)
+            [found[name]] = losses(before, after[None], limits=limits, among=among)
+        return found
+
+    def _score(self, name: str, answers: Answers) -> Score:
+        if name == ACCURACY:
+            return scores.accuracy(self._y, self._decisions(answers))
+        if name == BALANCED_ACCURACY:
+            return scores.balanced_accuracy(self._y.astype(np.intp), self._decisions(answers))
+        predicted = answers["predict"].ravel()
+        if name == AUC:
+            chances = np.column_stack([-predicted, predicted]) if self._classes is None else _chances(answers)
+            assert chances is not None
+            return scores.auc(self._y.astype(np.intp), chances)
+        if name in (R_SQUARED, AGREEMENT):
+            return scores.r_squared(self._y, predicted.astype(np.float64))
+        return Score(self._judgements.per_query(self._metric, predicted))
+
+    def _decisions(self, answers: Answers) -> Ints:
+        if self._classes is None:
+            return (answers["predict"].ravel() > 0.5).astype(np.int64)
+        return positions_in(self._classes, answers["predict"])
+
+    def _check_labels(self) -> None:
+        if self._classes is None:
+            if np.ptp(self._y) == 0:
+                what = "answer" if AGREEMENT in self.names else "label"
+                raise DataError(f"every validation row has the {what} {self._y[0]:g}, so all models tie")
+        elif self.names != [ACCURACY] and len(absent := np.delete(self._classes, self._y)):
+            raise DataError(
+                f"the validation rows lack the class {absent.tolist()[0]!r}, so they cannot show that a "
+                "smaller model keeps it within the budget; add rows of that class, or let rare classes go "
+                "with --metric accuracy"
+            )
 
 
-def losses(baseline: Floats, others: Floats, seed: int) -> list[Interval]:
-    """How far each row of `others`, (models, units), falls short of `baseline`, unit by unit."""
-    least = UNSEEN_CASES / len(baseline)
-    return [
-        Interval(found.mean, min(found.mean - least, found.low), max(found.mean + least, found.high))
-        for found in intervals(baseline - others, seed)
-    ]
+def positions_in(classes: NDArray[Any], predicted: NDArray[Any]) -> Ints:
+    """(rows,) from what `predict` returns: labels, or the chances of all classes."""
+    if predicted.size > len(predicted):
+        return np.asarray(predicted.argmax(axis=1))
+    order = np.argsort(classes)
+    return np.asarray(order[np.searchsorted(classes, predicted.ravel(), sorter=order)])
 
 
-def rough_top(loss: Floats) -> float:
-    """A quick figure, with room to spare, that the interval of `loss`, (units,), is unlikely to pass."""
-    return float(loss.mean() + max(2.2 * loss.std() / np.sqrt(len(loss)), UNSEEN_CASES / len(loss)))
+def losses(
+    big: Floats, small: Floats, seed: int = 0, *, limits: tuple[float, float] = (-1, 1), among: int = 1
+) -> list[Interval]:
+    """How far each row of `small`, (models, units), falls short of `big`, unit by unit.
+
+    seed: changes nothing, since the bounds are computed and not drawn.
+    limits: the least and the most that one unit can lose. Infinite ones, or ones that a loss breaks, give
+        way to a guess.
+    among: the intervals of so many models all hold at once. That is what makes it safe to choose by them.
+    """
+    risk, found = (1 - LEVEL) / 2 / among, []
+    for lost in big - small:
+        least, most = limits
+        if np.isinf(limits).any() or not np.allclose(lost, lost.clip(least, most)):
+            most = max(1, UNSEEN_FACTOR * np.abs(lost).max())
+            least = -most
+        low, high = -upper_bound(-lost, -least, risk), upper_bound(lost, most, risk)
+        found.append(Interval(float(lost.mean()), low, high))
+    return found
+
+
+def _chances(answers: Answers) -> Floats | None:
+    """(rows, classes). A Booster of several classes gives them from `predict`."""
+    chances = answers.get("predict_proba", answers["predict"])
+    return chances if chances.size > len(chances) else None

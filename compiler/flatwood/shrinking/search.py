@@ -1,25 +1,30 @@
 """Tries families of ever dearer candidates, and measures each against the big model."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.errors import DataError, UnsupportedModelError, UsageError
+from flatwood.errors import DataError, ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
+from flatwood.ir.arrays import Floats
+from flatwood.ranking.bootstrap import Interval
 from flatwood.ranking.metrics import Metric
-from flatwood.shrinking.compiled import Compiled, Cost
+from flatwood.shrinking import students
+from flatwood.shrinking.compiled import Answers, Compiled, Cost
+from flatwood.shrinking.examples import Examples, refuse_overlap
 from flatwood.shrinking.fewer_trees import rising_counts, rounds_of
 from flatwood.shrinking.outcome import Outcome, Trial
-from flatwood.shrinking.quality import Examples, Quality, losses, rough_top
+from flatwood.shrinking.quality import Quality, positions_in
 from flatwood.shrinking.students import SHAPES, School
 from flatwood.shrinking.synthetic import rows_like
 from flatwood.shrinking.teacher import Teacher
 
 # Ever dearer models, each with its answers for the validation rows if they are known already.
-Family: TypeAlias = Iterator[tuple[Any, NDArray[Any] | None]]
+Family: TypeAlias = Iterator[tuple[Any, Answers | None]]
 
 FEWER_TREES = "first trees"
 # A family goes on to this many times the cost of the best so far, to show what a little more would buy.
@@ -34,85 +39,99 @@ def shrink(
     valid: Examples,
     max_loss: float = 0.005,
     *,
-    metric: Metric | None = None,
+    metric: Metric | Sequence[str] | None = None,
     seed: int = 0,
     progress: Callable[[str], None] = lambda stage: None,
+    as_shipped: Callable[[Any], Answers] | None = None,
 ) -> Outcome:
     """Looks for the cheapest model that loses at most `max_loss` on `valid`, which nothing is fitted to.
 
-    metric: for a ranker; NDCG@5 by default.
+    metric: as in `Quality`.
+    as_shipped: gives a model's answers once it has been saved, for the validation rows as the user has them.
+        The chosen model is measured by these.
     """
-    if np.array_equal(train.X, valid.X, equal_nan=True):
-        raise UsageError("the validation rows are the training rows; hold out rows that the model never saw")
+    refuse_overlap(train, valid)
     progress("measuring the model")
-    quality = Quality(valid, teacher.classes, metric)
-    baseline = quality.of(teacher.compiled.predict(valid.X))
-    if quality.name == "R^2" and not baseline.mean() > 0:
-        raise DataError(
-            f"the model's R^2 on the validation rows is {baseline.mean():.3g}, no better than a constant's; "
-            "check that the label is what it predicts, and that a ranker's rows name their queries"
-        )
-    outcome = Outcome(teacher.model.source.estimator, teacher.cost, baseline, quality, max_loss)
+    quality = Quality(valid, teacher.meaning, teacher.compiled.answers(valid.X), metric)
+    outcome = Outcome(teacher.model.source.estimator, teacher.cost, quality, max_loss)
+    families = list(_families(teacher, train, valid, seed, outcome.notes.append))
+    # All that could be tried share the risk, since the validation rows decide which of them are.
+    among = sum(size for _, size, _ in families)
 
-    for method, family in _families(teacher, train, valid, seed, outcome.notes.append):
+    for method, _, family in families:
         progress(f"trying {method}")
-        ceiling = REACH * outcome.pick.cost.cycles if outcome.pick else math.inf
-        tried, values = [], []
+        totals = []
         for model, answers in family:
             imported = import_model(model)
             if (cost := Cost.of(imported.model)).cycles >= teacher.cost.cycles:
                 break
-            tried.append((model, cost))
-            values.append(quality.of(Compiled(imported).predict(valid.X) if answers is None else answers))
-            if rough_top(baseline - values[-1]) <= max_loss:
-                ceiling = min(ceiling, REACH * cost.cycles)
-            if cost.cycles > ceiling or (method != FEWER_TREES and _has_peaked(values)):
+            losses = quality.losses(answers or Compiled(imported).answers(valid.X), among)
+            outcome.trials.append(Trial(method, model, cost, losses))
+            totals.append(sum(loss.mean for loss in losses.values()))
+            ceiling = REACH * outcome.pick.cost.cycles if outcome.pick else math.inf
+            if cost.cycles > ceiling or (method != FEWER_TREES and _has_peaked(totals)):
                 break
-        if tried:
-            found = zip(tried, losses(baseline, np.array(values), seed), strict=True)
-            outcome.trials.extend(Trial(method, model, cost, loss) for (model, cost), loss in found)
+    if as_shipped:
+        progress("checking the choice")
+        _confirm(outcome, lambda model: quality.losses(as_shipped(model), among))
     return outcome
+
+
+def _confirm(outcome: Outcome, measure: Callable[[Any], dict[str, Interval]]) -> None:
+    """Measures the choice again. If it fails, so would its family, and the next choice takes its turn."""
+    while pick := outcome.pick:
+        try:
+            shipped = replace(pick, losses=measure(pick.model))
+        except (DataError, ModelError) as error:
+            fault = str(error)
+        else:
+            if shipped.top <= outcome.max_loss:
+                outcome.trials[outcome.trials.index(pick)] = shipped
+                return
+            fault = f"it loses {shipped.describe_losses()}"
+        outcome.notes.append(f"Left out {pick.method}, which fails once saved: {fault}.")
+        outcome.trials[:] = [trial for trial in outcome.trials if trial.method != pick.method]
 
 
 def _families(
     teacher: Teacher, train: Examples, valid: Examples, seed: int, note: Callable[[str], None]
-) -> Iterator[tuple[str, Family]]:
-    """The quickest to try come first, since a good find cuts the later ones short."""
+) -> Iterator[tuple[str, int, Family]]:
+    """Each with its name and its most members. The quickest come first, since a find cuts the rest short."""
     try:
         school = School(teacher, train, valid, seed)
     except UnsupportedModelError as error:
         note(f"No new trees were grown: {error}.")
     else:
-        if teacher.has_link and teacher.classes is None and valid.qid is None:
-            note("Refitted and distilled trees lack the model's link function, so they may leave its range.")
-        for shape in SHAPES:
-            yield f"refitted, depth {shape.depth}", school.students(train.X, train.y, shape)
+        y, size = teacher.meaning.labels(train), len(students.ROUNDS)
+        if (teacher.meaning.predicts_label or train.qid is not None) and school.link.covers(y) and np.ptp(y):
+            for shape in SHAPES:
+                yield f"refitted, depth {shape.depth}", size, school.students(train.X, y, shape)
         X, y = _lessons(teacher, train, seed)
         for shape in SHAPES:
-            yield f"distilled, depth {shape.depth}", school.students(X, y, shape)
+            yield f"distilled, depth {shape.depth}", size, school.students(X, y, shape)
 
     if rounds := rounds_of(teacher.estimator):
         total, first = rounds
         counts = rising_counts(total - 1, per_doubling=2)
-        yield FEWER_TREES, ((teacher.complete(first(count), teacher.steps), None) for count in counts)
+        cuts = ((teacher.complete(first(count), teacher.steps), None) for count in counts)
+        yield FEWER_TREES, len(counts), cuts
     else:
         note("The model's own first trees were not tried: it is no plain ensemble, or its library is absent.")
 
 
-def _lessons(teacher: Teacher, train: Examples, seed: int) -> tuple[NDArray[Any], NDArray[Any]]:
+def _lessons(teacher: Teacher, train: Examples, seed: int) -> tuple[Floats, NDArray[Any]]:
     """The given rows and synthetic ones, with the teacher's answers."""
     made_up = rows_like(train.X, teacher.model.schema.categories, np.random.default_rng(seed))
     X = np.concatenate([train.X, made_up])
-    y = teacher.compiled.predict(X)
-    if (classes := teacher.classes) is None:
+    y = teacher.compiled.answers(X, ["predict"])["predict"].ravel()
+    if teacher.classes is None:
         return X, y
-    order = np.argsort(classes)
-    y = order[np.searchsorted(classes, y, sorter=order)]
+    y = positions_in(teacher.classes, y)
     # A class that the teacher never predicts keeps its true rows, so that the student has it too.
     while not (is_taught := np.isin(train.y, y)).all():
         y[: len(train.y)][~is_taught] = train.y[~is_taught]
     return X, y
 
 
-def _has_peaked(values: list[NDArray[Any]]) -> bool:
-    return len(values) > WARM_UP and int(np.argmax([v.mean() for v in values])) < len(values) - PATIENCE
+def _has_peaked(losses: list[float]) -> bool:
+    return len(losses) > WARM_UP and int(np.argmin(losses)) < len(losses) - PATIENCE

@@ -1,5 +1,6 @@
 """Shallow boosted trees that take the big model's place, behind its own preprocessing."""
 
+import math
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
+from sklearn._loss import HalfBinomialLoss, HalfTweedieLoss
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
@@ -19,8 +21,10 @@ from threadpoolctl import threadpool_limits
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.present import presenter
 from flatwood.ir.arrays import Floats
+from flatwood.shrinking.compiled import METHODS, Answers
+from flatwood.shrinking.examples import Examples
 from flatwood.shrinking.fewer_trees import first_sklearn_rounds, rising_counts
-from flatwood.shrinking.quality import Examples
+from flatwood.shrinking.meaning import IDENTITY, LOGIT, Link, has_link
 from flatwood.shrinking.teacher import Teacher
 
 # Rounds are added in these stages, since each stage bins the rows again.
@@ -28,6 +32,8 @@ STAGES = (32, 128, 256, 512)
 ROUNDS = rising_counts(STAGES[-1], per_doubling=3)
 MAX_CATEGORIES = 255  # scikit-learn's limit
 MAX_ENCODED_COLUMNS = 4096
+# Nearly Poisson's loss, whose own Newton steps overshoot without bound where a count is far above the rest.
+TWEEDIE_POWER = 1.1
 
 
 @dataclass(frozen=True)
@@ -42,17 +48,23 @@ SHAPES = (Shape(5, 0.25), Shape(3, 0.4), Shape(7, 0.15))
 
 
 class School:
-    """Trains students that take the same input as the teacher, and have the same classes.
+    """Trains students that take the same input as the teacher, and have the same classes or link.
 
     Raises UnsupportedModelError, with the reason, if there can be none.
     """
 
     def __init__(self, teacher: Teacher, train: Examples, valid: Examples, seed: int) -> None:
         self._teacher, self._seed = teacher, seed
+        # A forest of grades happens never to go below 0, but only the order of its scores counts.
+        self.link = teacher.meaning.link if train.qid is None or has_link(teacher.model) else IDENTITY
         schema = replace(teacher.model.schema, names=teacher.names)
         self._present = presenter(schema)
         if any(categories.kind == "hashed" for categories in schema.categories.values()):
             raise UnsupportedModelError("the model hashes its categories, which only CatBoost can learn from")
+        if teacher.meaning.is_monotone:
+            raise UnsupportedModelError("they would not keep the model's monotone constraints")
+        if len(teacher.model.outputs["predict"].slots) > 1:
+            raise UnsupportedModelError("no scikit-learn model gives the chances of classes from `predict`")
         if teacher.classes is not None and len(absent := np.delete(teacher.classes, train.y)):
             raise UnsupportedModelError(f"the training rows lack the class {absent.tolist()[0]!r}")
         self._steps = [(name, _made_dense(deepcopy(step))) for name, step in teacher.steps]
@@ -67,10 +79,16 @@ class School:
             raise UnsupportedModelError(
                 f"the preprocessing makes {width:,} columns, too many to hold densely"
             )
-        self._valid = self._features(valid.X)
         self._categorical = self._find_categories(self._features(train.X))
+        if not math.isnan(marker := teacher.missing_marker):
+            if self._categorical:
+                raise UnsupportedModelError(f"the model takes {marker:g} as missing, and has categories")
+            alike = SimpleImputer(strategy="constant", fill_value=marker, keep_empty_features=True)
+            alike.set_output(transform="pandas" if hasattr(sample, "iloc") else "default")
+            self._steps.append(("missing", alike.fit(self._features(train.X))))
+        self._valid = self._features(valid.X)
 
-    def students(self, X: Floats, y: NDArray[Any], shape: Shape) -> Iterator[tuple[Any, NDArray[Any]]]:
+    def students(self, X: Floats, y: NDArray[Any], shape: Shape) -> Iterator[tuple[Any, Answers]]:
         """Ever longer students, each with its answers for the validation rows. They grow on demand."""
         features, classes = _without_empty_columns(self._features(X)), self._teacher.classes
         kind = HistGradientBoostingRegressor if classes is None else HistGradientBoostingClassifier
@@ -85,18 +103,20 @@ class School:
             warm_start=True,
             random_state=self._seed,
         )
-        done = 0
+        if classes is None and self.link is not IDENTITY:
+            _set_link(booster, self.link, y)
+        done, methods = 0, [name for name in METHODS if name in self._teacher.model.outputs]
         for stage in STAGES:
             # On one thread, sums are added in one order, so a seed gives the same trees on any machine.
             with threadpool_limits(1, "openmp"):
                 booster.set_params(max_iter=stage).fit(features, y)
-            for count, answers in enumerate(
-                islice(booster.staged_predict(self._valid), done, None), done + 1
-            ):
+            staged = zip(*(getattr(booster, f"staged_{name}")(self._valid) for name in methods), strict=True)
+            for count, values in enumerate(islice(staged, done, None), done + 1):
                 if count in ROUNDS:
                     student = first_sklearn_rounds(booster, count).set_params(warm_start=False)
+                    answers = dict(zip(methods, values, strict=True))
                     if classes is not None:  # it learned their positions
-                        student.classes_, answers = classes, classes[answers]
+                        student.classes_, answers["predict"] = classes, classes[answers["predict"]]
                     yield self._teacher.complete(student, self._steps), answers
             done = stage
 
@@ -122,6 +142,15 @@ class School:
                         f"a column has {count:,} categories, and scikit-learn's trees take {MAX_CATEGORIES}"
                     )
         return found or None
+
+
+def _set_link(regressor: Any, link: Link, y: Floats) -> None:
+    """These losses grow with the size of the labels, so the penalty must, or it would stall small ones."""
+    if link is LOGIT:
+        loss, penalty = HalfBinomialLoss(), y.max()
+    else:
+        loss, penalty = HalfTweedieLoss(power=TWEEDIE_POWER), y.mean() ** (2 - TWEEDIE_POWER)
+    regressor.set_params(loss=loss, l2_regularization=float(penalty))
 
 
 def _without_empty_columns(features: Any) -> Any:

@@ -1,5 +1,6 @@
 """The model that is being shrunk."""
 
+import math
 import os
 from functools import cached_property
 from pathlib import Path
@@ -14,16 +15,18 @@ from flatwood.frontends.files import is_saved_object, read_head
 from flatwood.frontends.sklearn import dispatch, pipelines
 from flatwood.shrinking.compiled import Compiled, Cost
 from flatwood.shrinking.fewer_trees import open_in_library
+from flatwood.shrinking.meaning import Meaning
 from flatwood_runtime.files import is_library
 
 
 class Teacher:
-    """A fitted model with trees and one answer for each row, or a file that holds one.
+    """A fitted model with trees and one target, or a file that holds one.
 
     compiled: gives its answers. Replace it to hand over a build that exists already.
     steps: the named preprocessing steps of its Pipelines, in order.
     estimator: what follows them; None for a file that no installed library reads faithfully.
     names, first_feature: what the result will call its columns, and svmlight's number for the first.
+    absent_feature: what the result will take a feature for that an svmlight line leaves out.
     """
 
     def __init__(self, model: Any, trust_pickle: bool = False) -> None:
@@ -37,10 +40,12 @@ class Teacher:
         self.imported = import_model(model)
         self.model, self.compiled = self.imported.model, Compiled(self.imported)
         self.names, self.first_feature = self.model.schema.names, self.model.schema.first_feature
+        self.absent_feature: str | None = None
         self._refuse_other_kinds()
         self.steps, self.estimator = _take_apart(
             open_in_library(model, self.imported) if isinstance(model, Path) else model
         )
+        self.meaning = Meaning.of(self.model, self.estimator)
 
     @cached_property
     def cost(self) -> Cost:
@@ -48,8 +53,7 @@ class Teacher:
 
     @property
     def classes(self) -> NDArray[Any] | None:
-        assert not isinstance(self.model.classes, tuple)
-        return self.model.classes
+        return self.meaning.classes
 
     @property
     def is_ranker(self) -> bool:
@@ -58,16 +62,18 @@ class Teacher:
         return any("Rank" in kind for kind in kinds)
 
     @property
-    def has_link(self) -> bool:
-        """Whether its predictions are a function of its raw scores, such as a probability."""
-        outputs = self.model.outputs
-        return list(outputs["predict"].slots) != list(outputs["raw_scores"].slots)
+    def missing_marker(self) -> float:
+        """The number that XGBoost's wrapper takes as missing, besides NaN."""
+        marker = getattr(self.estimator, "missing", None)
+        return math.nan if marker is None else float(marker)
 
     def complete(self, estimator: Any, steps: list[tuple[str, Any]]) -> Any:
         """A model to save: `estimator` behind `steps`."""
         model = Pipeline([*steps, ("model", estimator)]) if steps else estimator
         if self.first_feature is not None:
             model.first_feature_ = self.first_feature
+        if self.absent_feature is not None:
+            model.absent_feature_ = self.absent_feature
         return model
 
     def _refuse_other_kinds(self) -> None:
@@ -80,11 +86,6 @@ class Teacher:
             raise UnsupportedModelError(f"this {name} reads texts, and shrinking takes only rows of columns")
         if "score_samples" in outputs:
             raise UnsupportedModelError(f"this {name} learns without labels, so it has no quality to hold")
-        if (width := len(outputs["predict"].slots)) > 1:
-            raise UnsupportedModelError(
-                f"this {name} predicts {width} values for a row, and shrinking measures one; "
-                "if they are the chances of classes, pickle the library's scikit-learn classifier instead"
-            )
 
 
 def _take_apart(model: Any) -> tuple[list[tuple[str, Any]], Any]:

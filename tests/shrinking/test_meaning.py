@@ -1,0 +1,185 @@
+"""A small model's predictions stand for what the big one's do: counts, chances, classes or quantiles."""
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from catboost import CatBoost, CatBoostRegressor
+from sklearn import ensemble
+from sklearn.metrics import r2_score, roc_auc_score
+
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends import import_model
+from flatwood.ir import interpret
+from flatwood.shrinking import Teacher
+from tests.support.shrinking import methods, numbers, reloaded, run
+
+ALL = {"refitted", "distilled", "first trees"}
+QUIET = {"verbose": 0, "allow_writing_files": False}
+# Rows far outside the data, where every tree gives an extreme leaf.
+CORNERS = np.random.default_rng(0).choice([-9.0, 0, 9], (300, 4))
+
+
+def labelled(label):
+    def make(seed):
+        X, y = numbers(seed)
+        return X, label(y)
+
+    return make
+
+
+counts = labelled(lambda y: np.floor(np.exp(y)))
+amounts = labelled(lambda y: 1e-4 * np.exp(y))
+yes_or_no = labelled(lambda y: 1.0 * (y > 0.5))
+signs = labelled(lambda y: np.sign(y - 0.5))
+shares = labelled(lambda y: 1 / (1 + np.exp(-4 * y)))
+grades = labelled(lambda y: np.digitize(y, [0, 1]))
+
+
+def lgb(objective, **settings):
+    settings |= {"objective": objective, "verbose": -1, "num_threads": 1, "learning_rate": 0.2}
+    return lambda X, y: lightgbm.train(settings, lightgbm.Dataset(X, y), 30)
+
+
+def xgb(objective, **settings):
+    return lambda X, y: xgboost.train({"objective": objective, **settings}, xgboost.DMatrix(X, y), 30)
+
+
+def predict(model, X):
+    return model.predict(xgboost.DMatrix(X) if isinstance(model, xgboost.Booster) else X)
+
+
+def poisson():
+    return ensemble.HistGradientBoostingRegressor("poisson", max_iter=30)
+
+
+BOUNDED = {
+    "LightGBM Poisson": (lgb("poisson"), counts, np.inf),
+    "LightGBM linear leaves": (lgb("tweedie", linear_tree=True, num_leaves=4), counts, np.inf),
+    "LightGBM binary": (lgb("binary"), yes_or_no, 1),
+    "LightGBM binary on signs": (lgb("binary"), signs, 1),
+    "LightGBM cross-entropy": (lgb("cross_entropy"), shares, 1),
+    "XGBoost gamma": (xgboost.XGBRegressor(objective="reg:gamma", base_score=3e-4).fit, amounts, np.inf),
+    "XGBoost logistic": (xgb("reg:logistic"), shares, 1),
+    "CatBoost Poisson": (
+        CatBoostRegressor(150, 0.03, 5, loss_function="Poisson", **QUIET).fit,
+        counts,
+        np.inf,
+    ),
+    "scikit-learn Poisson": (poisson().fit, counts, np.inf),
+    "bagged Poisson": (ensemble.BaggingRegressor(poisson(), 2, random_state=0).fit, counts, np.inf),
+    "a forest of counts": (ensemble.RandomForestRegressor(20, random_state=0).fit, counts, np.inf),
+    "a forest of shares": (ensemble.RandomForestRegressor(20, random_state=0).fit, shares, 1),
+}
+
+
+@pytest.mark.parametrize("case", BOUNDED)
+def test_every_candidate_keeps_to_the_range(case, tmp_path):
+    fit, make, most = BOUNDED[case]
+    outcome = run(fit(*make(0)), make, max_loss=-1)
+    assert methods(outcome) == ALL
+    X, y = make(1)
+    for method in ALL:
+        trial = [trial for trial in outcome.trials if trial.method.startswith(method)][-1]
+        small = reloaded(trial.model, tmp_path)
+        found = predict(small, CORNERS)
+        assert found.min() >= 0
+        assert found.max() <= most
+        np.testing.assert_allclose(interpret(import_model(small).model, CORNERS)["predict"], found, rtol=1e-6)
+        reported = outcome.quality.baseline["R^2"] - trial.losses["R^2"].mean
+        assert reported == pytest.approx(r2_score(y.clip(0), predict(small, X)), abs=1e-6)
+        assert reported > 0.5
+
+
+def test_chances_of_a_yes_are_held_as_a_classifier_s_are():
+    outcome = run(lgb("binary")(*yes_or_no(0)), yes_or_no)
+    assert outcome.quality.names == ["R^2", "accuracy", "balanced accuracy", "AUC"]
+    X, y = yes_or_no(1)
+    reported = outcome.quality.baseline["AUC"] - outcome.pick.losses["AUC"].mean
+    assert reported == pytest.approx(roc_auc_score(y, outcome.pick.model.predict(X)))
+
+
+@pytest.mark.parametrize("fit", [lgb("multiclass", num_class=3), xgb("multi:softprob", num_class=3)])
+def test_a_booster_of_several_classes_is_only_cut(fit):
+    outcome = run(fit(*grades(0)), grades, 0.2)
+    assert methods(outcome) == {"first trees"}
+    X, y = grades(1)
+    reported = outcome.quality.baseline["AUC"] - outcome.pick.losses["AUC"].mean
+    assert reported == pytest.approx(roc_auc_score(y, predict(outcome.pick.model, X), multi_class="ovr"))
+
+
+@pytest.mark.parametrize(
+    ("fit", "make"), [(xgb("multi:softmax", num_class=3), grades), (xgb("binary:hinge"), yes_or_no)]
+)
+def test_a_booster_that_predicts_classes_gets_students_that_do(fit, make):
+    outcome = run(fit(*make(0)), make, -1)
+    assert (methods(outcome), outcome.quality.names) == (ALL, ["accuracy", "balanced accuracy"])
+    for trial in outcome.trials:
+        assert set(predict(trial.model, CORNERS)) <= set(make(0)[1])
+
+
+OTHER_AIMS = {
+    "LightGBM quantile": (lgb("quantile", alpha=0.9), numbers),
+    "scikit-learn quantile": (ensemble.GradientBoostingRegressor(loss="quantile", max_depth=5).fit, numbers),
+    "CatBoost quantile": (
+        CatBoostRegressor(150, 0.1, loss_function="Quantile:alpha=0.9", **QUIET).fit,
+        numbers,
+    ),
+    "hazard": (xgb("survival:cox", eta=0.02), amounts),
+    "CatBoost's raw score": (CatBoost({"iterations": 150, "loss_function": "Poisson", **QUIET}).fit, counts),
+    "margin": (xgb("binary:logitraw"), yes_or_no),
+}
+
+
+@pytest.mark.parametrize("case", OTHER_AIMS)
+def test_what_does_not_estimate_the_label_is_held_to_its_own_answers(case):
+    fit, make = OTHER_AIMS[case]
+    big, (X, _) = fit(*make(0)), make(1)
+    outcome = run(big, make, -1)
+    assert methods(outcome) == {"distilled", "first trees"}
+    for trial in outcome.trials:
+        lost = 1 - r2_score(predict(big, X), predict(trial.model, X))
+        assert trial.losses["agreement"].mean == pytest.approx(lost, rel=1e-4, abs=1e-6)
+
+
+CONSTRAINED = {
+    "LightGBM": lambda signs: lgb("regression", monotone_constraints=signs),
+    "XGBoost": lambda signs: xgboost.XGBRegressor(n_estimators=9, monotone_constraints=tuple(signs)).fit,
+    "CatBoost": lambda signs: CatBoostRegressor(30, monotone_constraints=signs, **QUIET).fit,
+    "scikit-learn": lambda signs: ensemble.RandomForestRegressor(9, monotonic_cst=signs).fit,
+}
+
+
+@pytest.mark.parametrize("library", CONSTRAINED)
+def test_monotone_constraints_leave_only_the_first_trees(library):
+    assert not Teacher(CONSTRAINED[library]([0, 0, 0, 0])(*numbers(0))).meaning.is_monotone
+    outcome = run(CONSTRAINED[library]([0, 1, 0, 0])(*numbers(0)))
+    assert methods(outcome) == {"first trees"}
+    assert "monotone constraints" in outcome.notes[0]
+
+
+def test_raw_scores_are_not_taken_for_classes():
+    def logistic(y, raw):
+        chance = 1 / (1 + np.exp(-raw))
+        return chance - y, chance * (1 - chance)
+
+    with pytest.raises(UnsupportedModelError, match="raw scores in place of classes"):
+        Teacher(lightgbm.LGBMClassifier(objective=logistic, n_estimators=3, verbose=-1).fit(*yes_or_no(0)))
+    with pytest.raises(UnsupportedModelError, match="predicts 3 values"):
+        Teacher(CatBoost({"iterations": 2, "loss_function": "MultiClass", **QUIET}).fit(*grades(0)))
+
+
+@pytest.mark.parametrize("container", [np.asarray, lambda X: pd.DataFrame(X, columns=list("abcd"))])
+def test_a_marker_of_missing_values_still_means_nan(container):
+    def make(seed):
+        X, y = numbers(seed)
+        X[::4, 0], y[::4] = -999, 5
+        return container(X), y
+
+    outcome = run(xgboost.XGBRegressor(n_estimators=30, missing=-999).fit(*make(0)), make, -1)
+    assert methods(outcome) == ALL
+    X = make(1)[0]
+    for trial in outcome.trials:
+        with_nan = container(np.where(X == -999, np.nan, X))
+        np.testing.assert_array_equal(trial.model.predict(with_nan), trial.model.predict(X))
