@@ -4,7 +4,7 @@ from scipy import stats
 
 from flatwood.errors import DataError
 from flatwood.ranking import compare
-from flatwood.ranking.bootstrap import intervals
+from flatwood.ranking.bootstrap import interval
 
 N_SAMPLES = 500
 # 2.5%, and the most that chance adds to it in that many samples.
@@ -28,14 +28,14 @@ def most_misses(found, mean):
 def test_each_end_is_seldom_wrong(name, n_queries):
     values, chances, limits = POPULATIONS[name]
     samples = np.random.default_rng(0).choice(values, (N_SAMPLES, n_queries), p=chances)
-    found = intervals(samples, limits=limits)
-    assert all(limits[0] <= i.low < i.high <= limits[1] + 1e-12 for i in found)
+    found = [interval(sample, limits) for sample in samples.astype(float)]
+    assert all(limits[0] <= i.low < i.high <= limits[1] for i in found)
     assert most_misses(found, np.dot(values, chances)) <= MOST_MISSES
 
 
 def test_values_without_limits_need_twenty_queries():
     samples = np.random.default_rng(0).lognormal(size=(N_SAMPLES, 20))
-    found = intervals(samples)
+    found = [interval(sample, None) for sample in samples]
     assert all(i.low < i.mean < i.high for i in found)
     assert most_misses(found, np.exp(0.5)) <= MOST_MISSES
     (few,) = compare(samples[0, :19])

@@ -60,7 +60,7 @@ class Evaluation:
         self._comparisons = {metric: compare(values) for metric, values in self._per_query.items()}
         self.conventions = [
             *judgements.conventions(metrics),
-            f"intervals are {LEVEL:.0%}, by resampling the queries and one more, the best or worst possible",
+            f"intervals are {LEVEL:.0%}, and allow for one more query, the best or the worst possible",
         ]
         self.size = f"{len(judgements.query):,} rows, {len(judgements.ids):,} queries"
 
