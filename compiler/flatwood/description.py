@@ -11,6 +11,7 @@ input: the fields of `Schema`, and
     takes_own_codes: its columns as [start, stop] pairs.
     precision_groups: for each `Group`, its columns as [start, stop] pairs.
     precision_tests: for each, its [test, beside].
+    precision_details: for each, those of its other fields that are set. Only if there are any.
     scales_in_input_type: some column step depends on a precision group.
     text: only if the model takes texts, whose vectorised form the rest then describes.
 outputs: by method, the fields of `Output`. The type is float32 when all of `float32_groups` are.
@@ -30,7 +31,6 @@ from numpy.typing import NDArray
 from flatwood import ir
 from flatwood.errors import UnsupportedModelError
 from flatwood.ir.arrays import Bools
-from flatwood.ir.projection import Project
 from flatwood.ir.steps import Apply, Require
 from flatwood.ir.text import Vectoriser
 from flatwood_runtime.description import FORMAT_VERSION
@@ -70,11 +70,13 @@ def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
 def _input(model: ir.Model) -> dict[str, Any]:
     schema = model.schema
     weighted = [asdict(block) | {"columns": _runs(block.columns)} for block in schema.weighted]
+    details = list(map(_details, model.precision_groups))
     return {
+        **({"precision_details": details} if any(details) else {}),
         **({"weighted": weighted} if weighted else {}),
         **({"text": _text(model.text)} if model.text else {}),
-        **({"refuses_repeats": True} if _adds_after_steps(model) else {}),
         **({"refuses_dense": True} if schema.refuses_dense else {}),
+        **({"absent_feature": schema.absent_feature} if schema.absent_feature else {}),
         "n_inputs": schema.n_inputs,
         "names": schema.names,
         "spaces_as_underscores": schema.spaces_as_underscores,
@@ -94,10 +96,13 @@ def _input(model: ir.Model) -> dict[str, Any]:
     }
 
 
-def _adds_after_steps(model: ir.Model) -> bool:
-    """Whether a sum of terms reads a sparse row through the column steps."""
-    has_sums = len(model.forests) < len(model.scorers) or any(isinstance(s, Project) for s in model.columns)
-    return model.schema.absent is not None and has_sums and any(len(step.results) for step in model.columns)
+def _details(group: ir.Group) -> dict[str, Any]:
+    parts = [
+        {"columns": _runs(part.columns), "test": part.test, "beside": part.beside, **_details(part)}
+        for part in group.parts
+    ]
+    details = {"pool": _runs(group.pool), "boxes_lists": group.boxes_lists, "parts": parts}
+    return {name: value for name, value in details.items() if value}
 
 
 def _text(text: Vectoriser) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,12 +36,18 @@ def read_classes(stored: Any) -> Array | list[Array]:
     return np.array(read_values(stored["values"]), stored["dtype"])
 
 
+def read_runs(runs: Iterable[list[int]]) -> tuple[int, ...]:
+    """Columns that are stored as [start, stop] pairs."""
+    return tuple(column for start, stop in runs for column in range(start, stop))
+
+
 def list_groups(schema: dict[str, Any]) -> list[dict[str, Any]]:
     """The precision groups, each with its columns as [start, stop] pairs."""
     groups, tests = schema["precision_groups"], schema["precision_tests"]
+    details = schema.get("precision_details", [{}] * len(groups))
     return [
-        {"columns": runs, "test": test, "beside": beside}
-        for runs, (test, beside) in zip(groups, tests, strict=True)
+        {"columns": runs, "test": test, "beside": beside, **more}
+        for runs, (test, beside), more in zip(groups, tests, details, strict=True)
     ]
 
 

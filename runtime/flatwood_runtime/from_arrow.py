@@ -52,10 +52,23 @@ def fill_arrow(tables: TableReader, column: int, values: Any, out: Array, null: 
     elif kind in _NUMBERS:
         tables.fill(column, np.asarray(values), out)
     elif kind == _DICTIONARY:
-        whole = values.combine_chunks() if hasattr(values, "chunks") else values
-        levels = [null if level is None else level for level in whole.dictionary.to_pylist()]
-        places = np.asarray(whole.indices.cast("int64").fill_null(-1))
-        tables.fill_levels(column, tables.levels(column, levels, places, null), out)
+        tables.fill_levels(column, tables.levels(column, *_unify(values), null), out)
     else:
         objects = (null if value is None else value for value in values.to_pylist())
         tables.fill(column, np.fromiter(objects, object, len(values)), out)
+
+
+def _unify(values: Any) -> tuple[list[Any], Array]:
+    """The levels of a dictionary column, and each row's place among them, or -1 for a null.
+
+    Arrow cannot join chunks whose dictionaries hold a null, or outgrow their index type together.
+    """
+    known: dict[Any, int] = {}
+    parts, dictionary, places = [np.empty(0, INT64)], None, np.empty(0, INT64)
+    for chunk in getattr(values, "chunks", (values,)):
+        if dictionary is None or not chunk.dictionary.equals(dictionary):
+            dictionary = chunk.dictionary
+            found = (-1 if v is None else known.setdefault(v, len(known)) for v in dictionary.to_pylist())
+            places = np.array([*found, -1], INT64)
+        parts.append(places.take(np.asarray(chunk.indices.cast("int64").fill_null(-1))))
+    return list(known), np.concatenate(parts)

@@ -33,6 +33,13 @@ def read_pandas(inputs: Inputs, frame: Any) -> Rows:
     return tables.assemble(sources, len(frame.index), _fill, pd.NA, tables.groups.of_table(sources, _type_of))
 
 
+def as_objects(values: Any) -> Array:
+    """An extension array as Python values, with NA for each null."""
+    objects = np.array(values.astype(object), object)
+    objects[np.asarray(values.isna())] = pd.NA
+    return objects
+
+
 def _type_of(source: Any) -> np.dtype[Any]:
     """scikit-learn makes float64 or objects of the nullable types, which comes to the same."""
     is_typed = type(source) is np.ndarray or isinstance(source, pd.Categorical)
@@ -76,7 +83,5 @@ def _fill(tables: TableReader, column: int, values: Any, out: Array) -> None:
     elif isinstance(values, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
         dtype = values.dtype.numpy_dtype
         tables.fill(column, values.to_numpy(dtype, na_value=dtype.type(0)), out, values.isna(), pd.NA)
-    elif isinstance(values, pd.arrays.StringArray):
-        tables.fill(column, values.to_numpy(object, na_value=pd.NA), out)
     else:
-        tables.fill(column, np.asarray(values, object if values.dtype.kind == "O" else None), out)
+        tables.fill(column, as_objects(values) if values.dtype.kind == "O" else np.asarray(values), out)

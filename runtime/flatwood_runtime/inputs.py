@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from flatwood_runtime.precision import PrecisionGroups
     from flatwood_runtime.tables import TableReader
 
+# The libraries add such entries, take the first or take the last, by the matrix's format and type.
+STORED_TWICE = "it is stored twice; call X.sum_duplicates()"
+
 
 class Inputs:
     """The conversions for one model. The code for tables and categories is imported on first use."""
@@ -50,7 +53,7 @@ class Inputs:
             return self._from_sequence((row,))
         if isinstance(row, Mapping):
             return self.tables.from_records((row,))
-        if _library_of(type(row)) == "pandas" and row.ndim == 1 and self.names:
+        if self._is_named_row(row):
             return self.convert(row.to_frame().T)
         if len(getattr(row, "shape", ())) == 1:
             row = row.reshape(1, -1) if hasattr(row, "tocsr") else np.asanyarray(row)[None]
@@ -61,11 +64,26 @@ class Inputs:
 
     def convert_encoded(self, X: Any, float32_groups: int) -> Rows:
         """Floats, dense or sparse, whose categories are codes already."""
-        if _library_of(type(X)) == "scipy":
+        if library_of(type(X)) == "scipy":
             return self._from_csr(X.tocsr(), float32_groups)
         X = np.asarray(X)
         self.check_shape(X.shape)
         return Rows(self._to_floats(X[:, : self.width]), float32_groups)
+
+    def header_of(self, X: Any) -> list[Any] | None:
+        """The column names of a table, or of rows that have names. None for any other input."""
+        if isinstance(X, Mapping):
+            return list(X)
+        if isinstance(X, list | tuple) and len(X):
+            if isinstance(X[0], Mapping):
+                return list({name: None for record in X for name in record})
+            return list(X[0].index) if self._is_named_row(X[0]) else None
+        if isinstance(X, np.ndarray):
+            return list(X.dtype.names) if X.dtype.names else None
+        library = library_of(type(X))
+        if library in ("pandas", "polars", "pyarrow"):
+            return list(X.column_names if library == "pyarrow" else X.columns)
+        return None
 
     def label(self, column: int) -> str:
         """A column, as errors name it."""
@@ -95,15 +113,31 @@ class Inputs:
         # A cycle would keep a dropped model loaded until the next garbage collection.
         return TableReader(weakref.proxy(self), self._library)
 
-    def _from_array(self, X: Array, was_list: bool = False) -> Rows:
+    def _is_named_row(self, row: Any) -> bool:
+        """Whether it is a pandas Series, whose index is to be matched."""
+        return bool(self.names) and hasattr(row, "to_frame") and library_of(type(row)) == "pandas"
+
+    def _in_order(self, row: Any) -> Any:
+        return row.to_numpy()[list(self.tables.match(row.index))] if self._is_named_row(row) else row
+
+    def _from_array(self, X: Array, container: str = "array") -> Rows:
+        """container: what the array was made from. See `PrecisionGroups.of_array`."""
         if X.ndim != 2 or X.shape[1] != self.width:
             if X.dtype.names and X.ndim == 1:
                 return self.tables.from_mapping({name: X[name] for name in X.dtype.names})
             self.check_shape(X.shape)
             X = X[:, : self.width]
         if X.dtype.kind not in "fiub":
-            return self._from_objects(X, was_list)
-        values, groups = self._to_floats(X), self._groups_of(X)
+            return self._from_objects(X, container == "list")
+        groups = self._groups_of(X, container)
+        # Rows of float32 would pass every group.
+        widens = (
+            container != "array"
+            and X.dtype.kind == "f"
+            and X.itemsize < 8
+            and self.schema["precision_groups"]
+        )
+        values = X.astype(FLOAT64) if widens else self._to_floats(X)
         if not self.encoded_columns:
             return Rows(values, groups)
         # Codes need more bits than float32 has.
@@ -131,20 +165,24 @@ class Inputs:
                 )
         return self.tables.from_objects(X)
 
-    def _from_masked(self, X: Any) -> Rows:
-        if not np.ma.is_masked(X):
-            return self._from_array(np.asarray(X))
+    def _from_masked(self, X: Any, container: str = "array") -> Rows:
+        if X.dtype.names and X.ndim == 1:
+            return self.tables.from_mapping({name: X[name] for name in X.dtype.names})
         data = np.asarray(X.data)
+        if X.dtype.names or not np.ma.is_masked(X):
+            return self._from_array(data, container)
         numeric = data.dtype.kind in "fiub" and not self.encoded_columns
         filled = np.array(self._to_floats(data)) if numeric else data.astype(object)
         filled[X.mask] = None
-        return self._from_array(filled)
+        return self._from_array(filled, container)
 
     def _from_sequence(self, X: Any) -> Rows:
         if not len(X):
             return Rows(np.empty((0, self.width), FLOAT64))
         if type(X[0]) is not list and isinstance(X[0], Mapping):
             return self.tables.from_records(X)
+        if type(X[0]) is not list and self._is_named_row(X[0]):
+            X = [self._in_order(row) for row in X]
         try:
             array = np.asarray(X)
         except ValueError:
@@ -154,17 +192,17 @@ class Inputs:
                     raise ValueError(f"expected {self.width} values in row {number}, got {found}") from None
             raise
         if any(kind is not list and _is_masked(kind) for kind in set(map(type, X))):
-            return self._from_masked(np.ma.array(X))
+            return self._from_masked(np.ma.array(X), "list")
         # NumPy has made all the values one type, which would change categories.
         if array.dtype.kind not in "fiubO" or self.encoded_columns:
             array = np.array(X, object)
-        return self._from_array(array, was_list=True)
+        return self._from_array(array, "list")
 
     def _from_other(self, X: Any) -> Rows:
         array = np.asarray(X)
         if not array.ndim:
             raise TypeError(f"expected an array, rows, a sparse matrix or a table, got {type(X).__name__}")
-        return self._from_array(array)
+        return self._from_array(array, "array" if hasattr(getattr(X, "dtype", None), "kind") else "buffer")
 
     def _from_sparse(self, X: Any) -> Rows:
         if self.schema["absent"] == "refused" or self.encoded_columns:
@@ -181,16 +219,16 @@ class Inputs:
             _check_repeats(starts, indices)
         return Rows(np.ascontiguousarray(self._to_floats(X.data)), float32_groups, X.shape, starts, indices)
 
-    def _groups_of(self, X: Any) -> int:
-        """The precision groups that a numeric array passes. `Rows` sees to those of floats."""
+    def _groups_of(self, X: Any, container: str = "array") -> int:
+        """The precision groups that a numeric array passes. `Rows` sees to an array of floats."""
         if X.dtype.kind in "iu" and "weighted" in self.schema:
             from flatwood_runtime.weighted import check_array
 
             self.check_shape(X.shape)
             check_array(self.schema["weighted"], X)
-        if X.dtype.kind == "f" or not self.schema["precision_groups"]:
+        if (X.dtype.kind == "f" and container == "array") or not self.schema["precision_groups"]:
             return 0
-        return self.precision_groups.of_array(X.dtype)
+        return self.precision_groups.of_array(X.dtype, container)
 
     def _to_floats(self, numbers: Array) -> Array:
         """The array itself if C can read it, and else a copy in the type that the source library uses."""
@@ -219,19 +257,17 @@ def _packed(indices: Array, dtype: np.dtype[Any]) -> Array:
 
 
 def _check_repeats(starts: Array, indices: Array) -> None:
-    """The source would transform each of a column's entries and then add them, and steps keep only one."""
+    """For a stored file that asks for it, since its own code does not check."""
     falls = np.flatnonzero(indices[1:] <= indices[:-1]) + 1
     if (starts.take(starts.searchsorted(falls), mode="clip") == falls).all():
         return
     rows = starts.searchsorted(np.arange(len(indices)), "right") - 1
     keys = np.sort((rows << 32) + indices)
     for key in keys[1:][keys[1:] == keys[:-1]][:1].tolist():
-        raise ValueError(
-            f"row {key >> 32}, column {key % 2**32}: it is stored twice; call X.sum_duplicates()"
-        )
+        raise ValueError(f"row {key >> 32}, column {key % 2**32}: {STORED_TWICE}")
 
 
-def _library_of(kind: type) -> str | None:
+def library_of(kind: type) -> str | None:
     """The library that a container comes from, found without importing any."""
     packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
     return next((name for name in packages if name in ("pandas", "polars", "pyarrow", "scipy")), None)
@@ -246,7 +282,7 @@ _readers: dict[type, Callable[[Inputs, Any], Rows]] = {}
 
 
 def _choose_reader(kind: type) -> Callable[[Inputs, Any], Rows]:
-    library = _library_of(kind)
+    library = library_of(kind)
     if library == "scipy":
         return Inputs._from_sparse
     if library == "pandas" and hasattr(kind, "columns"):

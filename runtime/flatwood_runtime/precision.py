@@ -4,40 +4,57 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from flatwood_runtime.description import list_groups
+from flatwood_runtime.description import list_groups, read_runs
 
 DType: TypeAlias = "np.dtype[Any]"
 OBJECT = np.dtype(object)
 
 
-def read_groups(listed: list[dict[str, Any]]) -> list[tuple[tuple[int, ...], Any, str]]:
-    """(columns, test, beside) for each of the precision groups in a predictor's `info`."""
+class Group(NamedTuple):
+    """A `flatwood.ir.Group`."""
+
+    columns: tuple[int, ...]
+    test: Any
+    beside: str
+    pool: tuple[int, ...]
+    boxes_lists: bool
+    parts: tuple[Any, ...]
+
+
+def read_groups(listed: list[dict[str, Any]]) -> list[Group]:
+    """The precision groups in a predictor's `info`."""
     return [
-        (
-            tuple(i for start, stop in group["columns"] for i in range(start, stop)),
+        Group(
+            read_runs(group["columns"]),
             group["test"],
             group["beside"],
+            read_runs(group.get("pool", ())),
+            group.get("boxes_lists", False),
+            tuple(read_groups(group.get("parts", []))),
         )
         for group in listed
     ]
 
 
 class PrecisionGroups:
-    """Each method returns a mask in which bit i is set if the i-th group passes its test."""
+    """Each method returns a mask in which bit i is set if the i-th group passes its test.
+
+    columns: those whose types matter.
+    """
 
     def __init__(self, schema: dict[str, Any]) -> None:
-        self._groups = read_groups(list_groups(schema))
+        self._groups, self._names = read_groups(list_groups(schema)), schema["names"]
         self._scales, self._weighted = schema["scales_in_input_type"], schema.get("weighted")
+        self.columns = frozenset(column for group in self._groups for column in group.columns)
 
-    def of_array(self, dtype: DType) -> int:
+    def of_array(self, dtype: DType, container: str = "array") -> int:
+        """container: "array"; "list" for rows; or "buffer" for anything else that has no `dtype`."""
         types = frozenset([dtype])
-        return sum(
-            _passes(test, beside, types, "array") << bit for bit, (_, test, beside) in enumerate(self._groups)
-        )
+        return sum(self._passes(group, types, container) << bit for bit, group in enumerate(self._groups))
 
     def of_table(
         self, columns: Sequence[Any], type_of: Callable[[Any], DType], library: str = "pandas"
@@ -47,23 +64,46 @@ class PrecisionGroups:
             from flatwood_runtime.weighted import check_table
 
             check_table(self._weighted, columns, type_of)
-        mask = 0
-        for bit, (members, test, beside) in enumerate(self._groups):
-            group = map(columns.__getitem__, members)
-            if test != "float32":
-                types = frozenset(map(type_of, group))
-            elif library == "pandas":
-                types = frozenset([type_of(c) if type(c) is np.ndarray else OBJECT for c in group])
+
+        def passes(group: Group) -> bool:
+            if group.parts:
+                return self._agree(group.parts, list(map(passes, group.parts)))
+            members = map(columns.__getitem__, (library != "pandas" and group.pool) or group.columns)
+            if group.test == "float32" and library == "pandas":
+                types = frozenset([type_of(c) if type(c) is np.ndarray else OBJECT for c in members])
+            elif group.test == "float32" and not group.pool:
+                return False
             else:
-                continue
-            if self._scales and test.startswith("float32") and _common_type(beside, types) == "float16":
-                self.check_float16()
-            mask |= _passes(test, beside, types, library) << bit
+                types = frozenset(map(type_of, members))
+            return self._passes(group, types, library)
+
+        mask = 0
+        for bit, group in enumerate(self._groups):
+            mask |= passes(group) << bit
         return mask
 
     def check_float16(self) -> None:
         if self._scales:
             raise ValueError("this model's scalers would compute in float16; convert the input to float32")
+
+    def _passes(self, group: Group, types: frozenset[DType], container: str) -> bool:
+        is_lost = group.test == "float32" and not group.pool and container in ("list", "buffer")
+        if is_lost or (group.boxes_lists and container == "list"):
+            return False
+        if group.test.startswith("float32") and _common_type(group.beside, types) == "float16":
+            self.check_float16()
+        return _passes(group.test, group.beside, types, container)
+
+    def _agree(self, parts: Sequence[Group], results: list[bool]) -> bool:
+        """The one result of groups that share a bit."""
+        if len(set(results)) > 1:
+            columns = (parts[results.index(result)].columns[0] for result in (True, False))
+            first, second = (repr(self._names[i] if self._names else i) for i in columns)
+            raise ValueError(
+                f"this model has over 64 scalers, and cannot compute in one type for column {first} and "
+                f"another for column {second}; convert all the columns of numbers to float64"
+            )
+        return results[0]
 
 
 @lru_cache
@@ -75,7 +115,7 @@ def _passes(test: str, beside: str, types: frozenset[DType], container: str) -> 
     if test.startswith("not "):
         return container != "polars" if test == "not polars" else np.dtype(bool) not in types
     if test.startswith("integer"):
-        return "int" in common and (test == "integer" or container == "array")
+        return "int" in common and (test == "integer" or container in ("array", "list", "buffer"))
     return common == "float32"
 
 

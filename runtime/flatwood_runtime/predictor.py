@@ -13,7 +13,7 @@ import numpy as np
 from flatwood_runtime import native, ordering
 from flatwood_runtime.description import Description, read_classes, summarise
 from flatwood_runtime.float_mode import in_standard_mode, is_standard
-from flatwood_runtime.inputs import Inputs
+from flatwood_runtime.inputs import STORED_TWICE, Inputs
 from flatwood_runtime.native import FLOAT32, INT64, Array, ArrayPlan, Library, Rows
 from flatwood_runtime.slices import Slicer
 
@@ -26,6 +26,7 @@ _FAULTS = {
     native.MISSING_VALUE: "the value is missing (NaN), which this model refuses; fill it in",
     native.VALUE_TOO_LARGE: "the value is infinite or too large, which this model refuses; clip it",
     native.UNKNOWN_CATEGORY: "the value is not among the model's categories, which `info` lists",
+    native.REPEATED_COLUMN: STORED_TWICE,
 }
 
 
@@ -147,8 +148,12 @@ class Predictor:
 
     @_optional
     def shap_values(self, X: Any, *, n_jobs: int = 1) -> Any:
-        """(rows, features[, outputs]) float64: with `expected_value_`, they add up to the raw scores."""
-        return self._batch("shap_values", X, n_jobs)
+        """(rows, columns[, outputs]) float64: with `expected_value_`, they add up to the raw scores.
+
+        For a table, the columns are the table's own, in its order. One that the model does not read gets 0.
+        """
+        values, header = self._batch("shap_values", X, n_jobs), self._inputs.header_of(X)
+        return values if header is None else self._inputs.tables.in_order_of(header, values)
 
     def predict_one(self, row: Any) -> Any:
         """`predict` for one list, tuple, 1-D array or dict, as plain Python values."""

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from flatwood_runtime.categories import REFUSED, is_missing
+from flatwood_runtime.inputs import Inputs, library_of
 from flatwood_runtime.native import FLOAT32, FLOAT64, Array, Library, Rows
-
-if TYPE_CHECKING:
-    from flatwood_runtime.inputs import Inputs
 
 # Writes one column of a library's table, as numbers, into (rows,) float64.
 Filler: TypeAlias = Callable[["TableReader", int, Any, Array], None]
@@ -29,6 +27,7 @@ class TableReader:
         self.encoders = inputs.encoders
         self._rounds_integers = inputs.schema["integer_columns"] == "float32"
         self.ignored, self.groups = frozenset(inputs.ignored), inputs.precision_groups
+        self._unseen = self.ignored - self.groups.columns
         # Successive tables tend to be alike. Each memory is replaced whole, so threads may share it.
         self._last_match: tuple[object, list[Any] | None, Sequence[int]] = object(), None, ()
         self._last_levels: dict[int, tuple[object, Array, list[Any]]] = {}
@@ -46,6 +45,16 @@ class TableReader:
             places = places if names == last_names else self._match(names)
             self._last_match = identity, names, places
         return places
+
+    def in_order_of(self, header: list[Any], values: Array) -> Array:
+        """Values for the model's columns, on axis 1, moved to those of a table. Its other columns get 0."""
+        places = self.match(header)
+        if places == range(len(header)):
+            return values
+        read = [column for column in range(len(places)) if column not in self.ignored]
+        moved = np.zeros((len(values), len(header), *values.shape[2:]), values.dtype)
+        moved[:, [places[column] for column in read]] = values[:, read]
+        return moved
 
     def assemble(
         self, sources: list[Any], n_rows: int, fill: Filler | None = None, null: Any = None, groups: int = 0
@@ -111,7 +120,7 @@ class TableReader:
 
     def from_mapping(self, table: Mapping[Any, Any]) -> Rows:
         """A dict of columns."""
-        columns = [_as_column(values) for values in self._pick(table)]
+        columns = [_as_column(values, i in self.encoders) for i, values in enumerate(self._pick(table))]
         read = [column for column in range(len(columns)) if column not in self.ignored]
         for column in read:
             values = columns[column]
@@ -132,6 +141,7 @@ class TableReader:
             except ValueError as error:
                 raise ValueError(f"row {row}: {error}") from None
         groups = self.groups.of_table(list(cells.T), _inferred_type)
+        cells[:, self._inputs.ignored] = 0.0
         return self.from_objects(cells, groups)
 
     def fill(
@@ -219,7 +229,7 @@ class TableReader:
             raise ValueError("this model knows no column names, so it takes no dict; pass a list or an array")
         values = list(table.values())
         picked = [values[place] for place in self.match(list(table))]
-        for column in self.ignored:
+        for column in self._unseen:
             picked[column] = 0.0
         return picked
 
@@ -256,9 +266,20 @@ def _inferred_type(values: Array) -> np.dtype[Any]:
     return np.result_type(*kinds) if are_numbers else dtype
 
 
-def _as_column(values: Any) -> Array:
+def _as_column(values: Any, is_encoded: bool) -> Array:
+    """One of a dict's columns. NumPy's own conversion would make NaN of a null, and floats of the rest."""
+    library = None if type(values) in (list, np.ndarray) else library_of(type(values))
+    if library == "pandas" and is_encoded and not isinstance(values.dtype, np.dtype):
+        from flatwood_runtime.from_pandas import as_objects
+
+        return as_objects(getattr(values, "array", values))
+    if library == "pyarrow" and (is_encoded or hasattr(values.type, "index_type")):
+        values = values.to_pylist()
+    elif library == "polars" and is_encoded:
+        values = values.to_list()
     if isinstance(values, list | tuple):
         return np.fromiter(values, object, len(values))
-    if hasattr(values, "mask") and isinstance(values, np.ndarray):
-        return np.where(np.ma.getmaskarray(values), None, np.asarray(values, object))
+    if isinstance(values, np.ndarray) and hasattr(values, "mask") and values.ndim == 1:
+        if np.ma.is_masked(values):
+            return np.fromiter(values.tolist(), object, len(values))
     return np.asarray(values)

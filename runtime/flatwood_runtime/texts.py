@@ -31,6 +31,9 @@ class TextInputs(Inputs):
     def convert_one(self, row: Any) -> Rows:
         return self.convert([row])
 
+    def header_of(self, X: Any) -> None:
+        """The model's columns are terms, and not those of a table of texts."""
+
 
 def decoded(texts: list[Any], encoding: str, errors: str) -> list[str]:
     """The texts, with bytes decoded as the vectorizer was told to."""

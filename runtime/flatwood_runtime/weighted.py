@@ -5,11 +5,12 @@ The source multiplies in each column's own type, and a row of floats cannot say 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from flatwood_runtime.description import read_runs
 from flatwood_runtime.native import FLOAT32, FLOAT64, Array
 
 _REMEDY = "convert the columns that have `transformer_weights` to float64"
@@ -19,7 +20,7 @@ def check_array(blocks: list[dict[str, Any]], X: Any) -> None:
     """X: integers, dense or sparse. blocks: see `flatwood.ir.schema.Weighted`."""
     for block in blocks:
         dtype = np.result_type(X.dtype, block["weight_type"] or bool)
-        for column in _columns_of(block) if block["factor"] and dtype.kind in "iu" else ():
+        for column in read_runs(block["columns"]) if block["factor"] and dtype.kind in "iu" else ():
             values = X.tocsr()[:, [column]].toarray() if hasattr(X, "tocsr") else X[:, column]
             _check_integers(values.ravel(), dtype, block["factor"], column)
 
@@ -27,7 +28,7 @@ def check_array(blocks: list[dict[str, Any]], X: Any) -> None:
 def check_table(blocks: list[dict[str, Any]], columns: Sequence[Any], type_of: Callable[[Any], Any]) -> None:
     for block in blocks:
         types = set()
-        for column in _columns_of(block):
+        for column in read_runs(block["columns"]):
             values = columns[column]
             # The nullable types of pandas wrap around, too.
             dtype = getattr(getattr(values, "dtype", None), "numpy_dtype", type_of(values))
@@ -46,10 +47,6 @@ def _is_ambiguous(types: set[np.dtype[Any]], weight_type: str | None) -> bool:
     # Only pandas takes a NumPy weight for a Python number.
     narrow = {dtype for dtype in types if np.result_type(dtype, FLOAT32) == FLOAT32}
     return FLOAT32 in narrow or (bool(narrow) and weight_type != "float64")
-
-
-def _columns_of(block: dict[str, Any]) -> Iterator[int]:
-    return (column for start, stop in block["columns"] for column in range(start, stop))
 
 
 def _check_integers(values: Array, dtype: np.dtype[Any], factor: int, column: int) -> None:

@@ -5,15 +5,21 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
+from sklearn.feature_selection import SelectFromModel
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder, StandardScaler
 
 import flatwood
+from flatwood.checking import verify_boundaries
+from flatwood.errors import ModelError
 from flatwood.frontends import import_model
 from tests.support.commands import run
-from tests.support.interpreted import score
+from tests.support.interpreted import Interpreted, score
 from tests.support.runtime_models import import_file
 from tests.support.sklearn_models import NUMBERS, booster, hist, table, target
 
@@ -48,7 +54,7 @@ def test_catboost_reads_what_an_imputer_filled_in(built):
     estimator, _, predictors = built
     expected = estimator.predict(UNSEEN)
     for predictor in predictors:
-        for rows in UNSEEN, UNSEEN.astype({"city": "category"}), UNSEEN.astype({"city": "str"}):
+        for rows in UNSEEN, UNSEEN.astype({"city": "category"}), UNSEEN.astype({"city": "string"}):
             assert_array_equal(predictor.predict(rows), expected)
         assert_array_equal(predictor.predict(X.assign(city=None)), estimator.predict(X.assign(city=np.nan)))
         with pytest.raises(ValueError, match=r"row 0, column 4 \('job'\): nan cannot be a category"):
@@ -128,3 +134,59 @@ def test_a_file_spells_catboost_s_boolean_categories_as_pandas_does(tmp_path):
     scores = list(map(float, run("predict", tmp_path / "flags.so", tmp_path / "rows.csv").out.split()))
     assert scores == estimator.predict(rows).tolist()
     assert len(set(scores)) == 4
+
+
+def to_pandas(step):
+    return step.set_output(transform="pandas")
+
+
+def passing(*columns):
+    return make_column_transformer(("passthrough", list(columns)), verbose_feature_names_out=False)
+
+
+def ranking_columns():
+    """A selector that can be fitted on texts, and keeps the last of three columns."""
+    ranker = make_pipeline(make_column_transformer((OrdinalEncoder(), [0, 1, 2])), hist())
+    return SelectFromModel(ranker, importance_getter=lambda _: np.array([0, 0, 1]))
+
+
+UNREAD = {
+    "passed, then dropped": lambda: [passing("name", "job", "hours"), passing(2)],
+    "as a table": lambda: [to_pandas(passing("name", "job", "hours")), passing("hours")],
+    "as the remainder": lambda: [make_column_transformer(("drop", [1]), remainder="passthrough"), passing(1)],
+    "nested": lambda: [make_column_transformer((make_pipeline(passing(0, 1, 2), passing(2)), [0, 1, 2]))],
+    "after an identity": lambda: [FunctionTransformer(), passing("hours")],
+    "after an imputer": lambda: [SimpleImputer(strategy="most_frequent"), passing(2)],
+    "after an imputer of zeros": lambda: [SimpleImputer(strategy="constant", fill_value=0), passing(2)],
+    "by a selector": lambda: [ranking_columns()],
+    "by a selector of a table": lambda: [to_pandas(ranking_columns())],
+}
+
+
+@pytest.mark.parametrize("name", UNREAD)
+def test_a_text_column_that_ends_up_unread_is_ignored(name):
+    rows = X[["name", "job", "hours"]].astype({"name": object, "job": object})
+    estimator = make_pipeline(*UNREAD[name](), hist()).fit(rows, target("real"))
+    imported = import_model(estimator)
+    assert (imported.model.schema.ignored, imported.model.schema.categories) == ([0, 1], {})
+    for given in rows, rows[["hours"]], rows.to_numpy().tolist(), rows.to_dict("records"), pa.table(rows):
+        assert_array_equal(score(imported.model, given)["predict"], estimator.predict(rows))
+    verify_boundaries(imported, {"baseline": Interpreted(imported.model)})
+
+
+def test_a_dropped_text_makes_a_scaler_compute_in_float64():
+    rows = X[["name", "hours"]].astype({"hours": "float32"})
+    steps = passing("name", "hours"), make_column_transformer((StandardScaler(), [1]))
+    estimator = make_pipeline(*steps, Ridge()).fit(rows, target("real"))
+    model = import_model(estimator).model
+    for given in rows, {name: rows[name].to_numpy() for name in rows}:
+        assert_allclose(score(model, given)["predict"], estimator.predict(rows), rtol=1e-13)
+
+
+def test_a_search_that_scored_nothing_is_refused():
+    search = GridSearchCV(Ridge(), {"alpha": [1, 2]}, scoring=lambda *_: np.nan, cv=2).fit(
+        X[["hours"]], X.hours
+    )
+    with pytest.raises(ModelError, match="every candidate of this GridSearchCV scored NaN"):
+        import_model(search)
+    import_model(search.best_estimator_)

@@ -1,6 +1,7 @@
 """A composite model rounds where its library does, whatever the container and the types of the input."""
 
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from lightgbm import LGBMRegressor
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import BaggingRegressor, HistGradientBoostingRegressor, VotingRegressor
-from sklearn.feature_selection import VarianceThreshold
+from sklearn.feature_selection import SelectKBest, VarianceThreshold, f_regression
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
@@ -22,6 +24,7 @@ import flatwood
 from flatwood.frontends import import_model
 from flatwood.ir import Evaluation
 from tests.support.interpreted import encoded, score
+from tests.support.runtime_models import import_file
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -60,6 +63,9 @@ CONTAINERS = {
     "objects": lambda frame: frame.to_numpy(object),
     "polars": pl.from_pandas,
     "arrow": pa.table,
+    "rows": lambda frame: list(frame.to_numpy()),
+    "tuples": lambda frame: tuple(map(tuple, frame.to_numpy())),
+    "series": lambda frame: [row for _, row in frame.iterrows()],
 }
 TYPES = [{}, {"a": "int32"}, {"b": bool}, {"b": "float32"}, {"a": "uint64"}, {"c": float}]
 
@@ -70,17 +76,25 @@ def fitted(name):
     return estimator, import_model(estimator).model
 
 
+def reads_tables():
+    estimator, _ = fitted("alone")
+    return len(set(estimator.predict(pl.from_pandas(BIG)))) == 2
+
+
 @pytest.mark.parametrize("container", CONTAINERS)
 @pytest.mark.parametrize("name", ROUNDING)
 def test_lightgbm_rounds_an_array_of_integers_wherever_one_arises(name, container):
     estimator, model = fitted(name)
     if container == "arrow" and ("codes" in name or "passthrough" in name):
         container = "polars"  # a ColumnTransformer takes no Arrow table
+    if container in ("polars", "arrow") and name in ("alone", "pipeline", "voting") and not reads_tables():
+        pytest.skip("this LightGBM takes only pandas tables as tables")
     assert len(set(estimator.predict(BIG.astype(float)))) == 2
     for types in TYPES:
         X = CONTAINERS[container](BIG.astype(types))
-        if name == "selector to a table" and getattr(X, "dtype", None) == np.dtype(object):
-            continue  # LightGBM refuses a table of objects
+        holds_objects = not hasattr(X, "columns") and np.asarray(X).dtype.hasobject
+        if holds_objects and (name == "selector to a table" or container in ("rows", "series")):
+            continue  # LightGBM refuses a table of objects, and rows of them are no list of numbers
         assert_array_equal(score(model, X)["predict"], estimator.predict(X), str(types))
 
 
@@ -111,28 +125,66 @@ SCALED = {
     "to pandas": lambda: [beside(hot(np.float32), [0, 1]).set_output(transform="pandas")],
     "scaled twice": lambda: [beside(StandardScaler(), [0, 1])],
     "to polars": lambda: [StandardScaler().set_output(transform="polars")],
+    "selector to pandas": lambda: [SelectKBest(f_regression, k=2).set_output(transform="pandas")],
+    "imputer to pandas": lambda: [SimpleImputer(strategy="most_frequent").set_output(transform="pandas")],
+    "mean imputer": lambda: [SimpleImputer()],
+    "passed twice": lambda: [
+        beside("passthrough", [0, 1]).set_output(transform="pandas"),
+        beside("drop", [1]),
+    ],
 }
 NARROW = [dict.fromkeys("abc", kind) for kind in ("int8", "float32", "int32")] + [
     {"a": "int8", "b": "int16"},
     {"a": "int8", "b": bool},
+    {"a": "float32", "b": "float64", "c": "float32"},
+    {"a": "float32", "b": "float32", "c": "float64"},
     {"a": "float32", "b": bool, "c": "float32"},
     {"a": "uint8", "b": "float32", "c": "float32"},
 ]
 
 
+@pytest.mark.parametrize("output", ["default", "pandas"])
 @pytest.mark.parametrize("name", SCALED)
-def test_a_scaler_computes_in_the_type_that_reaches_it(name):
+def test_a_scaler_computes_in_the_type_that_reaches_it(name, output):
     steps = [*SCALED[name](), StandardScaler(), HistGradientBoostingRegressor(max_iter=1)]
-    estimator = make_pipeline(*steps).fit(SMALL, Y)
-    model = import_model(estimator).model
-    for container in ("pandas", "array") if name == "to pandas" else ("pandas", "array", "polars"):
-        for types in NARROW:
+    with config_context(transform_output=output):
+        estimator = make_pipeline(*steps).fit(SMALL, Y)
+        model = import_model(estimator).model
+        for container, types in product(("pandas", "array", "polars", "rows", "tuples", "series"), NARROW):
             X = CONTAINERS[container](SMALL.astype(types))
             rows, passed = encoded(model, X)
             features = (
                 Evaluation(model, rows, passed=passed).run(model.columns).read(model.columns[-1].results)
             )
             assert_array_equal(features, np.asarray(estimator[:-1].transform(X)), f"{container} {types}")
+
+
+def test_one_row_is_scaled_as_a_batch_of_its_kind(tmp_path):
+    X = (SMALL + 1e5 + 0.1).astype(np.float32)
+    estimator = make_pipeline(StandardScaler(), HistGradientBoostingRegressor(min_samples_leaf=1, max_iter=2))
+    estimator[-1].fit(estimator[0].fit_transform(X.astype(float)), X.c)
+    loaded = flatwood.compile(estimator, tmp_path / "rows.so")
+    row = X.to_numpy()[0]
+    assert loaded.encode([row]).float32_groups == 0 != loaded.encode(row[None]).float32_groups
+    for predictor in loaded, import_file(tmp_path / "rows.so"):
+        for given, batch in (row, row[None]), (list(row), [row]), (X.iloc[0, ::-1], X[:1]):
+            assert predictor.predict_one(given) == estimator.predict(batch)[0]
+        assert_array_equal(
+            predictor.predict(CONTAINERS["series"](X.iloc[:, ::-1])), estimator.predict(list(X.values))
+        )
+
+
+def test_more_scalers_than_a_call_has_bits_for(compiled):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(1e4, 1, (30, 70))).add_prefix("x").assign(town="Oslo")
+    scalers = [(StandardScaler(), [name]) for name in X.columns[:70]]
+    estimator = make_pipeline(make_column_transformer(*scalers), Ridge()).fit(X, X.x69 - X.x0)
+    predictor, names = compiled(estimator), X.columns[:70]
+    for narrow in names[:0], names, names[:9], names[60:]:
+        frame = X.astype(dict.fromkeys(narrow, "float32"))
+        assert_allclose(predictor.predict(frame), estimator.predict(frame), rtol=0, atol=1e-12)
+    with pytest.raises(ValueError, match="one type for column 'x69' and another for column 'x63'; convert"):
+        predictor.predict(X.astype({"x69": "float32"}))
 
 
 @pytest.mark.parametrize("kind", [Ridge, PoissonRegressor])

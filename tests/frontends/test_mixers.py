@@ -22,7 +22,7 @@ from flatwood.checking.referee import Referee
 from flatwood.errors import MismatchError, UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.ir import Evaluation, interpret
-from tests.support.interpreted import encoded, inputs_of
+from tests.support.interpreted import encoded
 from tests.support.sklearn_models import MODELS, booster
 from tests.support.titles import AWKWARD, titles
 
@@ -133,12 +133,12 @@ def test_the_check_notices_another_projection(name):
 
 
 @pytest.mark.parametrize("step", [Normalizer(), MaxAbsScaler()], ids=type)
-def test_a_column_that_is_stored_twice_is_refused(step):
-    inputs = inputs_of(import_model(make_pipeline(step, Ridge()).fit(np.eye(4), np.arange(4))).model)
+def test_a_column_that_is_stored_twice_is_refused(step, compiled):
+    predictor = compiled(make_pipeline(step, Ridge()).fit(np.eye(4), np.arange(4)))
     X = sparse.csr_array((np.ones(6), [3, 1, 2, 2, 0, 2], [0, 2, 3, 6]), shape=(3, 4))
-    assert inputs.convert(X[:2]).shape == (2, 4)
+    assert predictor.predict(X[:2]).shape == (2,)
     with pytest.raises(ValueError, match="row 2, column 2: it is stored twice"):
-        inputs.convert(X)
+        predictor.predict(X)
 
 
 def test_a_recommender_takes_only_plain_histories(tmp_path):

@@ -133,3 +133,30 @@ def test_errors_name_the_cause(model, X, message):
 def test_other_objects_are_refused(model, X):
     with pytest.raises(TypeError, match="expected an array"):
         model("unnamed").predict(X)
+
+
+def halved(X, kind):
+    """Each entry stored as two halves, with the columns in falling order."""
+    major = X if kind is sparse.csr_array else X.T
+    count, width = major.shape
+    indices = np.tile(np.arange(width)[::-1], 2 * count)
+    return kind((np.tile(major[:, ::-1] / 2, 2).ravel(), indices, np.arange(count + 1) * 2 * width), X.shape)
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_array])
+def test_trees_refuse_an_entry_that_is_stored_twice(model, kind):
+    X, expected = halved(rows(), kind), forest().predict_proba(rows())
+    for call in model("forest").predict_proba, model("forest").top_k, model("forest").apply:
+        with pytest.raises(ValueError, match=r"row 0, column \d: it is stored twice; call X.sum_duplicates"):
+            call(X)
+    # Every library lets SciPy add those of a COO matrix.
+    assert_array_equal(model("forest").predict_proba(entries := X.tocoo()), expected)
+    assert entries.nnz == X.nnz == 2 * rows().size
+    X.sum_duplicates()
+    assert_array_equal(model("forest").predict_proba(X), expected)
+
+
+def test_columns_may_be_stored_in_any_order(model):
+    X = sparse.csr_array((rows()[:, ::-1].ravel(), np.tile([3, 2, 1, 0], 60), np.arange(61) * 4))
+    assert_array_equal(model("forest").predict_proba(X), forest().predict_proba(rows()))
+    assert X.indices[:4].tolist() == [3, 2, 1, 0]

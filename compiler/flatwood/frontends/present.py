@@ -22,26 +22,35 @@ def presenter(schema: Schema, texts: Mapping[float, Category] | None = None) -> 
 
 def _present(schema: Schema, texts: Mapping[float, Category], rows: Floats) -> Any:
     encoded = {column: c for column, c in schema.categories.items() if c.kind != "numeric"}
-    if schema.names is None and not encoded:
+    objects = {
+        column: _numbers(rows[:, column], column in schema.wants_none) for column in schema.wants_objects
+    }
+    objects |= {column: _labels(categories, texts, rows[:, column]) for column, categories in encoded.items()}
+    if schema.names is None and not objects:
         return rows
     try:
         import pandas as pd
     except ImportError:
-        table = rows.astype(object) if encoded else rows
-        for column, categories in encoded.items():
-            table[:, column] = _labels(categories, texts, rows[:, column])
+        table = rows.astype(object) if objects else rows
+        for column, values in objects.items():
+            table[:, column] = values
         return table
 
     frame = pd.DataFrame(rows[:, : schema.n_inputs], columns=schema.names)
-    for column, categories in encoded.items():
-        labels = _labels(categories, texts, rows[:, column])
-        if categories.kind == "coded":
-            frame.isetitem(column, pd.Categorical(labels, categories=list(categories.values)))
-        elif all(isinstance(value, str) or value is None for value in categories.values):
-            frame.isetitem(column, pd.Series(labels, dtype=object))
+    for column, values in objects.items():
+        known = encoded[column].values if column in encoded else ()
+        if column in encoded and encoded[column].kind == "coded":
+            frame.isetitem(column, pd.Categorical(values, categories=list(known)))
+        elif column in schema.wants_objects or all(isinstance(value, str | None) for value in known):
+            frame.isetitem(column, pd.Series(values, dtype=object))
         else:
-            frame.isetitem(column, pd.Series(labels).infer_objects())
+            frame.isetitem(column, pd.Series(values).infer_objects())
     return frame
+
+
+def _numbers(numbers: Floats, with_none: bool) -> Any:
+    """(rows,) objects."""
+    return np.array([None if with_none and math.isnan(each) else each for each in numbers.tolist()], object)
 
 
 def _labels(categories: Categories, texts: Mapping[float, Category], codes: Floats) -> Any:

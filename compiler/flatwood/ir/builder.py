@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from flatwood.ir.arrays import Floats, Ints, Slots, ensure, offsets_of
 from flatwood.ir.forest import Forest
 from flatwood.ir.linear import Linear, Sparsity
-from flatwood.ir.model import Model, Output, Scorer, Source
-from flatwood.ir.precision import Precision
+from flatwood.ir.model import Model, Output, Scorer, Source, groups_of
+from flatwood.ir.precision import Precision, share_bits
 from flatwood.ir.projection import Project
 from flatwood.ir.schema import Schema
 from flatwood.ir.sparse import MAX_DENSE_WEIGHTS, Csr, SparseLinear, SparseScorer, as_csr
@@ -149,7 +149,15 @@ class Builder:
     def finish(
         self, source: Source, schema: Schema, outputs: Mapping[str, Output], classes: Any = None
     ) -> Model:
-        stages = tuple(self._columns), tuple(self._scorers), tuple(self._head)
+        shared = share_bits(groups_of([*self._columns, *self._head, *outputs.values()]))
+
+        def regroup(part: Any) -> Any:
+            if not (shared and groups_of([part])):
+                return part
+            return replace(part, precision=frozenset(shared.get(group, group) for group in part.precision))
+
+        stages = tuple(map(regroup, self._columns)), tuple(self._scorers), tuple(map(regroup, self._head))
+        outputs = {name: regroup(output) for name, output in outputs.items()}
         classes = tuple(classes) if isinstance(classes, list) else classes
         return Model(source, schema, *stages, outputs, classes, self._text)
 

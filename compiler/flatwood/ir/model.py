@@ -1,6 +1,6 @@
 """A whole model: a schema, three stages, and the answers that it offers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -8,11 +8,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.errors import ModelError
 from flatwood.ir.arrays import Slots, ensure
 from flatwood.ir.forest import Forest
 from flatwood.ir.linear import Linear
-from flatwood.ir.precision import Group, Precision
+from flatwood.ir.precision import MAX_PRECISION_GROUPS, Group, Precision
 from flatwood.ir.projection import Project
 from flatwood.ir.schema import Schema
 from flatwood.ir.sparse import SparseScorer
@@ -23,7 +22,6 @@ Scorer: TypeAlias = Forest | Linear | SparseScorer
 
 # The answers that a model can offer. A position here is the answer's number in the C API.
 OUTPUT_NAMES = ("raw_scores", "predict", "predict_proba", "decision_function", "score_samples")
-MAX_PRECISION_GROUPS = 64
 
 
 @dataclass(frozen=True)
@@ -85,11 +83,7 @@ class Model:
         ensure(self.scorers, "it has no trees and no weights")
         ensure({"raw_scores", "predict"} <= set(self.outputs) <= set(OUTPUT_NAMES), "unexpected outputs")
         ensure(self.classes is not None or not any(o.labels for o in self.outputs.values()), "no classes")
-        if len(self.precision_groups) > MAX_PRECISION_GROUPS:
-            raise ModelError(
-                f"the model scales more than {MAX_PRECISION_GROUPS} separate groups of columns, which is the "
-                "limit; give the columns that use one kind of scaler to one transformer"
-            )
+        ensure(len(self.precision_groups) <= MAX_PRECISION_GROUPS, "it has too many precision groups")
         self._check_dataflow()
 
     def _check_dataflow(self) -> None:
@@ -121,9 +115,7 @@ class Model:
     @cached_property
     def precision_groups(self) -> tuple[Group, ...]:
         """The groups of input columns whose common type matters. Group i is bit i of a mask."""
-        steps = [part for part in self._parts() if isinstance(part, Apply | Project)]
-        precisions = [step.precision for step in steps] + [out.precision for out in self.outputs.values()]
-        return tuple(sorted({group for precision in precisions for group in precision or ()}))
+        return groups_of([*self._parts(), *self.outputs.values()])
 
     def mask_of(self, precision: frozenset[Group]) -> int:
         """The bits of the groups that must all pass for `precision` to mean float32."""
@@ -133,3 +125,9 @@ class Model:
         yield from self.columns
         yield from self.scorers
         yield from self.head
+
+
+def groups_of(parts: Iterable[Step | Scorer | Output]) -> tuple[Group, ...]:
+    """The precision groups that any of the parts depends on, in order."""
+    precisions = (part.precision for part in parts if isinstance(part, Apply | Project | Output))
+    return tuple(sorted({group for precision in precisions for group in precision or ()}))

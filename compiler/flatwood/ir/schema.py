@@ -83,6 +83,11 @@ class Schema:
         The source's answers for dense rows cannot be repeated, so only sparse ones are taken.
     first_feature
         The number that svmlight files give column 0, if it is known.
+    absent_feature
+        What a feature that an svmlight file leaves out was in training, if it is known.
+    wants_objects, wants_none
+        Columns that the source takes only as Python objects; and columns of numbers among those in
+        which it takes None for a missing value, and refuses NaN.
     """
 
     n_inputs: int
@@ -99,6 +104,9 @@ class Schema:
     first_feature: int | None = None
     weighted: Sequence[Weighted] = ()
     refuses_dense: bool = False
+    absent_feature: Literal["zero", "missing"] | None = None
+    wants_objects: Sequence[int] = ()
+    wants_none: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         count = self.n_inputs

@@ -2,6 +2,7 @@
 # Each function says whether it did. What it leaves, Python converts, or refuses with the reason.
 
 from cpython.dict cimport PyDict_GetItemWithError
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int8_t, int16_t
 
@@ -26,6 +27,7 @@ cdef list fill_plain_columns(list sources, dict encoders, null, bint rounds_inte
     cdef bint done
     cdef list left = []
     for column in range(len(sources)):
+        PyErr_CheckSignals()
         source, encoder = sources[column], encoders.get(column)
         out = <double *>fields_of(values).data + column * count
         if type(source) is tuple:

@@ -149,7 +149,7 @@ cdef class RowShortcut(Shortcut):
 cdef object with_shortcut(predictor, name):
     """The predictor's member of that name, or a shortcut to it where there is one."""
     member = getattr(predictor, name)
-    if name.removesuffix("_one") not in predictor._plans or not find_numpy():
+    if name == "shap_values" or name.removesuffix("_one") not in predictor._plans or not find_numpy():
         return member
     if predictor._inputs.schema.get("text"):
         return TextShortcut(predictor, name) if name.endswith("_one") else member

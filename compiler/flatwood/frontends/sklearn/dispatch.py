@@ -92,6 +92,9 @@ STEPS: dict[str, Callable[[Any, Matrix], Matrix]] = _by_name(
     }
 )
 
+# The steps that can hand a column on unread. Each tells the ledger which ones it reads.
+ROUTERS = (pipelines.column_transformer, pipelines.identity, pipelines.selector, imputer.simple)
+
 # The estimators that hand their input on untouched, each with the first part that reads it.
 FIRST_READERS: dict[str, Callable[[Any], Any]] = _by_name(
     {
@@ -173,7 +176,7 @@ def _admit(estimator: Any, matrix: Matrix, table: Mapping[str, Converter], role:
             )
         if matrix.is_given:
             matrix.ledger.name_columns(getattr(estimator, "feature_names_in_", None))
-        if base != "ColumnTransformer":
+        if table[base] not in ROUTERS:
             matrix.ledger.use(matrix.columns)
     return table[base]
 

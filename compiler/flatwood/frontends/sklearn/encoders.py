@@ -1,12 +1,15 @@
 """OrdinalEncoder, OneHotEncoder and TargetEncoder, as look-up tables."""
 
 import math
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
+from sklearn.preprocessing import OneHotEncoder
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.sklearn.ledger import Ledger
@@ -67,7 +70,7 @@ def one_hot(encoder: Any, matrix: Matrix) -> Matrix:
             members[group].append((key, 1.0))
         columns = [Table(position, entries, 0.0) for entries in members]
         has_infrequent = encoder._infrequent_enabled and encoder._infrequent_indices[position] is not None
-        if has_infrequent and encoder.handle_unknown in ("infrequent_if_exist", "warn"):
+        if has_infrequent and _takes_unknown_as_infrequent(encoder.handle_unknown):
             is_last = [float(group == len(members) - 1) for group in groups]
             columns[-1] = Table(position, zip(keys, is_last, strict=True), 1.0)
         dropped = encoder._drop_idx_after_grouping
@@ -86,6 +89,16 @@ def target(encoder: Any, matrix: Matrix) -> Matrix:
         position, target_class = divmod(index, len(means))
         tables.append(Table(position, zip(keys[position], encoding, strict=True), means[target_class]))
     return _look_up(matrix, tables, np.float64)
+
+
+@cache
+def _takes_unknown_as_infrequent(handle_unknown: str) -> bool:
+    """Asks the installed release, since in the first ones to offer it "warn" acts as "ignore"."""
+    if handle_unknown == "error":
+        return False
+    encoder = OneHotEncoder(handle_unknown=handle_unknown, min_frequency=2, sparse_output=False)
+    with warnings.catch_warnings(action="ignore"):
+        return bool(np.any(np.asarray(encoder.fit([[0], [0], [1]]).transform([[2]]))))
 
 
 def _groups(encoder: Any, position: int) -> Any:
@@ -108,6 +121,9 @@ def _read(encoder: Any, matrix: Matrix) -> list[list[float]]:
         if column in ledger.hashed:
             raise ledger.refusal_of_change(column)
         keys.append(keys_of(ledger, slot, column, categories))
+        if categories.dtype.hasobject and ledger.is_input(slot, column):
+            # The encoder fails on an unknown value in a column of any other type.
+            ledger.wants_objects.add(column)
         if not ledger.holds_codes(slot, column):
             known = tuple(value for value in categories.tolist() if value == value)
             ledger.declare_numbers(slot, column, known)

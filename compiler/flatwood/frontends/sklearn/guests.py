@@ -9,7 +9,7 @@ from flatwood import frontends
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.contract import Converted, Features
 from flatwood.frontends.sklearn.heads import Head
-from flatwood.frontends.sklearn.matrix import AS_GIVEN, Matrix
+from flatwood.frontends.sklearn.matrix import Matrix
 from flatwood.frontends.subclasses import library_of
 from flatwood.ir import Slots
 
@@ -32,8 +32,7 @@ def guest(estimator: Any, matrix: Matrix) -> Head:
         ledger.name_columns(schema.names, schema.spaces_as_underscores)
     ledger.want_integers("float64" if rounds_here else schema.integer_arrays, schema.integer_columns)
     if matrix.container != "array":
-        exposed = matrix.take(np.asarray(schema.takes_own_codes, int))
-        ledger.expose_codes(exposed.columns[exposed.types == AS_GIVEN])
+        ledger.expose_codes(matrix.take(np.asarray(schema.takes_own_codes, int)).given_columns)
     _meet_absent(matrix, schema.absent, type(estimator).__name__)
     is_number = np.ones(len(matrix.slots), bool)
     for position, categories in schema.categories.items():

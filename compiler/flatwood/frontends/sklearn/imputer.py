@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils._missing import is_pandas_na, is_scalar_nan
 
 from flatwood.frontends.sklearn.encoders import keys_of
+from flatwood.frontends.sklearn.fields import refuse_unknown_fields
 from flatwood.frontends.sklearn.matrix import FLOAT32_LIMIT, FLOAT64_LIMIT, ColumnType, Matrix
 from flatwood.ir.arrays import Bools, Floats
 
@@ -19,15 +20,22 @@ KEEPS_TYPE = ("most_frequent", "constant")
 def simple(imputer: Any, matrix: Matrix) -> Matrix:
     ledger, builder, marker = matrix.ledger, matrix.builder, imputer.missing_values
     fills_nan = is_scalar_nan(marker) or is_pandas_na(marker)
-    matrix, column_type = _validate(imputer, matrix, fills_nan)
+    keeps_objects = imputer.strategy in KEEPS_TYPE and imputer._fit_dtype.kind == "O"
+    fills_none = marker is None and keeps_objects and ledger.is_input(matrix.slots, matrix.columns).all()
+    matrix, column_type = _validate(imputer, matrix, fills_nan or fills_none)
     is_kept = np.array([imputer.keep_empty_features or not is_scalar_nan(s) for s in imputer.statistics_])
     fills, markers, is_coded = _constants(imputer, matrix, is_kept)
     matrix.take(~is_coded).numbers()
 
     apply = partial(builder.apply, precision=column_type.precision, round_constants=True)
     slots = matrix.slots
-    if is_pandas_na(marker) and is_coded.any():
-        # pandas counts None as missing too.
+    if fills_none:
+        # Among numbers, None arrives as NaN. Among labels it has a code, and NaN is refused.
+        ledger.wants_none.update(matrix.columns[~is_coded].tolist())
+        matrix.take(is_coded).check(math.inf)
+        fills_nan = True
+    if (fills_none or is_pandas_na(marker)) and is_coded.any():
+        # The code of None, which pandas counts as missing too.
         slots = apply("replace_between", slots, markers, markers, math.nan)
     if fills_nan:
         filled = apply("replace_nan", slots, fills)
@@ -41,6 +49,7 @@ def simple(imputer: Any, matrix: Matrix) -> Matrix:
     result = matrix.with_values(filled, column_type).take(is_kept)
 
     if imputer.add_indicator:
+        refuse_unknown_fields(imputer.indicator_)
         marked = imputer.indicator_.features_
         if fills_nan:
             flags = builder.lookup(slots[marked], [{}] * len(marked), default=0.0, missing=1.0)
@@ -60,6 +69,7 @@ def _validate(imputer: Any, matrix: Matrix, fills_nan: bool) -> tuple[Matrix, Co
     matrix.check(math.inf if holds_objects else FLOAT64_LIMIT, "allow" if fills_nan else "refuse")
     if holds_objects:
         return matrix, ColumnType(None)
+    matrix.ledger.use(matrix.columns)
     return matrix, matrix.common_type if imputer.strategy in KEEPS_TYPE else ColumnType(matrix.precision)
 
 

@@ -30,6 +30,7 @@ class Ledger:
 
     hashed: the columns in which labels stand for their hashes, since CatBoost reads them after an imputer.
     wants_hashed: the columns that turn out to be such, and need another conversion.
+    wants_objects, wants_none: as in `Schema`.
     """
 
     def __init__(self, builder: Builder, features: Features, hashed: Collection[int] = ()) -> None:
@@ -38,6 +39,7 @@ class Ledger:
         self.has_oracle = True
         self.texts: dict[float, Category] = {}
         self.weighted: list[Weighted] = []
+        self.wants_objects, self.wants_none = set[int](), set[int]()
         self._features = features
         self._names: tuple[str, ...] | None = None
         self._spaces_as_underscores = False
@@ -80,6 +82,7 @@ class Ledger:
         self._integer_columns.add(in_columns)
 
     def use(self, columns: Ints) -> None:
+        """Note that a step needs these columns' values. One that only hands them on does not."""
         self._is_used[columns] = True
 
     def expose_codes(self, columns: Ints) -> None:
@@ -199,6 +202,8 @@ class Ledger:
     def schema(self) -> Schema:
         categories = dict(self._declared)
         for column, vocabulary in self._vocabularies.items():
+            if not self._is_used[column]:
+                continue
             none = float(vocabulary[None]) if column in self._knows_none else math.nan
             null = math.nan if column in self._knows_nan else none
             if column in self.hashed:
@@ -228,6 +233,8 @@ class Ledger:
             takes_own_codes=np.flatnonzero(self._takes_own_codes).tolist(),
             weighted=tuple(self.weighted),
             refuses_dense=self._needs_sparse is not None,
+            wants_objects=sorted(self.wants_objects | self.wants_none),
+            wants_none=sorted(self.wants_none),
         )
 
     def _hash(self, column: int, label: Category) -> float:

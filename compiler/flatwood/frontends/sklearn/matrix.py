@@ -26,15 +26,23 @@ class ColumnType:
     """A dtype that may depend on the input: the common type of `fixed` and of some input columns.
 
     floats: what must also hold for it not to be float64, such as the precision of a scaler's results.
+    pool, boxes_lists: as in `Group`.
     """
 
     floats: Precision = ALWAYS_FLOAT32
     fixed: str = "float32"
     inputs: frozenset[int] = frozenset()
+    pool: frozenset[int] = frozenset()
+    boxes_lists: bool = False
 
     @classmethod
     def of(cls, dtype: DTypeLike) -> Self:
         return cls(fixed=np.dtype(dtype).name)
+
+    @property
+    def is_given(self) -> bool:
+        """Whether a column of this type is still the user's own."""
+        return self.inputs == AS_GIVEN.inputs
 
     @property
     def precision(self) -> Precision:
@@ -47,16 +55,23 @@ class ColumnType:
             return None
         if not self.inputs:
             return self.floats if self.fixed == "float32" else None
-        return self.floats | {Group(tuple(sorted(self.inputs)), test, self.fixed)}
+        return self.floats | {self._group(test)}
 
     def is_integer(self, test: TypeTest) -> Precision:
         """When the type is an integer that the user's values decide."""
         if self.floats is None or not self.inputs or np.dtype(self.fixed).kind not in "iub":
             return None
-        return self.floats | {Group(tuple(sorted(self.inputs)), test, self.fixed)}
+        return self.floats | {self._group(test)}
 
     def times_float32(self) -> Self:
         return replace(self, fixed=np.result_type(self.fixed, np.float32).name)
+
+    def _group(self, test: TypeTest) -> Group:
+        """Fields that cannot change the answer stay unset, so that equal questions share a group."""
+        is_pooled = bool(self.pool if test == "float32" else self.pool - self.inputs)
+        pool = tuple(sorted(self.pool | self.inputs)) if is_pooled else ()
+        boxes_lists = self.boxes_lists and (is_pooled or test != "float32")
+        return Group(tuple(sorted(self.inputs)), test, self.fixed, pool, boxes_lists)
 
 
 # The type of a column that is still as the user gave it.
@@ -118,13 +133,21 @@ class Matrix:
         return self.ledger.builder
 
     @property
+    def given_columns(self) -> Ints:
+        """The columns that are still the user's own."""
+        return self.columns[[each.is_given for each in self.types]]
+
+    @property
     def common_type(self) -> ColumnType:
-        computed = set(self.types) - {AS_GIVEN}
-        inputs = frozenset(self.columns[self.types == AS_GIVEN].tolist())
+        types = set(self.types)
         return ColumnType(
-            common_precision([each.floats for each in computed]),
-            np.result_type(np.bool_, *(each.fixed for each in computed)).name,
-            inputs.union(*(each.inputs for each in computed)),
+            common_precision([each.floats for each in types]),
+            np.result_type(np.bool_, *{each.fixed for each in types}).name,
+            frozenset(self.given_columns.tolist()).union(
+                *(each.inputs for each in types if not each.is_given)
+            ),
+            frozenset().union(*(each.pool for each in types)),
+            any(each.boxes_lists for each in types),
         )
 
     @property
@@ -132,7 +155,8 @@ class Matrix:
         """When a step that asks for floats gets float32. It keeps that type only if NumPy holds it."""
         if self.container == "polars":
             return None
-        return self.common_type.passes("float32 as array" if self.container == "array" else "float32")
+        is_array = self.container == "array" or (self.container == "pandas" and not len(self.given_columns))
+        return self.common_type.passes("float32 as array" if is_array else "float32")
 
     @property
     def layouts(self) -> dict[Layout, Layout | None]:
@@ -152,6 +176,20 @@ class Matrix:
 
     def as_array(self) -> Self:
         return self.with_values(self.slots, self.common_type)
+
+    def as_pandas_or_array(self) -> Self:
+        """For a step that leaves a pandas table as it is, and makes an array of anything else."""
+        if self.container == "given":
+            return self._retyped(pool=self.common_type.inputs)
+        return self if self.container == "pandas" else self.as_array()
+
+    def with_lists_boxed(self) -> Self:
+        """For a step that makes an array of objects of a list of rows."""
+        return self._retyped(boxes_lists=True) if self.container == "given" else self
+
+    def _retyped(self, **fields: Any) -> Self:
+        changed = {each: replace(each, **fields) if each.is_given else each for each in set(self.types)}
+        return replace(self, types=np.array([changed[each] for each in self.types], object))
 
     def as_plain_array(self) -> Self:
         """As `np.asarray` converts it, where `as_array` is scikit-learn's validation."""

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils._set_output import _get_output_config
 
@@ -36,7 +37,7 @@ def transforming_pipeline(estimator: Any, matrix: Matrix) -> Matrix:
 
 
 def column_transformer(estimator: Any, matrix: Matrix) -> Matrix:
-    blocks = []
+    blocks, matrix = [], matrix.with_lists_boxed()
     for number, (name, transformer, _) in enumerate(estimator.transformers_, start=1):
         positions = np.asarray(estimator._transformer_to_input_indices[name], np.int64)
         if len(positions) and not (isinstance(transformer, str) and transformer == "drop"):
@@ -58,9 +59,12 @@ def column_transformer(estimator: Any, matrix: Matrix) -> Matrix:
 
 def selector(estimator: Any, matrix: Matrix) -> Matrix:
     if table_kind(estimator):
-        return matrix.take(estimator.get_support())
+        return matrix.as_pandas_or_array().take(estimator.get_support())
     if not get_tags(estimator).input_tags.allow_nan:
         matrix.check()
+        # Only a Pipeline that ranks the columns can have been fitted on texts and yet refuse NaN.
+        if not isinstance(getattr(estimator, "estimator_", None), Pipeline):
+            matrix.ledger.use(matrix.columns)
     return matrix.as_array().take(estimator.get_support())
 
 
@@ -71,7 +75,7 @@ def identity(estimator: Any, matrix: Matrix) -> Matrix:
             "FunctionTransformer is supported only without `func` and `validate`; "
             "apply the function to the rows before you score them"
         )
-    return matrix
+    return matrix.as_pandas_or_array() if table_kind(estimator) == "pandas" else matrix
 
 
 def inner_of(wrapper: Any) -> Any:
@@ -80,6 +84,11 @@ def inner_of(wrapper: Any) -> Any:
         return wrapper.estimator
     if not wrapper.refit:
         raise ModelError(f"{type(wrapper).__name__} kept no model; fit it with refit=True")
+    if np.isnan(getattr(wrapper, "best_score_", 0)):
+        raise ModelError(
+            f"every candidate of this {type(wrapper).__name__} scored NaN, so its best is only its first; "
+            "fit it with error_score='raise' to see why, or compile its best_estimator_"
+        )
     return wrapper.best_estimator_
 
 

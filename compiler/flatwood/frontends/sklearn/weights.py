@@ -15,7 +15,9 @@ from flatwood.ir.schema import Weighted
 
 
 def weigh(matrix: Matrix, weight: Any) -> Matrix:
-    if isinstance(weight, np.generic) and matrix.container == "pandas":
+    # Before NumPy 2, a scalar's type cannot widen an array of its own kind.
+    is_weak = isinstance(weight, np.integer | np.float64) and np.lib.NumpyVersion(np.__version__).major < 2
+    if is_weak or (isinstance(weight, np.generic) and matrix.container == "pandas"):
         weight = weight.item()
     _check_codes(matrix, weight)
     _note_inputs(matrix, weight)
