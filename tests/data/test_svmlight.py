@@ -1,7 +1,8 @@
 import bz2
 import gzip
 import lzma
-import tracemalloc
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -163,13 +164,44 @@ def test_blocks_tell_a_written_zero_from_an_absent_feature(write):
     assert (block.X.indices.tolist(), block.X.data.tolist()) == ([0, 2], [0, 2])
 
 
-def test_reading_holds_no_second_copy_even_if_the_last_row_is_widest(write, monkeypatch):
-    monkeypatch.setattr(streams, "BLOCK_BYTES", 1 << 15)
-    line = b"1 qid:1 " + b" ".join(b"%d:%d" % (i, i) for i in range(1, 100)) + b"\n"
-    path = write(line * 10_000 + b"1 qid:1 100:1\n")
-    tracemalloc.start()
-    X = read_ranking(path).X
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 1.2 * X.nbytes
-    assert (X[:-1] == [*range(1, 100), 0]).all()
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the process's peak memory from /proc")
+def test_reading_holds_no_second_copy_even_if_the_last_row_is_widest(write):
+    """It counts pages, since tracemalloc counts an array twice while NumPy resizes it in place."""
+    line = b"1 qid:1 " + b" ".join(b"%d:%d" % (i, i) for i in range(1, 1000, 9)) + b"\n"
+    script = """if True:
+        import re, sys
+        from flatwood.data import judged, streams
+        def peak():
+            return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+        streams.BLOCK_BYTES, before = 1 << 15, peak()
+        X = judged.read_ranking(sys.argv[1]).X
+        print((peak() - before) / X.nbytes)
+        assert (X[:-1, :999:9] == range(1, 1000, 9)).all() and not X[:-1, 992:].any()"""
+    path = write(line * 10_000 + b"1 qid:1 1000:1\n")
+    assert float(subprocess.check_output([sys.executable, "-c", script, path])) < 1.2
+
+
+@pytest.mark.usefixtures("any_block_size")
+def test_absent_features_can_be_read_as_missing(write):
+    X = read_ranking(write(b"1 qid:1 1:0\n0 qid:1 3:2\n"), absent="missing").X
+    np.testing.assert_array_equal(X, [[0, np.nan, np.nan], [np.nan, np.nan, 2]])
+
+
+@pytest.mark.parametrize(
+    ("name", "side_name"),
+    [
+        ("rows.txt", "rows.txt.weight"),
+        ("rows.txt", "rows.txt.position.gz"),
+        ("rows.txt.gz", "rows.txt.init"),
+        ("rows.txt.xz", "rows.txt.xz.base_margin"),
+    ],
+)
+def test_side_files_that_would_change_the_result_are_refused(write, name, side_name):
+    write(b"1\n2\n3\n", side_name)
+    with pytest.raises(DataError, match=f"{side_name} holds .* move or rename"):
+        read_ranking(write(CLEAN, name))
+
+
+def test_a_file_of_query_sizes_may_be_compressed(write):
+    write(gzip.compress(b"1\n1\n"), "rows.txt.group.gz")
+    assert read_ranking(write(b"1 1:1\n0 1:2\n")).qid.tolist() == [0, 1]

@@ -53,6 +53,10 @@ SAME_ROWS = {
     "space after commas": CLEAN.replace(",", ", "),
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "title": "Export, March\n\n" + CLEAN,
+    "padded titles": "Export,,\nSaved:,2024,\n,,\n" + CLEAN,
+    "title that names a column": "age and rate\n" + CLEAN,
+    "a year or a time above": "2024 10:30 export\n2024,,\n" + CLEAN,
+    "numpy header": "# " + CLEAN,
     "blank lines": "\n" + CLEAN.replace("\n", "\n\n  \n"),
     "header case": CLEAN.replace("age,home town", " AGE ,Home_Town"),
     "other order": "rate,id,home town,age\n0.25,a,007,39\n1.5,b,NA,\n-3,c,,7\n",
@@ -87,6 +91,8 @@ def test_a_file_as_people_save_it_gives_the_same_rows(read, form):
         ("age,Rate,home town,RATE\n1,2,a,3\n", "line 1: columns 2 and 4 are both 'rate'"),
         ("a,b,c\n1,x,2\n", "line 1: expected a header with 'age'"),
         ((CLEAN + "1,Malmö,2\n").encode("cp1252"), "line 5: this is not UTF-8"),
+        ("1,a,2\n" + CLEAN, "line 1 looks like a row, but line 2 like the header"),
+        (b"PK\3\4 and so on", "is a workbook"),
         (CLEAN.encode("utf-16"), "is UTF-16"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged or cut short"),
         (b"PAR1 and no more", "damaged or cut short"),
@@ -103,7 +109,18 @@ def test_the_decimal_option_settles_a_doubt(read, decimal, value):
 
 
 @pytest.mark.parametrize(
-    "content", ["4,5,6\n", "a,b,c\n4,5,6\n", ",a,b,c\n0,4,5,6\n", "4.0e0 5 6\n", "4,0;5,0;6,0\n"]
+    "content",
+    [
+        "Export, March\n\na,b,c\n4,5,6\n",
+        "sep=;\na;b;c\n4;5;6\n",
+        "Unnamed: 0,a,b,c\n0,4,5,6\n",
+        "qid,a,b,c,label\n1,4,5,6,0\n",
+        "4,5,6\n",
+        "a,b,c\n4,5,6\n",
+        ",a,b,c\n0,4,5,6\n",
+        "4.0e0 5 6\n",
+        "4,0;5,0;6,0\n",
+    ],
 )
 def test_columns_without_names_are_taken_by_position(read, content):
     assert read(content, NAMELESS) == [(4, 5, 6)]
@@ -120,6 +137,23 @@ def test_extra_columns_without_names_need_a_model_that_takes_wider_rows(read):
     with pytest.raises(DataError, match="expected 3 columns, got 4"):
         read("4,5,6,7\n", NAMELESS)
     assert read("4,5,6,7\n", NAMELESS, wider_rows=True) == [(4, 5, 6)]
+
+
+def test_an_id_or_an_index_never_shifts_columns_that_are_taken_by_position(read):
+    with pytest.raises(DataError, match=r"got 4 \('doc_id'.*--ignore"):
+        read("doc_id,a,b,c\n9,4,5,6\n", NAMELESS, wider_rows=True)
+    with pytest.raises(DataError, match="expected 3 columns, got 2"):
+        read(",a,b\n0,4,5\n", NAMELESS, header=True)
+    assert read("doc_id,a,b,c\n9,4,5,6\n", NAMELESS, ignore=["doc_id"]) == [(4, 5, 6)]
+    assert read("9,4,5,6\n", NAMELESS, ignore=["1"]) == [(4, 5, 6)]
+
+
+def test_whole_numbers_leave_the_decimal_mark_open(read, monkeypatch):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 32)
+    text = "a;b;c\n" + "4;5;6\n" * 20
+    assert read(text + "4;5;6,5\n", NAMELESS)[-1] == (4, 5, 6.5)
+    with pytest.raises(DataError, match="read in two ways"):
+        read(text + "4;5;1.500\n", NAMELESS)
 
 
 def test_a_blank_line_in_a_single_column_may_be_a_missing_value(read):
@@ -147,6 +181,9 @@ def test_parquet_columns_are_found_by_name_or_position(read):
         ("2 qid:1 1:0.5\n", "svmlight"),
         ("# comment\n\n0\n-1 3:1e-3\n", "svmlight"),
         ("1:0.5 2:1\n", "svmlight"),
+        ("good qid:1 1:0,5\n", "svmlight"),
+        ("id,note\n1,see qid:4\n", "csv"),
+        ("2024-03-01 10:30\na,b\n", "csv"),
         ("12:30,1,2\n", "csv"),
         ("1 2 3\n", "csv"),
         (CLEAN, "csv"),

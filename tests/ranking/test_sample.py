@@ -34,12 +34,14 @@ def test_every_pair_of_queries_is_equally_likely_and_whole():
 
 def test_memory_does_not_grow_with_the_stream(tmp_path, monkeypatch):
     monkeypatch.setattr(streams, "BLOCK_BYTES", 1 << 12)
-    (tmp_path / "lines").write_bytes(b"0123456789\n" * 400_000)
-    tracemalloc.start()
-    assert len(sample_lines(streams.Stream(tmp_path / "lines"), 10)) == 10
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 200_000
+    peaks = []
+    for n_lines in 4000, 4000, 400_000:  # the first run also imports
+        (tmp_path / "lines").write_bytes(b"0123456789\n" * n_lines)
+        tracemalloc.start()
+        assert len(sample_lines(streams.Stream(tmp_path / "lines"), 10)) == 10
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < peaks[1] + 100_000
 
 
 def test_a_short_stream_comes_back_as_it_is():
@@ -66,3 +68,8 @@ def test_a_row_without_a_query_is_refused():
     result = sample("-n", 1, "--by-query", stdin=b"1 qid:1 1:1\n1 1:1 # qid:2\n")
     assert (result.returncode, result.stdout) == (1, b"")
     assert b"line 2: the row has no qid" in result.stderr
+
+
+def test_a_table_in_a_pipe_keeps_its_header_and_loses_its_title():
+    text = b"Clicks, March\r\nshop;clicks\r\n" + b"a;1\r\n" * 50
+    assert sample("-n", 2, stdin=gzip.compress(text)).stdout == b"shop;clicks\r\na;1\r\na;1\r\n"

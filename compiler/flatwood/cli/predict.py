@@ -48,7 +48,7 @@ def command(
     jobs: JobsOption = 1,
 ) -> None:
     """Score a data file, and print one line for each row."""
-    from flatwood.cli.answers import Audit, answer_writer
+    from flatwood.cli.answers import answer_writer
     from flatwood.cli.compiled import CompiledFile
     from flatwood.cli.contributions import check_explains, contributions
 
@@ -67,14 +67,11 @@ def command(
         absent=absent,
         ignore=ignore,
     )
-    audit = Audit(file)
     with answer_writer(output, [str(compiled), data]) as write:
         blocks = file.read(source, "shap_values" if explain else "raw_scores")
         size = MAX_ANSWERS // file.predictor.info["outputs"][method] + 1
         for rows in (part for block in blocks for part in block.in_parts(size)):
             with rows.located_errors():
                 answers = getattr(file.predictor, method)(rows.X, n_jobs=jobs or 1)
-            audit.add(rows)
             for lines in contributions(file, rows, jobs or 1) if explain else [answers]:
                 write(lines)
-    audit.report()

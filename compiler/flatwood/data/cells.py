@@ -57,7 +57,8 @@ def decimal_mark(columns: Iterable[Any], delimiter: str) -> str | None:
     cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
     grouped = pc.match_substring_regex(cells, r"^\s*[-+]?[1-9]\d{0,2}([.,]\d{3})+\s*$")
     for mark in ".,":
-        if pc.any(pc.and_not(pc.match_substring_regex(cells, rf"^\s*[-+]?\d*[{mark}]\d"), grouped)).as_py():
+        proof = rf"^\s*[-+]?\d*[{mark}]\d+([eE][-+]?\d+)?\s*$"
+        if pc.any(pc.and_not(pc.match_substring_regex(cells, proof), grouped)).as_py():
             return mark
     # Spreadsheets save semicolons where the comma is the decimal mark, and there a point groups digits.
     if not pc.any(grouped).as_py():

@@ -16,7 +16,7 @@ from flatwood.errors import DataError
 
 DELIMITERS = "\t;|, "
 # A header is looked for this far down, below titles, comments and a spreadsheet's `sep=;`.
-MAX_LINES_ABOVE_HEADER = 20
+MAX_LINES_ABOVE_HEADER = 100
 # Whether a line is a header is decided on this many of its numeric columns.
 MAX_CELLS_TRIED = 200
 
@@ -133,7 +133,8 @@ def _could_be_a_row(cells: Sequence[str], width: int) -> bool:
     """A spreadsheet pads a title to the table's width, but it starts with a word and is mostly empty."""
     filled = [cell for cell in cells if cell.strip()]
     is_full = len(filled) > max(2, width / 2)
-    return len(cells) == width and _has_a_number(filled if is_full else filled[:1])
+    is_lone = len(filled) == 1 < width
+    return len(cells) == width and not is_lone and _has_a_number(filled if is_full else filled[:1])
 
 
 def _has_a_number(cells: Sequence[str]) -> bool:

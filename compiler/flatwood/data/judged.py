@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from flatwood.data.dense import DenseRows
-from flatwood.data.fields import Field, TableBlock, listing, names_of, numbers_of
+from flatwood.data.fields import Field, TableBlock, names_of, numbers_of
 from flatwood.data.files import DataFile, FilePath
 from flatwood.data.labels import LabelReader
-from flatwood.data.roles import find_roles, is_id
+from flatwood.data.roles import find_roles, leak_in
 from flatwood.data.streams import Stream
 from flatwood.data.svmlight import read_blocks
 from flatwood.data.tables import open_table
@@ -123,15 +123,12 @@ def _read_table(
     judged = _joined(rows, labels)
     judged.features = names if table.has_header else None
     if features is None:
-        columns = zip(names, positions, judged.X.T, strict=True)
-        if ids := [
-            name for name, at, values in columns if at not in kept and is_id(name, values, judged.qid)
-        ]:
-            raise DataError(
-                f"{table.place}: the column {listing(ids)} looks like an id or a row number, which a model "
-                "would learn by heart; leave it out with --ignore, or keep it with --feature "
-                "(in Python, ignore= or features=)"
-            )
+        for name, position, values in zip(names, positions, judged.X.T, strict=True):
+            if position not in kept and (leak := leak_in(name, values, judged.y, judged.qid)):
+                raise DataError(
+                    f"{table.place}: the column {name!r} {leak}; leave it out with --ignore, or keep it "
+                    "with --feature (in Python, ignore= or features=)"
+                )
     return judged
 
 

@@ -60,7 +60,7 @@ def read_labels(
 
 
 class LabelReader:
-    """Collects the labels and queries of one file. A classifier's rows have no queries."""
+    """Collects the labels and queries of one file."""
 
     def __init__(self, data: DataFile, classes: NDArray[Any] | None = None, needs_query: bool = True) -> None:
         refuse_unused_side_files(data.path)
@@ -85,7 +85,7 @@ class LabelReader:
         """Yields the table's blocks, which start with these further columns."""
         is_numeric = self._classes is None or self._classes.dtype.kind in "iuf"
         own = {roles.label: Field(table.names[roles.label], "number" if is_numeric else "verbatim")}
-        self._has_ids = roles.query is not None and self._classes is None
+        self._has_ids = roles.query is not None
         if roles.query is not None:
             own[roles.query] = Field(table.names[roles.query], "verbatim")
         for block in table.read([*fields, *own.values()], [*positions, *own]):
@@ -100,8 +100,6 @@ class LabelReader:
         if not self._labels:
             raise DataError(f"{name} has no rows")
         y = np.concatenate(self._labels)
-        if self._classes is not None:
-            return y, None
         if self._has_ids:
             return y, self._queries.finish()
         if side_file := side_file_of(self._data.path):

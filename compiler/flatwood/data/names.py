@@ -24,8 +24,8 @@ _ANY_ID = re.compile(r"(?i:[\W_]id)$|[a-z]I[dD]$")
 
 
 def loosely(name: str) -> str:
-    """A column name without what people and libraries change in it: case, padding, and `_` for a space."""
-    return "_".join(name.casefold().split())
+    """A column name without what people and libraries change: case, padding, `_` for a space, NumPy's `#`."""
+    return "_".join(name.casefold().removeprefix("#").split())
 
 
 def is_index(name: str) -> bool:

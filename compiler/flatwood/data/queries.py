@@ -34,11 +34,16 @@ class Queries:
     def __init__(self) -> None:
         self._numbers: dict[bytes, int] = {}
         self._blocks: list[NDArray[np.intp]] = []
-        # Texts that are no queries if all the others are numbers, and where each first stands.
+        # Texts that are no queries if all the others are numbers, and where each first stands: a missing
+        # value or a caption anywhere, and any text that only the last row has.
         self._doubtful: dict[bytes, str] = {}
+        self._last: dict[bytes, str] = {}
 
     def add(self, ids: list[bytes], place: Callable[[int], str]) -> None:
-        for query in [query for query in dict.fromkeys(ids) if query not in self._numbers]:
+        new = [query for query in dict.fromkeys(ids) if query not in self._numbers]
+        is_odd = ids[-1] in new and ids.count(ids[-1]) == 1 and not WHOLE_NUMBER.fullmatch(ids[-1])
+        self._last = {ids[-1]: place(len(ids) - 1)} if is_odd else {}
+        for query in new:
             self._numbers[query] = len(self._numbers)
             if query.isdigit():
                 continue
@@ -54,11 +59,13 @@ class Queries:
     def finish(self) -> NDArray[Any]:
         """(rows,) integers if every id is one that fits 64 bits, else text."""
         ids = np.array([query.decode("utf-8", "backslashreplace") for query in self._numbers])
-        others = [query for query in self._numbers if query not in self._doubtful]
+        doubtful = self._last | self._doubtful
+        others = [query for query in self._numbers if query not in doubtful]
         if others and all(map(WHOLE_NUMBER.fullmatch, others)):
-            for query, place in self._doubtful.items():
+            for query, place in doubtful.items():
+                text = query.decode(errors="replace")
                 raise DataError(
-                    f"{place}: expected a query's number, as in the other rows, got {query.decode()!r}; "
+                    f"{place}: expected a query's number, as in the other rows, got {text!r}; "
                     "remove rows of totals, and rows that have no query"
                 )
             numbers = [int(plain_id(query)) for query in others]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,8 @@ from flatwood.data.names import LABEL_NAMES, QUERY_NAMES, loosely, names_an_id, 
 from flatwood.data.tables import Table
 from flatwood.errors import DataError, UsageError
 
-# In fewer rows, a feature can look like an id by chance.
-FEWEST_ROWS_FOR_IDS = 20
+# In fewer rows, a feature can look like an id or the label by chance.
+FEWEST_ROWS_FOR_LEAKS = 20
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,20 @@ def find_role(table: Table, among: Sequence[int], given: str | None, role: str, 
     return found[0]
 
 
-def is_id(name: str, values: NDArray[np.floating], qid: NDArray[np.generic]) -> bool:
-    """Whether a column says which row or document this is. Trees learn such a column by heart."""
+def leak_in(name: str, values: NDArray[Any], y: NDArray[Any], qid: NDArray[Any]) -> str | None:
+    """What is wrong with a column from which a model would learn the labels by heart, if it is one."""
+    if len(values) < FEWEST_ROWS_FOR_LEAKS:
+        return None
+    if np.array_equal(values, y):
+        return "repeats the label"
+    return "looks like an id or a row number" if _is_id(name, values, qid) else None
+
+
+def _is_id(name: str, values: NDArray[Any], qid: NDArray[Any]) -> bool:
     count = len(values)
-    if count < FEWEST_ROWS_FOR_IDS or not (np.isfinite(values) & (values == np.floor(values))).all():
+    if not (np.isfinite(values) & (values == np.floor(values))).all():
         return False
-    if names_documents(name):
+    if names_documents(name) or loosely(name) in QUERY_NAMES:
         return True
     counts_rows = np.ptp(values) == count - 1 and (qid != qid[0]).any()
     if not (counts_rows or names_an_id(name)):

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from flatwood.data.audit import Audit
 from flatwood.data.dense import dense, differs
 from flatwood.data.fields import Field
 from flatwood.data.files import DataFile
@@ -26,14 +27,19 @@ DENSE_BLOCK_CELLS = 1 << 21
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """X: a PyArrow table, a CSR matrix or an array. place: says where one of its rows is in the file."""
+    """
+    X: a PyArrow table, a CSR matrix or an array.
+    place: says where one of its rows is in the file.
+    positions: of a table's columns in the file.
+    """
 
     X: Any
     place: Callable[[int], str]
+    positions: Sequence[int | None] = ()
 
     def in_parts(self, size: int) -> Iterator["Rows"]:
         for start in range(0, self.X.shape[0], size):
-            yield Rows(self.X[start : start + size], partial(_shifted, self.place, start))
+            yield Rows(self.X[start : start + size], partial(_shifted, self.place, start), self.positions)
 
     @contextmanager
     def located_errors(self) -> Iterator[None]:
@@ -47,7 +53,10 @@ class Rows:
             if not found:
                 raise DataError(f"{self.place(0)} or below: {error}") from None
             row, column, name, problem = found.groups()
-            raise DataError(f"{self.place(int(row))}, column {name or int(column) + 1}: {problem}") from None
+            position = self.positions[int(column)] if self.positions else int(column)
+            raise DataError(
+                f"{self.place(int(row))}, column {name or (position or 0) + 1}: {problem}"
+            ) from None
 
 
 class RowReader:
@@ -79,7 +88,7 @@ class RowReader:
         }
 
     def read(self, data: DataFile, method: str = "raw_scores") -> Iterator[Rows]:
-        """Blocks of at least one row each, in bounded memory.
+        """Blocks of at least one row each, in bounded memory. Doubtful values are noted at the end.
 
         method: the predictor's answers that must not depend on anything that the file leaves open.
         """
@@ -93,12 +102,15 @@ class RowReader:
             blocks = self._read_svmlight(stream, data, method)
         else:
             blocks = self._read_table(stream, data)
-        is_empty = True
+        by_value = {at: known for at, known in self.categories.items() if self.encodings[at] != "hashed"}
+        audit = Audit(self.predictor, by_value)
         for rows in blocks:
-            is_empty = False
             yield rows
-        if is_empty:
+            with rows.located_errors():
+                audit.add(rows.X, rows.place)
+        if not audit.n_rows:
             raise DataError(f"{stream.name} has no rows")
+        audit.report(data.note)
 
     def first_feature(self, data: DataFile) -> int | None:
         """The number of column 0 in an svmlight file, if the user or the model says."""
@@ -148,11 +160,12 @@ class RowReader:
             if encoding == "hashed" and stream.format == "csv" and column not in self._ignored
         ]
         fields = with_learned_words(fields, hashed)
-        for block in table.read(fields, table.locate(fields, self._schema["wider_rows"])):
-            with Rows(block.table, block.place).located_errors():
+        positions = table.locate(fields, self._schema["wider_rows"])
+        for block in table.read(fields, positions):
+            with Rows(block.table, block.place, positions).located_errors():
                 for column in hashed:
                     block = replace(block, table=column.read(block))
-            yield Rows(block.table, block.place)
+            yield Rows(block.table, block.place, positions)
 
     def _field(self, column: int) -> Field:
         name = self.names[column] if self.names else None

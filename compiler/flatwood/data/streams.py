@@ -31,7 +31,11 @@ DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[Any], Any]] = {
 PARQUET_SIGNATURE = b"PAR1"
 # A comment, a blank line or a number alone could stand in either kind of text.
 UNTELLING_LINE = re.compile(rb"\s*(?:#.*|[-+.\de]+\s*)?")
-SVMLIGHT_LINE = re.compile(rb"\s*(?:(?:[^\s,;]+\s+)?qid:\S|(?:[-+.\deE]+\s+)?\d+:[-+.\w]+(?:\s|#|$))")
+# A line with a query, or with a feature that is followed by no plain word, as a time of day may be.
+SVMLIGHT_LINE = re.compile(
+    rb"\s*(?:(?:[^\s,;]+\s+)?qid:\S"
+    rb"|(?:[-+]?[.\d]+(?:[eE][-+]?\d+)?\s+)?\d+:[-+.\w]+(?:\s*#|\s*$|\s+\S*:))"
+)
 
 
 class Stream:

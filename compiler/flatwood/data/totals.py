@@ -45,15 +45,17 @@ class Summary:
         )
 
     @np.errstate(all="ignore")
-    def is_in(self, row: NDArray[np.float64], has_caption: bool) -> bool:
+    def is_in(self, row: NDArray[np.float64], has_caption: bool, is_last: bool = False) -> bool:
         """Whether most of a row's numbers are these rows' sums, or under a caption, their means."""
         telling = np.isfinite(row) & (self.n_terms >= (1 if has_caption else FEWEST_TERMS))
         agrees = telling & (abs(row - self.total) < ROUNDING * abs(self.total))
+        stands_out = (self.n_terms >= FEWEST_TERMS) & (abs(row) > 1.25 * np.maximum(-self.low, self.high))
         if has_caption:
             agrees |= telling & (abs(row - self.total / self.n_values) < ROUNDING * (self.high - self.low))
+            # The sums may be stale, or include rows that a filter hid.
+            agrees |= is_last & stands_out
             is_plain = agrees.any() or np.isnan(row).all()
         else:
-            stands_out = abs(row) > 1.25 * np.maximum(-self.low, self.high)
             is_plain = agrees.sum() > 1 and (agrees & stands_out).any()
         return bool(is_plain and 2 * agrees.sum() >= telling.sum())
 
@@ -73,7 +75,7 @@ def refuse_totals(blocks: Iterable[TableBlock], fields: Sequence[Field]) -> Iter
         below_top = captioned[start:]
         for row in sorted({*below_top[:1], *below_top[-1:], len(X) - 1}):
             above, start = above.including(X[start:row]), row
-            if above.is_in(X[row], row in below_top):
+            if above.is_in(X[row], row in below_top, row == len(X) - 1):
                 raise _refusal(block.place(row))
         above = above.including(X[start:])
         yield block
