@@ -1,7 +1,7 @@
 """What the readers of the libraries' own formats share."""
 
 import struct
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -12,10 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.errors import ModelError, UnsupportedModelError
-from flatwood.ir import Output, Slots
+from flatwood.ir import Output, Slots, Tree
 from flatwood.ir.arrays import Bools, Floats, Ints, ensure
 
 Answers: TypeAlias = Mapping[str, Callable[[Any], Any]]
+
+# The most outputs that a model may state without the trees to show for them.
+MAX_IDLE_OUTPUTS = 1 << 16
 
 # What Python raises when a document lacks a part, or holds the wrong kind of thing in its place.
 _MALFORMED = (
@@ -30,20 +33,29 @@ _MALFORMED = (
 
 
 @contextmanager
-def reading(path: Path, library: str) -> Iterator[None]:
-    """Turn whatever a malformed file causes into one error that names it."""
+def understanding(library: str) -> Iterator[None]:
+    """Turn whatever a malformed model causes into one error, with a remedy."""
     remedy = f"copy the file again, or save it again with {library}"
     try:
         with np.errstate(all="ignore"):
             yield
-    except UnsupportedModelError as error:
-        raise UnsupportedModelError(f"{path}: {error}") from None
     except ModelError as error:
-        is_damaged = str(error).startswith("the model is damaged")
-        raise ModelError(f"{path}: {error}; {remedy}" if is_damaged else f"{path}: {error}") from None
+        if str(error).startswith("the model is damaged"):
+            raise ModelError(f"{error}; {remedy}") from None
+        raise
     except (*_MALFORMED, struct.error) as error:
-        problem = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-        raise ModelError(f"{path}: the model is damaged or cut short: {problem[:200]}; {remedy}") from error
+        problem = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+        raise ModelError(f"the model is damaged or cut short: {problem[:200]}; {remedy}") from error
+
+
+@contextmanager
+def reading(path: Path, library: str) -> Iterator[None]:
+    """As `understanding`, and every error names the file."""
+    try:
+        with understanding(library):
+            yield
+    except ModelError as error:
+        raise type(error)(f"{path}: {error}") from error.__cause__
 
 
 def opening(head: bytes) -> bytes:
@@ -85,6 +97,21 @@ def within(values: Ints, low: int, high: int) -> bool:
 
 def swap(where: Bools, left: Ints, right: Ints) -> tuple[Ints, Ints]:
     return np.where(where, right, left), np.where(where, left, right)
+
+
+def idle_tree(n_outputs: int) -> Tree:
+    """Stands for a model with no trees. Its one leaf is -0, the only number that changes no sum."""
+    none, zero = np.full(1, -1), np.zeros(1)
+    return Tree(none, none, none, zero, zero, np.full((1, n_outputs), -0.0), cover=np.ones(1))
+
+
+def refuse_unknown(fields: Iterable[str], known: Collection[str], library: str, newest: str) -> None:
+    """A field that a later release adds can change the scores, so none is passed over."""
+    if unknown := set(fields).difference(known):
+        raise UnsupportedModelError(
+            f"the {library} model has the unknown field {min(unknown)[:40]!r}; "
+            f"train it with {library} {newest} or older"
+        )
 
 
 def given_names(names: Sequence[str], invented_prefix: str = "") -> tuple[str, ...] | None:

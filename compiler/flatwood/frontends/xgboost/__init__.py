@@ -3,6 +3,8 @@
 import json
 import math
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,15 +16,17 @@ from flatwood.frontends.contract import Converted, Features
 from flatwood.frontends.imported import Imported
 from flatwood.frontends.native import opening, reading, unfitted
 from flatwood.frontends.xgboost import ubjson
-from flatwood.frontends.xgboost.columns import present, schema_of
+from flatwood.frontends.xgboost.columns import note_lost_categories, present, schema_of
 from flatwood.frontends.xgboost.document import NEWEST_VERSION, Document, read_document
-from flatwood.frontends.xgboost.estimators import Wrapper, add_model
+from flatwood.frontends.xgboost.estimators import Wrapper, add_model, note_later_rounds
 from flatwood.frontends.xgboost.oracle import answers_of, oracle_of_file
+from flatwood.frontends.xgboost.releases import VECTOR_LEAVES, change_between, release_of
 from flatwood.frontends.xgboost.rounds import first_rounds
+from flatwood.frontends.xgboost.trees import read_trees
 from flatwood.ir import Builder, Source
 from flatwood.ir.arrays import ensure
 
-__all__ = ["convert", "count_inputs", "first_rounds", "import_file", "recognises"]
+__all__ = ["check_state", "convert", "count_inputs", "first_rounds", "import_file", "recognises"]
 
 _JSON = re.compile(rb'\{\s*"')
 _DUMP = re.compile(rb'\[\s*"?\s*\{\s*\\?"nodeid|booster\[0\]:|0:\[[^\n]*\] yes=')
@@ -43,13 +47,17 @@ def convert(builder: Builder, estimator: Any, features: Features) -> Converted:
     booster, name = _booster_of(estimator), type(estimator).__name__
     features.expect(booster.num_features(), name)
     document = read_document(ubjson.loads(bytes(booster.save_raw("ubj"))))
+    if document.booster != "gblinear" and not document.trees:
+        # Until it is trained or reloaded, a Booster may start from the base score without its link.
+        start = answers_of(booster, booster)["raw_scores"](np.zeros((1, document.n_inputs)))
+        document = replace(document, start=start.ravel())
     classes = estimator.classes_ if isinstance(estimator, xgboost.XGBClassifier) else None
     wrapper = None if estimator is booster else Wrapper(name, _number(estimator.missing), classes)
     outputs = add_model(builder, document, wrapper, features)
     source, schema = Source("XGBoost", xgboost.__version__, name), schema_of(document)
-    return Converted(
-        source, schema, outputs, answers_of(estimator), classes, partial(present, document, schema)
-    )
+    answers, notes = answers_of(estimator, booster), note_later_rounds(document, wrapper)
+    notes += note_lost_categories(schema)
+    return Converted(source, schema, outputs, answers, classes, partial(present, document, schema), notes)
 
 
 def recognises(head: bytes) -> bool:
@@ -63,7 +71,7 @@ def import_file(path: Path) -> Imported:
         content = path.read_bytes()
         _refuse_other_formats(content)
         content = opening(content)
-        document = read_document(json.loads(content) if _JSON.match(content) else ubjson.loads(content))
+        document = read_document(_loads(content))
         wrapper = _wrapper_that_saved(document)
         builder = Builder(document.n_inputs)
         outputs = add_model(builder, document, wrapper, Features.raw(builder))
@@ -71,13 +79,41 @@ def import_file(path: Path) -> Imported:
             "XGBoost", ".".join(map(str, document.version)), wrapper.name if wrapper else "Booster"
         )
         model = builder.finish(source, schema_of(document), outputs, wrapper and wrapper.classes)
+        notes = note_later_rounds(document, wrapper) + note_lost_categories(model.schema)
     oracle = oracle_of_file(content, document, wrapper, model.schema)
     if oracle is None and document.version[:2] > NEWEST_VERSION:
         raise UnsupportedModelError(
             f"{path} is from XGBoost {source.version}, which is newer than flatwood; "
             "install that version, so that the build can be checked against it"
         )
-    return Imported(model, oracle)
+    return Imported(model, oracle, notes)
+
+
+def check_state(state: Mapping[str, Any]) -> str | None:
+    """See `frontends.states`."""
+    import xgboost
+
+    if state["handle"] is None:
+        return None
+    content = bytes(state["handle"])
+    ensure(content.startswith(b"{"), "its booster is neither JSON nor UBJSON, as it is from XGBoost 1.3 on")
+    document = read_document(_loads(content)["Model"])
+    if document.booster != "gblinear":
+        read_trees(document, document.base_score, in_place=False)
+        document.round_ends(1)
+    saved, reader = ".".join(map(str, document.version)), release_of(xgboost)
+    # A later release has its own answers for an earlier one's model, but crashes on its vector leaves.
+    change = change_between(reader, document)
+    if change and (reader < change.release or change is VECTOR_LEAVES):
+        raise UnsupportedModelError(
+            f"it was saved by XGBoost {saved}, and {xgboost.__version__} would misread its {change.part}; "
+            f"install xgboost=={saved}, or compile the file from that release's save_model('model.json')"
+        )
+    return saved
+
+
+def _loads(content: bytes) -> Any:
+    return json.loads(content) if _JSON.match(content) else ubjson.loads(content)
 
 
 def _booster_of(estimator: Any) -> Any:

@@ -11,9 +11,9 @@ from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.contract import Features
 from flatwood.frontends.native import given_names, integers, within
 from flatwood.frontends.present import presenter
-from flatwood.frontends.xgboost.document import Document
+from flatwood.frontends.xgboost.document import Document, refuse_unknown
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Categories, Schema, Slots
-from flatwood.ir.arrays import Floats, ensure, ensure_runs, offsets_of, to_float32
+from flatwood.ir.arrays import Floats, Ints, ensure, ensure_runs, offsets_of, to_float32
 
 # The greatest float64 that is still finite as a float32.
 _FLOAT32_LIMIT = math.nextafter(2.0**128 - 2.0**103, 0)
@@ -40,10 +40,26 @@ def schema_of(document: Document) -> Schema:
     )
 
 
+def note_lost_categories(schema: Schema) -> tuple[str, ...]:
+    """A model that has names was most likely fitted on a table, whose users think in values."""
+    lost = [column for column, categories in schema.categories.items() if categories.kind == "numeric"]
+    if not lost or schema.names is None:
+        return ()
+    return (
+        f"XGBoost did not save the values of this model's categories, so columns such as "
+        f"{schema.names[lost[0]]!r} take the training codes; XGBoost saves them from 3.1 on, "
+        "but a slice of a Booster may drop them, which flatwood.frontends.xgboost.first_rounds does not",
+    )
+
+
+def has_text_outside_ascii(document: Document) -> bool:
+    return not all(_bytes_of(entry).isascii() for entry in document.category_lists if "offsets" in entry)
+
+
 def present(document: Document, schema: Schema, rows: Floats) -> Any:
     """An `Oracle.present`. XGBoost takes integer categories only in the type that it was trained on."""
     table = presenter(schema)(rows)
-    for column, entry in enumerate(document.model.get("cats", {}).get("enc", ())):
+    for column, entry in enumerate(document.category_lists):
         if "type" in entry and column in schema.categories and hasattr(table, "isetitem"):
             typed = np.array(schema.categories[column].values, _INTEGER_TYPES[entry["type"]])
             table.isetitem(column, table.iloc[:, column].cat.rename_categories(typed))
@@ -64,37 +80,48 @@ def mark_missing(builder: Builder, features: Features, missing: float, in_place:
 
 
 def _labels(document: Document) -> list[list[Any]]:
-    """Each column's categories in code order. XGBoost has saved them since 3.1, if it was given a table."""
-    saved = document.model.get("cats")
-    if saved is None or not saved["enc"]:
+    """Each column's categories in code order."""
+    if not document.category_lists:
         return []
+    saved = document.model["cats"]
+    refuse_unknown(saved, ("enc", "feature_segments", "sorted_idx"))
     ensure(len(saved["enc"]) == document.n_inputs, "it does not list the categories of each column")
     labels = [_column_labels(entry, document, column) for column, entry in enumerate(saved["enc"])]
-    offsets = offsets_of([len(each) for each in labels])
-    order = integers(saved["sorted_idx"], "sorted_idx")
-    ascending = [place for each in labels for place in sorted(range(len(each)), key=each.__getitem__)]
     segments = integers(saved["feature_segments"], "feature_segments")
-    ensure(
-        order.tolist() == ascending and np.array_equal(segments, offsets),
-        "its categories and their index disagree",
-    )
+    agreed = np.array_equal(segments, offsets_of([len(each) for each in labels]))
+    orders = np.split(integers(saved["sorted_idx"], "sorted_idx"), segments[1:-1])
+    ensure(agreed and all(map(_sorts, orders, labels)), "its categories and their index disagree")
     return labels
 
 
+def _sorts(order: Ints, labels: list[Any]) -> bool:
+    """Texts sort by their bytes, which count as signed in some builds of XGBoost."""
+    keys = [labels]
+    if labels and isinstance(labels[0], str):
+        keys.append([np.frombuffer(label.encode(), np.int8).tolist() for label in labels])
+    return any(order.tolist() == sorted(range(len(key)), key=key.__getitem__) for key in keys)
+
+
 def _column_labels(entry: Mapping[str, Any], document: Document, column: int) -> list[Any]:
-    values = integers(entry["values"], "categories")
+    refuse_unknown(entry, ("type", "values", "offsets", "utf8_bytes"))
     if "offsets" not in entry:
-        return list(values.astype(_INTEGER_TYPES[entry["type"]]).tolist())
-    offsets = integers(entry["offsets"], "category offsets")
+        return list(integers(entry["values"], "categories").astype(_INTEGER_TYPES[entry["type"]]).tolist())
+    offsets, text = integers(entry["offsets"], "category offsets"), _bytes_of(entry)
     if not len(offsets):
         return []
-    if not within(values, 0, 128):
+    if document.version < (3, 4) and not text.isascii():
         name = document.names[column] if document.names else column
         raise UnsupportedModelError(
-            f"column {name!r} has categories that are not ASCII, whose names XGBoost stores cut short and "
-            "then confuses; refit with ASCII names or integers, or with an OrdinalEncoder in front"
+            f"column {name!r} has categories that are not ASCII, whose names XGBoost before 3.4 stores cut "
+            "short and then confuses; refit with 3.4 or later, with ASCII names, or after an OrdinalEncoder"
         )
-    ensure_runs(offsets, len(offsets) - 1, len(values), "category name")
-    ensure(values.all(), "the name of a category holds a zero byte")
-    text = values.astype(np.uint8).tobytes().decode()
-    return [text[start:end] for start, end in pairwise(offsets)]
+    ensure_runs(offsets, len(offsets) - 1, len(text), "category name")
+    ensure(0 not in text, "the name of a category holds a zero byte")
+    return [text[start:end].decode() for start, end in pairwise(offsets)]
+
+
+def _bytes_of(entry: Mapping[str, Any]) -> bytes:
+    """The names of a column's categories, end to end. XGBoost 3.5 renamed the field and dropped the sign."""
+    values = integers(entry["utf8_bytes" if "utf8_bytes" in entry else "values"], "categories")
+    ensure(within(values, -128, 256), "the name of a category is not text")
+    return values.astype(np.uint8).tobytes()

@@ -1,17 +1,22 @@
 """XGBoost's model document, which its JSON and UBJSON files both hold."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends.native import floats, integers
+from flatwood.frontends import native
+from flatwood.frontends.native import MAX_IDLE_OUTPUTS, floats, integers
 from flatwood.ir.arrays import Floats, Ints, ensure, ensure_runs
 
-NEWEST_VERSION = (3, 4)
+NEWEST_VERSION = (3, 5)
+_LEARNER_KEYS = (
+    *("attributes", "feature_names", "feature_types", "gradient_booster", "learner_model_param", "objective"),
+)
+_SIZE_KEYS = ("base_score", "boost_from_average", "num_class", "num_feature", "num_target")
 _TREE_MODEL_KEYS = ("cats", "gbtree_model_param", "iteration_indptr", "tree_info", "trees", "weight_drop")
 
 
@@ -22,6 +27,7 @@ class Document:
     base_score: (outputs,) float32, before the link is undone.
     model: the booster's own part: trees or weights, and categories.
     tree_weights: (trees,) float32, if dropout left any.
+    start: (outputs,) float32, where the sums start, if the base score does not tell.
     """
 
     version: tuple[int, ...]
@@ -35,10 +41,20 @@ class Document:
     booster: str
     model: Mapping[str, Any]
     tree_weights: Floats | None
+    start: Floats | None = None
+
+    @property
+    def trees(self) -> Sequence[Mapping[str, Any]]:
+        return self.model.get("trees", ())  # type: ignore[no-any-return]
+
+    @property
+    def category_lists(self) -> Sequence[Mapping[str, Any]]:
+        """One for each column. XGBoost has saved them since 3.1, if it was given a table."""
+        return self.model.get("cats", {}).get("enc", ())  # type: ignore[no-any-return]
 
     def round_ends(self, parallel_trees: int) -> Ints:
         """How many trees there are after each round. Old files do not say how many grow in parallel."""
-        n_trees = len(self.model["trees"])
+        n_trees = len(self.trees)
         if "iteration_indptr" in self.model:
             offsets = integers(self.model["iteration_indptr"], "iteration_indptr")
             ensure_runs(offsets, len(offsets) - 1, n_trees, "round")
@@ -65,11 +81,21 @@ def read_document(root: Any) -> Document:
     if booster not in ("gbtree", "dart", "gblinear"):
         raise UnsupportedModelError(f"the XGBoost booster {booster!r} is not supported; refit with gbtree")
     model = outer.get("gbtree", outer)["model"]
+    refuse_unknown(root, ("learner", "version"))
+    refuse_unknown(learner, _LEARNER_KEYS)
+    refuse_unknown(sizes, _SIZE_KEYS)
+    refuse_unknown(outer, ("name", "model", "gbtree", "weight_drop"))
     if booster == "gblinear":
+        refuse_unknown(model, ("weights", "boosted_rounds"))
+        if not len(model["weights"]):
+            raise UnsupportedModelError(
+                "this gblinear model has no weights yet; train it for a round or more"
+            )
         ensure(len(model["weights"]) == (n_inputs + 1) * n_outputs, "its weights do not fit its size")
     else:
         _check_tree_model(model, n_inputs, n_outputs)
-        weights = outer["weight_drop"] if booster == "dart" else model.get("weight_drop", [])
+        # Any tree model may have them since 3.3, and 3.4 moved them inside it.
+        weights = outer.get("weight_drop", model.get("weight_drop", []))
         if booster == "dart" or len(weights):
             tree_weights = floats(weights, "weight_drop", len(model["trees"]), np.float32)
 
@@ -93,12 +119,7 @@ def read_document(root: Any) -> Document:
 
 
 def refuse_unknown(part: Mapping[str, Any], known: Collection[str]) -> None:
-    """A new field can change the scores, as `weight_drop` did, so none is passed over."""
-    if unknown := part.keys() - known:
-        raise UnsupportedModelError(
-            f"the XGBoost model has the unknown field {min(unknown)[:40]!r}; "
-            f"train it with XGBoost {'.'.join(map(str, NEWEST_VERSION))} or older"
-        )
+    native.refuse_unknown(part, known, "XGBoost", ".".join(map(str, NEWEST_VERSION)))
 
 
 def leaf_width(tree: Mapping[str, Any]) -> int:
@@ -109,11 +130,10 @@ def _check_tree_model(model: Mapping[str, Any], n_inputs: int, n_outputs: int) -
     """Hold the stated sizes against the content, before anything of those sizes is allocated."""
     refuse_unknown(model, _TREE_MODEL_KEYS)
     trees = model["trees"]
-    ensure(trees, "it has no trees")
     ensure(int(model["gbtree_model_param"]["num_trees"]) == len(trees), "trees are missing")
     ensure([tree["id"] for tree in trees] == list(range(len(trees))), "its trees are out of order")
     widths = {int(tree["tree_param"]["num_feature"]) for tree in trees}
-    ensure(widths == {n_inputs}, f"its trees are not all made for its {n_inputs} columns")
+    ensure(widths <= {n_inputs}, f"its trees are not all made for its {n_inputs} columns")
     ensure({leaf_width(tree) for tree in trees} <= {1, n_outputs}, "its leaves do not fit its outputs")
-    n_values = sum(len(tree["base_weights"]) for tree in trees)
+    n_values = sum(len(tree["base_weights"]) for tree in trees) if trees else MAX_IDLE_OUTPUTS
     ensure(n_outputs <= n_values, f"it has too few leaves for {n_outputs} outputs")

@@ -11,7 +11,7 @@ from flatwood.frontends.contract import Features
 from flatwood.frontends.native import floats, squeezed
 from flatwood.frontends.xgboost.columns import mark_missing
 from flatwood.frontends.xgboost.document import Document
-from flatwood.frontends.xgboost.objectives import add_link, add_softmax, base_margin
+from flatwood.frontends.xgboost.objectives import add_link, add_sigmoid, add_softmax, base_margin
 from flatwood.frontends.xgboost.trees import add_forest, read_trees
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Output, Slots
 from flatwood.ir.arrays import ensure
@@ -38,16 +38,31 @@ def add_model(
     outputs = {"raw_scores": squeezed(margins, "float32"), "predict": squeezed(linked, "float32")}
     if wrapper is None or wrapper.classes is None:
         return outputs
+    is_logit = document.objective == "binary:logitraw" and document.version >= (3, 5)
+    chances = add_sigmoid(builder, linked) if is_logit else linked
     if document.objective == "multi:softmax":
         chances, label = add_softmax(builder, margins), Output(linked, flat=True, dtype="int32")
     elif len(linked) == 1:
-        chances = np.concatenate([builder.apply("subtract", 1.0, linked, precision=ALWAYS_FLOAT32), linked])
+        chances = np.concatenate([builder.apply("subtract", 1.0, chances, precision=ALWAYS_FLOAT32), chances])
         label = Output(builder.apply("greater", linked, 0.5), flat=True, labels=True)
     elif len(wrapper.classes) == 2:  # one yes or no for each output
-        chances, label = linked, Output(builder.apply("greater", linked, 0.5), flat=False)
+        label = Output(builder.apply("greater", linked, 0.5), flat=False)
     else:
-        chances, label = linked, Output(builder.reduce("argmax", linked), flat=True, labels=True)
+        label = Output(builder.reduce("argmax", linked), flat=True, labels=True)
     return outputs | {"predict": label, "predict_proba": Output(chances, flat=False, dtype="float32")}
+
+
+def note_later_rounds(document: Document, wrapper: Wrapper | None) -> tuple[str, ...]:
+    """Early stopping goes on past the best round, and a Booster keeps and uses those rounds too."""
+    if wrapper or "best_iteration" not in document.attributes or not document.trees:
+        return ()
+    best, count = int(document.attributes["best_iteration"]), len(document.round_ends(1))
+    if best + 1 >= count:
+        return ()
+    return (
+        f"all {count} rounds are in use, as in XGBoost's Booster.predict, although best_iteration is {best}; "
+        f"to stop there, compile flatwood.frontends.xgboost.first_rounds(booster, {best + 1})",
+    )
 
 
 def _add_margins(builder: Builder, document: Document, wrapper: Wrapper | None, features: Features) -> Slots:

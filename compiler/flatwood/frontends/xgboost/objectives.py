@@ -2,6 +2,7 @@
 
 import ctypes
 from functools import partial
+from itertools import accumulate
 
 import numpy as np
 
@@ -13,35 +14,47 @@ from flatwood.ir.arrays import Floats, ensure
 _PLAIN = (
     *("reg:squarederror", "reg:linear", "reg:squaredlogerror", "reg:absoluteerror", "reg:pseudohubererror"),
     *("reg:quantileerror", "reg:expectileerror", "rank:pairwise", "rank:ndcg", "rank:map", "binary:logitraw"),
+    "reg:normal",
 )
 _LOGISTIC = ("binary:logistic", "reg:logistic")
 _EXPONENTIAL = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
+# The least step from one expectile to the next, and the least distance of a base probability from 0 and 1.
+_LEAST = np.float32(1e-6)
 
 
 def base_margin(document: Document) -> Floats:
     """(outputs,) float32: where the sums start."""
+    if document.start is not None:
+        return document.start
     score, one = document.base_score, np.float32(1)
     if document.objective in _LOGISTIC:
         ensure(((score >= 0) & (score <= 1)).all(), "its base score is not a probability")
-        margin = np.float32(1e-6)
-        return -_logf(one / score.clip(margin, one - margin) - one)
-    return _logf(score) if document.objective in _EXPONENTIAL else score.copy()
+        return -_libm("logf", one / (_inside(score) if document.version >= (3, 2) else score) - one)
+    if document.objective == "reg:expectileerror":
+        steps = np.maximum(np.diff(score) - _LEAST, _LEAST)
+        return np.concatenate([score[:1], steps + _libm("logf", -_libm("expm1f", -steps))])
+    return _libm("logf", score) if document.objective in _EXPONENTIAL else score.copy()
+
+
+def has_extreme_base(document: Document) -> bool:
+    return document.objective in _LOGISTIC and (_inside(document.base_score) != document.base_score).any()
+
+
+def has_several_quantiles(document: Document) -> bool:
+    return document.objective == "reg:quantileerror" and document.n_outputs > 1
 
 
 def add_link(builder: Builder, document: Document, margins: Slots) -> Slots:
     """What `Booster.predict` returns."""
-    name, apply = document.objective, partial(builder.apply, precision=ALWAYS_FLOAT32, round_constants=True)
-    if len(margins) > 1 and name == "reg:expectileerror":
-        raise UnsupportedModelError(
-            "reg:expectileerror with several alphas is not supported; fit one for each"
-        )
-    if sorts_quantiles(document):
+    name = document.objective
+    if name == "reg:expectileerror" and len(margins) > 1:
+        return _add_expectiles(builder, margins)
+    if has_several_quantiles(document) and document.version >= (3, 4):
         return builder.sort(margins)
     if name in _PLAIN:
         return margins
     if name in _LOGISTIC:
-        odds_against = builder.apply("expf", apply("at_most", builder.apply("multiply", margins, -1.0), 88.7))
-        return apply("divide", 1.0, apply("add", odds_against, 1.0))
+        return add_sigmoid(builder, margins)
     if name in _EXPONENTIAL:
         return builder.apply("expf", margins)
     if name == "multi:softprob":
@@ -51,8 +64,14 @@ def add_link(builder: Builder, document: Document, margins: Slots) -> Slots:
     if name == "binary:hinge":
         return builder.apply("greater", margins, 0.0)
     raise UnsupportedModelError(
-        f"the XGBoost objective {name[:60]!r} is not supported; refit with one that XGBoost 3.2 has"
+        f"the XGBoost objective {name[:60]!r} is not supported; refit with one that XGBoost 3.5 has"
     )
+
+
+def add_sigmoid(builder: Builder, margins: Slots) -> Slots:
+    apply = partial(builder.apply, precision=ALWAYS_FLOAT32, round_constants=True)
+    odds_against = builder.apply("expf", apply("at_most", builder.apply("multiply", margins, -1.0), 88.7))
+    return apply("divide", 1.0, apply("add", odds_against, 1.0))
 
 
 def add_softmax(builder: Builder, margins: Slots) -> Slots:
@@ -62,18 +81,19 @@ def add_softmax(builder: Builder, margins: Slots) -> Slots:
     return builder.apply("divide", terms, total, precision=ALWAYS_FLOAT32)
 
 
-def sorts_quantiles(document: Document) -> bool:
-    if document.objective != "reg:quantileerror" or document.n_outputs == 1:
-        return False
-    if document.version[:2] == (3, 3):
-        raise UnsupportedModelError(
-            "XGBoost 3.4 sorts several quantiles and 3.2 does not, but this model is from 3.3; "
-            "save it again with the version whose answers you want"
-        )
-    return document.version >= (3, 4)
+def _add_expectiles(builder: Builder, margins: Slots) -> Slots:
+    """The first margin is an expectile. The softplus of each other one is the step to the next."""
+    apply, rest = partial(builder.apply, precision=ALWAYS_FLOAT32), margins[1:]
+    tail = apply("log1p", builder.apply("expf", apply("multiply", apply("absolute", rest), -1.0)))
+    steps = apply("add", apply("add", apply("at_least", rest, 0.0), tail), float(_LEAST))
+    return np.concatenate([*accumulate(steps[:, None], partial(apply, "add"), initial=margins[:1])])
 
 
-def _logf(values: Floats) -> Floats:
-    """The C library's logf, which XGBoost calls. NumPy's differs from it in the last place."""
-    logf = ctypes.CFUNCTYPE(ctypes.c_float, ctypes.c_float)(("logf", ctypes.CDLL(None)))
-    return np.array([logf(value) for value in values.tolist()], np.float32)
+def _inside(chances: Floats) -> Floats:
+    return chances.clip(_LEAST, np.float32(1) - _LEAST)
+
+
+def _libm(name: str, values: Floats) -> Floats:
+    """The C library's function, which XGBoost calls. NumPy's differs from it in the last place."""
+    function = ctypes.CFUNCTYPE(ctypes.c_float, ctypes.c_float)((name, ctypes.CDLL(None)))
+    return np.array([function(value) for value in values.tolist()], np.float32)

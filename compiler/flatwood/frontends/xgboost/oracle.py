@@ -1,39 +1,37 @@
-"""XGBoost's own answers, from a private copy of the model that runs on one CPU thread."""
+"""XGBoost's own answers."""
 
 import copy
+import json
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from flatwood.frontends.imported import Oracle
-from flatwood.frontends.native import Answers, installed
+from flatwood.frontends.native import Answers, given_names, installed
 from flatwood.frontends.xgboost.columns import present
-from flatwood.frontends.xgboost.document import Document, leaf_width
+from flatwood.frontends.xgboost.document import Document
 from flatwood.frontends.xgboost.estimators import Wrapper
+from flatwood.frontends.xgboost.releases import change_between, release_of
 from flatwood.ir import Schema
 
 
-def answers_of(estimator: Any) -> Answers:
+def answers_of(estimator: Any, booster: Any) -> Answers:
+    """The estimator's own calls. XGBoost's sums are the same on any number of threads."""
     import xgboost
 
-    @cache
-    def private_copy() -> Any:
-        is_booster = isinstance(estimator, xgboost.Booster)
-        booster = (estimator if is_booster else estimator.get_booster()).copy()
-        booster.set_param({"nthread": 1, "device": "cpu"})
-        if is_booster:
-            return booster
-        wrapper = copy.copy(estimator)
-        vars(wrapper).update(_Booster=booster, n_jobs=1, verbosity=0)
-        return wrapper
+    if json.loads(booster.save_config())["learner"]["generic_param"]["device"] != "cpu":
+        estimator = _on_cpu(estimator, booster)
+    has_names = given_names(booster.feature_names or ()) is not None
 
     def call(method: str, rows: Any, **options: Any) -> Any:
+        # A compiled model also takes arrays, in which XGBoost would miss the names.
+        options["validate_features"] = has_names and hasattr(rows, "columns")
         with xgboost.config_context(verbosity=0):
             if isinstance(estimator, xgboost.Booster):
                 rows = xgboost.DMatrix(rows, enable_categorical=True, nthread=1)
-            return getattr(private_copy(), method)(rows, validate_features=False, **options)
+            return getattr(estimator, method)(rows, **options)
 
     answers: dict[str, Callable[[Any], Any]] = {"raw_scores": partial(call, "predict", output_margin=True)}
     return answers | {
@@ -46,7 +44,7 @@ def oracle_of_file(
 ) -> Oracle | None:
     """The installed XGBoost with a checked file loaded, if it reads that file as its writer did."""
     xgboost = installed("xgboost")
-    if xgboost is None or _misreads(tuple(map(int, xgboost.__version__.split(".")[:2])), document):
+    if xgboost is None or change_between(release_of(xgboost), document):
         return None
     # XGBoost 1 saved the labels themselves, which later versions replace with their positions.
     if (
@@ -61,17 +59,16 @@ def oracle_of_file(
             estimator.load_model(bytearray(content))
     except ValueError:  # which XGBoostError is
         return None
-    return Oracle(f"XGBoost {xgboost.__version__}", answers_of(estimator), partial(present, document, schema))
+    answers = answers_of(estimator, estimator.get_booster() if wrapper else estimator)
+    return Oracle(f"XGBoost {xgboost.__version__}", answers, partial(present, document, schema), estimator)
 
 
-def _misreads(reader: tuple[int, ...], document: Document) -> bool:
-    writer = document.version[:2]
-    # An older XGBoost silently passes over what it does not know.
-    if reader < writer:
-        return True
-    # 3.2 moved the values of vector leaves, and crashes on a file that has them in the old place.
-    trees = document.model.get("trees", ())
-    if any(leaf_width(tree) > 1 and ("leaf_weights" in tree) != (reader >= (3, 2)) for tree in trees):
-        return True
-    changed_in_3_3 = document.booster == "dart" or document.objective == "reg:quantileerror"
-    return changed_in_3_3 and writer < (3, 3) <= reader
+def _on_cpu(estimator: Any, booster: Any) -> Any:
+    """A copy of a model that would answer on a GPU, which adds in another order."""
+    moved = booster.copy()
+    moved.set_param({"device": "cpu"})
+    if estimator is booster:
+        return moved
+    wrapper = copy.copy(estimator)
+    wrapper._Booster = moved
+    return wrapper

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from flatwood.frontends.native import floats, integers, sized, swap, within
+from flatwood.frontends.native import floats, idle_tree, integers, sized, swap, within
 from flatwood.frontends.xgboost.document import Document, leaf_width, refuse_unknown
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Slots, Tree
 from flatwood.ir.arrays import Bools, Floats, Ints, ensure, offsets_of
@@ -23,7 +23,7 @@ _BARELY_NEGATIVE = float(np.nextafter(-(2.0**-150), -1))
 
 def read_trees(document: Document, base: Floats, in_place: bool) -> list[Tree]:
     """All the trees. A category split on column c reads feature `n_inputs + c`."""
-    saved = document.model["trees"]
+    saved = document.trees
     outputs = integers(document.model["tree_info"], "tree_info", len(saved))
     ensure(within(outputs, 0, len(base)), f"a tree adds to an output outside the model's {len(base)}")
     trees = [_tree(tree, int(output), document.n_inputs) for tree, output in zip(saved, outputs, strict=True)]
@@ -42,7 +42,7 @@ def read_trees(document: Document, base: Floats, in_place: bool) -> list[Tree]:
 
 
 def add_forest(builder: Builder, trees: list[Tree], values: Slots, base: Floats) -> Slots:
-    views = np.tile(values, 2)
+    views, trees = np.tile(values, 2), trees or [idle_tree(len(base))]
     as_categories = np.unique(np.concatenate([tree.feature[list(tree.sets)] for tree in trees]))
     if len(as_categories):
         # Fractions are cut off, but -0.5 is no category at all.
@@ -54,6 +54,7 @@ def add_forest(builder: Builder, trees: list[Tree], values: Slots, base: Floats)
 
 def _tree(saved: Mapping[str, Any], output: int, n_inputs: int) -> Tree:
     refuse_unknown(saved, _TREE_KEYS)
+    refuse_unknown(saved["tree_param"], ("num_deleted", "num_feature", "num_nodes", "size_leaf_vector"))
     size = int(saved["tree_param"]["num_nodes"])
     left, right, parents, feature, default_left = (
         integers(saved[key], key, size)
