@@ -2,6 +2,7 @@
 
 import pickle
 
+import lightgbm
 import numpy as np
 import pytest
 import xgboost
@@ -9,7 +10,8 @@ import xgboost
 from flatwood.errors import UsageError
 from flatwood.frontends import import_model
 from flatwood.frontends.xgboost import first_rounds
-from tests.support.booster_models import MODELS, fitted, table
+from tests.support.booster_checks import assert_matches
+from tests.support.booster_models import MODELS, TARGETS, fitted, numbers, release_of, table
 
 
 @pytest.mark.parametrize(
@@ -28,7 +30,8 @@ def test_the_first_rounds_of_xgboost_keep_its_categories_and_all_else(options):
     assert pickle.dumps(model) == before
     assert (cut.n_estimators, cut_booster.num_boosted_rounds()) == (2, 2)
 
-    X = X.assign(town=X["town"].cat.reorder_categories(X["town"].cat.categories[::-1]))
+    if release_of(xgboost) >= (3, 1):  # before, it saves no categories
+        X = X.assign(town=X["town"].cat.reorder_categories(X["town"].cat.categories[::-1]))
     expected = model.predict(X, output_margin=True, iteration_range=(0, 2))
     np.testing.assert_array_equal(cut.predict(X, output_margin=True), expected)
     assert repr(import_model(cut_booster).model.schema) == repr(import_model(model).model.schema)
@@ -38,3 +41,53 @@ def test_the_first_rounds_of_xgboost_keep_its_categories_and_all_else(options):
 def test_rounds_that_are_not_there_are_refused(count):
     with pytest.raises(UsageError, match=f"expected 1 to 6 rounds, got {count}"):
         first_rounds(MODELS["xgboost-logistic"]()[0], count)
+
+
+def test_an_early_stopped_xgboost_booster_gets_a_note_whose_advice_works(tmp_path):
+    model, X = MODELS["xgboost-early-stopped"]()
+    booster, best = model.get_booster(), model.best_iteration
+    booster.save_model(tmp_path / "booster.json")
+    model.save_model(tmp_path / "wrapper.json")
+    (tmp_path / "booster.pkl").write_bytes(pickle.dumps(booster))
+    for given in booster, tmp_path / "booster.json", tmp_path / "booster.pkl":
+        (note,) = import_model(given).notes
+        assert f"all {best + 4} rounds" in note
+        assert f"best_iteration is {best};" in note
+        assert f"first_rounds(booster, {best + 1})" in note
+    cut = first_rounds(booster, best + 1)
+    np.testing.assert_array_equal(cut.inplace_predict(X), model.predict_proba(X))
+    assert not any(import_model(given).notes for given in (model, tmp_path / "wrapper.json", cut))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"objective": "regression"},
+        {"objective": "binary"},
+        {"objective": "multiclass", "num_class": 3},
+        {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": 0.5},
+    ],
+)
+def test_lightgbm_with_no_trees(options, tmp_path, compiled):
+    X, y = numbers()
+    booster = lightgbm.Booster({"verbose": -1, **options}, lightgbm.Dataset(X, y > 0))
+    booster.save_model(tmp_path / "model.txt")
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(booster))
+    for given in booster, tmp_path / "model.pkl":
+        imported = import_model(given)
+        assert_matches(imported.model, imported.oracle)
+    np.testing.assert_allclose(compiled(tmp_path / "model.txt").predict(X), booster.predict(X), rtol=1e-15)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"booster": "dart"}, {"objective": "multi:softprob", "num_class": 3}]
+)
+def test_xgboost_with_no_rounds(options, tmp_path, compiled):
+    X, y = numbers()
+    booster = xgboost.train({"nthread": 1, **options}, xgboost.DMatrix(X, TARGETS["grades"](y)), 0)
+    booster.save_model(tmp_path / "model.json")
+    for given in booster, fitted(xgboost.XGBClassifier, "binary", n_estimators=0)[0]:
+        imported = import_model(given)
+        assert_matches(imported.model, imported.oracle)
+    expected = booster.predict(xgboost.DMatrix(X))
+    np.testing.assert_allclose(compiled(tmp_path / "model.json").predict(X), expected, rtol=1e-6)

@@ -48,6 +48,8 @@ def codes_of(schema, X):
         return X
     rows = X.astype(object).to_numpy(copy=True)
     for column, categories in schema.categories.items():
+        if categories.kind == "numeric" and X.dtypes.iloc[column] != "category":
+            continue
         code_of = {value: code for code, value in enumerate(categories.values)}
         rows[:, column] = [code_of.get(value, np.nan) for value in rows[:, column]]
     return rows.astype(float)

@@ -6,10 +6,20 @@ import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
+import pytest
 import xgboost
 
 ROWS = 400
 MODELS = {}
+
+
+def release_of(library):
+    return tuple(map(int, library.__version__.split(".")[:2]))
+
+
+needs_xgboost_categories = pytest.mark.skipif(
+    release_of(xgboost) < (3, 1), reason="XGBoost saves the values of categories from 3.1 on"
+)
 
 
 def numbers(nan=True):
@@ -46,6 +56,7 @@ def table(dtype="category"):
 
 TARGETS = {
     "value": lambda signal: signal,
+    "far": lambda signal: 100 + signal,
     "positive": lambda signal: np.exp(signal / 3),
     "share": lambda signal: 1 / (1 + np.exp(-signal)),
     "binary": lambda signal: (signal > 0).astype(int),
@@ -55,6 +66,7 @@ TARGETS = {
     "two words": lambda signal: np.where(signal > 0, "no", "yes"),
     "three words": lambda signal: np.array(["c", "a", "b"])[np.digitize(signal, [-1, 1])],
     "two values": lambda signal: np.stack([signal, np.abs(signal)], axis=1),
+    "one flag": lambda signal: (signal[:, None] > 0).astype(int),
     "three flags": lambda signal: np.stack([signal > 0, np.abs(signal) > 1, signal > 2], axis=1).astype(int),
 }
 GROUPS = np.arange(ROWS) // 20
@@ -117,7 +129,8 @@ def _add_lightgbm():
     add("lightgbm-custom-classifier", classifier, "binary", objective=squared_error)
     add("lightgbm-binary", classifier, "two words", sigmoid=0.7)
     add("lightgbm-multiclass", classifier, "three words")
-    add("lightgbm-two-class-softmax", classifier, "flags", objective="multiclass", num_class=2)
+    if release_of(lightgbm) >= (4, 2):  # before, its own `predict` fails on such a model
+        add("lightgbm-two-class-softmax", classifier, "flags", objective="multiclass", num_class=2)
     add("lightgbm-one-versus-all", classifier, "grades", objective="multiclassova", sigmoid=2)
     add("lightgbm-booster", classifier, "binary", then=lambda model: model.booster_)
     add("lightgbm-without-nan", regressor, data=partial(numbers, nan=False))
@@ -150,6 +163,14 @@ def _add_xgboost():
         )
     add("xgboost-shares", regressor, "share", objective="reg:logistic", base_score=1e-7)
     add("xgboost-quantiles", regressor, objective="reg:quantileerror", quantile_alpha=[0.4, 0.5, 0.6])
+    if release_of(xgboost) >= (3, 3):
+        alphas = [0.2, 0.21, 0.8]
+        add("xgboost-expectiles", regressor, "far", objective="reg:expectileerror", expectile_alpha=alphas)
+        add("xgboost-dropout", classifier, "grades", rate_drop=0.5)
+    if release_of(xgboost) >= (3, 4):
+        add("xgboost-vector-dropout", classifier, "grades", rate_drop=0.5, multi_strategy="multi_output_tree")
+    if release_of(xgboost) >= (3, 5):
+        add("xgboost-normal", regressor, objective="reg:normal")
     add("xgboost-custom", regressor, objective=squared_error)
     add("xgboost-softprob", classifier, "grades")
     add("xgboost-softmax", classifier, "grades", objective="multi:softmax")
@@ -206,6 +227,8 @@ def _add_catboost():
     add("catboost-absent-classes", classifier, "even grades", classes_count=6)
     add("catboost-one-versus-all", classifier, "even grades", loss_function="MultiClassOneVsAll")
     add("catboost-multi-label", classifier, "three flags", loss_function="MultiLogloss")
+    add("catboost-one-label", classifier, "one flag", loss_function="MultiLogloss")
+    add("catboost-one-share", classifier, "one flag", loss_function="MultiCrossEntropy", then=_with_threshold)
     add("catboost-depthwise", classifier, "grades", grow_policy="Depthwise", min_data_in_leaf=30)
     add("catboost-lossguide", regressor, grow_policy="Lossguide", depth=7, max_leaves=12)
     add(

@@ -1,5 +1,7 @@
 """LightGBM: its scikit-learn wrappers, its Booster and its text files."""
 
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,12 +15,18 @@ from flatwood.frontends.imported import Imported, Oracle
 from flatwood.frontends.lightgbm.columns import schema_of
 from flatwood.frontends.lightgbm.forest import add_forest
 from flatwood.frontends.lightgbm.objectives import add_link
-from flatwood.frontends.lightgbm.text import Saved, parse
+from flatwood.frontends.lightgbm.text import Saved, check_sizes, parse
 from flatwood.frontends.native import Answers, installed, opening, reading, squeezed, unfitted
 from flatwood.frontends.present import presenter
 from flatwood.ir import Builder, Output, Source
+from flatwood.ir.arrays import ensure
 
 _QUIETLY = {"num_threads": 1, "verbosity": -1}
+# A wrapper passes its parameters on to each prediction. It removes these, or they change no answer.
+_IDLE_OPTIONS = re.compile(
+    r"pred_(early_stop_(freq|margin)|leaf|contrib|name)"
+    r"|predict_(raw_?score|leaf_index|contrib|disable_shape_check)|predict(ion)?_(name|result)"
+)
 
 
 def count_inputs(estimator: Any) -> int:
@@ -30,14 +38,8 @@ def convert(builder: Builder, estimator: Any, features: Features) -> Converted:
 
     booster, name = _booster_of(estimator), type(estimator).__name__
     features.expect(booster.num_feature(), name)
-    if estimator is not booster and str(estimator.get_params().get("pred_early_stop")).lower() in (
-        "true",
-        "+",
-    ):
-        raise UnsupportedModelError(
-            f"{name} has pred_early_stop on, which skips trees for some rows; "
-            "call set_params(pred_early_stop=False) first"
-        )
+    if estimator is not booster:
+        _check_options(name, estimator.get_params())
     # The text stops at the best iteration, as `predict` does.
     saved = parse(booster.model_to_string())
     # Only a booster that is still training has not been through that text itself.
@@ -55,7 +57,7 @@ def convert(builder: Builder, estimator: Any, features: Features) -> Converted:
             outputs["decision_function"] = outputs["raw_scores"]
             answers = {**answers, "decision_function": partial(estimator.decision_function, **_QUIETLY)}
     # A wrapper passes an array through scikit-learn's validation first.
-    schema = replace(schema_of(saved), keeps_objects=estimator is not booster)
+    schema = replace(schema_of(saved, _category_columns(booster)), keeps_objects=estimator is not booster)
     return Converted(Source("LightGBM", lightgbm.__version__, name), schema, outputs, answers, classes)
 
 
@@ -85,8 +87,25 @@ def import_file(path: Path) -> Imported:
     except lightgbm.basic.LightGBMError:
         return Imported(model)
     return Imported(
-        model, Oracle(f"LightGBM {lightgbm.__version__}", _answers(booster), presenter(model.schema))
+        model, Oracle(f"LightGBM {lightgbm.__version__}", _answers(booster), presenter(model.schema), booster)
     )
+
+
+def check_state(state: Mapping[str, Any]) -> None:
+    """See `frontends.states`. LightGBM's text names its format, but not its release."""
+    import lightgbm
+
+    text = state.get("_handle", state.get("handle"))
+    ensure(isinstance(text, str), "it holds no trees")
+    saved = parse(text)
+    builder = Builder(len(saved.names))
+    add_forest(builder, saved, Features.raw(builder))
+    # With the sizes of its trees, LightGBM reads them in parallel, where any error ends the process.
+    check_sizes(text, saved)
+    try:
+        lightgbm.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", text, count=1))
+    except lightgbm.basic.LightGBMError as error:
+        raise ValueError(error) from None
 
 
 def _answers(estimator: Any) -> Answers:
@@ -106,6 +125,24 @@ def _booster_of(estimator: Any) -> Any:
     if not estimator.__sklearn_is_fitted__():
         raise unfitted(estimator)
     return estimator.booster_
+
+
+def _check_options(name: str, options: Mapping[str, Any]) -> None:
+    for key, value in options.items():
+        is_on = str(value).lower() not in ("false", "-", "none")
+        if key.startswith("pred") and is_on and not _IDLE_OPTIONS.fullmatch(key):
+            effect = "skips trees for some rows" if key == "pred_early_stop" else "flatwood does not know"
+            raise UnsupportedModelError(
+                f"{name} has {key} on, which {effect}; call set_params({key}=False) first"
+            )
+
+
+def _category_columns(booster: Any) -> Sequence[str | int] | None:
+    """The columns of type category, if the user has named them or the Booster still has its table."""
+    table = getattr(getattr(booster, "train_set", None), "data", None)
+    kinds = [str(kind) for kind in getattr(table, "dtypes", ())]
+    seen = [column for column, kind in enumerate(kinds) if kind == "category"]
+    return getattr(booster, "category_columns", seen or None)
 
 
 def _add_booster(

@@ -7,7 +7,7 @@ import numpy as np
 
 from flatwood.frontends.contract import Features
 from flatwood.frontends.lightgbm.text import Saved, SavedTree
-from flatwood.frontends.native import swap
+from flatwood.frontends.native import idle_tree, swap
 from flatwood.ir import Builder, Slots, Tree
 from flatwood.ir.arrays import Ints
 from flatwood.ir.steps import Layout
@@ -28,6 +28,7 @@ def add_forest(builder: Builder, saved: Saved, features: Features) -> Slots:
     """The sums of the leaves, one for each output."""
     n_inputs = len(features.slots)
     trees = [_tree(tree, number % saved.n_outputs, n_inputs) for number, tree in enumerate(saved.trees)]
+    trees = trees or [idle_tree(saved.n_outputs)]
     tested = np.concatenate([tree.feature[tree.left >= 0] for tree in trees])
     views = np.tile(features.slots, 3)
 

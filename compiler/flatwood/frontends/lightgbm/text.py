@@ -3,13 +3,14 @@
 import json
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends.native import sized, within
+from flatwood.frontends.native import MAX_IDLE_OUTPUTS, refuse_unknown, sized, within
 from flatwood.ir import LinearLeaves
 from flatwood.ir.arrays import Floats, Ints, ensure, ensure_runs, offsets_of
 
@@ -23,6 +24,7 @@ _HEADER_FIELDS = (
 _HEADER_NOTES = ("tree", "label_index", "tree_sizes", "monotone_constraints")
 _TREE_NOTES = ("split_gain", "leaf_weight", "internal_value", "internal_weight", "shrinkage")
 _NUMBER_CHARACTERS = b"0123456789+-.eE infa"
+_refuse_unknown = partial(refuse_unknown, library="LightGBM", newest="4")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,7 @@ class Saved:
     """A whole model.
 
     ranges: for each column, "[low:high]", its categories as "a:b:c", or "none" if it is unused.
-    declared_categories: the columns that training was told are categories.
+    category_codes: for each column that training took as categories, the codes that it kept.
     labels: the categories of each pandas category column, in column order.
     """
 
@@ -62,7 +64,7 @@ class Saved:
     n_outputs: int
     names: list[str]
     ranges: list[str]
-    declared_categories: list[int]
+    category_codes: dict[int, tuple[int, ...]]
     labels: list[list[Any]] | None
     trees: list[SavedTree]
 
@@ -93,43 +95,56 @@ def parse(text: str) -> Saved:
     last_line = trailer.rstrip().rpartition("\n")[2]
     is_closed = not last_line or last_line.startswith(("end of par", "pandas_categorical:"))
     ensure(is_closed or (header["version"] == "v2" and "\nparameters:" not in trailer), "it is cut short")
-    _refuse_unknown(set(header) - {*_HEADER_FIELDS, *_HEADER_NOTES})
+    _refuse_unknown(header, (*_HEADER_FIELDS, *_HEADER_NOTES))
 
     n_inputs, n_outputs = int(header["max_feature_idx"]) + 1, int(header["num_tree_per_iteration"])
     # Names may hold any white space but the plain space.
     names, ranges = ([*filter(None, header[key].split(" "))] for key in ("feature_names", "feature_infos"))
     ensure(len(names) == len(ranges) == n_inputs, f"it does not describe each of its {n_inputs} columns")
-    ensure(blocks, "it has no trees")
     ensure(n_outputs == int(header["num_class"]) > 0, "its numbers of classes disagree")
+    ensure(blocks or n_outputs <= MAX_IDLE_OUTPUTS, f"it has no trees for its {n_outputs} outputs")
     ensure(len(blocks) % n_outputs == 0, "its last round lacks trees")
     ensure(
         "tree_sizes" not in header or len(header["tree_sizes"].split()) == len(blocks), "trees are missing"
     )
 
-    declared = re.search(r"\n\[categorical_feature: ([0-9,]+)\]", trailer)
     _, has_labels, labels = trailer.rpartition("\npandas_categorical:")
     return Saved(
         header,
         n_outputs,
         names,
         ranges,
-        [int(column) for column in declared[1].split(",")] if declared else [],
+        _category_codes(ranges, trailer),
         json.loads(labels) if has_labels else None,
         [_TreeReader(block.partition("\n")[2], n_inputs).read() for block in blocks],
     )
+
+
+def check_sizes(text: str, saved: Saved) -> None:
+    """Check that each tree starts at the byte where the header says that it does."""
+    if "tree_sizes" in saved.header:
+        starts = [found.start() for found in re.finditer(rb"\n(?:Tree=|end of trees)", text.encode())]
+        sizes = [*map(int, saved.header["tree_sizes"].split())]
+        ensure(np.diff(starts).tolist() == sizes, "its trees are not of the sizes that it states")
+
+
+def _category_codes(ranges: list[str], trailer: str) -> dict[int, tuple[int, ...]]:
+    """Only an unused column is taken on the word of the parameter, which training may have overridden."""
+    parameter = re.search(r"\n\[categorical_feature: ([0-9,]+)\]", trailer)
+    declared = set(map(int, parameter[1].split(","))) if parameter else set()
+    return {
+        column: ()
+        if text == "none"
+        else tuple(sorted(code for code in map(int, text.split(":")) if code >= 0))
+        for column, text in enumerate(ranges)
+        if (column in declared if text == "none" else not text.startswith("["))
+    }
 
 
 def _fields(block: str) -> dict[str, str]:
     ensure("\0" not in block, "it holds a zero byte")
     pairs = (line.partition("=") for line in block.split("\n"))
     return {key.strip(): value.strip(" \t") for key, _, value in pairs if key.strip()}
-
-
-def _refuse_unknown(fields: set[str]) -> None:
-    if fields:
-        raise UnsupportedModelError(
-            f"the LightGBM model has the unknown field {min(fields)[:40]!r}; save it with LightGBM 4"
-        )
 
 
 class _TreeReader:
@@ -149,7 +164,7 @@ class _TreeReader:
         decision = self._numbers("decision_type", n_splits)
         ensure(within(decision, 0, 12), "a split is of no known type")
         parts = self._counts(n_splits), self._sets(threshold, decision), self._linear(n_splits)
-        _refuse_unknown(set(self._fields) - {*self._checked, *_TREE_NOTES, "leaf_count", "internal_count"})
+        _refuse_unknown(self._fields, (*self._checked, *_TREE_NOTES, "leaf_count", "internal_count"))
         return SavedTree(left, right, feature, threshold, decision, value, *parts, self._checked)
 
     def _numbers(self, name: str, count: int, dtype: type = np.int64) -> NDArray[Any]:

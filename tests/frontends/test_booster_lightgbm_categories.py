@@ -1,0 +1,133 @@
+"""LightGBM does not save which columns were pandas categories. They are found, or the model is refused."""
+
+import pickle
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+
+from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.frontends import import_model
+from flatwood.ir import interpret
+from tests.support.booster_checks import codes_of
+from tests.support.booster_models import unfitted
+
+ROWS = 200
+pytestmark = pytest.mark.filterwarnings("ignore:.*categorical_(feature|column)")
+
+
+def counts(n, seed=0):
+    """Each of 0 to n - 1 equally often."""
+    return np.random.default_rng(seed).permutation(ROWS) % n
+
+
+def sizes(n, unused=0, ordered=False, seed=1):
+    return pd.Categorical.from_codes(counts(n, seed), 10 * np.arange(1, n + unused + 1), ordered)
+
+
+def words(n, unused=0, ordered=False, seed=2):
+    return sizes(n, unused, ordered, seed).rename_categories(lambda size: f"size {size}")
+
+
+def fit(columns, **options):
+    X = pd.DataFrame(columns)
+    y = sum(np.sin(pd.factorize(X[name])[0]) for name in X)
+    return unfitted(lightgbm.LGBMRegressor, n_estimators=2, min_data_per_group=5).fit(X, y, **options), X
+
+
+def assert_reads_by_value(given, model, X):
+    imported = import_model(given).model
+    found = {
+        X.columns[i]: each.values for i, each in imported.schema.categories.items() if each.kind == "coded"
+    }
+    assert found == {name: tuple(X[name].cat.categories) for name in X.select_dtypes("category")}
+    np.testing.assert_array_equal(
+        interpret(imported, codes_of(imported.schema, X))["predict"], model.predict(X)
+    )
+
+
+FOUND = {
+    "default": ({"size": sizes(3), "flag": counts(2), "town": words(5), "n": counts(9)}, "auto"),
+    "two words beside a flag": ({"flag": counts(2), "sex": words(2)}, "auto"),
+    "unused categories beside a flag": ({"flag": counts(2), "size": sizes(6, unused=2)}, "auto"),
+    "constant": ({"same": words(1, unused=1), "flag": counts(2), "one": sizes(1), "n": counts(9)}, "auto"),
+    "scaled numbers": ({"size": sizes(2), "share": counts(8) / 7}, "auto"),
+    "ordered": ({"flag": counts(2), "size": sizes(6, ordered=True), "town": words(4)}, "auto"),
+    "another by name": ({"size": sizes(4), "shop": counts(9)}, ["shop"]),
+    "another by position": ({"shop": counts(9), "town": words(4), "size": sizes(3)}, [0, 2]),
+    "one more": ({"shop": counts(3), "town": words(4), "size": sizes(5)}, ["shop", "town", "size"]),
+    "none": ({"size": sizes(4), "flag": counts(2)}, []),
+}
+IN_DOUBT = {
+    "fewer codes": ({"size": sizes(6), "shop": counts(4)}, ["shop"]),
+    "as many codes": ({"shop": counts(4), "size": sizes(4)}, ["shop"]),
+    "fewer codes than words": ({"town": words(6), "shop": counts(4)}, [1]),
+    "neither has all codes": ({"size": sizes(5, unused=3), "shop": counts(6)}, ["shop"]),
+    "a constant column": ({"size": sizes(4), "shop": counts(1)}, ["shop"]),
+    "unused categories": ({"size": sizes(4, unused=2), "shop": counts(6)}, "auto"),
+    "ordered": ({"tier": words(2, ordered=True), "flag": counts(2)}, "auto"),
+    "both named": ({"town": words(4), "shop": counts(4)}, ["town", "shop"]),
+}
+
+
+@pytest.mark.parametrize("name", FOUND)
+def test_found_in_a_wrapper_a_booster_and_a_file(name, tmp_path):
+    columns, categorical_feature = FOUND[name]
+    model, X = fit(columns, categorical_feature=categorical_feature)
+    model.booster_.save_model(tmp_path / "model.txt")
+    for given in model, model.booster_, tmp_path / "model.txt":
+        assert_reads_by_value(given, model, X)
+
+
+@pytest.mark.parametrize("name", IN_DOUBT)
+def test_refused_until_the_columns_are_named(name, tmp_path):
+    columns, categorical_feature = IN_DOUBT[name]
+    model, X = fit(columns, categorical_feature=categorical_feature)
+    model.booster_.save_model(tmp_path / "model.txt")
+    for given in model, model.booster_, tmp_path / "model.txt":
+        with pytest.raises(UnsupportedModelError, match=f"fits both '{X.columns[0]}' and.*category_columns"):
+            import_model(given)
+    model.booster_.category_columns = list(X.select_dtypes("category"))
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(model))
+    assert_reads_by_value(tmp_path / "model.pkl", model, X)
+
+
+@pytest.mark.parametrize("named", [[], ["absent"], ["size", "shop"], ["shop"], [2]])
+def test_columns_that_cannot_be_the_ones_are_refused(named):
+    model, _ = fit({"size": sizes(4), "shop": counts(9)})
+    model.booster_.category_columns = named
+    with pytest.raises(ModelError, match="expected category_columns to name the 1 columns"):
+        import_model(model)
+
+
+def test_a_booster_that_still_has_its_table_needs_no_telling():
+    X = pd.DataFrame(IN_DOUBT["as many codes"][0])
+    rows = lightgbm.Dataset(X, counts(4, 1), categorical_feature=["shop"], free_raw_data=False)
+    booster = lightgbm.train({"verbose": -1, "num_threads": 1}, rows, 2, keep_training_booster=True)
+    assert_reads_by_value(booster, booster, X)
+
+
+def test_a_parameter_that_training_overrode_is_not_believed():
+    X = pd.DataFrame({"flag": counts(2), "sex": words(2)})
+    model = unfitted(lightgbm.LGBMRegressor, categorical_feature=[0]).fit(X, counts(2, 2))
+    assert_reads_by_value(model, model, X)
+
+
+def test_random_tables_are_never_misread():
+    random, n_found = np.random.default_rng(0), 0
+    for _ in range(120):
+        columns = {}
+        for name in "abcde":
+            n, seed, kind = random.integers(1, 9), random.integers(99), random.integers(3)
+            ordered = bool(random.random() < 0.3)
+            columns[name] = [sizes(n, 0, ordered, seed), counts(n, seed), random.random(ROWS)][kind]
+        whole = [name for name, column in columns.items() if column.dtype != float]
+        named = [name for name in whole if random.random() < 0.5] if random.random() < 0.6 else "auto"
+        model, X = fit(columns, categorical_feature=named)
+        try:
+            assert_reads_by_value(model, model, X)
+            n_found += 1
+        except UnsupportedModelError:
+            pass
+    assert 80 < n_found < 120
