@@ -10,7 +10,7 @@ import xgboost
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
 from tests.support.booster_checks import BAND, assert_same_answers, library_answers
-from tests.support.booster_models import MODELS, fitted, unfitted
+from tests.support.booster_models import MODELS, fitted, needs_xgboost_categories, unfitted
 
 
 def assert_identical(predictor, model, X):
@@ -112,7 +112,10 @@ def test_catboost_applies_scale_and_bias_last(compiled):
     assert_identical(compiled(model), model, X)
 
 
-@pytest.mark.parametrize("name", ["lightgbm-table", "xgboost-table", "catboost-counters"])
+@pytest.mark.parametrize(
+    "name",
+    ["lightgbm-table", pytest.param("xgboost-table", marks=needs_xgboost_categories), "catboost-counters"],
+)
 def test_a_table_is_read_by_value_whatever_its_own_codes(name, compiled):
     model, X = MODELS[name]()
     reversed_codes = X["town"].astype("category")

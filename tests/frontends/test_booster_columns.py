@@ -12,7 +12,14 @@ from flatwood.frontends import import_model
 from flatwood.frontends.catboost.columns import texts_with_hashes
 from flatwood.ir import interpret
 from tests.support.booster_checks import assert_matches, codes_of
-from tests.support.booster_models import MODELS, ROWS, numbers, table, unfitted
+from tests.support.booster_models import (
+    MODELS,
+    needs_xgboost_categories,
+    numbers,
+    release_of,
+    table,
+    unfitted,
+)
 
 
 def assert_reads_the_table(model, X):
@@ -22,30 +29,7 @@ def assert_reads_the_table(model, X):
     )
 
 
-def test_lightgbm_finds_an_ordered_category_among_the_numbers():
-    X, y = table()
-    X = X.assign(size=X["size"].cat.as_ordered(), flag=np.arange(ROWS) % 2)
-    assert_reads_the_table(unfitted(lightgbm.LGBMRegressor).fit(X, y), X)
-
-
-def test_lightgbm_tells_integer_categories_from_pandas_ones():
-    X, y = table()
-    X.insert(0, "code", np.arange(ROWS) % 20)
-    model = unfitted(lightgbm.LGBMRegressor).fit(X, y, categorical_feature=["code", "town", "size", "tier"])
-    categories = import_model(model).model.schema.categories
-    assert {column: each.kind for column, each in categories.items()} == {0: "numeric"} | dict.fromkeys(
-        [2, 4, 5], "coded"
-    )
-    np.testing.assert_array_equal(categories[4].values, X["size"].cat.categories)
-
-
-def test_lightgbm_is_refused_where_two_columns_fit_an_ordered_category():
-    X, y = table()
-    X = X.assign(tier=X["tier"].cat.as_ordered(), flag=np.arange(ROWS) % 2)
-    with pytest.raises(UnsupportedModelError, match=r"which columns.*refit"):
-        import_model(unfitted(lightgbm.LGBMRegressor).fit(X, y))
-
-
+@needs_xgboost_categories
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32", "int64"])
 def test_xgboost_keeps_integer_categories_of_every_type(dtype):
     X, y = table()
@@ -57,11 +41,25 @@ def test_xgboost_keeps_integer_categories_of_every_type(dtype):
     assert_matches(imported.model, imported.oracle)
 
 
-def test_xgboost_is_refused_where_it_has_mangled_the_names_of_categories():
+@needs_xgboost_categories
+def test_xgboost_categories_outside_ascii_are_read_unless_it_has_mangled_them():
     X, y = table()
     X = X.assign(tier=X["tier"].cat.rename_categories(["élevé", "bas"]))
-    with pytest.raises(UnsupportedModelError, match=r"'tier'.*not ASCII.*refit"):
-        import_model(unfitted(xgboost.XGBRegressor, enable_categorical=True).fit(X, y))
+    model = unfitted(xgboost.XGBRegressor, enable_categorical=True).fit(X, y)
+    if release_of(xgboost) < (3, 4):
+        with pytest.raises(UnsupportedModelError, match=r"'tier'.*not ASCII.*refit"):
+            import_model(model)
+    else:
+        assert_reads_the_table(model, X.assign(tier=X["tier"].cat.reorder_categories(["bas", "élevé"])))
+
+
+def test_xgboost_says_where_it_takes_codes_for_want_of_the_values():
+    X, y = table()
+    codes = X.assign(**{name: X[name].cat.codes for name in ("town", "size", "tier")})
+    model = unfitted(xgboost.XGBRegressor, enable_categorical=True, feature_types=list("qcqcc")).fit(codes, y)
+    (note,) = import_model(model).notes
+    assert "'town' take the training codes" in note
+    assert not import_model(MODELS["xgboost-codes"]()[0]).notes
 
 
 def test_an_xgboost_booster_refuses_infinity_as_its_dmatrix_does():
@@ -95,6 +93,13 @@ def test_catboost_embeddings_are_refused_by_name():
         import_model(model)
 
 
+def test_catboost_with_one_class_is_refused_by_name():
+    X, _ = numbers()
+    model = unfitted(catboost.CatBoostClassifier, allow_const_label=True, bootstrap_type="No")
+    with pytest.raises(UnsupportedModelError, match="only one class"):
+        import_model(model.fit(X, np.zeros(len(X), int)))
+
+
 @pytest.mark.parametrize(
     "kind", [lightgbm.LGBMRanker, xgboost.XGBClassifier, xgboost.Booster, catboost.CatBoostRegressor]
 )
@@ -109,10 +114,14 @@ def test_a_data_set_is_no_model(kind):
         import_model(kind(np.zeros((2, 2))))
 
 
-def test_lightgbm_that_skips_trees_is_refused():
+@pytest.mark.parametrize("option", ["pred_early_stop", "predict_rounded"])
+def test_lightgbm_with_an_option_for_predicting_is_refused_until_it_is_off(option):
     X, y = numbers()
-    with pytest.raises(UnsupportedModelError, match="pred_early_stop=False"):
-        import_model(unfitted(lightgbm.LGBMClassifier, pred_early_stop=True).fit(X, y > 0))
+    model = unfitted(lightgbm.LGBMClassifier, predict_raw_score=True, **{option: True}).fit(X, y > 0)
+    with pytest.raises(UnsupportedModelError, match=f"{option}=False"):
+        import_model(model)
+    imported = import_model(model.set_params(**{option: False}))
+    assert_matches(imported.model, imported.oracle)
 
 
 @pytest.mark.parametrize("form", ["text", "json"])

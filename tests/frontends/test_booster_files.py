@@ -7,6 +7,8 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import scipy.sparse
+import xgboost
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,7 +16,7 @@ from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
 from tests.support.booster_checks import BAND, assert_matches, assert_same_answers, edge_rows
-from tests.support.booster_models import MODELS
+from tests.support.booster_models import MODELS, release_of
 from tests.support.booster_ranklib import TEXTS, walk_ensembles
 
 TEXT_FILES = [
@@ -84,7 +86,7 @@ def test_a_file_needs_no_library(name, saved, load, monkeypatch):
     for library in "lightgbm", "xgboost", "catboost":
         monkeypatch.setitem(sys.modules, library, None)
     imported = load(saved(name))
-    assert imported.oracle is None
+    assert imported.oracle is None or imported.model.source.library == "RankLib"
     assert_same_model(imported.model, expected.model)
 
 
@@ -95,6 +97,38 @@ def test_ranklib_trees_round_to_float32_after_every_tree(kind, load):
     with np.errstate(over="ignore"):
         np.testing.assert_array_equal(interpret(model, rows)["predict"], walk_ensembles(TEXTS[kind], rows))
     assert (model.source.estimator, model.schema.wider_rows) == (kind, True)
+
+
+@pytest.mark.parametrize("kind", TEXTS)
+def test_ranklib_has_an_oracle_for_dense_and_sparse_rows(kind, load):
+    imported = load(TEXTS[kind].encode())
+    assert_matches(imported.model, imported.oracle)
+    rows, predict = edge_rows(imported.model, np.float32), imported.oracle.answers["predict"]
+    np.testing.assert_array_equal(predict(scipy.sparse.csr_array(rows)), predict(rows))
+    assert imported.oracle.source.n_features_in_ == imported.model.schema.n_inputs
+
+
+@pytest.mark.parametrize("kind", ["LambdaMART", "Random Forests"])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("</split>", "<variance> 0.25 </variance><stats><output> 9 </output></stats></split>"),
+        ("</tree>", "<gain> 3 </gain></tree>"),
+        ("<ensemble>", '<ensemble name="a"><note> tuned </note>'),
+        ("</ensemble>", "<features><feature> 9 </feature></features></ensemble>"),
+        ("feature>", "Feature>"),
+    ],
+)
+def test_ranklib_passes_over_tags_that_it_does_not_look_for(kind, old, new, load):
+    imported = load(TEXTS[kind].replace(old, new).encode())
+    assert_same_model(imported.model, load(TEXTS[kind].encode()).model)
+    assert_matches(imported.model, imported.oracle)
+
+
+def test_a_linear_regression_whose_intercept_ranklib_lost_gets_a_note(load):
+    assert not load(TEXTS["Linear Regression"].encode()).notes
+    (note,) = load(TEXTS["Linear Regression"].replace("0:0.25", "0:0.1").encode()).notes
+    assert "in place of the intercept" in note
 
 
 def test_ranklib_linear_models_add_float32_values_in_file_order(load):
@@ -128,6 +162,7 @@ def test_an_xgboost_threshold_of_minus_infinity_sends_every_number_right(saved, 
     assert_matches(imported.model, imported.oracle)
 
 
+@pytest.mark.skipif(release_of(xgboost) < (3, 2), reason="the other tests read this layout there")
 def test_xgboost_2_kept_vector_leaves_among_all_nodes(saved, load):
     document = json.loads(saved("xgboost-vector-leaves.json"))
     expected = load(document).model
@@ -147,10 +182,14 @@ def test_xgboost_1_kept_a_wrappers_labels_in_the_file(saved, load):
     np.testing.assert_array_equal(labels == "yes", model.predict(X) == 1)
 
 
-def test_xgboost_3_4_sorts_its_quantiles_which_an_older_library_cannot_confirm(saved, load):
-    model, X = MODELS["xgboost-quantiles"]()
-    imported = load(json.loads(saved("xgboost-quantiles.json")) | {"version": [3, 4, 1]})
-    np.testing.assert_array_equal(interpret(imported.model, X)["predict"], np.sort(model.predict(X)))
+@pytest.mark.parametrize(("version", "sorts"), [([3, 2, 0], False), ([3, 3, 0], False), ([3, 4, 0], True)])
+def test_xgboost_sorts_its_quantiles_from_3_4_on(version, sorts, saved, load):
+    imported = load(json.loads(saved("xgboost-quantiles.json")) | {"version": version})
+    answers = interpret(imported.model, MODELS["xgboost-quantiles"]()[1])
+    margins = answers["raw_scores"]
+    assert (np.sort(margins) != margins).any()
+    np.testing.assert_array_equal(answers["predict"], np.sort(margins) if sorts else margins)
+    assert imported.oracle is None or sorts == (release_of(xgboost) >= (3, 4))
 
 
 @pytest.mark.parametrize(
@@ -162,9 +201,14 @@ def test_xgboost_3_4_sorts_its_quantiles_which_an_older_library_cannot_confirm(s
         ("lightgbm-table.txt", "shrinkage=", "leaf_power=", "unknown field 'leaf_power'"),
         ("xgboost-table.json", "binary:logistic", "binary:novel", "objective 'binary:novel'"),
         ("xgboost-table.json", '"tree_info"', '"tree_scale":[],"tree_info"', "unknown field 'tree_scale'"),
-        ("xgboost-table.json", r'"version":\[3', '"version":[40', "XGBoost 40.*install that version"),
-        ("xgboost-quantiles.json", "reg:quantileerror", "reg:expectileerror", "several alphas"),
+        ("xgboost-table.json", r'"version":\[\d+', '"version":[40', "XGBoost 40.*install that version"),
+        ("xgboost-table.json", '"num_class"', '"scale":"2","num_class"', "unknown field 'scale'"),
+        ("xgboost-table.json", '"num_nodes"', '"oblique":"1","num_nodes"', "unknown field 'oblique'"),
+        ("xgboost-table.json", '"feature_names"', '"link":"","feature_names"', "unknown field 'link'"),
+        ("xgboost-linear.json", '"weights"', '"powers":[],"weights"', "unknown field 'powers'"),
         ("catboost-binary.json", '"float_features"', '"text_features":[],"float_features"', "text_features"),
+        ("catboost-binary.json", '"model_info"', '"tree_weights":[],"model_info"', "'tree_weights'"),
+        ("catboost-binary.json", '"leaf_values"', '"leaf_slopes":[],"leaf_values"', "'leaf_slopes'"),
         ("MART.txt", "MART", "RankBoost", "RankBoost models"),
     ],
 )
@@ -194,6 +238,7 @@ def test_what_is_not_understood_is_refused_by_name(name, old, new, message, save
         ("xgboost-table.json", '"num_target":"1"', '"num_target":"2000000000"', "too few leaves"),
         ("catboost-binary.json", r'"split_index":\d+', '"split_index":9999', "test that is not there"),
         ("catboost-binary.json", r'"flat_feature_index":4', '"flat_feature_index":60000000', "columns"),
+        ("MART.txt", "<feature>", "<gain> 1 </gain><feature>", "neither a split nor a leaf"),
         ("MART.txt", r"<feature> \d", "<feature> 0", "start at 1"),
         ("MART.txt", r"<feature> \d", "<feature> 60000000", "the limit is"),
         ("MART.txt", "<ensemble>", '<!DOCTYPE a [<!ENTITY b "c">]><ensemble>', "damaged"),

@@ -14,9 +14,14 @@ from flatwood.frontends import import_model
 from flatwood.ir import Evaluation, interpret
 from flatwood.ir.steps import Require
 from tests.support.booster_checks import assert_matches, assert_same_answers, edge_rows, library_answers
-from tests.support.booster_models import MODELS
+from tests.support.booster_models import MODELS, release_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered", "ignore:invalid value encountered")
+
+UNCOUNTED = [
+    *["lightgbm-single-leaf"] * (release_of(lightgbm) < (4, 6)),
+    *["xgboost-vector-leaves"] * (release_of(xgboost) < (3, 2)),
+]
 
 
 def named(*prefixes):
@@ -59,7 +64,8 @@ def test_leaves_have_the_librarys_numbers_and_covers_add_up(name):
         expected = estimator.predict(given, pred_leaf=True)
     leaves = forest.find_leaves(Evaluation(imported.model, rows).run(imported.model.columns).read)
     np.testing.assert_array_equal(forest.number[leaves], expected.reshape(leaves.shape))
-    assert (forest.cover[: forest.n_trees] > 0).all()
+    # Older releases save no counts for a single leaf, or for vector leaves.
+    assert (forest.cover[: forest.n_trees] > 0).all() or name in UNCOUNTED
     np.testing.assert_allclose(forest.add_up(forest.cover), forest.cover, rtol=1e-4)
 
 
@@ -92,8 +98,8 @@ def test_catboost_files_answer_as_the_object_that_saved_them(name, form, tmp_pat
             import_model(tmp_path / "model")
         return
     imported = import_model(tmp_path / "model")
-    assert (imported.oracle is None) == (form == "json")
-    assert_matches(imported.model, imported.oracle or import_model(estimator).oracle)
+    assert_matches(imported.model, imported.oracle)
+    assert_matches(imported.model, import_model(estimator).oracle)
     np.testing.assert_array_equal(imported.model.classes, import_model(estimator).model.classes)
 
 

@@ -1,23 +1,24 @@
 """CatBoost: its estimators, and its .cbm and JSON files."""
 
 import re
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends.catboost.binary import MAGIC, read_binary
+from flatwood.frontends.catboost.binary import MAGIC, UnreadFeatureError, read_binary
 from flatwood.frontends.catboost.columns import present, schema_of
 from flatwood.frontends.catboost.export import read_export
 from flatwood.frontends.catboost.forest import add_scores
+from flatwood.frontends.catboost.oracle import answers_of, oracle_of_file
 from flatwood.frontends.catboost.outputs import add_outputs, usual_prediction
 from flatwood.frontends.catboost.saved import Saved
 from flatwood.frontends.contract import Converted, Features
-from flatwood.frontends.imported import Imported, Oracle
-from flatwood.frontends.native import Answers, installed, opening, reading, unfitted
+from flatwood.frontends.imported import Imported
+from flatwood.frontends.native import opening, reading, unfitted
 from flatwood.ir import Builder, Source
+from flatwood.ir.arrays import ensure
 
 # Only the first key is sure to be in the head of the file.
 _EXPORT = re.compile(rb'\{\s*"(?:ctr_data|features_info|model_info|(?:oblivious_)?trees|scale_and_bias)"\s*:')
@@ -41,9 +42,7 @@ def convert(builder: Builder, estimator: Any, features: Features) -> Converted:
         prediction = estimator._get_default_prediction_type()
     outputs, classes = add_outputs(builder, saved, add_scores(builder, saved, features.slots), prediction)
     source = Source("CatBoost", catboost.__version__, name)
-    return Converted(
-        source, schema, outputs, _answers(estimator, prediction), classes, partial(present, schema)
-    )
+    return Converted(source, schema, outputs, answers_of(estimator), classes, partial(present, schema))
 
 
 def recognises(head: bytes) -> bool:
@@ -53,24 +52,29 @@ def recognises(head: bytes) -> bool:
 def import_file(path: Path) -> Imported:
     with reading(path, "CatBoost"):
         content = path.read_bytes()
-        is_binary = content.startswith(MAGIC)
-        saved = read_binary(content) if is_binary else read_export(content)
+        saved = read_binary(content) if content.startswith(MAGIC) else read_export(content)
         schema, prediction = schema_of(saved), usual_prediction(saved)
         builder = Builder(schema.n_inputs)
         outputs, classes = add_outputs(builder, saved, add_scores(builder, saved, builder.inputs), prediction)
         name = "CatBoostClassifier" if prediction == "Class" else "CatBoostRegressor"
-        model = builder.finish(Source("CatBoost", _version(saved), name), schema, outputs, classes)
-    # CatBoost's own JSON reader moves some leaves by one unit in the last place.
-    catboost = installed("catboost") if is_binary else None
-    if catboost is None:
-        return Imported(model)
+        model = builder.finish(
+            Source("CatBoost", _release(saved) or "unknown", name), schema, outputs, classes
+        )
+    return Imported(model, oracle_of_file(path, content, name, schema))
+
+
+def check_state(state: Mapping[str, Any]) -> str | None:
+    """See `frontends.states`."""
+    if "__model" not in state:
+        return None
+    ensure(state["__model"].startswith(MAGIC), "it is not in CatBoost's format")
     try:
-        answers = _answers(catboost.CatBoost().load_model(blob=content), prediction)
-        # CatBoost reads its options only when it is first asked for an answer.
-        answers["predict"](present(schema, np.zeros((1, schema.n_inputs))))
-    except (catboost.CatBoostError, ValueError):
-        return Imported(model)
-    return Imported(model, Oracle(f"CatBoost {catboost.__version__}", answers, partial(present, schema)))
+        saved = read_binary(state["__model"])
+    except UnreadFeatureError:  # commands that compile nothing can still use it
+        return None
+    builder = Builder(schema_of(saved).n_inputs)
+    add_scores(builder, saved, builder.inputs)
+    return _release(saved)
 
 
 def _check_fitted(estimator: Any) -> None:
@@ -84,18 +88,7 @@ def _check_fitted(estimator: Any) -> None:
         raise unfitted(estimator)
 
 
-def _answers(estimator: Any, prediction: str) -> Answers:
-    import catboost
-
-    # The base class's method, since a ranker's own takes no prediction type.
-    predict = partial(catboost.CatBoost.predict, estimator, thread_count=1, verbose=False)
-    types = {"raw_scores": "RawFormulaVal", "predict": prediction}
-    if prediction == "Class":
-        types["predict_proba"] = "Probability"
-    return {name: partial(predict, prediction_type=kind) for name, kind in types.items()}
-
-
-def _version(saved: Saved) -> str:
+def _release(saved: Saved) -> str | None:
     """The release that trained the model, where its build left a tag."""
     tag = re.search(r"tags/v([0-9.]+)", str(saved.info.get("catboost_version_info")))
-    return tag[1] if tag else "unknown"
+    return tag[1] if tag else None

@@ -31,6 +31,10 @@ _Field = IntEnum(
 )
 
 
+class UnreadFeatureError(UnsupportedModelError):
+    """The model has a kind of feature that CatBoost itself can score."""
+
+
 def read_binary(content: bytes) -> saved.Saved:
     stream = io.BytesIO(content)
     stream.seek(len(MAGIC))
@@ -39,7 +43,7 @@ def read_binary(content: bytes) -> saved.Saved:
     for kind, field in ("text", _Field.TEXTS), ("embedding", _Field.EMBEDDINGS):
         for feature in model.records(field):
             name = feature.text(2) or feature.number(1, "i")
-            raise UnsupportedModelError(
+            raise UnreadFeatureError(
                 f"CatBoost's {kind} features are not supported, and column {name!r} is one; "
                 "refit without it, or turn it into numeric columns first"
             )

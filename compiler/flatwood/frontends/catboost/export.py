@@ -2,17 +2,21 @@
 
 import json
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.catboost import saved
-from flatwood.frontends.native import floats, integers
+from flatwood.frontends.native import floats, integers, refuse_unknown
 from flatwood.ir.arrays import Floats, ensure, to_float32
 
+_KEYS = ("features_info", "model_info", "oblivious_trees", "trees", "ctr_data", "scale_and_bias")
 _FEATURE_KEYS = ("float_features", "categorical_features", "ctrs", "cat_features_hash")
+_PLACE_KEYS = ("feature_index", "flat_feature_index", "feature_id")
 _SEVERAL_TARGETS = ("MultiRMSE", "MultiRMSEWithMissingValues", "MultiLogloss", "MultiCrossEntropy")
+_refuse_unknown = partial(refuse_unknown, library="CatBoost", newest="1.2")
 
 
 def read_export(content: bytes) -> saved.Saved:
@@ -20,6 +24,7 @@ def read_export(content: bytes) -> saved.Saved:
     features = document["features_info"]
     if unknown := features.keys() - _FEATURE_KEYS:
         raise UnsupportedModelError(f"CatBoost's {min(unknown)[:40]!r} are not supported; refit without them")
+    _refuse_unknown(document, _KEYS)
     if "oblivious_trees" in document:
         trees = [_symmetric_tree(tree) for tree in document["oblivious_trees"]]
     else:
@@ -65,6 +70,7 @@ def _borders(feature: Mapping[str, Any]) -> Floats:
 
 
 def _number(feature: Mapping[str, Any]) -> saved.Number:
+    _refuse_unknown(feature, (*_PLACE_KEYS, "borders", "has_nans", "nan_value_treatment"))
     is_high = {"AsIs": False, "AsFalse": False, "AsTrue": True}[feature["nan_value_treatment"]]
     return saved.Number(*_place(feature), _borders(feature), bool(feature["has_nans"]) and is_high)
 
@@ -113,6 +119,7 @@ def _table(identifier: str, table: Mapping[str, Any]) -> tuple[saved.TableName, 
 
 
 def _symmetric_tree(tree: Mapping[str, Any]) -> saved.Nodes:
+    _refuse_unknown(tree, ("splits", "leaf_values", "leaf_weights"))
     tests = integers([split["split_index"] for split in tree["splits"] or []], "split_index")
     n_leaves, values = saved.count_leaves(len(tests)), floats(tree["leaf_values"], "leaf_values")
     ensure(len(values) and len(values) % n_leaves == 0, f"a tree does not have {n_leaves} leaves")
@@ -127,6 +134,7 @@ def _uneven_tree(root: Mapping[str, Any]) -> saved.Nodes:
     waiting = [(root, [0, 0], 0)]
     while waiting:
         node, parent, side = waiting.pop()
+        _refuse_unknown(node, ("split", "left", "right") if "split" in node else ("value", "weight"))
         parent[side] = len(nodes)
         if "split" in node:
             nodes.append([0, 0, node["split"]["split_index"], 0])

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.catboost.saved import Saved
 from flatwood.frontends.native import integers, squeezed, within
 from flatwood.ir import Builder, Output, Slots
@@ -62,10 +63,12 @@ def _add_yes_or_no(builder: Builder, saved: Saved, scores: Slots) -> dict[str, O
     with np.errstate(divide="ignore"):
         border = -float(np.log(np.float64(1) / threshold - 1))
     is_yes, chances = builder.apply("greater", scores, border), sigmoid(builder, scores)
-    if saved.loss in _MULTI_LABEL:
-        return {"predict": squeezed(is_yes, "int64"), "predict_proba": squeezed(chances)}
-    both = np.concatenate([builder.apply("subtract", 1.0, chances), chances])
-    return {"predict": Output(is_yes, flat=True, labels=True), "predict_proba": Output(both, flat=False)}
+    if len(chances) == 1:
+        chances = np.concatenate([builder.apply("subtract", 1.0, chances), chances])
+    label = (
+        squeezed(is_yes, "int64") if saved.loss in _MULTI_LABEL else Output(is_yes, flat=True, labels=True)
+    )
+    return {"predict": label, "predict_proba": Output(chances, flat=False)}
 
 
 def _classes(saved: Saved, n_scores: int) -> tuple[NDArray[Any], Ints]:
@@ -74,6 +77,8 @@ def _classes(saved: Saved, n_scores: int) -> tuple[NDArray[Any], Ints]:
     # Older versions kept this under another name, and for two classes only among the options.
     note = saved.note("class_params") or saved.note("multiclass_params")
     names = (note or saved.note("params").get("data_processing_options", {})).get("class_names")
+    if names and len(names) == 1 and n_trained == 2:
+        raise UnsupportedModelError("this CatBoost model saw only one class; refit it on two or more")
     trained = integers(note.get("class_to_label", range(n_trained)), "class_to_label", n_trained)
     classes: NDArray[Any]
     if names:

@@ -1,11 +1,12 @@
-"""RankLib's text models. RankLib is a Java program, so the reference interpreter is their oracle."""
+"""RankLib's text models. RankLib is a Java program, so a second reading of the text is their oracle."""
 
 from pathlib import Path
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.imported import Imported
 from flatwood.frontends.native import opening, reading, squeezed
-from flatwood.frontends.ranklib.linear import read_linear
+from flatwood.frontends.ranklib.linear import note_lost_intercept, read_linear
+from flatwood.frontends.ranklib.oracle import oracle_of
 from flatwood.frontends.ranklib.trees import read_ensembles
 from flatwood.ir import Schema, Source
 
@@ -44,7 +45,8 @@ def import_file(path: Path) -> Imported:
             first_feature=1,
         )
         outputs = {"raw_scores": squeezed(score), "predict": squeezed(score)}
-        return Imported(builder.finish(Source("RankLib", "text", kind), schema, outputs))
+        model = builder.finish(Source("RankLib", "text", kind), schema, outputs)
+        return Imported(model, oracle_of(body), note_lost_intercept(body))
 
 
 def _kind_of(head: bytes) -> str | None:

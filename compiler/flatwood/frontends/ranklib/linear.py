@@ -1,5 +1,6 @@
 """RankLib's Coordinate Ascent and Linear Regression: one line of `feature:weight` pairs."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -22,3 +23,12 @@ def read_linear(kind: str, settings: Mapping[str, str], body: str) -> tuple[Buil
     values = builder.apply("replace_nan", builder.inputs[columns], 0.0, precision=ALWAYS_FLOAT32)
     terms = np.array(list(weights.values()))[:, None], np.array([intercept])
     return builder, builder.linear(values, *terms, ordered=True)
+
+
+def note_lost_intercept(body: str) -> tuple[str, ...]:
+    if not re.match(r"\s*0:(\S+)\s+\d+:\1(?!\S)", body):
+        return ()
+    return (
+        "RankLib saved the first feature's weight in place of the intercept; the scores are those of RankLib "
+        "with this file loaded, which differ by a constant from those before it was saved",
+    )
