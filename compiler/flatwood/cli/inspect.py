@@ -51,9 +51,11 @@ def describe_model(file: Path, trust_pickle: bool) -> dict[str, Any]:
     from flatwood.checking.cases import INTERPRETER
     from flatwood.description import JSON_OFFSET, describe
     from flatwood.frontends import import_model
+    from flatwood.frontends.files import is_saved_object, load_saved, read_head
     from flatwood_runtime.description import summarise
 
-    imported = import_model(file, trust_pickle)
+    model, releases = load_saved(file, trust_pickle) if is_saved_object(read_head(file)) else (file, {})
+    imported = import_model(model)
     forests = imported.model.forests
     facts = {
         "trees": sum(forest.n_trees for forest in forests),
@@ -61,7 +63,7 @@ def describe_model(file: Path, trust_pickle: bool) -> dict[str, Any]:
         "depth": max((forest.depth for forest in forests), default=0),
         "oracle": imported.oracle.name if imported.oracle else INTERPRETER,
     }
-    return summarise(json.loads(describe(imported.model, facts)[JSON_OFFSET:-1]))
+    return summarise(json.loads(describe(imported.model, facts)[JSON_OFFSET:-1])) | {"saved_by": releases}
 
 
 def print_facts(info: dict[str, Any]) -> None:
@@ -71,6 +73,7 @@ def print_facts(info: dict[str, Any]) -> None:
     layouts = "sparse only" if "dense" in info else "dense or sparse" if info["sparse"] else "dense only"
     facts = {
         "model": f"{source['estimator']}, from {source['library']} {source['version']}".strip(),
+        "saved by": ", ".join(map(" ".join, info.get("saved_by", {}).items())),
         "trees": info["trees"] and f"{info['trees']:,} with {info['nodes']:,} nodes{depth}",
         "input": f"{info['n_features']:,} columns, {layouts}",
         "outputs": ", ".join(outputs),

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from flatwood.errors import ModelError, UnsupportedModelError
 
@@ -40,6 +40,13 @@ STABLE = re.compile(
 )
 
 
+class SavedObject(NamedTuple):
+    """releases: by library, the release that saved it, where the file says."""
+
+    content: Any
+    releases: dict[str, str]
+
+
 def read_head(path: Path) -> bytes:
     """The start of a model file."""
     if path.is_dir():
@@ -62,6 +69,10 @@ def is_saved_object(head: bytes) -> bool:
 
 def load_object(path: Path | str, trust_pickle: bool = False) -> Any:
     """The object in a pickle, joblib or skops file. Unless trusted, it may name only allowed types."""
+    return load_saved(path, trust_pickle).content
+
+
+def load_saved(path: Path | str, trust_pickle: bool = False) -> SavedObject:
     path = Path(path)
     head = read_head(path)
     if not is_saved_object(head):
@@ -85,7 +96,7 @@ def _open(path: Path) -> IO[bytes]:
     return opener(path) if opener else path.open("rb")
 
 
-def _load_pickle(path: Path, trusted: bool) -> Any:
+def _load_pickle(path: Path, trusted: bool) -> SavedObject:
     from flatwood.frontends.unpickler import ModelUnpickler
 
     with _open(path) as file:
@@ -93,15 +104,17 @@ def _load_pickle(path: Path, trusted: bool) -> Any:
         if len(start := file.read(256)) > 1 and not PICKLE.match(start):
             raise ModelError("it is compressed, but holds no pickle; decompress it first")
         file.seek(0)
-        loaded = ModelUnpickler(file, trusted).load()
+        unpickler = ModelUnpickler(file, trusted)
+        loaded = unpickler.load()
         # A compressed stream's checksum comes last.
         file.read(1)
-        return loaded
+        return SavedObject(loaded, unpickler.releases)
 
 
-def _load_skops(path: Path, trusted: bool) -> Any:
+def _load_skops(path: Path, trusted: bool) -> SavedObject:
     from zipfile import ZipFile
 
+    from flatwood.frontends.states import check_state, skops_states
     from flatwood.frontends.unpickler import allowed
 
     with ZipFile(path) as archive:
@@ -113,7 +126,11 @@ def _load_skops(path: Path, trusted: bool) -> Any:
     for name in [] if trusted else types:
         module, _, attribute = name.rpartition(".")
         allowed(module, attribute)
-    return load(path, trusted=types)
+    releases: dict[str, str] = {}
+    with ZipFile(path) as archive:
+        for kind, state in skops_states(archive):
+            releases |= check_state(kind, state)
+    return SavedObject(load(path, trusted=types), releases)
 
 
 def _explain(path: Path, error: Exception) -> ModelError:

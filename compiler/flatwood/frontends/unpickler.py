@@ -13,6 +13,7 @@ from typing import IO, Any, ClassVar
 import numpy as np
 
 from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.frontends.states import check_state
 
 # Containers, arrays and their constructors, as patterns for "module.name".
 DATA = [
@@ -48,8 +49,9 @@ PARTS = [
     r"sklearn\.feature_selection\.\w+\.(chi2|[fr]_(classif|regression)|mutual_info_(classif|regression))",
     r"sklearn\.model_selection\._split\.(\w*(Fold|Split|Out)|_CVIterableWrapper)",
     r"sklearn\.metrics\.[\w.]+\.(_\w*Scorer|\w+_(score|error|loss|deviance)|matthews_corrcoef)",
-    r"lightgbm\.(basic\.Booster|sklearn\.LGBM\w+)",
-    r"xgboost\.(core\.Booster|sklearn\.XGB\w+|callback\.(EarlyStopping|EvaluationMonitor))",
+    r"lightgbm\.(basic\.(Booster|_InnerPredictor)|sklearn\.LGBM\w+|callback\._[A-Z]\w+Callback)",
+    r"xgboost\.(core\.Booster|sklearn\.XGB\w+|collective\.communicator_print)",
+    r"xgboost\.callback\.(EarlyStopping|EvaluationMonitor|LearningRateScheduler|TrainingCheckPoint)",
     r"catboost\.core\.CatBoost(Classifier|Regressor|Ranker)?",
 ]
 NAMES = re.compile("|".join(DATA + PARTS))
@@ -61,9 +63,11 @@ ESTIMATOR_MODULES = re.compile(
 )
 
 # Objects that only fitting uses, and that are unsafe to load: a randomised search's distributions run
-# `exec` on their own state, and a Pipeline's cache makes folders. Their methods are saved as `getattr`.
+# `exec` on their own state, a Pipeline's cache makes folders, and a callback's logger writes. Their methods
+# are saved as `getattr`.
 SKIPPED = re.compile(
     r"scipy\.stats\.[\w.]+|numpy\.vectorize|joblib\.(memory|_store_backends)\.\w+|pathlib(\._local)?\.\w*Path"
+    r"|builtins\.print|logging\.(getLogger|debug|info|warning)"
     r"|flatwood\.frontends\.unpickler\._Skipped"
 )
 
@@ -140,6 +144,8 @@ class ModelUnpickler(pickle._Unpickler):
     """Python's own unpickler, since the fast one cannot stop for joblib's arrays.
 
     joblib's unpickler will not do: some releases read arrays of objects with a plain `pickle.load`.
+
+    releases: by library, the release that saved what has been loaded, where it says.
     """
 
     dispatch: ClassVar[dict[int, Any]] = dict(pickle._Unpickler.dispatch)
@@ -148,21 +154,22 @@ class ModelUnpickler(pickle._Unpickler):
     def __init__(self, file: IO[bytes], trusted: bool) -> None:
         super().__init__(file)
         self._file, self._trusted = file, trusted
+        self.releases: dict[str, str] = {}
 
     def find_class(self, module: str, name: str) -> Any:
         if name == "NumpyArrayWrapper" and module.endswith("joblib.numpy_pickle"):
             return _JoblibArray
         if self._trusted:
             return super().find_class(module, name)
-        if SKIPPED.fullmatch(f"{module}.{name}"):
-            return _Skipped
         # Protocols below 3 use the names of Python 2.
         module, name = _compat_pickle.NAME_MAPPING.get((module, name), (module, name))
-        return allowed(_compat_pickle.IMPORT_MAPPING.get(module, module), name)
+        module = _compat_pickle.IMPORT_MAPPING.get(module, module)
+        return _Skipped if SKIPPED.fullmatch(f"{module}.{name}") else allowed(module, name)
 
     def _load_build(self) -> None:
         if not self._trusted and isinstance(self.stack[-2], type | FunctionType | BuiltinFunctionType):
             raise ModelError("it tries to change a class or function, which no saved model does")
+        self.releases |= check_state(type(self.stack[-2]), self.stack[-1])
         super().load_build()  # type: ignore[misc]
         if isinstance(self.stack[-1], _JoblibArray):
             self.stack[-1] = self._read_array(self.stack[-1])

@@ -1,0 +1,128 @@
+"""Boosters in pickle, joblib and skops files: their callbacks, their releases, and damage."""
+
+import json
+import logging
+import pickle
+import zipfile
+
+import joblib
+import lightgbm
+import numpy as np
+import pytest
+import sklearn
+import skops.io
+import xgboost
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from flatwood.cli.inspect import describe_model, print_facts
+from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.frontends import import_model, load_object
+from tests.support.booster_models import MODELS, fitted, held_out, numbers, release_of, unfitted
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def dump(model, path):
+    path.write_bytes(pickle.dumps(model))
+
+
+SAVERS = [dump, joblib.dump, skops.io.dump]
+
+
+def assert_loads(save, model, X, path):
+    save(model, path)
+    np.testing.assert_array_equal(load_object(path).predict(X), model.predict(X))
+    import_model(path)
+
+
+@pytest.mark.parametrize("save", SAVERS)
+def test_xgboosts_own_callbacks_need_no_trust(save, tmp_path):
+    callbacks = [
+        xgboost.callback.EvaluationMonitor(),
+        xgboost.callback.EarlyStopping(rounds=2, save_best=True),
+        xgboost.callback.TrainingCheckPoint(tmp_path),
+    ]
+    fit = {"eval_set": [held_out("value")], "verbose": False}
+    assert_loads(save, *fitted(xgboost.XGBRegressor, fit=fit, callbacks=callbacks), tmp_path / "model")
+
+
+@pytest.mark.skipif(release_of(xgboost) < (3, 0), reason="the monitor takes a logger from 3.0 on")
+@pytest.mark.parametrize("logger", [print, logging.info, logging.getLogger("training").info])
+def test_a_monitor_may_have_a_logger(logger, tmp_path):
+    callbacks = [xgboost.callback.EvaluationMonitor(logger=logger)]
+    assert_loads(dump, *fitted(xgboost.XGBRegressor, callbacks=callbacks), tmp_path / "model")
+
+
+def test_a_schedule_of_the_users_own_is_code_and_needs_trust(tmp_path):
+    callbacks = [xgboost.callback.LearningRateScheduler(np.cos)]
+    dump(unfitted(xgboost.XGBRegressor, callbacks=callbacks), tmp_path / "model")
+    with pytest.raises(UnsupportedModelError, match=r"names numpy\S*\.(cos|_ufunc_reconstruct).*--trust"):
+        load_object(tmp_path / "model")
+
+
+def test_lightgbms_own_callbacks_and_a_model_that_was_trained_further_need_no_trust(tmp_path):
+    first, X = MODELS["lightgbm-regression"]()
+    model, _ = fitted(lightgbm.LGBMRegressor, fit={"init_model": first})
+    callbacks = [lightgbm.early_stopping(2), lightgbm.log_evaluation(), lightgbm.record_evaluation({})]
+    model.set_params(callbacks=[*callbacks, lightgbm.reset_parameter(learning_rate=[0.1])])
+    assert_loads(dump, model, X, tmp_path / "model")
+
+
+def damage(path, old, new):
+    """Replace some bytes with as many others. An archive gets the checksums for them."""
+    if not zipfile.is_zipfile(path):
+        assert old in path.read_bytes()
+        path.write_bytes(path.read_bytes().replace(old, new, 1))
+        return
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content.replace(old, new, 1))
+
+
+@pytest.mark.parametrize("trusted", [False, True])
+@pytest.mark.parametrize("save", SAVERS)
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("lightgbm-regression", b"leaf_value=", b"leaf_vblue="),
+        ("lightgbm-regression", b"num_leaves=12", b"num_leaves=92"),
+        ("lightgbm-regression", b"tree_sizes=1", b"tree_sizes=9"),
+        ("lightgbm-regression", b"shrinkage=0.1", b"shrinkage=zzz"),
+        ("xgboost-squarederror", b"\0\0\0\x01\0\0\0\x03\0\0\0\x05", b"\x70\0\0\x01\0\0\0\x03\0\0\0\x05"),
+        ("xgboost-squarederror", b"tree_info", b"tree_inf0"),
+        ("catboost-binary", b"CBM1", b"CBM\0"),
+        ("catboost-binary", b"\x04\0\0\0" * 4, b"\x04\0\0\0" * 3 + b"\x0e\0\0\0"),
+    ],
+)
+def test_damage_is_found_before_the_library_meets_it(name, old, new, save, trusted, tmp_path):
+    save(make_pipeline(MODELS[name]()[0]), tmp_path / "damaged")
+    damage(tmp_path / "damaged", old, new)
+    with pytest.raises(
+        ModelError, match=r"cannot load \S*damaged: the (model is damaged|\w+ model has the unk)"
+    ):
+        load_object(tmp_path / "damaged", trusted)
+
+
+def test_a_pickle_that_the_installed_xgboost_would_misread_is_refused(tmp_path, monkeypatch):
+    booster = MODELS["xgboost-squarederror"]()[0].get_booster()
+    saved = {"Model": json.loads(booster.save_raw("json")) | {"version": [40, 1, 0]}, "Config": {}}
+    monkeypatch.setattr(xgboost.Booster, "__getstate__", lambda _: {"handle": json.dumps(saved).encode()})
+    dump(booster, tmp_path / "model")
+    with pytest.raises(UnsupportedModelError, match=r"saved by XGBoost 40\.1\.0.*install xgboost==40\.1\.0"):
+        load_object(tmp_path / "model")
+
+
+@pytest.mark.parametrize("save", SAVERS)
+def test_inspect_names_the_releases_that_saved_a_file(save, tmp_path, monkeypatch, capsys):
+    model = make_pipeline(StandardScaler(), unfitted(xgboost.XGBRegressor)).fit(*numbers())
+    patched = f"{'.'.join(map(str, release_of(sklearn)))}.99"
+    with monkeypatch.context() as patch:
+        patch.setattr("sklearn.base.__version__", patched)
+        save(model, tmp_path / "model")
+    info = describe_model(tmp_path / "model", trust_pickle=False)
+    assert info["saved_by"] == {"scikit-learn": patched, "XGBoost": xgboost.__version__}
+    print_facts(info)
+    assert f"saved by      scikit-learn {patched}, XGBoost {xgboost.__version__}\n" in capsys.readouterr().out
