@@ -1,4 +1,4 @@
-"""CatBoost knows categories by the hashes of their texts, so a CSV cell must be spelled as in training."""
+"""A CSV cell such as 007 is the category that it was in training, or is refused."""
 
 import io
 
@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from catboost import CatBoostRegressor
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import flatwood
 from flatwood.data import streams
@@ -57,3 +60,18 @@ def test_a_padded_number_among_unknown_texts_is_refused(predict, codes, line):
 
 def test_an_empty_cell_is_missing_unless_the_model_learned_it(predict):
     assert "line 2, column 'code'" in predict("code,text,flag\n,7,True\n").err
+
+
+def test_an_encoder_takes_other_spellings_of_numbers_but_not_of_texts_made_from_them(tmp_path):
+    frame = TRAIN.assign(printed=TRAIN["code"].astype(str))[["code", "flag", "text", "printed"]]
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), Ridge()).fit(frame, rng.random(200))
+    flatwood.compile(model, tmp_path / "model.so")
+    (path := tmp_path / "rows.csv").write_text("code,flag,text,printed\n007,TRUE,007,7\n+7.0,0,07,009\n")
+    expected = model.predict(
+        pd.DataFrame([[7, True, "007", "7"], [7, False, "07", "009"]], columns=frame.columns)
+    )
+    assert list(map(float, run("predict", tmp_path / "model.so", path).out.split())) == pytest.approx(
+        expected
+    )
+    path.write_text("code,flag,text,printed\n7,True,7,007\n")
+    assert "line 2, column 'printed': '007' could be" in run("predict", tmp_path / "model.so", path).err

@@ -15,7 +15,8 @@ from flatwood.data.fields import Field
 from flatwood.data.files import DataFile
 from flatwood.data.streams import Stream
 from flatwood.data.tables import open_table
-from flatwood.errors import DataError
+from flatwood.data.texts import read_texts
+from flatwood.errors import DataError, UsageError
 
 NAMED = [Field("age"), Field("home town", "text", frozenset({"007", "NA"})), Field("rate")]
 NAMELESS = [Field(None)] * 3
@@ -220,3 +221,18 @@ def test_a_line_of_empty_cells_above_a_row_is_ambiguous(read):
     with pytest.raises(DataError, match="line 5: a line of empty cells could be a row"):
         read(CLEAN + ",,\n,,\n1,NA,1\n")
     assert read(CLEAN + 'NA,,\n1,"a\n,,\nb",1\n') == [*ROWS, (None, None, None), (1, "a\n,,\nb", 1)]
+
+
+def test_a_table_is_not_scored_as_lines_of_text_whatever_its_name(tmp_path):
+    def texts(content, **options):
+        (path := tmp_path / "rows").write_text(content)
+        return [text for block, _ in read_texts(Stream(path), DataFile(path, **options)) for text in block]
+
+    table, titles = "id,title\n1,hat\n2,cap\n", "Shoes, red\nSocks, 3\nHat\nCap, blue\n"
+    with pytest.raises(UsageError, match="is a table that starts with 'id', 'title'"):
+        texts(table)
+    assert texts(table, column="title") == ["hat", "cap"]
+    assert texts(table, header=False) == table.splitlines()
+    tabs = "id\ttitle\n1\tShoes, red\n2\tSocks, 3\n"
+    assert texts(tabs, column="2", header=True) == ["Shoes, red", "Socks, 3"]
+    assert texts(titles) == titles.splitlines()

@@ -90,7 +90,12 @@ def find_layout(text: str, fields: Sequence[Field], data: DataFile, file_name: s
 def shows_a_header(text: str) -> bool:
     """Whether a text of unknown kind leaves no doubt that it is a table with a header."""
     readings = _readings(text)
-    return bool(_header_naming([], readings) or _header_below_titles(readings, or_first=True))
+    header = _header_naming([], readings) or _header_below_titles(readings, or_first=True)
+    if header is None or header.delimiter == " ":
+        return False
+    # The last record may be cut short.
+    below = [record for record in readings[header.delimiter] if record.first_line > header.first_line]
+    return all(len(record.cells) == len(header.cells) for record in below[:-1])
 
 
 def _header_naming(wanted: Sequence[str], readings: Readings) -> Record | None:
@@ -121,9 +126,7 @@ def _header_below_titles(readings: Readings, or_first: bool = False) -> Record |
         for record, below in pairwise(records) if width > 1 and delimiter != " " else ():
             if len(record.cells) == width and all(map(str.strip, record.cells[1:])):
                 is_header = not _has_a_number(record.cells) and _has_a_number(below.cells)
-                if is_header and (or_first or record is not records[0]):
-                    return record
-                break
+                return record if is_header and (or_first or record is not records[0]) else None
             if _could_be_a_row(record.cells, width):
                 break
     return None

@@ -76,7 +76,7 @@ class CsvTable(Table):
                 except CellError as error:
                     row, problem = error.args
                     name = position + 1 if field.name is None else repr(field.name)
-                    raise DataError(f"{place(row)}, column {name}: {problem}") from None
+                    raise DataError(f"{place(row)}, column {name}: {problem}{field.remedy}") from None
             yield TableBlock(pa.table(values, names=names_of(fields)), place, partial(_texts, lines, layout))
 
 

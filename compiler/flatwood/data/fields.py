@@ -25,11 +25,13 @@ class Field:
         "verbatim" is a text for which only the empty cell is missing.
         "ignored" is not read: it gives nulls, and a header need not name it.
     known: texts that stand for themselves, even if they look like a missing value, as "NA" does.
+    remedy: is added to the message for a cell that is no number.
     """
 
     name: str | None
     kind: Literal["number", "integer", "text", "verbatim", "ignored"] = "number"
     known: frozenset[str] = frozenset()
+    remedy: str = ""
 
     @property
     def is_numeric(self) -> bool:

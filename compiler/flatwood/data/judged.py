@@ -18,6 +18,7 @@ from flatwood.errors import DataError
 
 # Public ranking sets have at most 700 features.
 MAX_DENSE_FEATURES = 100_000
+NO_FEATURE = ". If it is no feature, pass --ignore (in Python, ignore=)"
 
 
 class _Arrays(NamedTuple):
@@ -103,23 +104,16 @@ def _read_table(
     table, labels, rows = open_table(stream, data, fields), LabelReader(data), DenseRows(dtype, stream.name)
     roles = find_roles(table)
     if features is None:
-        fields = [Field(table.names[position]) for position in roles.others]
+        fields = [Field(table.names[position], remedy=NO_FEATURE) for position in roles.others]
     if not fields or n_features not in (None, len(fields)):
         raise DataError(
             f"expected {n_features or 'some'} feature columns in {stream.name}, got {len(fields)}"
         )
-    positions, names = (
-        table.locate(fields) if features or table.has_header else roles.others,
-        names_of(fields),
-    )
+    positions = table.locate(fields) if features or table.has_header else roles.others
+    names = names_of(fields)
     kept = set(map(table.position_of, vouched))
-    try:
-        for block in labels.read_table(table, roles, fields, positions):
-            rows.add(np.column_stack([_numbers(block, column) for column in range(len(fields))]))
-    except DataError as error:
-        if "write a plain number" not in str(error) or repr(table.names[roles.label]) in str(error):
-            raise
-        raise DataError(f"{error}. If it is no feature, pass --ignore (in Python, ignore=)") from None
+    for block in labels.read_table(table, roles, fields, positions):
+        rows.add(np.column_stack([_numbers(block, column) for column in range(len(fields))]))
     judged = _joined(rows, labels)
     judged.features = names if table.has_header else None
     if features is None:
@@ -146,6 +140,5 @@ def _numbers(block: TableBlock, column: int) -> NDArray[np.float64]:
     except pa.ArrowException as error:
         name = block.table.column_names[column]
         raise DataError(
-            f"{block.place(0)} or below: expected a number in {name!r}: {error}. "
-            "If it is no feature, pass --ignore (in Python, ignore=)"
+            f"{block.place(0)} or below: expected a number in {name!r}: {error}{NO_FEATURE}"
         ) from None

@@ -152,16 +152,20 @@ class RowReader:
             raise DataError(f"this model takes sparse rows only; convert {stream.name} to svmlight")
         fields = [self._field(column) for column in range(self.predictor.n_features_in_)]
         table = open_table(stream, data, fields)
-        from flatwood.data.spellings import HashedColumn, with_learned_words
-
-        hashed = [
-            HashedColumn(self.predictor, column, self.categories[column])
-            for column, encoding in self.encodings.items()
-            if encoding == "hashed" and stream.format == "csv" and column not in self._ignored
-        ]
-        fields = with_learned_words(fields, hashed)
         positions = table.locate(fields, self._schema["wider_rows"])
-        for block in table.read(fields, positions):
+        from flatwood.data import spellings
+
+        # Only CSV leaves a cell's type open.
+        untyped = [at for at in self.encodings if at not in self._ignored and stream.format == "csv"]
+        printed = [at for at in untyped if spellings.holds_printed_numbers(fields[at])]
+        hashed = [
+            spellings.HashedColumn(self.predictor, at, fields[at], self.categories[at])
+            for at in untyped
+            if self.encodings[at] == "hashed"
+        ]
+        for block in table.read(spellings.with_learned_words(fields, hashed), positions):
+            for at in printed:
+                spellings.refuse_other_spellings(block, at, fields[at])
             with Rows(block.table, block.place, positions).located_errors():
                 for column in hashed:
                     block = replace(block, table=column.read(block))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from importlib.util import find_spec
 from itertools import chain, count, repeat
 
 from flatwood.data.fields import Field
@@ -13,8 +12,7 @@ from flatwood.data.reservoir import sample_groups, sample_lines
 from flatwood.data.roles import find_role
 from flatwood.data.streams import Stream
 from flatwood.data.svmlight import read_blocks
-from flatwood.data.tables import open_table
-from flatwood.data.texts import is_named_as_table
+from flatwood.data.tables import is_plainly_a_table, open_table
 from flatwood.errors import DataError, UsageError
 
 
@@ -26,20 +24,10 @@ def sample(data: DataFile, size: int, by_query: bool, seed: int | None) -> list[
     stream = Stream(data.path)
     if stream.format == "parquet":
         raise DataError(f"{stream.name} has no lines to sample; convert it to CSV first")
-    if stream.format == "csv" and (by_query or _is_table(stream, data)):
+    if stream.format == "csv" and (by_query or data.header or is_plainly_a_table(stream, data)):
         return _sample_table(stream, data, size, by_query, seed)
     data.refuse_columns()
     return sample_groups(_svmlight_rows(stream), size, seed) if by_query else sample_lines(stream, size, seed)
-
-
-def _is_table(stream: Stream, data: DataFile) -> bool:
-    if data.header is not None or is_named_as_table(data.path):
-        return True
-    if not find_spec("pyarrow"):
-        return False
-    from flatwood.data.csv_header import shows_a_header
-
-    return shows_a_header(stream.head.decode(errors="replace"))
 
 
 def _sample_table(stream: Stream, data: DataFile, size: int, by_query: bool, seed: int | None) -> list[bytes]:

@@ -1,9 +1,10 @@
-"""Decides whether `007` in a CSV file is a number or a text, for a model that hashes its categories.
+"""Decides whether `007` in a CSV file is a number or a text, where a model's categories leave a doubt.
 
 CatBoost takes the integer 7 for the text "7", and stores only hashes. Trained on what pandas read, it knows
 "7"; trained on texts, it knows "007". So the hashes that it knows say how a column was read in training.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
@@ -21,6 +22,8 @@ from flatwood.errors import DataError
 
 # Three zeros after a mark could be a group of digits.
 WHOLE_NUMBER = r"^\s*(?:\+|(-))?0*(\d+)(?:[.,]0{0,2})?\s*$"
+# What `astype(str)` makes of the whole numbers and booleans that pandas has read.
+PRINTED_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.0)?|True|False")
 
 
 @dataclass(eq=False)
@@ -32,6 +35,7 @@ class HashedColumn:
 
     predictor: Any
     column: int
+    field: Field
     known: list[int]
     learned_texts: bool = False
     has_texts: bool = False
@@ -55,23 +59,21 @@ class HashedColumn:
             table = table.set_column(self.column, table.column_names[self.column], pc.coalesce(plain, cells))
             is_known = self._knows(table)
             if not self.first_respelled and (changed := is_odd & is_known).any():
-                self.first_respelled = self._describe(block, changed)
+                self.first_respelled = _describe(block, self.column, self.field, changed)
             # A category that the model counts only together with others is not listed.
             if (unlisted := is_odd & ~is_known).any():
                 unlisted &= differs(*map(self.predictor.raw_scores, (as_written, table)))
                 if unlisted.any():
-                    _refuse(self._describe(block, unlisted), "the model does not show which it learned")
+                    _refuse(
+                        _describe(block, self.column, self.field, unlisted),
+                        "the model does not show which it learned",
+                    )
         if self.first_respelled and (self.has_texts or self.learned_texts):
             _refuse(self.first_respelled, "the model knows the number, but the column also holds texts")
         return table
 
     def _knows(self, table: Any) -> NDArray[np.bool_]:
         return np.isin(self.predictor.encode(table).values[:, self.column], self.known)
-
-    def _describe(self, block: TableBlock, marked: NDArray[np.bool_]) -> str:
-        row, name = int(marked.argmax()), block.table.column_names[self.column]
-        label = repr(name) if hasattr(self.predictor, "feature_names_in_") else self.column + 1
-        return f"{block.place(row)}, column {label}: {block.table.column(self.column)[row].as_py()!r:.60}"
 
 
 def with_learned_words(fields: Sequence[Field], hashed: Sequence[HashedColumn]) -> list[Field]:
@@ -86,6 +88,26 @@ def with_learned_words(fields: Sequence[Field], hashed: Sequence[HashedColumn]) 
     return fields
 
 
+def holds_printed_numbers(field: Field) -> bool:
+    """Whether a column's categories are texts that may all have been numbers in the training file."""
+    known = field.known - MISSING
+    return bool(known) and all(map(PRINTED_NUMBER.fullmatch, known))
+
+
+def refuse_other_spellings(block: TableBlock, column: int, field: Field) -> None:
+    """In such a column, `007` could be the category "7" or one that the model has never seen."""
+    cells, known = block.table.column(column), pa.array(sorted(field.known), pa.string())
+    is_alike = pc.is_in(_as_integers(cells), _as_integers(known).drop_null())
+    if (doubtful := np.asarray(pc.and_not(is_alike, pc.is_in(cells, known)))).any():
+        _refuse(_describe(block, column, field, doubtful), "the model knows a text that spells it otherwise")
+
+
+def _describe(block: TableBlock, column: int, field: Field, marked: NDArray[np.bool_]) -> str:
+    """The first marked cell."""
+    row, label = int(marked.argmax()), column + 1 if field.name is None else repr(field.name)
+    return f"{block.place(row)}, column {label}: {block.table.column(column)[row].as_py()!r:.60}"
+
+
 def _as_integers(cells: Any) -> Any:
     """The plain text of the integer that pandas would read in each cell, or null. True counts as 1."""
     digits = pc.replace_substring_regex(cells, WHOLE_NUMBER, r"\1\2")
@@ -96,6 +118,6 @@ def _as_integers(cells: Any) -> Any:
 
 def _refuse(cell: str, reason: str) -> NoReturn:
     raise DataError(
-        f"{cell} could be a number or a text, and {reason}; write numbers plainly, as 7, or save the table "
-        "as Parquet, which keeps each column's type"
+        f"{cell} could be a number or a text, and {reason}; spell it as the model learned it, such as 7 "
+        "for 007, or save the table as Parquet, which keeps each column's type"
     )

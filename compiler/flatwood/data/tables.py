@@ -1,5 +1,6 @@
 """The one reader of tables: CSV, TSV and Parquet files, in blocks of rows and bounded memory."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,6 +11,8 @@ from flatwood.data.files import DataFile
 from flatwood.data.names import LABEL_NAMES, QUERY_NAMES, is_index, loosely, names_an_id
 from flatwood.data.streams import Stream, name_of
 from flatwood.errors import DataError, UsageError
+
+TABLE_NAME = re.compile(r"\.(csv|tsv)(\.(gz|bz2|xz))?\Z", re.IGNORECASE)
 
 
 def open_table(stream: Stream, data: DataFile, fields: Sequence[Field] = ()) -> "Table":
@@ -23,6 +26,17 @@ def open_table(stream: Stream, data: DataFile, fields: Sequence[Field] = ()) -> 
     from flatwood.data.csv_rows import CsvTable
 
     return CsvTable(stream, data, fields)
+
+
+def is_plainly_a_table(stream: Stream, data: DataFile) -> bool:
+    """Any CSV file is also lines of text. Where either would do, its name or a clear header decides."""
+    if TABLE_NAME.search(stream.name) or stream.format == "parquet":
+        return True
+    if data.header is False or not find_spec("pyarrow"):
+        return False
+    from flatwood.data.csv_header import shows_a_header
+
+    return shows_a_header(stream.head.decode(errors="replace"))
 
 
 class Table(ABC):

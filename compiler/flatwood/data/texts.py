@@ -1,40 +1,32 @@
 """Files of texts: one on each line, or one column of a table."""
 
-import os
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
 from flatwood.data.fields import Field, listing
-from flatwood.data.files import DataFile, FilePath
+from flatwood.data.files import DataFile
 from flatwood.data.streams import Stream
-from flatwood.data.tables import open_table
+from flatwood.data.tables import is_plainly_a_table, open_table
 from flatwood.errors import DataError, UsageError
 
 # Some texts, and where each of them is in the file.
 TextBlock: TypeAlias = tuple[list[str], Callable[[int], str]]
-
-TABLE_NAME = re.compile(r"\.(csv|tsv)(\.(gz|bz2|xz))?\Z", re.IGNORECASE)
 
 
 def read_texts(stream: Stream, data: DataFile) -> Iterator[TextBlock]:
     """An empty cell of a CSV file is an empty text."""
     if data.column is not None:
         return _read_column(stream, data, data.column)
-    if is_named_as_table(data.path) or stream.format == "parquet":
+    if is_plainly_a_table(stream, data):
         names = open_table(stream, replace(data, header=True)).names
         raise UsageError(
             f"{stream.name} is a table that starts with {listing(names)}; "
-            "say which column holds the texts, with --column NAME or --column NUMBER"
+            "say which column holds the texts, with --column NAME or --column NUMBER. If each line is "
+            "a text, name the file .txt and pass --no-header"
         )
     return _read_lines(stream, bool(data.header), data.note)
-
-
-def is_named_as_table(path: FilePath) -> bool:
-    """Any table is also lines of text, so where either would do, the name decides."""
-    return bool(TABLE_NAME.search(os.fspath(path)))
 
 
 def _read_lines(stream: Stream, has_header: bool, note: Callable[[str], None]) -> Iterator[TextBlock]:
