@@ -86,6 +86,8 @@ def test_hashed_look_ups_on_known_and_unknown_categories(tmp_path, monkeypatch):
         for size in BATCH_SIZES:
             scores = in_batches(partial(predictor.score_encoded, "raw_scores"), rows, size)
             assert_array_equal(scores, interpret(model, rows)["raw_scores"])
+        with pytest.raises(ValueError, match="do not fit float32"):
+            predictor.score_encoded("raw_scores", rows.astype(np.float32))
 
 
 def test_head_steps(tmp_path, monkeypatch):

@@ -61,6 +61,8 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
         return _other_container(imported, f"sparse {dtype} rows", rows, X, n_interpreted, sparse=True)
 
     for seed, dtype in enumerate(("float64", "float32")):
+        if dtype == "float32" and "hashed" in kinds and not oracle:
+            continue  # a hash needs more bits than float32 has
         form = f"{dtype} rows"
         if model.schema.refuses_dense:
             yield from sparse_cases(n_rows, dtype, seed)

@@ -26,6 +26,7 @@ from flatwood.frontends.files import is_saved_object, load_object, read_head
 from flatwood.frontends.imported import Imported, Oracle
 from flatwood.frontends.subclasses import OWN, library_of, refuse_overrides
 from flatwood.ir import Builder, Model
+from flatwood_runtime.float_mode import in_standard_mode
 
 __all__ = ["Imported", "Oracle", "convert", "import_model", "load_object"]
 
@@ -45,6 +46,7 @@ FILE_FORMATS = {
 }
 
 
+@in_standard_mode
 def import_model(model_or_path: Any, trust_pickle: bool = False) -> Imported:
     """Import a fitted estimator, a model file, an `Imported` or an `ir.Model`.
 

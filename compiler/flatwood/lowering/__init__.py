@@ -56,6 +56,7 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
         "WIDER_ROWS": model.schema.wider_rows,
         "TAKES_DENSE": not model.schema.refuses_dense,
         "TAKES_SPARSE": model.schema.absent is not None,
+        "TAKES_FLOAT32": all(known.kind != "hashed" for known in model.schema.categories.values()),
         "SUMS_REPEATS": all(kernel.unit.constants.get("STORED_TERMS_ONLY") for kernel in kernels),
         "N_SCORERS": len(kernels),
         "ROW_CYCLES": (TEXT_CYCLES if model.text else 1) + int(sum(kernel.row_cycles for kernel in kernels)),

@@ -50,6 +50,7 @@ INLINE flatwood_status check_rows(const flatwood_rows *rows) {
     if (TAKES_TEXT && rows->value_type == FLATWOOD_TEXT) return check_texts(rows);
     if (rows->value_type != FLATWOOD_FLOAT32 && rows->value_type != FLATWOOD_FLOAT64)
         return FLATWOOD_BAD_ARGUMENT;
+    if (!TAKES_FLOAT32 && rows->value_type == FLATWOOD_FLOAT32) return FLATWOOD_NO_FLOAT32;
     if (WIDER_ROWS ? rows->n_columns < N_INPUTS : rows->n_columns != N_INPUTS) return FLATWOOD_WRONG_WIDTH;
     if (!rows->row_starts) return check_dense(rows);
     if (!TAKES_SPARSE) return FLATWOOD_NO_SPARSE;
@@ -120,6 +121,8 @@ const char *flatwood_status_text(int32_t status) {
     case FLATWOOD_NO_DENSE:
         return "the model's trees test sums that cannot be repeated on dense rows; pass a sparse matrix";
     case FLATWOOD_REPEATED_COLUMN: return "a sparse row holds a column twice; merge its entries";
+    case FLATWOOD_NO_FLOAT32:
+        return "the codes of hashed categories do not fit float32; pass the rows as float64";
     default: return "unknown status";
     }
 }

@@ -44,9 +44,10 @@ typedef enum {
     FLATWOOD_VALUE_TOO_LARGE,  /* an infinite or huge value, where the source library refuses it */
     FLATWOOD_UNKNOWN_CATEGORY, /* a category that the source library refuses */
     FLATWOOD_NO_MEMORY,
-    FLATWOOD_BAD_TEXT,       /* a text is not UTF-8, or its offsets are out of range */
-    FLATWOOD_NO_DENSE,       /* the model takes CSR rows only */
-    FLATWOOD_REPEATED_COLUMN /* a CSR row holds a column twice, and the model is more than a sum of entries */
+    FLATWOOD_BAD_TEXT,        /* a text is not UTF-8, or its offsets are out of range */
+    FLATWOOD_NO_DENSE,        /* the model takes CSR rows only */
+    FLATWOOD_REPEATED_COLUMN, /* a CSR row holds a column twice, and the model would lose one */
+    FLATWOOD_NO_FLOAT32       /* the model has hashed categories, whose codes need doubles */
 } flatwood_status;
 
 /* Dense rows, or CSR rows when `row_starts` is set. Leave unused fields zero. Arrays must be
