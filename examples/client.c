@@ -43,8 +43,6 @@ static const char *print_scores(const double *row, double *scores, int64_t *colu
         .value_type = FLATWOOD_FLOAT64,
         .n_rows = 1,
         .n_columns = ranker_n_inputs(),
-        .row_stride = ranker_n_inputs(),
-        .column_stride = 1,
     };
     flatwood_fault fault;
     const int32_t status = ranker_score(FLATWOOD_RAW_SCORES, &rows, scores, FLATWOOD_FLOAT64, NULL, &fault);

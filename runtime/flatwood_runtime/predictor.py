@@ -165,7 +165,6 @@ class Predictor:
         return self._one("predict_proba", row)
 
     @_optional
-    @in_standard_mode
     def rank(self, X: Any, k: int | None = None, qid: Any = None, *, n_jobs: int = 1) -> Array:
         """The indices of the best `k` rows, best first. Ties keep their input order.
 
@@ -173,7 +172,8 @@ class Predictor:
         follow one another in order of first appearance.
         """
         scores = self._batch(self._ranked_by, X, n_jobs)
-        return ordering.best_rows(scores if scores.ndim == 1 else scores[:, -1], k, qid)
+        best_rows = ordering.best_rows if is_standard() else in_standard_mode(ordering.best_rows)
+        return best_rows(scores if scores.ndim == 1 else scores[:, -1], k, qid)
 
     @_optional
     @in_standard_mode

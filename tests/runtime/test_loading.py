@@ -217,6 +217,13 @@ def test_files_of_every_format_version_still_load(version):
         assert load(path).predict_one(row) == [0.5, 4, 1, 1121341681, 3]
 
 
+def test_a_file_of_the_first_release_is_still_held_to_its_checksum(tmp_path):
+    image = (Path(__file__).parent / "formats" / "1.x86_64-linux").read_bytes()
+    (tmp_path / "bad.so").write_bytes(image.replace(b'"Echo"', b'"Ecko"'))
+    with pytest.raises(LoadError, match="does not match its checksum"):
+        read_info(tmp_path / "bad.so")
+
+
 def test_a_stripped_file_loads(compiled, tmp_path):
     subprocess.run(["strip", "-R", ".comment", compiled("summing"), "-o", tmp_path / "small.so"], check=True)
     assert load(tmp_path / "small.so").predict_one([1, 2, 3, 4]) == 10
