@@ -81,7 +81,8 @@ def command(
 
             report_stage("reading the model")
             imported = import_model(against, trust_pickle)
-            if imported.oracle is None:
+            # A RankLib file's oracle is our own reading of it, whose time says nothing of RankLib's.
+            if imported.oracle is None or imported.model.source.library == "RankLib":
                 raise ModelError(f"no installed library runs {against} faithfully; leave out --against")
             checking.verify_rows(imported, {predictor.info["isa"]: predictor}, take_rows(X, 0, 100))
             calls[imported.oracle.name] = imported.oracle.answers["predict"]

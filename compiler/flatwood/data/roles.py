@@ -68,9 +68,7 @@ def find_role(table: Table, among: Sequence[int], given: str | None, role: str, 
 
 def leak_in(name: str, values: NDArray[Any], y: NDArray[Any], qid: NDArray[Any]) -> str | None:
     """What is wrong with a column from which a model would learn the labels by heart, if it is one."""
-    if len(values) < FEWEST_ROWS_FOR_LEAKS:
-        return None
-    if np.array_equal(values, y):
+    if len(values) >= FEWEST_ROWS_FOR_LEAKS and np.array_equal(values, y):
         return "repeats the label"
     return "looks like an id or a row number" if _is_id(name, values, qid) else None
 
@@ -82,7 +80,7 @@ def _is_id(name: str, values: NDArray[Any], qid: NDArray[Any]) -> bool:
     if names_documents(name) or loosely(name) in QUERY_NAMES:
         return True
     counts_rows = np.ptp(values) == count - 1 and (qid != qid[0]).any()
-    if not (counts_rows or names_an_id(name)):
+    if count < FEWEST_ROWS_FOR_LEAKS or not (counts_rows or names_an_id(name)):
         return False
     n_distinct = len(np.unique(values))
     return n_distinct == count or (names_an_id(name) and 2 * n_distinct > count)
