@@ -93,6 +93,7 @@ def test_catboost_embeddings_are_refused_by_name():
         import_model(model)
 
 
+@pytest.mark.skipif(catboost.__version__ == "1.2", reason="its first release cannot fit such a model")
 def test_catboost_with_one_class_is_refused_by_name():
     X, _ = numbers()
     model = unfitted(catboost.CatBoostClassifier, allow_const_label=True, bootstrap_type="No")

@@ -92,6 +92,8 @@ def damage(path, old, new):
         ("lightgbm-regression", b"tree_sizes=1", b"tree_sizes=9"),
         ("lightgbm-regression", b"shrinkage=0.1", b"shrinkage=zzz"),
         ("xgboost-squarederror", b"\0\0\0\x01\0\0\0\x03\0\0\0\x05", b"\x70\0\0\x01\0\0\0\x03\0\0\0\x05"),
+        ("lightgbm-regression", b"[two_round: 0]", b"[two_round- 0]"),
+        ("lightgbm-regression", b"[0:6]", b"[0:h]"),
         ("xgboost-squarederror", b"tree_info", b"tree_inf0"),
         ("catboost-binary", b"CBM1", b"CBM\0"),
         ("catboost-binary", b"\x04\0\0\0" * 4, b"\x04\0\0\0" * 3 + b"\x0e\0\0\0"),

@@ -15,8 +15,8 @@ from flatwood.frontends.imported import Imported, Oracle
 from flatwood.frontends.lightgbm.columns import schema_of
 from flatwood.frontends.lightgbm.forest import add_forest
 from flatwood.frontends.lightgbm.objectives import add_link
-from flatwood.frontends.lightgbm.text import Saved, check_sizes, parse
-from flatwood.frontends.native import Answers, installed, opening, reading, squeezed, unfitted
+from flatwood.frontends.lightgbm.text import Saved, check_unread_parts, parse
+from flatwood.frontends.native import Answers, installed, opening, reading, squeezed, understanding, unfitted
 from flatwood.frontends.present import presenter
 from flatwood.ir import Builder, Output, Source
 from flatwood.ir.arrays import ensure
@@ -38,10 +38,10 @@ def convert(builder: Builder, estimator: Any, features: Features) -> Converted:
 
     booster, name = _booster_of(estimator), type(estimator).__name__
     features.expect(booster.num_feature(), name)
-    if estimator is not booster:
-        _check_options(name, estimator.get_params())
-    # The text stops at the best iteration, as `predict` does.
-    saved = parse(booster.model_to_string())
+    with understanding("LightGBM"):
+        _check_options(name, {} if estimator is booster else estimator.get_params())
+        # The text stops at the best iteration, as `predict` does.
+        saved = parse(booster.model_to_string())
     # Only a booster that is still training has not been through that text itself.
     exact_slope = float(booster.params.get("sigmoid", 1)) if hasattr(booster, "train_set") else None
     outputs, answers, classes = _add_booster(builder, saved, features, exact_slope), _answers(estimator), None
@@ -100,8 +100,8 @@ def check_state(state: Mapping[str, Any]) -> None:
     saved = parse(text)
     builder = Builder(len(saved.names))
     add_forest(builder, saved, Features.raw(builder))
-    # With the sizes of its trees, LightGBM reads them in parallel, where any error ends the process.
-    check_sizes(text, saved)
+    check_unread_parts(text, saved)
+    # Given the sizes of its trees, LightGBM reads them in parallel, where any error ends the process.
     try:
         lightgbm.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", text, count=1))
     except lightgbm.basic.LightGBMError as error:

@@ -24,6 +24,8 @@ _HEADER_FIELDS = (
 _HEADER_NOTES = ("tree", "label_index", "tree_sizes", "monotone_constraints")
 _TREE_NOTES = ("split_gain", "leaf_weight", "internal_value", "internal_weight", "shrinkage")
 _NUMBER_CHARACTERS = b"0123456789+-.eE infa"
+_BOUND = r"-?(inf|nan|\d+(\.\d*)?(e[+-]?\d+)?)"
+_RANGE = re.compile(rf"none|\[{_BOUND}:{_BOUND}\]|-?\d+(:-?\d+)*")
 _refuse_unknown = partial(refuse_unknown, library="LightGBM", newest="4")
 
 
@@ -102,6 +104,7 @@ def parse(text: str) -> Saved:
     names, ranges = ([*filter(None, header[key].split(" "))] for key in ("feature_names", "feature_infos"))
     ensure(len(names) == len(ranges) == n_inputs, f"it does not describe each of its {n_inputs} columns")
     ensure(n_outputs == int(header["num_class"]) > 0, "its numbers of classes disagree")
+    ensure(all(map(_RANGE.fullmatch, ranges)), "the range of a column is garbled")
     ensure(blocks or n_outputs <= MAX_IDLE_OUTPUTS, f"it has no trees for its {n_outputs} outputs")
     ensure(len(blocks) % n_outputs == 0, "its last round lacks trees")
     ensure(
@@ -120,8 +123,10 @@ def parse(text: str) -> Saved:
     )
 
 
-def check_sizes(text: str, saved: Saved) -> None:
-    """Check that each tree starts at the byte where the header says that it does."""
+def check_unread_parts(text: str, saved: Saved) -> None:
+    """Check what LightGBM relies on in a whole text, beyond the fields of `Saved.checked_text`."""
+    parameters = text.partition("\nparameters:\n")[2].partition("end of parameters")[0]
+    ensure(re.fullmatch(r"(\[\w+: .*\]\n|\n)*", parameters), "its list of parameters is garbled")
     if "tree_sizes" in saved.header:
         starts = [found.start() for found in re.finditer(rb"\n(?:Tree=|end of trees)", text.encode())]
         sizes = [*map(int, saved.header["tree_sizes"].split())]
