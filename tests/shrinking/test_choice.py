@@ -63,6 +63,8 @@ def test_every_metric_must_fit_and_each_is_reported():
     assert outcome.pick is trials[2]
     assert outcome.table().header[4:8] == ["accuracy", "balanced accuracy", "AUC", "worst loss"]
     assert outcome.table().rows[0][4:8] == ["1.0000", "0.9800", "1.0000", "+0.0200 [+0.0100, +0.0300]"]
+    unsure = Trial("refitted", None, trials[0].cost, trials[2].losses | {"AUC": Interval(0, -0.1, 0.1)})
+    assert "hold fewer metrics" in Outcome("Forest", outcome.cost, quality, 0.005, [unsure]).conclusion()
     for name in quality.names:
         assert f"0.0010] of {name}" in outcome.conclusion()
         assert outcome.as_dict()["chosen"]["losses"][name]["high"] == 0.001

@@ -92,7 +92,9 @@ class Outcome:
         accept = [f"--max-loss {enough:g} would accept it"] if enough < 1 else []
         if self.verdict == "missed":
             return "; ".join([f"nothing meets {budget}. {closest}", *accept])
-        remedies = "; or ".join([f"Validate on more {self.quality.unit}", *accept])
+        some_fit = any(loss.high <= self.max_loss for loss in best.losses.values())
+        fewer = ["hold fewer metrics with --metric"] if some_fit else []
+        remedies = "; or ".join([f"Validate on more {self.quality.unit}", *fewer, *accept])
         return f"{self._sample} are too few to tell whether anything meets {budget}. {closest}. {remedies}"
 
     def table(self) -> Table:
