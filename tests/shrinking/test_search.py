@@ -22,7 +22,7 @@ from flatwood.errors import DataError, UnsupportedModelError, UsageError
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
 from flatwood.ranking import ForestRanker, Metric, kinds, ndcg
-from flatwood.shrinking import Examples, Teacher, shrink
+from flatwood.shrinking import Examples, Teacher, search, shrink
 from flatwood.shrinking.examples import refuse_overlap
 from flatwood.shrinking.fewer_trees import rounds_of
 from flatwood.shrinking.quality import losses
@@ -195,6 +195,41 @@ def test_a_column_may_be_missing_throughout(container):
     outcome = run(ensemble.RandomForestRegressor(10, random_state=0).fit(*make(0)), make)
     assert outcome.closest.method != "first trees"
     assert outcome.closest.model.score(*make(1)) > 0.85
+
+
+def test_students_leave_alone_a_column_that_the_model_was_told_to_ignore():
+    def make(seed):
+        X, y = numbers(seed)
+        return np.column_stack([X, y]), y
+
+    big = CatBoostRegressor(150, 0.1, ignored_features=[4], verbose=0, allow_writing_files=False)
+    outcome, (X, _) = run(big.fit(*make(0)), make), make(1)
+    assert "refitted" in methods(outcome)
+    for trial in outcome.trials:
+        np.testing.assert_array_equal(trial.model.predict(X * [1, 1, 1, 1, 0]), trial.model.predict(X))
+
+
+def test_students_drop_the_columns_that_a_pipeline_inside_an_ensemble_drops():
+    def make(seed):
+        X, y = shop(seed)
+        return pd.concat([pd.Series([f"row {n}" for n in X.index], name="id"), X], axis=1), y
+
+    member = make_pipeline(encoder(), ensemble.RandomForestClassifier(30, random_state=0))
+    outcome, (X, y) = run(ensemble.VotingClassifier([("only", member)]).fit(*make(0)), make), make(1)
+    assert (score(import_model(outcome.pick.model).model, X)["predict"] == y).mean() > 0.9
+    assert outcome.pick.model.score(X, y) > 0.9
+
+
+def test_a_candidate_that_would_not_compile_does_not_end_the_search(monkeypatch):
+    def refuse_one_tree(model):
+        if getattr(model, "n_estimators", None) == 1:
+            raise UnsupportedModelError("too few")
+        return import_model(model)
+
+    monkeypatch.setattr(search, "import_model", refuse_one_tree)
+    outcome = run(forest())
+    assert min(trial.cost.trees for trial in outcome.trials if trial.method == "first trees") == 2
+    assert "would not compile: too few" in outcome.notes[0]
 
 
 def test_hashed_categories_leave_only_fewer_trees():

@@ -62,7 +62,11 @@ def shrink(
         progress(f"trying {method}")
         totals = []
         for model, answers in family:
-            imported = import_model(model)
+            try:
+                imported = import_model(model)
+            except ModelError as error:  # a library may leave a cut model in a state that we refuse
+                outcome.notes.append(f"Left out a model of {method}, which would not compile: {error}.")
+                continue
             if (cost := Cost.of(imported.model)).cycles >= teacher.cost.cycles:
                 break
             losses = quality.losses(answers or Compiled(imported).answers(valid.X), among)

@@ -1,7 +1,7 @@
 """Shallow boosted trees that take the big model's place, behind its own preprocessing."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -20,7 +20,10 @@ from threadpoolctl import threadpool_limits
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.present import presenter
-from flatwood.ir.arrays import Floats
+from flatwood.ir import Categories, Model
+from flatwood.ir.arrays import Floats, Ints
+from flatwood.ir.steps import Require
+from flatwood.passes.drop_unused import drop_unused
 from flatwood.shrinking.compiled import METHODS, Answers
 from flatwood.shrinking.examples import Examples
 from flatwood.shrinking.fewer_trees import first_sklearn_rounds, rising_counts
@@ -57,39 +60,39 @@ class School:
         self._teacher, self._seed = teacher, seed
         # A forest of grades happens never to go below 0, but only the order of its scores counts.
         self.link = teacher.meaning.link if train.qid is None or has_link(teacher.model) else IDENTITY
+        _refuse_other_kinds(teacher, train)
         schema = replace(teacher.model.schema, names=teacher.names)
-        self._present = presenter(schema)
-        if any(categories.kind == "hashed" for categories in schema.categories.values()):
-            raise UnsupportedModelError("the model hashes its categories, which only CatBoost can learn from")
-        if teacher.meaning.is_monotone:
-            raise UnsupportedModelError("they would not keep the model's monotone constraints")
-        if len(teacher.model.outputs["predict"].slots) > 1:
-            raise UnsupportedModelError("no scikit-learn model gives the chances of classes from `predict`")
-        if teacher.classes is not None and len(absent := np.delete(teacher.classes, train.y)):
-            raise UnsupportedModelError(f"the training rows lack the class {absent.tolist()[0]!r}")
+        self._present, self._unread = presenter(schema), _unread_inputs(teacher.model)
         self._steps = [(name, _made_dense(deepcopy(step))) for name, step in teacher.steps]
+        kept = [column for column in range(schema.n_inputs) if column not in schema.ignored]
+        if not self._steps and schema.ignored:  # its preprocessing lies inside an ensemble
+            first = self._present(train.X[:1])
+            keep = ColumnTransformer([("kept", "passthrough", kept)], verbose_feature_names_out=False)
+            self._steps.append(("kept", _like(first, keep).fit(first)))
         if train.absent_is_nan or valid.absent_is_nan:
             # Students take dense rows, in which an absent entry may arrive as NaN or as 0.
-            zeros = SimpleImputer(strategy="constant", fill_value=0, keep_empty_features=True)
-            zeros.set_output(transform="pandas" if schema.names else "default")
-            self._steps.insert(0, ("absent", zeros.fit(self._present(np.zeros((1, schema.n_inputs))))))
+            self._steps.insert(0, ("absent", _imputer(0, self._present(np.zeros((1, schema.n_inputs))))))
         if issparse(sample := self._features(train.X[:1])):
             raise UnsupportedModelError("a wrapped step of the preprocessing makes a sparse matrix")
         if (width := sample.shape[1]) > max(MAX_ENCODED_COLUMNS, schema.n_inputs):
             raise UnsupportedModelError(
                 f"the preprocessing makes {width:,} columns, too many to hold densely"
             )
-        self._categorical = self._find_categories(self._features(train.X))
+        declared = {} if teacher.steps else schema.categories
+        self._categorical = _find_categories(
+            self._features(train.X), {at: declared[c] for at, c in enumerate(kept) if c in declared}
+        )
         if not math.isnan(marker := teacher.missing_marker):
             if self._categorical:
                 raise UnsupportedModelError(f"the model takes {marker:g} as missing, and has categories")
-            alike = SimpleImputer(strategy="constant", fill_value=marker, keep_empty_features=True)
-            alike.set_output(transform="pandas" if hasattr(sample, "iloc") else "default")
-            self._steps.append(("missing", alike.fit(self._features(train.X))))
+            self._steps.append(("missing", _imputer(marker, sample)))
         self._valid = self._features(valid.X)
 
     def students(self, X: Floats, y: NDArray[Any], shape: Shape) -> Iterator[tuple[Any, Answers]]:
         """Ever longer students, each with its answers for the validation rows. They grow on demand."""
+        if len(self._unread):  # no tree splits on a constant
+            X = X.copy()
+            X[:, self._unread] = np.fmax.reduce(X[:, self._unread])
         features, classes = _without_empty_columns(self._features(X)), self._teacher.classes
         kind = HistGradientBoostingRegressor if classes is None else HistGradientBoostingClassifier
         booster = kind(
@@ -126,22 +129,50 @@ class School:
             rows = step.transform(rows.copy())  # a step with copy=False writes into its input
         return rows
 
-    def _find_categories(self, features: Any) -> list[int] | None:
-        """The columns that reach the last step as labels, or that the teacher split as categories."""
-        declared = {} if self._teacher.steps else self._teacher.model.schema.categories
-        found = []
-        for position in range(features.shape[1]):
-            column = features.iloc[:, position] if hasattr(features, "iloc") else features[:, position]
-            is_label = column.dtype.kind == "O" and any(isinstance(value, str) for value in column)
-            if is_label or position in declared:
-                count = len({value for value in column if value == value})
-                if count <= MAX_CATEGORIES:
-                    found.append(position)
-                elif is_label or declared[position].kind != "numeric":
-                    raise UnsupportedModelError(
-                        f"a column has {count:,} categories, and scikit-learn's trees take {MAX_CATEGORIES}"
-                    )
-        return found or None
+
+def _refuse_other_kinds(teacher: Teacher, train: Examples) -> None:
+    if any(categories.kind == "hashed" for categories in teacher.model.schema.categories.values()):
+        raise UnsupportedModelError("the model hashes its categories, which only CatBoost can learn from")
+    if teacher.meaning.is_monotone:
+        raise UnsupportedModelError("they would not keep the model's monotone constraints")
+    if len(teacher.model.outputs["predict"].slots) > 1:
+        raise UnsupportedModelError("no scikit-learn model gives the chances of classes from `predict`")
+    if teacher.classes is not None and len(absent := np.delete(teacher.classes, train.y)):
+        raise UnsupportedModelError(f"the training rows lack the class {absent.tolist()[0]!r}")
+
+
+def _unread_inputs(model: Model) -> Ints:
+    """The columns that its answers do not depend on. It may have been told to ignore them, for a reason."""
+    lean = drop_unused(model)
+    reads = [part.reads for part in (*lean.columns, *lean.scorers) if not isinstance(part, Require)]
+    return np.setdiff1d(np.arange(model.schema.n_inputs), np.concatenate(reads))
+
+
+def _imputer(value: float, rows: Any) -> Any:
+    imputer = SimpleImputer(strategy="constant", fill_value=value, keep_empty_features=True)
+    return _like(rows, imputer).fit(rows)
+
+
+def _like(rows: Any, step: Any) -> Any:
+    """The step, set to give a table if `rows` are one."""
+    return step.set_output(transform="pandas" if hasattr(rows, "iloc") else "default")
+
+
+def _find_categories(features: Any, declared: Mapping[int, Categories]) -> list[int] | None:
+    """The columns that reach the last step as labels, or that the teacher split as categories."""
+    found = []
+    for position in range(features.shape[1]):
+        column = features.iloc[:, position] if hasattr(features, "iloc") else features[:, position]
+        is_label = column.dtype.kind == "O" and any(isinstance(value, str) for value in column)
+        if is_label or position in declared:
+            count = len({value for value in column if value == value})
+            if count <= MAX_CATEGORIES:
+                found.append(position)
+            elif is_label or declared[position].kind != "numeric":
+                raise UnsupportedModelError(
+                    f"a column has {count:,} categories, and scikit-learn's trees take {MAX_CATEGORIES}"
+                )
+    return found or None
 
 
 def _set_link(regressor: Any, link: Link, y: Floats) -> None:
