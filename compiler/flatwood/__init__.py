@@ -29,11 +29,13 @@ def compile(
     prefix: str = "flatwood",
     trust_pickle: bool = False,
     explain: bool = False,
+    data: Any = None,
 ) -> Predictor:
     """Compiles a fitted model, or a file that holds one, to `output`, and returns it loaded.
 
-    The file appears only after its answers have been checked against the model's. The options are
-    those of `flatwood compile`.
+    The file appears only after its answers have been checked against the model's. `data` adds rows
+    of your own to that check: an array, a table or a data file's path. The other options are those of
+    `flatwood compile`.
     """
     from flatwood.driver import BuildOptions, build
     from flatwood_runtime import load
@@ -46,6 +48,7 @@ def compile(
         prefix=prefix,
         trust_pickle=trust_pickle,
         explain=explain,
+        data=data,
     )
     for note in build(model, output, options).notes:
         warnings.warn(note, stacklevel=2)

@@ -16,10 +16,12 @@ from flatwood.report import BuildReport
 from flatwood.targets import Target
 from flatwood.toolchain import Toolchain
 from flatwood.workshop import open_workshop
+from flatwood_runtime.float_mode import in_standard_mode
 
 __all__ = ["BuildOptions", "BuildReport", "build"]
 
 
+@in_standard_mode
 def build(
     model: object,
     output: str | os.PathLike[str],
@@ -29,13 +31,14 @@ def build(
     """Compiles `model`, an object or a path. `output` changes only once the new file has passed its check."""
     started = time.perf_counter()
     destination, target = Destination(output, model, options), Target.named(options.target)
+    options.check_data(destination.output)
     with open_workshop(Toolchain.find(target)) as workshop:
         if destination.module:
             workshop.start_binding()
 
         progress("reading the model")
         imported = import_model(model, options.trust_pickle)
-        (original, expect), notes = checking.put_off(imported), imported.notes
+        (original, expect), notes = checking.put_off(imported, options.data), imported.notes
         del imported  # so that a large source can leave memory
         progress("laying out the tables")
         optimised = optimise(original)

@@ -7,8 +7,9 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
+from flatwood.data.files import DataFile
 from flatwood.errors import UsageError
 from flatwood.interface import check_prefix
 from flatwood.lowering import Strategy
@@ -25,6 +26,7 @@ class BuildOptions:
     prefix: of the C functions.
     trust_pickle: let a pickle name any class or function, not only those of supported models.
     explain: add `shap_values`.
+    data: rows, a path or a DataFile, on which the file is checked too.
     """
 
     strategy: Strategy = "auto"
@@ -35,6 +37,7 @@ class BuildOptions:
     prefix: str = "flatwood"
     trust_pickle: bool = False
     explain: bool = False
+    data: Any = None
 
     def __post_init__(self) -> None:
         if self.strategy not in get_args(Strategy):
@@ -46,6 +49,14 @@ class BuildOptions:
             raise UsageError("SHAP values need a heap, which an if-else project lacks; use the strategy auto")
         if not all(isinstance(part, str) for tag in self.tags.items() for part in tag):
             raise UsageError(f"the keys and values of tags must be strings; got {self.tags!r}")
+
+    def check_data(self, output: Path) -> None:
+        """The data file is read last, so a wrong path is refused now."""
+        path = self.data.path if isinstance(self.data, DataFile) else self.data
+        if isinstance(path, str | os.PathLike) and path != "-":
+            status = Path(path).stat()
+            if output.exists() and os.path.samestat(status, output.stat()):
+                raise UsageError(f"the output {output} is the data file itself; choose another name")
 
     @property
     def freestanding(self) -> bool:

@@ -16,11 +16,12 @@ from typing import Any, BinaryIO, TypeAlias, cast
 import numpy as np
 
 from flatwood import checking
-from flatwood.errors import MismatchError
+from flatwood.errors import MismatchError, ToolchainError
 from flatwood.targets import Target
 from flatwood.workshop import Workshop
 from flatwood_runtime import Predictor
 from flatwood_runtime.files import check_image
+from flatwood_runtime.mapping import forbids_code
 from flatwood_runtime.native import ISAS, TYPES, Array, Rows
 
 RUNNER = "runner"
@@ -51,6 +52,11 @@ def why_not_runnable(workshop: Workshop) -> str | None:
     versions = re.findall(rb"\0GLIBC_2\.(\d+)", (libraries / loader).read_bytes())
     if target.libc == "gnu" and max(map(int, versions), default=0) < target.glibc:
         return f"{libraries / loader} is older than glibc 2.{target.glibc}"
+    if target.architecture == here.architecture and forbids_code(workshop.directory):
+        raise ToolchainError(
+            f"checking a file for {target.triple} runs a program in {workshop.directory.parent}, "
+            "which is mounted noexec; set TMPDIR to another folder"
+        )
     workshop.toolchain.run(workshop.directory, ["-O1", "-dynamic", f"{RUNNER}.c", "-ldl", "-o", RUNNER])
     return None
 
@@ -63,7 +69,7 @@ def check_on_target(expectation: checking.Expectation, library: Path, target: Ta
     if is_emulated:
         command = [str(_emulator(target)), "-cpu", "max", "-L", str(_system_root(target)), *command]
     with remote_predictors(command, library) as predictors:
-        report = checking.check_predictors(expectation, predictors)
+        report = checking.check(expectation, library, predictors)
     return replace(report, isas=tuple(f"{isa} under qemu" if is_emulated else isa for isa in report.isas))
 
 

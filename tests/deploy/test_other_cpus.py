@@ -114,7 +114,7 @@ def test_each_kind_of_forest(elsewhere, name, kind):
 def test_the_other_kernels(elsewhere, name, kind):
     imported = import_model(getattr(deployed_models, name)())
     with elsewhere(kind, imported, explain=name == "explained") as predictors:
-        assert checking.verify_boundaries(imported, predictors).rows > 100
+        assert checking.check(checking.prepare(imported), None, predictors).rows > 100
 
 
 def test_threads_do_not_race(elsewhere):

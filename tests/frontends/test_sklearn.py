@@ -9,10 +9,11 @@ import pytest
 from scipy.sparse import csr_matrix
 
 from flatwood.checking.cases import Case, boundary_cases
+from flatwood.checking.drawn import drawn_rows
 from flatwood.checking.referee import Referee
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
-from tests.support.interpreted import encoded, score
+from tests.support.interpreted import Interpreted, encoded, score
 from tests.support.sklearn_models import MODELS
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -24,9 +25,11 @@ def assert_same(model, case):
         referee.compare(name, answer, 0, len(case.rows), "interpreted")
 
 
-def assert_same_on(imported, X):
+def assert_same_on(imported, X, shown=None):
     rows, passed = encoded(imported.model, X)
-    expected = {name: answer(X) for name, answer in imported.oracle.answers.items()}
+    expected = {
+        name: answer(X if shown is None else shown) for name, answer in imported.oracle.answers.items()
+    }
     assert_same(imported.model, Case("given rows", rows, X, imported.oracle.name, expected, passed=passed))
 
 
@@ -38,6 +41,15 @@ def test_boundary_rows_get_the_library_s_answers(name):
     assert set(imported.model.outputs) - {"raw_scores"} == {m for m in methods if hasattr(estimator, m)}
     for case in boundary_cases(imported):
         assert_same(imported.model, case)
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "table-catboost"])
+def test_rows_drawn_from_the_model_s_own_description_get_the_library_s_answers(name):
+    imported = import_model(MODELS[name]()[0])
+    drawn = list(drawn_rows(imported))
+    assert drawn[0].form == "drawn rows"
+    for rows in drawn:
+        assert_same(imported.model, rows.encoded_by(Interpreted(imported.model), imported.model))
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name != "table-catboost"])
@@ -100,11 +112,13 @@ def test_an_unknown_category_is_refused_with_its_place(name):
 
 
 @pytest.mark.parametrize("name", ["one-hot", "impute-labels", "impute-none", "target", "ordinal-rare"])
-def test_none_nan_and_unseen_labels_stay_apart(name):
+def test_none_is_missing_unless_it_was_learned_and_unseen_labels_stay_apart(name):
     estimator, X = MODELS[name]()
     labels = pd.Series([None, np.nan, "unseen", "?"] * (len(X) // 4), dtype=object)
     X = X.assign(city=labels, job=labels[::-1].reset_index(drop=True))
-    assert_same_on(import_model(estimator), X)
+    # The training rows have None among their jobs, and only NaN among their cities.
+    cities = labels.where(labels.notna(), np.nan)
+    assert_same_on(import_model(estimator), X, shown=X.assign(city=cities))
 
 
 def test_the_oracle_leaves_the_model_and_the_rows_as_they_were():

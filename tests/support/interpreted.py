@@ -8,13 +8,18 @@ import numpy as np
 
 from flatwood.description import JSON_OFFSET, describe
 from flatwood.ir import interpret
+from flatwood_runtime.description import list_groups
 from flatwood_runtime.inputs import Inputs
+
+
+def described(model):
+    return json.loads(describe(model, {})[JSON_OFFSET:-1])["input"]
 
 
 def inputs_of(model):
     """The runtime's conversions, without the compiled file, which only hashed categories need."""
     library = SimpleNamespace(fill_plain=lambda sources, *_: range(len(sources)))
-    inputs = Inputs(json.loads(describe(model, {})[JSON_OFFSET:-1])["input"], library)
+    inputs = Inputs(described(model), library)
     for encoder in inputs.encoders.values():
         encoder.native = False
     return inputs
@@ -34,9 +39,15 @@ def score(model, X):
 
 class Interpreted:
     def __init__(self, model):
-        self.model, self.n_features_in_, self.info = model, model.schema.n_inputs, {"isa": "baseline"}
+        self.model, self.n_features_in_ = model, model.schema.n_inputs
+        self.info = {"isa": "baseline", "precision_groups": list_groups(described(model))}
+
+    def encode(self, X):
+        return inputs_of(self.model).convert(X)
 
     def __getattr__(self, name):
+        if name.endswith("_one"):
+            return lambda row: self._one(name.removesuffix("_one"), row)
         if name not in self.model.outputs:
             raise AttributeError(name)
         return partial(self._score, name)
@@ -44,9 +55,14 @@ class Interpreted:
     def score_encoded(self, name, X, n_jobs=1):
         return interpret(self.model, X)[name]
 
+    def _one(self, name, row):
+        answer = score(self.model, [row] if isinstance(row, dict) else np.array([row]))[name]
+        return [part.tolist()[0] for part in answer] if isinstance(answer, list) else answer.tolist()[0]
+
     def _score(self, name, X, n_jobs=1):
         if hasattr(X, "tocoo"):
             rows, entries = np.full(X.shape, self.model.schema.absent, X.dtype), X.tocoo()
             rows[entries.row, entries.col] = entries.data
             return interpret(self.model, rows, sparse=True)[name]
-        return (score(self.model, X) if hasattr(X, "columns") else interpret(self.model, X))[name]
+        is_numbers = isinstance(X, np.ndarray) and X.dtype.kind == "f"
+        return (interpret(self.model, X) if is_numbers else score(self.model, X))[name]

@@ -4,26 +4,37 @@
 """
 
 import os
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from flatwood.checking.cases import Case, numbered
-from flatwood.checking.trials import Predictors, load_each_isa, run_trials
-from flatwood.checking.wide import boundary_cases, given_cases
+from flatwood.checking.cases import Case
+from flatwood.checking.drawn import drawn_rows
+from flatwood.checking.given import Answered, given_cases
+from flatwood.checking.interfaces import calls_on, importing, module_in
+from flatwood.checking.report import CheckReport
+from flatwood.checking.trials import Predictors, compare_members, load_each_isa, run_trials
+from flatwood.checking.wide import boundary_cases
+from flatwood.data.files import DataFile
+from flatwood.data.rows import RowReader
+from flatwood.errors import DataError, FlatwoodError
 from flatwood.frontends import Imported, import_model
 from flatwood.ir import Model
+from flatwood_runtime import read_info
+from flatwood_runtime.files import check_image
+from flatwood_runtime.float_mode import in_standard_mode
 
 __all__ = [
     "CheckReport",
     "Expectation",
     "check",
-    "check_predictors",
     "load_each_isa",
     "prepare",
     "put_off",
     "verify",
-    "verify_boundaries",
     "verify_rows",
 ]
 
@@ -32,104 +43,140 @@ LARGE_MODEL_NODES = 4_000_000
 
 @dataclass(frozen=True, eq=False)
 class Expectation:
-    """A model's boundary rows and their answers."""
+    """
+    cases: the boundary rows, which come from the IR, and their answers.
+    drawn: rows that come from the source's own description of its input, and theirs.
+    data: the user's rows or file, if any, with the model that is to answer them.
+    """
 
     model: Model
     cases: tuple[Case, ...]
+    drawn: tuple[Answered, ...]
+    data: tuple[Imported, Any] | None
 
 
-@dataclass(frozen=True)
-class CheckReport:
+def prepare(imported: Imported, data: Any = None) -> Expectation:
+    """Make the rows and get their answers. The same model always gets the same rows.
+
+    data: rows in any container, a path or a DataFile.
     """
-    oracle: who gave the answers: the source library and its version, or the reference interpreter.
-    rows: how many rows it answered.
-    isas: the instruction sets that were run.
-    interpreted_rows: how many more the interpreter answered, because the library cannot be given them.
-    summed_rows, compared_rows: on how many the SHAP values added up to the score, and equalled the reference.
-    """
-
-    oracle: str
-    rows: int
-    isas: tuple[str, ...]
-    interpreted_rows: int = 0
-    summed_rows: int = 0
-    compared_rows: int = 0
-
-    def __str__(self) -> str:
-        rest = f", and to the reference interpreter on {self.interpreted_rows:,} that it cannot be given"
-        rows = f"{self.rows:,} boundary rows{rest if self.interpreted_rows else ''}"
-        text = f"identical to {self.oracle} on {rows} ({', '.join(self.isas)})"
-        if self.summed_rows:
-            text += f"\nSHAP values add up on {self.summed_rows:,} of them"
-            text += f", and equal the reference on {self.compared_rows:,}"
-        return text
+    data = DataFile(data) if isinstance(data, str | os.PathLike) else data
+    cases, drawn = tuple(boundary_cases(imported)), tuple(drawn_rows(imported))
+    return Expectation(imported.model, cases, drawn, None if data is None else (imported, data))
 
 
-def prepare(imported: Imported) -> Expectation:
-    """Build the boundary rows and get their answers. The same model always gets the same rows."""
-    return Expectation(imported.model, tuple(boundary_cases(imported)))
-
-
-def put_off(imported: Imported) -> tuple[Model, Callable[[], Expectation]]:
+def put_off(imported: Imported, data: Any = None) -> tuple[Model, Callable[[], Expectation]]:
     """The model, and `prepare` for later.
 
     A large model is prepared now instead, so that its source leaves memory before its tables come.
     """
     if sum(forest.n_nodes for forest in imported.model.forests) < LARGE_MODEL_NODES:
-        return imported.model, lambda: prepare(imported)
-    model, expectation = imported.model, prepare(imported)
+        return imported.model, lambda: prepare(imported, data)
+    model, expectation = imported.model, prepare(imported, data)
     return model, lambda: expectation
 
 
-def check(expectation: Expectation, path: str | os.PathLike[str]) -> CheckReport:
-    """Run the rows through every kernel of the file that this CPU has. Raises MismatchError."""
-    return check_predictors(expectation, load_each_isa(path))
+def check(
+    expectation: Expectation, path: str | os.PathLike[str] | None, predictors: Predictors | None = None
+) -> CheckReport:
+    """Run the rows through every kernel and interface. Raises MismatchError.
+
+    predictors: stand for the file at `path`, which is then neither loaded nor imported here.
+    """
+    module = module_in(Path(path)) if path and not predictors else None
+    predictors = predictors or load_each_isa(Path(path or ""))
+    model, last = expectation.model, [*predictors.values()][-1]
+    compare_members(model, last)
+    # A difference is easiest to understand on a row of the user's own.
+    given = [*_check_data(*expectation.data, predictors, path)] if expectation.data else []
+    drawn = [rows.encoded_by(last, model) for rows in expectation.drawn]
+    cases = [*expectation.cases, *drawn]
+    # Sparse rows take the same way in an imported file as in a loaded one.
+    usual = [case for case in cases if case.X is not None and not hasattr(case.X, "tocsr")] or cases[:1]
+    calls = [call for case in usual for call in calls_on(model, case)]
+    with importing(Path(path or ""), module, calls) if module else nullcontext() as imported_answers:
+        referees = {case: run_trials(model, case, predictors) for case in cases}
+        for call in calls:
+            call.judge(referees[call.case], call.answer_of(last), "loaded")
+        for call, answer in zip(calls, imported_answers() if imported_answers else (), strict=False):
+            call.judge(referees[call.case], answer, "imported")
+
+    by_judge: Counter[str] = Counter()
+    for case in expectation.cases:
+        by_judge[case.judge] += len(case.rows)
+    (oracle, n_rows), *others = by_judge.items()
+    report = CheckReport(
+        oracle,
+        n_rows,
+        tuple(predictors),
+        interpreted_rows=sum(count for _, count in others),
+        drawn_rows=sum(len(case.rows) for case in drawn),
+        data_rows=sum(n_given for n_given, _ in given),
+        free_rows=sum(int(each.is_free.sum()) for each in referees.values()) + sum(n for _, n in given),
+        imported=module is not None,
+    )
+    if not hasattr(last, "shap_values"):
+        return report
+    from flatwood.explaining.check import check_explanations
+
+    n_summed, n_compared = check_explanations(model, expectation.cases, predictors)
+    return replace(report, summed_rows=n_summed, compared_rows=n_compared)
 
 
-def check_predictors(expectation: Expectation, predictors: Predictors) -> CheckReport:
-    return _report(expectation.model, expectation.cases, predictors)
-
-
-def verify(model: Any, predictor: Any, X: Any = None) -> CheckReport:
-    """Assert that a compiled file gives the model's answers on `X`, if given, and on its boundary rows.
+@in_standard_mode
+def verify(model: Any, predictor: Any, X: Any = None, trust_pickle: bool = False) -> CheckReport:
+    """Assert that a compiled file gives the model's answers on `X`, if given, and on rows of our own.
 
     model: a fitted estimator or a model file.
     predictor: the compiled file's path, which tests every instruction set that this CPU has;
         or a loaded predictor or an imported module, which tests the one that it uses.
-    X: rows in any container that both the model and the predictor take.
+    X: as the `data` of `prepare`. A file needs the predictor's path.
 
     Raises MismatchError, an AssertionError that names the first bad row.
     """
-    imported = import_model(model)
-    if isinstance(predictor, str | os.PathLike):
-        predictors = load_each_isa(predictor)
-    elif hasattr(predictor, "score_encoded"):
-        predictors = {predictor.info["isa"]: predictor}
-    else:
+    if is_path := isinstance(predictor, str | os.PathLike):
+        read_info(predictor)  # a wrong file is refused before the model is read
+    elif not hasattr(predictor, "score_encoded"):
         raise TypeError(
             f"expected a compiled file, its predictor or its module, got {type(predictor).__name__}"
         )
-    if X is not None:
-        verify_rows(imported, predictors, X)
-    return verify_boundaries(imported, predictors)
+    expectation = prepare(import_model(model, trust_pickle), X)
+    return (
+        check(expectation, predictor)
+        if is_path
+        else check(expectation, None, {predictor.info["isa"]: predictor})
+    )
 
 
-def verify_boundaries(imported: Imported, predictors: Predictors) -> CheckReport:
-    return _report(imported.model, boundary_cases(imported), predictors)
+@in_standard_mode
+def verify_rows(imported: Imported, predictors: Predictors, X: Any) -> None:
+    """Compare on these rows alone."""
+    compare_members(imported.model, next(iter(predictors.values())))
+    for _ in _check_data(imported, X, predictors, None):
+        pass
 
 
-def verify_rows(
-    imported: Imported, predictors: Predictors, X: Any, place: Callable[[int], str] = numbered
-) -> None:
-    """`place` says, for a message, where one of the rows came from."""
-    run_trials(imported.model, given_cases(imported, next(iter(predictors.values())), X, place), predictors)
+def _check_data(
+    imported: Imported, data: Any, predictors: Predictors, path: str | os.PathLike[str] | None
+) -> Iterator[tuple[int, int]]:
+    """For each part of the user's rows, how many it has, and how many of those were free."""
+    first = next(iter(predictors.values()))
 
+    def check_rows(*given: Any) -> Iterator[tuple[int, int]]:
+        for case in given_cases(imported, first, *given):
+            yield len(case.rows), int(run_trials(imported.model, case, predictors).is_free.sum())
 
-def _report(model: Model, cases: Iterable[Case], predictors: Predictors) -> CheckReport:
-    cases, explained = tuple(cases), (0, 0)
-    (oracle, n_rows), *others = run_trials(model, cases, predictors).items()
-    if hasattr(next(iter(predictors.values())), "shap_values"):
-        from flatwood.explaining.check import check_explanations
-
-        explained = check_explanations(model, cases, predictors)
-    return CheckReport(oracle, n_rows, tuple(predictors), sum(count for _, count in others), *explained)
+    if not isinstance(data, DataFile):
+        try:
+            yield from check_rows(data)
+        except ValueError as error:
+            raise (
+                error if isinstance(error, FlatwoodError) else DataError(f"in the data: {error}")
+            ) from None
+        return
+    if path is None:
+        raise TypeError("to check the rows of a file, name the compiled file by its path too")
+    reader = RowReader(first, check_image(Path(path).read_bytes(), str(path)))
+    for rows in reader.read(data):
+        with rows.located_errors():
+            yield from check_rows(reader.for_library(rows.X), rows.place)

@@ -2,8 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,7 @@ from flatwood.checking.sample import MAX_CELLS, affordable_rows, sample_rows
 from flatwood.errors import MismatchError
 from flatwood.frontends.imported import Imported, Oracle
 from flatwood.ir import Group, Model, Schema, interpret
-from flatwood.ir.arrays import Floats, Ints, run_of_each
-from flatwood_runtime.native import Rows
-from flatwood_runtime.precision import read_groups
+from flatwood.ir.arrays import Floats, Ints
 
 INTERPRETER = "the reference interpreter"
 
@@ -90,29 +88,6 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
             yield from sparse_cases(max(n_rows // 4, 2), dtype, seed + 6)
 
 
-def given_cases(imported: Imported, predictor: Any, X: Any, place: Callable[[int], str]) -> Iterator[Case]:
-    """A user's own rows, a part at a time. A value that the model refuses raises ValueError."""
-    model, oracle = imported.model, imported.oracle
-    groups = [Group(*group) for group in read_groups(predictor.info["precision_groups"])]
-    X = X.tocsr() if hasattr(X, "tocsr") else X
-    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
-    # A refusal then names its row in X, not in a part.
-    predictor.raw_scores(X)
-    # The interpreter holds a value for each slot and a node for each tree.
-    size = max(MAX_CELLS // (model.n_slots + sum(forest.n_trees for forest in model.forests)) // 4, 1)
-    for start in range(0, n_rows, size):
-        part = take_rows(X, start, min(start + size, n_rows))
-        encoded = predictor.encode(part)
-        sparse = encoded.row_starts is not None
-        rows = _to_dense(encoded, model.schema) if sparse else encoded.values
-        passed = [group for bit, group in enumerate(groups) if encoded.float32_groups >> bit & 1]
-        if oracle:
-            judge, expected = oracle.name, ask(model, oracle, part, f"the rows from {place(start)}")
-        else:
-            judge, expected = INTERPRETER, interpret(model, rows, sparse, passed)
-        yield Case("given rows", rows, part, judge, expected, sparse, partial(shifted, place, start), passed)
-
-
 def in_parts(model: Model, rows: Ints) -> list[Ints]:
     """The rows, in parts that the interpreter can hold."""
     size = max(MAX_CELLS // model.n_slots, 1)
@@ -134,6 +109,15 @@ def ask(model: Model, oracle: Oracle, X: Any, form: str) -> dict[str, Any]:
             return {name: oracle.answers[name](X) for name in model.outputs}
     except Exception as error:  # each library has its own class of error
         raise MismatchError(f"{oracle.name} fails on {form}, which flatwood accepts: {error!r}") from error
+
+
+@contextmanager
+def accepting(judge: str, how: str) -> Iterator[None]:
+    """Around a call of the compiled file on rows that `judge` has answered."""
+    try:
+        yield
+    except ValueError as error:
+        raise MismatchError(f"the compiled file refuses what {judge} accepts ({how}): {error}") from error
 
 
 def _other_container(
@@ -172,12 +156,3 @@ def _to_sparse(rows: Floats, absent: float) -> Any:
     stored.ravel()[::5] = True
     starts = np.append(0, np.cumsum(stored.sum(axis=1)))
     return csr_matrix((rows[stored], np.nonzero(stored)[1], starts), shape=rows.shape)
-
-
-def _to_dense(encoded: Rows, schema: Schema) -> Floats:
-    assert encoded.row_starts is not None
-    assert encoded.column_indices is not None
-    rows = np.full((encoded.shape[0], schema.n_inputs), schema.absent, encoded.values.dtype)
-    used = np.flatnonzero(encoded.column_indices[: encoded.row_starts[-1]] < schema.n_inputs)
-    rows[run_of_each(encoded.row_starts)[used], encoded.column_indices[used]] = encoded.values[used]
-    return rows

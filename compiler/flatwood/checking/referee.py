@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.checking.cases import Case, in_parts
-from flatwood.checking.tolerance import Intervals, exact_slots, link_allowance
+from flatwood.checking.tolerance import Intervals, bounded_slots, exact_slots, link_allowance
 from flatwood.errors import MismatchError
 from flatwood.ir import Model
 from flatwood.ir.arrays import Bools, Floats, Ints
@@ -16,11 +16,15 @@ SHOWN_COLUMNS = 12
 
 
 class Referee:
-    """Judges answers to one case. It interprets a row only if an answer needs a tolerance of its own."""
+    """Judges answers to one case. It interprets a row only if an answer needs a tolerance of its own.
+
+    is_free: (rows,) those on which a raw score that is exact as a rule was another of the source's answers.
+    """
 
     def __init__(self, model: Model, case: Case) -> None:
         self._model, self._case = model, case
-        self._exact = exact_slots(model)
+        self._exact, self._bounded = exact_slots(model), bounded_slots(model)
+        self.is_free = np.zeros(len(case.rows), bool)
         self._measured = np.zeros(len(case.rows), bool)
         self._radii = {name: np.zeros((len(case.rows), len(o.slots))) for name, o in model.outputs.items()}
 
@@ -36,6 +40,8 @@ class Referee:
             )
         got, expected = _as_matrix(answer), _as_matrix(wanted)
         wrong = ~_identical(got, expected)
+        if name == "raw_scores":
+            self.is_free[start:stop] |= wrong[:, ~self._bounded[output.slots]].any(axis=1)
         inexact = ~self._exact[output.slots] | output.labels
         if wrong[:, inexact].any():
             wrong &= ~(inexact & self._close(name, got, expected, wrong & inexact, start))

@@ -1,11 +1,12 @@
 """How far a compiled file's answers may lie from the source library's.
 
 Sums of leaves, and whatever exact arithmetic makes of them on the way to the raw scores, may not
-differ at all. Two things are inexact: a sum whose order is free, in a linear model or a projection, and
-the C library's `exp`, `log`, `log1p` and `pow`. Each opens an interval, which is carried to the answers.
+differ at all. Three things open an interval, which is carried to the answers: a sum whose order is free,
+in a linear model or a projection; the C library's `exp`, `log`, `log1p` and `pow`; and a product that
+some builds of the source fuse with its sum, whose interval runs from one of the two results to the other.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from itertools import product
 from typing import Any, TypeGuard
@@ -14,7 +15,7 @@ import numpy as np
 
 from flatwood.checking import drift
 from flatwood.checking.lineage import applies
-from flatwood.ir import Evaluation, Group, Linear, Model
+from flatwood.ir import Evaluation, Forest, Group, Linear, Model, fused
 from flatwood.ir.arrays import Bools, Floats, Slots, to_float32
 from flatwood.ir.model import Scorer
 from flatwood.ir.projection import Project, projected_slots
@@ -27,18 +28,27 @@ LINK_EPS = 64
 
 def exact_slots(model: Model) -> Bools:
     """(n_slots,) the raw scores that must match bit for bit."""
-    inexact = projected_slots(model.columns, model.n_slots)
-    for scorer in model.scorers:
-        inexact[scorer.results] = _has_free_order(scorer) or inexact[scorer.reads].any()
-    for step in model.head:
-        if isinstance(step, Apply):
-            reads_inexact = inexact[step.reads].reshape(-1, len(step.results)).any(axis=0)
-            inexact[step.results] = reads_inexact | (step.operation in INEXACT_OPERATIONS)
-        else:
-            inexact[step.results] = inexact[step.reads].any()
+    inexact = _spread(model, projected_slots(model.columns, model.n_slots), _may_fuse) | bounded_slots(model)
     exact = np.zeros(model.n_slots, bool)
     exact[model.outputs["raw_scores"].slots] = True
     return exact & ~inexact
+
+
+def bounded_slots(model: Model) -> Bools:
+    """(n_slots,) the scores that are only ever promised to a bound."""
+
+    def is_inexact(part: Step | Scorer) -> bool:
+        return part.operation in INEXACT_OPERATIONS if isinstance(part, Apply) else _has_free_order(part)
+
+    return _spread(model, np.zeros(model.n_slots, bool), is_inexact)
+
+
+def _spread(model: Model, marked: Bools, is_marked: Callable[[Step | Scorer], bool]) -> Bools:
+    """Marks the results of such scorers and head steps, and all that is made from a marked slot."""
+    for part in (*model.scorers, *model.head):
+        reads = marked[part.reads].reshape(-1, len(part.results) if isinstance(part, Apply) else 1)
+        marked[part.results] = reads.any(axis=0) | is_marked(part)
+    return marked
 
 
 def link_allowance(name: str, expected: Floats) -> Floats:
@@ -72,6 +82,8 @@ class Intervals:
                     self._widen(scorer.results, drift.of_scorer(scorer, self.low, self.high))
                 if _has_free_order(scorer):
                     self._widen(scorer.results, self._linear_error(scorer))
+                elif isinstance(scorer, Forest | Linear) and _may_fuse(scorer):
+                    self._include(scorer.results, scorer.evaluate(evaluation.read, fusing=True))
             for step in model.head:
                 self._carry(step)
 
@@ -108,6 +120,10 @@ class Intervals:
         self.low[:, slots] = np.where(np.isinf(error), -np.inf, self.low[:, slots] - error)
         self.high[:, slots] = np.where(np.isinf(error), np.inf, self.high[:, slots] + error)
 
+    def _include(self, slots: Slots, values: Floats) -> None:
+        self.low[:, slots] = np.fmin(self.low[:, slots], values)
+        self.high[:, slots] = np.fmax(self.high[:, slots], values)
+
     def _carry(self, step: Step) -> None:
         if isinstance(step, Reduce) and step.operation == "argmax":
             contends = self.high[:, step.sources] >= self.low[:, step.sources].max(axis=2, keepdims=True)
@@ -124,6 +140,10 @@ class Intervals:
         undefined = np.isnan(outcomes).any(axis=0) & ~np.isnan(outcomes).all(axis=0)
         self.low[:, step.results] = np.where(undefined, -np.inf, outcomes.min(axis=0))
         self.high[:, step.results] = np.where(undefined, np.inf, outcomes.max(axis=0))
+        if isinstance(step, Apply) and _may_fuse(step):
+            operands: Any = step.operands
+            x, factor, term = (self._evaluation.read(o) if is_slots(o) else o for o in operands)
+            self._include(step.results, fused.multiply_add(x, factor, term, fusing=True))
         if isinstance(step, Apply) and step.operation in INEXACT_OPERATIONS:
             narrow = step.operation == "expf" or self._evaluation.is_float32(step.precision)
             limits = np.finfo(np.float32 if narrow and self._has_float32_scores else np.float64)
@@ -146,7 +166,13 @@ class Intervals:
         return [step.evaluate(_in_turn(corner), float32) for corner in product(*choices)]
 
 
-def _has_free_order(scorer: Scorer) -> TypeGuard[Linear | SparseLinear]:
+def _may_fuse(part: Step | Scorer) -> bool:
+    if isinstance(part, Forest):
+        return part.linear is not None or part.excess is not None
+    return part.ordered if isinstance(part, Linear) else getattr(part, "operation", "") == "multiply_add"
+
+
+def _has_free_order(scorer: Step | Scorer) -> TypeGuard[Linear | SparseLinear]:
     """Some builds of SciPy fuse a sparse product's roundings. A gated scorer is our own, and exact."""
     if isinstance(scorer, SparseLinear):
         return scorer.gate is None

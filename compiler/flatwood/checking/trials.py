@@ -1,13 +1,13 @@
 """Sends a case through every kernel of a compiled file."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from flatwood.checking.cases import Case, take_rows
+from flatwood.checking.cases import Case, accepting, take_rows
 from flatwood.checking.referee import Referee
 from flatwood.checking.top import check_top_k
 from flatwood.errors import MismatchError
@@ -30,38 +30,25 @@ def load_each_isa(path: str | os.PathLike[str]) -> Predictors:
     return {predictor.info["isa"]: predictor for predictor in predictors}
 
 
-def run_trials(model: Model, cases: Iterable[Case], predictors: Predictors) -> Counter[str]:
-    """Returns how many rows each judge answered. Raises MismatchError at the first difference."""
-    rows_by_judge: Counter[str] = Counter()
-    for predictor in predictors.values():
-        _compare_interfaces(model, predictor)
-    for case in cases:
-        referee, n_rows = Referee(model, case), len(case.rows)
-        X = case.rows if case.X is None else case.X
-        trials = [(name, 0, n_rows, X, 1) for name in model.outputs]
-        trials += [
-            ("raw_scores", start, stop, take_rows(X, start, stop), 1) for start, stop in _cuts(X, n_rows)
-        ]
-        trials += [("predict", 0, n_rows, np.asfortranarray(X) if type(X) is np.ndarray else X, 2)]
-        for isa, predictor in predictors.items():
-            for name, start, stop, batch, n_jobs in trials:
-                how = f"{isa}, batch of {stop - start}" + (f", {n_jobs} threads" if n_jobs > 1 else "")
-                try:
-                    if case.X is None:
-                        answer = predictor.score_encoded(name, batch, n_jobs=n_jobs)
-                    else:
-                        answer = getattr(predictor, name)(batch, n_jobs=n_jobs)
-                except ValueError as error:
-                    raise MismatchError(
-                        f"the compiled file refuses what {case.judge} accepts ({case.form}, {how}): {error}"
-                    ) from error
-                referee.compare(name, answer, start, stop, how)
-            check_top_k(model, predictor, case, isa)
-        rows_by_judge[case.judge] += n_rows
-    return rows_by_judge
+def run_trials(model: Model, case: Case, predictors: Predictors) -> Referee:
+    """Raises MismatchError at the first difference."""
+    referee, n_rows = Referee(model, case), len(case.rows)
+    X = case.rows if case.X is None else case.X
+    trials = [(name, 0, n_rows, X, 1) for name in model.outputs]
+    trials += [("raw_scores", start, stop, take_rows(X, start, stop), 1) for start, stop in _cuts(X, n_rows)]
+    trials += [("predict", 0, n_rows, np.asfortranarray(X) if type(X) is np.ndarray else X, 2)]
+    for isa, predictor in predictors.items():
+        for name, start, stop, batch, n_jobs in trials:
+            how = f"{isa}, batch of {stop - start}" + (f", {n_jobs} threads" if n_jobs > 1 else "")
+            call = partial(predictor.score_encoded, name) if case.X is None else getattr(predictor, name)
+            with accepting(case.judge, f"{case.form}, {how}"):
+                answer = call(batch, n_jobs=n_jobs)
+            referee.compare(name, answer, start, stop, how)
+        check_top_k(model, predictor, case, isa)
+    return referee
 
 
-def _compare_interfaces(model: Model, predictor: Any) -> None:
+def compare_members(model: Model, predictor: Any) -> None:
     if predictor.n_features_in_ != model.schema.n_inputs:
         raise MismatchError(
             f"the model takes {model.schema.n_inputs} columns and the compiled file "

@@ -70,23 +70,25 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
         yield from cases.boundary_cases(imported)
 
 
-def given_cases(imported: Imported, predictor: Any, X: Any, place: Callable[[int], str]) -> Iterator[Case]:
-    """As `cases.given_cases`, for any model."""
-    if not (text := imported.model.text):
-        yield from cases.given_cases(imported, predictor, X, place)
-        return
-    texts, size = decoded(as_list(X), *text.decoding), _affordable_scores(imported.model)
+def given_texts(imported: Imported, X: Any, place: Callable[[int], str]) -> Iterator[Case]:
+    """A user's own texts, a part at a time."""
+    assert imported.model.text
+    texts, size = decoded(as_list(X), *imported.model.text.decoding), _affordable_scores(imported.model)
     for start in range(0, len(texts), size):
         yield _text_case(
             imported, "given texts", texts[start : start + size], partial(cases.shifted, place, start)
         )
 
 
+def text_rows(model: Model, X: Any) -> tuple[Any, bool]:
+    """The `rows` and `sparse` of a case of texts."""
+    assert model.text
+    return LazyRows(model, X, model.text.evaluate), model.text.projection is None
+
+
 def _text_case(imported: Imported, form: str, texts: list[str], place: Callable[[int], str] | None) -> Case:
     model, oracle, X = imported.model, imported.oracle, np.array(texts, object)
-    assert model.text
-    rows: Any = LazyRows(model, X, model.text.evaluate)
-    sparse = model.text.projection is None
+    rows, sparse = text_rows(model, X)
     if oracle:
         judge, expected = oracle.name, cases.ask(model, oracle, X, form)
     else:

@@ -12,6 +12,15 @@ from typing import Annotated
 import typer
 
 from flatwood.cli.console import JsonFlag, TrustPickleFlag, note, print_json, progress, say
+from flatwood.cli.options import (
+    AbsentOption,
+    ColumnOption,
+    DecimalOption,
+    FirstFeatureOption,
+    HeaderOption,
+    IgnoreOption,
+    data_file,
+)
 from flatwood.errors import UsageError
 
 
@@ -40,6 +49,15 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="Also write a C project to this folder.")
     ] = None,
     prefix: Annotated[str, typer.Option(metavar="NAME", help="The prefix of the C functions.")] = "flatwood",
+    data: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Also check the answers on this file's rows.")
+    ] = None,
+    header: HeaderOption = None,
+    decimal: DecimalOption = None,
+    first_feature: FirstFeatureOption = None,
+    absent: AbsentOption = None,
+    ignore: IgnoreOption = None,
+    column: ColumnOption = None,
     trust_pickle: TrustPickleFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -56,6 +74,17 @@ def command(
         prefix=prefix,
         trust_pickle=trust_pickle,
         explain=explain,
+        data=data_file(
+            data,
+            header=header,
+            decimal=decimal,
+            first_feature=first_feature,
+            absent=absent,
+            ignore=ignore,
+            column=column,
+        )
+        if data is not None
+        else None,
     )
     with ending_tidily(), progress() as report_stage:
         report = build(model, output, options, report_stage)

@@ -37,12 +37,12 @@ def command(
 ) -> None:
     """Check that a compiled file gives its model's answers. Exit 1 if not."""
     from flatwood import checking
-    from flatwood.cli.compiled import CompiledFile
-    from flatwood.frontends import import_model
+    from flatwood.cli.compiled import load_errors
 
-    file, n_given = CompiledFile(compiled), 0
-    source = (
-        data_file(
+    rows = (
+        None
+        if data is None
+        else data_file(
             data,
             header=header,
             decimal=decimal,
@@ -51,26 +51,16 @@ def command(
             absent=absent,
             ignore=ignore,
         )
-        if data
-        else None
     )
     try:
-        with progress() as report_stage:
-            report_stage("reading the model")
-            imported = import_model(model, trust_pickle)
-            report_stage("checking the boundary rows")
-            predictors = checking.load_each_isa(compiled)
-            report = checking.verify_boundaries(imported, predictors)
-            for rows in file.read(source) if source else ():
-                report_stage(f"checking {rows.place(0)}")
-                with rows.located_errors():
-                    checking.verify_rows(imported, predictors, file.for_library(rows.X), rows.place)
-                n_given += rows.X.shape[0]
+        with load_errors(), progress() as report_stage:
+            report_stage("checking the answers")
+            report = checking.verify(model, compiled, rows, trust_pickle)
     except MismatchError as error:
         if as_json:
             print_json({"identical": False, "difference": str(error)})
         raise
     if as_json:
-        print_json({"identical": True, **asdict(report), "data_rows": n_given})
+        print_json({"identical": True, **asdict(report)})
     else:
-        say(f"{report}\nand on {n_given:,} rows of {data}" if data else str(report))
+        say(str(report))

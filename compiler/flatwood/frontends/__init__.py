@@ -16,6 +16,7 @@ No module imports its library until it is handed one of that library's objects o
 
 import os
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
@@ -50,8 +51,7 @@ FILE_FORMATS = {
 def import_model(model_or_path: Any, trust_pickle: bool = False) -> Imported:
     """Import a fitted estimator, a model file, an `Imported` or an `ir.Model`.
 
-    Any other object may offer `to_ir()`, which returns one of those to stand for it. If it returns
-    an estimator, the object also works inside a Pipeline.
+    Any other object may offer `to_ir()`, which returns an estimator to stand for it, also inside a Pipeline.
     """
     if isinstance(model_or_path, str | os.PathLike):
         return _import_file(Path(model_or_path), trust_pickle)
@@ -84,21 +84,44 @@ def front_end_of(estimator: Any) -> FrontEnd:
 
 
 def _import_object(model: Any) -> Imported:
-    first_feature = getattr(model, "first_feature_", None)  # `flatwood train` records it
-    model = stand_in(model)
-    if isinstance(model, Imported):
-        return model
-    if isinstance(model, Model):
-        return Imported(model)
-    front_end = front_end_of(model)
-    if library_of(model) == "sklearn":
+    if isinstance(model, Imported | Model):
+        return model if isinstance(model, Imported) else Imported(model)
+    estimator = stand_in(model)
+    imported = _import_estimator(estimator)
+    # `flatwood train` records how its svmlight file was read.
+    facts: dict[str, Any] = {
+        name: getattr(model, f"{name}_", None) for name in ("first_feature", "absent_feature")
+    }
+    if estimator is not model and hasattr(model, "feature_names_in_"):
+        facts["names"] = tuple(model.feature_names_in_)
+    described = replace(imported.model, schema=replace(imported.model.schema, **facts))
+    return replace(
+        imported, model=described, oracle=imported.oracle and _oracle_of(model, estimator, imported.oracle)
+    )
+
+
+def _import_estimator(estimator: Any) -> Imported:
+    front_end = front_end_of(estimator)
+    if library_of(estimator) == "sklearn":
         from flatwood.frontends.sklearn.text import import_text_model
 
-        if imported := import_text_model(model):
+        if imported := import_text_model(estimator):
             return imported
-    builder = Builder(front_end.count_inputs(model))
-    converted = front_end.convert(builder, model, Features.raw(builder))
-    return replace(converted, schema=replace(converted.schema, first_feature=first_feature)).finish(builder)
+    builder = Builder(front_end.count_inputs(estimator))
+    return front_end.convert(builder, estimator, Features.raw(builder)).finish(builder)
+
+
+def _oracle_of(model: Any, estimator: Any, oracle: Oracle) -> Oracle:
+    """An object that offers `to_ir()` is held to its own methods. Its stand-in answers for the rest."""
+    if model is estimator:
+        return replace(oracle, source=estimator)
+    from flatwood.frontends.sklearn import on_one_thread
+
+    own = {
+        name: partial(on_one_thread, getattr(model, name)) for name in oracle.answers if hasattr(model, name)
+    }
+    name = f"{type(model).__name__} with {oracle.name}"
+    return replace(oracle, name=name, answers={**oracle.answers, **own}, source=estimator)
 
 
 def _import_file(path: Path, trust_pickle: bool) -> Imported:

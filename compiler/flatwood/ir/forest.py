@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.errors import ModelError
+from flatwood.ir import fused
 from flatwood.ir.arrays import (
     Bools,
     Floats,
@@ -125,6 +126,8 @@ class Forest:
     cover: (nodes,) the training weight that reached the node, or 0 where unknown.
     number: (nodes,) what the source library calls the node.
     leaf_shape: the shape of one row's leaf numbers in the source library, if that is not (trees,).
+    excess: (nodes, width) if the source multiplies each leaf by a weight as it adds it, what the exact
+        product has beyond `value`. Only the check reads it: see `fused`.
     """
 
     results: Slots
@@ -141,6 +144,7 @@ class Forest:
     sets: Sets = field(default_factory=Sets)
     linear: LinearLeaves | None = None
     leaf_shape: tuple[int, ...] | None = None
+    excess: Floats | None = None
 
     def __post_init__(self) -> None:
         ensure(self.n_trees, "it has no trees")
@@ -223,7 +227,10 @@ class Forest:
     def take(self, nodes: Ints) -> Self:
         """The forest of the given nodes, which must be in level order."""
         linear = self.linear and self.linear.take(nodes)
-        return replace(self, linear=linear, **{name: getattr(self, name)[nodes] for name in NODE_FIELDS})
+        arrays = {name: getattr(self, name)[nodes] for name in NODE_FIELDS}
+        return replace(
+            self, linear=linear, excess=None if self.excess is None else self.excess[nodes], **arrays
+        )
 
     def swap_children(self, swapped: Bools) -> Self:
         """The forest in which each of the `swapped` splits, (nodes,), has its children exchanged."""
@@ -251,22 +258,29 @@ class Forest:
             moving = moving[self.is_split[at[moving]]]
         return at.reshape(len(values), self.n_trees)
 
-    def evaluate(self, read: Reader) -> Floats:
+    def evaluate(self, read: Reader, fusing: bool = False) -> Floats:
         leaves, values = self.find_leaves(read), read(self.reads)
         sums = np.tile(self.base, (len(leaves), 1))
         with np.errstate(all="ignore"):
             for nodes, first in zip(leaves.T, self.tree_output, strict=True):
                 outputs = slice(first, first + self.width)
-                sums[:, outputs] = sums[:, outputs] + self._leaf_values(nodes, values)
+                terms = self._leaf_values(nodes, values, fusing)
+                if fusing and self.excess is not None:
+                    sums[:, outputs] = fused.add(sums[:, outputs], terms, self.excess[nodes])
+                else:
+                    sums[:, outputs] = sums[:, outputs] + terms
         return sums.astype(np.float64)
 
-    def _leaf_values(self, leaves: Ints, values: Floats) -> Floats:
+    def _leaf_values(self, leaves: Ints, values: Floats, fusing: bool) -> Floats:
         if self.linear is None:
             return self.value[leaves]
         terms = self.linear.take(leaves)
         row = run_of_each(terms.offsets)
         x = values[row, np.searchsorted(self.reads, terms.features)]
-        np.add.at(terms.constant, row, terms.weights * x)
+        place = np.arange(len(row)) - terms.offsets[row]
+        for each in (place == number for number in range(place.max(initial=-1) + 1)):
+            factors = terms.weights[each], x[each], terms.constant[row[each]]
+            terms.constant[row[each]] = fused.multiply_add(*factors, fusing)
         has_nan = np.bincount(row, np.isnan(x), len(leaves)) > 0
         return np.where(has_nan[:, None], self.value[leaves], terms.constant[:, None])
 

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from flatwood.ir import fused
 from flatwood.ir.arrays import Floats, Ints, Slots, ensure
 from flatwood.ir.steps import Reader
 
@@ -49,12 +50,12 @@ class Linear:
         np.add.at(weights, positions, self.weights)
         return weights
 
-    def evaluate(self, read: Reader) -> Floats:
+    def evaluate(self, read: Reader, fusing: bool = False) -> Floats:
         with np.errstate(all="ignore"):
             values = read(self.features).astype(self.weights.dtype)
             if not self.ordered:
                 return values @ self.weights + self.intercept
             sums = np.tile(self.intercept.astype(self.weights.dtype), (len(values), 1))
             for column, weights in zip(values.T, self.weights, strict=True):
-                sums += column[:, None] * weights
+                sums = fused.multiply_add(column[:, None], weights, sums, fusing)
         return sums.astype(np.float64)

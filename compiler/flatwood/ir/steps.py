@@ -49,6 +49,7 @@ OPERATIONS: dict[str, tuple[int, Callable[..., Any]]] = {
     "greater_equal": (2, np.greater_equal),
     "equal": (2, np.equal),
     "replace_nan": (2, lambda x, fill: np.where(np.isnan(x), fill, x)),
+    "multiply_add": (3, lambda x, factor, term: x * factor + term),
     "select": (3, lambda condition, yes, no: np.where(condition != 0, yes, no)),
     "replace_between": (4, lambda x, low, high, fill: np.where((low <= x) & (x <= high), fill, x)),
 }

@@ -26,6 +26,7 @@ class Tree:
     number: (nodes,) the source's own numbers, if they are not the positions.
     sets: for each node that tests a set, the values that go right.
     linear: with features as positions, like `feature`.
+    excess: like `value`, as in `Forest`.
     """
 
     left: Ints
@@ -39,6 +40,7 @@ class Tree:
     number: Ints | None = None
     sets: Mapping[int, ArrayLike] = field(default_factory=dict)
     linear: LinearLeaves | None = None
+    excess: Floats | None = None
 
     def __post_init__(self) -> None:
         size = len(self.left)
@@ -97,7 +99,12 @@ def assemble(
         ),
         sets=sets,
         linear=_join_linear_leaves(trees, slots_at).take(order) if any(t.linear for t in trees) else None,
+        excess=joined(_excess_of, np.float64, ~is_split) if trees[0].excess is not None else None,
     )
+
+
+def _excess_of(tree: Tree) -> Floats:
+    return np.reshape(0 * tree.value if tree.excess is None else tree.excess, (len(tree.value), -1))
 
 
 def _number_sets(trees: Sequence[Tree], starts: Ints) -> tuple[Sets, Ints]:

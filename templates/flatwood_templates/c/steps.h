@@ -47,6 +47,7 @@ INLINE double op_greater(double a, double b) { return a > b; }
 INLINE double op_greater_equal(double a, double b) { return a >= b; }
 INLINE double op_equal(double a, double b) { return a == b; }
 INLINE double op_replace_nan(double x, double fill) { return isnan(x) ? fill : x; }
+INLINE double op_multiply_add(double x, double factor, double term) { return x * factor + term; }
 INLINE double op_select(double condition, double yes, double no) { return condition != 0 ? yes : no; }
 INLINE double op_replace_between(double x, double low, double high, double fill) {
     return ((low <= x) & (x <= high)) ? fill : x;

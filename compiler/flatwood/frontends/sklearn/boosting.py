@@ -1,5 +1,6 @@
 """GradientBoosting and HistGradientBoosting."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from flatwood.frontends.sklearn.fields import PREDICTOR_NODES, refuse_unknown_co
 from flatwood.frontends.sklearn.heads import Head
 from flatwood.frontends.sklearn.matrix import FLOAT32_LIMIT, Matrix
 from flatwood.frontends.sklearn.trees import add_forest, leaf_values, read_tree
-from flatwood.ir import Builder, Slots, Tree
+from flatwood.ir import Builder, Slots, Tree, fused
 from flatwood.ir.links import softmax
 
 
@@ -28,7 +29,7 @@ def gradient_boosting(estimator: Any, matrix: Matrix) -> Head:
     matrix.check(FLOAT32_LIMIT)
     base = estimator._raw_predict_init(np.zeros((1, len(matrix.slots)), np.float32))[0]
     trees = [
-        read_tree(member, estimator.learning_rate * leaf_values(member), output=output)
+        _read_stage(member, estimator.learning_rate, output)
         for (_, output), member in np.ndenumerate(estimator.estimators_)
     ]
     leaf_shape = estimator.estimators_.shape if is_classifier(estimator) else None
@@ -37,6 +38,11 @@ def gradient_boosting(estimator: Any, matrix: Matrix) -> Head:
         return heads.regressor(estimator, heads.values(scores))
     proba = _probabilities(matrix.builder, estimator, scores)
     return heads.by_score(matrix.builder, estimator, scores, proba, positive="greater_equal")
+
+
+def _read_stage(member: Any, learning_rate: float, output: int) -> Tree:
+    value, excess = fused.product(float(learning_rate), leaf_values(member))
+    return replace(read_tree(member, value, output=output), excess=excess)
 
 
 def hist_gradient_boosting(estimator: Any, matrix: Matrix) -> Head:

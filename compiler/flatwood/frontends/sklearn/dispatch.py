@@ -109,6 +109,8 @@ FIRST_READERS: dict[str, Callable[[Any], Any]] = _by_name(
 def predict(estimator: Any, matrix: Matrix) -> Head:
     """Convert a model of any library, given the matrix that it scores."""
     inner, n_forests = frontends.stand_in(estimator), matrix.builder.n_forests
+    if inner is not estimator and matrix.is_given:
+        matrix.ledger.name_columns(getattr(estimator, "feature_names_in_", None))
     if library_of(inner) not in ("sklearn", None):
         head = guest(inner, matrix)
     else:

@@ -1,0 +1,148 @@
+"""Sends some of a case's rows the other ways that users call: one by one, as a table, and after `import`."""
+
+import mmap
+import os
+import pickle
+import re
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from flatwood.checking.cases import Case, accepting, take_rows
+from flatwood.checking.referee import Referee
+from flatwood.errors import MismatchError
+from flatwood.ir import Model
+
+BATCH_ROWS, SINGLE_ROWS = 64, 8
+# A table takes microseconds for each column.
+MAX_TABLE_COLUMNS = 4096
+
+# As PEP 489 spells it, among the symbols near the start of the file. All files share the binding's own.
+ENTRY_POINT = re.compile(rb"\0_?PyInit(U)?_(?!_flatwood_binding\0)(\w+)\0")
+
+# An imported module can never be unloaded, so another process imports it.
+IMPORTER = """
+import pickle, sys
+from flatwood_runtime.importing import import_copy
+
+with open(sys.argv[1], "rb") as file:
+    module = import_copy(file.read(), sys.argv[2])
+answers = [getattr(module, method)(argument) for method, argument in pickle.load(sys.stdin.buffer)]
+with open(sys.argv[3], "wb") as file:
+    pickle.dump(answers, file)
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A predictor's `method`, called on rows `start` to `stop` of a case, which `argument` holds."""
+
+    case: Case
+    method: str
+    argument: Any
+    start: int
+    stop: int
+    how: str
+
+    def answer_of(self, predictor: Any) -> Any:
+        with accepting(self.case.judge, f"{self.case.form}, {self.how}"):
+            return getattr(predictor, self.method)(self.argument)
+
+    def judge(self, referee: Referee, answer: Any, where: str) -> None:
+        name = self.method.removesuffix("_one")
+        if name != self.method:
+            answer = _as_batch(answer, self.case.expected[name])
+        referee.compare(name, answer, self.start, self.stop, f"{where}, {self.how}")
+
+
+def calls_on(model: Model, case: Case) -> Iterator[Call]:
+    if case.X is None:
+        return
+    n_rows = min(len(case.rows), BATCH_ROWS)
+    X = take_rows(case.X, 0, n_rows)
+    for name in model.outputs:
+        yield Call(case, name, X, 0, n_rows, f"batch of {n_rows}")
+    if (table := _as_other_table(model, X)) is not None:
+        yield Call(case, "raw_scores", table, 0, n_rows, "as a table")
+    for row, values in enumerate(_single_rows(model, take_rows(X, 0, SINGLE_ROWS))):
+        for name in {"predict", "predict_proba"}.intersection(model.outputs):
+            yield Call(case, f"{name}_one", values, row, row + 1, f"{name}_one of a {type(values).__name__}")
+
+
+def module_in(path: Path) -> str | None:
+    """The name of the module that the file holds, if it holds one and there is a Python to import it."""
+    if not sys.executable or getattr(sys, "frozen", False) or sysconfig.get_config_var("Py_GIL_DISABLED"):
+        return None
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as image:
+        found = ENTRY_POINT.search(image)
+        if found is None:
+            return None
+        name = found[2].decode()
+        return "-".join(name.rsplit("_", 1)).encode().decode("punycode") if found[1] else name
+
+
+@contextmanager
+def importing(path: Path, module: str, calls: Sequence[Call]) -> Iterator[Callable[[], list[Any]]]:
+    """Starts the calls on the imported file, and yields a function that waits for their answers."""
+    with tempfile.TemporaryDirectory(prefix="flatwood-") as folder, tempfile.TemporaryFile() as requests:
+        replies = Path(folder, "answers")
+        pickle.dump([(call.method, call.argument) for call in calls], requests)
+        requests.seek(0)
+        command = sys.executable, "-P", "-c", IMPORTER, path, module, replies
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        with subprocess.Popen(
+            command, stdin=requests, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment
+        ) as process:
+
+            def answers() -> list[Any]:
+                printed = process.communicate()[0].decode(errors="replace").strip()
+                if process.returncode:
+                    cause = printed.rpartition("\n")[2] or f"exit status {process.returncode}"
+                    raise MismatchError(f"the compiled file fails when it is imported: {cause}")
+                return list(pickle.loads(replies.read_bytes()))
+
+            try:
+                yield answers
+            finally:
+                process.kill()
+
+
+def _as_other_table(model: Model, X: Any) -> Any:
+    """A frame with its columns reversed, if names put them back; an array as a frame."""
+    if model.text or model.schema.n_inputs > MAX_TABLE_COLUMNS:
+        return None
+    if hasattr(X, "iloc"):
+        return X.iloc[:, ::-1] if _is_named(model, X) else None
+    is_plain = type(X) is np.ndarray and X.dtype == np.float64 and not model.schema.categories
+    return import_module("pandas").DataFrame(X) if is_plain and find_spec("pandas") else None
+
+
+def _single_rows(model: Model, X: Any) -> list[Any]:
+    """Only rows that keep their meaning alone. A Python number has no narrow type, and a list no codes."""
+    if type(X) is np.ndarray and not X.dtype.names:
+        is_plain = X.ndim == 2 and X.dtype == np.float64
+        return [row.tolist() if is_plain and number % 2 else row for number, row in enumerate(X)]
+    if hasattr(X, "iloc") and _is_named(model, X) and all(t.kind == "O" or t == np.float64 for t in X.dtypes):
+        return [dict(zip(X.columns, row, strict=True)) for row in X.to_numpy(object).tolist()]
+    return []
+
+
+def _is_named(model: Model, frame: Any) -> bool:
+    return tuple(frame.columns) == model.schema.names and frame.columns.is_unique
+
+
+def _as_batch(answer: Any, expected: Any) -> Any:
+    """One row's plain Python values, as a batch of the expected kind."""
+    if isinstance(expected, list):
+        return list(map(_as_batch, answer, expected))
+    return np.array([answer], np.asarray(expected).dtype)

@@ -1,0 +1,168 @@
+"""What a source model says of its own input, asked through its library's calls and never through the IR.
+
+The check draws rows from this, so that they do not share a converter's mistakes. A value in the wrong
+column only makes a row less telling, since the source itself gives the answers.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from flatwood.frontends.subclasses import library_of
+from flatwood.ir.arrays import Floats, Ints
+
+# How many of an ensemble's members, or of a booster's rounds, are asked.
+MOST_PARTS = 4
+UNKNOWN_COLUMN = -1
+
+
+@dataclass(eq=False)
+class Domain:
+    """
+    names: those of a table's columns, or None if the source is to be given an array.
+    numbers: pairs of columns and values that the source compares them with, or saw in them.
+    categories: by column, the values that the source knows.
+    typed: the columns that a table must hold in a category type.
+    terms: a vectorizer's vocabulary.
+    """
+
+    n_columns: int
+    names: list[str] | None = None
+    numbers: list[tuple[Ints, Floats]] = field(default_factory=list)
+    categories: dict[int, list[Any]] = field(default_factory=dict)
+    typed: set[int] = field(default_factory=set)
+    terms: list[str] = field(default_factory=list)
+
+    def add_numbers(self, columns: ArrayLike, values: ArrayLike) -> None:
+        at, numbers = np.broadcast_arrays(np.asarray(columns, np.int64), np.asarray(values, np.float64))
+        usable = (at != UNKNOWN_COLUMN) & (np.abs(numbers) < 1e30)
+        self.numbers.append((at[usable], numbers[usable]))
+
+    def add_categories(self, column: int, values: Iterable[Any]) -> None:
+        """The first part to read a column sees it as it was given."""
+        if column != UNKNOWN_COLUMN and (known := list(values)):
+            self.categories.setdefault(int(column), known)
+
+
+def domain_of(source: Any, n_columns: int) -> Domain:
+    names = getattr(source, "feature_names_in_", None) if library_of(source) == "sklearn" else None
+    domain = Domain(n_columns, None if names is None else list(names))
+    _ask(source, np.arange(n_columns), domain, is_whole=True)
+    return domain
+
+
+def _ask(part: Any, columns: Ints | None, domain: Domain, is_whole: bool = False) -> None:
+    """columns: the input column behind each of the part's own, if that is known."""
+    columns = _own_columns(part, columns, domain)
+    if booster := _BOOSTERS.get(library_of(part) or ""):
+        # A library cannot dump every model that it can score. Its rows are then the plainer.
+        with suppress(Exception):
+            names = booster(part, columns, domain)
+            domain.names = names if is_whole else domain.names
+        return
+    domain.terms += getattr(part, "vocabulary_", ())
+    if columns is not None:
+        _ask_estimator(part, columns, domain)
+    for member, its_columns in _members(part, columns):
+        _ask(member, its_columns, domain)
+
+
+def _own_columns(part: Any, columns: Ints | None, domain: Domain) -> Ints | None:
+    if domain.names and (names := getattr(part, "feature_names_in_", None)) is not None:
+        place = {name: column for column, name in enumerate(domain.names)}
+        # A ColumnTransformer puts its own prefix before a name.
+        return np.array([place.get(n, place.get(n.partition("__")[2], UNKNOWN_COLUMN)) for n in names], int)
+    fits = columns is not None and len(columns) == getattr(part, "n_features_in_", len(columns))
+    return columns if fits else None
+
+
+def _ask_estimator(part: Any, columns: Ints, domain: Domain) -> None:
+    state = vars(part)
+    for column, known in zip(columns, state.get("categories_", ()), strict=False):
+        domain.add_categories(column, known.tolist())
+    for name in "data_min_", "data_max_", "max_abs_", "statistics_":
+        if name in state and state[name].dtype.kind == "f":
+            domain.add_numbers(columns, state[name])
+    if (centre := state.get("mean_", state.get("center_"))) is not None:
+        spread = 1.0 if state["scale_"] is None else state["scale_"]
+        domain.add_numbers(columns, centre + np.multiply.outer([-2, -0.5, 0.5, 2], spread + 0 * centre))
+    if (tree := state.get("tree_")) is not None:
+        splits = tree.children_left >= 0
+        domain.add_numbers(columns[tree.feature[splits]], tree.threshold[splits])
+    for column, edges in zip(columns, state.get("bin_thresholds_", ()), strict=False):
+        domain.add_numbers(column, edges)
+    if "thresholds_" in state:
+        domain.add_numbers(*state["thresholds_"])
+
+
+def _members(part: Any, columns: Ints | None) -> Iterator[tuple[Any, Ints | None]]:
+    """Every estimator that the part holds, under whatever name, with its columns."""
+    state = vars(part)
+    if "transformers_" in state:
+        for name, step, _ in state["transformers_"]:
+            if library_of(step) and len(positions := state["_transformer_to_input_indices"][name]):
+                yield step, None if columns is None else columns[positions]
+        return
+    for _, step in state.get("steps", ()):
+        if library_of(step):
+            yield step, columns
+            columns = None if hasattr(step, "transformers_") else columns
+    for value in state.values():
+        is_many = isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object)
+        held = islice(getattr(value, "flat", value), MOST_PARTS) if is_many else [value]
+        yield from ((each, columns) for each in held if library_of(each) and hasattr(each, "__dict__"))
+
+
+def _ask_lightgbm(part: Any, columns: Any, domain: Domain) -> list[str] | None:
+    booster = getattr(part, "booster_", part)
+    column_of = dict(zip(booster.feature_name(), columns, strict=True))
+
+    def note_split(node: dict[str, Any]) -> dict[str, Any]:
+        if node.get("decision_type") == "<=":
+            domain.add_numbers(columns[node["split_feature"]], node["threshold"])
+        return node
+
+    for name, seen in booster.dump_model(MOST_PARTS, object_hook=note_split)["feature_infos"].items():
+        domain.add_numbers(column_of[name], [seen["min_value"], seen["max_value"]])
+        domain.add_categories(column_of[name], seen["values"])
+    # It does not say which columns its pandas categories belong to, so it is given their codes.
+    return None if booster.pandas_categorical else list(column_of)
+
+
+def _ask_xgboost(part: Any, columns: Any, domain: Domain) -> list[str] | None:
+    booster = part.get_booster() if hasattr(part, "get_booster") else part
+    names: list[str] | None = booster.feature_names
+    column_of = dict(zip(names or (f"f{i}" for i in range(len(columns))), columns, strict=True))
+
+    def note_split(node: dict[str, Any]) -> dict[str, Any]:
+        if "split_condition" in node:
+            domain.add_numbers(column_of[node["split"]], node["split_condition"])
+        return node
+
+    is_typed = "c" in (booster.feature_types or ())
+    with suppress(ValueError):  # a linear booster has no trees
+        for tree in booster[: min(MOST_PARTS, booster.num_boosted_rounds())].get_dump(dump_format="json"):
+            json.loads(tree, object_hook=note_split)
+    for name, known in booster.get_categories(export_to_arrow=True).to_arrow() if is_typed else ():
+        if known is not None:
+            domain.add_categories(column_of[name], known.to_pylist())
+            domain.typed.add(column_of[name])
+    return None if is_typed and not domain.typed else names
+
+
+def _ask_catboost(part: Any, columns: Any, domain: Domain) -> list[str] | None:
+    for position in part.get_cat_feature_indices():
+        # It keeps only hashes, and small integers are the likeliest values to have them.
+        domain.add_categories(columns[position], map(str, range(-1, 12)))
+    for position, borders in part.get_borders().items():
+        domain.add_numbers(columns[position], borders)
+    return list(part.feature_names_)
+
+
+_BOOSTERS = {"lightgbm": _ask_lightgbm, "xgboost": _ask_xgboost, "catboost": _ask_catboost}
