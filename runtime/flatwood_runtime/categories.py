@@ -18,6 +18,7 @@ REFUSED = -math.inf
 # From here on, finding the distinct numbers first is quicker than looking each one up.
 _MANY_NUMBERS = 200
 _MAX_REMEMBERED_HASHES = 4096
+_BOOLEANS = {"false": 0, "true": 1}
 
 
 def is_missing(value: Any) -> bool:
@@ -32,7 +33,7 @@ class Encoder(dict[Any, float]):
 
     It is a dict so that a known value costs one look-up, and no call.
 
-    refuses, refusal: whether any value can be REFUSED, and what an error says of it.
+    refuses: whether any value can be REFUSED.
     takes_positions: a numeric array holds codes already.
     ambiguous: a number could be meant as a position or as a category.
     native: the compiled file encodes texts as this does.
@@ -40,7 +41,6 @@ class Encoder(dict[Any, float]):
     """
 
     refuses: bool
-    refusal = "is not among the model's categories, which `info` lists"
     takes_positions = ambiguous = False
     native: bool
 
@@ -49,6 +49,10 @@ class Encoder(dict[Any, float]):
         self._column, self._library, self._nan = column, library, nan
         self[None], self._null = (code if math.isfinite(code) else nan for code in (none, null))
         self.tells_null_from_nan = math.isfinite(null)
+
+    def explain(self, value: Any) -> str:
+        """What an error says of a value that is REFUSED."""
+        raise NotImplementedError
 
     def of_missing(self, value: Any) -> float:
         """The code of a missing value other than None."""
@@ -86,7 +90,9 @@ class LabelEncoder(Encoder):
         all_text = all(isinstance(value, str | None) for value in self)
         unknown = None if auditing else read_rule(stored["unknown"])
         self._unknown = REFUSED if unknown is None else unknown
-        self.refuses = unknown is None
+        numbers = ((isinstance(value, str), _as_number(value)) for value in self)
+        self._numbers = {(is_text, number) for is_text, number in numbers if number is not None}
+        self.refuses = unknown is None or bool(self._numbers)
         self.takes_positions = stored["kind"] == "coded"
         self.native = all_text and not auditing
         self.ambiguous = self.takes_positions and not all_text
@@ -96,22 +102,35 @@ class LabelEncoder(Encoder):
     def __missing__(self, value: Any) -> float:
         if is_missing(value):
             return self.of_missing(value)
+        if self._is_mistyped(value):
+            return REFUSED
         if self._numbers_are_positions and isinstance(value, int | float | np.number):
             return float(value)
         return self._unknown
 
     def of_levels(self, levels: Sequence[Any]) -> Array:
-        codes = [self[level] if is_missing(level) else self.get(level, self._unknown) for level in levels]
+        # A level is never a position.
+        codes = [
+            self[level] if level in self or is_missing(level) or self._is_mistyped(level) else self._unknown
+            for level in levels
+        ]
         return np.array(codes, np.float64)
+
+    def explain(self, value: Any) -> str:
+        if not self._is_mistyped(value):
+            return "is not among the model's categories, which `info` lists"
+        given, known = ("text", "number") if isinstance(value, str) else ("number", "text")
+        return f"is a {given}, and the model knows that category as a {known}; convert the column to {known}s"
+
+    def _is_mistyped(self, value: Any) -> bool:
+        """Whether it is 7 for "007", or the reverse, as when a file is read with other types than before."""
+        return bool(self._numbers) and (not isinstance(value, str), _as_number(value)) in self._numbers
 
 
 class HashEncoder(Encoder):
     """A value's code is the hash of its text."""
 
     refuses = native = True
-    refusal = (
-        "cannot be a category of this model; pass a text or an integer, also in place of a missing value"
-    )
 
     def __init__(self, column: int, library: Library, run: dict[str, Any], auditing: bool) -> None:
         nan = math.nan if auditing or run["missing"] == "accepted" else REFUSED
@@ -132,6 +151,19 @@ class HashEncoder(Encoder):
         if type(value) is str and len(self) < _MAX_REMEMBERED_HASHES and len(text) < 256:
             self[value] = code.item()
         return float(code.item())
+
+    def explain(self, value: Any) -> str:
+        return (
+            "cannot be a category of this model; pass a text or an integer, also in place of a missing value"
+        )
+
+
+def _as_number(value: Any) -> float | None:
+    """The number that a value is or spells, if any."""
+    try:
+        return float(_BOOLEANS.get(value.lower(), value) if isinstance(value, str) else value)
+    except (ValueError, TypeError, OverflowError):
+        return None
 
 
 def _codes_of_none(stored: dict[str, Any], can_be_learned: bool) -> list[float]:

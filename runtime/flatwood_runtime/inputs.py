@@ -154,9 +154,9 @@ class Inputs:
         if self.encoded_columns or X.dtype.kind in "cmMV":
             return self.tables.from_objects(X)
         if not any(isinstance(value, str) for column in self.encoders for value in X[:, column].tolist()):
-            # The source takes this as a numeric array.
+            # The source takes this as a numeric array. In a list, None is NaN, which makes it float64.
             numbers = self.tables.numbers_in(X)
-            return Rows(numbers if self.schema["keeps_objects"] and not was_list else self._round(numbers))
+            return Rows(numbers if self.schema["keeps_objects"] or was_list else self._round(numbers))
         for column, encoder in self.encoders.items():
             if encoder.ambiguous:
                 raise ValueError(
@@ -191,7 +191,7 @@ class Inputs:
                     found = f"shape {np.shape(row)}"
                     raise ValueError(f"expected {self.width} values in row {number}, got {found}") from None
             raise
-        if any(kind is not list and _is_masked(kind) for kind in set(map(type, X))):
+        if any(kind is not list and is_masked(kind) for kind in set(map(type, X))):
             return self._from_masked(np.ma.array(X), "list")
         # NumPy has made all the values one type, which would change categories.
         if array.dtype.kind not in "fiubO" or self.encoded_columns:
@@ -273,7 +273,7 @@ def library_of(kind: type) -> str | None:
     return next((name for name in packages if name in ("pandas", "polars", "pyarrow", "scipy")), None)
 
 
-def _is_masked(kind: type) -> bool:
+def is_masked(kind: type) -> bool:
     """Asking np.ma would import it."""
     return issubclass(kind, np.ndarray) and hasattr(kind, "mask")
 
@@ -301,4 +301,4 @@ def _choose_reader(kind: type) -> Callable[[Inputs, Any], Rows]:
         return lambda inputs, columns: inputs.tables.from_mapping(columns)
     if issubclass(kind, list | tuple):
         return Inputs._from_sequence
-    return Inputs._from_masked if _is_masked(kind) else Inputs._from_other
+    return Inputs._from_masked if is_masked(kind) else Inputs._from_other

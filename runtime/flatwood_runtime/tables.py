@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from flatwood_runtime.categories import REFUSED, is_missing
-from flatwood_runtime.inputs import Inputs, library_of
+from flatwood_runtime.inputs import Inputs, is_masked, library_of
 from flatwood_runtime.native import FLOAT32, FLOAT64, Array, Library, Rows
 
 # Writes one column of a library's table, as numbers, into (rows,) float64.
@@ -27,6 +27,7 @@ class TableReader:
         self.encoders = inputs.encoders
         self._rounds_integers = inputs.schema["integer_columns"] == "float32"
         self.ignored, self.groups = frozenset(inputs.ignored), inputs.precision_groups
+        # Even the type of these does not matter.
         self._unseen = self.ignored - self.groups.columns
         # Successive tables tend to be alike. Each memory is replaced whole, so threads may share it.
         self._last_match: tuple[object, list[Any] | None, Sequence[int]] = object(), None, ()
@@ -141,7 +142,8 @@ class TableReader:
             except ValueError as error:
                 raise ValueError(f"row {row}: {error}") from None
         groups = self.groups.of_table(list(cells.T), _inferred_type)
-        cells[:, self._inputs.ignored] = 0.0
+        for column in self.ignored - self._unseen:
+            cells[:, column] = 0.0
         return self.from_objects(cells, groups)
 
     def fill(
@@ -210,8 +212,8 @@ class TableReader:
     def _refuse(self, column: int, codes: Array, value_at: Callable[[int], Any]) -> None:
         if not self._inputs.auditing:
             row = int((codes == REFUSED).argmax())
-            place, reason = self._inputs.label(column), self.encoders[column].refusal
-            raise ValueError(f"row {row}, {place}: {value_at(row)!r} {reason}")
+            place, value = self._inputs.label(column), value_at(row)
+            raise ValueError(f"row {row}, {place}: {value!r} {self.encoders[column].explain(value)}")
 
     def _parse_numbers(self, column: int, values: Array, out: Array) -> None:
         try:
@@ -279,7 +281,6 @@ def _as_column(values: Any, is_encoded: bool) -> Array:
         values = values.to_list()
     if isinstance(values, list | tuple):
         return np.fromiter(values, object, len(values))
-    if isinstance(values, np.ndarray) and hasattr(values, "mask") and values.ndim == 1:
-        if np.ma.is_masked(values):
-            return np.fromiter(values.tolist(), object, len(values))
+    if is_masked(type(values)) and values.ndim == 1 and np.ma.is_masked(values):
+        return np.fromiter(values.tolist(), object, len(values))
     return np.asarray(values)

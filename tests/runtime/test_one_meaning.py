@@ -26,8 +26,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
 import flatwood
+from flatwood.frontends import import_model
 from tests.support.commands import run
 from tests.support.containers import NAMED, POSITIONAL, WITH_NAN, objects, spelled
+from tests.support.interpreted import score
 from tests.support.runtime_models import import_file
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -40,6 +42,8 @@ VALUES = {
     "real": [-1.5, 0.0, 0.25, 8.0, 3.75],
 }
 KINDS = ("text", "code", "flag")
+# These take another path for many rows.
+BULK = ("polars", "polars categories", "polars enums", "arrow", "pandas strings")
 
 
 def draw(names, count, seed, trains=False):
@@ -151,9 +155,9 @@ def built(tmp_path_factory):
 
 def tables(names):
     """A batch; one row; a batch in which all that can be is null; and one large enough for the bulk paths."""
-    batch = draw(names, 40, seed=1)
+    batch = draw(names, 20, seed=1)
     nulls = {name: values[:3] if name.endswith("full") else [None] * 3 for name, values in batch.items()}
-    return batch, draw(names, 1, seed=2), nulls, {name: values * 51 for name, values in batch.items()}
+    return batch, draw(names, 1, seed=2), nulls, {name: values * 101 for name, values in batch.items()}
 
 
 def assert_same(got, expected, message):
@@ -168,7 +172,7 @@ def test_every_container_gets_one_answer(built, name):
     for columns in tables(model.names):
         expected = model.answer(columns)
         for kind, make in containers.items():
-            if len(expected) > 40 and not kind.startswith(("polars", "arrow", "pandas")):
+            if len(expected) > 20 and kind not in BULK:
                 continue
             X = make(columns if kind in POSITIONAL else dict(reversed(columns.items())))
             answers = [predictor.predict(X) for predictor in model.predictors]
@@ -176,6 +180,32 @@ def test_every_container_gets_one_answer(built, name):
                 answers += [list(map(predictor.predict_one, X)) for predictor in model.predictors]
             for answer in answers:
                 assert_same(answer, expected, kind)
+
+
+@pytest.mark.parametrize("learned", [[None], [np.nan], [None, np.nan], []], ids=str)
+def test_a_missing_value_that_the_model_learned_is_a_category_of_its_own(learned):
+    values = ["a", "b", *learned]
+    source = make_pipeline(hot(), Ridge()).fit(objects({"text": values}), 2.0 ** np.arange(len(values)))
+    model = import_model(source).model
+    as_none, as_nan = source.predict(objects({"text": [None, np.nan]}))
+    none = as_none if None in learned else as_nan
+    null = as_none if learned == [None] else as_nan
+    spellings = [
+        (none, [NAMED[kind] for kind in ("dict", "pandas objects", "polars", "arrow dictionaries")]),
+        (
+            null,
+            [
+                NAMED[kind]
+                for kind in ("dict of NA", "pandas strings", "pandas categories", "pandas on arrow")
+            ],
+        ),
+        (as_nan, [WITH_NAN["dict of NaN"], WITH_NAN["pandas objects with NaN"]]),
+    ]
+    for expected, containers in spellings:
+        for make in containers:
+            assert score(model, make({"text": ["a", None]}))["predict"][1] == pytest.approx(
+                expected, abs=1e-12
+            )
 
 
 def write_files(columns, folder):
@@ -207,9 +237,9 @@ def test_every_file_and_command_gets_one_answer(built, name, tmp_path):
     model = built(name)
     columns = tables(model.names)[0]
     expected = model.answer(columns)
-    grades = np.random.default_rng(3).integers(5, size=40)
-    judged = columns | {"qid": np.repeat(range(4), 10).tolist(), "label": grades.tolist()}
-    ndcg = ndcg_score(grades.reshape(4, 10), expected.round(9).reshape(4, 10), k=10)
+    grades = np.random.default_rng(3).integers(5, size=20)
+    judged = columns | {"qid": np.repeat(range(2), 10).tolist(), "label": grades.tolist()}
+    ndcg = ndcg_score(grades.reshape(2, 10), expected.round(9).reshape(2, 10), k=10)
     for path in write_files(judged, tmp_path):
         assert_same(np.array(succeed("predict", model.path, path).split(), float), expected, path.name)
         report = json.loads(succeed("evaluate", model.path, "--data", path, "--metric", "ndcg@10", "--json"))

@@ -1,3 +1,5 @@
+import platform
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +13,9 @@ from lightgbm import LGBMRegressor
 from numpy.testing import assert_array_equal
 
 import flatwood
+from flatwood_runtime import load
 from flatwood_runtime.from_pandas import read_pandas
+from tests.support.containers import HAS_VIEWS
 from tests.support.runtime_models import ABSENT, TOWNS, import_file
 
 # As CatBoost hashes these texts.
@@ -62,10 +66,10 @@ TABLES = {
     "polars categories": lambda c: pl.DataFrame(c).cast(dict.fromkeys(TEXTS, pl.Categorical)),
     "polars objects": lambda c: pl.DataFrame(c, schema_overrides={"town": pl.Object}),
     "arrow": pa.table,
-    "arrow batch": pa.record_batch,
+    "arrow batch": pa.RecordBatch.from_pydict,
     "arrow chunks": in_chunks,
     "arrow large": arrow_with(pa.large_string()),
-    "arrow views": arrow_with(pa.string_view()),
+    **({"arrow views": arrow_with(pa.string_view())} if HAS_VIEWS else {}),
     "arrow dictionary": arrow_with(pa.dictionary(pa.int8(), pa.string())),
 }
 
@@ -94,6 +98,10 @@ def test_a_null_text_is_missing(model, kind):
     ("change", "message"),
     [
         ({"size": [10, 10, 11]}, r"row 2, column 2 \('size'\): 11 is not among"),
+        (
+            {"size": ["2.5"] * 3},
+            r"row 0, column 2 \('size'\): '2.5' is a text, .* convert the column to numbers",
+        ),
         ({"shop": ["a", None, "b"]}, r"row 1, column 3 \('shop'\): .* cannot be a category"),
         ({"net pay": [1, None, 1]}, r"row 1, column 4 \('net_pay'\): the value is missing"),
         ({"age": ["1", "1", "old"]}, r"row 2, column 0 \('age'\): expected a number, got 'old'"),
@@ -102,6 +110,28 @@ def test_a_null_text_is_missing(model, kind):
 def test_refusals_name_row_and_column(model, kind, change, message):
     with pytest.raises(ValueError, match=message):
         model("labelled").predict(TABLES[kind](COLUMNS | change))
+
+
+@pytest.mark.parametrize("kind", ["dict", "records", "pandas", "pandas categories", "polars", "arrow"])
+def test_a_number_that_spells_a_known_text_is_refused(model, kind):
+    for name in "labelled", "coded":
+        with pytest.raises(
+            ValueError, match=r"row 2, column 1 \('town'\): 12345678 is a number, .* as a text"
+        ):
+            model(name).predict(TABLES[kind](COLUMNS | {"town": [5, 5, 12345678]}))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the file is for x86-64")
+def test_a_stored_file_that_gives_none_a_code_of_its_own_takes_it_as_missing():
+    stored = load(Path(__file__).parent / "formats" / "1.x86_64-linux")
+    assert stored.predict(pa.table(COLUMNS | {"town": ["", None, "Oslo"]}))[:, 1].tolist() == [1, ABSENT, 0]
+
+
+def test_dictionaries_that_outgrow_their_index_type_together(model):
+    towns = [[*(f"{chunk} {i}" for i in range(99)), "Oslo"] for chunk in range(2)]
+    chunks = [pa.DictionaryArray.from_arrays(pa.array([99, 0], pa.int8()), levels) for levels in towns]
+    table = pa.table({"age": [1] * 4, "town": pa.chunked_array(chunks), "size": [10] * 4})
+    assert model("coded").predict(table)[:, 1].tolist() == [0, ABSENT, 0, ABSENT]
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
@@ -158,9 +188,12 @@ def test_lists_and_object_arrays_mean_what_they_mean_to_lightgbm(tmp_path):
     assert source.predict([[1 + 1e-9, None]]) != source.predict([[1 + 1e-9, np.nan]])
     for ours in loaded, import_file(tmp_path / "ages.so"):
         for row in [1 + 1e-9, None], [1 + 1e-9, np.nan], [1 + 1e-9, 0], [None, 1]:
-            assert ours.predict_one(row) == source.predict([row])[0]
-            for X in [row], np.array([row] * 2, object):
-                assert_array_equal(ours.predict(X), source.predict(X))
+            # In a list, None is NaN, and does not make objects of the rest.
+            assert (
+                ours.predict_one(row) == ours.predict([row])[0] == source.predict(np.array([row], float))[0]
+            )
+            X = np.array([row] * 2, object)
+            assert_array_equal(ours.predict(X), source.predict(X))
         assert [ours.predict_one(row) for row in frame.to_numpy().tolist()] == source.predict(frame).tolist()
 
 

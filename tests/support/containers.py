@@ -115,7 +115,7 @@ NAMED = {
     "polars enums": polars_with(lambda values: pl.Enum(sorted({*values, "unused"} - {None}))),
     "polars objects": polars_with(lambda _: pl.Object),
     "arrow": pa.table,
-    "arrow batch": lambda c: pa.RecordBatch.from_pydict(c),
+    "arrow batch": pa.RecordBatch.from_pydict,
     "arrow sliced": arrow_with(sliced),
     "arrow chunks": arrow_with(chunked(lambda array: array)),
     "arrow large": arrow_with(texts_as(pa.large_string)),

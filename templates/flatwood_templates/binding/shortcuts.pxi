@@ -46,7 +46,7 @@ cdef class RowShortcut(Shortcut):
     cdef object float64
     cdef frozenset ignored
     cdef Py_ssize_t n_inputs
-    cdef bint ambiguous, rounds_objects, has_ignored, takes_booleans
+    cdef bint ambiguous, has_ignored, takes_booleans
 
     def __init__(self, predictor, name):
         Shortcut.__init__(self, predictor, name)
@@ -58,7 +58,6 @@ cdef class RowShortcut(Shortcut):
         # Beside float32 values, booleans make a step compute in float32.
         self.takes_booleans = all([beside != "float32" for _, beside in inputs.schema["precision_tests"]])
         self.ambiguous = any([encoder.ambiguous for encoder in inputs.encoders.values()])
-        self.rounds_objects = self.takes_arrays and inputs.schema["integer_arrays"] == "float32"
 
     def __call__(self, row):
         cdef float_mode host = enter_standard_mode()
@@ -95,7 +94,7 @@ cdef class RowShortcut(Shortcut):
         cdef bint by_name = type(row) is dict and self.names is not None, is_list = type(row) is list
         if not by_name and (self.ambiguous or not (is_list or type(row) is tuple) or len(row) != self.n_inputs):
             return False
-        cdef bint has_text = False, has_none = False, has_encoders = self.encoders is not None
+        cdef bint has_encoders = self.encoders is not None
         cdef PyObject *item
         cdef Py_ssize_t i
         for i in range(self.n_inputs):
@@ -111,15 +110,9 @@ cdef class RowShortcut(Shortcut):
             if not has_encoders and PyFloat_CheckExact(<object>item):
                 values[i] = PyFloat_AsDouble(<object>item)
                 continue
-            has_text |= type(<object>item) is str
-            has_none |= <object>item is None
             values[i] = self.number_for(<object>item, self.encoders[i] if has_encoders else None)
             if values[i] == REFUSED:
                 return False
-        # None makes a list an array of objects, which is converted as `Inputs._round` does.
-        if has_none and self.rounds_objects and not (by_name or has_text):
-            for i in range(self.n_inputs):
-                values[i] = <float>values[i]
         rows.values, rows.value_type = values, FLOAT64
         rows.n_rows, rows.n_columns, rows.row_stride, rows.column_stride = 1, self.n_inputs, self.n_inputs, 1
         return True

@@ -14,6 +14,7 @@ from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends.sklearn import dispatch, weights
 from flatwood.frontends.sklearn.heads import Head
 from flatwood.frontends.sklearn.matrix import Matrix
+from flatwood.frontends.sklearn.release import RELEASE
 
 
 def steps_of(pipeline: Any) -> list[tuple[str, Any]]:
@@ -58,14 +59,13 @@ def column_transformer(estimator: Any, matrix: Matrix) -> Matrix:
 
 
 def selector(estimator: Any, matrix: Matrix) -> Matrix:
-    if table_kind(estimator):
-        return matrix.as_pandas_or_array().take(estimator.get_support())
-    if not get_tags(estimator).input_tags.allow_nan:
+    keeps_table = table_kind(estimator) is not None
+    if not get_tags(estimator).input_tags.allow_nan and (RELEASE >= (1, 10) or not keeps_table):
         matrix.check()
         # Only a Pipeline that ranks the columns can have been fitted on texts and yet refuse NaN.
         if not isinstance(getattr(estimator, "estimator_", None), Pipeline):
             matrix.ledger.use(matrix.columns)
-    return matrix.as_array().take(estimator.get_support())
+    return (matrix.as_pandas_or_array() if keeps_table else matrix.as_array()).take(estimator.get_support())
 
 
 def identity(estimator: Any, matrix: Matrix) -> Matrix:

@@ -5,10 +5,9 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
-import sklearn
-from sklearn.utils.fixes import parse_version
 
 from flatwood.frontends.sklearn.matrix import FLOAT32_LIMIT, ColumnType, Matrix
+from flatwood.frontends.sklearn.release import RELEASE
 
 # An operation, and its constant for each column or for all.
 Operation: TypeAlias = tuple[str, Any]
@@ -17,7 +16,7 @@ Operation: TypeAlias = tuple[str, Any]
 def standard(scaler: Any, matrix: Matrix) -> Matrix:
     dense = [("subtract", scaler.mean_)] * scaler.with_mean + [("divide", scaler.scale_)] * scaler.with_std
     sparse = [] if scaler.scale_ is None else [("multiply", 1 / scaler.scale_)]
-    casts_constants = parse_version(sklearn.__version__).release >= (1, 8)
+    casts_constants = RELEASE >= (1, 8)
     return _scale(matrix.dense_only() if scaler.with_mean else matrix, dense, sparse, casts_constants)
 
 
