@@ -126,6 +126,21 @@ def test_the_order_of_validation_rows_does_not_choose_the_trees():
     assert 1 < n_trees == np.argmax(values) + 1
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["a:b", "x[0]", 'say "hi", then'],
+        ["a b", "a_b", "c"],
+        ["a\nb", "", "é"],
+        ["Column_0", "Column_1", "Column_2"],
+    ],
+)
+def test_lambdamart_keeps_names_that_lightgbm_cannot(names):
+    X, y, qid = TRAIN
+    ranker = LambdaMART(n_estimators=2).fit(pd.DataFrame(X[:, :3], columns=names), y, qid)
+    assert import_model(ranker).model.schema.names == tuple(names)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_column_of_categories_is_scored_by_its_values(kind):
     X, y, qid = TRAIN

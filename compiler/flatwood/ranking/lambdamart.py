@@ -1,5 +1,7 @@
 """LightGBM's LambdaMART, for rows in any order and grades of any values."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -77,7 +79,7 @@ class LambdaMART(Ranker):
             "force_col_wise": True,
             "verbosity": -1,
         }
-        names = list(getattr(self, "feature_names_in_", [])) or "auto"
+        names = _storable(getattr(self, "feature_names_in_", ()))
         train = lightgbm.Dataset(**_by_query(job.rows, grades), feature_name=names)
         stopping = self._stopping(train, job.valid) if job.valid else {}
         try:
@@ -110,6 +112,13 @@ class LambdaMART(Ranker):
         if hasattr(X, "columns"):
             X = check_array(X, dtype=np.float64, ensure_all_finite=False)
         return super()._predict(X)
+
+
+def _storable(names: Sequence[str]) -> list[str] | str:
+    """The names for the Booster itself, if its text format can hold them. The compiler takes the ranker's."""
+    spelled = [name.replace(" ", "_") for name in names]
+    is_plain = all(re.fullmatch(r'[^\s\0",:\[\]{}]+', name) for name in spelled)
+    return spelled if spelled and is_plain and len(set(spelled)) == len(spelled) else "auto"
 
 
 def _by_query(rows: Rows, grades: Floats) -> dict[str, Any]:
