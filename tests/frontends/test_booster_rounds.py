@@ -2,8 +2,10 @@
 
 import pickle
 
+import catboost
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 
@@ -11,7 +13,7 @@ from flatwood.errors import UsageError
 from flatwood.frontends import import_model
 from flatwood.frontends.xgboost import first_rounds
 from tests.support.booster_checks import assert_matches
-from tests.support.booster_models import MODELS, TARGETS, fitted, numbers, release_of, table
+from tests.support.booster_models import MODELS, TARGETS, fitted, numbers, release_of, table, unfitted
 
 
 @pytest.mark.parametrize(
@@ -41,6 +43,20 @@ def test_the_first_rounds_of_xgboost_keep_its_categories_and_all_else(options):
 def test_rounds_that_are_not_there_are_refused(count):
     with pytest.raises(UsageError, match=f"expected 1 to 6 rounds, got {count}"):
         first_rounds(MODELS["xgboost-logistic"]()[0], count)
+
+
+def test_catboost_cut_short_of_the_trees_that_count_a_category(tmp_path):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"value": random.random(300), "town": random.choice(list("abcdef"), 300)})
+    y = X["value"] + 0.1 * random.random(300) + 0.1 * (X["town"] == "a") > 0.6
+    whole = unfitted(catboost.CatBoostClassifier, iterations=30, learning_rate=0.4, depth=2).fit(
+        X, y, ["town"]
+    )
+    for count in 1, 2, 4, 8:
+        model = whole.copy()
+        model.shrink(count)
+        imported = import_model(model)
+        assert_matches(imported.model, imported.oracle)
 
 
 def test_an_early_stopped_xgboost_booster_gets_a_note_whose_advice_works(tmp_path):

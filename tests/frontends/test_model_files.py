@@ -14,7 +14,7 @@ import skops.io
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import make_scorer, mean_absolute_error
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
@@ -112,6 +112,19 @@ def test_our_own_rankers(name, tmp_path):
     ranker.fit(numbers(), target("three"), qid=np.arange(len(numbers())) // 10)
     joblib.dump(ranker, tmp_path / "model")
     assert_loads(tmp_path / "model", ranker, numbers())
+    assert import_model(tmp_path / "model").model.schema.n_inputs == 6
+
+
+@pytest.mark.skipif(not hasattr(LogisticRegression, "set_callbacks"), reason="this release has no callbacks")
+def test_scikit_learns_own_callbacks_are_left_out(tmp_path):
+    from sklearn.callback import ProgressBar
+
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(numbers(), target("three"))
+    model[-1].set_callbacks(ProgressBar())
+    joblib.dump(model, tmp_path / "model")
+    assert b"ProgressBar" in (tmp_path / "model").read_bytes()
+    assert_loads(tmp_path / "model", model, numbers())
+    assert b"ProgressBar" not in pickle.dumps(load_object(tmp_path / "model"))
     assert import_model(tmp_path / "model").model.schema.n_inputs == 6
 
 

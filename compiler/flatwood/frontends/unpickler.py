@@ -20,6 +20,7 @@ DATA = [
     r"builtins\.(bool|bytearray|bytes|complex|dict|float|frozenset|int|list|object|range|set|slice|str|tuple)",
     r"copyreg\.(_reconstructor|__newobj__)",
     r"_codecs\.encode",
+    r"datetime\.(date|datetime|timedelta|timezone)|uuid\.UUID",
     r"collections\.(OrderedDict|defaultdict)",
     r"numpy\.(ndarray|dtype|bool_?|object_|str_|u?int(8|16|32|64|c)|u?longlong|float(16|32|64))",
     r"numpy\.(number|integer|floating)",
@@ -63,11 +64,11 @@ ESTIMATOR_MODULES = re.compile(
 )
 
 # Objects that only fitting uses, and that are unsafe to load: a randomised search's distributions run
-# `exec` on their own state, a Pipeline's cache makes folders, and a callback's logger writes. Their methods
-# are saved as `getattr`.
+# `exec` on their own state, a Pipeline's cache makes folders, scikit-learn's callbacks open connections,
+# and a logger writes. Their methods are saved as `getattr`.
 SKIPPED = re.compile(
     r"scipy\.stats\.[\w.]+|numpy\.vectorize|joblib\.(memory|_store_backends)\.\w+|pathlib(\._local)?\.\w*Path"
-    r"|builtins\.print|logging\.(getLogger|debug|info|warning)"
+    r"|sklearn\.callback\.[\w.]+|builtins\.print|logging\.(getLogger|debug|info|warning)"
     r"|flatwood\.frontends\.unpickler\._Skipped"
 )
 

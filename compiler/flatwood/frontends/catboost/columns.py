@@ -95,7 +95,9 @@ def _known_hashes(saved: Saved) -> dict[int, set[int]]:
         categories, above, equal = name.combination
         if len(categories) == 1 and not above and not equal:
             known[categories[0]].update((table.keys * undo).astype(np.int32).tolist())
-    used = {c for c, _ in saved.one_hots} | {c for name in saved.tables for c in name.combination.categories}
+    # A model that was cut short keeps tables that no counter reads any more.
+    counted = {c for counter in saved.counters for c in counter.table.combination.categories}
+    used = {c for c, _ in saved.one_hots} | counted
     ensure(
         all(saved.categories[index].is_used for index in used), "it tests a feature that it marks as unused"
     )

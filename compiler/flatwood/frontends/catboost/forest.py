@@ -32,6 +32,8 @@ def add_scores(builder: Builder, saved: Saved, inputs: Slots) -> Slots:
         return Tree(*splits, nodes.value, cover=nodes.cover, number=nodes.number, sets=sets)
 
     scores = builder.forest(features, [*map(tree_of, saved.trees)], np.zeros(len(saved.bias)), np.float32)
+    if saved.scale != 1 and saved.bias.any():
+        return builder.apply("multiply_add", scores, saved.scale, saved.bias)
     if saved.scale != 1:
         scores = builder.apply("multiply", scores, saved.scale)
     return builder.apply("add", scores, saved.bias) if saved.bias.any() else scores

@@ -8,7 +8,7 @@ import numpy as np
 
 from flatwood.frontends.native import floats, idle_tree, integers, sized, swap, within
 from flatwood.frontends.xgboost.document import Document, leaf_width, refuse_unknown
-from flatwood.ir import ALWAYS_FLOAT32, Builder, Slots, Tree
+from flatwood.ir import ALWAYS_FLOAT32, Builder, Slots, Tree, fused
 from flatwood.ir.arrays import Bools, Floats, Ints, ensure, offsets_of
 
 MAX_CATEGORY = 1 << 24
@@ -36,7 +36,8 @@ def read_trees(document: Document, base: Floats, in_place: bool) -> list[Tree]:
         if in_place and document.booster == "dart":
             start = base[tree.output : tree.output + value.shape[1]]
             value = (start + value) - start
-        return replace(tree, value=value * weight)
+        value, excess = fused.product(value, weight)
+        return replace(tree, value=value, excess=excess)
 
     return [weighted(tree, weight) for tree, weight in zip(trees, document.tree_weights, strict=True)]
 
