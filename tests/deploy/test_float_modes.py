@@ -108,6 +108,14 @@ def test_a_refusal_leaves_the_mode_alone(calls, in_mode):
         predict([[0.0, np.inf]])
 
 
+@pytest.mark.parametrize("mode", ["flushing", "upward"])
+def test_a_build_gives_the_same_file_in_any_mode(in_mode, tmp_path, mode):
+    flatwood.compile(forest(), tmp_path / "default.so", python=False, strategy="if-else")
+    with in_mode(mode):
+        flatwood.compile(forest(), tmp_path / "other.so", python=False, strategy="if-else")
+    assert (tmp_path / "other.so").read_bytes() == (tmp_path / "default.so").read_bytes()
+
+
 @pytest.mark.parametrize(
     ("options", "compiler", "emulator"),
     [
