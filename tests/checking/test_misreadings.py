@@ -1,0 +1,178 @@
+"""A front end that misreads a model fails the build, even where its own rows would hide the mistake."""
+
+from dataclasses import replace
+from importlib import import_module
+
+import numpy as np
+import pandas as pd
+import pytest
+from catboost import CatBoostRegressor
+from lightgbm import LGBMRegressor
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from xgboost import XGBRegressor
+
+import flatwood
+from flatwood import checking
+from flatwood.catalog import SVDRecommender
+from flatwood.checking.trials import run_trials
+from flatwood.errors import MismatchError
+from flatwood.frontends import import_model, own
+from flatwood.frontends.sklearn import encoders, tree_categories, vectorizers
+from flatwood.frontends.sklearn.release import RELEASE
+from flatwood.ir import Tree
+from tests.support import booster_ranklib, titles
+from tests.support.interpreted import Interpreted
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(300, 4)) * [1, 50, 1, 1] + [0, 5000, 0, 0]
+y = X[:, 0] + np.sin(X[:, 1] / 30)
+
+
+def lightgbm():
+    return LGBMRegressor(n_estimators=3, verbose=-1).fit(X, y)
+
+
+def xgboost():
+    return XGBRegressor(n_estimators=3, max_depth=3).fit(X, y)
+
+
+def catboost():
+    return CatBoostRegressor(3, depth=3, verbose=0, allow_writing_files=False, thread_count=1).fit(X, y)
+
+
+def saved(model, path, **options):
+    model.save_model(str(path), **options)
+    return path
+
+
+def written(text, path):
+    path.write_text(text)
+    return path
+
+
+# The module that reads each kind of tree, and a function from a folder to such a model.
+TREES = {
+    "forest": ("sklearn.trees", lambda _: RandomForestRegressor(2, max_depth=3, random_state=0).fit(X, y)),
+    "histograms": ("sklearn.boosting", lambda _: HistGradientBoostingRegressor(max_iter=3).fit(X, y)),
+    "lightgbm": ("lightgbm.forest", lambda _: lightgbm()),
+    "lightgbm file": ("lightgbm.forest", lambda folder: saved(lightgbm().booster_, folder / "model.txt")),
+    "xgboost": ("xgboost.trees", lambda _: xgboost()),
+    "xgboost file": ("xgboost.trees", lambda folder: saved(xgboost(), folder / "model.json")),
+    "catboost": ("catboost.forest", lambda _: catboost()),
+    "catboost file": ("catboost.forest", lambda folder: saved(catboost(), folder / "model.cbm")),
+    "catboost json": ("catboost.forest", lambda folder: saved(catboost(), folder / "m.json", format="json")),
+    "ranklib": ("ranklib.trees", lambda folder: written(booster_ranklib.TEXTS["MART"], folder / "model.txt")),
+}
+
+
+def catching_rows(model):
+    """Which kinds of rows show a difference."""
+    imported = import_model(model)
+    expectation, predictor = checking.prepare(imported), Interpreted(imported.model)
+    drawn = [rows.encoded_by(predictor, imported.model) for rows in expectation.drawn]
+    assert drawn
+    kinds = set()
+    for kind, cases in {"boundary": expectation.cases, "drawn": drawn}.items():
+        try:
+            for case in cases:
+                run_trials(imported.model, case, {"baseline": predictor})
+        except MismatchError:
+            kinds.add(kind)
+    return kinds
+
+
+def assert_fails_to_build(model, folder, message):
+    with pytest.raises(MismatchError, match=message):
+        flatwood.compile(model, folder / "model.so", python=False)
+    assert not (folder / "model.so").exists()
+
+
+@pytest.mark.parametrize("name", TREES)
+def test_misread_thresholds(name, tmp_path, monkeypatch):
+    def misread(*arguments, **options):
+        tree = Tree(*arguments, **options)
+        return replace(tree, threshold=tree.threshold + 0.5)
+
+    module, model = TREES[name][0], TREES[name][1](tmp_path)
+    assert catching_rows(model) == set()
+    monkeypatch.setattr(import_module(f"flatwood.frontends.{module}"), "Tree", misread)
+    assert catching_rows(model) == {"boundary", "drawn"}
+    assert_fails_to_build(model, tmp_path, "raw_scores differs from")
+
+
+def test_a_misread_label_is_on_no_boundary_row(tmp_path, monkeypatch):
+    towns = pd.DataFrame({"town": rng.choice(["Oslo", "Lund", "Bath"], len(X)), "age": X[:, 0]})
+    columns = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["town"]), remainder="passthrough"
+    )
+    model = make_pipeline(columns, Ridge()).fit(towns, y + (towns.town == "Lund"))
+    one_hot = encoders.one_hot
+
+    def without_the_last_label(encoder, matrix):
+        shortened = OneHotEncoder(handle_unknown="ignore").fit(pd.DataFrame({"town": ["Bath", "Lund"]}))
+        hot = one_hot(shortened, matrix)
+        zero = hot.with_values(hot.builder.apply("multiply", hot.slots, 0.0), hot.types[0])
+        return hot.beside([zero.take([0])])
+
+    monkeypatch.setitem(
+        import_module("flatwood.frontends.sklearn.dispatch").STEPS, "OneHotEncoder", without_the_last_label
+    )
+    assert catching_rows(model) == {"drawn"}
+    assert_fails_to_build(model, tmp_path, r"differs from scikit-learn .* \(drawn rows")
+
+
+if RELEASE >= (1, 10):
+
+    def test_native_categories_taken_for_numbers(tmp_path, monkeypatch):
+        shops = np.c_[rng.choice([101, 205, 310], len(X)), X[:, 0]]
+        model = RandomForestRegressor(2, max_depth=1, categorical_features=[0], random_state=0)
+        model.fit(shops, shops[:, 0] == 205)
+        monkeypatch.setattr(tree_categories, "has_categories", lambda estimator: False)
+        monkeypatch.setattr(tree_categories, "sets_of", lambda tree: {})
+        assert "drawn" in catching_rows(model)
+        assert_fails_to_build(model, tmp_path, "differs from scikit-learn")
+
+
+def test_a_misread_term_is_in_no_boundary_text(tmp_path, monkeypatch):
+    model = make_pipeline(CountVectorizer(), LogisticRegression())
+    model.fit(["red apple", "green pear", "red plum"], [0, 1, 0])
+
+    def misspelling(vectorizer):
+        text = vectorizers.count(vectorizer)
+        return replace(text, vocabulary={t.replace("plum", "p"): i for t, i in text.vocabulary.items()})
+
+    monkeypatch.setitem(vectorizers.VECTORIZERS, "CountVectorizer", misspelling)
+    assert_fails_to_build(model, tmp_path, r"differs from scikit-learn .* \(drawn texts")
+
+
+def test_misread_weights_of_our_own_estimator(tmp_path, monkeypatch):
+    model, convert = SVDRecommender(3).fit(titles.histories(40, 30)), own.convert
+
+    def misread(builder, handed, features):
+        other = SVDRecommender(3).fit(titles.histories(40, 30, seed=1))
+        return convert(builder, replace(handed, scorer=other.to_ir().scorer), features)
+
+    monkeypatch.setattr(own, "convert", misread)
+    assert_fails_to_build(model, tmp_path, "differs from SVDRecommender with flatwood")
+
+
+class Rescaled:
+    def __init__(self, inner, factor):
+        self.inner, self.factor = inner, factor
+
+    def predict(self, X):
+        return self.factor * self.inner.predict(X)
+
+    def to_ir(self):
+        return self.inner
+
+
+@pytest.mark.parametrize("inner", [lightgbm, lambda: Ridge().fit(X, y)])
+def test_an_object_is_held_to_its_own_predict(inner, tmp_path):
+    assert_fails_to_build(Rescaled(inner(), 1.001), tmp_path, "predict differs from Rescaled with")
+    assert catching_rows(Rescaled(inner(), 1.0)) == set()
