@@ -5,11 +5,13 @@ PEERS := .venv-peers/bin
 BENCH_DIR ?= build/bench
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 BUILD_INPUTS := pyproject.toml setup.py $(shell find compiler -name '*.pyx')
+TESTED_EXTRAS := catboost dask lightgbm report skops tables test xgboost
+LIBRARY_TESTS ?= tests/frontends tests/cli tests/data tests/estimators
 
 # Packages are installed without bytecode, and compiled when first used. It must be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-installs lint bench clean
+.PHONY: demo test test-installs test-oldest test-newest lint bench clean
 
 demo: .venv/core
 	$(BIN)/python examples/demo.py
@@ -20,6 +22,19 @@ test: .venv/dev
 # Installs the wheel, the sdist and a git URL into fresh environments, on Python 3.11 to 3.13.
 test-installs: .venv/dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest tests/deploy/installs.py
+
+# The tests that depend on other libraries, on the floors in pyproject.toml and on the latest releases.
+test-oldest: RESOLUTION := lowest-direct
+test-oldest: INTERPRETER ?= 3.11
+test-newest: RESOLUTION := highest
+test-newest: INTERPRETER ?= >=3.13
+test-oldest test-newest: test-%: .venv/dev
+	$(BIN)/uv venv --quiet --clear --python '$(INTERPRETER)' .venv-$*
+	$(BIN)/uv pip install --quiet --python .venv-$* --resolution $(RESOLUTION) --excludes tests/gpu_packages.txt \
+		--requirements pyproject.toml $(addprefix --extra ,$(TESTED_EXTRAS))
+	CFLAGS=-O1 $(BIN)/uv pip install --quiet --python .venv-$* --no-deps --no-cache .
+	PATH="$(CURDIR)/.venv-$*/bin:$$PATH" $(ONE_THREAD) FLATWOOD_ONE_KERNEL=1 .venv-$*/bin/pytest \
+		-n auto --dist worksteal $(LIBRARY_TESTS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -32,13 +47,13 @@ bench: .venv/dev .venv-peers/peers
 	$(ONE_THREAD) $(PEERS)/python -m benchmarks.forests.compare $(BENCH_DIR) reference --sizes 1,100,10000
 
 clean:
-	rm -rf .venv .venv-peers build dist
+	rm -rf .venv .venv-* build dist
 
 $(BIN)/python $(PEERS)/python:
 	$(PYTHON) -m venv $(@:/bin/python=)
 
 .venv/core: $(BUILD_INPUTS) | $(BIN)/python
-	$(BIN)/pip install --quiet --no-compile --editable .
+	$(BIN)/pip install --quiet --no-compile --editable '.[lightgbm,report,tables]'
 	touch $@
 
 .venv/dev: $(BUILD_INPUTS) | $(BIN)/python

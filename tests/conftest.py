@@ -21,8 +21,13 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def skip_kernels_that_cannot_run(request, monkeypatch):
-    """Compiling AVX-512 is a third of a build. Without such a CPU, only tests/deploy looks at the result."""
-    if not HAS_AVX512 and request.path.parent.name != "deploy":
+    """Compiling AVX-512 is a third of a build. Without such a CPU, only tests/deploy looks at the result.
+
+    A run that only tries other releases of the libraries needs no more than one instruction set.
+    """
+    if os.environ.get("FLATWOOD_ONE_KERNEL"):
+        monkeypatch.delitem(INSTRUCTION_SETS["x86_64"], "avx2")
+    if os.environ.get("FLATWOOD_ONE_KERNEL") or (not HAS_AVX512 and request.path.parent.name != "deploy"):
         monkeypatch.delitem(INSTRUCTION_SETS["x86_64"], "avx512")
 
 
