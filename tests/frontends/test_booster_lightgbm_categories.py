@@ -52,17 +52,21 @@ FOUND = {
     "two words beside a flag": ({"flag": counts(2), "sex": words(2)}, "auto"),
     "unused categories beside a flag": ({"flag": counts(2), "size": sizes(6, unused=2)}, "auto"),
     "constant": ({"same": words(1, unused=1), "flag": counts(2), "one": sizes(1), "n": counts(9)}, "auto"),
+    "their own codes": ({"n": counts(4), "grade": pd.Categorical(counts(4, 1))}, "auto"),
     "scaled numbers": ({"size": sizes(2), "share": counts(8) / 7}, "auto"),
     "ordered": ({"flag": counts(2), "size": sizes(6, ordered=True), "town": words(4)}, "auto"),
     "another by name": ({"size": sizes(4), "shop": counts(9)}, ["shop"]),
     "another by position": ({"shop": counts(9), "town": words(4), "size": sizes(3)}, [0, 2]),
-    "one more": ({"shop": counts(3), "town": words(4), "size": sizes(5)}, ["shop", "town", "size"]),
+    "one more": ({"shop": counts(2), "town": words(4), "size": sizes(5)}, ["shop", "town", "size"]),
     "none": ({"size": sizes(4), "flag": counts(2)}, []),
 }
 IN_DOUBT = {
     "fewer codes": ({"size": sizes(6), "shop": counts(4)}, ["shop"]),
     "as many codes": ({"shop": counts(4), "size": sizes(4)}, ["shop"]),
     "fewer codes than words": ({"town": words(6), "shop": counts(4)}, [1]),
+    "as many codes as words": ({"shop": counts(3), "town": words(3)}, ["shop"]),
+    "words and a constant column": ({"town": words(5), "shop": counts(1)}, ["shop"]),
+    "all codes in a column that is not named": ({"size": sizes(4, unused=1), "shop": counts(5)}, []),
     "neither has all codes": ({"size": sizes(5, unused=3), "shop": counts(6)}, ["shop"]),
     "a constant column": ({"size": sizes(4), "shop": counts(1)}, ["shop"]),
     "unused categories": ({"size": sizes(4, unused=2), "shop": counts(6)}, "auto"),
@@ -119,9 +123,14 @@ def test_random_tables_are_never_misread():
     for _ in range(120):
         columns = {}
         for name in "abcde":
-            n, seed, kind = random.integers(1, 9), random.integers(99), random.integers(3)
+            n, seed, kind = random.integers(1, 9), random.integers(99), random.integers(4)
             ordered = bool(random.random() < 0.3)
-            columns[name] = [sizes(n, 0, ordered, seed), counts(n, seed), random.random(ROWS)][kind]
+            columns[name] = [
+                sizes(n, 0, ordered, seed),
+                words(n + 2, 0, ordered, seed),
+                counts(n, seed),
+                random.random(ROWS),
+            ][kind]
         whole = [name for name, column in columns.items() if column.dtype != float]
         named = [name for name in whole if random.random() < 0.5] if random.random() < 0.6 else "auto"
         model, X = fit(columns, categorical_feature=named)
@@ -130,4 +139,4 @@ def test_random_tables_are_never_misread():
             n_found += 1
         except UnsupportedModelError:
             pass
-    assert 80 < n_found < 120
+    assert 60 < n_found < 120

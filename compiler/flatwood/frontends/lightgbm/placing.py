@@ -48,18 +48,24 @@ def place_lists(saved: Saved, stated: Sequence[str | int] | None) -> list[int]:
 
 
 def _rivals(labels: list[Any], place: int, highest: Floats, is_category: Bools) -> Bools:
-    """The columns that have too good a claim on a list to be passed over for the one at `place`."""
-    last, own = len(labels) - 1, float(highest[place])
-    if is_category[place] and _is_safe_to_misplace(labels):
-        # A column that no tree could use shows no codes, which is nothing against it.
-        return np.where(is_category, highest >= own, highest > (own if own >= 0 else last))
+    """The columns that have too good a claim on a list to be passed over for the one at `place`.
+
+    Any column of small counts fits any longer list, so a claim takes more than that.
+    """
+    own, half, shows_last = float(highest[place]), len(labels) // 2, highest[place] == len(labels) - 1
     # Rare categories leave no trace, so a column that shows most of the codes may be the one.
-    return highest >= (own if own == last else min(own, len(labels) // 2))
-
-
-def _is_safe_to_misplace(labels: list[Any]) -> bool:
-    """Words are refused by a column of numbers, and 0, 1, 2 and so on are their own codes."""
-    return labels == list(range(len(labels))) or not any(map(_is_number, labels))
+    least = min(own, half)
+    if not is_category[place]:
+        return highest >= (least if shows_last else -1)
+    # In the wrong column, words would leave theirs to refuse them, and 0, 1, 2... would change nothing.
+    are_words = not any(map(_is_number, labels))
+    if (are_words and len(labels) <= 2) or labels == list(range(len(labels))):
+        least_of_numbers = np.inf
+    elif are_words:
+        least_of_numbers = own if own >= 0 else half
+    else:
+        least_of_numbers = own if shows_last else least
+    return highest >= np.where(is_category, least, least_of_numbers)
 
 
 def _is_number(label: Any) -> bool:
