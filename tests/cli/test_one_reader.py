@@ -14,6 +14,7 @@ from sklearn.linear_model import Ridge
 from xgboost import XGBRegressor
 
 import flatwood
+from flatwood.cli.train import Kind
 from flatwood.data import streams
 from flatwood.frontends import load_object
 from flatwood.ranking import ndcg
@@ -152,3 +153,32 @@ def test_absent_features_that_change_nothing_need_no_choice():
     model = XGBRegressor(n_estimators=2, max_depth=2, n_jobs=1).fit(rows, Y)
     flatwood.compile(model, "model.so")
     assert scores("model.so", write_letor("rows.txt", rows, Y, QID)).tolist() == model.predict(rows).tolist()
+
+
+def test_a_trained_model_remembers_what_an_absent_feature_was():
+    rows = np.where(SPARSE == 0, 0, SPARSE - SPARSE.max(axis=0) * 0.8)
+    write_letor("rows.txt", rows, Y, QID)
+    report("train", "rows.txt", "--absent", "missing", "--trees", 2, "-o", "model.pkl")
+    flatwood.compile("model.pkl", "model.so")
+    expected = load_object("model.pkl").predict(np.where(rows == 0, np.nan, rows)).tolist()
+    assert scores("model.so", "rows.txt").tolist() == expected
+    assert scores("model.so", "rows.txt", "--absent", "zero").tolist() != expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        *((kind, ["größe [m]", 'b:"c", d', "価格"]) for kind in Kind),
+        *((Kind.LAMBDAMART, names) for names in (["Column_0", "Column_1", "Column_2"], ["a b", "a_b", "c"])),
+        *((kind, ["0", "1", "2"]) for kind in (Kind.LAMBDAMART, Kind.LINEAR)),
+    ],
+)
+def test_a_trained_model_finds_its_columns_by_name(kind, names):
+    frame = FRAME.set_axis(["qid", "label", *names], axis=1)
+    frame.to_csv("train.csv", index=False)
+    frame.iloc[:, ::-1].to_csv("reversed.csv", index=False)
+    trees = () if kind in (Kind.LINEAR, Kind.RANKSVM) else ("--trees", 2, "--set", "n_jobs=1")
+    report("train", "train.csv", "--model", kind, *trees, "-o", "model.pkl")
+    assert flatwood.compile("model.pkl", "model.so").feature_names_in_.tolist() == names
+    expected = load_object("model.pkl").predict(frame[names])
+    np.testing.assert_allclose(scores("model.so", "reversed.csv"), expected, atol=1e-12)
