@@ -8,6 +8,7 @@ import scipy.sparse
 import xgboost
 
 from flatwood.frontends import import_model
+from flatwood.frontends.xgboost import use_one_thread
 from flatwood.ir import interpret
 from tests.support.booster_checks import BAND, assert_same_answers, library_answers
 from tests.support.booster_models import MODELS, fitted, needs_xgboost_categories, unfitted
@@ -133,6 +134,16 @@ def test_a_lightgbm_booster_that_is_still_training_has_its_unrounded_sigmoid():
         booster = lightgbm.train(options, lightgbm.Dataset(X, X[:, 1] > 0), 5, keep_training_booster=live)
         imported = import_model(booster)
         assert_same_answers(interpret(imported.model, X), library_answers(imported.oracle, X))
+
+
+def test_xgboosts_oracle_is_the_object_itself_on_its_own_threads():
+    model, X = fitted(xgboost.XGBRegressor, n_jobs=2)
+    oracle = import_model(model).oracle
+    model.get_booster().set_attr(best_iteration="0")
+    np.testing.assert_array_equal(oracle.answers["predict"](X), model.predict(X, iteration_range=(0, 1)))
+    assert '"nthread":"2"' in model.get_booster().save_config()
+    use_one_thread(model)
+    assert '"nthread":"1"' in model.get_booster().save_config()
 
 
 def test_the_plain_catboost_class_predicts_raw_scores():

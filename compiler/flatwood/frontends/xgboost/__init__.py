@@ -26,7 +26,15 @@ from flatwood.frontends.xgboost.trees import read_trees
 from flatwood.ir import Builder, Source
 from flatwood.ir.arrays import ensure
 
-__all__ = ["check_state", "convert", "count_inputs", "first_rounds", "import_file", "recognises"]
+__all__ = [
+    "check_state",
+    "convert",
+    "count_inputs",
+    "first_rounds",
+    "import_file",
+    "recognises",
+    "use_one_thread",
+]
 
 _JSON = re.compile(rb'\{\s*"')
 _DUMP = re.compile(rb'\[\s*"?\s*\{\s*\\?"nodeid|booster\[0\]:|0:\[[^\n]*\] yes=')
@@ -96,7 +104,7 @@ def check_state(state: Mapping[str, Any]) -> str | None:
     if state["handle"] is None:
         return None
     content = bytes(state["handle"])
-    ensure(content.startswith(b"{"), "its booster is neither JSON nor UBJSON, as it is from XGBoost 1.3 on")
+    ensure(content.startswith(b"{"), "its booster is neither JSON nor UBJSON")
     document = read_document(_loads(content)["Model"])
     if document.booster != "gblinear":
         read_trees(document, document.base_score, in_place=False)
@@ -110,6 +118,11 @@ def check_state(state: Mapping[str, Any]) -> str | None:
             f"install xgboost=={saved}, or compile the file from that release's save_model('model.json')"
         )
     return saved
+
+
+def use_one_thread(estimator: Any) -> None:
+    """For timing. The oracle leaves a model's threads as they are, since it may be the user's own object."""
+    _booster_of(estimator).set_param({"nthread": 1})
 
 
 def _loads(content: bytes) -> Any:
