@@ -93,7 +93,7 @@ def _import_object(model: Any) -> Imported:
         name: getattr(model, f"{name}_", None) for name in ("first_feature", "absent_feature")
     }
     if estimator is not model and hasattr(model, "feature_names_in_"):
-        facts["names"] = tuple(model.feature_names_in_)
+        facts |= {"names": tuple(model.feature_names_in_), "spaces_as_underscores": False}
     described = replace(imported.model, schema=replace(imported.model.schema, **facts))
     return replace(
         imported, model=described, oracle=imported.oracle and _oracle_of(model, estimator, imported.oracle)
