@@ -138,7 +138,8 @@ def test_the_order_of_validation_rows_does_not_choose_the_trees():
 def test_lambdamart_keeps_names_that_lightgbm_cannot(names):
     X, y, qid = TRAIN
     ranker = LambdaMART(n_estimators=2).fit(pd.DataFrame(X[:, :3], columns=names), y, qid)
-    assert import_model(ranker).model.schema.names == tuple(names)
+    schema = import_model(ranker).model.schema
+    assert (schema.names, schema.spaces_as_underscores) == (tuple(names), False)
 
 
 @pytest.mark.parametrize("kind", KINDS)
