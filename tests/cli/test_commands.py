@@ -165,7 +165,9 @@ def test_bench_times_both_sides_at_each_size(people, ranker):
     report = json.loads(run("bench", people.so, "--against", people.pickle, "--json", *options).out)
     assert (report["through"], report["input"]) == ("import", "DataFrame")
     assert [[timing["rows"] for timing in side] for side in report["timings"].values()] == [[1, 50]] * 2
-    table = run("bench", ranker.so, "--data", ranker.svm, *options).out.splitlines()
+    table = run(
+        "bench", ranker.so, "--data", ranker.svm, "--against", ranker.pickle, *options
+    ).out.splitlines()
     assert "through load" in table[0]
     assert [line.split()[0] for line in table[1:]] == ["rows", "1", "50"]
 

@@ -77,13 +77,16 @@ def command(
         if against:
             from flatwood import checking
             from flatwood.checking.cases import take_rows
-            from flatwood.frontends import import_model
+            from flatwood.frontends import import_model, xgboost
+            from flatwood.frontends.subclasses import library_of
 
             report_stage("reading the model")
             imported = import_model(against, trust_pickle)
             # A RankLib file's oracle is our own reading of it, whose time says nothing of RankLib's.
             if imported.oracle is None or imported.model.source.library == "RankLib":
                 raise ModelError(f"no installed library runs {against} faithfully; leave out --against")
+            if library_of(imported.oracle.source) == "xgboost":
+                xgboost.use_one_thread(imported.oracle.source)
             checking.verify_rows(imported, {predictor.info["isa"]: predictor}, take_rows(X, 0, 100))
             calls[imported.oracle.name] = imported.oracle.answers["predict"]
         results: dict[str, list[Timing]] = {name: [] for name in calls}
