@@ -80,7 +80,8 @@ def test_found_in_a_wrapper_a_booster_and_a_file(name, tmp_path):
     columns, categorical_feature = FOUND[name]
     model, X = fit(columns, categorical_feature=categorical_feature)
     model.booster_.save_model(tmp_path / "model.txt")
-    for given in model, model.booster_, tmp_path / "model.txt":
+    loaded = import_model(tmp_path / "model.txt").oracle.source
+    for given in model, model.booster_, tmp_path / "model.txt", loaded:
         assert_reads_by_value(given, model, X)
 
 

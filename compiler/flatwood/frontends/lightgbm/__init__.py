@@ -86,6 +86,8 @@ def import_file(path: Path) -> Imported:
         booster = lightgbm.Booster(model_str=saved.checked_text())
     except lightgbm.basic.LightGBMError:
         return Imported(model)
+    # The checked text lacks the parameters, which helped to find these columns.
+    booster.category_columns = [i for i, each in model.schema.categories.items() if each.kind == "coded"]
     return Imported(
         model, Oracle(f"LightGBM {lightgbm.__version__}", _answers(booster), presenter(model.schema), booster)
     )

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -140,11 +141,11 @@ def _booster_of(estimator: Any) -> Any:
         raise UnsupportedModelError(
             f"XGBoost's {type(estimator).__name__} is not a model; pass a Booster or a fitted XGBModel"
         )
-    try:
-        estimator.num_features()
-    except xgboost.core.XGBoostError:
-        raise unfitted(estimator) from None
-    return estimator
+    # An empty Booster has no features from XGBoost 3.5 on, and raises before.
+    with suppress(xgboost.core.XGBoostError):
+        if estimator.num_features():
+            return estimator
+    raise unfitted(estimator)
 
 
 def _refuse_other_formats(content: bytes) -> None:
