@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder, StandardScaler
 
 import flatwood
-from flatwood.checking import verify_boundaries
+from flatwood.checking import check, prepare
 from flatwood.errors import ModelError
 from flatwood.frontends import import_model
 from tests.support.commands import run
@@ -171,7 +171,7 @@ def test_a_text_column_that_ends_up_unread_is_ignored(name):
     assert (imported.model.schema.ignored, imported.model.schema.categories) == ([0, 1], {})
     for given in rows, rows[["hours"]], rows.to_numpy().tolist(), rows.to_dict("records"), pa.table(rows):
         assert_array_equal(score(imported.model, given)["predict"], estimator.predict(rows))
-    verify_boundaries(imported, {"baseline": Interpreted(imported.model)})
+    check(prepare(imported, rows[["hours"]]), None, {"baseline": Interpreted(imported.model)})
 
 
 def test_a_dropped_text_makes_a_scaler_compute_in_float64():

@@ -26,6 +26,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
 import flatwood
+from flatwood.checking.given import given_cases
 from flatwood.frontends import import_model
 from tests.support.commands import run
 from tests.support.containers import NAMED, POSITIONAL, WITH_NAN, objects, spelled
@@ -147,7 +148,11 @@ def built(tmp_path_factory):
         path.with_suffix(".pkl").write_bytes(pickle.dumps(source))
         predictors = flatwood.compile(source, path), import_file(path)
         return SimpleNamespace(
-            names=names, path=path, predictors=predictors, answer=lambda c: source.predict(as_table(c))
+            imported=import_model(source),
+            names=names,
+            path=path,
+            predictors=predictors,
+            answer=lambda c: source.predict(as_table(c)),
         )
 
     return build
@@ -180,6 +185,17 @@ def test_every_container_gets_one_answer(built, name):
                 answers += [list(map(predictor.predict_one, X)) for predictor in model.predictors]
             for answer in answers:
                 assert_same(answer, expected, kind)
+
+
+@pytest.mark.parametrize("name", ["encoders of None", "hist", "lightgbm", "imputed catboost"])
+def test_the_check_takes_every_container(built, name):
+    model = built(name)
+    columns = draw(model.names, 3, seed=4)
+    expected, predictor = model.answer(columns), model.predictors[0]
+    for kind, make in (NAMED | POSITIONAL).items():
+        (case,) = given_cases(model.imported, predictor, make(columns))
+        assert_same(case.expected["predict"], expected, kind)
+        assert_same(predictor.predict(case.X), expected, kind)
 
 
 @pytest.mark.parametrize("learned", [[None], [np.nan], [None, np.nan], []], ids=str)
@@ -244,3 +260,4 @@ def test_every_file_and_command_gets_one_answer(built, name, tmp_path):
         assert_same(np.array(succeed("predict", model.path, path).split(), float), expected, path.name)
         report = json.loads(succeed("evaluate", model.path, "--data", path, "--metric", "ndcg@10", "--json"))
         assert report["models"][0]["metrics"]["ndcg@10"]["mean"] == pytest.approx(ndcg, abs=1e-12), path.name
+    succeed("verify", model.path.with_suffix(".pkl"), model.path, "--data", tmp_path / "empty.csv")

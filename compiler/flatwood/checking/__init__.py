@@ -179,4 +179,4 @@ def _check_data(
     reader = RowReader(first, check_image(Path(path).read_bytes(), str(path)))
     for rows in reader.read(data):
         with rows.located_errors():
-            yield from check_rows(reader.for_library(rows.X), rows.place)
+            yield from check_rows(rows.X, rows.place)

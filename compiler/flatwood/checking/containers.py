@@ -2,89 +2,148 @@
 
 import math
 from collections.abc import Mapping
+from numbers import Number
 from typing import Any
 
 import numpy as np
 
 from flatwood.errors import DataError
 from flatwood.ir import Schema
+from flatwood_runtime.categories import is_missing
 
 
 def in_common_container(schema: Schema, X: Any) -> Any:
-    """X, or a DataFrame of its values if a library would not take it as the compiled file does."""
+    """X, or the same values in a container that the library takes as the compiled file does."""
     if hasattr(X, "tocsr"):
         return X.tocsr()
     if isinstance(X, Mapping):
-        return _frame(X)
-    if isinstance(X, list | tuple) and isinstance(X[0], Mapping):
-        return _frame({name: [row.get(name) for row in X] for name in X[0]})
+        return _frame(schema, X)
     if hasattr(X, "column_names"):
-        return _frame(dict(zip(X.column_names, X.columns, strict=True)))
-    if isinstance(X, np.ndarray) and X.dtype.names:
-        return _frame({name: X[name] for name in X.dtype.names})
+        if not (schema.names or schema.categories or schema.ignored or schema.wants_objects):
+            return np.array([np.asarray(column) for column in X.columns], np.float64).T.copy()
+        return _frame(schema, dict(zip(X.column_names, X.columns, strict=True)))
     if hasattr(X, "null_count"):
-        has_null_labels = any(column.null_count() and not column.dtype.is_numeric() for column in X)
-        if has_null_labels or schema.names not in (None, tuple(X.columns)):
-            return _frame(X.to_dict())
-    return X
+        has_null_labels = any(c.null_count() and (schema.categories or not c.dtype.is_numeric()) for c in X)
+        if has_null_labels or schema.wants_objects or schema.names not in (None, tuple(X.columns)):
+            return _frame(schema, X.to_dict())
+    return _common_rows(schema, X) if isinstance(X, list | tuple | np.ndarray) else X
 
 
 def for_source(schema: Schema, X: Any) -> Any:
     """A copy with just the model's columns in its order, and each missing value spelled as it learned it."""
     if hasattr(X, "iloc"):
-        places = _places(schema, list(map(str, X.columns)))
-        frame = X.iloc[:, list(places.values())].copy()
-        for position, column in enumerate(places):
-            frame.isetitem(position, _for_source(schema, column, frame.iloc[:, position]))
-        return frame
-    if isinstance(X, list | tuple | np.ndarray) and np.asarray(X).dtype == object:
-        X = np.array(X, object)
+        places, header = _places(schema, list(X.columns))
+        frame = X.iloc[:, places].copy().set_axis(header, axis=1)
         for column in range(schema.n_inputs):
-            X[:, column] = _respelled(schema, column, X[:, column])
+            if column not in schema.ignored:
+                frame.isetitem(column, _for_source(schema, column, frame.iloc[:, column]))
+        return frame
+    if isinstance(X, list | tuple | np.ndarray) and (schema.wants_objects or _holds_objects(X)):
+        cells = np.array(X, object)
+        for column in range(schema.n_inputs):
+            cells[:, column] = _respelled(schema, column, cells[:, column])
+        # With NaN for None, a list of numbers is one of floats.
+        is_numbers = not (isinstance(X, np.ndarray) or schema.wants_objects or _holds_text(cells))
+        return cells.tolist() if is_numbers else cells
     return X
 
 
-def _places(schema: Schema, header: list[str]) -> dict[int, int]:
-    """Where each of the model's columns is. One that it ignores may be absent."""
-    place = {
-        name.replace(" ", "_") if schema.spaces_as_underscores else name: i for i, name in enumerate(header)
-    }
-    by_name = {column: place[name] for column, name in enumerate(schema.names or ()) if name in place}
-    return by_name or {column: column for column in range(schema.n_inputs)}
+def _common_rows(schema: Schema, X: Any) -> Any:
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        return _frame(schema, {name: X[name] for name in X.dtype.names})
+    if isinstance(X[0], Mapping) or (schema.names and hasattr(X[0], "iloc")):
+        return _frame(schema, {name: [row.get(name) for row in X] for name in dict(X[0])})
+    if np.ma.isMaskedArray(X):
+        X = X.filled(np.nan) if X.dtype.kind == "f" and not _has_labels(schema) else X.tolist()
+    # Where categories are coded, rows without their texts hold codes, which a table cannot.
+    coded = [column for column, rule in schema.categories.items() if rule.kind == "coded"]
+    if not _holds_objects(X) and (coded or not _has_labels(schema)):
+        return X
+    cells = np.array(X, object)
+    needs_table = _holds_text(cells[:, coded]) if coded else schema.names
+    return _pandas().DataFrame(cells, dtype=object) if needs_table else X
+
+
+def _places(schema: Schema, header: list[Any]) -> tuple[list[int], list[Any]]:
+    """Where each of the model's columns is, and its name. An ignored one that is absent repeats another."""
+    names = [str(name).replace(" ", "_") if schema.spaces_as_underscores else str(name) for name in header]
+    place = {name: position for position, name in enumerate(names)}
+    wanted, in_place = schema.names or (), list(range(schema.n_inputs))
+    read = [name for column, name in enumerate(wanted) if column not in schema.ignored]
+    if read and all(name in place for name in read):
+        places = [place.get(name, place[read[0]]) for name in wanted]
+        return places, [header[place[name]] if name in place else name for name in wanted]
+    is_named = wanted and header != list(range(len(header)))
+    return in_place, header[: schema.n_inputs] if is_named else list(wanted or in_place)
 
 
 def _for_source(schema: Schema, column: int, series: Any) -> Any:
-    kind = schema.categories[column].kind if column in schema.categories else None
-    if kind == "coded":
-        return series.astype("category")
-    is_typed = not isinstance(series.dtype, np.dtype)
-    if not (series.hasnans and (series.dtype == object or (is_typed and kind in ("labelled", "hashed")))):
+    pandas, rule = _pandas(), schema.categories.get(column)
+    if rule and rule.kind == "coded":
+        if isinstance(series.dtype, pandas.CategoricalDtype) and series.notna().any():
+            return series
+        labels = pandas.Series(_objects(series), dtype=object)
+        return pandas.Categorical(labels, list(dict.fromkeys(labels.dropna()) or rule.values))
+    is_typed, wants_objects = not isinstance(series.dtype, np.dtype), column in schema.wants_objects
+    if not (wants_objects or series.dtype == object or (is_typed and series.hasnans)):
         return series
-    values = series.to_numpy(object, na_value=_pandas().NA) if is_typed else series.to_numpy()
-    respelled = _pandas().Series(_respelled(schema, column, values), series.index, object)
-    return respelled if kind in ("labelled", "hashed") else respelled.infer_objects()
+    values = _respelled(schema, column, _objects(series))
+    is_label = rule is not None and rule.kind != "numeric"
+    return pandas.Series(values, series.index, object if wants_objects or is_label else float)
 
 
 def _respelled(schema: Schema, column: int, values: Any) -> Any:
-    """None and pandas' nulls become None where the model learned that, and else NaN."""
+    """Each missing value becomes None where the model learned it as that, and else NaN."""
     rule = schema.categories.get(column)
-    none, null = (
-        math.nan if rule is None or math.isnan(getattr(rule, n)) else None for n in ("none", "null")
-    )
-    spellings = {"NoneType": none, "NAType": null, "NaTType": null}
-    return np.fromiter((spellings.get(type(value).__name__, value) for value in values), object, len(values))
+
+    def spell(value: Any) -> Any:
+        if not is_missing(value):
+            return value
+        if column in schema.wants_none:
+            return None
+        if rule is None or isinstance(value, Number):
+            return math.nan
+        code = rule.none if value is None or value is np.ma.masked else rule.null
+        return math.nan if math.isnan(code) else None
+
+    return np.fromiter(map(spell, values), object, len(values))
 
 
-def _frame(columns: Mapping[Any, Any]) -> Any:
+def _frame(schema: Schema, columns: Mapping[Any, Any]) -> Any:
     def series(values: Any) -> Any:
-        if (array := np.asarray(values)).dtype.kind in "fiub":
+        if hasattr(values, "to_pylist") and hasattr(values.type, "index_type"):
+            values = values.to_pylist()
+        array: Any = np.asanyarray(values)
+        is_numbers = type(array) is np.ndarray and array.dtype.kind in "fiub"
+        # Beside labels, NaN may have been a null, and the floats around it integers.
+        if is_numbers and not (_has_labels(schema) and np.isnan(array).any()):
             return array
         # Left to itself, pandas would turn a None among texts into a null of its own.
-        return _pandas().Series(
-            values.to_pylist() if hasattr(values, "to_pylist") else list(values), dtype=object
-        )
+        return _pandas().Series(_objects(values), dtype=object)
 
     return _pandas().DataFrame({name: series(values) for name, values in columns.items()})
+
+
+def _objects(values: Any) -> Any:
+    """A column's Python values, with its nulls as the compiled file reads them."""
+    if hasattr(values, "isna") and not isinstance(values.dtype, np.dtype):
+        from flatwood_runtime.from_pandas import as_objects
+
+        return as_objects(values)
+    listed = values.to_pylist() if hasattr(values, "to_pylist") else values
+    return np.fromiter((None if value is np.ma.masked else value for value in listed), object, len(values))
+
+
+def _holds_objects(X: Any) -> bool:
+    return np.asarray(X).dtype.kind not in "fiub"
+
+
+def _holds_text(cells: Any) -> bool:
+    return any(isinstance(value, str) for value in cells.flat)
+
+
+def _has_labels(schema: Schema) -> bool:
+    return any(rule.kind != "numeric" for rule in schema.categories.values())
 
 
 def _pandas() -> Any:
