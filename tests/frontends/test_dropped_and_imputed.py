@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
-from sklearn.feature_selection import SelectFromModel
+from sklearn.feature_selection import SelectFromModel, VarianceThreshold
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
@@ -190,3 +190,14 @@ def test_a_search_that_scored_nothing_is_refused():
     with pytest.raises(ModelError, match="every candidate of this GridSearchCV scored NaN"):
         import_model(search)
     import_model(search.best_estimator_)
+
+
+def test_a_selector_ignores_what_it_drops_from_a_table_only():
+    rows = X[["hours"]].assign(constant=1.0)
+    named, wide = (
+        make_pipeline(VarianceThreshold(), hist()).fit(x, X.hours) for x in (rows, rows.to_numpy())
+    )
+    texts = rows.assign(constant="text")
+    assert_array_equal(score(import_model(named).model, texts)["predict"], named.predict(texts))
+    # A sparse matrix can have a million columns, and the file would have to list each.
+    assert not import_model(wide).model.schema.ignored

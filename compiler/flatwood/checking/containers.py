@@ -34,9 +34,8 @@ def for_source(schema: Schema, X: Any) -> Any:
     if hasattr(X, "iloc"):
         places, header = _places(schema, list(X.columns))
         frame = X.iloc[:, places].copy().set_axis(header, axis=1)
-        for column in range(schema.n_inputs):
-            if column not in schema.ignored:
-                frame.isetitem(column, _for_source(schema, column, frame.iloc[:, column]))
+        for column in set(range(schema.n_inputs)).difference(schema.ignored):
+            frame.isetitem(column, _for_source(schema, column, frame.iloc[:, column]))
         return frame
     if isinstance(X, list | tuple | np.ndarray) and (schema.wants_objects or _holds_objects(X)):
         cells = np.array(X, object)
@@ -68,8 +67,8 @@ def _places(schema: Schema, header: list[Any]) -> tuple[list[int], list[Any]]:
     """Where each of the model's columns is, and its name. An ignored one that is absent repeats another."""
     names = [str(name).replace(" ", "_") if schema.spaces_as_underscores else str(name) for name in header]
     place = {name: position for position, name in enumerate(names)}
-    wanted, in_place = schema.names or (), list(range(schema.n_inputs))
-    read = [name for column, name in enumerate(wanted) if column not in schema.ignored]
+    wanted, in_place, ignored = schema.names or (), list(range(schema.n_inputs)), set(schema.ignored)
+    read = [name for column, name in enumerate(wanted) if column not in ignored]
     if read and all(name in place for name in read):
         places = [place.get(name, place[read[0]]) for name in wanted]
         return places, [header[place[name]] if name in place else name for name in wanted]

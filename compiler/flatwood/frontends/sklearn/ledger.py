@@ -62,6 +62,10 @@ class Ledger:
         if names is not None and (self._names is None or self._spaces_as_underscores):
             self._names, self._spaces_as_underscores = tuple(map(str, names)), spaces_as_underscores
 
+    @property
+    def has_names(self) -> bool:
+        return self._names is not None
+
     def want_absent(self, value: float | None) -> None:
         """Ask for the value of entries that sparse input lacks. If parts disagree, such input is refused."""
         # Every NaN becomes the same object, which a set then holds once.

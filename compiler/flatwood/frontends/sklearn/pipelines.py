@@ -60,11 +60,13 @@ def column_transformer(estimator: Any, matrix: Matrix) -> Matrix:
 
 def selector(estimator: Any, matrix: Matrix) -> Matrix:
     keeps_table = table_kind(estimator) is not None
-    if not get_tags(estimator).input_tags.allow_nan and (RELEASE >= (1, 10) or not keeps_table):
+    refuses_nan = not get_tags(estimator).input_tags.allow_nan and (RELEASE >= (1, 10) or not keeps_table)
+    if refuses_nan:
         matrix.check()
-        # Only a Pipeline that ranks the columns can have been fitted on texts and yet refuse NaN.
-        if not isinstance(getattr(estimator, "estimator_", None), Pipeline):
-            matrix.ledger.use(matrix.columns)
+    # The columns that it drops are ignored where they may be texts: if a Pipeline ranked them, or in a table.
+    is_ranked_by_pipeline = isinstance(getattr(estimator, "estimator_", None), Pipeline)
+    if not is_ranked_by_pipeline and (refuses_nan or not matrix.ledger.has_names):
+        matrix.ledger.use(matrix.columns)
     return (matrix.as_pandas_or_array() if keeps_table else matrix.as_array()).take(estimator.get_support())
 
 
