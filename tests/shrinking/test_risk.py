@@ -111,6 +111,16 @@ def test_the_luckiest_of_many_passes_no_more_often_than_stated():
     assert not is_rare_enough(passes(among=1))
 
 
+def test_the_choice_is_as_safe_where_a_few_rows_hold_most_of_the_loss():
+    """All candidates are just over the budget, and err on the same rows by different amounts."""
+    rng, n_rows, passes = np.random.default_rng(0), 500, []
+    for _ in range(100):
+        lost = 0.05 * rng.lognormal(-2, 2, n_rows) * rng.exponential(1, (8, n_rows))
+        found = losses(np.zeros(n_rows), -lost, limits=(-np.inf, np.inf), among=160)
+        passes.append(min(loss.high for loss in found) < 0.05)
+    assert is_rare_enough(passes)
+
+
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_the_metrics_of_classifiers_are_scikit_learn_s(n_classes):
     rng = np.random.default_rng(n_classes)

@@ -21,7 +21,7 @@ from flatwood.shrinking.scores import Score
 ACCURACY, BALANCED_ACCURACY, AUC, R_SQUARED = "accuracy", "balanced accuracy", "AUC", "R^2"
 AGREEMENT = "agreement"
 OPTION_NAMES = {"accuracy": ACCURACY, "balanced-accuracy": BALANCED_ACCURACY, "auc": AUC, "r2": R_SQUARED}
-# Where a loss has no limit, an unseen one is taken to be at most this many times the largest that was seen.
+# Where losses have no limit, one model's interval allows for an unseen one of so many times the largest.
 UNSEEN_FACTOR = 2
 
 
@@ -151,10 +151,12 @@ def losses(
     among: the intervals of so many models all hold at once. That is what makes it safe to choose by them.
     """
     risk, found = (1 - LEVEL) / 2 / among, []
+    # An unseen unit weighs as -log(risk). But it is unseen by all models alike, so the guess need not grow.
+    factor = max(1, UNSEEN_FACTOR * np.log(risk * among) / np.log(risk))
     for lost in big - small:
         least, most = limits
         if np.isinf(limits).any() or not np.allclose(lost, lost.clip(least, most)):
-            most = max(1, UNSEEN_FACTOR * np.abs(lost).max())
+            most = max(1, factor * np.abs(lost).max())
             least = -most
         low, high = -upper_bound(-lost, -least, risk), upper_bound(lost, most, risk)
         found.append(Interval(float(lost.mean()), low, high))
