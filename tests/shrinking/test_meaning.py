@@ -92,6 +92,15 @@ def test_every_candidate_keeps_to_the_range(case, tmp_path):
         assert reported > 0.5
 
 
+def test_a_catboost_file_keeps_its_link(tmp_path):
+    big = CatBoostRegressor(30, 0.1, loss_function="Poisson", **QUIET).fit(*counts(0))
+    big.save_model(tmp_path / "big.cbm")
+    cut = run(tmp_path / "big.cbm", counts, -1).trials[-1]
+    assert cut.method == "first trees"
+    found = reloaded(cut.model, tmp_path).predict(CORNERS)
+    np.testing.assert_allclose(found, big.predict(CORNERS, ntree_end=cut.cost.trees))
+
+
 def test_chances_of_a_yes_are_held_as_a_classifier_s_are():
     outcome = run(lgb("binary")(*yes_or_no(0)), yes_or_no)
     assert outcome.quality.names == ["R^2", "accuracy", "balanced accuracy", "AUC"]

@@ -4,11 +4,9 @@ from collections.abc import Callable
 from copy import copy
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
-from flatwood.frontends import Imported, xgboost
-from flatwood.frontends.lightgbm.text import parse
+from flatwood.frontends import xgboost
 from flatwood.frontends.subclasses import library_of
 
 # For scikit-learn's ensembles, the attributes that hold one entry for each round.
@@ -48,24 +46,6 @@ def rounds_of(estimator: Any) -> tuple[int, Callable[[int], Any]] | None:
     return None
 
 
-def open_in_library(path: Path, imported: Imported) -> Any:
-    """The object for a library's own file, or None. Only a library that reads it faithfully is its oracle."""
-    if imported.oracle is None:
-        return None
-    source = imported.model.source
-    library = import_module(source.library.lower())
-    if source.library == "LightGBM":
-        return library.Booster(model_str=parse(path.read_text("utf-8-sig")).checked_text())
-    estimator = getattr(library, source.estimator)()
-    if source.library == "CatBoost":
-        return estimator.load_model(blob=path.read_bytes())
-    try:
-        estimator.load_model(bytearray(path.read_bytes()))
-    except (TypeError, ValueError):  # a wrapper reads fewer files than the Booster does
-        return None
-    return estimator
-
-
 def first_sklearn_rounds(estimator: Any, count: int) -> Any:
     cut = copy(estimator)
     for name, value in vars(estimator).items():
@@ -81,6 +61,8 @@ def first_sklearn_rounds(estimator: Any, count: int) -> Any:
 def _lightgbm(estimator: Any, count: int) -> Any:
     booster = getattr(estimator, "booster_", estimator)
     cut = import_module("lightgbm").Booster(model_str=booster.model_to_string(num_iteration=count))
+    if hasattr(booster, "category_columns"):  # the user's word on what the model does not record
+        cut.category_columns = booster.category_columns
     if estimator is booster:
         return cut
     wrapper = copy(estimator)

@@ -13,8 +13,8 @@ from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import import_model, load_object, stand_in
 from flatwood.frontends.files import is_saved_object, read_head
 from flatwood.frontends.sklearn import dispatch, pipelines
+from flatwood.frontends.subclasses import library_of
 from flatwood.shrinking.compiled import Compiled, Cost
-from flatwood.shrinking.fewer_trees import open_in_library
 from flatwood.shrinking.meaning import Meaning
 from flatwood_runtime.files import is_library
 
@@ -42,9 +42,10 @@ class Teacher:
         self.names, self.first_feature = self.model.schema.names, self.model.schema.first_feature
         self.absent_feature: str | None = None
         self._refuse_other_kinds()
-        self.steps, self.estimator = _take_apart(
-            open_in_library(model, self.imported) if isinstance(model, Path) else model
-        )
+        if isinstance(model, Path):  # a library's own file
+            model = self.imported.oracle and self.imported.oracle.source
+            model = model if library_of(model) else None
+        self.steps, self.estimator = _take_apart(model)
         self.meaning = Meaning.of(self.model, self.estimator)
 
     @cached_property
