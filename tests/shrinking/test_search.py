@@ -364,7 +364,7 @@ def many_shops(seed):
     "big",
     [
         pytest.param(
-            XGBRegressor(n_estimators=12, enable_categorical=True),
+            XGBRegressor(n_estimators=12, enable_categorical=True, max_cat_to_onehot=1),
             marks=pytest.mark.skipif(xgboost.__version__ < "3.1", reason="it stores no categories"),
         ),
         LGBMRegressor(
