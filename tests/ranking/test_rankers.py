@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
+import flatwood
 from flatwood.errors import DataError, ModelError, UsageError
 from flatwood.frontends import import_model, load_object
 from flatwood.ir import interpret
@@ -140,6 +141,14 @@ def test_lambdamart_keeps_names_that_lightgbm_cannot(names):
     ranker = LambdaMART(n_estimators=2).fit(pd.DataFrame(X[:, :3], columns=names), y, qid)
     schema = import_model(ranker).model.schema
     assert (schema.names, schema.spaces_as_underscores) == (tuple(names), False)
+
+
+def test_a_compiled_lambdamart_takes_names_with_spaces(tmp_path):
+    X, y, qid = TRAIN
+    frame = pd.DataFrame(X[:, :3], columns=["unit price", "click rate", "age"])
+    ranker = LambdaMART(n_estimators=2).fit(frame, y, qid)
+    compiled = flatwood.compile(ranker, tmp_path / "ranker.so", python=False)
+    np.testing.assert_array_equal(compiled.predict(frame.iloc[:, ::-1]), ranker.predict(frame))
 
 
 @pytest.mark.parametrize("kind", KINDS)

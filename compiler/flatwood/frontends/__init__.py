@@ -25,6 +25,7 @@ from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends.contract import Converted, Features, FrontEnd
 from flatwood.frontends.files import is_saved_object, load_object, read_head
 from flatwood.frontends.imported import Imported, Oracle
+from flatwood.frontends.present import presenter
 from flatwood.frontends.subclasses import OWN, library_of, refuse_overrides
 from flatwood.ir import Builder, Model
 from flatwood_runtime.float_mode import in_standard_mode
@@ -95,9 +96,10 @@ def _import_object(model: Any) -> Imported:
     if estimator is not model and hasattr(model, "feature_names_in_"):
         facts |= {"names": tuple(model.feature_names_in_), "spaces_as_underscores": False}
     described = replace(imported.model, schema=replace(imported.model.schema, **facts))
-    return replace(
-        imported, model=described, oracle=imported.oracle and _oracle_of(model, estimator, imported.oracle)
-    )
+    oracle = imported.oracle and _oracle_of(model, estimator, imported.oracle)
+    if oracle and described.schema.names != imported.model.schema.names:
+        oracle = replace(oracle, present=presenter(described.schema))
+    return replace(imported, model=described, oracle=oracle)
 
 
 def _import_estimator(estimator: Any) -> Imported:
