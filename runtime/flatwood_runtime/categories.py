@@ -18,12 +18,13 @@ REFUSED = -math.inf
 # From here on, finding the distinct numbers first is quicker than looking each one up.
 _MANY_NUMBERS = 200
 _MAX_REMEMBERED_HASHES = 4096
+_SCALARS = float, np.generic, Number
 _BOOLEANS = {"false": 0, "true": 1}
 
 
 def is_missing(value: Any) -> bool:
     """Whether the value is None, NaN, NaT, pandas' NA or NumPy's masked constant."""
-    if isinstance(value, float | np.generic | Number):
+    if isinstance(value, _SCALARS):
         return bool(value != value)
     return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
@@ -56,6 +57,8 @@ class Encoder(dict[Any, float]):
 
     def of_missing(self, value: Any) -> float:
         """The code of a missing value other than None."""
+        if type(value).__name__ == "NAType":
+            self[value] = self._null  # which every pandas column asks for
         return self._nan if isinstance(value, Number) else self._null
 
     def of_any(self, value: Any) -> float:
@@ -100,6 +103,8 @@ class LabelEncoder(Encoder):
         self._numbers_are_positions = self.takes_positions and all_text
 
     def __missing__(self, value: Any) -> float:
+        if type(value) is str and not self._numbers:
+            return self._unknown
         if is_missing(value):
             return self.of_missing(value)
         if self._is_mistyped(value):

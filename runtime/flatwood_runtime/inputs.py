@@ -129,15 +129,16 @@ class Inputs:
             X = X[:, : self.width]
         if X.dtype.kind not in "fiub":
             return self._from_objects(X, container == "list")
-        groups = self._groups_of(X, container)
-        # Rows of float32 would pass every group.
-        widens = (
+        if (
             container != "array"
-            and X.dtype.kind == "f"
             and X.itemsize < 8
+            and X.dtype.kind == "f"
             and self.schema["precision_groups"]
-        )
-        values = X.astype(FLOAT64) if widens else self._to_floats(X)
+        ):
+            # Rows of float32 would pass every group.
+            values, groups = X.astype(FLOAT64), self.precision_groups.of_array(X.dtype, container)
+        else:
+            values, groups = self._to_floats(X), self._groups_of(X, container)
         if not self.encoded_columns:
             return Rows(values, groups)
         # Codes need more bits than float32 has.
@@ -182,6 +183,8 @@ class Inputs:
         if type(X[0]) is not list and isinstance(X[0], Mapping):
             return self.tables.from_records(X)
         if type(X[0]) is not list and self._is_named_row(X[0]):
+            if self.encoders:
+                return self.tables.from_records(list(map(dict, X)))
             X = [self._in_order(row) for row in X]
         try:
             array = np.asarray(X)
@@ -220,13 +223,13 @@ class Inputs:
         return Rows(np.ascontiguousarray(self._to_floats(X.data)), float32_groups, X.shape, starts, indices)
 
     def _groups_of(self, X: Any, container: str = "array") -> int:
-        """The precision groups that a numeric array passes. `Rows` sees to an array of floats."""
+        """The precision groups that a numeric array passes. `Rows` sees to those of floats."""
         if X.dtype.kind in "iu" and "weighted" in self.schema:
             from flatwood_runtime.weighted import check_array
 
             self.check_shape(X.shape)
             check_array(self.schema["weighted"], X)
-        if (X.dtype.kind == "f" and container == "array") or not self.schema["precision_groups"]:
+        if X.dtype.kind == "f" or not self.schema["precision_groups"]:
             return 0
         return self.precision_groups.of_array(X.dtype, container)
 

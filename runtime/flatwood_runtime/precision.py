@@ -50,11 +50,14 @@ class PrecisionGroups:
         self._groups, self._names = read_groups(list_groups(schema)), schema["names"]
         self._scales, self._weighted = schema["scales_in_input_type"], schema.get("weighted")
         self.columns = frozenset(column for group in self._groups for column in group.columns)
+        self._array_masks: dict[tuple[DType, str], int] = {}
 
     def of_array(self, dtype: DType, container: str = "array") -> int:
         """container: "array"; "list" for rows; or "buffer" for anything else that has no `dtype`."""
-        types = frozenset([dtype])
-        return sum(self._passes(group, types, container) << bit for bit, group in enumerate(self._groups))
+        if (mask := self._array_masks.get((dtype, container))) is None:
+            passed = (self._array_passes(group, dtype, container) for group in self._groups)
+            mask = self._array_masks[dtype, container] = sum(each << bit for bit, each in enumerate(passed))
+        return mask
 
     def of_table(
         self, columns: Sequence[Any], type_of: Callable[[Any], DType], library: str = "pandas"
@@ -64,38 +67,44 @@ class PrecisionGroups:
             from flatwood_runtime.weighted import check_table
 
             check_table(self._weighted, columns, type_of)
-
-        def passes(group: Group) -> bool:
-            if group.parts:
-                return self._agree(group.parts, list(map(passes, group.parts)))
-            members = map(columns.__getitem__, (library != "pandas" and group.pool) or group.columns)
-            if group.test == "float32" and library == "pandas":
-                types = frozenset([type_of(c) if type(c) is np.ndarray else OBJECT for c in members])
-            elif group.test == "float32" and not group.pool:
-                return False
-            else:
-                types = frozenset(map(type_of, members))
-            return self._passes(group, types, library)
-
-        mask = 0
-        for bit, group in enumerate(self._groups):
-            mask |= passes(group) << bit
-        return mask
+        return self._table_mask(self._groups, columns, type_of, library)
 
     def check_float16(self) -> None:
         if self._scales:
             raise ValueError("this model's scalers would compute in float16; convert the input to float32")
 
-    def _passes(self, group: Group, types: frozenset[DType], container: str) -> bool:
-        is_lost = group.test == "float32" and not group.pool and container in ("list", "buffer")
-        if is_lost or (group.boxes_lists and container == "list"):
+    def _array_passes(self, group: Group, dtype: DType, container: str) -> bool:
+        is_widened = group.test == "float32" and not group.pool and container != "array"
+        if is_widened or (group.boxes_lists and container == "list"):
             return False
+        types = frozenset([dtype])
         if group.test.startswith("float32") and _common_type(group.beside, types) == "float16":
             self.check_float16()
-        return _passes(group.test, group.beside, types, container)
+        return _passes(group.test, group.beside, types, "array")
 
-    def _agree(self, parts: Sequence[Group], results: list[bool]) -> bool:
+    def _table_mask(
+        self, groups: Sequence[Group], columns: Sequence[Any], type_of: Callable[[Any], DType], library: str
+    ) -> int:
+        mask, is_pandas = 0, library == "pandas"
+        for bit, (members, test, beside, pool, _, parts) in enumerate(groups):
+            if parts:
+                mask |= self._agree(parts, self._table_mask(parts, columns, type_of, library)) << bit
+                continue
+            if test == "float32" and not (is_pandas or pool):
+                continue
+            group = map(columns.__getitem__, pool if pool and not is_pandas else members)
+            if test == "float32" and is_pandas:
+                types = frozenset([type_of(c) if type(c) is np.ndarray else OBJECT for c in group])
+            else:
+                types = frozenset(map(type_of, group))
+            if self._scales and test.startswith("float32") and _common_type(beside, types) == "float16":
+                self.check_float16()
+            mask |= _passes(test, beside, types, library) << bit
+        return mask
+
+    def _agree(self, parts: Sequence[Group], mask: int) -> bool:
         """The one result of groups that share a bit."""
+        results = [bool(mask >> bit & 1) for bit in range(len(parts))]
         if len(set(results)) > 1:
             columns = (parts[results.index(result)].columns[0] for result in (True, False))
             first, second = (repr(self._names[i] if self._names else i) for i in columns)
@@ -115,7 +124,7 @@ def _passes(test: str, beside: str, types: frozenset[DType], container: str) -> 
     if test.startswith("not "):
         return container != "polars" if test == "not polars" else np.dtype(bool) not in types
     if test.startswith("integer"):
-        return "int" in common and (test == "integer" or container in ("array", "list", "buffer"))
+        return "int" in common and (test == "integer" or container == "array")
     return common == "float32"
 
 

@@ -244,3 +244,11 @@ def test_xgboost_names_the_columns_of_a_multi_index():
     X = SMALL.set_axis(pd.MultiIndex.from_product([["x"], list("abc")]), axis=1)
     estimator = XGBRegressor(n_estimators=2).fit(X, Y)
     assert_array_equal(score(import_model(estimator).model, X.iloc[:, ::-1])["predict"], estimator.predict(X))
+
+
+@pytest.mark.parametrize("handle_unknown", ["warn", "infrequent_if_exist", "ignore"])
+def test_an_unknown_category_is_infrequent_where_the_installed_release_says_so(handle_unknown):
+    X = pd.DataFrame({"town": ["Oslo", "Oslo", "Oslo", "Lund"]})
+    encoder = OneHotEncoder(handle_unknown=handle_unknown, min_frequency=2)
+    estimator, new = make_pipeline(encoder, Ridge()).fit(X, [1, 1, 1, 5]), pd.DataFrame({"town": ["Rome"]})
+    assert_allclose(score(import_model(estimator).model, new)["predict"], estimator.predict(new), rtol=1e-13)

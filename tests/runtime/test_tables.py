@@ -172,6 +172,8 @@ def test_a_tables_own_codes_are_not_trusted(model):
 def test_numeric_rows_hold_positions_only_where_the_source_says_so(model):
     for row in [1, 3, 1], (1.0, 3.0, 1.0), np.array([1, 3, 1], np.float32):
         assert model("coded").predict_one(row) == model("coded").predict([row])[0].tolist() == [1, 3, 1]
+    named = pd.Series({"size": 20, "town": np.nan, "age": 1})
+    assert model("coded").predict([named]).tolist() == [model("coded").predict_one(named)] == [[1, ABSENT, 1]]
     assert model("coded").predict_one([1, None, 1]) == [1, ABSENT, 1]
     with pytest.raises(ValueError, match=r"column 2 \('size'\) are numbers.*pass a table or a dict"):
         model("coded").predict_one([1, "Oslo", 20])
