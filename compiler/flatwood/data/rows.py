@@ -121,10 +121,6 @@ class RowReader:
         usual = None if np.isnan(self.absent) else "zero"
         return data.absent or self._schema.get("absent_feature", usual)
 
-    def for_library(self, X: Any) -> Any:
-        """A block's rows as the source library expects them."""
-        return self.join(self.columns_of(X), with_names=True) if hasattr(X, "column_names") else X
-
     def columns_of(self, table: Any) -> list[NDArray[Any]]:
         """A PyArrow table's columns, with NaN where a value is missing."""
         columns = [np.asarray(column) for column in table.columns]
