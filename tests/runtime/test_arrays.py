@@ -5,7 +5,8 @@ from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from tests.support.runtime_models import ABSENT, forest, rows
+from tests.support.interpreted import inputs_of
+from tests.support.runtime_models import ABSENT, forest, rows, summing
 
 
 def unaligned(X):
@@ -160,3 +161,12 @@ def test_columns_may_be_stored_in_any_order(model):
     X = sparse.csr_array((rows()[:, ::-1].ravel(), np.tile([3, 2, 1, 0], 60), np.arange(61) * 4))
     assert_array_equal(model("forest").predict_proba(X), forest().predict_proba(rows()))
     assert X.indices[:4].tolist() == [3, 2, 1, 0]
+
+
+def test_a_stored_file_that_asks_for_it_has_its_rows_checked_for_repeats():
+    inputs = inputs_of(summing())
+    inputs.schema["refuses_repeats"] = True
+    X = sparse.csr_array((np.ones(6), [3, 1, 2, 2, 0, 2], [0, 2, 3, 6]), shape=(3, 4))
+    assert inputs.convert(X[:2]).shape == (2, 4)
+    with pytest.raises(ValueError, match="row 2, column 2: it is stored twice"):
+        inputs.convert(X)
