@@ -1,14 +1,20 @@
 """LightGBM does not save which columns were pandas categories. They are found, or the model is refused."""
 
 import pickle
+from contextlib import suppress
+from functools import partial
 
 import lightgbm
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
+from flatwood.data.glance import glance
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
+from flatwood.frontends.lightgbm.shown import offering
 from flatwood.ir import interpret
 from tests.support.booster_checks import codes_of
 from tests.support.booster_models import unfitted
@@ -52,6 +58,11 @@ FOUND = {
     "two words beside a flag": ({"flag": counts(2), "sex": words(2)}, "auto"),
     "unused categories beside a flag": ({"flag": counts(2), "size": sizes(6, unused=2)}, "auto"),
     "constant": ({"same": words(1, unused=1), "flag": counts(2), "one": sizes(1), "n": counts(9)}, "auto"),
+    "as many words as counts": ({"children": counts(4), "town": words(4)}, "auto"),
+    "a rare word beside a count": ({"town": words(4, unused=2), "children": counts(4)}, "auto"),
+    "a rating": ({"size": sizes(4), "stars": counts(3) + 1}, "auto"),
+    "a shift would move words": ({"size": sizes(2), "sex": words(2), "flag": counts(2)}, "auto"),
+    "filtered by a category": ({"town": words(1, unused=7), "children": counts(5)}, "auto"),
     "their own codes": ({"n": counts(4), "grade": pd.Categorical(counts(4, 1))}, "auto"),
     "scaled numbers": ({"size": sizes(2), "share": counts(8) / 7}, "auto"),
     "ordered": ({"flag": counts(2), "size": sizes(6, ordered=True), "town": words(4)}, "auto"),
@@ -64,9 +75,8 @@ IN_DOUBT = {
     "fewer codes": ({"size": sizes(6), "shop": counts(4)}, ["shop"]),
     "as many codes": ({"shop": counts(4), "size": sizes(4)}, ["shop"]),
     "fewer codes than words": ({"town": words(6), "shop": counts(4)}, [1]),
-    "as many codes as words": ({"shop": counts(3), "town": words(3)}, ["shop"]),
-    "words and a constant column": ({"town": words(5), "shop": counts(1)}, ["shop"]),
-    "all codes in a column that is not named": ({"size": sizes(4, unused=1), "shop": counts(5)}, []),
+    "a code short": ({"size": sizes(4, unused=1), "shop": counts(5)}, []),
+    "two numbers beside a flag": ({"sex": pd.Categorical(counts(2, 1) + 1), "flag": counts(2)}, "auto"),
     "neither has all codes": ({"size": sizes(5, unused=3), "shop": counts(6)}, ["shop"]),
     "a constant column": ({"size": sizes(4), "shop": counts(1)}, ["shop"]),
     "unused categories": ({"size": sizes(4, unused=2), "shop": counts(6)}, "auto"),
@@ -86,13 +96,22 @@ def test_found_in_a_wrapper_a_booster_and_a_file(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", IN_DOUBT)
-def test_refused_until_the_columns_are_named(name, tmp_path):
+def test_refused_until_a_table_or_the_user_tells(name, tmp_path):
     columns, categorical_feature = IN_DOUBT[name]
     model, X = fit(columns, categorical_feature=categorical_feature)
     model.booster_.save_model(tmp_path / "model.txt")
     for given in model, model.booster_, tmp_path / "model.txt":
         with pytest.raises(UnsupportedModelError, match=f"fits both '{X.columns[0]}' and.*category_columns"):
             import_model(given)
+    X.to_csv(tmp_path / "rows.csv", index=False)
+    X.to_parquet(tmp_path / "rows.parquet")
+    plain = {name: X[name].tolist() for name in X.columns[::-1]}
+    for rows in X, plain, pa.table(X), pl.DataFrame(plain), tmp_path / "rows.csv", tmp_path / "rows.parquet":
+        with offering(partial(glance, rows)):
+            assert_reads_by_value(tmp_path / "model.txt", model, X)
+    # An array holds codes, which tell nothing.
+    with offering(partial(glance, np.zeros(X.shape))), pytest.raises(UnsupportedModelError):
+        import_model(model)
     model.booster_.category_columns = list(X.select_dtypes("category"))
     (tmp_path / "model.pkl").write_bytes(pickle.dumps(model))
     assert_reads_by_value(tmp_path / "model.pkl", model, X)
@@ -119,7 +138,7 @@ def test_a_parameter_that_training_overrode_is_not_believed():
     assert_reads_by_value(model, model, X)
 
 
-def test_random_tables_are_never_misread():
+def test_random_tables_are_never_misread_in_silence():
     random, n_found = np.random.default_rng(0), 0
     for _ in range(120):
         columns = {}
@@ -135,9 +154,12 @@ def test_random_tables_are_never_misread():
         whole = [name for name, column in columns.items() if column.dtype != float]
         named = [name for name in whole if random.random() < 0.5] if random.random() < 0.6 else "auto"
         model, X = fit(columns, categorical_feature=named)
-        try:
-            assert_reads_by_value(model, model, X)
-            n_found += 1
-        except UnsupportedModelError:
-            pass
+        with suppress(UnsupportedModelError):
+            found = import_model(model).model.schema.categories
+            numbers = [X[name] for at, name in enumerate(X) if at not in found or found[at].kind != "coded"]
+            if any(isinstance(column[0], str) for column in numbers):  # so every row is refused
+                assert named != "auto"
+            else:
+                assert_reads_by_value(model, model, X)
+                n_found += 1
     assert 60 < n_found < 120

@@ -56,8 +56,9 @@ def convert(builder: Builder, estimator: Any, features: Features) -> Converted:
         if hasattr(estimator, "decision_function"):
             outputs["decision_function"] = outputs["raw_scores"]
             answers = {**answers, "decision_function": partial(estimator.decision_function, **_QUIETLY)}
+    schema = schema_of(saved, _category_columns(booster), features.is_raw)
     # A wrapper passes an array through scikit-learn's validation first.
-    schema = replace(schema_of(saved, _category_columns(booster)), keeps_objects=estimator is not booster)
+    schema = replace(schema, keeps_objects=estimator is not booster)
     return Converted(Source("LightGBM", lightgbm.__version__, name), schema, outputs, answers, classes)
 
 

@@ -4,22 +4,29 @@ from collections.abc import Sequence
 from typing import Any
 
 from flatwood.frontends.lightgbm.placing import place_lists
+from flatwood.frontends.lightgbm.shown import offered
 from flatwood.frontends.lightgbm.text import Saved
 from flatwood.frontends.native import given_names
 from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import ensure
 
 
-def schema_of(saved: Saved, category_columns: Sequence[str | int] | None = None) -> Schema:
-    """category_columns: those that had pandas' type category, if they are known."""
+def schema_of(
+    saved: Saved, category_columns: Sequence[str | int] | None = None, is_raw: bool = True
+) -> Schema:
+    """
+    category_columns: those that had pandas' type category, if they are known.
+    is_raw: the model takes the user's own columns, so that a table of those can tell.
+    """
+    names = given_names(saved.names, "Column_")
     categories = {
         column: Categories("numeric", codes) for column, codes in saved.category_codes.items() if codes
     }
     if saved.labels:
         lists = [*map(_checked, saved.labels)]
-        for column, labels in zip(place_lists(saved, category_columns), lists, strict=True):
+        table = offered(names or [None] * len(saved.names)) if is_raw and category_columns is None else ()
+        for column, labels in zip(place_lists(saved, category_columns, table), lists, strict=True):
             categories[column] = Categories("coded", labels)
-    names = given_names(saved.names, "Column_")
     return Schema(
         len(saved.names),
         names,

@@ -2,7 +2,8 @@
 
 LightGBM saves the lists in column order, but not their columns: it takes those from each table that it is
 given. By default they are the columns that it splits as categories. But it splits an ordered category as a
-number, and `categorical_feature` can name any columns. So the codes that it saw in each column must tell.
+number, and `categorical_feature` can name any columns, which leaves the same traces as the default does.
+So each placement is scored in log-odds, by the codes that LightGBM saw, and the best must win by a margin.
 """
 
 from collections.abc import Sequence
@@ -12,106 +13,119 @@ from typing import Any
 import numpy as np
 
 from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.frontends.lightgbm.shown import plain, votes
 from flatwood.frontends.lightgbm.text import Saved
 from flatwood.ir.arrays import Bools, Floats, Ints
 
 # The most pairs of a list and a column that are weighed against each other.
-_MAX_PAIRS = 1 << 24
+_MAX_PAIRS = 1 << 23
+# What a column gains by having been split as a category, and by holding a list's values in a table.
+_DEFAULT, _SHOWN = 2.0, 1000.0
+# So the default wins between two columns that fit alike, but not where a mistake would be silent.
+_MARGIN, _SILENT_MARGIN = _DEFAULT - 0.1, _DEFAULT + 1.0
 _REMEDY = (
-    "name the columns of type category in the Booster, as in "
-    "booster.category_columns = ['city', 'size'] (a wrapper's is model.booster_), and compile or pickle that"
+    "compile it with a table of training rows (--data FILE, or data= in Python), or name the columns of type "
+    "category, as in booster.category_columns = ['city', 'size'] (a wrapper's booster is model.booster_)"
 )
 
 
-def place_lists(saved: Saved, stated: Sequence[str | int] | None) -> list[int]:
-    """The column of each list. `stated` has them by name or position, if the user has said."""
-    lists, highest = saved.labels or [], _highest_codes(saved)
-    last_codes = np.array([len(labels) - 1 for labels in lists])
+def place_lists(saved: Saved, stated: Sequence[str | int] | None, table: Sequence[Any]) -> list[int]:
+    """The column of each list.
+
+    stated: those columns by name or position, if the user has said.
+    table: the values of each column in some rows, if there are any.
+    """
+    lists, (lowest, highest) = saved.labels or [], _codes_seen(saved)
+    sizes = np.array([len(labels) for labels in lists])
     if stated is not None:
-        return _checked(stated, saved.names, highest, last_codes)
-    columns = np.flatnonzero(highest <= last_codes.max())
+        return _checked(stated, saved.names, highest, sizes)
+    columns = np.flatnonzero(highest < sizes.max())
     if len(lists) * len(columns) > _MAX_PAIRS:
         raise _refusal("there are too many to tell")
-    highest, is_category = highest[columns], np.isin(columns, list(saved.category_codes))
-    fits = highest <= last_codes[:, None]
+    is_category = np.isin(columns, list(saved.category_codes))
+    spans = highest[columns] - lowest[columns] + 1
+    if is_category.sum() == len(lists):
+        # A table that was filtered by a category leaves that column unused. Few would name a constant one.
+        spans = np.where(is_category & (spans == 0), sizes[:, None], spans)
+    fits = highest[columns] < sizes[:, None]
+    odds = np.where(fits, _odds(sizes[:, None], spans) + _DEFAULT * is_category, -np.inf)
+    for place, column in enumerate(columns if table else ()):
+        # An unused column is most often a flag that was seldom set.
+        seen = lowest[column], highest[column] if highest[column] >= 0 else 1
+        odds[:, place] += _SHOWN * votes(lists, table[column], *seen)
 
-    # LightGBM's default goes first, and then the columns that account for most categories.
-    likeliest = _best_match(np.where(fits, is_category * (last_codes + 2).sum() + highest, -np.inf))
-    for row, labels, place in zip(fits, lists, likeliest, strict=True):
-        row &= _rivals(labels, place, highest, is_category)
-    leftmost = _best_match(np.where(fits, 0.0, -np.inf))
-    mirrored = _best_match(np.where(fits[::-1, ::-1], 0.0, -np.inf))
-    for labels, left, right in zip(lists, columns[leftmost], columns[::-1][mirrored[::-1]], strict=True):
-        if left != right:
-            raise _refusal(f"{labels!r:.60} fits both {saved.names[left]!r} and {saved.names[right]!r}")
-    return [int(column) for column in columns[likeliest]]
+    is_rival = _rivals(odds, [[*map(plain, labels)] for labels in lists], is_category)
+    for labels, rivals in zip(lists, is_rival, strict=True):
+        if rivals.sum() > 1:
+            first, second, *_ = (saved.names[column] for column in columns[rivals])
+            raise _refusal(f"{labels!r:.60} fits both {first!r} and {second!r}")
+    return [int(column) for column in columns[is_rival.argmax(axis=1)]]
 
 
-def _rivals(labels: list[Any], place: int, highest: Floats, is_category: Bools) -> Bools:
-    """The columns that have too good a claim on a list to be passed over for the one at `place`.
+def _odds(sizes: Ints, spans: Floats) -> Floats:
+    """(lists, columns) how much likelier a column's range is as the codes of a list than as plain numbers.
 
-    Any column of small counts fits any longer list, so a claim takes more than that.
+    About 1 / k**2 of plain columns span k values. A list of n mostly shows all its codes, and else k of
+    them with a chance of about k**2 / n**3, since rare and unused categories leave no trace.
     """
-    own, half, shows_last = float(highest[place]), len(labels) // 2, highest[place] == len(labels) - 1
-    # Rare categories leave no trace, so a column that shows most of the codes may be the one.
-    least = min(own, half)
-    if not is_category[place]:
-        return highest >= (least if shows_last else -1)
-    # In the wrong column, words would leave theirs to refuse them, and 0, 1, 2... would change nothing.
-    are_words = not any(map(_is_number, labels))
-    if (are_words and len(labels) <= 2) or labels == list(range(len(labels))):
-        least_of_numbers = np.inf
-    elif are_words:
-        least_of_numbers = own if own >= 0 else half
-    else:
-        least_of_numbers = own if shows_last else least
-    return highest >= np.where(is_category, least, least_of_numbers)
+    spans, sizes = np.maximum(spans, 1), np.maximum(sizes, 1)
+    return np.where(spans == sizes, 2 * np.log(sizes), 4 * np.log(spans) - 3 * np.log(sizes))
 
 
-def _is_number(label: Any) -> bool:
-    try:
-        float(label)
-    except ValueError:
-        return False
-    return True
+def _rivals(odds: Floats, lists: list[list[float | str]], is_category: Bools) -> Bools:
+    """(lists, columns) where a list is in the best placement, or in one that comes too close."""
+    totals = _best_totals(odds)
+    best = totals.max(initial=-np.inf)
+    if best == -np.inf:
+        raise _refusal("the values that it saw fit none")
+    is_rival = totals > best - _MARGIN
+    # A mistake is silent unless it leaves words in a column of numbers, or moves only 0, 1, 2 and so on.
+    are_words = np.array([all(isinstance(label, str) for label in labels) for labels in lists])
+    are_codes = np.array([labels == [*range(len(labels))] for labels in lists])
+    silent = _best_totals(np.where(are_words[:, None] & ~is_rival.any(axis=0), -np.inf, odds))
+    is_rival |= (silent > best - _SILENT_MARGIN) & ~are_codes[:, None]
+    # Only a table can overrule the default, so a model that was fitted by it is never misread.
+    if is_category.sum() == len(lists) and odds[:, is_category].trace() > best - _SHOWN / 4:
+        is_rival[np.arange(len(lists)), np.flatnonzero(is_category)] = True
+    return is_rival
 
 
-def _highest_codes(saved: Saved) -> Floats:
-    """(columns,) the highest code that training saw: -1 in an unused column, inf in one of other numbers."""
-    highest = np.full(len(saved.ranges), -1.0)
+def _best_totals(odds: Floats) -> Floats:
+    """(lists, columns) the greatest sum over ascending columns, one for each list, with that list there."""
+
+    def before(scores: Floats) -> Floats:
+        sums = np.zeros_like(scores)
+        for (previous, row), own in zip(pairwise(sums), scores, strict=False):
+            row[:] = np.concatenate([[-np.inf], np.maximum.accumulate(previous + own)])[:-1]
+        return sums
+
+    return before(odds) + odds + before(odds[::-1, ::-1])[::-1, ::-1]
+
+
+def _codes_seen(saved: Saved) -> tuple[Floats, Floats]:
+    """(columns,) the lowest and the highest. That is -1 in an unused column, and inf in one of no codes."""
+    lowest, highest = np.zeros(len(saved.ranges)), np.empty(len(saved.ranges))
     for column, text in enumerate(saved.ranges):
         if text.startswith("["):
             low, high = map(float, text.strip("[]").split(":"))
-            highest[column] = high if low >= 0 and low.is_integer() and high.is_integer() else np.inf
+            are_codes = low >= 0 and low.is_integer() and high.is_integer()
+            lowest[column], highest[column] = low, high if are_codes else np.inf
         else:
             highest[column] = max(saved.category_codes.get(column, ()), default=-1)
     # A threshold lies midway between two values, so those between codes are multiples of a half.
     for tree in saved.trees:
         doubled = 2 * np.clip(tree.threshold, -1, 2**31)
         highest[tree.feature[np.abs(doubled - np.rint(doubled)) > 1e-3]] = np.inf
-    return highest
+    return lowest, highest
 
 
-def _best_match(evidence: Floats) -> Ints:
-    """The leftmost ascending columns, one for each row of `evidence`, with the greatest finite sum."""
-    totals = evidence.copy()
-    for previous, row in pairwise(totals):
-        row += np.concatenate([[-np.inf], np.maximum.accumulate(previous)])[:-1]
-    if totals[-1].max(initial=-np.inf) == -np.inf:
-        raise _refusal("the values that it saw fit none")
-    columns = [totals.shape[1]]
-    for row in totals[::-1]:
-        columns.append(int(row[: columns[-1]].argmax()))
-    return np.array(columns[:0:-1])
-
-
-def _checked(stated: Sequence[str | int], names: list[str], highest: Floats, last_codes: Ints) -> list[int]:
+def _checked(stated: Sequence[str | int], names: list[str], highest: Floats, sizes: Ints) -> list[int]:
     places = {key: column for column, name in enumerate(names) for key in (name, column)}
     found = {places.get(key.replace(" ", "_") if isinstance(key, str) else key, -1) for key in stated}
     columns = sorted(found)
-    if -1 in found or len(columns) != len(last_codes) or (highest[columns] > last_codes).any():
+    if -1 in found or len(columns) != len(sizes) or (highest[columns] >= sizes).any():
         raise ModelError(
-            f"expected category_columns to name the {len(last_codes)} columns that had the type category "
+            f"expected category_columns to name the {len(sizes)} columns that had the type category "
             f"in training, got {list(stated)!r:.200}"
         )
     return columns

@@ -1,0 +1,36 @@
+"""A first look at a user's table, before there is a model to say how its columns are read."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from flatwood.data.fields import Field, find_columns, names_of
+from flatwood.data.files import DataFile
+from flatwood.data.streams import Stream, is_file
+from flatwood.data.tables import open_table
+
+
+def glance(data: Any, names: Sequence[str | None]) -> list[Any]:
+    """Those columns of a table, or of a file's first block. Names that are None go by position.
+
+    Gives none for rows that are no table, or that can be read only once. A CSV file's cells stay texts.
+    """
+    fields = [Field(name, "verbatim") for name in names]
+    data = DataFile(data) if isinstance(data, str | os.PathLike) else data
+    if isinstance(data, DataFile):
+        return _from_file(data, fields)
+    # PyArrow's `columns` are not their names.
+    header = getattr(data, "column_names", None) or getattr(data, "columns", ())
+    keys = list(data if isinstance(data, Mapping) else header)
+    if keys and all(isinstance(name, str) for name in (*keys, *names)):
+        keys = [keys[at] for at in find_columns(keys, names_of(fields), "in the data")]
+    return [data[key] for key in keys] if len(keys) == len(names) else []
+
+
+def _from_file(data: DataFile, fields: Sequence[Field]) -> list[Any]:
+    if not is_file(data.path) or (stream := Stream(data.path)).format == "svmlight":
+        return []
+    table = open_table(stream, replace(data, note=lambda text: None), fields)
+    block = next(table.read(fields, table.locate(fields)), None)
+    return block.table.columns if block else []
