@@ -2,12 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from flatwood.data import judged
 from flatwood.data.judged import read_ranking
 from flatwood.errors import DataError
 
 FRAME = pd.DataFrame(
     {"a": [0.5, None, 2], "Label": [2, 0, 1], "qid": [2**62 + 1, 7, 2**62 + 1], "b": [1, 2, 3]}
 )
+
+
+@pytest.fixture(autouse=True)
+def nothing_read_before(monkeypatch):
+    monkeypatch.setattr(judged, "_orders", {})
 
 
 @pytest.mark.parametrize(
@@ -65,7 +71,18 @@ def test_a_second_file_follows_the_features_of_the_first(tmp_path):
     FRAME.to_csv(tmp_path / "train.csv")
     FRAME.iloc[:, ::-1].to_parquet(tmp_path / "test.parquet")
     train = read_ranking(tmp_path / "train.csv")
-    np.testing.assert_array_equal(read_ranking(tmp_path / "test.parquet", features=train.features).X, train.X)
+    with pytest.raises(DataError, match=r"train\.csv.*expected 'a', 'b', got 'b', 'a'.*features="):
+        read_ranking(tmp_path / "test.parquet", n_features=2)
+    for names in train.features, pd.Index(train.features), np.array(train.features):
+        np.testing.assert_array_equal(read_ranking(tmp_path / "test.parquet", features=names).X, train.X)
+
+
+def test_a_chosen_order_holds_for_later_tables(tmp_path):
+    FRAME.to_csv(path := tmp_path / "rows.csv")
+    read_ranking(path)
+    read_ranking(path, features=["b", "a"])
+    with pytest.raises(DataError, match="expected 'b', 'a', got 'a', 'b'"):
+        read_ranking(path)
 
 
 def test_without_a_header_columns_go_by_number(tmp_path):
@@ -87,7 +104,12 @@ def test_an_index_is_no_feature(tmp_path, name):
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("docid", np.arange(40) % 8), ("n", np.arange(40)[::-1] + 1), ("offerId", np.arange(40) * 17)],
+    [
+        ("docid", np.arange(40) % 8),
+        ("n", np.arange(40)[::-1] + 1),
+        ("offerId", np.arange(40) * 17),
+        ("product_uid", np.arange(40) * 17),
+    ],
 )
 def test_an_id_is_a_feature_only_on_request(tmp_path, name, values):
     larger_frame().assign(**{name: values}).to_csv(path := tmp_path / "rows.csv", index=False)
@@ -109,3 +131,9 @@ def test_shared_ids_and_distinct_counts_are_features(tmp_path):
     )
     frame.to_csv(tmp_path / "rows.csv", index=False)
     assert read_ranking(tmp_path / "rows.csv").features == ["a", "brand_id", "views", "paid"]
+
+
+def test_a_flag_or_a_level_is_a_feature_under_any_name(tmp_path):
+    frame = larger_frame().assign(url=np.arange(40) % 2, level_1=np.arange(40) % 3)
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    assert read_ranking(tmp_path / "rows.csv").features == ["a", "url", "level_1"]

@@ -37,9 +37,10 @@ def read(request, tmp_path, monkeypatch):
         (with_row("Total", NUMBERS.sum() * 2), 32),
         (with_row("AVERAGE:", NUMBERS.mean()), 32),
         (with_row("shoes Total", NUMBERS[:10].sum(), 10), 12),
+        (with_row("shoes Average", NUMBERS[:10].mean(), 10), 12),
         (with_row("Total", NUMBERS.sum(), 0), 2),
     ],
-    ids=["sums", "any caption", "stale", "means", "subtotal", "on top"],
+    ids=["sums", "any caption", "stale", "means", "subtotal", "mean of a part", "on top"],
 )
 def test_a_row_of_totals_is_refused(read, frame, line):
     with pytest.raises(DataError, match=f"line {line}: this row holds the total"):
@@ -65,3 +66,17 @@ def test_small_counts_are_never_taken_for_sums(read):
     for n_rows in rng.integers(2, 12, 60):
         frame = pd.DataFrame(rng.integers(-2, 3, (n_rows, 3)), columns=["label", "a", "b"]).assign(qid=1)
         assert len(read(frame).y) == n_rows
+
+
+@pytest.mark.parametrize(
+    "titles", [["All Bran", "Total Care", "Mean Green", *"abcdefgh"], ["average", "new"]]
+)
+def test_titles_and_categories_are_no_captions_in_a_skewed_table(tmp_path, titles):
+    """Most prices lie within a thousandth of their range from their mean, and most labels too."""
+    rng, n = np.random.default_rng(0), 4000
+    frame = pd.DataFrame(
+        {"title": rng.choice(titles, n), "qid": np.arange(n) // 9, "price": rng.pareto(0.8, n)}
+    )
+    frame = frame.round(2).assign(label=(rng.random(n) < 0.002).astype(int))
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    assert len(read_ranking(tmp_path / "rows.csv", ignore=["title"]).y) == n

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from flatwood.data.dense import DenseRows
-from flatwood.data.fields import Field, TableBlock, names_of, numbers_of
+from flatwood.data.fields import Field, TableBlock, listing, names_of, numbers_of
 from flatwood.data.files import DataFile, FilePath
 from flatwood.data.labels import LabelReader
+from flatwood.data.names import loosely
 from flatwood.data.roles import find_roles, leak_in
-from flatwood.data.streams import Stream
+from flatwood.data.streams import Stream, name_of
 from flatwood.data.svmlight import read_blocks
 from flatwood.data.tables import open_table
 from flatwood.errors import DataError
@@ -19,6 +20,9 @@ from flatwood.errors import DataError
 # Public ranking sets have at most 700 features.
 MAX_DENSE_FEATURES = 100_000
 NO_FEATURE = ". If it is no feature, pass --ignore (in Python, ignore=)"
+
+# For each set of columns that `read_ranking` has returned, their order and the file that they came from.
+_orders: dict[frozenset[str], tuple[list[str], str]] = {}
 
 
 class _Arrays(NamedTuple):
@@ -59,12 +63,30 @@ def read_ranking(
     absent: in svmlight, what a feature that a line leaves out is: "zero", or "missing" for NaN.
     label, query: in a table, those columns. By default, the ones with usual names, such as label and qid.
     features: in a table, the columns of X, such as the training file's `features`. By default, all the
-        others but those in `ignore`. An empty cell is NaN.
+        others but those in `ignore`, which must not be an earlier table's in another order.
+        An empty cell is NaN.
     header, decimal: whether a CSV file has a header, and its decimal mark, if it could be either.
     dtype: of X; float32 halves the memory.
     """
     data = DataFile(path, header, decimal, first_feature, None, absent, label, query, ignore)
-    return read_judged(data, n_features, features, dtype=dtype)
+    judged = read_judged(data, n_features, None if features is None else list(features), dtype=dtype)
+    if judged.features:
+        _keep_one_order(judged.features, name_of(path), is_chosen=features is not None)
+    return judged
+
+
+def _keep_one_order(features: list[str], file_name: str, is_chosen: bool) -> None:
+    """An array has no names, so no model could tell that its columns are not in the order of training."""
+    order = list(map(loosely, features))
+    earlier = _orders.get(frozenset(order))
+    if is_chosen or earlier is None:
+        _orders[frozenset(order)] = list(features), file_name
+    elif list(map(loosely, earlier[0])) != order:
+        raise DataError(
+            f"{file_name} has the features of {earlier[1]}, which was read before, in another order: "
+            f"expected {listing(earlier[0])}, got {listing(features)}. Pass features= with the names "
+            "in the model's order, such as the training file's `features`"
+        )
 
 
 def read_judged(

@@ -20,7 +20,7 @@ _INDEX = re.compile(r"|unnamed:_\d+(\.\d+)?|__index_level_\d+__")
 _DOCUMENT = re.compile(
     r"id|idx|index|level_\d|(doc|document|item|product|listing|url|row)(_?(id|no|num|number|index))?"
 )
-_ANY_ID = re.compile(r"(?i:[\W_]id)$|[a-z]I[dD]$")
+_ANY_ID = re.compile(r"(?i:[\W_]u?id)$|[a-z]I[dD]$")
 
 
 def loosely(name: str) -> str:

@@ -77,8 +77,11 @@ def _is_id(name: str, values: NDArray[Any], qid: NDArray[Any]) -> bool:
     count = len(values)
     if not (np.isfinite(values) & (values == np.floor(values))).all():
         return False
-    if names_documents(name) or loosely(name) in QUERY_NAMES:
+    if loosely(name) in QUERY_NAMES:
         return True
+    if names_documents(name):
+        # A document may serve many queries, but seldom comes twice in one, as a flag or a count does.
+        return 2 * len(set(zip(qid.tolist(), values.tolist(), strict=True))) > count
     counts_rows = np.ptp(values) == count - 1 and (qid != qid[0]).any()
     if count < FEWEST_ROWS_FOR_LEAKS or not (counts_rows or names_an_id(name)):
         return False

@@ -1,9 +1,11 @@
 """Refuses the row of sums or means that a spreadsheet adds to a table.
 
-A caption such as "Total" proves nothing, since it can be a query or a brand. The numbers must bear it out.
+A caption such as "Total" proves nothing, since it can be a query or a brand. The numbers must bear it out,
+and within a long table, where many rows are tried, one number that fits is chance.
 The first such row of a table covers all the rows above it, even if it is a subtotal.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +21,7 @@ from flatwood.errors import DataError
 
 # A spreadsheet saves the digits that it shows.
 ROUNDING = 0.005
+MAX_DECIMALS = 6
 # Without a caption, a sum of fewer terms could be met by chance.
 FEWEST_TERMS = 5
 
@@ -45,18 +48,25 @@ class Summary:
         )
 
     @np.errstate(all="ignore")
-    def is_in(self, row: NDArray[np.float64], has_caption: bool, is_last: bool = False) -> bool:
-        """Whether most of a row's numbers are these rows' sums, or under a caption, their means."""
-        telling = np.isfinite(row) & (self.n_terms >= (1 if has_caption else FEWEST_TERMS))
+    def is_in(self, row: NDArray[np.float64], has_caption: bool, is_at_end: bool) -> bool:
+        """Whether most of a row's numbers are these rows' sums, or under a caption, their means.
+
+        is_at_end: the row is the first or the last, and no other has its caption.
+        """
+        telling = np.isfinite(row) & (self.n_terms >= (2 if has_caption else FEWEST_TERMS))
         agrees = telling & (abs(row - self.total) < ROUNDING * abs(self.total))
         stands_out = (self.n_terms >= FEWEST_TERMS) & (abs(row) > 1.25 * np.maximum(-self.low, self.high))
         if has_caption:
-            agrees |= telling & (abs(row - self.total / self.n_values) < ROUNDING * (self.high - self.low))
-            # The sums may be stale, or include rows that a filter hid.
-            agrees |= is_last & stands_out
-            is_plain = agrees.any() or np.isnan(row).all()
-        else:
+            rounding = np.minimum(_last_place(row), ROUNDING * (self.high - self.low))
+            agrees |= telling & (row != 0) & (abs(row - self.total / self.n_values) < rounding)
+        if not has_caption:
             is_plain = agrees.sum() > 1 and (agrees & stands_out).any()
+        elif not is_at_end:
+            is_plain = agrees.sum() > 1 or (agrees & stands_out).any()
+        else:
+            # The sums may be stale, or include rows that a filter hid.
+            agrees |= stands_out
+            is_plain = agrees.any() or np.isnan(row).all()
         return bool(is_plain and 2 * agrees.sum() >= telling.sum())
 
 
@@ -69,37 +79,44 @@ def refuse_totals(blocks: Iterable[TableBlock], fields: Sequence[Field]) -> Iter
         if not numeric:
             yield block
             continue
-        X, captioned, start = np.array(numeric).T, _rows_with_captions(pairs), 0
-        if not number and captioned[:1] == [0] and len(X) > 1:
-            top, start = (X[0], block.place(0)), 1
-        below_top = captioned[start:]
-        for row in sorted({*below_top[:1], *below_top[-1:], len(X) - 1}):
+        X, captions, start = np.array(numeric).T, _captions(pairs), 0
+        counts, last = Counter(captions.values()), len(X) - 1
+        ends = [row for row in (0, last) if row in captions and counts[captions[row]] == 1]
+        if not number and 0 in captions and last:
+            top, start = (X[0].copy(), 0 in ends, block.place(0)), 1
+        tried = sorted(row for row in captions if row >= start)
+        for row in sorted({*tried[:1], *tried[-1:], last}):
             above, start = above.including(X[start:row]), row
-            if above.is_in(X[row], row in below_top, row == len(X) - 1):
+            if above.is_in(X[row], row in captions, row == last and row in ends):
                 raise _refusal(block.place(row))
         above = above.including(X[start:])
         yield block
-    if top and above.is_in(top[0], has_caption=True):
-        raise _refusal(top[1])
+    if top and above.is_in(top[0], True, top[1]):
+        raise _refusal(top[2])
+
+
+def _last_place(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The unit of each number's last digit: 0.01 for 2.75, and 1 for a whole number."""
+    n_decimals = sum(np.round(numbers, digits) != numbers for digits in range(MAX_DECIMALS))
+    return np.asarray(10.0**-n_decimals)
 
 
 def _is_number(column: Any) -> bool:
     return bool(pa.types.is_floating(column.type) or pa.types.is_integer(column.type))
 
 
-def _rows_with_captions(columns: Sequence[tuple[Any, Field]]) -> list[int]:
-    """Rows that follow each other under one caption are a query, and what a model knows is a category."""
-    found: set[int] = set()
+def _captions(columns: Sequence[tuple[Any, Field]]) -> dict[int, str]:
+    """By row. Rows that follow each other under one are a query, and what a model knows is a category."""
+    found: dict[int, str] = {}
     known = frozenset().union(*(field.known for _, field in columns))
     for column, _ in columns:
         if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
             rows = pc.indices_nonzero(pc.match_substring_regex(column, TOTAL))
             cells = dict(zip(rows.to_pylist(), column.take(rows).to_pylist(), strict=True))
-            alone = (
-                row for row, cell in cells.items() if cell not in (cells.get(row - 1), cells.get(row + 1))
-            )
-            found.update(row for row in alone if cells[row] not in known)
-    return sorted(found)
+            for row, cell in cells.items():
+                if cell not in known and cell not in (cells.get(row - 1), cells.get(row + 1)):
+                    found[row] = cell
+    return found
 
 
 def _refusal(place: str) -> DataError:
