@@ -182,3 +182,11 @@ def test_a_trained_model_finds_its_columns_by_name(kind, names):
     assert flatwood.compile("model.pkl", "model.so").feature_names_in_.tolist() == names
     expected = load_object("model.pkl").predict(frame[names])
     np.testing.assert_allclose(scores("model.so", "reversed.csv"), expected, atol=1e-12)
+
+
+def test_train_says_when_it_takes_the_valid_columns_by_position():
+    write_letor(Path("train.txt"), X, Y, QID)
+    Path("valid.csv").write_text(CLEAN)
+    code, _, err = run("train", "train.txt", "--valid", "valid.csv", "--model", "linear", "-o", "model.pkl")
+    assert code == 0
+    assert "taken by position" in err

@@ -73,3 +73,8 @@ def test_a_row_without_a_query_is_refused():
 def test_a_table_in_a_pipe_keeps_its_header_and_loses_its_title():
     text = b"Clicks, March\r\nshop;clicks\r\n" + b"a;1\r\n" * 50
     assert sample("-n", 2, stdin=gzip.compress(text)).stdout == b"shop;clicks\r\na;1\r\na;1\r\n"
+
+
+def test_a_header_may_start_with_the_blank_name_of_an_index(tmp_path):
+    (tmp_path / "rows.csv").write_bytes(text := b",title,stars\n0,Nice,4\n")
+    assert sample("-n", 1, tmp_path / "rows.csv").stdout == text

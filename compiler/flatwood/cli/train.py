@@ -106,6 +106,8 @@ def command(
             held_out = read_judged(
                 replace(source, path=valid, ignore=() if names else source.ignore), width, names
             )
+            if bool(names) != bool(held_out.features):
+                source.note(f"{valid}: only one file has column names, so columns are taken by position")
     with progress_bar(f"training {model}") as advance:
         ranker.fit(*rows, valid=held_out, feature_names=names, scheduler=scheduler, progress=advance)
     if rows.first_feature is not None:

@@ -181,10 +181,11 @@ def _first_records(text: str, delimiter: str) -> list[Record]:
 
 def _reads_as_header(cells: Sequence[str], fields: Sequence[Field]) -> bool | None:
     """True if no cell can be a value, False if all can, and None if that leaves a doubt."""
-    fields = fields or [Field(None)] * len(cells)
     # pandas writes its index as a first column whose name is empty.
-    if len(cells) > len(fields) and not cells[0] and _reads_as_header(cells[1:], fields):
+    has_index = len(cells) > max(len(fields), 1) and not cells[0] and cells[1]
+    if has_index and _reads_as_header(cells[1:], fields):
         return True
+    fields = fields or [Field(None)] * len(cells)
     if len(cells) > 1 and list(cells) == [str(position) for position in range(len(cells))]:
         # This is what pandas calls columns that have no names, but a short row can hold the same.
         return True if len(cells) > 3 else None

@@ -128,11 +128,12 @@ def _without_empty_tail(
     delimiter = layout.delimiter
     padding = "" if delimiter == " " else " *"
     empty = re.compile(rf'(?:"")?(?:{padding}{re.escape(delimiter)}(?:"")?)+{padding}')
-    starts = delimiter, f'""{delimiter}', f" {delimiter}"
+    # A search for one line end at a time is several times quicker than one for either.
+    empty_starts = [re.compile(rf'{end}(?:""| )?{re.escape(delimiter)}') for end in "\r\n"]
     first_empty = None
     for lines in blocks:
         text, end = lines.text, 0 if first_empty else len(lines.text)
-        is_suspect = text.startswith(starts) or any(e + start in text for e in "\r\n" for start in starts)
+        is_suspect = any(start.search("\n" + text) for start in empty_starts)
         for record in _records(text, layout) if first_empty or is_suspect else ():
             if not empty.fullmatch(record[0]):
                 if first_empty:
