@@ -40,7 +40,7 @@ def lower_sweep(splits: Splits, leaves: Leaves, shape: Shape) -> Unit:
     tree, fields = forest.tree[nodes], [tests.key, tests.threshold]
     if shape == Shape.FREE:
         step = np.arange(len(nodes)) - np.searchsorted(tree, tree)
-        leftmost = np.append(_leftmost_codes(forest, leaves.code), 0)
+        leftmost = np.pad(_leftmost_codes(forest, leaves.code), (0, 1))
         change = np.zeros_like(leftmost)
         change[nodes] = leftmost[nodes] ^ leftmost[forest.left[nodes] + 1]
         fields += [change, leftmost]
