@@ -257,9 +257,8 @@ class Predictor:
     def _one(self, name: str, row: Any) -> Any:
         if not is_standard():  # the decorator would show in so brief a call
             return in_standard_mode(self._one)(name, row)
-        if self._takes_arrays and type(row) is np.ndarray and row.ndim == 1:
-            result = self._batch(name, row[None], 1)
-        else:
+        plan = self._takes_arrays and type(row) is np.ndarray and row.ndim == 1 and self._plans.get(name)
+        if not plan or (result := self._library.score_array(plan, row[None], 1)) is None:
             result = self._answer(name, self._inputs.convert_one(row), 1)
         return [part.tolist()[0] for part in result] if isinstance(result, list) else result.tolist()[0]
 
