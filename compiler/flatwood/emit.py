@@ -102,6 +102,7 @@ def emit(
             "nodes": sum(forest.n_nodes for forest in model.forests),
             "row_cycles": lowered.api.constants["ROW_CYCLES"],
             "shap_row_cycles": lowered.api.constants.get("SHAP_ROW_CYCLES"),
+            "value_cycles": lowered.value_cycles,
             "n_leaf_numbers": count_leaf_numbers(model),
         },
     )

@@ -33,9 +33,9 @@ class Slicer:
     def __init__(self, library: Library, description: Description, output: str) -> None:
         build, outputs = description["build"], description["outputs"]
         estimate = build.get("shap_row_cycles" if output == "shap_values" else "row_cycles")
-        # The first release's files hold no estimate.
+        # Files of format version 1 hold no estimates.
         row_cycles = (estimate or 100 * build["trees"]) + 20 * outputs[output]["width"]
-        value_cycles = 4 + outputs["raw_scores"]["width"] // 8
+        value_cycles = build.get("value_cycles", 4) + outputs["raw_scores"]["width"] // 8
         self._library = library
         self.first_rows: int = _FIRST_CYCLES // row_cycles + 1
         self.first_values: int = _FIRST_CYCLES // value_cycles + 1

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn.decomposition import TruncatedSVD
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
 
 import flatwood
 from flatwood_runtime import load, slices
@@ -68,3 +71,15 @@ for method, n_jobs in (model.predict, 1), (model.predict_proba, 2), (model.apply
 """
     printed = run_python(code, compiled("forest"), cwd=compiled("forest").parent)
     assert printed.splitlines() == ["row 2999999"] * 4
+
+
+def test_a_first_slice_allows_for_the_cost_of_a_projection(monkeypatch, tmp_path):
+    """The rows are few and the last step is cheap, but each value is added to a hundred sums."""
+    X = np.random.default_rng(0).normal(size=(120, 120))
+    pipeline = make_pipeline(TruncatedSVD(100, random_state=0), Ridge()).fit(X, X[:, 0])
+    flatwood.compile(pipeline, tmp_path / "svd.so", python=False)
+    monkeypatch.setattr(slices, "_FIRST_CYCLES", X.size * 10)
+    counts, part = [], slices._part
+    monkeypatch.setattr(slices, "_part", lambda rows, at: counts.append(at.stop) or part(rows, at))
+    load(tmp_path / "svd.so").predict(X)
+    assert 0 < counts[0] < len(X) / 2

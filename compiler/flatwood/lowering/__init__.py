@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from flatwood.ir import Forest, Linear, Model
+from flatwood.ir.projection import Project
 from flatwood.ir.sparse import SparseScorer
 from flatwood.lowering.forest import lower_forest
 from flatwood.lowering.head import lower_head
 from flatwood.lowering.linear import lower_linear
 from flatwood.lowering.plan import Strategy
 from flatwood.lowering.sparse import lower_sparse, sparse_form
-from flatwood.lowering.text import TEXT_CYCLES, lower_text
+from flatwood.lowering.text import BYTE_CYCLES, TEXT_CYCLES, lower_text
 from flatwood.lowering.top import lower_top
 from flatwood.lowering.unit import Kernel, Unit
 from flatwood.lowering.vocabulary import lower_vocabulary
@@ -22,9 +23,12 @@ MAX_SCORE_BYTES = 1 << 24
 
 @dataclass(frozen=True)
 class Lowered:
+    """value_cycles: about what each stored value or byte of text adds to a row's cost."""
+
     kernels: list[Kernel]
     api: Unit
     vocabulary: Unit
+    value_cycles: int
 
     @property
     def strategy(self) -> str:
@@ -64,4 +68,12 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
             max(kernel.chunk_rows for kernel in kernels), MAX_SCORE_BYTES // (8 * n_scores) + 1
         ),
     }
-    return Lowered(kernels, api, lower_vocabulary(model.schema))
+    return Lowered(kernels, api, lower_vocabulary(model.schema), _value_cycles(model))
+
+
+def _value_cycles(model: Model) -> int:
+    """A value is read, and then added to each sum of the projections."""
+    n_sums = sum(len(step.results) for step in model.columns if isinstance(step, Project))
+    if model.text and model.text.projection is not None:
+        n_sums += model.text.projection.shape[1]
+    return (BYTE_CYCLES * model.text.ngrams[1] if model.text else 4) + n_sums // 4

@@ -11,6 +11,8 @@ from flatwood.lowering.unit import Unit
 
 # About what a title costs, to judge when threads pay.
 TEXT_CYCLES = 600
+# And each byte of a long text, for each length of n-gram.
+BYTE_CYCLES = 10
 LOGGED_COUNTS = 4096
 
 
