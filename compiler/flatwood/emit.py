@@ -22,7 +22,6 @@ from flatwood.lowering import Lowered
 from flatwood.lowering.head import count_leaf_numbers
 from flatwood.lowering.unit import Unit, c_literal, c_type
 from flatwood.targets import INSTRUCTION_SETS, Target
-from flatwood_runtime.files import SEAL, UNSEALED
 from flatwood_templates import ROOT
 
 MAX_TABLE_BYTES = 2_000_000_000
@@ -106,9 +105,8 @@ def emit(
             "n_leaf_numbers": count_leaf_numbers(model),
         },
     )
-    block = np.frombuffer(SEAL + UNSEALED + description, np.uint8)
     api = lowered.api | Unit(
-        {"DESCRIPTION_OFFSET": len(SEAL + UNSEALED) + JSON_OFFSET}, {"description": block}
+        {"DESCRIPTION_OFFSET": JSON_OFFSET}, {"description": np.frombuffer(description, np.uint8)}
     )
     place = (lambda table: None) if freestanding else _Blob(directory / "tables.bin").place
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from flatwood_runtime.native import Array
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Description: TypeAlias = dict[str, Any]
 

@@ -15,13 +15,10 @@ from flatwood_runtime import elf
 from flatwood_runtime.description import FORMAT_VERSION, Description, summarise
 from flatwood_runtime.float_mode import in_standard_mode
 
-# The description is stored as MARKER, UNSEALED, the JSON and a NUL. No UTF-8 text holds a marker.
+# The description is stored as MARKER, a checksum, the JSON and a NUL. No UTF-8 text holds the marker.
 MARKER = b"\xffflatwood\xfe"
 UNSEALED = b"unsealed"
 JSON_OFFSET = len(MARKER) + len(UNSEALED)
-# The checksum follows this marker, in place of another UNSEALED. The first release kept it after MARKER, and
-# would compute it wrongly for a file whose program headers are at the end.
-SEAL = b"\xffchecksum\xfe"
 
 _MACH_O = b"\xcf\xfa\xed\xfe"
 _MACHINES = {62: "x86_64", 183: "aarch64", 0x01000007: "x86_64", 0x0100000C: "aarch64"}
@@ -47,7 +44,7 @@ def seal(path: str | os.PathLike[str]) -> None:
     with Path(path).open("r+b") as file:
         image = file.read()
         if image.startswith(elf.MAGIC):
-            place = _checksum_place(image)
+            place = image.index(MARKER) + len(MARKER)
             file.seek(place)
             file.write(_checksum(image, place))
 
@@ -64,8 +61,8 @@ def check_image(image: bytes, name: str) -> Description:
     start = image.find(MARKER)
     if start < 0:
         raise LoadError(f"{name} is damaged, or a library that flatwood did not compile; {remedy}")
-    place = _checksum_place(image)
-    checksum = image[place : place + len(UNSEALED)]
+    place = start + len(MARKER)
+    checksum = image[place : start + JSON_OFFSET]
     try:
         whole = checksum == UNSEALED or checksum == _checksum(image, place)
         description = json.loads(image[start + JSON_OFFSET : image.index(0, start + JSON_OFFSET)])
@@ -105,12 +102,6 @@ def _is_complete(image: bytes) -> bool:
     except (struct.error, OverflowError):
         return False
     return all(s.offset + s.file_size <= len(image) for s in segments if s.kind == elf.PT_LOAD)
-
-
-def _checksum_place(image: bytes) -> int:
-    start = image.index(MARKER)
-    is_apart = image.startswith(SEAL, start - len(SEAL + UNSEALED))
-    return start - len(UNSEALED) if is_apart else start + len(MARKER)
 
 
 def _checksum(image: bytes, place: int) -> bytes:

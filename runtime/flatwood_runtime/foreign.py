@@ -25,7 +25,7 @@ _BROADCAST = 5
 _ObjectMaker = ctypes.PYFUNCTYPE(ctypes.py_object)
 _HAS_STABLE_ABI = sys.implementation.name == "cpython" and "t" not in sys.abiflags
 
-# flatwood.h, format version 1.
+# flatwood.h. These are the same in every format version.
 _DECLARATIONS = """
 typedef struct {
     void *values;

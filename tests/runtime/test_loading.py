@@ -4,12 +4,14 @@ import gc
 import os
 import pickle
 import platform
+import re
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -186,7 +188,7 @@ print(refused)
         (lambda image: image[:9000], "is truncated"),
         (lambda image: image.replace(b'"Sum"', b'"Sun"'), "does not match its checksum"),
         (lambda image: Path(sys.executable).read_bytes(), "a library that flatwood did not compile"),
-        (lambda image: image.replace(b'"format":1', b'"format":2'), "format version 2.*upgrade"),
+        (lambda image: re.sub(rb'"format":\d', b'"format":9', image), "format version 9.*upgrade"),
     ],
 )
 def test_errors_name_the_cause(compiled, tmp_path, change, message):
@@ -215,6 +217,8 @@ def test_files_of_every_format_version_still_load(version):
     if platform.machine() == "x86_64":
         row = {"age": 0.5, "town": "12345678", "size": 20, "shop": 1, "net pay": 3}
         assert load(path).predict_one(row) == [0.5, 4, 1, 1121341681, 3]
+        repeated = np.broadcast_to(np.arange(5.0), (3, 5))
+        assert_array_equal(load(path).score_encoded("predict", repeated), repeated)
 
 
 def test_a_file_of_the_first_release_is_still_held_to_its_checksum(tmp_path):

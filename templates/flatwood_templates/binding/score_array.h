@@ -8,7 +8,7 @@ typedef struct {
     int64_t result_types[2]; /* by the rows' flatwood_type */
     int64_t brief_rows;      /* for fewer, taking the GIL back costs more than other threads gain */
     int64_t label_size, labels_are_objects;
-    int64_t most_rows; /* a longer batch must go in slices; the first runtimes left this out */
+    int64_t most_rows; /* a longer batch must go in slices */
 } array_plan;
 
 /* `packed` is a native.ArrayPlan: a tuple that starts with an array_plan as bytes, and the labels or None. */
@@ -63,18 +63,13 @@ static PyObject *look_up_labels(const array_plan *plan, const numpy_array *class
     return labels;
 }
 
-static bool is_too_long(PyObject *packed, const array_plan *plan, int64_t n_rows) {
-    return n_rows >= plan->brief_rows &&
-           PyBytes_Size(PyTuple_GetItem(packed, 0)) >= (Py_ssize_t)sizeof *plan && n_rows > plan->most_rows;
-}
-
 /* The method's answer, or None. */
 static PyObject *score_array(PyObject *packed, PyObject *X, PyObject *n_jobs) {
     const array_plan *plan = unpack_plan(packed);
     const int32_t n_threads = count_threads(n_jobs);
     flatwood_rows rows;
     if (!n_threads || !find_numpy() || !view_array(plan, X, 2, &rows)) return no_answer();
-    if (is_too_long(packed, plan, rows.n_rows)) return no_answer();
+    if (rows.n_rows > plan->most_rows) return no_answer();
 
     const int32_t result_type = (int32_t)plan->result_types[rows.value_type];
     Py_ssize_t shape[2] = {rows.n_rows, plan->width};
