@@ -145,7 +145,7 @@ def losses(
 ) -> list[Interval]:
     """How far each row of `small`, (models, units), falls short of `big`, unit by unit.
 
-    seed: changes nothing, since the bounds are computed and not drawn.
+    seed: ignored. The bounds are computed, not drawn, so every seed gives the same.
     limits: the least and the most that one unit can lose. Infinite ones, or ones that a loss breaks, give
         way to a guess.
     among: the intervals of so many models all hold at once. That is what makes it safe to choose by them.

@@ -6,11 +6,9 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flatwood.errors import DataError, ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
-from flatwood.ir.arrays import Floats
 from flatwood.ranking.bootstrap import Interval
 from flatwood.ranking.metrics import Metric
 from flatwood.shrinking import students
@@ -19,7 +17,7 @@ from flatwood.shrinking.examples import Examples, refuse_overlap
 from flatwood.shrinking.fewer_trees import rising_counts, rounds_of
 from flatwood.shrinking.outcome import Outcome, Trial
 from flatwood.shrinking.quality import Quality, positions_in
-from flatwood.shrinking.students import SHAPES, School
+from flatwood.shrinking.students import SHAPES, Lessons, School
 from flatwood.shrinking.synthetic import rows_like
 from flatwood.shrinking.teacher import Teacher
 
@@ -109,10 +107,10 @@ def _families(
         y, size = teacher.meaning.labels(train), len(students.ROUNDS)
         if (teacher.meaning.predicts_label or train.qid is not None) and school.link.covers(y) and np.ptp(y):
             for shape in SHAPES:
-                yield f"refitted, depth {shape.depth}", size, school.students(train.X, y, shape)
-        X, y = _lessons(teacher, train, seed)
+                yield f"refitted, depth {shape.depth}", size, school.students(Lessons(train.X, y), shape)
+        lessons = _lessons(teacher, train, seed)
         for shape in SHAPES:
-            yield f"distilled, depth {shape.depth}", size, school.students(X, y, shape)
+            yield f"distilled, depth {shape.depth}", size, school.students(lessons, shape)
 
     if rounds := rounds_of(teacher.estimator):
         total, first = rounds
@@ -123,18 +121,20 @@ def _families(
         note("The model's own first trees were not tried: it is no plain ensemble, or its library is absent.")
 
 
-def _lessons(teacher: Teacher, train: Examples, seed: int) -> tuple[Floats, NDArray[Any]]:
+def _lessons(teacher: Teacher, train: Examples, seed: int) -> Lessons:
     """The given rows and synthetic ones, with the teacher's answers."""
     made_up = rows_like(train.X, teacher.model.schema.categories, np.random.default_rng(seed))
     X = np.concatenate([train.X, made_up])
-    y = teacher.compiled.answers(X, ["predict"])["predict"].ravel()
+    answers = teacher.compiled.answers(X)
     if teacher.classes is None:
-        return X, y
-    y = positions_in(teacher.classes, y)
+        return Lessons(X, answers["predict"].ravel())
+    y, chances = positions_in(teacher.classes, answers["predict"]), answers.get("predict_proba")
+    if chances is not None and not np.allclose(chances[np.arange(len(y)), y], chances.max(axis=1)):
+        chances = None  # it decides by a threshold of its own, and a student by the best chance
     # A class that the teacher never predicts keeps its true rows, so that the student has it too.
     while not (is_taught := np.isin(train.y, y)).all():
         y[: len(train.y)][~is_taught] = train.y[~is_taught]
-    return X, y
+    return Lessons(X, y, chances)
 
 
 def _has_peaked(losses: list[float]) -> bool:

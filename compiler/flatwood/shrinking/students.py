@@ -28,6 +28,7 @@ from flatwood.shrinking.compiled import METHODS, Answers
 from flatwood.shrinking.examples import Examples
 from flatwood.shrinking.fewer_trees import first_sklearn_rounds, rising_counts
 from flatwood.shrinking.meaning import IDENTITY, LOGIT, Link, has_link
+from flatwood.shrinking.soft_labels import loss_toward
 from flatwood.shrinking.teacher import Teacher
 
 # Rounds are added in these stages, since each stage bins the rows again.
@@ -48,6 +49,15 @@ class Shape:
 
 
 SHAPES = (Shape(5, 0.25), Shape(3, 0.4), Shape(7, 0.15))
+
+
+@dataclass(frozen=True, eq=False)
+class Lessons:
+    """X, y: as in `Examples`. chances: (rows, classes), which a classifier learns in place of `y`."""
+
+    X: Floats
+    y: NDArray[Any]
+    chances: Floats | None = None
 
 
 class School:
@@ -88,8 +98,9 @@ class School:
             self._steps.append(("missing", _imputer(marker, sample)))
         self._valid = self._features(valid.X)
 
-    def students(self, X: Floats, y: NDArray[Any], shape: Shape) -> Iterator[tuple[Any, Answers]]:
+    def students(self, lessons: Lessons, shape: Shape) -> Iterator[tuple[Any, Answers]]:
         """Ever longer students, each with its answers for the validation rows. They grow on demand."""
+        X, y = lessons.X, lessons.y
         if len(self._unread):  # no tree splits on a constant
             X = X.copy()
             X[:, self._unread] = np.fmax.reduce(X[:, self._unread])
@@ -108,6 +119,8 @@ class School:
         )
         if classes is None and self.link is not IDENTITY:
             _set_link(booster, self.link, y)
+        if lessons.chances is not None:
+            booster.set_params(loss=loss_toward(lessons.chances, y))
         done, methods = 0, [name for name in METHODS if name in self._teacher.model.outputs]
         for stage in STAGES:
             # On one thread, sums are added in one order, so a seed gives the same trees on any machine.
@@ -120,6 +133,7 @@ class School:
                     answers = dict(zip(methods, values, strict=True))
                     if classes is not None:  # it learned their positions
                         student.classes_, answers["predict"] = classes, classes[answers["predict"]]
+                        student.loss, student._loss = "log_loss", student._get_loss(sample_weight=None)
                     yield self._teacher.complete(student, self._steps), answers
             done = stage
 
