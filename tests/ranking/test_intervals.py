@@ -33,6 +33,21 @@ def test_each_end_is_seldom_wrong(name, n_queries):
     assert most_misses(found, np.dot(values, chances)) <= MOST_MISSES
 
 
+@pytest.mark.parametrize(("n_queries", "widest"), [(10, np.inf), (30, np.inf), (200, 1.6), (600, 1.45)])
+def test_differences_with_a_heavy_tail_are_covered_and_not_much_more(n_queries, widest):
+    rng = np.random.default_rng(0)
+    differences = (0.02 * rng.lognormal(size=100_000) - 0.03).clip(max=0.5) * (rng.random(100_000) < 0.5)
+    samples = rng.choice(differences, (N_SAMPLES, n_queries))
+    found = [compare([np.full(n_queries, 0.5), 0.5 + sample])[1].difference for sample in samples]
+    assert most_misses(found, differences.mean()) <= MOST_MISSES
+    assert np.mean([i.high - i.low for i in found]) < widest * 2 * 1.96 * differences.std() / n_queries**0.5
+
+
+def test_a_few_small_wins_do_not_rule_out_a_disaster():
+    found = compare([np.full(30, 0.5), np.full(30, 0.51)])[1].difference
+    assert found.low < -0.1
+
+
 def test_values_without_limits_need_twenty_queries():
     samples = np.random.default_rng(0).lognormal(size=(N_SAMPLES, 20))
     found = [interval(sample, None) for sample in samples]
@@ -57,11 +72,11 @@ def test_many_queries_get_an_interval_about_as_narrow_as_students():
 
 
 def test_pairing_finds_a_difference_that_the_separate_intervals_hide():
-    baseline = np.random.default_rng(0).uniform(0.01, 0.97, 500)
-    first, second = compare([baseline, baseline + np.repeat([0.03, -0.01, 0], [300, 150, 50])])
+    baseline = np.random.default_rng(0).uniform(0.01, 0.97, 100)
+    first, second = compare([baseline, baseline + np.repeat([0.03, -0.01, 0], [60, 30, 10])])
     assert first.value.high > second.value.mean
     assert 0 < second.difference.low < 0.015 < second.difference.high
-    assert (second.wins, second.losses, second.ties) == (300, 150, 50)
+    assert (second.wins, second.losses, second.ties) == (60, 30, 10)
 
 
 def test_models_that_tie_on_every_query_may_still_differ_on_others():

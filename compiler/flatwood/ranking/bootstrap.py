@@ -1,7 +1,7 @@
 """Confidence intervals for means over queries, and paired comparisons of models.
 
 A plain bootstrap cannot resample what it never saw, so it is too sure of few queries, and of two
-models that happened to tie. Gaffke's bound allows for one more query, the best or the worst possible.
+models that happened to tie. Gaffke's bound allows for one more query, an extreme one.
 """
 
 from dataclasses import dataclass
@@ -16,11 +16,13 @@ from flatwood.ranking.gaffke import upper_bound
 LEVEL = 0.95
 # Fewer values say too little about how far others may lie.
 FEWEST_WITHOUT_LIMITS = 20
+# Once two models differ on more queries than this, those begin to show how far another may differ.
+FEW_DIFFERENCES = 30
 
 
 @dataclass(frozen=True)
 class Interval:
-    """A mean and its 95% interval. Each end is wrong at most 2.5% of the time, or is NaN."""
+    """A mean and its 95% interval, which leaves 2.5% at each end. The ends are NaN if they are unknown."""
 
     mean: float
     low: float
@@ -53,12 +55,24 @@ def compare(per_query: ArrayLike) -> list[Comparison]:
     return [
         Comparison(
             interval(own, (0, 1) if is_metric else None),
-            interval(difference, (-1, 1) if is_metric else None) if position else Interval(0, 0, 0),
+            interval(difference, _reach(difference) if is_metric else None)
+            if position
+            else Interval(0, 0, 0),
             # Rounding keeps the last bits of a tie's average from counting as a win.
             *(int(np.sum(np.sign(difference.round(12)) == sign)) for sign in (1, -1, 0)),
         )
         for position, (own, difference) in enumerate(zip(values, values - values[0], strict=True))
     ]
+
+
+def _reach(differences: Floats) -> tuple[float, float]:
+    """How far one more query may differ: by all of a metric's range, or at least by the most that was seen.
+
+    At the limit, that one query would make the interval of two similar models several times too wide.
+    """
+    n_differing = max(np.count_nonzero(differences.round(12)), FEW_DIFFERENCES)
+    most = float(max(np.abs(differences).max(), (FEW_DIFFERENCES / n_differing) ** 2))
+    return -most, most
 
 
 def interval(values: Floats, limits: tuple[float, float] | None) -> Interval:

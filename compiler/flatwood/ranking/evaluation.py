@@ -60,7 +60,7 @@ class Evaluation:
         self._comparisons = {metric: compare(values) for metric, values in self._per_query.items()}
         self.conventions = [
             *judgements.conventions(metrics),
-            f"intervals are {LEVEL:.0%}, and allow for one more query, the best or the worst possible",
+            f"intervals are {LEVEL:.0%}, and allow for one more query, an extreme one",
         ]
         self.size = f"{len(judgements.query):,} rows, {len(judgements.ids):,} queries"
 
