@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor, VotingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -67,8 +68,18 @@ def test_a_forest_bounds_its_leaves():
 def test_a_model_cut_short_is_its_first_trees():
     ranker = ForestRanker(n_estimators=10).fit(*TRAIN)
     cut = first_trees(import_model(ranker).model, 0.3)
-    expected = sum(tree.predict(TEST[0]) for tree in ranker.model_.estimators_[:3]) / 10
+    expected = sum(tree.predict(TEST[0]) for tree in ranker.model_.estimators_[:3]) / 3
     np.testing.assert_array_equal(interpret(cut, TEST[0])["predict"], expected)
+
+
+def test_the_members_of_a_vote_keep_their_weights_when_cut_short():
+    def vote(n_trees):
+        kinds = RandomForestRegressor, GradientBoostingRegressor
+        members = [(kind.__name__, kind(n_estimators=n_trees, random_state=0)) for kind in kinds]
+        return VotingRegressor(members).fit(*TRAIN[:2])
+
+    cut = first_trees(import_model(vote(6)).model, 0.5)
+    np.testing.assert_array_equal(interpret(cut, TEST[0])["predict"], vote(3).predict(TEST[0]))
 
 
 def test_bags_weigh_whole_queries_by_poisson_draws():

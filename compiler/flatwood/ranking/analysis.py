@@ -11,6 +11,7 @@ from flatwood import ir
 from flatwood.errors import UnsupportedModelError
 from flatwood.ir.arrays import Bools, Floats, Ints, offsets_of
 from flatwood.ir.forest import NODE_FIELDS
+from flatwood.ir.steps import Apply
 from flatwood.passes.drop_unused import steps_needed
 from flatwood.ranking.groups import order_within
 from flatwood.ranking.metrics import Judgements, Metric
@@ -52,7 +53,7 @@ def is_sum_of_trees(model: ir.Model) -> bool:
 
 
 def first_trees(model: ir.Model, share: float) -> ir.Model:
-    """A sum of trees cut to the first `share` of each forest. Its order of rows is right, not its scale."""
+    """A sum of trees cut to the first `share` of each forest."""
 
     def cut(forest: ir.Forest) -> ir.Forest:
         count = max(1, round(share * forest.n_trees))
@@ -61,7 +62,21 @@ def first_trees(model: ir.Model, share: float) -> ir.Model:
         linear = forest.linear and forest.linear.take(nodes)
         return replace(forest, tree_output=forest.tree_output[:count], linear=linear, **arrays)
 
-    return replace(model, scorers=tuple(map(cut, model.forests)))
+    forests, head = tuple(map(cut, model.forests)), list(model.head)
+    # A forest that averages must go on doing so, or it would lose its weight beside one that adds.
+    for whole, part in zip(model.forests, forests, strict=True):
+        for at, step in enumerate(head):
+            if isinstance(step, Apply) and _averages(step, whole):
+                head[at] = replace(step, operands=(whole.results, np.full(whole.width, float(part.n_trees))))
+    return replace(model, scorers=forests, head=tuple(head))
+
+
+def _averages(step: Apply, forest: ir.Forest) -> bool:
+    return (
+        step.operation == "divide"
+        and np.array_equal(step.operands[0], forest.results)
+        and bool((step.operands[1] == forest.n_trees).all())
+    )
 
 
 def seconds_per_query(score: Scorer, X: Any, query: Ints) -> float:
