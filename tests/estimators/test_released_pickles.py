@@ -2,7 +2,6 @@
 
 import gzip
 import pickle
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +20,6 @@ NAMES = [
 ]
 
 
-@pytest.mark.skipif(not find_spec("numpy._core"), reason="NumPy reads arrays of NumPy 2 from 1.26.1 on")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("name", NAMES)
 def test_it_opens_and_answers_as_before(name):
