@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 from flatwood.data.glance import glance
-from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.errors import DataError, ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.frontends.lightgbm.shown import offering
 from flatwood.ir import interpret
@@ -123,6 +123,13 @@ def test_columns_that_cannot_be_the_ones_are_refused(named):
     model.booster_.category_columns = named
     with pytest.raises(ModelError, match="expected category_columns to name the 1 columns"):
         import_model(model)
+
+
+def test_a_fault_of_the_table_is_not_blamed_on_the_model(tmp_path):
+    model, X = fit({"size": sizes(4), "shop": counts(9)})
+    model.booster_.save_model(tmp_path / "model.txt")
+    with offering(partial(glance, X[["size"]])), pytest.raises(DataError, match="found no column 'shop'"):
+        import_model(tmp_path / "model.txt")
 
 
 def test_a_booster_that_still_has_its_table_needs_no_telling():

@@ -108,12 +108,24 @@ def test_damage_is_found_before_the_library_meets_it(name, old, new, save, trust
         load_object(tmp_path / "damaged", trusted)
 
 
-def test_a_pickle_that_the_installed_xgboost_would_misread_is_refused(tmp_path, monkeypatch):
-    booster = MODELS["xgboost-squarederror"]()[0].get_booster()
-    saved = {"Model": json.loads(booster.save_raw("json")) | {"version": [40, 1, 0]}, "Config": {}}
+def test_the_parameters_of_another_lightgbm_load_quietly(tmp_path, capfd):
+    dump(MODELS["lightgbm-regression"]()[0], tmp_path / "model")
+    damage(tmp_path / "model", b"[two_round: 0]", b"[six_round: 0]")
+    lightgbm.Dataset(np.eye(2), params={"verbose": 0}).construct()  # the level is one for the whole process
+    capfd.readouterr()
+    load_object(tmp_path / "model")
+    assert not capfd.readouterr().out
+
+
+@pytest.mark.parametrize(("writer", "reader"), [("40.1.0", "3.5.0"), ("3.4.0", "3.2.0"), ("3.2.0", "3.4.0")])
+def test_a_pickle_that_the_installed_xgboost_would_misread_is_refused(writer, reader, tmp_path, monkeypatch):
+    model, _ = fitted(xgboost.XGBRegressor, objective="reg:quantileerror", quantile_alpha=[0.4, 0.6])
+    booster, version = model.get_booster(), [*map(int, writer.split("."))]
+    saved = {"Model": json.loads(booster.save_raw("json")) | {"version": version}, "Config": {}}
+    monkeypatch.setattr(xgboost, "__version__", reader)
     monkeypatch.setattr(xgboost.Booster, "__getstate__", lambda _: {"handle": json.dumps(saved).encode()})
     dump(booster, tmp_path / "model")
-    with pytest.raises(UnsupportedModelError, match=r"saved by XGBoost 40\.1\.0.*install xgboost==40\.1\.0"):
+    with pytest.raises(UnsupportedModelError, match=f"saved by XGBoost {writer}.*install xgboost=={writer}"):
         load_object(tmp_path / "model")
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.errors import FlatwoodError, ModelError, UnsupportedModelError
 from flatwood.ir import Output, Slots, Tree
 from flatwood.ir.arrays import Bools, Floats, Ints, ensure
 
@@ -39,7 +39,7 @@ def understanding(library: str) -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):
             yield
-    except ModelError as error:
+    except FlatwoodError as error:
         if str(error).startswith("the model is damaged"):
             raise ModelError(f"{error}; {remedy}") from None
         raise

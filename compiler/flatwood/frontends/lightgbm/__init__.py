@@ -105,8 +105,10 @@ def check_state(state: Mapping[str, Any]) -> None:
     add_forest(builder, saved, Features.raw(builder))
     check_unread_parts(text, saved)
     # Given the sizes of its trees, LightGBM reads them in parallel, where any error ends the process.
+    # Given the parameters of another release, it prints warnings.
+    trees = re.sub(r"\ntree_sizes=.*", "", text.partition("\nparameters:\n")[0], count=1)
     try:
-        lightgbm.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", text, count=1))
+        lightgbm.Booster(model_str=trees)
     except lightgbm.basic.LightGBMError as error:
         raise ValueError(error) from None
 

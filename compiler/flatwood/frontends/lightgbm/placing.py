@@ -48,8 +48,8 @@ def place_lists(saved: Saved, stated: Sequence[str | int] | None, table: Sequenc
         # A table that was filtered by a category leaves that column unused. Few would name a constant one.
         spans = np.where(is_category & (spans == 0), sizes[:, None], spans)
     fits = highest[columns] < sizes[:, None]
-    odds = np.where(fits, _odds(sizes[:, None], spans) + _DEFAULT * is_category, -np.inf)
-    for place, column in enumerate(columns if table else ()):
+    odds: Floats = np.where(fits, _odds(sizes[:, None], spans) + _DEFAULT * is_category, -np.inf)
+    for place, column in enumerate(columns.tolist() if table else ()):
         # An unused column is most often a flag that was seldom set.
         seen = lowest[column], highest[column] if highest[column] >= 0 else 1
         odds[:, place] += _SHOWN * votes(lists, table[column], *seen)
@@ -78,7 +78,7 @@ def _rivals(odds: Floats, lists: list[list[float | str]], is_category: Bools) ->
     best = totals.max(initial=-np.inf)
     if best == -np.inf:
         raise _refusal("the values that it saw fit none")
-    is_rival = totals > best - _MARGIN
+    is_rival: Bools = totals > best - _MARGIN
     # A mistake is silent unless it leaves words in a column of numbers, or moves only 0, 1, 2 and so on.
     are_words = np.array([all(isinstance(label, str) for label in labels) for labels in lists])
     are_codes = np.array([labels == [*range(len(labels))] for labels in lists])

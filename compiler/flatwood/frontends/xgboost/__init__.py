@@ -21,7 +21,7 @@ from flatwood.frontends.xgboost.columns import note_lost_categories, present, sc
 from flatwood.frontends.xgboost.document import NEWEST_VERSION, Document, read_document
 from flatwood.frontends.xgboost.estimators import Wrapper, add_model, note_later_rounds
 from flatwood.frontends.xgboost.oracle import answers_of, oracle_of_file
-from flatwood.frontends.xgboost.releases import VECTOR_LEAVES, change_between, release_of
+from flatwood.frontends.xgboost.releases import DART_ROUNDING, change_between, release_of
 from flatwood.frontends.xgboost.rounds import first_rounds
 from flatwood.frontends.xgboost.trees import read_trees
 from flatwood.ir import Builder, Source
@@ -111,9 +111,8 @@ def check_state(state: Mapping[str, Any]) -> str | None:
         read_trees(document, document.base_score, in_place=False)
         document.round_ends(1)
     saved, reader = ".".join(map(str, document.version)), release_of(xgboost)
-    # A later release has its own answers for an earlier one's model, but crashes on its vector leaves.
     change = change_between(reader, document)
-    if change and (reader < change.release or change is VECTOR_LEAVES):
+    if change and (reader < change.release or change is not DART_ROUNDING):
         raise UnsupportedModelError(
             f"it was saved by XGBoost {saved}, and {xgboost.__version__} would misread its {change.part}; "
             f"install xgboost=={saved}, or compile the file from that release's save_model('model.json')"

@@ -29,12 +29,12 @@ def _has_named_categories(document: Document) -> bool:
     return any("offsets" in entry for entry in document.category_lists)
 
 
-VECTOR_LEAVES = Change((3, 2), "vector leaves", _has_vector_leaves, True)
+# A later release only rounds an earlier one's answers otherwise, so this comes last.
+DART_ROUNDING = Change((3, 3), "dropout weights", lambda document: document.tree_weights is not None, True)
 _CHANGES = (
-    VECTOR_LEAVES,
+    Change((3, 2), "vector leaves", _has_vector_leaves, True),
     Change((3, 1), "base score", lambda document: True, False),
     Change((3, 2), "base score", has_extreme_base, True),
-    Change((3, 3), "dropout weights", lambda document: document.tree_weights is not None, True),
     Change((3, 3), "objective", lambda document: document.objective == "reg:expectileerror", False),
     Change((3, 4), "dropout weights", lambda document: document.tree_weights is not None, False),
     Change((3, 4), "quantiles", has_several_quantiles, True),
@@ -42,6 +42,7 @@ _CHANGES = (
     Change((3, 5), "categories", _has_named_categories, False),
     Change((3, 5), "objective", lambda document: document.objective == "reg:normal", False),
     Change((3, 5), "probabilities", lambda document: document.objective == "binary:logitraw", True),
+    DART_ROUNDING,
 )
 
 
