@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor, VotingRegressor
 from sklearn.linear_model import Ridge
@@ -160,6 +161,15 @@ def test_a_compiled_lambdamart_takes_names_with_spaces(tmp_path):
     ranker = LambdaMART(n_estimators=2).fit(frame, y, qid)
     compiled = flatwood.compile(ranker, tmp_path / "ranker.so", python=False)
     np.testing.assert_array_equal(compiled.predict(frame.iloc[:, ::-1]), ranker.predict(frame))
+
+
+@pytest.mark.parametrize("kind", ["extra-trees", "bagged-gbrt"])
+def test_a_compiled_ranker_takes_sparse_rows_with_missing_values(kind, tmp_path):
+    X, y, qid = TRAIN
+    X = np.select([X < -1, X < 0], [np.nan, 0], X)
+    ranker = new_ranker(kind, n_estimators=3).fit(X, y, qid)
+    compiled = flatwood.compile(ranker, tmp_path / "ranker.so", python=False)
+    np.testing.assert_array_equal(compiled.predict(csr_array(X)), ranker.predict(X))
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -23,6 +23,7 @@ from typing import Any, cast
 
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends.contract import Converted, Features, FrontEnd
+from flatwood.frontends.densified import import_densified
 from flatwood.frontends.files import is_saved_object, load_object, read_head
 from flatwood.frontends.imported import Imported, Oracle
 from flatwood.frontends.present import presenter
@@ -88,7 +89,10 @@ def _import_object(model: Any) -> Imported:
     if isinstance(model, Imported | Model):
         return model if isinstance(model, Imported) else Imported(model)
     estimator = stand_in(model)
-    imported = _import_estimator(estimator)
+    if estimator is not model and getattr(model, "densifies", False):
+        imported = import_densified(front_end_of(estimator), estimator)
+    else:
+        imported = _import_estimator(estimator)
     # `flatwood train` records how its svmlight file was read.
     facts: dict[str, Any] = {
         name: getattr(model, f"{name}_", None) for name in ("first_feature", "absent_feature")

@@ -22,14 +22,18 @@ FORESTS = {"extra-trees": ExtraTreesRegressor, "random-forest": RandomForestRegr
 TREES_PER_SUBFOREST = 4
 
 
-class ForestRanker(Ranker):
+class _Ensemble(Ranker):
+    _distributes = True
+    # For the compiler: `model_` alone refuses sparse rows, or NaN in them, but `predict` gives it none.
+    densifies = True
+
+
+class ForestRanker(_Ensemble):
     """Regresses the grade with scikit-learn's "extra-trees" or "random-forest".
 
     max_leaf_nodes: the default holds a tree to 2.4 MB, whatever the size of the data.
     n_jobs: does not change the model.
     """
-
-    _distributes = True
 
     def __init__(
         self,
@@ -70,15 +74,13 @@ class ForestRanker(Ranker):
         return self._with_our_columns(forest)
 
 
-class BaggedBoostingRanker(Ranker):
+class BaggedBoostingRanker(_Ensemble):
     """The mean of `n_bags` gradient-boosted regressors, each with a Poisson(1) weight on every query.
 
     n_estimators: the trees of all bags together.
     max_leaf_nodes: by default one for every 1,000 rows, from 12 to 63.
     n_jobs: does not change the model.
     """
-
-    _distributes = True
 
     def __init__(
         self,
