@@ -97,7 +97,12 @@ def test_a_column_of_nodes_from_a_later_release_is_refused():
 
 
 def test_the_user_s_own_notes_and_a_subclass_s_own_fields_are_harmless():
-    class Timed(Ridge):
+    class Signed:
+        def sign(self):
+            self.author_ = "the search team"
+            return self
+
+    class Timed(Ridge, Signed):
         def __init__(self, alpha=1.0, clock="wall"):
             super().__init__(alpha)
             self.clock = clock
@@ -106,6 +111,6 @@ def test_the_user_s_own_notes_and_a_subclass_s_own_fields_are_harmless():
             self.seconds_ = self._started = 0.0
             return super().fit(X, y)
 
-    model = Timed().fit(numbers(), target("real"))
+    model = Timed().fit(numbers(), target("real")).sign()
     model.trained_by = "the search team"
     assert import_model(model).model.source.estimator == "Timed"

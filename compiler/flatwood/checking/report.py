@@ -35,6 +35,8 @@ class CheckReport:
             lines.append(
                 f"and on {self.drawn_rows:,} rows drawn from the model's own description of its input"
             )
+        elif not self.data_rows:
+            lines.append("every row came from flatwood's own reading of the model; add yours with --data")
         if self.data_rows:
             lines.append(f"and on {self.data_rows:,} rows of your data")
         if self.free_rows:

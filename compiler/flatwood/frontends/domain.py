@@ -8,16 +8,17 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from flatwood.frontends.subclasses import library_of
+from flatwood.frontends import stand_in
+from flatwood.frontends.subclasses import library_of, names_added_by
 from flatwood.ir.arrays import Floats, Ints
 
-# How many of an ensemble's members, or of a booster's rounds, are asked.
+# How many of an ensemble's like members, or of a booster's rounds, are asked.
 MOST_PARTS = 4
 UNKNOWN_COLUMN = -1
 
@@ -57,69 +58,84 @@ def domain_of(source: Any, n_columns: int) -> Domain:
     return domain
 
 
-def _ask(part: Any, columns: Ints | None, domain: Domain, is_whole: bool = False) -> None:
-    """columns: the input column behind each of the part's own, if that is known."""
-    columns = _own_columns(part, columns, domain)
+def _ask(part: Any, columns: Ints, domain: Domain, is_whole: bool = False) -> Ints:
+    """columns: the input column behind each of the part's own. Returns those behind a step's results."""
+    part = stand_in(part)
     if booster := _BOOSTERS.get(library_of(part) or ""):
         # A library cannot dump every model that it can score. Its rows are then the plainer.
         with suppress(Exception):
             names = booster(part, columns, domain)
             domain.names = names if is_whole else domain.names
-        return
-    domain.terms += getattr(part, "vocabulary_", ())
-    if columns is not None:
-        _ask_estimator(part, columns, domain)
-    for member, its_columns in _members(part, columns):
-        _ask(member, its_columns, domain)
+    elif library_of(part) == "sklearn":
+        return _ask_sklearn(part, columns, domain)
+    elif is_whole and hasattr(part, "thresholds_"):  # a RankLib file
+        domain.add_numbers(*part.thresholds_)
+    return columns
 
 
-def _own_columns(part: Any, columns: Ints | None, domain: Domain) -> Ints | None:
-    if domain.names and (names := getattr(part, "feature_names_in_", None)) is not None:
-        place = {name: column for column, name in enumerate(domain.names)}
-        # A ColumnTransformer puts its own prefix before a name.
-        return np.array([place.get(n, place.get(n.partition("__")[2], UNKNOWN_COLUMN)) for n in names], int)
-    fits = columns is not None and len(columns) == getattr(part, "n_features_in_", len(columns))
-    return columns if fits else None
-
-
-def _ask_estimator(part: Any, columns: Ints, domain: Domain) -> None:
+def _ask_sklearn(part: Any, columns: Ints, domain: Domain) -> Ints:
     state = vars(part)
+    if "steps" in state:
+        for _, step in part.steps:
+            columns = _ask(step, columns, domain)
+        return columns
+    if "best_estimator_" in state:
+        return _ask(part.best_estimator_, columns, domain)
+    # In any other class, `estimator` is only the pattern from which the fitted ones were cloned.
+    if type(part).__name__ in ("FrozenEstimator", "_CalibratedClassifier"):
+        return _ask(part.estimator, columns, domain)
+    columns = _resized(columns, state.get("n_features_in_", len(columns)))
+    if "transformers_" in state:
+        return _ask_transformers(part, columns, domain)
+    if hasattr(part, "get_support"):
+        return columns.compress(part.get_support())
+    _note_fields({name: state[name] for name in state.keys() - names_added_by(part)}, columns, domain)
+    for member, features in islice(_members(state), MOST_PARTS if "n_estimators" in state else None):
+        _ask(member, columns[features], domain)
+    return columns
+
+
+def _ask_transformers(part: Any, columns: Ints, domain: Domain) -> Ints:
+    results = np.full(max(place.stop for place in part.output_indices_.values()), UNKNOWN_COLUMN)
+    for name, step, _ in part.transformers_:
+        positions, place = part._transformer_to_input_indices[name], part.output_indices_[name]
+        if count := place.stop - place.start:
+            results[place] = _resized(_ask(step, columns[positions], domain), count)
+    return results
+
+
+def _resized(columns: Ints, count: int) -> Ints:
+    """A guess at the results of a step that changes the width. It is right for an imputer's indicators."""
+    return np.append(columns, np.full(count, UNKNOWN_COLUMN))[:count]
+
+
+def _members(state: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
+    """The fitted estimators inside another, each with the index of its columns."""
+    every = slice(None)
+    yield from ((state[name], every) for name in ("_preprocessor", "_bin_mapper") if name in state)
+    members = state.get("estimators_", state.get("calibrated_classifiers_", ()))
+    features = state.get("estimators_features_") or repeat(every)
+    yield from zip(getattr(members, "flat", members), features, strict=False)
+
+
+def _note_fields(state: dict[str, Any], columns: Ints, domain: Domain) -> None:
+    domain.terms += state.get("vocabulary_", ())
     for column, known in zip(columns, state.get("categories_", ()), strict=False):
         domain.add_categories(column, known.tolist())
     for name in "data_min_", "data_max_", "max_abs_", "statistics_":
         if name in state and state[name].dtype.kind == "f":
             domain.add_numbers(columns, state[name])
     if (centre := state.get("mean_", state.get("center_"))) is not None:
-        spread = 1.0 if state["scale_"] is None else state["scale_"]
+        spread = 1.0 if state.get("scale_") is None else state["scale_"]
         domain.add_numbers(columns, centre + np.multiply.outer([-2, -0.5, 0.5, 2], spread + 0 * centre))
     if (tree := state.get("tree_")) is not None:
         splits = tree.children_left >= 0
         domain.add_numbers(columns[tree.feature[splits]], tree.threshold[splits])
     for column, edges in zip(columns, state.get("bin_thresholds_", ()), strict=False):
         domain.add_numbers(column, edges)
-    if "thresholds_" in state:
-        domain.add_numbers(*state["thresholds_"])
 
 
-def _members(part: Any, columns: Ints | None) -> Iterator[tuple[Any, Ints | None]]:
-    """Every estimator that the part holds, under whatever name, with its columns."""
-    state = vars(part)
-    if "transformers_" in state:
-        for name, step, _ in state["transformers_"]:
-            if library_of(step) and len(positions := state["_transformer_to_input_indices"][name]):
-                yield step, None if columns is None else columns[positions]
-        return
-    for _, step in state.get("steps", ()):
-        if library_of(step):
-            yield step, columns
-            columns = None if hasattr(step, "transformers_") else columns
-    for value in state.values():
-        is_many = isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object)
-        held = islice(getattr(value, "flat", value), MOST_PARTS) if is_many else [value]
-        yield from ((each, columns) for each in held if library_of(each) and hasattr(each, "__dict__"))
-
-
-def _ask_lightgbm(part: Any, columns: Any, domain: Domain) -> list[str] | None:
+def _ask_lightgbm(part: Any, columns: Ints, domain: Domain) -> list[str] | None:
     booster = getattr(part, "booster_", part)
     column_of = dict(zip(booster.feature_name(), columns, strict=True))
 
@@ -135,7 +151,7 @@ def _ask_lightgbm(part: Any, columns: Any, domain: Domain) -> list[str] | None:
     return None if booster.pandas_categorical else list(column_of)
 
 
-def _ask_xgboost(part: Any, columns: Any, domain: Domain) -> list[str] | None:
+def _ask_xgboost(part: Any, columns: Ints, domain: Domain) -> list[str] | None:
     booster = part.get_booster() if hasattr(part, "get_booster") else part
     names: list[str] | None = booster.feature_names
     column_of = dict(zip(names or (f"f{i}" for i in range(len(columns))), columns, strict=True))
@@ -156,7 +172,7 @@ def _ask_xgboost(part: Any, columns: Any, domain: Domain) -> list[str] | None:
     return None if is_typed and not domain.typed else names
 
 
-def _ask_catboost(part: Any, columns: Any, domain: Domain) -> list[str] | None:
+def _ask_catboost(part: Any, columns: Ints, domain: Domain) -> list[str] | None:
     for position in part.get_cat_feature_indices():
         # It keeps only hashes, and small integers are the likeliest values to have them.
         domain.add_categories(columns[position], map(str, range(-1, 12)))

@@ -2,8 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterator
-from itertools import takewhile
+from itertools import filterfalse, takewhile
 from typing import Any
 
 from flatwood.errors import UnsupportedModelError
@@ -35,7 +34,8 @@ def library_of(estimator: Any) -> str | None:
 def overridden(estimator: Any) -> str | None:
     """A method that takes part in an answer, and that a subclass or the object itself replaces or adds."""
     base = library_class(estimator)
-    for name in (name for owner in (estimator, *_subclasses(estimator)) for name in vars(owner)):
+    owners = [estimator, *takewhile(lambda cls: cls is not base, type(estimator).__mro__)]
+    for name in (name for owner in owners for name in vars(owner)):
         if name in _ANSWERS or (_HELPERS.match(name) and callable(getattr(base, name, None))):
             return name
     return None
@@ -50,19 +50,14 @@ def refuse_overrides(estimator: Any) -> None:
 
 
 def names_added_by(estimator: Any) -> set[str]:
-    """The attributes that the code of a user's subclass mentions."""
-    methods = (method for cls in _subclasses(estimator) for method in vars(cls).values())
+    """The attributes that the code of a user's subclass or mixin mentions."""
+    classes = filterfalse(_is_library_class, type(estimator).__mro__)
+    methods = (method for cls in classes for method in vars(cls).values())
     return {
         name
         for method in map(inspect.unwrap, filter(inspect.isfunction, methods))
         for name in method.__code__.co_names
     }
-
-
-def _subclasses(estimator: Any) -> Iterator[type]:
-    """The user's own classes of an object."""
-    base = library_class(estimator)
-    return takewhile(lambda cls: cls is not base, type(estimator).__mro__)
 
 
 def _is_library_class(cls: type) -> bool:

@@ -41,12 +41,12 @@ _STOPPING = "early_stopping max_iter n_iter_ n_iter_no_change tol validation_fra
 _SOLVING = f"""{_STOPPING} C alpha alpha_ alphas alphas_ best_score_ class_weight copy copy_X cv cv_results_
     dual epsilon fit_intercept intercept_scaling l1_ratio l1_ratio_ penalty positive scoring scores_ solver
     solver_ store_cv_results store_cv_values _store_cv_results"""
-_DESCENDING = """average eta0 learning_rate offset_ power_t shuffle t_ _average_coef _average_intercept
-    _expanded_class_weight _loss_function_ _standard_coef _standard_intercept"""
+_DESCENDING = """average eta0 learning_rate loss_function_ offset_ power_t shuffle t_ _average_coef
+    _average_intercept _expanded_class_weight _loss_function_ _standard_coef _standard_intercept"""
 _GROUPING = "categories_ _default_to_infrequent_mappings _infrequent_enabled _infrequent_indices"
 _TOKENISING = """analyzer binary decode_error dtype encoding input lowercase ngram_range preprocessor
     stop_words strip_accents token_pattern tokenizer"""
-_COUNTING = "fixed_vocabulary_ max_df max_features min_df vocabulary _stop_words_id"
+_COUNTING = "fixed_vocabulary_ max_df max_features min_df stop_words_ vocabulary _stop_words_id"
 
 # By a pattern for the name of the class. The first that matches counts.
 DECLARED = {
@@ -85,7 +85,7 @@ DECLARED = {
     ),
     r"LinearSV[CR]": Fields("classes_ coef_ intercept_", f"{_SOLVING} loss multi_class"),
     r"Ridge\w*": Fields(
-        "classes_ coef_ intercept_ _label_binarizer", f"{_SOLVING} alpha_per_target gcv_mode"
+        "classes_ coef_ intercept_ _label_binarizer", f"{_SOLVING} alpha_per_target cv_values_ gcv_mode"
     ),
     r"(Poisson|Gamma|Tweedie)Regressor": Fields("coef_ intercept_ _base_loss", f"{_SOLVING} link power"),
     r"\w*(Lasso|ElasticNet|Lars|OrthogonalMatchingPursuit)\w*": Fields(
