@@ -67,6 +67,17 @@ def linear_booster():
     return model, [chain(start, zip(np.float32(row), weights, strict=True), np.float32) for row in X]
 
 
+def dart():
+    options = {"rate_drop": 0.5, "base_score": 0.0, "max_depth": 3, "n_jobs": 1, "random_state": 0}
+    model = XGBRegressor(booster="dart", n_estimators=6, **options).fit(X, y)
+    saved = json.loads(model.get_booster().save_raw("json"))["learner"]["gradient_booster"]
+    trees = saved.get("gbtree", saved)["model"]["trees"]
+    weights = np.float32(saved.get("weight_drop") or saved["model"]["weight_drop"])
+    nodes = model.apply(X).astype(int).T
+    leaves = np.array([np.float32(t["split_conditions"])[at] for t, at in zip(trees, nodes, strict=True)]).T
+    return model, [chain(0.0, zip(row, weights, strict=True), np.float32) for row in leaves]
+
+
 def linear_leaves():
     model = LGBMRegressor(n_estimators=2, linear_tree=True, min_child_samples=10, verbose=-1).fit(X, y)
 
@@ -96,7 +107,7 @@ def check_on_rows(imported, scores):
     return checking.check(expectation, None, {"baseline": Interpreted(imported.model)})
 
 
-@pytest.mark.parametrize("source", [boosting, linear_booster, linear_leaves, scaled_catboost])
+@pytest.mark.parametrize("source", [boosting, linear_booster, dart, linear_leaves, scaled_catboost])
 def test_either_result_is_right_and_the_report_counts_the_other(source):
     model, scores = source()
     imported, scores = import_model(model), np.array(scores)

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.tree import DecisionTreeRegressor
 
@@ -63,7 +65,8 @@ def test_a_fault_that_only_an_import_has_fails_the_build(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["ranker", "_größe"])
-def test_an_importable_file_is_imported_under_any_name(name, tmp_path):
+def test_an_importable_file_is_imported_under_any_name(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path, tmp_path])  # not a text, as notebooks leave it
     flatwood.compile(TREE, tmp_path / f"{name}.so")
     report = checking.verify(TREE, (tmp_path / f"{name}.so").rename(tmp_path / "v-2.bin"), ROWS)
     assert (report.imported, report.data_rows, report.drawn_rows, report.free_rows) == (True, 40, 320, 0)
@@ -84,6 +87,11 @@ def test_the_user_s_rows_join_the_check(tmp_path):
             TREE, output, python=False, data=ROWS.assign(age=ROWS.age.mask(ROWS.index == 2, np.inf))
         )
     assert not output.exists()
+
+
+@pytest.mark.parametrize("rows", [pl.DataFrame(ROWS.to_dict("list")), tuple(ROWS.to_numpy())])
+def test_the_user_s_rows_need_no_copy_method(rows):
+    assert checking.verify(TREE, Interpreted(import_model(TREE).model), rows).data_rows == 40
 
 
 def test_compile_takes_a_data_file(tmp_path):

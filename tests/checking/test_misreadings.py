@@ -6,11 +6,15 @@ from importlib import import_module
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_selection import SelectFromModel
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -105,12 +109,21 @@ def test_misread_thresholds(name, tmp_path, monkeypatch):
     assert_fails_to_build(model, tmp_path, "raw_scores differs from")
 
 
-def test_a_misread_label_is_on_no_boundary_row(tmp_path, monkeypatch):
+# Steps that move the column of towns before its encoder reads it, and where it is after them.
+ROUTES = {
+    "direct": lambda: ([], "town"),
+    "moved": lambda: ([make_column_transformer(("passthrough", ["age", "town"]))], 1),
+    "imputed": lambda: ([SimpleImputer(strategy="most_frequent", add_indicator=True)], 0),
+}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_misread_label_is_on_no_boundary_row(route, tmp_path, monkeypatch):
     towns = pd.DataFrame({"town": rng.choice(["Oslo", "Lund", "Bath"], len(X)), "age": X[:, 0]})
-    columns = make_column_transformer(
-        (OneHotEncoder(handle_unknown="ignore"), ["town"]), remainder="passthrough"
-    )
-    model = make_pipeline(columns, Ridge()).fit(towns, y + (towns.town == "Lund"))
+    towns.loc[0, "age"] = np.nan
+    steps, town = ROUTES[route]()
+    columns = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), [town]))
+    model = make_pipeline(*steps, columns, Ridge()).fit(towns, y + (towns.town == "Lund"))
     one_hot = encoders.one_hot
 
     def without_the_last_label(encoder, matrix):
@@ -123,7 +136,32 @@ def test_a_misread_label_is_on_no_boundary_row(tmp_path, monkeypatch):
         import_module("flatwood.frontends.sklearn.dispatch").STEPS, "OneHotEncoder", without_the_last_label
     )
     assert catching_rows(model) == {"drawn"}
-    assert_fails_to_build(model, tmp_path, r"differs from scikit-learn .* \(drawn rows")
+    if route == "direct":
+        assert_fails_to_build(model, tmp_path, r"differs from scikit-learn .* \(drawn rows")
+
+
+def test_rows_are_drawn_whatever_else_a_model_holds():
+    class Noted(Ridge):
+        def fit(self, X, y):
+            self.thresholds_, self.mean_ = [0.1, 0.2, 0.3], "none"
+            self.itself, self.axes = self, PCA(2).fit(X)
+            return super().fit(X, y)
+
+    ranked = SelectFromModel(make_pipeline(PCA(), Ridge()), importance_getter="named_steps.ridge.coef_")
+    assert catching_rows(make_pipeline(ranked, Ridge()).fit(X, y)) == set()
+    assert catching_rows(Noted().fit(X, y)) == set()
+
+
+def test_no_missing_value_is_drawn_for_a_model_that_only_skips_its_refusal():
+    with sklearn.config_context(assume_finite=True):
+        assert catching_rows(Ridge().fit(X, y)) == set()
+
+
+def test_the_report_says_when_no_row_was_drawn():
+    imported = import_model(Ridge().fit(X, y))
+    predictor = Interpreted(imported.model)
+    assert "add yours with --data" in str(checking.verify(imported.model, predictor))
+    assert "--data" not in str(checking.verify(imported, predictor))
 
 
 if RELEASE >= (1, 10):
@@ -162,11 +200,11 @@ def test_misread_weights_of_our_own_estimator(tmp_path, monkeypatch):
 
 
 class Rescaled:
-    def __init__(self, inner, factor):
-        self.inner, self.factor = inner, factor
+    def __init__(self, inner, factor, container=np.asarray):
+        self.inner, self.factor, self.container = inner, factor, container
 
     def predict(self, X):
-        return self.factor * self.inner.predict(X)
+        return self.container(self.factor * self.inner.predict(X))
 
     def to_ir(self):
         return self.inner
@@ -176,3 +214,9 @@ class Rescaled:
 def test_an_object_is_held_to_its_own_predict(inner, tmp_path):
     assert_fails_to_build(Rescaled(inner(), 1.001), tmp_path, "predict differs from Rescaled with")
     assert catching_rows(Rescaled(inner(), 1.0)) == set()
+
+
+@pytest.mark.parametrize("container", [np.float64, list, pd.Series])
+def test_an_object_may_give_the_same_values_in_another_type(container):
+    assert catching_rows(Rescaled(xgboost(), 1.0, container)) == set()
+    assert "boundary" in catching_rows(Rescaled(xgboost(), np.array([1 + 1e-12]), container))

@@ -99,7 +99,7 @@ def importing(path: Path, module: str, calls: Sequence[Call]) -> Iterator[Callab
         pickle.dump([(call.method, call.argument) for call in calls], requests)
         requests.seek(0)
         command = sys.executable, "-P", "-c", IMPORTER, path, module, replies
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, filter(None, sys.path)))}
         with subprocess.Popen(
             command, stdin=requests, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment
         ) as process:

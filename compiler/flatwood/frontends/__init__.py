@@ -15,11 +15,15 @@ No module imports its library until it is handed one of that library's objects o
 """
 
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
+
+import numpy as np
 
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends.contract import Converted, Features, FrontEnd
@@ -97,8 +101,8 @@ def _import_object(model: Any) -> Imported:
     facts: dict[str, Any] = {
         name: getattr(model, f"{name}_", None) for name in ("first_feature", "absent_feature")
     }
-    if estimator is not model and hasattr(model, "feature_names_in_"):
-        facts |= {"names": tuple(model.feature_names_in_), "spaces_as_underscores": False}
+    if estimator is not model and (names := getattr(model, "feature_names_in_", None)) is not None:
+        facts |= {"names": tuple(names), "spaces_as_underscores": False}
     described = replace(imported.model, schema=replace(imported.model.schema, **facts))
     oracle = imported.oracle and _oracle_of(model, estimator, imported.oracle)
     if oracle and described.schema.names != imported.model.schema.names:
@@ -121,13 +125,27 @@ def _oracle_of(model: Any, estimator: Any, oracle: Oracle) -> Oracle:
     """An object that offers `to_ir()` is held to its own methods. Its stand-in answers for the rest."""
     if model is estimator:
         return replace(oracle, source=estimator)
-    from flatwood.frontends.sklearn import on_one_thread
-
     own = {
-        name: partial(on_one_thread, getattr(model, name)) for name in oracle.answers if hasattr(model, name)
+        name: partial(_own_answer, getattr(model, name), usual)
+        for name, usual in oracle.answers.items()
+        if hasattr(model, name)
     }
     name = f"{type(model).__name__} with {oracle.name}"
     return replace(oracle, name=name, answers={**oracle.answers, **own}, source=estimator)
+
+
+def _own_answer(method: Callable[[Any], Any], usual: Callable[[Any], Any], rows: Any) -> Any:
+    """The object's answer, as an array of its stand-in's type if that holds the very same values."""
+    from flatwood.frontends.sklearn import on_one_thread
+
+    answer, like = on_one_thread(method, rows), usual(getattr(rows, "iloc", rows)[:1])
+    if isinstance(like, list):
+        return answer
+    given = np.asarray(answer)
+    with suppress(ValueError, TypeError):  # texts and numbers
+        if np.array_equal(alike := given.astype(like.dtype), given, equal_nan=given.dtype.kind == "f"):
+            return alike
+    return given
 
 
 def _import_file(path: Path, trust_pickle: bool) -> Imported:

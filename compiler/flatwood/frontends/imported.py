@@ -10,7 +10,7 @@ from flatwood.ir.arrays import Floats
 
 @dataclass(frozen=True)
 class Oracle:
-    """The source library, on one thread.
+    """The source library, on one thread wherever its answers depend on that.
 
     name: such as "scikit-learn 1.9.1".
     answers: for each of the model's outputs, the library's own call, on input as users pass it.

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -47,6 +48,10 @@ def answers_of(estimator: Any, names: Iterable[str], raw_scores: Callable[[Any],
 
 def on_one_thread(call: Callable[[Any], Any], rows: Any) -> Any:
     """Forests and Bagging add their members in another order when `n_jobs` is above 1."""
-    with parallel_config(backend="sequential"), warnings.catch_warnings(action="ignore"):
+    with (
+        parallel_config(backend="sequential"),
+        sklearn.config_context(assume_finite=False),  # or it would score the NaN that the model refuses
+        warnings.catch_warnings(action="ignore"),
+    ):
         # A scaler with copy=False writes into its input.
-        return call(rows.copy())
+        return call(deepcopy(rows))
