@@ -123,7 +123,7 @@ def _columns(schema: ir.Schema, refuses_missing: Bools) -> list[dict[str, Any]]:
         if ignored[start]:
             columns[-1]["ignored"] = True
         if known := schema.categories.get(start):
-            rules = {name: _rule(getattr(known, name)) for name in ("unknown", "none", "null")}
+            rules = {"unknown": _rule(known.unknown), "none": _rule(known.none)}
             columns[-1]["categories"] = {"kind": known.kind, "values": _values(known.values), **rules}
     return columns
 

@@ -38,18 +38,18 @@ class Encoder(dict[Any, float]):
     takes_positions: a numeric array holds codes already.
     ambiguous: a number could be meant as a position or as a category.
     native: the compiled file encodes texts as this does.
-    tells_null_from_nan: the NaN with which pandas marks an empty cell must be passed as its NA.
+    knows_none: the model learned None, so a null is not NaN.
     """
 
     refuses: bool
     takes_positions = ambiguous = False
     native: bool
 
-    def __init__(self, column: int, library: Library, nan: float, none: float, null: float) -> None:
-        """nan, none, null: the codes of missing values, as in `flatwood.ir.Categories`."""
+    def __init__(self, column: int, library: Library, nan: float, none: float | None) -> None:
+        """nan, none: their codes. That of None counts only if it is finite."""
         self._column, self._library, self._nan = column, library, nan
-        self[None], self._null = (code if math.isfinite(code) else nan for code in (none, null))
-        self.tells_null_from_nan = math.isfinite(null)
+        self[None] = none if none is not None and math.isfinite(none) else nan
+        self.knows_none = math.isfinite(self[None])
 
     def explain(self, value: Any) -> str:
         """What an error says of a value that is REFUSED."""
@@ -57,9 +57,7 @@ class Encoder(dict[Any, float]):
 
     def of_missing(self, value: Any) -> float:
         """The code of a missing value other than None."""
-        if type(value).__name__ == "NAType":
-            self[value] = self._null  # which every pandas column asks for
-        return self._nan if isinstance(value, Number) else self._null
+        return self._nan if isinstance(value, Number) else self[None]
 
     def of_any(self, value: Any) -> float:
         """Also takes what cannot be a key, such as NumPy's masked constant."""
@@ -88,7 +86,9 @@ class LabelEncoder(Encoder):
 
     def __init__(self, column: int, library: Library, stored: dict[str, Any], auditing: bool) -> None:
         values = read_values(stored["values"])
-        super().__init__(column, library, math.nan, *_codes_of_none(stored, None in values and not auditing))
+        # Some stored files give None the code of an unknown value, although they never learned it.
+        none = read_rule(stored["none"]) if None in values and not auditing else None
+        super().__init__(column, library, math.nan, none)
         self.update((value, float(code)) for code, value in enumerate(values) if not is_missing(value))
         all_text = all(isinstance(value, str | None) for value in self)
         unknown = None if auditing else read_rule(stored["unknown"])
@@ -139,7 +139,7 @@ class HashEncoder(Encoder):
 
     def __init__(self, column: int, library: Library, run: dict[str, Any], auditing: bool) -> None:
         nan = math.nan if auditing or run["missing"] == "accepted" else REFUSED
-        super().__init__(column, library, nan, *_codes_of_none(run["categories"], not auditing))
+        super().__init__(column, library, nan, None if auditing else read_rule(run["categories"]["none"]))
 
     def __missing__(self, value: Any) -> float:
         if isinstance(value, str):
@@ -169,12 +169,6 @@ def _as_number(value: Any) -> float | None:
         return float(_BOOLEANS.get(value.lower(), value) if isinstance(value, str) else value)
     except (ValueError, TypeError, OverflowError):
         return None
-
-
-def _codes_of_none(stored: dict[str, Any], can_be_learned: bool) -> list[float]:
-    """For None and for pandas' null. Some files give None a code, or -inf, although it was not learned."""
-    codes = (read_rule(stored.get(name, "missing")) for name in ("none", "null"))
-    return [code if can_be_learned and code is not None else math.nan for code in codes]
 
 
 def make_encoders(schema: dict[str, Any], library: Library, auditing: bool) -> dict[int, Encoder]:

@@ -30,14 +30,8 @@ def read_pandas(inputs: Inputs, frame: Any) -> Rows:
     except AttributeError:
         sources = [frame.iloc[:, place] for place in places]
         sources = [s.to_numpy() if isinstance(s.dtype, np.dtype) else s.array for s in sources]
-    return tables.assemble(sources, len(frame.index), _fill, pd.NA, tables.groups.of_table(sources, _type_of))
-
-
-def as_objects(values: Any) -> Array:
-    """An extension array as Python values, with NA for each null."""
-    objects = np.array(values.astype(object), object)
-    objects[np.asarray(values.isna())] = pd.NA
-    return objects
+    groups = tables.groups.of_table(sources, _type_of)
+    return tables.assemble(sources, len(frame.index), _fill, np.nan, groups)
 
 
 def _type_of(source: Any) -> np.dtype[Any]:
@@ -66,22 +60,25 @@ def _source(tables: TableReader, column: int, block: Any, offset: int) -> Any:
         return block[offset]
     storage = _storage(kind)
     encoder = tables.encoders.get(column)
-    if storage == "objects" and not (encoder is not None and encoder.tells_null_from_nan):
+    if storage == "objects":
         return block._ndarray
-    if storage == "arrow":
+    # As a plain Arrow array, its nulls will count as NaN.
+    if storage == "arrow" and not (encoder is not None and encoder.knows_none):
         return block.__arrow_array__()
     if storage == "levels" and encoder is not None:
-        return tables.levels(column, block.categories, block._ndarray, pd.NA)
+        return tables.levels(column, block.categories, block._ndarray, np.nan)
     return block[offset] if block.ndim == 2 else block
 
 
 def _fill(tables: TableReader, column: int, values: Any, out: Array) -> None:
     if not isinstance(values, pd.api.extensions.ExtensionArray):
-        fill_arrow(tables, column, values, out, pd.NA)
+        fill_arrow(tables, column, values, out, np.nan)
+    elif isinstance(values, pd.arrays.ArrowExtensionArray) and column in tables.encoders:
+        fill_arrow(tables, column, values.__arrow_array__(), out, values.dtype.na_value)
     elif isinstance(values, pd.Categorical):
-        tables.fill_levels(column, tables.levels(column, values.categories, values.codes, pd.NA), out)
+        tables.fill_levels(column, tables.levels(column, values.categories, values.codes, np.nan), out)
     elif isinstance(values, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
         dtype = values.dtype.numpy_dtype
         tables.fill(column, values.to_numpy(dtype, na_value=dtype.type(0)), out, values.isna(), pd.NA)
     else:
-        tables.fill(column, as_objects(values) if values.dtype.kind == "O" else np.asarray(values), out)
+        tables.fill(column, np.asarray(values), out)

@@ -272,10 +272,8 @@ def _as_column(values: Any, is_encoded: bool) -> Array:
     """One of a dict's columns. NumPy's own conversion would make NaN of a null, and floats of the rest."""
     library = None if type(values) in (list, np.ndarray) else library_of(type(values))
     if library == "pandas" and is_encoded and not isinstance(values.dtype, np.dtype):
-        from flatwood_runtime.from_pandas import as_objects
-
-        return as_objects(getattr(values, "array", values))
-    if library == "pyarrow" and (is_encoded or hasattr(values.type, "index_type")):
+        values = values.astype(object)
+    elif library == "pyarrow" and (is_encoded or hasattr(values.type, "index_type")):
         values = values.to_pylist()
     elif library == "polars" and is_encoded:
         values = values.to_list()

@@ -43,6 +43,7 @@ VALUES = {
     "real": [-1.5, 0.0, 0.25, 8.0, 3.75],
 }
 KINDS = ("text", "code", "flag")
+TEXT_TYPE = pd.Series(["text"]).dtype
 # These take another path for many rows.
 BULK = ("polars", "polars categories", "polars enums", "arrow", "pandas strings")
 
@@ -165,6 +166,10 @@ def tables(names):
     return batch, draw(names, 1, seed=2), nulls, {name: values * 101 for name, values in batch.items()}
 
 
+def containers_for(name):
+    return NAMED | POSITIONAL | (WITH_NAN if "None" not in name else {})
+
+
 def assert_same(got, expected, message):
     """Only a linear model's sums differ from the source's at all."""
     assert_allclose(got, expected, rtol=0, atol=1e-12, err_msg=message)
@@ -173,10 +178,9 @@ def assert_same(got, expected, message):
 @pytest.mark.parametrize("name", MODELS)
 def test_every_container_gets_one_answer(built, name):
     model = built(name)
-    containers = NAMED | POSITIONAL | (WITH_NAN if "None" not in name else {})
     for columns in tables(model.names):
         expected = model.answer(columns)
-        for kind, make in containers.items():
+        for kind, make in containers_for(name).items():
             if len(expected) > 20 and kind not in BULK:
                 continue
             X = make(columns if kind in POSITIONAL else dict(reversed(columns.items())))
@@ -192,7 +196,7 @@ def test_the_check_takes_every_container(built, name):
     model = built(name)
     columns = draw(model.names, 3, seed=4)
     expected, predictor = model.answer(columns), model.predictors[0]
-    for kind, make in (NAMED | POSITIONAL).items():
+    for kind, make in containers_for(name).items():
         (case,) = given_cases(model.imported, predictor, make(columns))
         assert_same(case.expected["predict"], expected, kind)
         assert_same(predictor.predict(case.X), expected, kind)
@@ -205,23 +209,18 @@ def test_a_missing_value_that_the_model_learned_is_a_category_of_its_own(learned
     model = import_model(source).model
     as_none, as_nan = source.predict(objects({"text": [None, np.nan]}))
     none = as_none if None in learned else as_nan
-    null = as_none if learned == [None] else as_nan
-    spellings = [
-        (none, [NAMED[kind] for kind in ("dict", "pandas objects", "polars", "arrow dictionaries")]),
-        (
-            null,
-            [
-                NAMED[kind]
-                for kind in ("dict of NA", "pandas strings", "pandas categories", "pandas on arrow")
-            ],
-        ),
-        (as_nan, [WITH_NAN["dict of NaN"], WITH_NAN["pandas objects with NaN"]]),
-    ]
-    for expected, containers in spellings:
-        for make in containers:
-            assert score(model, make({"text": ["a", None]}))["predict"][1] == pytest.approx(
-                expected, abs=1e-12
-            )
+
+    def answer(X):
+        return pytest.approx(score(model, X)["predict"][1], abs=1e-12)
+
+    columns = {"text": ["a", None]}
+    for kind, make in NAMED.items():
+        assert none == answer(make(columns)), kind
+    assert as_nan == answer(WITH_NAN["dict of NaN"](columns))
+    # A frame whose cells are NaN gets what the source gives it, and so do the dicts that are made of it.
+    for frame in (objects(spelled(columns, np.nan)).astype(t) for t in (object, "category", TEXT_TYPE)):
+        for X in frame, frame.to_dict("list"), frame.to_dict("records"), dict(frame.items()):
+            assert source.predict(frame)[1] == answer(X), frame.dtypes
 
 
 def write_files(columns, folder):

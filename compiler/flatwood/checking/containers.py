@@ -93,17 +93,13 @@ def _for_source(schema: Schema, column: int, series: Any) -> Any:
 
 def _respelled(schema: Schema, column: int, values: Any) -> Any:
     """Each missing value becomes None where the model learned it as that, and else NaN."""
-    rule = schema.categories.get(column)
+    knows_none = column in schema.categories and not math.isnan(schema.categories[column].none)
 
     def spell(value: Any) -> Any:
         if not is_missing(value):
             return value
-        if column in schema.wants_none:
-            return None
-        if rule is None or isinstance(value, Number):
-            return math.nan
-        code = rule.none if value is None or value is np.ma.masked else rule.null
-        return math.nan if math.isnan(code) else None
+        is_none = column in schema.wants_none or (knows_none and not isinstance(value, Number))
+        return None if is_none else math.nan
 
     return np.fromiter(map(spell, values), object, len(values))
 
@@ -125,10 +121,8 @@ def _frame(schema: Schema, columns: Mapping[Any, Any]) -> Any:
 
 def _objects(values: Any) -> Any:
     """A column's Python values, with its nulls as the compiled file reads them."""
-    if hasattr(values, "isna") and not isinstance(values.dtype, np.dtype):
-        from flatwood_runtime.from_pandas import as_objects
-
-        return as_objects(values)
+    if hasattr(values, "isna"):
+        values = values.astype(object)
     listed = values.to_pylist() if hasattr(values, "to_pylist") else values
     return np.fromiter((None if value is np.ma.masked else value for value in listed), object, len(values))
 

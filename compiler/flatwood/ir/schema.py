@@ -29,17 +29,13 @@ class Categories:
     unknown
         The number for a value outside `values`, or None to refuse it ("labelled" and "coded").
     none
-        The number for None, and for a null in Polars or Arrow: NaN, unless the model learned None.
-    null
-        The number for pandas' NA, and for the empty cell of one of its typed columns: as `none`,
-        unless the model learned NaN as a category too.
+        The number for every missing value but NaN: NaN too, unless the model learned None.
     """
 
     kind: Literal["numeric", "labelled", "coded", "hashed"]
     values: tuple[Category, ...]
     unknown: float | None = math.nan
     none: float = math.nan
-    null: float = math.nan
     imputed: bool = False
 
 

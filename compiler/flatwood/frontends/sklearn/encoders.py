@@ -38,7 +38,8 @@ def keys_of(ledger: Ledger, slot: int, column: int, categories: Iterable[Any]) -
             raise UnsupportedModelError(
                 f"categories of type {type(value).__name__} are not supported; use text or numbers"
             )
-    ledger.learn(column, values)
+    if None in values:
+        ledger.learn_none(column)
     labels = [value for value in values if value == value]
     are_numbers = all(
         isinstance(v, float) or (isinstance(v, int) and abs(v) < EXACT_INTEGERS) for v in labels

@@ -53,7 +53,6 @@ class Ledger:
         self._takes_own_codes = np.zeros(len(features.slots), bool)
         self._vocabularies: dict[int, dict[Category, float]] = {column: {} for column in hashed}
         self._knows_none: set[int] = set()
-        self._knows_nan: set[int] = set()
         self._code_slots: set[int] = set()
         self._value_slots: set[int] = set()
         self._ranges = np.zeros(0, RANGE)
@@ -120,12 +119,9 @@ class Ledger:
         if self.is_input(slot, column) or slot in self._value_slots:
             self.declare(int(self._features.slots[column]), column, Categories("numeric", known))
 
-    def learn(self, column: int, values: Sequence[Category]) -> None:
-        """Note the kinds of missing value that a step took as values like any other."""
-        if None in values:
-            self._knows_none.add(column)
-        if any(value != value for value in values):
-            self._knows_nan.add(column)
+    def learn_none(self, column: int) -> None:
+        """Note that a step took None as a value like any other."""
+        self._knows_none.add(column)
 
     def codes(self, slot: int, column: int, labels: Sequence[Category]) -> list[float]:
         """The numbers that stand for labels in a slot. A column's vocabulary only ever grows."""
@@ -209,14 +205,13 @@ class Ledger:
             if not self._is_used[column]:
                 continue
             none = float(vocabulary[None]) if column in self._knows_none else math.nan
-            null = math.nan if column in self._knows_nan else none
             if column in self.hashed:
                 hashes = _integers({*categories[column].values, *vocabulary.values()} - {NONE_AMONG_HASHES})
-                categories[column] = Categories("hashed", hashes, none=none, null=null, imputed=True)
+                categories[column] = Categories("hashed", hashes, none=none, imputed=True)
                 continue
             if column in categories:
                 raise self.conflict(column)
-            categories[column] = Categories("labelled", tuple(vocabulary), UNKNOWN, none, null)
+            categories[column] = Categories("labelled", tuple(vocabulary), UNKNOWN, none)
         for column, rule in categories.items():
             if rule.kind != "numeric" and self._is_number[column]:
                 raise self.conflict(column)
