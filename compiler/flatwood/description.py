@@ -101,7 +101,8 @@ def _details(group: ir.Group) -> dict[str, Any]:
         {"columns": _runs(part.columns), "test": part.test, "beside": part.beside, **_details(part)}
         for part in group.parts
     ]
-    details = {"pool": _runs(group.pool), "boxes_lists": group.boxes_lists, "parts": parts}
+    runs = {"pool": _runs(group.pool), "unwrapped": _runs(group.unwrapped)}
+    details = {**runs, "boxes_lists": group.boxes_lists, "parts": parts}
     return {name: value for name, value in details.items() if value}
 
 

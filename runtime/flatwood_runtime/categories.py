@@ -37,12 +37,14 @@ class Encoder(dict[Any, float]):
     refuses: whether any value can be REFUSED.
     takes_positions: a numeric array holds codes already.
     ambiguous: a number could be meant as a position or as a category.
+    misplaced: the categories that, in a numeric array, can only have been meant as themselves.
     native: the compiled file encodes texts as this does.
     knows_none: the model learned None, so a null is not NaN.
     """
 
     refuses: bool
     takes_positions = ambiguous = False
+    misplaced: frozenset[float] = frozenset()
     native: bool
 
     def __init__(self, column: int, library: Library, nan: float, none: float | None) -> None:
@@ -57,6 +59,8 @@ class Encoder(dict[Any, float]):
 
     def of_missing(self, value: Any) -> float:
         """The code of a missing value other than None."""
+        if value is np.nan:
+            self[value] = self._nan  # which every Arrow-backed pandas column asks for
         return self._nan if isinstance(value, Number) else self[None]
 
     def of_any(self, value: Any) -> float:
@@ -99,6 +103,8 @@ class LabelEncoder(Encoder):
         self.takes_positions = stored["kind"] == "coded"
         self.native = all_text and not auditing
         self.ambiguous = self.takes_positions and not all_text
+        if self.ambiguous:
+            self.misplaced = non_positions(values)
         # Among texts, a number can only be meant as a position.
         self._numbers_are_positions = self.takes_positions and all_text
 
@@ -161,6 +167,14 @@ class HashEncoder(Encoder):
         return (
             "cannot be a category of this model; pass a text or an integer, also in place of a missing value"
         )
+
+
+def non_positions(categories: Sequence[Any]) -> frozenset[float]:
+    """The numbers among categories, also as float32, that are neither a position nor pandas' missing -1."""
+    numbers = np.array([each for each in categories if isinstance(each, int | float)], np.float64)
+    with np.errstate(over="ignore"):
+        spellings = frozenset(np.append(numbers, numbers.astype(np.float32)).tolist())
+    return spellings.difference(range(-1, len(categories)))
 
 
 def _as_number(value: Any) -> float | None:

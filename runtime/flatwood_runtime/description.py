@@ -41,6 +41,13 @@ def read_runs(runs: Iterable[list[int]]) -> tuple[int, ...]:
     return tuple(column for start, stop in runs for column in range(start, stop))
 
 
+def read_schema(description: Description) -> dict[str, Any]:
+    """The input, with `refuses_repeats` set if the file would lose a repeated sparse entry and not say so."""
+    schema: dict[str, Any] = description["input"]
+    is_blind = description["format"] == 1 and description["build"]["trees"]
+    return schema | {"refuses_repeats": True} if is_blind else schema
+
+
 def list_groups(schema: dict[str, Any]) -> list[dict[str, Any]]:
     """The precision groups, each with its columns as [start, stop] pairs."""
     groups, tests = schema["precision_groups"], schema["precision_tests"]

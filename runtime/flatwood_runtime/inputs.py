@@ -18,6 +18,12 @@ if TYPE_CHECKING:
 
 # The libraries add such entries, take the first or take the last, by the matrix's format and type.
 STORED_TWICE = "it is stored twice; call X.sum_duplicates()"
+_BY_POSITION = (
+    "in a list or an array a number means a position among the categories; "
+    "to give them by value, pass a table or a dict"
+)
+# Up to here, looking at each number is quicker than asking NumPy to sift them.
+_FEW_NUMBERS = 100
 
 
 class Inputs:
@@ -39,6 +45,8 @@ class Inputs:
             self.encoders = make_encoders(schema, library, auditing)
         # The columns in which even a numeric array needs encoding.
         self.encoded_columns = [i for i, encoder in self.encoders.items() if not encoder.takes_positions]
+        # Where a numeric array must not hold the categories themselves. An audit counts them as unknown.
+        self.misplaced = {i: e.misplaced for i, e in self.encoders.items() if e.misplaced and not auditing}
 
     def convert(self, X: Any) -> Rows:
         if type(X) is np.ndarray:
@@ -72,14 +80,14 @@ class Inputs:
 
     def header_of(self, X: Any) -> list[Any] | None:
         """The column names of a table, or of rows that have names. None for any other input."""
+        if isinstance(X, np.ndarray):
+            return list(X.dtype.names) if X.dtype.names else None
         if isinstance(X, Mapping):
             return list(X)
         if isinstance(X, list | tuple) and len(X):
             if isinstance(X[0], Mapping):
                 return list({name: None for record in X for name in record})
             return list(X[0].index) if self._is_named_row(X[0]) else None
-        if isinstance(X, np.ndarray):
-            return list(X.dtype.names) if X.dtype.names else None
         library = library_of(type(X))
         if library in ("pandas", "polars", "pyarrow"):
             return list(X.column_names if library == "pyarrow" else X.columns)
@@ -129,6 +137,8 @@ class Inputs:
             X = X[:, : self.width]
         if X.dtype.kind not in "fiub":
             return self._from_objects(X, container == "list")
+        if self.misplaced:
+            self._check_positions(X)
         if (
             container != "array"
             and X.itemsize < 8
@@ -157,13 +167,11 @@ class Inputs:
         if not any(isinstance(value, str) for column in self.encoders for value in X[:, column].tolist()):
             # The source takes this as a numeric array. In a list, None is NaN, which makes it float64.
             numbers = self.tables.numbers_in(X)
+            self._check_positions(numbers)
             return Rows(numbers if self.schema["keeps_objects"] or was_list else self._round(numbers))
         for column, encoder in self.encoders.items():
             if encoder.ambiguous:
-                raise ValueError(
-                    f"the categories of {self.label(column)} are numbers, and in a list or an array a "
-                    "number means a position among them; to give categories by value, pass a table or a dict"
-                )
+                raise ValueError(f"the categories of {self.label(column)} are numbers, and {_BY_POSITION}")
         return self.tables.from_objects(X)
 
     def _from_masked(self, X: Any, container: str = "array") -> Rows:
@@ -210,7 +218,22 @@ class Inputs:
     def _from_sparse(self, X: Any) -> Rows:
         if self.schema["absent"] == "refused" or self.encoded_columns:
             raise ValueError("this model takes no sparse input, like its source; pass X.toarray()")
-        return self._from_csr(X.tocsr() if X.ndim == 2 else X, self._groups_of(X))
+        rows = self._from_csr(X.tocsr() if X.ndim == 2 else X, self._groups_of(X))
+        for column in self.misplaced:
+            self._check_column(column, rows.values[rows.column_indices == column])
+        return rows
+
+    def _check_positions(self, X: Array) -> None:
+        for column in self.misplaced:
+            self._check_column(column, X[:, column])
+
+    def _check_column(self, column: int, numbers: Array) -> None:
+        """The source would take such a category for a position that it has never seen."""
+        misplaced = self.misplaced[column]
+        if len(numbers) > _FEW_NUMBERS:
+            numbers = numbers[(numbers >= min(misplaced)) & (numbers <= max(misplaced))]
+        if found := misplaced.intersection(numbers.tolist()):
+            raise ValueError(f"{self.label(column)} holds the category {min(found):.15g}, but {_BY_POSITION}")
 
     def _from_csr(self, X: Any, float32_groups: int) -> Rows:
         self.check_shape(X.shape)
@@ -260,7 +283,7 @@ def _packed(indices: Array, dtype: np.dtype[Any]) -> Array:
 
 
 def _check_repeats(starts: Array, indices: Array) -> None:
-    """For a stored file that asks for it, since its own code does not check."""
+    """For a stored file whose own code does not check."""
     falls = np.flatnonzero(indices[1:] <= indices[:-1]) + 1
     if (starts.take(starts.searchsorted(falls), mode="clip") == falls).all():
         return

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -22,6 +22,7 @@ class Group(NamedTuple):
     beside: str
     pool: tuple[int, ...]
     boxes_lists: bool
+    unwrapped: tuple[int, ...]
     parts: tuple[Any, ...]
 
 
@@ -34,6 +35,7 @@ def read_groups(listed: list[dict[str, Any]]) -> list[Group]:
             group["beside"],
             read_runs(group.get("pool", ())),
             group.get("boxes_lists", False),
+            read_runs(group.get("unwrapped", ())),
             tuple(read_groups(group.get("parts", []))),
         )
         for group in listed
@@ -86,13 +88,15 @@ class PrecisionGroups:
         self, groups: Sequence[Group], columns: Sequence[Any], type_of: Callable[[Any], DType], library: str
     ) -> int:
         mask, is_pandas = 0, library == "pandas"
-        for bit, (members, test, beside, pool, _, parts) in enumerate(groups):
+        for bit, (members, test, beside, pool, _, unwrapped, parts) in enumerate(groups):
             if parts:
                 mask |= self._agree(parts, self._table_mask(parts, columns, type_of, library)) << bit
                 continue
             if test == "float32" and not (is_pandas or pool):
                 continue
-            group = map(columns.__getitem__, pool if pool and not is_pandas else members)
+            group: Iterable[Any] = map(columns.__getitem__, pool if pool and not is_pandas else members)
+            if unwrapped and is_pandas:
+                group = (_unwrap(columns[i]) if i in unwrapped else columns[i] for i in members)
             if test == "float32" and is_pandas:
                 types = frozenset([type_of(c) if type(c) is np.ndarray else OBJECT for c in group])
             else:
@@ -113,6 +117,11 @@ class PrecisionGroups:
                 f"another for column {second}; convert all the columns of numbers to float64"
             )
         return results[0]
+
+
+def _unwrap(column: Any) -> Any:
+    """A pandas column as an empty array of the type that NumPy makes of it, but not `Levels`."""
+    return column if type(column) is tuple else np.asarray(column[:0])
 
 
 @lru_cache

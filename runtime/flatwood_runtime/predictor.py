@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from flatwood_runtime import native, ordering
-from flatwood_runtime.description import Description, read_classes, summarise
+from flatwood_runtime.description import Description, read_classes, read_schema, summarise
 from flatwood_runtime.float_mode import in_standard_mode, is_standard
 from flatwood_runtime.inputs import STORED_TWICE, Inputs
 from flatwood_runtime.native import FLOAT32, INT64, Array, ArrayPlan, Library, Rows
@@ -95,7 +95,7 @@ class Predictor:
     def __init__(self, library: Library, description: Description | None = None) -> None:
         self._library = library
         self._description = description = description or json.loads(library.description())
-        self._inputs = _inputs_for(description["input"], library)
+        self._inputs = _inputs_for(read_schema(description), library)
         self._answers = {
             name: Answer(name, stored, Slicer(library, description, name))
             for name, stored in description["outputs"].items()
@@ -104,7 +104,7 @@ class Predictor:
         self._ranked_by, self._top_by = _choose_orderings(self._answers)
         self.n_features_in_: int = self._inputs.width
         takes_texts = bool(description["input"].get("text"))
-        self._takes_arrays = not takes_texts and not self._inputs.encoded_columns
+        self._takes_arrays = not (takes_texts or self._inputs.encoded_columns or self._inputs.misplaced)
         row_work = (1 if takes_texts else self.n_features_in_) + 16 * description["build"]["trees"]
         facts = self.n_features_in_, library.isa_in_use(), _BRIEF_WORK // row_work + 1, self._classes
         self._plans = {name: plan for name, answer in self._answers.items() if (plan := answer.plan(*facts))}

@@ -270,7 +270,9 @@ def _inferred_type(values: Array) -> np.dtype[Any]:
 
 def _as_column(values: Any, is_encoded: bool) -> Array:
     """One of a dict's columns. NumPy's own conversion would make NaN of a null, and floats of the rest."""
-    library = None if type(values) in (list, np.ndarray) else library_of(type(values))
+    if type(values) is list:
+        return np.fromiter(values, object, len(values))
+    library = None if type(values) is np.ndarray else library_of(type(values))
     if library == "pandas" and is_encoded and not isinstance(values.dtype, np.dtype):
         values = values.astype(object)
     elif library == "pyarrow" and (is_encoded or hasattr(values.type, "index_type")):

@@ -17,7 +17,7 @@ from sklearn.feature_selection import SelectKBest, VarianceThreshold, f_regressi
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from xgboost import XGBRegressor
 
 import flatwood
@@ -128,6 +128,8 @@ SCALED = {
     "selector to pandas": lambda: [SelectKBest(f_regression, k=2).set_output(transform="pandas")],
     "imputer to pandas": lambda: [SimpleImputer(strategy="most_frequent").set_output(transform="pandas")],
     "mean imputer": lambda: [SimpleImputer()],
+    "no function, to pandas": lambda: [FunctionTransformer().set_output(transform="pandas")],
+    "no function, to polars": lambda: [FunctionTransformer().set_output(transform="polars")],
     "passed twice": lambda: [
         beside("passthrough", [0, 1]).set_output(transform="pandas"),
         beside("drop", [1]),
@@ -157,6 +159,30 @@ def test_a_scaler_computes_in_the_type_that_reaches_it(name, output):
                 Evaluation(model, rows, passed=passed).run(model.columns).read(model.columns[-1].results)
             )
             assert_array_equal(features, np.asarray(estimator[:-1].transform(X)), f"{container} {types}")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [beside(StandardScaler(), [0])],
+        [beside(StandardScaler(), [0, 1])],
+        pytest.param(
+            [VarianceThreshold().set_output(transform="polars"), SimpleImputer(strategy="most_frequent")],
+            marks=pytest.mark.skipif(
+                np.asarray(pd.array([1.0], "Float32")).dtype.hasobject,
+                reason="this pandas gives NumPy no type for a nullable column",
+            ),
+        ),
+    ],
+    ids=["one column passed", "two columns passed", "through polars"],
+)
+def test_a_nullable_column_reaches_a_scaler_in_the_type_that_the_source_makes_of_it(steps):
+    X = SMALL + 1e5 + 0.1
+    estimator = make_pipeline(*steps, StandardScaler(), Ridge()).fit(X, Y)
+    model = import_model(estimator).model
+    for kind in "Float32", "float32[pyarrow]", "Float64":
+        frame = X.astype("float32").astype({"a": kind, "b": kind})
+        assert_allclose(score(model, frame)["predict"], estimator.predict(frame), 0, 1e-12, err_msg=kind)
 
 
 def test_one_row_is_scaled_as_a_batch_of_its_kind(tmp_path):

@@ -5,8 +5,8 @@ from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from tests.support.interpreted import inputs_of
-from tests.support.runtime_models import ABSENT, forest, rows, summing
+from flatwood_runtime import Predictor, load
+from tests.support.runtime_models import ABSENT, forest, rows
 
 
 def unaligned(X):
@@ -163,10 +163,13 @@ def test_columns_may_be_stored_in_any_order(model):
     assert X.indices[:4].tolist() == [3, 2, 1, 0]
 
 
-def test_a_stored_file_that_asks_for_it_has_its_rows_checked_for_repeats():
-    inputs = inputs_of(summing())
-    inputs.schema["refuses_repeats"] = True
+@pytest.mark.parametrize(("name", "keys"), [("forest", {}), ("summing", {"refuses_repeats": True})])
+def test_repeats_are_found_for_a_stored_file_whose_code_does_not_find_them(compiled, name, keys):
+    current = load(compiled(name))
+    schema = current._description["input"] | keys
+    stored = Predictor(current._library, current._description | {"format": 1, "input": schema})
     X = sparse.csr_array((np.ones(6), [3, 1, 2, 2, 0, 2], [0, 2, 3, 6]), shape=(3, 4))
-    assert inputs.convert(X[:2]).shape == (2, 4)
+    assert stored.encode(X[:2]).shape == (2, 4)
+    assert current.encode(X).shape == (3, 4)
     with pytest.raises(ValueError, match="row 2, column 2: it is stored twice"):
-        inputs.convert(X)
+        stored.encode(X)

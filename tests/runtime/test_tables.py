@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lightgbm import LGBMRegressor
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 import flatwood
 from flatwood_runtime import load
@@ -179,6 +180,30 @@ def test_numeric_rows_hold_positions_only_where_the_source_says_so(model):
         model("coded").predict_one([1, "Oslo", 20])
     assert model("labelled").predict(np.array([[1, 3, 20, 3, 1]])).tolist() == [[1, -1, 1, HASHES["3"], 1]]
     assert model("labelled").score_encoded("predict", [[1.0, 3, 2, 77, 1]]).tolist() == [[1, 3, 2, 77, 1]]
+
+
+@pytest.mark.parametrize("copies", [1, 101])
+def test_a_category_that_is_no_position_is_refused_in_numeric_rows(model, copies):
+    coded, X = model("coded"), np.array([[1.0, 0, 1], [1, 0, -1], [1, 0, 15]] * copies)
+    assert_array_equal(coded.predict(X), X)
+    X[-1, 2] = 20
+    message = r"column 2 \('size'\) holds the category 20, .* pass a table or a dict"
+    for rows in X, X.astype(int), X.astype(object), X.tolist(), sparse.csr_array(X):
+        with pytest.raises(ValueError, match=message):
+            coded.predict(rows)
+    for row in X[-1], X[-1].tolist(), (None, 0, 20):
+        with pytest.raises(ValueError, match=message):
+            coded.predict_one(row)
+    assert coded.audit(X)["size"]["unknown"] == 2 * copies
+
+
+def test_categories_that_count_from_one_compile_and_refuse_their_values_in_an_array(tmp_path):
+    frame = pd.DataFrame({"month": pd.Categorical([1, 2, 3] * 20)})
+    source = LGBMRegressor(n_estimators=1, min_child_samples=1, min_data_per_group=1, n_jobs=1, verbose=-1)
+    predictor = flatwood.compile(source.fit(frame, frame.month.cat.codes), tmp_path / "m.so", python=False)
+    assert_array_equal(predictor.predict(frame.month.cat.codes.to_numpy()[:, None]), source.predict(frame))
+    with pytest.raises(ValueError, match="holds the category 3,"):
+        predictor.predict(frame.to_numpy())
 
 
 def test_lists_and_object_arrays_mean_what_they_mean_to_lightgbm(tmp_path):

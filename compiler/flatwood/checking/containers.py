@@ -9,7 +9,7 @@ import numpy as np
 
 from flatwood.errors import DataError
 from flatwood.ir import Schema
-from flatwood_runtime.categories import is_missing
+from flatwood_runtime.categories import is_missing, non_positions
 
 
 def in_common_container(schema: Schema, X: Any) -> Any:
@@ -44,6 +44,14 @@ def for_source(schema: Schema, X: Any) -> Any:
         # With NaN for None, a list of numbers is one of floats.
         is_numbers = not (isinstance(X, np.ndarray) or schema.wants_objects or _holds_text(cells))
         return cells.tolist() if is_numbers else cells
+    return X
+
+
+def without_misplaced(schema: Schema, X: Any) -> Any:
+    """Made-up rows, with NaN for each stray code in an array that the runtime would refuse as a category."""
+    for column, rule in schema.categories.items():
+        if rule.kind == "coded" and isinstance(X, np.ndarray):
+            X[np.isin(X[:, column], list(non_positions(rule.values))), column] = np.nan
     return X
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from flatwood.checking.cases import LIBRARY_VISITS, ask
+from flatwood.checking.containers import without_misplaced
 from flatwood.checking.given import Answered
 from flatwood.checking.sample import affordable_rows
 from flatwood.checking.values import Pool
@@ -40,6 +41,7 @@ def drawn_rows(imported: Imported) -> Iterator[Answered]:
     for form, X in batches:
         with suppress(MismatchError):
             X = csr_matrix(np.asarray(X, np.float64)) if model.schema.refuses_dense else X
+            X = without_misplaced(model.schema, X)
             yield Answered(form, X, oracle.name, ask(model, oracle, X, form))
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from flatwood.checking.containers import without_misplaced
 from flatwood.checking.lineage import Lineage
 from flatwood.checking.paths import MIN_ROWS, Paths, choose_splits
 from flatwood.checking.values import ColumnValues, Pool
@@ -60,6 +61,7 @@ def sample_rows(
         start += path.n_rows
     if any(isinstance(step, Project) for step in model.columns):
         rows = rows.clip(-LARGEST_PROJECTED, LARGEST_PROJECTED)
+    rows = without_misplaced(model.schema, rows)
     accepted: Floats = rows[Evaluation(model, rows, sparse).run(model.columns).refused_at < 0]
     return accepted[rng.permutation(len(accepted))]
 

@@ -29,6 +29,7 @@ class Group(NamedTuple):
     beside: the type of other values that share an array with the columns.
     pool: unless the input is a pandas table, these columns have become one array, whose type is tested.
     boxes_lists: a list of rows has become an array of objects.
+    unwrapped: the columns whose nullable pandas type has become the NumPy type of their values.
     parts: the groups that this one stands for. Input on which they disagree is refused.
     """
 
@@ -37,6 +38,7 @@ class Group(NamedTuple):
     beside: str = "bool"
     pool: tuple[int, ...] = ()
     boxes_lists: bool = False
+    unwrapped: tuple[int, ...] = ()
     parts: tuple["Group", ...] = ()
 
 

@@ -126,6 +126,7 @@ def predict(estimator: Any, matrix: Matrix) -> Head:
 def transform(step: Any, matrix: Matrix) -> Matrix:
     result = _admit(step, matrix, STEPS, "preprocessing step")(step, matrix)
     kind = None if base_name(step) in FIRST_READERS else pipelines.table_kind(step)
+    result = result.unwrapped() if kind == "polars" else result
     return replace(result, container=kind) if kind else result
 
 

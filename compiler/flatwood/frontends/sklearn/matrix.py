@@ -26,7 +26,7 @@ class ColumnType:
     """A dtype that may depend on the input: the common type of `fixed` and of some input columns.
 
     floats: what must also hold for it not to be float64, such as the precision of a scaler's results.
-    pool, boxes_lists: as in `Group`.
+    pool, boxes_lists, unwrapped: as in `Group`.
     """
 
     floats: Precision = ALWAYS_FLOAT32
@@ -34,6 +34,7 @@ class ColumnType:
     inputs: frozenset[int] = frozenset()
     pool: frozenset[int] = frozenset()
     boxes_lists: bool = False
+    unwrapped: frozenset[int] = frozenset()
 
     @classmethod
     def of(cls, dtype: DTypeLike) -> Self:
@@ -71,7 +72,8 @@ class ColumnType:
         is_pooled = bool(self.pool if test == "float32" else self.pool - self.inputs)
         pool = tuple(sorted(self.pool | self.inputs)) if is_pooled else ()
         boxes_lists = self.boxes_lists and (is_pooled or test != "float32")
-        return Group(tuple(sorted(self.inputs)), test, self.fixed, pool, boxes_lists)
+        unwrapped = tuple(sorted(self.unwrapped & self.inputs))
+        return Group(tuple(sorted(self.inputs)), test, self.fixed, pool, boxes_lists, unwrapped)
 
 
 # The type of a column that is still as the user gave it.
@@ -148,6 +150,7 @@ class Matrix:
             ),
             frozenset().union(*(each.pool for each in types)),
             any(each.boxes_lists for each in types),
+            frozenset().union(*(each.unwrapped for each in types)),
         )
 
     @property
@@ -187,13 +190,17 @@ class Matrix:
         """For a step that makes an array of objects of a list of rows."""
         return self._retyped(boxes_lists=True) if self.container == "given" else self
 
+    def unwrapped(self) -> Self:
+        """For a conversion that keeps the width of pandas' nullable types, as validation does not."""
+        return self._retyped(unwrapped=frozenset(self.given_columns.tolist()))
+
     def _retyped(self, **fields: Any) -> Self:
         changed = {each: replace(each, **fields) if each.is_given else each for each in set(self.types)}
         return replace(self, types=np.array([changed[each] for each in self.types], object))
 
     def as_plain_array(self) -> Self:
         """As `np.asarray` converts it, where `as_array` is scikit-learn's validation."""
-        kind = self.common_type
+        kind = (self.unwrapped() if len(self.slots) == 1 else self).common_type
         if self.container != "array" and len(kind.inputs) > 1 and kind.floats is not None:
             guard = Group(tuple(sorted(kind.inputs)), "numeric as array")
             kind = replace(kind, floats=kind.floats | {guard})

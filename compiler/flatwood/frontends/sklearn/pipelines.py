@@ -105,7 +105,8 @@ def wrapped_step(wrapper: Any, matrix: Matrix) -> Matrix:
 def table_kind(step: Any) -> Literal["pandas", "polars"] | None:
     """The DataFrame that `set_output` asked for, whose columns keep their own types."""
     kind: Literal["default", "pandas", "polars"] = _get_output_config("transform", step)["dense"]
-    return None if kind == "default" else kind
+    # A FunctionTransformer that cannot name its columns returns what it is given.
+    return kind if kind != "default" and hasattr(step, "get_feature_names_out") else None
 
 
 def _through(estimator: Any, steps: Sequence[tuple[str, Any]], matrix: Matrix) -> Matrix:
