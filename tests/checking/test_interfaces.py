@@ -9,11 +9,15 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import flatwood
 import flatwood_runtime
 from flatwood import checking
+from flatwood.checking import cases
 from flatwood.errors import DataError, MismatchError
 from flatwood.frontends import import_model
 from tests.support.commands import run
@@ -92,6 +96,15 @@ def test_the_user_s_rows_join_the_check(tmp_path):
 @pytest.mark.parametrize("rows", [pl.DataFrame(ROWS.to_dict("list")), tuple(ROWS.to_numpy())])
 def test_the_user_s_rows_need_no_copy_method(rows):
     assert checking.verify(TREE, Interpreted(import_model(TREE).model), rows).data_rows == 40
+
+
+def test_a_source_that_wants_a_table_asks_for_pandas(monkeypatch):
+    imported = import_model(
+        make_pipeline(make_column_transformer(("passthrough", ["age"])), Ridge()).fit(ROWS, ROWS.price)
+    )
+    monkeypatch.setattr(cases, "find_spec", lambda name: None)
+    with pytest.raises(MismatchError, match="pip install pandas"):
+        cases.ask(imported.model, imported.oracle, ROWS.to_numpy(), "rows")
 
 
 def test_compile_takes_a_data_file(tmp_path):

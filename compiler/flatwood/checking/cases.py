@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -108,7 +109,13 @@ def ask(model: Model, oracle: Oracle, X: Any, form: str) -> dict[str, Any]:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             return {name: oracle.answers[name](X) for name in model.outputs}
     except Exception as error:  # each library has its own class of error
-        raise MismatchError(f"{oracle.name} fails on {form}, which flatwood accepts: {error!r}") from error
+        lacks_table = model.schema.names and not find_spec("pandas")
+        remedy = (
+            "; the check needs pandas to give it a table, so run: pip install pandas" if lacks_table else ""
+        )
+        raise MismatchError(
+            f"{oracle.name} fails on {form}, which flatwood accepts: {error!r}{remedy}"
+        ) from error
 
 
 @contextmanager
