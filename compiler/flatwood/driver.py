@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from flatwood import __version__, binding, checking
 from flatwood.emit import emit
-from flatwood.frontends import import_model
 from flatwood.lowering import lower
 from flatwood.options import BuildOptions
 from flatwood.passes import optimise
@@ -37,7 +36,7 @@ def build(
             workshop.start_binding()
 
         progress("reading the model")
-        imported = import_model(model, options.trust_pickle)
+        imported = checking.import_for(model, options.trust_pickle, options.data)
         (original, expect), notes = checking.put_off(imported, options.data), imported.notes
         del imported  # so that a large source can leave memory
         progress("laying out the tables")

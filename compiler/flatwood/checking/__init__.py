@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,11 @@ from flatwood.checking.report import CheckReport
 from flatwood.checking.trials import Predictors, compare_members, load_each_isa, run_trials
 from flatwood.checking.wide import boundary_cases
 from flatwood.data.files import DataFile
+from flatwood.data.glance import glance
 from flatwood.data.rows import RowReader
 from flatwood.errors import DataError, FlatwoodError
 from flatwood.frontends import Imported, import_model
+from flatwood.frontends.lightgbm.shown import offering
 from flatwood.ir import Model
 from flatwood_runtime import read_info
 from flatwood_runtime.files import check_image
@@ -31,6 +34,7 @@ __all__ = [
     "CheckReport",
     "Expectation",
     "check",
+    "import_for",
     "load_each_isa",
     "prepare",
     "put_off",
@@ -53,6 +57,12 @@ class Expectation:
     cases: tuple[Case, ...]
     drawn: tuple[Answered, ...]
     data: tuple[Imported, Any] | None
+
+
+def import_for(model: Any, trust_pickle: bool, data: Any) -> Imported:
+    """Import a model. The user's rows, if any, settle which columns hold LightGBM's categories."""
+    with offering(partial(glance, data)):
+        return import_model(model, trust_pickle)
 
 
 def prepare(imported: Imported, data: Any = None) -> Expectation:
@@ -140,7 +150,7 @@ def verify(model: Any, predictor: Any, X: Any = None, trust_pickle: bool = False
         raise TypeError(
             f"expected a compiled file, its predictor or its module, got {type(predictor).__name__}"
         )
-    expectation = prepare(import_model(model, trust_pickle), X)
+    expectation = prepare(import_for(model, trust_pickle, X), X)
     return (
         check(expectation, predictor)
         if is_path
