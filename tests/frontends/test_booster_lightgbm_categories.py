@@ -2,7 +2,6 @@
 
 import pickle
 from contextlib import suppress
-from functools import partial
 
 import lightgbm
 import numpy as np
@@ -11,13 +10,14 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from flatwood.data.glance import glance
+from flatwood.checking import import_for
 from flatwood.errors import DataError, ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
-from flatwood.frontends.lightgbm.shown import offering
 from flatwood.ir import interpret
+from flatwood_runtime import load
 from tests.support.booster_checks import codes_of
 from tests.support.booster_models import unfitted
+from tests.support.commands import run
 
 ROWS = 200
 pytestmark = pytest.mark.filterwarnings("ignore:.*categorical_(feature|column)")
@@ -107,11 +107,10 @@ def test_refused_until_a_table_or_the_user_tells(name, tmp_path):
     X.to_parquet(tmp_path / "rows.parquet")
     plain = {name: X[name].tolist() for name in X.columns[::-1]}
     for rows in X, plain, pa.table(X), pl.DataFrame(plain), tmp_path / "rows.csv", tmp_path / "rows.parquet":
-        with offering(partial(glance, rows)):
-            assert_reads_by_value(tmp_path / "model.txt", model, X)
+        assert_reads_by_value(import_for(tmp_path / "model.txt", False, rows), model, X)
     # An array holds codes, which tell nothing.
-    with offering(partial(glance, np.zeros(X.shape))), pytest.raises(UnsupportedModelError):
-        import_model(model)
+    with pytest.raises(UnsupportedModelError):
+        import_for(model, False, np.zeros(X.shape))
     model.booster_.category_columns = list(X.select_dtypes("category"))
     (tmp_path / "model.pkl").write_bytes(pickle.dumps(model))
     assert_reads_by_value(tmp_path / "model.pkl", model, X)
@@ -125,11 +124,21 @@ def test_columns_that_cannot_be_the_ones_are_refused(named):
         import_model(model)
 
 
+def test_the_remedy_works_for_a_file_on_the_command_line(tmp_path):
+    model, X = fit(IN_DOUBT["fewer codes"][0], categorical_feature=["shop"])
+    model.booster_.save_model(tmp_path / "model.txt")
+    X.to_csv(tmp_path / "rows.csv", index=False)
+    command = "compile", tmp_path / "model.txt", "-o", tmp_path / "model.so", "--no-python"
+    assert "--data FILE" in run(*command).err
+    assert run(*command, "--data", tmp_path / "rows.csv").code == 0
+    np.testing.assert_array_equal(load(tmp_path / "model.so").predict(X), model.predict(X))
+
+
 def test_a_fault_of_the_table_is_not_blamed_on_the_model(tmp_path):
     model, X = fit({"size": sizes(4), "shop": counts(9)})
     model.booster_.save_model(tmp_path / "model.txt")
-    with offering(partial(glance, X[["size"]])), pytest.raises(DataError, match="found no column 'shop'"):
-        import_model(tmp_path / "model.txt")
+    with pytest.raises(DataError, match="found no column 'shop'"):
+        import_for(tmp_path / "model.txt", False, X[["size"]])
 
 
 def test_a_booster_that_still_has_its_table_needs_no_telling():
