@@ -166,13 +166,7 @@ def test_a_scaler_computes_in_the_type_that_reaches_it(name, output):
     [
         [beside(StandardScaler(), [0])],
         [beside(StandardScaler(), [0, 1])],
-        pytest.param(
-            [VarianceThreshold().set_output(transform="polars"), SimpleImputer(strategy="most_frequent")],
-            marks=pytest.mark.skipif(
-                np.asarray(pd.array([1.0], "Float32")).dtype.hasobject,
-                reason="this pandas gives NumPy no type for a nullable column",
-            ),
-        ),
+        [VarianceThreshold().set_output(transform="polars"), SimpleImputer(strategy="most_frequent")],
     ],
     ids=["one column passed", "two columns passed", "through polars"],
 )

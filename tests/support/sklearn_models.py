@@ -320,6 +320,11 @@ marked = make_pipeline(
     SimpleImputer(missing_values="vet", strategy="constant", add_indicator=True), lenient()
 )
 add("impute-marker", encoded(marked), data=lambda: table().fillna(dict.fromkeys(LABELS, "-")))
+add(
+    "one-hot-hashed-ids",
+    make_pipeline(lenient(), forest),
+    data=lambda: pd.DataFrame({"id": np.array([5, 2**60 + 1, 2**60 + 2])[target("three")]}),
+)
 add("one-hot-svd", make_pipeline(encoded(lenient())[0], TruncatedSVD(3), forest), data=table)
 add("target-classes", encoded(TargetEncoder(), logistic), "texts", table)
 add("one-hot-sparse", encoded(lenient(), logistic, sparse_threshold=1), "binary", table)

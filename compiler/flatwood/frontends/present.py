@@ -1,7 +1,7 @@
 """Turns rows of numbers back into input as users pass it, for a library to score."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -41,11 +41,17 @@ def _present(schema: Schema, texts: Mapping[float, Category], rows: Floats) -> A
         known = encoded[column].values if column in encoded else ()
         if column in encoded and encoded[column].kind == "coded":
             frame.isetitem(column, pd.Categorical(values, categories=list(known)))
-        elif column in schema.wants_objects or all(isinstance(value, str | None) for value in known):
+        elif column in schema.wants_objects or _needs_objects(known):
             frame.isetitem(column, pd.Series(values, dtype=object))
         else:
             frame.isetitem(column, pd.Series(values).infer_objects())
     return frame
+
+
+def _needs_objects(known: Sequence[Category]) -> bool:
+    """Texts do, and so do integers that a NaN beside them would round to floats."""
+    is_huge = any(isinstance(value, int) and value != float(value) for value in known)
+    return is_huge or all(isinstance(value, str | None) for value in known)
 
 
 def _numbers(numbers: Floats, with_none: bool) -> Any:
