@@ -1,7 +1,7 @@
 """What the compiler makes of a model: its cost, and its answers."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -50,10 +50,10 @@ class Compiled:
     def __init__(self, imported: Imported, predictor: Predictor | None = None) -> None:
         self._imported, self._predictor = imported, predictor
 
-    def answers(self, X: Floats, methods: Sequence[str] = METHODS) -> Answers:
-        """For encoded rows, by those of the methods that it has."""
+    def answers(self, X: Floats) -> Answers:
+        """For encoded rows, by those of METHODS that it has."""
         model = self._imported.model
-        methods = [name for name in methods if name in model.outputs]
+        methods = [name for name in METHODS if name in model.outputs]
         if self._predictor is None:
             if len(X) * sum(forest.n_trees for forest in model.forests) <= MAX_INTERPRETED_WALKS:
                 blocks = np.array_split(X, min(len(X), 1 + len(X) * model.n_slots // INTERPRETED_BLOCK_CELLS))
