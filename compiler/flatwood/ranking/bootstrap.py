@@ -70,7 +70,7 @@ def _reach(differences: Floats) -> tuple[float, float]:
 
     At the limit, that one query would make the interval of two similar models several times too wide.
     """
-    n_differing = max(np.count_nonzero(differences.round(12)), FEW_DIFFERENCES)
+    n_differing = max(int(np.count_nonzero(differences.round(12))), FEW_DIFFERENCES)
     most = float(max(np.abs(differences).max(), (FEW_DIFFERENCES / n_differing) ** 2))
     return -most, most
 
