@@ -54,7 +54,8 @@ def test_agreeing_on_a_few_rows_certifies_nothing(n_rows):
 def test_every_metric_must_fit_and_each_is_reported():
     fits, fails = Interval(0, -0.001, 0.001), Interval(0.02, 0.01, 0.03)
     chances = np.eye(2)
-    quality = Quality(Examples(None, np.arange(2)), Meaning(np.arange(2)), {"predict": chances})
+    names = ["accuracy", "balanced accuracy", "AUC"]
+    quality = Quality(Examples(None, np.arange(2)), Meaning(np.arange(2)), {"predict": chances}, names)
     trials = [
         Trial("refitted", None, Cost(n, n, n), dict(zip(quality.names, found, strict=True)))
         for n, found in enumerate([(fits, fails, fits), (fits, fits, fails), (fits, fits, fits)], 1)

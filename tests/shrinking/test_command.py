@@ -88,7 +88,7 @@ def test_a_classifier_keeps_the_names_and_labels_of_its_table():
         big.score(X[600:], y[600:]) - small.score(X[600:], y[600:])
     )
 
-    assert list(chosen["losses"]) == ["accuracy", "balanced accuracy", "AUC"]
+    assert list(chosen["losses"]) == ["accuracy", "balanced accuracy", "AUC", "1 - Brier"]
     before, after = (roc_auc_score(y[600:], model.predict_proba(X[600:])[:, 1]) for model in (big, small))
     assert chosen["losses"]["AUC"]["mean"] == pytest.approx(before - after)
 

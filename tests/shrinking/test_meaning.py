@@ -116,16 +116,17 @@ def test_a_distilled_classifier_is_no_surer_than_its_teacher(n_classes, tmp_path
         return X, np.digitize(y + np.random.default_rng(seed).normal(0, 1.5, len(y)), [0, 1][: n_classes - 1])
 
     big = ensemble.RandomForestClassifier(60, min_samples_leaf=10, random_state=0).fit(*noisy(0))
-    trial = [trial for trial in run(big, noisy, -1).trials if trial.method.startswith("distilled")][-1]
-    small, (X, _) = reloaded(trial.model, tmp_path), noisy(1)
+    longest = {trial.method: trial for trial in run(big, noisy, -1).trials}
+    small, (X, _) = reloaded(longest["distilled, depth 3"].model, tmp_path), noisy(1)
     assert np.abs(small.predict_proba(X) - big.predict_proba(X)).mean() < 0.04
+    assert longest["distilled, labels, depth 3"].losses["1 - Brier"].low > 0.01
 
 
 def test_a_threshold_of_the_teacher_s_own_is_taught():
     big, (X, _) = CatBoostClassifier(150, 0.03, **QUIET).fit(*yes_or_no(0)), yes_or_no(1)
     big.set_probability_threshold(0.9)
-    trial = [trial for trial in run(big, yes_or_no, -1).trials if trial.method.startswith("distilled")][-1]
-    assert np.mean(trial.model.predict(X) == big.predict(X)) > 0.95
+    longest = {trial.method: trial for trial in run(big, yes_or_no, -1).trials}
+    assert np.mean(longest["distilled, depth 3"].model.predict(X) == big.predict(X)) > 0.95
 
 
 @pytest.mark.parametrize("fit", [lgb("multiclass", num_class=3), xgb("multi:softprob", num_class=3)])

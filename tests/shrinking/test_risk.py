@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from scipy.stats import binom, multinomial
 from sklearn import metrics
 
@@ -43,7 +44,7 @@ def classifiers(shares, hurt):
         big = rng.normal(size=(n, len(shares))) + 3 * np.eye(len(shares))[y]
         small = big + 0.3 * rng.normal(size=big.shape)
         small[:, -1] -= 10 * (y == len(shares) - 1) * (rng.random(n) < hurt)
-        answers = ({"predict": chances.argmax(axis=1), "predict_proba": chances} for chances in (big, small))
+        answers = ({"predict": raw.argmax(axis=1), "predict_proba": softmax(raw, 1)} for raw in (big, small))
         return Quality(Examples(None, y), Meaning(np.arange(len(shares))), next(answers)), next(answers)
 
     return draw
@@ -133,5 +134,7 @@ def test_the_metrics_of_classifiers_are_scikit_learn_s(n_classes):
             "accuracy": metrics.accuracy_score(classes[y], answers["predict"]),
             "balanced accuracy": metrics.balanced_accuracy_score(classes[y], answers["predict"]),
             "AUC": metrics.roc_auc_score(y, chances[:, 1] if n_classes == 2 else chances, multi_class="ovr"),
+            "1 - Brier": 1
+            - sum(metrics.brier_score_loss(y == k, chances[:, k]) for k in range(n_classes)) / 2,
         }
     )

@@ -294,7 +294,7 @@ def test_a_rare_class_is_kept_unless_it_is_let_go():
     big = LGBMClassifier(n_estimators=60, learning_rate=0.03, n_jobs=1, verbose=-1).fit(*with_a_rare_class(0))
     X, y = with_a_rare_class(1)
     held = run(big, with_a_rare_class, 0.06)
-    assert held.quality.names == ["accuracy", "balanced accuracy", "AUC"]
+    assert held.quality.names == ["accuracy", "balanced accuracy", "AUC", "1 - Brier"]
     assert balanced_accuracy_score(y, held.pick.model.predict(X)) > 0.95
     let_go = run(big, with_a_rare_class, 0.06, metric=["accuracy"])
     assert let_go.pick.cost.cycles < held.pick.cost.cycles

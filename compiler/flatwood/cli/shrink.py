@@ -33,7 +33,7 @@ def command(
         typer.Option(
             metavar="NAME",
             help="For a ranker, as in evaluate; default: ndcg@5. For a classifier, some of "
-            "accuracy,balanced-accuracy,auc; default: all.",
+            "accuracy,balanced-accuracy,auc,brier; default: all.",
         ),
     ] = None,
     gain: Annotated[Gain, typer.Option(help="In NDCG: the grade, or 2^grade - 1.")] = Gain.LINEAR,

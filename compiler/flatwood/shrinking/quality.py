@@ -19,8 +19,14 @@ from flatwood.shrinking.meaning import LOGIT, Meaning
 from flatwood.shrinking.scores import Score
 
 ACCURACY, BALANCED_ACCURACY, AUC, R_SQUARED = "accuracy", "balanced accuracy", "AUC", "R^2"
-AGREEMENT = "agreement"
-OPTION_NAMES = {"accuracy": ACCURACY, "balanced-accuracy": BALANCED_ACCURACY, "auc": AUC, "r2": R_SQUARED}
+BRIER, AGREEMENT = "1 - Brier", "agreement"
+OPTION_NAMES = {
+    "accuracy": ACCURACY,
+    "balanced-accuracy": BALANCED_ACCURACY,
+    "auc": AUC,
+    "brier": BRIER,
+    "r2": R_SQUARED,
+}
 # Where losses have no limit, one model's interval allows for an unseen one of so many times the largest.
 UNSEEN_FACTOR = 2
 
@@ -59,7 +65,7 @@ class Quality:
         if self._classes is not None:
             if examples.qid is not None:
                 self._query, self.unit = number_queries(examples.qid, len(self._y))[1], "queries"
-            self.names = [ACCURACY, BALANCED_ACCURACY, *[AUC] * (_chances(answers) is not None)]
+            self.names = [ACCURACY, BALANCED_ACCURACY, *[AUC, BRIER] * (_chances(answers) is not None)]
         elif examples.qid is not None:
             self._judgements = Judgements(self._y, examples.qid)
             self._judgements.check_measurable()
@@ -106,10 +112,10 @@ class Quality:
         if name == BALANCED_ACCURACY:
             return scores.balanced_accuracy(self._y.astype(np.intp), self._decisions(answers))
         predicted = answers["predict"].ravel()
-        if name == AUC:
+        if name in (AUC, BRIER):
             chances = np.column_stack([-predicted, predicted]) if self._classes is None else _chances(answers)
             assert chances is not None
-            return scores.auc(self._y.astype(np.intp), chances)
+            return (scores.auc if name == AUC else scores.brier)(self._y.astype(np.intp), chances)
         if name in (R_SQUARED, AGREEMENT):
             return scores.r_squared(self._y, predicted.astype(np.float64))
         return Score(self._judgements.per_query(self._metric, predicted))

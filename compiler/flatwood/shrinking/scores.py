@@ -51,6 +51,12 @@ def auc(y: Ints, chances: Floats) -> Score:
     return _mean_of_parts(y, credit, credit.mean(axis=0, where=is_own[y]), shares)
 
 
+def brier(y: Ints, chances: Floats) -> Score:
+    """1 less the Brier score, scaled to 0 to 1. It falls if chances are too sure, or not sure enough."""
+    errors = chances.astype(np.float64) - (y[:, None] == np.arange(chances.shape[1]))
+    return Score(1 - (errors**2).sum(axis=1) / 2)
+
+
 def r_squared(y: Floats, predicted: Floats) -> Score:
     errors, spreads = (predicted - y) ** 2 / y.var(), (y - y.mean()) ** 2 / y.var()
     unexplained = errors.mean()

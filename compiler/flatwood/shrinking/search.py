@@ -111,6 +111,9 @@ def _families(
         lessons = _lessons(teacher, train, seed)
         for shape in SHAPES:
             yield f"distilled, depth {shape.depth}", size, school.students(lessons, shape)
+        if lessons.chances is not None:  # where classes barely overlap, a forest's doubts only slow a student
+            labels, shape = replace(lessons, chances=None), SHAPES[0]
+            yield f"distilled, labels, depth {shape.depth}", size, school.students(labels, shape)
 
     if rounds := rounds_of(teacher.estimator):
         total, first = rounds

@@ -14,7 +14,7 @@ def loss_toward(chances: Floats, y: Ints) -> Any:
     Its gradient is the predicted chance less the true one, so other targets only shift it.
     """
     n_classes = chances.shape[1]
-    shift = (y[:, None] == np.arange(n_classes)) - chances
+    shift = (y[:, None] == np.arange(n_classes)) - chances / chances.sum(axis=1, keepdims=True)
     loss = _Binomial() if n_classes == 2 else _Multinomial(n_classes=n_classes)
     loss.shift = shift[:, 1] if n_classes == 2 else shift
     return loss
