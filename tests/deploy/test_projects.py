@@ -244,7 +244,7 @@ def test_a_users_file_is_never_replaced(tmp_path, name, message):
 
 def test_nothing_appears_when_the_check_fails(tmp_path, monkeypatch):
     prepare, other = checking.prepare, flatwood.frontends.import_model(deployed_models.explained())
-    monkeypatch.setattr(checking, "prepare", lambda imported: prepare(other))
+    monkeypatch.setattr(checking, "prepare", lambda imported, data: prepare(other))
     with pytest.raises(MismatchError):
         export_sum(tmp_path)
     assert not list(tmp_path.iterdir())

@@ -89,7 +89,7 @@ def test_arm_is_checked_under_qemu_and_the_check_can_fail(tmp_path, monkeypatch)
         load(path)
 
     prepare, other = checking.prepare, import_model(deployed_models.explained())
-    monkeypatch.setattr(checking, "prepare", lambda imported: prepare(other))
+    monkeypatch.setattr(checking, "prepare", lambda imported, data: prepare(other))
     with pytest.raises(MismatchError, match="differs from scikit-learn"):
         build_sum(path, "aarch64-linux-gnu")
 

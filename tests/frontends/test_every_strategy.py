@@ -6,6 +6,7 @@ sizes. Here it must have had the library itself as its oracle; the training rows
 
 import numpy as np
 import pytest
+import xgboost
 from lightgbm import LGBMRanker
 from sklearn.ensemble import ExtraTreesRegressor
 
@@ -36,6 +37,8 @@ def test_the_library_agrees(name, strategy, tmp_path):
     predictor = load(tmp_path / "model.so")
     assert strategy in ("auto", report.strategy)
     assert report.check.oracle.startswith(predictor.info["source"]["library"])
+    if name == "xgboost-table" and booster_models.release_of(xgboost) < (3, 1):  # it saves only the codes
+        X = X.assign(**{key: X[key].cat.codes.where(X[key].notna()) for key in X.select_dtypes("category")})
     flatwood.verify(model, predictor, X)
 
 

@@ -11,7 +11,7 @@ BATCH_SIZES = (1, 3, 9, 100, 300, 700)
 
 def build_unchecked(model, folder, monkeypatch, strategy="auto", **options):
     """One predictor for each instruction set that the file holds and this CPU runs."""
-    monkeypatch.setattr(checking, "prepare", lambda imported: None)
+    monkeypatch.setattr(checking, "prepare", lambda imported, data: None)
     path = folder / "model.so"
     build(model, path, BuildOptions(strategy, python=False, **options))
     predictors = [load(path, isa=isa) for isa in load(path).info["isas"]]

@@ -160,6 +160,8 @@ def _linear_terms(step: Step) -> list[tuple[Slots, Floats | float]]:
             return [(sources, 1.0) for sources in slots]
         if step.operation == "multiply" and constants:
             return [(slots[0], constants[0])]
+        if step.operation == "multiply_add" and len(slots) == 1 and is_slots(step.operands[0]):
+            return [(slots[0], constants[0])]
         if step.operation == "divide" and not is_slots(step.operands[1]) and constants[0].all():
             return [(slots[0], 1 / constants[0])]
     _refuse(

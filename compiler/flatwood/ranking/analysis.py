@@ -19,7 +19,7 @@ from flatwood.ranking.metrics import Judgements, Metric
 # From an array or a DataFrame to (rows,) scores.
 Scorer: TypeAlias = Callable[[Any], Floats]
 
-SUMS_AND_MEANS = frozenset({"copy", "add", "sum", "multiply", "divide"})
+SUMS_AND_MEANS = frozenset({"copy", "add", "sum", "multiply", "multiply_add", "divide"})
 TIMED_PASSES = 3
 # One shuffle of few queries is mostly chance, so it is repeated while there are few rows to score in all.
 SCORED_ROWS, MAX_ROUNDS = 1_000_000, 10
@@ -60,7 +60,7 @@ def first_trees(model: ir.Model, share: float) -> ir.Model:
         nodes = np.flatnonzero(forest.tree < count)
         arrays = {name: getattr(forest, name)[nodes] for name in NODE_FIELDS}
         linear = forest.linear and forest.linear.take(nodes)
-        return replace(forest, tree_output=forest.tree_output[:count], linear=linear, **arrays)
+        return replace(forest, tree_output=forest.tree_output[:count], linear=linear, excess=None, **arrays)
 
     forests, head = tuple(map(cut, model.forests)), list(model.head)
     # A forest that averages must go on doing so, or it would lose its weight beside one that adds.
