@@ -6,7 +6,7 @@ BENCH_DIR ?= build/bench
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 BUILD_INPUTS := pyproject.toml setup.py $(shell find compiler -name '*.pyx')
 TESTED_EXTRAS := catboost dask lightgbm report skops tables test xgboost
-LIBRARY_TESTS ?= tests/frontends tests/cli tests/data tests/estimators
+LIBRARY_TESTS ?= tests/checking tests/cli tests/data tests/estimators tests/frontends tests/runtime
 
 # Packages are installed without bytecode, and compiled when first used. It must be kept.
 unexport PYTHONDONTWRITEBYTECODE

@@ -53,8 +53,9 @@ def test_rows_lie_on_both_sides_of_every_threshold_behind_scalers(dtype):
     for node in np.flatnonzero(tree.tree_.children_left >= 0):
         column, threshold = tree.tree_.feature[node], tree.tree_.threshold[node]
         here = rows[visits[:, node]]
-        goes_right = scale(here)[:, column].astype(np.float32) > threshold
-        assert np.nextafter(here[~goes_right, column].max(), np.inf) == here[goes_right, column].min()
+        goes_right = scale(here)[:, column].astype(np.float32).astype(np.float64) > threshold
+        last_left, first_right = here[~goes_right, column].max(), here[goes_right, column].min()
+        assert np.nextafter(last_left, here.dtype.type(np.inf)) == first_right
 
 
 def test_a_model_that_refuses_most_values_still_gets_a_full_sample():

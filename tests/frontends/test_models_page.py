@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from flatwood import ranking
 from flatwood.frontends import import_model, ranklib
 from flatwood.frontends.sklearn.dispatch import MODELS, STEPS
+from flatwood.frontends.sklearn.release import RELEASE
 from tests.support import sklearn_models
 
 PAGE = Path(__file__).parents[2] / "docs" / "models.md"
@@ -29,7 +30,8 @@ def test_scikit_learn():
 def test_each_scikit_learn_class_has_an_example_that_the_tests_compare():
     examples = [make()[0] for make in sklearn_models.MODELS.values()]
     parts = [part for example in examples for part in (example, *example.get_params().values())]
-    assert listed("scikit-learn") <= {type(part).__name__ for part in parts}
+    removed = {"PassiveAggressiveClassifier", "PassiveAggressiveRegressor"} if RELEASE >= (1, 10) else set()
+    assert listed("scikit-learn") - removed <= {type(part).__name__ for part in parts}
 
 
 @pytest.mark.parametrize("library", ["LightGBM", "XGBoost", "CatBoost"])
