@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
-from flatwood.data.files import DataFile
+from flatwood.data.files import DataFile, as_file_or_rows
 from flatwood.errors import UsageError
 from flatwood.interface import check_prefix
 from flatwood.lowering import Strategy
@@ -52,9 +52,9 @@ class BuildOptions:
 
     def check_data(self, output: Path) -> None:
         """The data file is read last, so a wrong path is refused now."""
-        path = self.data.path if isinstance(self.data, DataFile) else self.data
-        if isinstance(path, str | os.PathLike) and path != "-":
-            status = Path(path).stat()
+        data = as_file_or_rows(self.data)
+        if isinstance(data, DataFile) and data.path != "-":
+            status = Path(data.path).stat()
             if output.exists() and os.path.samestat(status, output.stat()):
                 raise UsageError(f"the output {output} is the data file itself; choose another name")
 

@@ -19,7 +19,7 @@ from flatwood.checking.interfaces import calls_on, importing, module_in
 from flatwood.checking.report import CheckReport
 from flatwood.checking.trials import Predictors, compare_members, load_each_isa, run_trials
 from flatwood.checking.wide import boundary_cases
-from flatwood.data.files import DataFile
+from flatwood.data.files import DataFile, as_file_or_rows
 from flatwood.data.glance import glance
 from flatwood.data.rows import RowReader
 from flatwood.errors import DataError, FlatwoodError
@@ -70,7 +70,7 @@ def prepare(imported: Imported, data: Any = None) -> Expectation:
 
     data: rows in any container, a path or a DataFile.
     """
-    data = DataFile(data) if isinstance(data, str | os.PathLike) else data
+    data = as_file_or_rows(data)
     cases, drawn = tuple(boundary_cases(imported)), tuple(drawn_rows(imported))
     return Expectation(imported.model, cases, drawn, None if data is None else (imported, data))
 

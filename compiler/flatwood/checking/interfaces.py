@@ -129,7 +129,7 @@ def _as_other_table(model: Model, X: Any) -> Any:
 
 def _single_rows(model: Model, X: Any) -> list[Any]:
     """Only rows that keep their meaning alone. A Python number has no narrow type, and a list no codes."""
-    if type(X) is np.ndarray and not X.dtype.names:
+    if type(X) is np.ndarray:
         is_plain = X.ndim == 2 and X.dtype == np.float64
         return [row.tolist() if is_plain and number % 2 else row for number, row in enumerate(X)]
     if hasattr(X, "iloc") and _is_named(model, X) and all(t.kind == "O" or t == np.float64 for t in X.dtypes):

@@ -23,7 +23,8 @@ class Referee:
 
     def __init__(self, model: Model, case: Case) -> None:
         self._model, self._case = model, case
-        self._exact, self._bounded = exact_slots(model), bounded_slots(model)
+        self._bounded = bounded_slots(model)
+        self._exact = exact_slots(model, self._bounded)
         self.is_free = np.zeros(len(case.rows), bool)
         self._measured = np.zeros(len(case.rows), bool)
         self._radii = {name: np.zeros((len(case.rows), len(o.slots))) for name, o in model.outputs.items()}

@@ -26,9 +26,9 @@ LINEAR_EPS = 8
 LINK_EPS = 64
 
 
-def exact_slots(model: Model) -> Bools:
-    """(n_slots,) the raw scores that must match bit for bit."""
-    inexact = _spread(model, projected_slots(model.columns, model.n_slots), _may_fuse) | bounded_slots(model)
+def exact_slots(model: Model, bounded: Bools) -> Bools:
+    """(n_slots,) the raw scores that must match bit for bit, given the model's `bounded_slots`."""
+    inexact = _spread(model, projected_slots(model.columns, model.n_slots), _may_fuse) | bounded
     exact = np.zeros(model.n_slots, bool)
     exact[model.outputs["raw_scores"].slots] = True
     return exact & ~inexact

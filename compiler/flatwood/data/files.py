@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from flatwood.errors import UsageError
 
@@ -53,3 +53,8 @@ class DataFile:
         """For a file that has proved not to be a table."""
         if self.set_aside:
             raise UsageError(f"{self.path} is not a table; leave out --label, --query and --ignore")
+
+
+def as_file_or_rows(data: Any) -> Any:
+    """A path as a DataFile. Anything else is one already, or holds the rows itself."""
+    return DataFile(data) if isinstance(data, str | os.PathLike) else data

@@ -1,12 +1,11 @@
 """A first look at a user's table, before there is a model to say how its columns are read."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from flatwood.data.fields import Field, find_columns, names_of
-from flatwood.data.files import DataFile
+from flatwood.data.files import DataFile, as_file_or_rows
 from flatwood.data.streams import Stream, is_file
 from flatwood.data.tables import open_table
 
@@ -17,7 +16,7 @@ def glance(data: Any, names: Sequence[str | None]) -> list[Any]:
     Gives none for rows that are no table, or that can be read only once. A CSV file's cells stay texts.
     """
     fields = [Field(name, "verbatim") for name in names]
-    data = DataFile(data) if isinstance(data, str | os.PathLike) else data
+    data = as_file_or_rows(data)
     if isinstance(data, DataFile):
         return _from_file(data, fields)
     # PyArrow's `columns` are not their names.

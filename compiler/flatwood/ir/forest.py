@@ -225,12 +225,12 @@ class Forest:
         return values
 
     def take(self, nodes: Ints) -> Self:
-        """The forest of the given nodes, which must be in level order."""
+        """The forest of the given nodes, which must be in level order, of all trees or of the first ones."""
         linear = self.linear and self.linear.take(nodes)
         arrays = {name: getattr(self, name)[nodes] for name in NODE_FIELDS}
-        return replace(
-            self, linear=linear, excess=None if self.excess is None else self.excess[nodes], **arrays
-        )
+        excess = None if self.excess is None else self.excess[nodes]
+        tree_output = self.tree_output[: np.count_nonzero(nodes < self.n_trees)]
+        return replace(self, tree_output=tree_output, linear=linear, excess=excess, **arrays)
 
     def swap_children(self, swapped: Bools) -> Self:
         """The forest in which each of the `swapped` splits, (nodes,), has its children exchanged."""

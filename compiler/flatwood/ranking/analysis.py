@@ -10,7 +10,6 @@ import numpy as np
 from flatwood import ir
 from flatwood.errors import UnsupportedModelError
 from flatwood.ir.arrays import Bools, Floats, Ints, offsets_of
-from flatwood.ir.forest import NODE_FIELDS
 from flatwood.ir.steps import Apply
 from flatwood.passes.drop_unused import steps_needed
 from flatwood.ranking.groups import order_within
@@ -57,10 +56,7 @@ def first_trees(model: ir.Model, share: float) -> ir.Model:
 
     def cut(forest: ir.Forest) -> ir.Forest:
         count = max(1, round(share * forest.n_trees))
-        nodes = np.flatnonzero(forest.tree < count)
-        arrays = {name: getattr(forest, name)[nodes] for name in NODE_FIELDS}
-        linear = forest.linear and forest.linear.take(nodes)
-        return replace(forest, tree_output=forest.tree_output[:count], linear=linear, excess=None, **arrays)
+        return forest.take(np.flatnonzero(forest.tree < count))
 
     forests, head = tuple(map(cut, model.forests)), list(model.head)
     # A forest that averages must go on doing so, or it would lose its weight beside one that adds.
