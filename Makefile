@@ -21,7 +21,7 @@ test: .venv/dev
 
 # Installs the wheel, the sdist and a git URL into fresh environments, on Python 3.11 to 3.13.
 test-installs: .venv/dev
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest tests/deploy/installs.py
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest tests/installs.py
 
 # The tests that depend on other libraries, on the floors in pyproject.toml and on the latest releases.
 test-oldest: RESOLUTION := lowest-direct

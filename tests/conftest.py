@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from flatwood.targets import INSTRUCTION_SETS
+from flatwood.toolchain.platforms import INSTRUCTION_SETS
+
+pytest_plugins = ["tests.support.releases"]
 
 CPU_INFO = Path("/proc/cpuinfo")
 HAS_AVX512 = CPU_INFO.exists() and "avx512bw" in CPU_INFO.read_text()
@@ -21,13 +23,13 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def skip_kernels_that_cannot_run(request, monkeypatch):
-    """Compiling AVX-512 is a third of a build. Without such a CPU, only tests/deploy looks at the result.
+    """Compiling AVX-512 is a third of a build. Without such a CPU, only tests/toolchain looks at the result.
 
     A run that only tries other releases of the libraries needs no more than one instruction set.
     """
     if os.environ.get("FLATWOOD_ONE_KERNEL"):
         monkeypatch.delitem(INSTRUCTION_SETS["x86_64"], "avx2")
-    if os.environ.get("FLATWOOD_ONE_KERNEL") or (not HAS_AVX512 and request.path.parent.name != "deploy"):
+    if os.environ.get("FLATWOOD_ONE_KERNEL") or (not HAS_AVX512 and request.path.parent.name != "toolchain"):
         monkeypatch.delitem(INSTRUCTION_SETS["x86_64"], "avx512")
 
 

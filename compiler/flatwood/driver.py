@@ -4,17 +4,18 @@ import os
 import time
 from collections.abc import Callable
 
-from flatwood import __version__, binding, checking
-from flatwood.emit import emit
+from flatwood import __version__, checking
+from flatwood.codegen import binding
+from flatwood.codegen.project import emit
 from flatwood.lowering import lower
 from flatwood.options import BuildOptions
 from flatwood.passes import optimise
-from flatwood.publishing import Destination
-from flatwood.remote import check_on_target, why_not_runnable
 from flatwood.report import BuildReport
-from flatwood.targets import Target
-from flatwood.toolchain import Toolchain
-from flatwood.workshop import open_workshop
+from flatwood.toolchain.build_directory import open_workshop
+from flatwood.toolchain.compilers import Toolchain
+from flatwood.toolchain.platforms import Target
+from flatwood.toolchain.publishing import Destination
+from flatwood.toolchain.runner import check_on_target, why_not_runnable
 from flatwood_runtime.float_mode import in_standard_mode
 
 __all__ = ["BuildOptions", "BuildReport", "build"]
@@ -44,7 +45,7 @@ def build(
         lowered = lower(optimised, options.strategy)
         facts: dict[str, object] = {"flatwood": __version__, "tags": dict(options.tags)}
         if options.explain:
-            from flatwood.explaining.lowering import add_explainer
+            from flatwood.lowering.shap.tables import add_explainer
 
             lowered, facts["expected_value"] = add_explainer(lowered, original, optimised)
         project = emit(

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
+from flatwood.codegen.header import check_prefix
 from flatwood.data.files import DataFile, as_file_or_rows
 from flatwood.errors import UsageError
-from flatwood.interface import check_prefix
 from flatwood.lowering import Strategy
 
 

@@ -1,4 +1,4 @@
-"""Reads the JSON in which a compiled file describes itself. `flatwood.description` writes it."""
+"""Reads the JSON in which a compiled file describes itself. `flatwood.codegen.description` writes it."""
 
 from __future__ import annotations
 

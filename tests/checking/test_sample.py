@@ -11,10 +11,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 from flatwood import checking
-from flatwood.checking.lineage import float_at, rank_of
-from flatwood.checking.sample import MAX_ROWS, sample_rows
+from flatwood.checking.rows.boundary import MAX_ROWS, sample_rows
 from flatwood.frontends import Imported, import_model
 from flatwood.ir import Builder, Evaluation
+from flatwood.ir.lineage import float_at, rank_of
 from tests.support.random_models import finish, random_forest
 
 rng = np.random.default_rng(0)

@@ -26,7 +26,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
 import flatwood
-from flatwood.checking.given import given_cases
+from flatwood.checking.rows.given import given_cases
 from flatwood.frontends import import_model
 from tests.support.commands import run
 from tests.support.containers import NAMED, POSITIONAL, WITH_NAN, objects, spelled

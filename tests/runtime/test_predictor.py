@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import flatwood
 from flatwood import ir
-from flatwood.description import JSON_OFFSET, describe
+from flatwood.codegen.description import JSON_OFFSET, describe
 from flatwood.errors import UnsupportedModelError
 from flatwood_runtime.description import read_classes
 from flatwood_runtime.ordering import best_columns, best_rows

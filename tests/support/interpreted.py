@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from flatwood.description import JSON_OFFSET, describe
+from flatwood.codegen.description import JSON_OFFSET, describe
 from flatwood.ir import interpret
 from flatwood_runtime.description import list_groups
 from flatwood_runtime.inputs import Inputs

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from flatwood.checking.cases import Case
-from flatwood.checking.drawn import drawn_rows
-from flatwood.checking.given import Answered, given_cases
 from flatwood.checking.interfaces import calls_on, importing, module_in
 from flatwood.checking.report import CheckReport
+from flatwood.checking.rows.drawn import drawn_rows
+from flatwood.checking.rows.given import Answered, given_cases
+from flatwood.checking.rows.wide import boundary_cases
 from flatwood.checking.trials import Predictors, compare_members, load_each_isa, run_trials
-from flatwood.checking.wide import boundary_cases
 from flatwood.data.files import DataFile, as_file_or_rows
 from flatwood.data.glance import glance
 from flatwood.data.rows import RowReader
@@ -127,7 +127,7 @@ def check(
     )
     if not hasattr(last, "shap_values"):
         return report
-    from flatwood.explaining.check import check_explanations
+    from flatwood.checking.shap import check_explanations
 
     n_summed, n_compared = check_explanations(model, expectation.cases, predictors)
     return replace(report, summed_rows=n_summed, compared_rows=n_compared)

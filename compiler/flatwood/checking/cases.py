@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from flatwood.checking.sample import MAX_CELLS, affordable_rows, sample_rows
+from flatwood.checking.rows.boundary import MAX_CELLS, affordable_rows, sample_rows
 from flatwood.errors import MismatchError
 from flatwood.frontends.imported import Imported, Oracle
 from flatwood.ir import Group, Model, Schema, interpret

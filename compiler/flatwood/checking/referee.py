@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.checking.cases import Case, in_parts
-from flatwood.checking.tolerance import Intervals, bounded_slots, exact_slots, link_allowance
+from flatwood.checking.tolerance.bounds import Intervals, bounded_slots, exact_slots, link_allowance
 from flatwood.errors import MismatchError
 from flatwood.ir import Model
 from flatwood.ir.arrays import Bools, Floats, Ints

@@ -28,7 +28,7 @@ def answer_writer(output: Path | None, inputs: list[str]) -> Iterator[Callable[[
     if output is None:
         yield partial(_write, sys.stdout, None)
         return
-    from flatwood.publishing import check_destination, publish
+    from flatwood.toolchain.publishing import check_destination, publish
 
     check_destination(output, None)
     for name in inputs if output.exists() else ():

@@ -10,7 +10,7 @@ from flatwood.errors import UsageError
 
 def check_output(output: Path, inputs: Iterable[Path | None]) -> None:
     """Refuse at once an output that cannot be written, or that would replace an input."""
-    from flatwood.publishing import check_destination
+    from flatwood.toolchain.publishing import check_destination
 
     check_destination(output, None)
     if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
@@ -20,7 +20,7 @@ def check_output(output: Path, inputs: Iterable[Path | None]) -> None:
 @contextmanager
 def replacing(output: Path) -> Iterator[Path]:
     """Yields a path to write to. `output` changes only if that ends well."""
-    from flatwood.publishing import publish
+    from flatwood.toolchain.publishing import publish
 
     with tempfile.TemporaryDirectory(prefix="flatwood-") as folder:
         yield Path(folder, "draft")

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from flatwood.ir import Forest, Linear, Model
 from flatwood.ir.projection import Project
 from flatwood.ir.sparse import SparseScorer
-from flatwood.lowering.forest import lower_forest
-from flatwood.lowering.head import lower_head
-from flatwood.lowering.linear import lower_linear
-from flatwood.lowering.plan import Strategy
-from flatwood.lowering.sparse import lower_sparse, sparse_form
-from flatwood.lowering.text import BYTE_CYCLES, TEXT_CYCLES, lower_text
-from flatwood.lowering.top import lower_top
+from flatwood.lowering.forest.plan import Strategy
+from flatwood.lowering.forest.scorer import lower_forest
+from flatwood.lowering.linear.dense import lower_linear
+from flatwood.lowering.linear.sparse import lower_sparse, sparse_form
+from flatwood.lowering.linear.top import lower_top
+from flatwood.lowering.steps.head import lower_head
+from flatwood.lowering.text.categories import lower_vocabulary
+from flatwood.lowering.text.vectorizer import BYTE_CYCLES, TEXT_CYCLES, lower_text
 from flatwood.lowering.unit import Kernel, Unit
-from flatwood.lowering.vocabulary import lower_vocabulary
 
 __all__ = ["Lowered", "Strategy", "lower"]
 

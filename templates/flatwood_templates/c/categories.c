@@ -1,4 +1,4 @@
-/* Turns the text of a category into its code. flatwood/lowering/vocabulary.py documents the tables. */
+/* Turns the text of a category into its code. flatwood/lowering/text/categories.py documents the tables. */
 #include "flatwood.h"
 #include "categories_tables.h"
 

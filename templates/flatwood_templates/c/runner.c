@@ -1,4 +1,4 @@
-/* runner LIBRARY PREFIX: makes the calls that flatwood/remote.py asks for, on the library's own platform.
+/* runner LIBRARY PREFIX: makes the calls that flatwood/toolchain/runner.py asks for, on the library's own platform.
  *
  * A request is a `request`, then its input blocks. The reply is a status, a fault, and the result. */
 #include <dlfcn.h>

@@ -1,0 +1,1 @@
+"""Where to look: the rows on which a compiled file is checked."""

@@ -1,0 +1,101 @@
+"""The rows on which a compiled file is checked."""
+
+from typing import Any
+
+import numpy as np
+
+from flatwood.checking.rows.containers import without_misplaced
+from flatwood.checking.rows.paths import MIN_ROWS, Paths, choose_splits
+from flatwood.checking.rows.values import ColumnValues, Pool
+from flatwood.ir import Evaluation, Linear, Model
+from flatwood.ir.arrays import Floats
+from flatwood.ir.lineage import Lineage
+from flatwood.ir.projection import Project
+
+MAX_ROWS = 2048
+FEWEST_ROWS = 4
+# The most values that the interpreter holds at once, and the most tests on all the rows' paths.
+MAX_CELLS = 1 << 23
+MAX_PATH_TESTS = 1 << 18
+# A wide model has its odd values, and its edges for linear terms, in this many of its columns.
+MAX_FOCUS = 4096
+# A model with more forests has rows aimed at this many. The rows go through all of them.
+MAX_FORESTS = 16
+# Beyond this a projection may overflow in only some orders, and the next step then refuses the row.
+LARGEST_PROJECTED = 1e15
+
+
+def affordable_rows(model: Model, max_node_visits: float) -> int:
+    """How many rows a sample can have, at a cost that does not grow with the model."""
+    visits = sum(forest.n_trees * (forest.depth + forest.width) for forest in model.forests)
+    depth = max((forest.depth for forest in model.forests), default=0)
+    limits = max_node_visits // (visits + 1), MAX_PATH_TESTS // (depth + 1), MAX_CELLS // model.n_slots
+    return int(max(min(MAX_ROWS, *limits), FEWEST_ROWS))
+
+
+def sample_rows(
+    model: Model, max_rows: int, dtype: Any, *, sparse: bool = False, by_label: bool = False, seed: int = 0
+) -> Floats:
+    """(rows, n_inputs) encoded rows that the model accepts. `by_label` is that of `ColumnValues`."""
+    rng = np.random.default_rng(seed)
+    n_inputs = model.schema.n_inputs
+    lineage = Lineage(model, np.dtype(dtype), sparse)
+    forests = [model.forests[i] for i in rng.permutation(len(model.forests))[:MAX_FORESTS]]
+    share = max(max_rows // max(len(forests), 1), 1)
+    splits = [choose_splits(forest, share, rng) for forest in forests]
+
+    tested = [lineage.column[forest.feature[nodes]] for forest, nodes in zip(forests, splits, strict=True)]
+    focus = np.unique(
+        np.concatenate([rng.choice(n_inputs, min(n_inputs, MAX_FOCUS), replace=False), *tested])
+    )
+    values = ColumnValues(lineage, focus[focus >= 0], by_label)
+    paths = [Paths(f, nodes, share, lineage, values, rng) for f, nodes in zip(forests, splits, strict=True)]
+
+    linear = [_balanced_terms(s, lineage, values, rng) for s in model.scorers if isinstance(s, Linear)]
+    ordinary = sum([*linear, *(path.edges for path in paths)], values.known)
+    n_rows = max(sum(path.n_rows for path in paths), min(max_rows, 2 * MIN_ROWS if linear else MIN_ROWS))
+    rows = _scatter(n_rows, lineage, values, ordinary, rng)
+    spare, start = ordinary + values.odd, 0
+    for path in paths:
+        path.steer(rows[start : start + path.n_rows], spare)
+        start += path.n_rows
+    if any(isinstance(step, Project) for step in model.columns):
+        rows = rows.clip(-LARGEST_PROJECTED, LARGEST_PROJECTED)
+    rows = without_misplaced(model.schema, rows)
+    accepted: Floats = rows[Evaluation(model, rows, sparse).run(model.columns).refused_at < 0]
+    return accepted[rng.permutation(len(accepted))]
+
+
+def _scatter(
+    n_rows: int, lineage: Lineage, values: ColumnValues, ordinary: Pool, rng: np.random.Generator
+) -> Floats:
+    """Random rows of ordinary values. Half of the rows also hold some odd ones."""
+    schema = lineage.model.schema
+    rows = rng.standard_normal((n_rows, schema.n_inputs), lineage.dtype)
+
+    def draw(pool: Pool, chance: Any) -> None:
+        filled = np.flatnonzero(np.diff(pool.offsets))
+        row, column = np.nonzero(rng.random((n_rows, len(filled)), np.float32) < chance)
+        rows[row, filled[column]] = pool.pick(filled[column], rng.integers(1 << 30, size=len(row)))
+
+    draw(values.odd.where(values.is_closed[values.odd.columns]), 1)  # for columns with no known category
+    draw(ordinary, 1)
+    draw(values.odd, rng.choice([0, 0, 0.03, 0.3], (n_rows, 1)))
+    if lineage.sparse:
+        absent = rng.random(rows.shape, np.float32) < rng.choice([0.1, 0.5, 0.9], (n_rows, 1))
+        rows[absent & ~values.is_category] = schema.absent
+    return rows
+
+
+def _balanced_terms(linear: Linear, lineage: Lineage, values: ColumnValues, rng: np.random.Generator) -> Pool:
+    """Inputs that give the terms of a linear score like sizes, so that no weight hides behind another
+    and the link is not saturated."""
+    columns, weights = lineage.column[linear.features], np.abs(linear.weights).max(axis=1, initial=0)
+    usable = np.flatnonzero((columns >= 0) & ~values.is_category[columns] & (weights > 0))
+    chosen = rng.choice(usable, min(len(usable), MAX_FOCUS), replace=False)
+    terms = np.tile(chosen, min(MAX_FOCUS // max(len(chosen), 1), 128))
+    size = max(1.0, float(np.abs(linear.intercept).max())) / np.sqrt(max(len(chosen), 1))
+    with np.errstate(over="ignore"):
+        targets = (2 * size * rng.standard_normal(len(terms)) / weights[terms]).clip(-1e12, 1e12)
+    edges, found = lineage.edges(linear.features[terms], lambda tests, x: x > targets[tests], targets)
+    return Pool.of(len(values.is_closed), columns[terms[found]], edges[found, 0])

@@ -1,0 +1,108 @@
+"""Rows drawn from what the source says of its own input, where the boundary rows come from the IR."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+
+from flatwood.checking.cases import LIBRARY_VISITS, ask
+from flatwood.checking.rows.boundary import affordable_rows
+from flatwood.checking.rows.containers import without_misplaced
+from flatwood.checking.rows.given import Answered
+from flatwood.checking.rows.values import Pool
+from flatwood.errors import MismatchError
+from flatwood.frontends.domain import Domain, domain_of
+from flatwood.frontends.imported import Imported
+from flatwood.ir.arrays import Floats
+
+MAX_ROWS = 256
+# Of the cells in a batch of odd rows.
+ODD_SHARE = 0.15
+PLAIN_WORDS = ("the", "Red", "2024", "naïve", "e-mail", "x")
+
+
+def drawn_rows(imported: Imported) -> Iterator[Answered]:
+    """Ordinary rows, and others with missing and with unseen values. The source may refuse any batch."""
+    model, oracle, rng = imported.model, imported.oracle, np.random.default_rng(0)
+    if oracle is None or oracle.source is None:
+        return
+    domain = domain_of(oracle.source, model.schema.n_inputs)
+    for column, rule in model.schema.categories.items() if domain.names else ():
+        # Only a table gets through a pipeline, and LightGBM does not say which column has which categories.
+        if rule.kind == "coded" and column not in domain.typed:
+            domain.categories[column] = list(rule.values)
+            domain.typed.add(column)
+    count = min(affordable_rows(model, LIBRARY_VISITS / 4), MAX_ROWS)
+    batches = [("drawn texts", _texts(domain, count, rng))] if model.text else _tables(domain, count, rng)
+    for form, X in batches:
+        with suppress(MismatchError):
+            X = csr_matrix(np.asarray(X, np.float64)) if model.schema.refuses_dense else X
+            X = without_misplaced(model.schema, X)
+            yield Answered(form, X, oracle.name, ask(model, oracle, X, form))
+
+
+def _texts(domain: Domain, count: int, rng: np.random.Generator) -> NDArray[Any]:
+    terms = [*domain.terms, *PLAIN_WORDS]
+    lines = (rng.integers(len(terms), size=length) for length in rng.integers(1, 20, count))
+    return np.array([" ".join(terms[term] for term in line) for line in lines], object)
+
+
+def _tables(domain: Domain, count: int, rng: np.random.Generator) -> Iterator[tuple[str, Any]]:
+    def labels(n_rows: int) -> dict[int, NDArray[Any]]:
+        return {i: rng.choice(np.array(known, object), n_rows) for i, known in domain.categories.items()}
+
+    yield "drawn rows", _join(domain, _numbers(domain, count, rng), labels(count))
+
+    count = max(count // 4, 2)
+    numbers, known = _numbers(domain, count, rng), labels(count)
+    is_odd = rng.random(numbers.shape) < ODD_SHARE
+    missing = {column: np.where(is_odd[:, column], np.nan, values) for column, values in known.items()}
+    yield "drawn rows with missing values", _join(domain, np.where(is_odd, np.nan, numbers), missing)
+    if known:
+        unseen = {i: np.where(is_odd[:, i], _unseen(domain.categories[i]), each) for i, each in known.items()}
+        yield "drawn rows with unseen categories", _join(domain, numbers, unseen)
+
+
+def _numbers(domain: Domain, count: int, rng: np.random.Generator) -> Floats:
+    """Values on and between those that the source names, and some of every size. A quarter are whole."""
+    shape = count, domain.n_columns
+    numbers: Floats = rng.standard_normal(shape) * 10.0 ** rng.integers(-1, 4, shape)
+    if domain.numbers:
+        pool = Pool.of(domain.n_columns, *map(np.concatenate, zip(*domain.numbers, strict=True)))
+        row, column = np.nonzero((rng.random(shape) < 0.9) & (np.diff(pool.offsets) > 0))
+        one, other = (pool.pick(column, rng.integers(1 << 30, size=len(row))) for _ in range(2))
+        numbers[row, column] = one + (other - one) * rng.uniform(-0.5, 1, len(row)).clip(min=0)
+    return np.where(rng.random(shape) < 0.25, numbers.round(), numbers)
+
+
+def _unseen(known: list[Any]) -> NDArray[Any]:
+    numbers = [value for value in known if isinstance(value, int | float) and value == value]
+    return np.array("never seen" if not numbers else max(numbers) + 1, object)
+
+
+def _join(domain: Domain, numbers: Floats, labels: dict[int, NDArray[Any]]) -> Any:
+    """A DataFrame if the source knows its columns by name, else an array."""
+    if domain.names and find_spec("pandas"):
+        import pandas as pd
+
+        frame = pd.DataFrame(numbers, columns=domain.names)
+        for column, values in labels.items():
+            series = pd.Series(values, dtype=object)
+            series = series.infer_objects() if _are_floats(values) else series
+            frame.isetitem(column, series.astype("category") if column in domain.typed else series)
+        return frame
+    table = numbers.astype(np.float64 if all(map(_are_floats, labels.values())) else object)
+    for column, values in labels.items():
+        table[:, column] = values
+    return table
+
+
+def _are_floats(values: NDArray[Any]) -> bool:
+    """Whether floats can hold them."""
+    return all(
+        isinstance(value, float) or (isinstance(value, int) and value == float(value)) for value in values
+    )

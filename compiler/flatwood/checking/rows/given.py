@@ -1,0 +1,74 @@
+"""Rows that come as users pass them, and not from the IR. The compiled file itself encodes them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from flatwood.checking.cases import INTERPRETER, Case, accepting, ask, numbered, shifted, take_rows
+from flatwood.checking.rows.boundary import MAX_CELLS
+from flatwood.checking.rows.containers import for_source, in_common_container
+from flatwood.checking.rows.wide import given_texts, text_rows
+from flatwood.errors import DataError
+from flatwood.frontends.imported import Imported
+from flatwood.ir import Group, Model, interpret
+from flatwood.ir.arrays import Floats, run_of_each
+from flatwood_runtime.precision import read_groups
+
+
+@dataclass(frozen=True, eq=False)
+class Answered:
+    """A `Case` whose rows are not encoded yet."""
+
+    form: str
+    X: Any
+    judge: str
+    expected: Mapping[str, Any]
+
+    def encoded_by(self, predictor: Any, model: Model) -> Case:
+        with accepting(self.judge, self.form):
+            rows, sparse, passed = _encode(model, predictor, self.X)
+        return Case(self.form, rows, self.X, self.judge, self.expected, sparse, passed=passed)
+
+
+def given_cases(
+    imported: Imported, predictor: Any, X: Any, place: Callable[[int], str] = numbered
+) -> Iterator[Case]:
+    """A user's own rows, a part at a time. A value that the model refuses raises ValueError."""
+    model, oracle = imported.model, imported.oracle
+    # A refusal then names its row in X, not in a part.
+    scores = predictor.raw_scores(X)
+    if not (n_rows := len(scores[0] if isinstance(scores, list) else scores)):
+        raise DataError("the data has no rows")
+    if model.text:
+        yield from given_texts(imported, X, place)
+        return
+    X = in_common_container(model.schema, X)
+    # The interpreter holds a value for each slot and a node for each tree.
+    size = max(MAX_CELLS // (model.n_slots + sum(forest.n_trees for forest in model.forests)) // 4, 1)
+    for start in range(0, n_rows, size):
+        part = take_rows(X, start, min(start + size, n_rows))
+        rows, sparse, passed = _encode(model, predictor, part)
+        if oracle:
+            shown = for_source(model.schema, part)
+            judge, expected = oracle.name, ask(model, oracle, shown, f"the rows from {place(start)}")
+        else:
+            judge, expected = INTERPRETER, interpret(model, rows, sparse, passed)
+        yield Case("given rows", rows, part, judge, expected, sparse, partial(shifted, place, start), passed)
+
+
+def _encode(model: Model, predictor: Any, X: Any) -> tuple[Floats, bool, list[Group]]:
+    """The `rows`, `sparse` and `passed` of a case."""
+    if model.text:
+        return *text_rows(model, X), []
+    encoded = predictor.encode(X)
+    groups = read_groups(predictor.info["precision_groups"])
+    passed = [Group(*group) for bit, group in enumerate(groups) if encoded.float32_groups >> bit & 1]
+    if encoded.row_starts is None:
+        return encoded.values, False, passed
+    rows = np.full((encoded.shape[0], model.schema.n_inputs), model.schema.absent, encoded.values.dtype)
+    used = np.flatnonzero(encoded.column_indices[: encoded.row_starts[-1]] < model.schema.n_inputs)
+    rows[run_of_each(encoded.row_starts)[used], encoded.column_indices[used]] = encoded.values[used]
+    return rows, True, passed

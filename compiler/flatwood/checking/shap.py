@@ -1,0 +1,84 @@
+"""Checks a compiled file's SHAP values, on some of the rows on which its scores were checked."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from flatwood.checking.cases import Case, take_rows
+from flatwood.checking.rows.boundary import MAX_CELLS
+from flatwood.checking.trials import Predictors
+from flatwood.errors import MismatchError
+from flatwood.ir import Model
+from flatwood.ir.arrays import Floats
+from flatwood.lowering.shap.ensemble import Game
+from flatwood.lowering.shap.reference import reference_cost, reference_values
+
+# Of the scale of the score: the most that its sums can reach.
+TOLERANCE = 1e-11
+# Enough for a team of the kernel and a row by itself, and at best for two blocks and a part of one.
+MIN_ROWS, MAX_ROWS = 3, 71
+# For one case: the nodes that the kernel visits, at about 5 ns each, and the reference's factors, at 20 ns.
+KERNEL_VISITS = 4e6
+REFERENCE_FACTORS = 4e6
+# One row of the first case goes to the reference even if it costs this much.
+MAX_REFERENCE_FACTORS = 1e8
+
+
+def check_explanations(model: Model, cases: Sequence[Case], predictors: Predictors) -> tuple[int, int]:
+    """How many rows added up to their scores, and how many equalled the reference. Raises MismatchError."""
+    game = Game.of(model)
+    forest, cost = game.forest, reference_cost(game) + game.forest.n_nodes
+    largest = np.zeros(forest.n_trees)
+    np.maximum.at(largest, forest.tree, np.abs(forest.value).max(axis=1))
+    scale = largest.sum() + np.abs(forest.base).max()
+    # A source that sums in float32 rounds its score after every tree.
+    coarse = any(member.base.dtype == np.float32 for member in model.forests)
+    rounding = forest.n_trees * float(np.finfo(np.float32 if coarse else np.float64).eps)
+
+    width = model.schema.n_inputs * len(forest.base)
+    affordable = int(max(min(MAX_ROWS, KERNEL_VISITS // forest.value.size, MAX_CELLS // width), MIN_ROWS))
+    n_summed = n_compared = 0
+    for case in cases:
+        n_rows = min(affordable, len(case.rows))
+        values, expected_value = _explain_everywhere(case, n_rows, predictors)
+        raw = case.expected["raw_scores"]
+        scores = (np.hstack(raw) if isinstance(raw, list) else raw)[:n_rows].reshape(n_rows, -1)
+        sums = values.sum(axis=1) + expected_value
+        _compare(
+            sums, scores, (TOLERANCE + rounding) * scale, f"do not add up to the score of {case.judge}", case
+        )
+        n_summed += n_rows
+
+        at_least = not n_compared and cost <= MAX_REFERENCE_FACTORS
+        if n_rows := int(min(max(REFERENCE_FACTORS // cost, at_least), n_rows)):
+            wanted = reference_values(game, case.rows[:n_rows], case.sparse)
+            _compare(values[:n_rows], wanted, TOLERANCE * scale, "differ from the reference", case)
+            n_compared += n_rows
+    return n_summed, n_compared
+
+
+def _explain_everywhere(case: Case, n_rows: int, predictors: Predictors) -> tuple[Floats, Any]:
+    """The (rows, inputs, outputs) values and the expected value, if every way to ask gives the same bits."""
+
+    def explain(predictor: Any, start: int, n_jobs: int) -> Any:
+        if case.X is None:
+            return predictor.score_encoded("shap_values", case.rows[start:n_rows], n_jobs=n_jobs)
+        return predictor.shap_values(take_rows(case.X, start, n_rows), n_jobs=n_jobs)
+
+    first = next(iter(predictors.values()))
+    values = explain(first, 0, 1)
+    for isa, predictor in predictors.items():
+        for start, n_jobs in (0, 2), (n_rows - 1, 1):
+            if explain(predictor, start, n_jobs).tobytes() != values[start:].tobytes():
+                how = f"{case.form}, {isa}, batch of {n_rows - start}"
+                raise MismatchError(f"shap_values change with the instruction set, batch or threads ({how})")
+    return values.reshape(*values.shape[:2], -1), first.expected_value_
+
+
+def _compare(got: Floats, expected: Floats, tolerance: float, problem: str, case: Case) -> None:
+    for place in np.argwhere(~(np.abs(got - expected) <= tolerance))[:1].tolist():
+        raise MismatchError(
+            f"shap_values {problem} at {case.place(place[0])} ({case.form}): "
+            f"expected {expected.item(*place)!r}, got {got.item(*place)!r}"
+        )

@@ -1,0 +1,1 @@
+"""How close a compiled file's answers must be."""

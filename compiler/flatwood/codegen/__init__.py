@@ -1,0 +1,1 @@
+"""Tables and constants to a C project: its sources, header, description and binding."""

@@ -1,0 +1,188 @@
+"""Reads pickle and joblib files, and refuses any name that an ordinary model has no use for."""
+
+import _compat_pickle
+import functools
+import math
+import pickle
+import re
+import sys
+from importlib import import_module
+from types import BuiltinFunctionType, FunctionType
+from typing import IO, Any, ClassVar
+
+import numpy as np
+
+from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.frontends.files.states import check_state
+
+# Containers, arrays and their constructors, as patterns for "module.name".
+DATA = [
+    r"builtins\.(bool|bytearray|bytes|complex|dict|float|frozenset|int|list|object|range|set|slice|str|tuple)",
+    r"copyreg\.(_reconstructor|__newobj__)",
+    r"_codecs\.encode",
+    r"datetime\.(date|datetime|timedelta|timezone)|uuid\.UUID",
+    r"collections\.(OrderedDict|defaultdict)",
+    r"numpy\.(ndarray|dtype|bool_?|object_|str_|u?int(8|16|32|64|c)|u?longlong|float(16|32|64))",
+    r"numpy\.(number|integer|floating)",
+    r"numpy\._?core\.(multiarray\.(_reconstruct|scalar)|numeric\._frombuffer)",
+    r"numpy\.ma(\.core)?\.(MaskedArray|_mareconstruct)",
+    r"numpy\.random\._pickle\.__(randomstate|bit_generator|generator)_ctor",
+    r"numpy\.random\.(_mt19937\.MT19937|_pcg64\.PCG64|mtrand\.RandomState|_generator\.Generator)",
+    r"numpy\.random\.bit_generator\.(SeedSequence|__pyx_unpickle_SeedSequence)",
+    r"scipy\.sparse\._cs[rc]\.cs[rc]_(matrix|array)",
+    r"pandas(\.core\.indexes\.(base|range))?\.(Index|RangeIndex|_new_Index)",
+    r"pandas(\.core\.arrays\.string_(arrow)?|\.arrays)?\.(StringDtype|StringArray|ArrowStringArray)",
+    r"pandas(\.core\.series)?\.Series|pandas\.core\.internals\.managers\.SingleBlockManager",
+    r"pandas(\._libs\.missing)?\.NA",
+    r"pandas\._libs\.arrays\.__pyx_unpickle_NDArrayBacked",
+    r"pyarrow\.lib\.(_restore_array|chunked_array|py_buffer|type_for_alias)",
+]
+# The parts of fitted models that are not estimators themselves.
+PARTS = [
+    r"sklearn\.tree\._tree\.Tree",
+    r"(sklearn\._loss\.(_?loss|link)|_loss)\.(\w*(Loss|Error|Link|Cy)\w*|MultinomialLogit|Interval)",
+    r"sklearn\.linear_model\._sgd_fast\.(Hinge|SquaredHinge|ModifiedHuber|\w*EpsilonInsensitive)",
+    r"sklearn\.ensemble\._hist_gradient_boosting\.predictor\.TreePredictor",
+    r"sklearn\.calibration\._CalibratedClassifier",
+    r"sklearn\.compose\._column_transformer\.(make_column_selector|_RemainderColsList)",
+    r"sklearn\.utils\.(_bunch\.Bunch|validation\.check_array)",
+    r"sklearn\.utils\._metadata_requests\.(Method)?MetadataRequest",
+    r"sklearn\.feature_selection\.\w+\.(chi2|[fr]_(classif|regression)|mutual_info_(classif|regression))",
+    r"sklearn\.model_selection\._split\.(\w*(Fold|Split|Out)|_CVIterableWrapper)",
+    r"sklearn\.metrics\.[\w.]+\.(_\w*Scorer|\w+_(score|error|loss|deviance)|matthews_corrcoef)",
+    r"lightgbm\.(basic\.(Booster|_InnerPredictor)|sklearn\.LGBM\w+|callback\._[A-Z]\w+Callback)",
+    r"xgboost\.(core\.Booster|sklearn\.XGB\w+|collective\.communicator_print)",
+    r"xgboost\.callback\.(EarlyStopping|EvaluationMonitor|LearningRateScheduler|TrainingCheckPoint)",
+    r"catboost\.core\.CatBoost(Classifier|Regressor|Ranker)?",
+]
+NAMES = re.compile("|".join(DATA + PARTS))
+
+# Any estimator class of these modules may be named: searches and selectors keep estimators that
+# take no part in the answer, and an unsupported one is then refused with its position.
+ESTIMATOR_MODULES = re.compile(
+    r"sklearn\.(?!.*(test|externals|experimental|datasets))[\w.]+|flatwood\.(ranking|catalog)(\.\w+)*"
+)
+
+# Objects that only fitting uses, and that are unsafe to load: a randomised search's distributions run
+# `exec` on their own state, a Pipeline's cache makes folders, scikit-learn's callbacks open connections,
+# and a logger writes. Their methods are saved as `getattr`.
+SKIPPED = re.compile(
+    r"scipy\.stats\.[\w.]+|numpy\.vectorize|joblib\.(memory|_store_backends)\.\w+|pathlib(\._local)?\.\w*Path"
+    r"|sklearn\.callback\.[\w.]+|builtins\.print|logging\.(getLogger|debug|info|warning)"
+    r"|flatwood\.frontends\.files\.unpickler\._Skipped"
+)
+
+
+def allowed(module: str, name: str) -> Any:
+    """The object of that name, if a model file may use it."""
+    if name.isidentifier() and NAMES.fullmatch(f"{module}.{name}"):
+        return getattr(import_module("sklearn._loss._loss" if module == "_loss" else module), name)
+    if name.isidentifier() and ESTIMATOR_MODULES.fullmatch(module):
+        found = getattr(import_module(module), name)
+        is_class = isinstance(found, type) and ESTIMATOR_MODULES.fullmatch(found.__module__)
+        if is_class and (hasattr(found, "get_params") or hasattr(found, "to_ir")):
+            return found
+    if (module, name) == ("functools", "partial"):
+        return _CheckArray
+    if (module, name) == ("builtins", "getattr"):
+        return _method_of_skipped
+    raise _refusal(f"{module}.{name}")
+
+
+def _refusal(name: str) -> ModelError:
+    return UnsupportedModelError(
+        f"it names {name}, which is no part of a supported model and could run any code; "
+        f"if you trust the file, pass --trust-pickle (trust_pickle=True in Python)"
+    )
+
+
+class _CheckArray(functools.partial[Any]):
+    """The one use that a model has for `partial`: HistGradientBoosting keeps `check_array` in one."""
+
+    def __new__(cls, function: Any) -> "_CheckArray":
+        return super().__new__(cls, cls._checked(function))
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._checked(state[0])
+        super().__setstate__(state)  # type: ignore[misc]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial, *super().__reduce__()[1:]
+
+    @staticmethod
+    def _checked(function: Any) -> Any:
+        if function is not allowed("sklearn.utils.validation", "check_array"):
+            raise _refusal(f"functools.partial({getattr(function, '__name__', '')})")
+        return function
+
+
+class _Skipped:
+    """Stands for an object that takes no part in any answer."""
+
+    def __init__(self, *arguments: Any) -> None:
+        pass
+
+    def __setstate__(self, state: Any) -> None:
+        pass
+
+
+def _method_of_skipped(owner: Any, name: str) -> _Skipped:
+    if not isinstance(owner, _Skipped):
+        raise _refusal(f"the attribute {name!r} of a {type(owner).__name__}")
+    return owner
+
+
+class _JoblibArray:
+    """What joblib writes in place of an array, whose data follows in the file."""
+
+    shape: tuple[int, ...]
+    order: str
+    dtype: np.dtype[Any]
+    numpy_array_alignment_bytes: int | None = None
+
+
+class ModelUnpickler(pickle._Unpickler):
+    """Python's own unpickler, since the fast one cannot stop for joblib's arrays.
+
+    joblib's unpickler will not do: some releases read arrays of objects with a plain `pickle.load`.
+
+    releases: by library, the release that saved what has been loaded, where it says.
+    """
+
+    dispatch: ClassVar[dict[int, Any]] = dict(pickle._Unpickler.dispatch)
+    stack: list[Any]
+
+    def __init__(self, file: IO[bytes], trusted: bool) -> None:
+        super().__init__(file)
+        self._file, self._trusted = file, trusted
+        self.releases: dict[str, str] = {}
+
+    def find_class(self, module: str, name: str) -> Any:
+        if name == "NumpyArrayWrapper" and module.endswith("joblib.numpy_pickle"):
+            return _JoblibArray
+        if self._trusted:
+            return super().find_class(module, name)
+        # Protocols below 3 use the names of Python 2.
+        module, name = _compat_pickle.NAME_MAPPING.get((module, name), (module, name))
+        module = _compat_pickle.IMPORT_MAPPING.get(module, module)
+        return _Skipped if SKIPPED.fullmatch(f"{module}.{name}") else allowed(module, name)
+
+    def _load_build(self) -> None:
+        if not self._trusted and isinstance(self.stack[-2], type | FunctionType | BuiltinFunctionType):
+            raise ModelError("it tries to change a class or function, which no saved model does")
+        self.releases |= check_state(type(self.stack[-2]), self.stack[-1])
+        super().load_build()  # type: ignore[misc]
+        if isinstance(self.stack[-1], _JoblibArray):
+            self.stack[-1] = self._read_array(self.stack[-1])
+
+    dispatch[pickle.BUILD[0]] = _load_build
+
+    def _read_array(self, header: _JoblibArray) -> Any:
+        if header.dtype.hasobject:
+            return ModelUnpickler(self._file, self._trusted).load()
+        if header.numpy_array_alignment_bytes is not None:
+            self._file.read(int.from_bytes(self._file.read(1), sys.byteorder))
+        data = np.empty(math.prod(header.shape) * header.dtype.itemsize, np.uint8)
+        if self._file.readinto(data) != len(data):  # type: ignore[attr-defined]
+            raise EOFError("an array is cut short")
+        return data.view(header.dtype).reshape(header.shape, order="F" if header.order == "F" else "C")

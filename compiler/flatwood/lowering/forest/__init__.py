@@ -1,0 +1,1 @@
+"""Forests to the tables of the circuit, the walk and the sweep."""

@@ -1,0 +1,94 @@
+"""Estimates of what the kernels cost, in CPU cycles with AVX2. They only steer choices, never results."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from flatwood.ir import Forest
+from flatwood.lowering.forest.byte_keys import count_byte_keys
+from flatwood.lowering.forest.shapes import Shape
+from flatwood.lowering.forest.splits import Splits
+from flatwood.lowering.forest.sweep import can_sweep, count_steps
+from flatwood.lowering.forest.walk import Keys
+from flatwood.lowering.forest.walk_layout import steps_by_depth
+
+PLANE_ROWS = 256
+PLANE_BYTES = 32
+ADD_LATENCY = 3
+CACHE_BYTES = 1 << 19
+# Past this, one thread's planes would take over 32 MB.
+MAX_PLANES = 1 << 19
+NODE_BYTES = {Keys.FLOATS: 8, Keys.DOUBLES: 16, Keys.RANKS: 4}
+
+
+@dataclass(frozen=True)
+class Cost:
+    """A block of up to PLANE_ROWS rows costs `fixed + rows * per_row`."""
+
+    fixed: float
+    per_row: float
+
+    @property
+    def per_row_in_batch(self) -> float:
+        return self.fixed / PLANE_ROWS + self.per_row
+
+
+def split_cycles(forest: Forest, shape: Shape) -> float:
+    """What finding every tree's leaves costs the circuit, for one plane of rows."""
+    if shape == Shape.FREE:
+        return 4.3 * (forest.n_nodes / 2 + 4 * forest.n_trees) + 45 * forest.n_trees
+    per_tree = 2 * 2**forest.depth + 30 if shape == Shape.FULL else 4 * forest.depth + 4
+    return float(forest.n_trees * per_tree)
+
+
+def circuit_cost(splits: Splits, shape: Shape) -> Cost:
+    forest, scales = splits.forest, splits.scales
+    n_tests = len(scales.cuts) + len(forest.sets)
+    n_planes = 8 * count_byte_keys(splits) if shape == Shape.SYMMETRIC else n_tests  # a byte is eight planes
+    if n_planes > MAX_PLANES:
+        return Cost(np.inf, np.inf)
+    ranking = np.minimum(2 + np.diff(scales.offsets) / 16, 5).sum() + 4 * len(splits.set_features)
+    if shape == Shape.SYMMETRIC:
+        testing = forest.n_trees * forest.depth / 24 + 2 * len(forest.sets)
+        return Cost(
+            60 * len(scales.feature) + split_cycles(forest, shape), ranking + testing + _adding(forest)
+        )
+    cache_misses = 1 if n_tests * PLANE_BYTES < CACHE_BYTES else 2
+    making_tests = 130 * len(scales.feature) + 3.5 * n_tests + len(forest.sets.members)
+    return Cost(cache_misses * (making_tests + split_cycles(forest, shape)), ranking + _adding(forest))
+
+
+def walk_cycles(splits: Splits, shape: Shape, keys: Keys) -> float:
+    """What one row costs the walk."""
+    forest = splits.forest
+    if shape == Shape.FREE:
+        table_bytes = forest.n_nodes * NODE_BYTES[keys]
+        per_step = 2.6 + np.log2(1 + table_bytes / CACHE_BYTES) / 2
+        per_tree = (steps_by_depth(forest).sum() + 3) * per_step + ADD_LATENCY
+    else:
+        # This walk adds its leaves while it finds the next ones.
+        per_tree = max(ADD_LATENCY, forest.depth * (2 if shape == Shape.SYMMETRIC else 2.9))
+    per_tree *= 1.6 if len(splits.set_splits) else 1
+    making_keys = (
+        14 * len(splits.scales.feature) if keys == Keys.RANKS else NODE_BYTES[keys] / 9 * splits.n_features
+    )
+    return float(making_keys + forest.n_trees * per_tree + _adding(forest))
+
+
+def sweep_cycles(splits: Splits, shape: Shape) -> float:
+    """What one row costs the sweep, or infinity if it cannot take the forest."""
+    forest = splits.forest
+    if not can_sweep(splits, shape):
+        return np.inf
+    n_keys = count_byte_keys(splits)
+    n_steps, looking_up = count_steps(forest, shape), 1.8 * np.ceil(n_keys / 16)
+    if shape == Shape.FULL:  # only one look-up for each level
+        finding = (3 * n_steps + forest.depth * (10 + looking_up)).sum()
+    else:
+        finding = n_steps.sum() * (5 + looking_up)
+    return float(10 * n_keys + finding + ADD_LATENCY * forest.n_trees + _adding(forest))
+
+
+def _adding(forest: Forest) -> float:
+    terms = len(forest.linear.weights) / (forest.n_nodes / 2) if forest.linear else 0
+    return forest.n_trees * (0.6 + forest.width / 4 + 3 * terms)

@@ -1,0 +1,71 @@
+"""Reads the circuit's splits and planes, as circuit.h and its parts do."""
+
+import numpy as np
+
+from flatwood.ir.arrays import Ints, run_of_each
+from flatwood.lowering.forest.readback.tables import Level, Reader, Tables, Tests, gray_code
+
+
+def open_circuit(tables: Tables) -> Reader:
+    place, shape = np.argsort(tables["tree_order"]), tables.facts["SHAPE"]
+    if shape == "SYMMETRIC":
+        fields = [tables[f"level_{name}"][place].ravel() for name in ("keys", "thresholds", "floors")]
+        levels = np.where(tables.can_turn(*fields[1:]), np.arange(len(fields[0])), -1).reshape(len(place), -1)
+        return tables.symmetric_reader(levels, lambda at: tables.byte_tests(*(field[at] for field in fields)))
+
+    # A state is a span of one tree's marks. Its split is the one of lowest cut among those that end with it.
+    owner, plane, cut, high, n_marks = _free_splits(tables) if shape == "FREE" else _full_splits(tables)
+    splits = (owner << 32 | high << 16 | cut)[plane != 0]
+    order = np.argsort(splits)
+    splits, plane = np.append(splits[order], -1), plane[plane != 0][order]
+
+    def read(span: Ints, tree: Ints, depth: int) -> Level:
+        at = np.searchsorted(splits[:-1], span, side="right")
+        is_split = splits[at] >> 16 == span >> 16
+        at, parent = at[is_split], span[is_split]
+        children = np.stack([parent & ~0xFFFF0000 | (splits[at] & 0xFFFF) << 16, splits[at]], axis=1)
+        entries = tables.entries(tree, gray_code(span & 0xFFFF))[~is_split]
+        return Level(is_split, _tests(tables, plane[at]), children, entries)
+
+    return place << 32 | n_marks[place] << 16, read
+
+
+def _free_splits(tables: Tables) -> tuple[Ints, ...]:
+    """Each split's tree, plane, and cut and high marks; then each tree's last mark."""
+    starts = tables["split_starts"].astype(np.int64)
+    plane, last = tables["split_table"][: starts[-1]].astype(np.int64).T
+    tree = run_of_each(starts)
+    size, cut = np.diff(starts)[tree], starts[tree + 1] - np.arange(len(tree))
+    high = size + 1 - last // 8
+    is_split = (plane != 0) & (last % 8 == 0) & (high > cut)  # it reads a whole slot, once that is written
+    n_marks = 1 + np.bincount(tree[is_split], minlength=tables.n_trees)
+    # No row may pass any other leaf, or it would cross a mark that no split explains.
+    n_marks[tree[~is_split & (plane | last != 0)]] = 0
+    return tree, plane * is_split, cut, high, n_marks
+
+
+def _full_splits(tables: Tables) -> tuple[Ints, ...]:
+    """As `_free_splits`."""
+    n_leaves, bits = 1 << tables.facts["LEAF_BITS"], range(tables.facts["LEAF_BITS"])[::-1]
+    spans = [(k + (1 << b), k + (2 << b)) for k in range(0, n_leaves, 2) for b in bits if not k % (2 << b)]
+    tree = np.repeat(np.arange(tables.n_trees), len(spans))
+    plane = tables["split_table"].ravel().astype(np.int64)
+    return tree, plane, *np.tile(spans, (tables.n_trees, 1)).T, np.full(tables.n_trees, n_leaves)
+
+
+def _tests(tables: Tables, plane: Ints) -> Tests:
+    numeric = plane < tables.facts["FIRST_SET_TEST"]
+    side = np.searchsorted(tables["scale_test_table"], plane, side="right") - 1
+    tests = Tests.blank(side % 2 == 1)
+    if numeric.any():
+        cut = tables["test_ranks"][plane[numeric]].astype(np.int64) - 1
+        tests.feature[numeric], tests.threshold[numeric] = tables.cuts(side[numeric] // 2, cut)
+    if not numeric.all():
+        sets, which = np.unique(plane[~numeric] - tables.facts["FIRST_SET_TEST"], return_inverse=True)
+        starts = tables["member_starts"]
+        members = [tables["set_members"][starts[i] : starts[i + 1]] for i in sets]
+        owner = np.searchsorted(tables["feature_sets"], sets, side="right") - 1
+        tests.feature[~numeric] = tables["set_features"][owner][which]
+        tests.nan_right[~numeric] = np.array([0 in classes for classes in members])[which]
+        tests.members[~numeric] = np.array([tables.set_number(c[c != 0]) for c in members])[which]
+    return tests

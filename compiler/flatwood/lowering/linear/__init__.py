@@ -1,0 +1,1 @@
+"""Linear scorers, dense and sparse, to their tables."""

@@ -1,0 +1,226 @@
+"""Turns steps into a C function that runs them on some rows, held as doubles in `v`. See steps.h."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flatwood.ir import Model, Precision, Slots
+from flatwood.ir.arrays import Floats, Ints, to_float32
+from flatwood.ir.projection import Project
+from flatwood.ir.steps import (
+    Apply,
+    HashLookup,
+    Interpolate,
+    Layout,
+    Lookup,
+    Reduce,
+    Require,
+    Sort,
+    Step,
+    WeightedMedian,
+    is_slots,
+)
+from flatwood.lowering.steps.lookups import fits_a_grid, lower_grid_lookups, lower_hash_lookups, lower_lookup
+from flatwood.lowering.unit import Unit, c_literal
+
+COMPARISONS = ("greater", "greater_equal", "equal")
+# The most sums of a projection that the registers hold.
+WIDEST_BAND = 32
+
+
+class Program:
+    """The statements for `steps` under one input layout. The `inputs` start at v[0], in order."""
+
+    def __init__(self, name: str, model: Model, inputs: Slots, steps: Sequence[Step], layout: Layout) -> None:
+        self.name = name
+        self.n_values = len(inputs)
+        # (slots,) where in `v` each slot lies.
+        self.position = np.full(model.n_slots, -1, np.int32)
+        self.position[inputs] = np.arange(len(inputs))
+        self.statements: list[str] = []
+        self._model = model
+        # The values that some slots are likely to hold: a category's hashes, or a comparison's 0 and 1.
+        hashes = {i: known.values for i, known in model.schema.categories.items() if known.kind == "hashed"}
+        self._known: dict[int, Floats] = {i: np.unique(np.array(found, float)) for i, found in hashes.items()}
+        self._tables: dict[str, NDArray[Any]] = {}
+        hashed: list[HashLookup] = []
+        for step in steps:
+            # Neighbouring hashed look-ups become one call, unless one of them reads another's result.
+            if hashed and (not isinstance(step, HashLookup) or (self.position[step.reads] < 0).any()):
+                self._translate_hashed(hashed)
+                hashed = []
+            applies = not isinstance(step, Apply | Require) or step.only in (None, layout)
+            if isinstance(step, HashLookup):
+                hashed.append(step)
+            elif isinstance(step, Apply) and (not applies or _changes_nothing(step)):
+                self.position[step.results] = self.position[step.operands[0].astype(np.int64)]
+            elif applies:
+                self._translate(step)
+        if hashed:
+            self._translate_hashed(hashed)
+
+    def finish(self, outputs: Slots, output_type: str) -> Unit:
+        """The function, which ends by copying the `outputs` to `out`. A fault's row is a lane."""
+        copy = f"COPY_OUT({len(outputs)}, ({output_type}){self._values(outputs)});"
+        body = ["(void)float32_groups, (void)fault;", *self.statements, copy, "return FLATWOOD_OK;"]
+        signature = (
+            f"INLINE flatwood_status {self.name}(double *restrict v, int lanes, uint64_t float32_groups,\n"
+            f"        {output_type} *restrict out, layout to, flatwood_fault *fault)"
+        )
+        lines = "\n".join(body).replace("\n", "\n    ")
+        return Unit(tables=self._tables, functions=[f"{signature} {{\n    {lines}\n}}"])
+
+    def project(self, step: Project, first: int, groups: str, terms: str) -> str:
+        """The statement that writes the sums from v[first] on. `terms` are PROJECT's last three arguments."""
+        n_rows, width = step.weights.shape
+        n_bands = -(-width // WIDEST_BAND)
+        band = width if width < 4 else -(-width // (4 * n_bands)) * 4
+        table = f"projection_{step.results[0]}"  # the same in the programs of both layouts, which share it
+        padded = np.pad(step.weights, [(0, 0), (0, n_bands * band - width)])
+        self._tables[table] = padded.reshape(n_rows, n_bands, band).swapaxes(0, 1)
+        arguments = f"v + {first}, {width}, {table}, {n_rows}, {band}, {terms}"
+        return self._in_precision(
+            step.precision,
+            groups,
+            lambda float32: f"PROJECT({'float' if float32 else 'double'}, {arguments})",
+        )
+
+    def _translate(self, step: Step) -> None:
+        first, count = self.n_values, len(step.results)
+        self.n_values += count
+        result = f"V({first} + i)"
+        match step:
+            case Apply():
+                statement = self._apply(step, result)
+                if step.operation in COMPARISONS:
+                    self._known |= dict.fromkeys(step.results.tolist(), np.array([0.0, 1.0]))
+            case Require():
+                statement = self._require(step)
+            case Lookup():
+                statement = self._call("run_lookups", first, count, *lower_lookup(step, self.position)) + ";"
+            case Reduce():
+                length = step.sources.shape[1]
+                sources = f"{self._positions(step.sources)} + i * {length}"
+                statement = self._loop(count, f"{result} = op_{step.operation}(v, {sources}, {length});")
+            case Project():
+                value = f"v[{self._integers(self.position[step.sources])}]"
+                statement = self.project(step, first, "float32_groups", f"{len(step.sources)}, i, {value}")
+            case Sort():
+                statement = f"op_sort(v + {first}, v, {self._positions(step.sources)}, {count});"
+            case WeightedMedian():
+                arguments = (
+                    f"{self._positions(step.sources)}, {self._table(step.weights)}, {len(step.sources)}"
+                )
+                statement = f"v[{first}] = op_weighted_median(v + {self.n_values}, v, {arguments});"
+                self.n_values += 2 * len(step.sources)
+            case Interpolate():
+                curve = f"{self._table(step.knots)}, {self._table(step.values)}, {len(step.knots)}"
+                statement = self._loop(
+                    1, f"{result} = op_interpolate({self._values(step.sources)}, {curve});"
+                )
+            case _:
+                raise NotImplementedError(type(step).__name__)
+        self.statements.append(statement)
+        self.position[step.results] = first + np.arange(count)
+
+    def _apply(self, step: Apply, result: str) -> str:
+        def loop(float32: bool) -> str:
+            rounded = to_float32 if float32 and step.round_constants else np.asarray
+            operands = [
+                self._values(o) if is_slots(o) else self._constants(rounded(o)) for o in step.operands
+            ]
+            value = f"op_{step.operation}({', '.join(operands)})"
+            return self._loop(
+                len(step.results), f"{result} = {f'to_float32({value})' if float32 else value};"
+            )
+
+        return self._in_precision(step.precision, "float32_groups", loop)
+
+    def _in_precision(self, precision: Precision, groups: str, code: Callable[[bool], str]) -> str:
+        """`code` gives the statement for float32, or for float64. `groups` is C for the call's mask."""
+        if not precision:
+            return code(precision is not None)
+        mask = f"UINT64_C({self._model.mask_of(precision):#x})"
+        return f"if (({groups} & {mask}) == {mask})\n    {code(True)}\nelse\n    {code(False)}"
+
+    def _require(self, step: Require) -> str:
+        value = self._values(step.sources)
+        refusal = "FLATWOOD_UNKNOWN_CATEGORY" if step.unknown_category else f"refusal_of({value})"
+        refused = f"is_refused({value}, {c_literal(step.allow_nan)}, {c_literal(float(step.limit))})"
+        fault = f"(flatwood_fault){{r, {self._integers(step.inputs)}}}"
+        # The first loop has no exit, so it vectorises; the second runs only to name the culprit.
+        return (
+            f"{{\n    int64_t any = 0;\n    {self._loop(len(step.sources), f'any |= {refused};')}\n"
+            f"    for (int r = 0; any && r < lanes; r++)\n"
+            f"        for (int i = 0; i < {len(step.sources)}; i++)\n"
+            f"            if ({refused}) return *fault = {fault}, {refusal};\n}}"
+        )
+
+    def _translate_hashed(self, steps: Sequence[HashLookup]) -> None:
+        if large := [step for step in steps if not fits_a_grid(step, self._known)]:
+            self.statements.append(f"{self._hash_lookups(large)};")
+        if not (small := [step for step in steps if step not in large]):
+            return
+        # A comparison's result is its own class; a category's is its place among the known hashes.
+        sources = np.unique(np.concatenate([step.sources for step in small]))
+        categories = sources[sources < self._model.schema.n_inputs]
+        place, first_class = self.position.copy(), self.n_values
+        place[categories] = first_class + np.arange(len(categories))
+        if len(categories):
+            classes = Lookup.numbering(
+                categories, categories, [self._known[i] for i in categories], 0, np.nan
+            )
+            self.n_values += len(categories)
+            call = self._call(
+                "run_lookups", first_class, len(categories), *lower_lookup(classes, self.position)
+            )
+            self.statements.append(f"{call};")
+        sizes = self.n_values, len(small), first_class, len(categories)
+        from_grids = self._call("run_grid_lookups", *sizes, *lower_grid_lookups(small, self._known, place))
+        self.statements.append(f"if (!{from_grids})\n    {self._hash_lookups(small)};")
+
+    def _hash_lookups(self, steps: Sequence[HashLookup]) -> str:
+        tables, n_terms = lower_hash_lookups(steps, self.position)
+        results = np.concatenate([step.results for step in steps])
+        first, first_term = self.n_values, self.n_values + len(results)
+        self.n_values = first_term + n_terms
+        self.position[results] = first + np.arange(len(results))
+        return self._call("run_hash_lookups", first, len(steps), first_term, n_terms, *tables)
+
+    def _call(self, function: str, *arguments: NDArray[Any] | int) -> str:
+        texts = (c_literal(value) if isinstance(value, int) else self._table(value) for value in arguments)
+        return f"{function}(v, lanes, {', '.join(texts)})"
+
+    @staticmethod
+    def _loop(count: int, statement: str) -> str:
+        return f"EACH({count}) {statement}"
+
+    def _table(self, values: NDArray[Any]) -> str:
+        name = f"{self.name}_{len(self._tables)}"
+        self._tables[name] = values
+        return name
+
+    def _positions(self, slots: Slots) -> str:
+        return self._table(self.position[slots])
+
+    def _values(self, slots: Any) -> str:
+        """C for the value of the i-th slot."""
+        return f"V({self._integers(self.position[slots])})"
+
+    def _integers(self, values: Ints) -> str:
+        """C for the i-th integer, without a table where they are all alike or count up."""
+        steps = np.diff(values)
+        if not steps.any():
+            return str(values[0])
+        return f"{values[0]} + i" if (steps == 1).all() else f"{self._table(values.astype(np.int32))}[i]"
+
+    def _constants(self, values: Floats) -> str:
+        """C for the i-th constant."""
+        bits = values.view(np.uint64)
+        return c_literal(values[0]) if (bits == bits[0]).all() else f"{self._table(values)}[i]"
+
+
+def _changes_nothing(step: Apply) -> bool:
+    return step.operation == "copy" and step.precision is None and is_slots(step.operands[0])

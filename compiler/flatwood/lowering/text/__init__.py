@@ -1,0 +1,1 @@
+"""Vectorizers and the names of categories, to their tables."""

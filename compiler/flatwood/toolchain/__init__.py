@@ -1,0 +1,1 @@
+"""Platforms, C compilers, the build directory, running on a target, and publishing."""

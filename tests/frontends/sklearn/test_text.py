@@ -1,0 +1,144 @@
+"""Text pipelines in the IR, against scikit-learn. Nothing here is compiled."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.decomposition import TruncatedSVD
+from sklearn.ensemble import BaggingClassifier, HistGradientBoostingClassifier, VotingClassifier
+from sklearn.feature_extraction.text import (
+    CountVectorizer,
+    HashingVectorizer,
+    TfidfTransformer,
+    TfidfVectorizer,
+)
+from sklearn.feature_selection import SelectKBest, chi2
+from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import ComplementNB, MultinomialNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, Normalizer, StandardScaler
+from sklearn.svm import LinearSVC
+
+from flatwood.checking.rows.wide import LazyRows
+from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.frontends import import_model
+from flatwood.ir import interpret
+from tests.support.sklearn_models import booster
+from tests.support.titles import AWKWARD, titles
+
+TEXTS, LABELS, _ = titles()
+NUMBERS = np.unique(LABELS, return_inverse=True)[1] % 3
+
+VECTORIZERS = {
+    "counts": [CountVectorizer()],
+    "binary-cased": [CountVectorizer(binary=True, lowercase=False, ngram_range=(2, 3))],
+    "stop-words": [TfidfVectorizer(stop_words="english", ngram_range=(1, 2), strip_accents="ascii")],
+    "sublinear-float32": [TfidfVectorizer(sublinear_tf=True, dtype=np.float32, strip_accents="unicode")],
+    "l1-no-idf": [TfidfVectorizer(norm="l1", use_idf=False, vocabulary=["fresh", "café", "no such"])],
+    "hashed": [HashingVectorizer(n_features=7)],
+    "hashed-binary": [HashingVectorizer(n_features=64, binary=True, norm=None, dtype=np.float32)],
+    "hashed-tfidf": [HashingVectorizer(norm=None, alternate_sign=False), TfidfTransformer(sublinear_tf=True)],
+    "scaled": [CountVectorizer(), MaxAbsScaler(), Normalizer("l1"), StandardScaler(with_mean=False)],
+    "projected": [TfidfVectorizer(), TruncatedSVD(5, random_state=0)],
+    "projected-float32": [TfidfVectorizer(dtype=np.float32), TruncatedSVD(5, random_state=0)],
+}
+MODELS = {
+    "multinomial": lambda: make_pipeline(CountVectorizer(), MultinomialNB()),
+    "complement": lambda: make_pipeline(TfidfVectorizer(), ComplementNB()),
+    "selected": lambda: make_pipeline(TfidfVectorizer(), SelectKBest(chi2, k=20), LogisticRegression()),
+    "nested": lambda: make_pipeline(
+        make_pipeline(CountVectorizer(), "passthrough", Normalizer()), LinearSVC()
+    ),
+    "searched": lambda: GridSearchCV(
+        make_pipeline(TfidfVectorizer(), LinearSVC()), {"linearsvc__C": [1]}, cv=2
+    ),
+    "calibrated": lambda: make_pipeline(TfidfVectorizer(), CalibratedClassifierCV(LinearSVC(), cv=2)),
+    "bagged": lambda: make_pipeline(TfidfVectorizer(), BaggingClassifier(LinearSVC(), 2, max_features=0.5)),
+    "dense-only": lambda: make_pipeline(
+        TfidfVectorizer(), TruncatedSVD(4), StandardScaler(), HistGradientBoostingClassifier(max_iter=3)
+    ),
+    "lsa": lambda: make_pipeline(TfidfVectorizer(), TruncatedSVD(8), Normalizer(copy=False), LinearSVC()),
+    "max-norm": lambda: make_pipeline(CountVectorizer(), Normalizer("max"), LinearSVC()),
+    "selected-svd": lambda: make_pipeline(CountVectorizer(), SelectKBest(chi2), TruncatedSVD(), LinearSVC()),
+    "xgboost": lambda: make_pipeline(HashingVectorizer(n_features=16), booster("xgboost", "XGBClassifier")),
+    "lightgbm": lambda: make_pipeline(TfidfVectorizer(), booster("lightgbm", "LGBMClassifier")),
+}
+
+
+def dense(X):
+    return X.toarray() if hasattr(X, "toarray") else X
+
+
+@pytest.mark.parametrize("name", VECTORIZERS)
+def test_rows_have_the_bits_of_scikit_learn(name):
+    pipeline = make_pipeline(*VECTORIZERS[name], SGDClassifier(max_iter=1, tol=None)).fit(TEXTS, NUMBERS)
+    text, sample = import_model(pipeline).model.text, TEXTS[:12] + AWKWARD
+    np.testing.assert_array_equal(dense(text.evaluate(sample)), dense(pipeline[:-1].transform(sample)))
+
+
+@pytest.mark.parametrize("accents", [None, "ascii", "unicode"])
+def test_terms_of_any_text(accents):
+    vectorizer = CountVectorizer(strip_accents=accents, ngram_range=(1, 2), stop_words=["the"])
+    text = import_model(make_pipeline(vectorizer, MultinomialNB()).fit(TEXTS, LABELS)).model.text
+
+    @settings(max_examples=60)
+    @given(st.lists(st.sampled_from([" ", "the", "Σ", "İ"]) | st.text(max_size=3)).map("".join))
+    def check(title):
+        assert text.terms(title) == vectorizer.build_analyzer()(title)
+
+    check()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_any_model_may_follow(name):
+    source = MODELS[name]().fit(TEXTS, NUMBERS)
+    model, sample = import_model(source).model, np.array(TEXTS[:40] + AWKWARD, object)
+    rows = LazyRows(model, sample, model.text.evaluate)[np.arange(len(sample))]
+    answers = interpret(model, rows, sparse=model.text.projection is None)
+    np.testing.assert_array_equal(answers["predict"], source.predict(sample))
+    for method in {"predict_proba", "decision_function"} & set(answers):
+        expected = getattr(source, method)(sample)
+        np.testing.assert_allclose(answers[method], expected, rtol=0, atol=512 * np.finfo(expected.dtype).eps)
+
+
+class Stemming(CountVectorizer):
+    def build_analyzer(self):
+        return lambda text: [word[:4] for word in text.split()]
+
+
+@pytest.mark.filterwarnings("ignore:The parameter 'token_pattern'")
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        ([CountVectorizer(analyzer="char")], r"step 1 .*CountVectorizer\(analyzer='char'\)"),
+        ([TfidfVectorizer(token_pattern=r"\S+")], r"TfidfVectorizer\(token_pattern="),
+        ([HashingVectorizer(n_features=8, tokenizer=str.split)], r"HashingVectorizer\(tokenizer=split\)"),
+        ([CountVectorizer(preprocessor=str.upper)], "preprocessor=upper"),
+        ([CountVectorizer(strip_accents=str.strip)], "strip_accents=strip"),
+        ([CountVectorizer(dtype=np.uint8)], "dtype=uint8"),
+        ([Stemming()], "Stemming replaces `build_analyzer`"),
+        ([TfidfVectorizer(), TfidfTransformer(sublinear_tf=True)], "step 2 .*needs plain counts"),
+        ([CountVectorizer(), SelectKBest(chi2), TfidfTransformer()], "step 3 .*TfidfTransformer is not"),
+    ],
+)
+def test_refusals_name_the_cause(steps, message):
+    with pytest.raises(UnsupportedModelError, match=message):
+        import_model(make_pipeline(*steps, RidgeClassifier()).fit(TEXTS[:60], NUMBERS[:60]))
+
+
+def test_a_vectorizer_must_lead_the_whole_model():
+    members = [(name, make_pipeline(CountVectorizer(), MultinomialNB())) for name in "ab"]
+    with pytest.raises(UnsupportedModelError, match=r"CountVectorizer .* outermost Pipeline"):
+        import_model(VotingClassifier(members).fit(TEXTS, LABELS))
+    with pytest.raises(UnsupportedModelError, match="does not end in a model"):
+        import_model(make_pipeline(CountVectorizer(), TfidfTransformer()).fit(TEXTS))
+    with pytest.raises(ModelError, match="TfidfVectorizer is not fitted"):
+        import_model(make_pipeline(TfidfVectorizer(), LinearSVC()))
+
+
+@pytest.mark.filterwarnings("ignore:divide by zero")
+def test_bayes_without_smoothing_is_refused():
+    with pytest.raises(UnsupportedModelError, match="probability of 0"):
+        import_model(make_pipeline(CountVectorizer(), MultinomialNB(alpha=0)).fit(TEXTS, LABELS))

@@ -1,0 +1,61 @@
+"""Every forest kernel against the reference interpreter, bit for bit."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from flatwood.lowering import lower
+from flatwood.lowering.forest import costs
+from flatwood.lowering.forest.walk import Keys
+from flatwood.passes import optimise
+from tests.support.forest_kinds import F32, F64, FORESTS, assert_matches_interpreter
+from tests.support.native import build_unchecked
+from tests.support.random_models import random_forest
+
+
+@pytest.mark.parametrize("name", FORESTS)
+def test_each_kind_of_forest(name, tmp_path, monkeypatch):
+    strategy, shape = FORESTS[name]
+    model, rows = random_forest(0, **shape)
+    assert_matches_interpreter(model, build_unchecked(model, tmp_path, monkeypatch, strategy), rows)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"n_thresholds": 900, "n_features": 2, "n_trees": 150},
+        {"n_categorical": 2},
+        {"n_leaves": 400},
+        {"symmetric": True},
+    ],
+)
+def test_walking_on_ranks(shape, tmp_path, monkeypatch):
+    """Only large forests would choose ranks by themselves."""
+    monkeypatch.setitem(costs.NODE_BYTES, Keys.DOUBLES, 10**9)
+    model, rows = random_forest(0, compare=F64, **shape)
+    assert lower(optimise(model), "walk").kernels[0].unit.constants["KEYS"] == Keys.RANKS
+    assert_matches_interpreter(model, build_unchecked(model, tmp_path, monkeypatch, "walk"), rows)
+
+
+SHAPES = st.fixed_dictionaries(
+    {
+        "n_trees": st.integers(1, 40),
+        "n_leaves": st.integers(2, 300),
+        "n_features": st.integers(3, 40),
+        "n_categorical": st.integers(0, 3),
+        "max_depth": st.sampled_from([1, 3, 7, 99]),
+        "width": st.integers(1, 3),
+        "n_bundles": st.integers(1, 3),
+        "compare": st.sampled_from([F32, F64]),
+        "sums": st.sampled_from([F32, F64]),
+    }
+)
+
+
+@settings(max_examples=8)
+@given(seed=st.integers(0, 999), shape=SHAPES, strategy=st.sampled_from(["auto", "circuit", "walk"]))
+def test_random_forests(tmp_path_factory, seed, shape, strategy):
+    model, rows = random_forest(seed, **shape)
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        predictors = build_unchecked(model, tmp_path_factory.mktemp("forest"), monkeypatch, strategy)
+    assert_matches_interpreter(model, predictors, rows)

@@ -1,0 +1,111 @@
+"""The tables, without a C compiler: they read back as the model, and a damaged one is noticed."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from flatwood.errors import MismatchError, UsageError
+from flatwood.lowering import lower
+from flatwood.lowering.forest import scorer as forest_lowering
+from flatwood.lowering.forest.readback import check_tables
+from flatwood.lowering.steps.hashing import hash_table
+from flatwood.passes import optimise
+from tests.lowering.forest.test_kernels import SHAPES
+from tests.support.random_models import random_forest
+
+
+@settings(max_examples=100)
+@given(
+    seed=st.integers(0, 999),
+    shape=SHAPES,
+    symmetric=st.booleans(),
+    strategy=st.sampled_from(["circuit", "walk", "if-else"]),
+)
+def test_the_chosen_strategy_is_used_and_reads_back(seed, shape, symmetric, strategy):
+    model, _ = random_forest(seed, symmetric=symmetric, **shape | {"n_trees": shape["n_trees"] % 8 + 1})
+    assert lower(optimise(model), strategy).strategy == strategy
+
+
+SWEPT = {"n_trees": 100}
+
+
+def flip(table, position):
+    def damage(unit):
+        words = unit.tables[table].reshape(-1).view(f"u{unit.tables[table].itemsize}")
+        words[position(unit)] ^= 1
+
+    return damage
+
+
+def edit_source(unit):
+    unit.functions[-2] = unit.functions[-2].replace(" || isnan", " || other", 1)
+
+
+def first_leaf(unit):
+    return unit.tables["leaf_starts"][0]
+
+
+def first_root(unit):
+    return 2 * unit.tables["roots"][0]
+
+
+@pytest.mark.parametrize(
+    ("strategy", "shape", "damage"),
+    [
+        ("walk", {}, flip("node_table", first_root)),
+        ("walk", {}, flip("node_table", lambda unit: first_root(unit) + 1)),
+        ("walk", {}, flip("leaf_values", first_leaf)),
+        ("walk", {"n_categorical": 9}, flip("set_bits", lambda unit: len(unit.tables["set_bits"]) - 3)),
+        ("circuit", {"n_leaves": 60}, flip("split_table", lambda unit: 0)),
+        ("circuit", {"max_depth": 3}, flip("split_table", lambda unit: 0)),
+        (
+            "circuit",
+            {"n_leaves": 60},
+            flip("split_table", lambda unit: 2 * unit.tables["split_starts"][1] - 2),
+        ),
+        ("circuit", {"symmetric": True}, flip("level_keys", lambda unit: 0)),
+        ("circuit", {"symmetric": True}, flip("level_thresholds", lambda unit: 0)),
+        ("circuit", {"symmetric": True}, flip("level_floors", lambda unit: 0)),
+        *(("walk", SWEPT, flip("sweep_table", lambda unit, field=field: 64 * field)) for field in range(4)),
+        ("walk", SWEPT | {"max_depth": 3}, flip("sweep_table", lambda unit: 64)),
+        ("walk", SWEPT | {"symmetric": True}, flip("sweep_table", lambda unit: 0)),
+        ("walk", SWEPT, flip("sweep_starts", lambda unit: -1)),
+        (
+            "circuit",
+            {"n_leaves": 60},
+            flip("split_table", lambda unit: 2 * unit.tables["split_starts"][1] - 1),
+        ),
+        ("walk", SWEPT, flip("sweep_floors", lambda unit: 0)),
+        ("circuit", {}, flip("test_ranks", lambda unit: 2)),
+        ("circuit", {}, flip("scale_cuts", lambda unit: 18)),
+        ("circuit", {"compare": np.float64}, flip("exact_cuts", lambda unit: 18)),
+        ("circuit", {"n_categorical": 9}, flip("set_members", lambda unit: 5)),
+        ("if-else", {"n_trees": 1}, edit_source),
+    ],
+)
+def test_one_wrong_bit_fails_the_build(strategy, shape, damage, monkeypatch):
+    def check_damaged(kernel, *model):
+        damage(kernel.unit)
+        check_tables(kernel, *model)
+
+    monkeypatch.setattr(forest_lowering, "check_tables", check_damaged)
+    with pytest.raises(MismatchError, match="tables differ from the model"):
+        lower(optimise(random_forest(0, **shape)[0]), strategy)
+
+
+def test_a_strategy_that_cannot_take_the_trees_says_so():
+    model, _ = random_forest(0, n_trees=1, n_leaves=4097)
+    with pytest.raises(UsageError, match="up to 4,096 leaves"):
+        lower(optimise(model), "circuit")
+    assert lower(optimise(model), "auto").strategy == "walk"
+
+
+@given(st.sets(st.integers(0, 2**64 - 1) | st.integers(0, 40), max_size=200))
+def test_each_key_is_at_one_of_its_two_entries(keys):
+    table = hash_table(np.array(list(keys), np.uint64), np.arange(len(keys), dtype=float), np.array(-1.0))
+    for number, key in enumerate(keys):
+        mixed = key * table.multiplier % 2**64
+        entries = mixed >> 64 - table.bits, (mixed << table.bits) % 2**64 >> 64 - table.bits
+        assert next(table.values[entry] for entry in entries if table.keys[entry] == key) == number
+    assert (table.values == -1).sum() == len(table.values) - len(keys)
