@@ -7,7 +7,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 # The binding is only translated here. It is compiled into each model, by that model's toolchain.
-runpy.run_path("templates/flatwood_templates/binding/__init__.py")["translate"]()
+runpy.run_path("templates/flatwood_templates/bindings/python/__init__.py")["translate"]()
 
 extensions = [
     Extension(".".join(path.relative_to("compiler").with_suffix("").parts), [str(path)])

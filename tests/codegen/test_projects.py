@@ -74,12 +74,15 @@ def test_a_project_builds_the_same_model(release, made, name, prefix):
 
 def test_a_project_holds_only_what_it_uses(release):
     plain, importable = (set(files_in(release(name).project)) for name in ("pipeline", "explained"))
-    assert {"Makefile", "ranker.h", "ranker_api.pxd", "src/linear.h"} <= plain
+    assert {"Makefile", "ranker.h", "ranker_api.pxd", "src/linear/dense.h"} <= plain
     assert not [
-        name for name in plain if re.search("python|walk|simd|workers|runner|bin|text|cityhash", name)
+        name for name in plain if re.search("python|walk|simd|workers|runner|bin|vectorizer|cityhash", name)
     ]
-    assert {"python/binding.pyx", "src/simd_neon.h", "src/tables.bin"} <= importable
-    assert not {"src/linear.h", "src/if_else.h", "src/shap.h", "src/runner.c"} & importable
+    assert {"python/binding.pyx", "src/simd/neon.h", "src/tables.bin"} <= importable
+    assert (
+        not {"src/linear/dense.h", "src/forest/if_else.h", "src/shap/shap.h", "src/platform/runner.c"}
+        & importable
+    )
 
 
 @pytest.mark.parametrize(("compiler", "language", "suffix"), [("cc", "c", "a"), ("c++", "c++", "so")])

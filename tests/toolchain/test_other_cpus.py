@@ -51,7 +51,7 @@ def runner(tmp_path_factory):
     def compiled(kind):
         program = tmp_path_factory.mktemp(kind) / "runner"
         compiler = ["aarch64-linux-gnu-gcc"] if kind == "arm" else ["gcc", *SANITIZERS[kind].split()]
-        output_of(*compiler, *WARNINGS.split(), ROOT / "c" / "runner.c", "-ldl", "-o", program)
+        output_of(*compiler, *WARNINGS.split(), ROOT / "c" / "platform" / "runner.c", "-ldl", "-o", program)
         return ["qemu-aarch64", "-L", ARM_ROOT, str(program)] if kind == "arm" else [str(program)]
 
     return compiled

@@ -11,7 +11,8 @@ import flatwood_runtime
 from flatwood.codegen.project import Compilation, Project
 from flatwood.errors import ToolchainError
 from flatwood_runtime.native import ARRAY_SCORER
-from flatwood_templates import binding
+from flatwood_templates import ROOT
+from flatwood_templates.bindings import python as binding
 
 SHIM = "module.c"
 
@@ -32,7 +33,7 @@ BINDING_FLAGS = (
 )
 
 # What the binding includes of the model's own C.
-_HEADERS = ("flatwood.h", "float_mode.h")
+_HEADERS = ("api/flatwood.h", "platform/float_mode.h")
 _EXPORTED = '__attribute__((visibility("default")))'
 _API = ("description", "isa_in_use", "status_text", "score", "top_k", "encode_many")
 
@@ -70,7 +71,7 @@ def compile_flags(directory: Path) -> list[str]:
         shutil.copytree(headers, directory / "python", copy_function=shutil.copyfile)
         shutil.copyfile(settings, directory / "python" / settings.name)
         headers = Path("python")
-    ours = binding.DIRECTORY.parent / "c"
+    ours = ROOT / "c"
     # The toolchain caches the object by its flags, and must notice new headers.
     versions = zlib.crc32(b"".join((ours / name).read_bytes() for name in _HEADERS) + sys.version.encode())
     folders = (f"-I{folder}" for folder in (headers, ours, binding.DIRECTORY))

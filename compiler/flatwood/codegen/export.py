@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import posixpath
 import re
 import shutil
 import tempfile
@@ -13,14 +14,15 @@ from flatwood.codegen.project import Project, render
 from flatwood.errors import UsageError
 from flatwood.toolchain.compilers import COMPILE_FLAGS, EXACT_LINK_FLAGS
 from flatwood.toolchain.platforms import INSTRUCTION_SETS, wider_isa_flags
-from flatwood_templates import binding
+from flatwood_templates.bindings import python as binding
 
 # The SHA-256 of each file that was written, by which a later export tells its own files from the user's.
 MANIFEST = ".flatwood-sources.json"
 
 # A constant that is 0, or an included file with the constant that it depends on, if any.
 _DIRECTIVE = re.compile(
-    r'^(?:#define (?P<zero>\w+) 0$|(?:#if (?P<guard>\w+)\n)?(?:#include "|\s*"\.incbin \\")(?P<file>[\w.]+))',
+    r"^(?:#define (?P<zero>\w+) 0$|(?:#if (?P<guard>\w+)\n)?"
+    r'(?:#include "|\s*"\.incbin \\")(?P<file>[\w./]+))',
     re.MULTILINE,
 )
 
@@ -29,8 +31,8 @@ def gather(project: Project, prefix: str, module: str | None) -> Path:
     """Lays the project out in a new folder among the build's own files."""
     staged = project.directory / "export"
     sources = list(dict.fromkeys(job.source for job in project.compilations if job.source != SHIM))
-    (staged / "src").mkdir(parents=True)
     for name in {name for source in sources for name in _files_used(project.directory, source)}:
+        (staged / "src" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(project.directory / name, staged / "src" / name)
     if module:
         (staged / "python").mkdir()
@@ -62,7 +64,7 @@ def check_folder(staged: Path, folder: Path, output: Path) -> None:
         path = folder / name
         if path.resolve() == output.resolve():
             raise UsageError(f"--emit-source writes {path} too; choose another output")
-        blocked = [part for part in (folder, path.parent) if part.exists() and not part.is_dir()]
+        blocked = [part for part in path.parents if part.exists() and not part.is_dir()]
         if blocked or ((path.exists() or path.is_symlink()) and name not in ours):
             raise UsageError(
                 f"{(blocked or [path])[0]} is in the way, and is not as flatwood wrote it; "
@@ -76,13 +78,13 @@ def install(staged: Path, folder: Path) -> None:
     hashes = {name: _hash(staged / name) for name in _names_in(staged)}
     with tempfile.TemporaryDirectory(dir=folder, prefix=".flatwood-") as aside:
         for name in hashes:
-            Path(aside, name).parent.mkdir(exist_ok=True)
+            Path(aside, name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(staged / name, Path(aside, name))
         Path(aside, MANIFEST).write_text(json.dumps(hashes, indent=1) + "\n")
         for name in _unchanged_files(folder):
             (folder / name).unlink()
         for name in (MANIFEST, *hashes):
-            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             Path(aside, name).replace(folder / name)
 
 
@@ -95,8 +97,10 @@ def _files_used(directory: Path, source: str) -> set[str]:
         for found in _DIRECTIVE.finditer("" if name.endswith(".bin") else (directory / name).read_text()):
             if found["zero"]:
                 zeros.add(found["zero"])
-            elif found["guard"] not in zeros and found["file"] not in used:
-                follow(found["file"])
+            elif found["guard"] not in zeros:
+                included = posixpath.normpath(posixpath.join(posixpath.dirname(name), found["file"]))
+                if included not in used:
+                    follow(included)
 
     follow(source)
     return used
@@ -107,7 +111,7 @@ def _unchanged_files(folder: Path) -> set[str]:
         hashes = dict(json.loads((folder / MANIFEST).read_bytes()))
     except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
         return set()
-    inside = (name for name in hashes if re.fullmatch(r"(?:src/|python/)?\w[\w.]*", str(name)))
+    inside = (name for name in hashes if re.fullmatch(r"(?:src/(?:\w+/)?|python/)?\w[\w.]*", str(name)))
     return {name for name in inside if (folder / name).is_file() and _hash(folder / name) == hashes[name]}
 
 

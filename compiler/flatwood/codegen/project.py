@@ -122,15 +122,13 @@ def emit(
             for isa in (isa_flags if vectorised[index] else ["baseline"])
         ]
     architectures = INSTRUCTION_SETS if any(vectorised) else {}
-    write(
-        "api_tables.h", unit=api, vectorised=vectorised, architectures=architectures, isa_numbers=ISA_NUMBERS
-    )
-    write("categories_tables.h", unit=lowered.vocabulary)
+    write("api.c", unit=api, vectorised=vectorised, architectures=architectures, isa_numbers=ISA_NUMBERS)
+    write("categories.c", unit=lowered.vocabulary)
     write("tables.h", alignment=ALIGNMENT)
-    for source in (ROOT / "c").iterdir():
-        shutil.copyfile(source, directory / source.name)
-    (directory / "flatwood.h").rename(directory / "flatwood_api.h")
-    write("flatwood.h", functions=interface.function_names(), public_header="flatwood_api.h")
+    for header in (ROOT / "c").glob("*/*.h"):
+        (directory / header.parent.name).mkdir(exist_ok=True)
+        shutil.copyfile(header, directory / header.parent.name / header.name)
+    write("flatwood.h", functions=interface.function_names())
     write("calls.h")
     compilations += [Compilation(f"{name}.c", f"{name}.o") for name in ("api", "categories")]
     if not freestanding:

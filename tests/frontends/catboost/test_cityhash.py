@@ -13,7 +13,7 @@ def test_the_c_hash_is_catboosts_at_every_length(tmp_path):
         '#include "cityhash.h"\nuint32_t hash(const char *text, size_t n) { return city_hash64(text, n); }\n'
     )
     flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-O1", "-shared", "-fPIC"]
-    include = files("flatwood_templates") / "c"
+    include = files("flatwood_templates") / "c" / "text"
     subprocess.run(["cc", *flags, "-I", str(include), source, "-o", tmp_path / "hash.so"], check=True)
     ours = ctypes.CDLL(str(tmp_path / "hash.so")).hash
     ours.argtypes, ours.restype = (ctypes.c_char_p, ctypes.c_size_t), ctypes.c_uint32

@@ -43,7 +43,7 @@ def _branches(splits: Splits, columns: Columns) -> Kernel:
         | placed.lower(forest, columns)
         | if_else.lower_if_else(splits, placed)
     )
-    return Kernel("if_else", "if-else", unit, 30 * forest.n_trees, chunk_rows=256, vectorised=False)
+    return Kernel("forest/if_else", "if-else", unit, 30 * forest.n_trees, chunk_rows=256, vectorised=False)
 
 
 def _tables(splits: Splits, columns: Columns, plan: Plan) -> Kernel:
@@ -68,4 +68,4 @@ def _tables(splits: Splits, columns: Columns, plan: Plan) -> Kernel:
     walk_rows = 1 << min(max(WALK_KEY_BYTES // row_bytes, 16), MAX_WALK_ROWS).bit_length() - 1
     unit.constants["WALK_ROWS"] = walk_rows
     chunk_rows = CIRCUIT_CHUNK_ROWS if plan.circuit_rows else walk_rows
-    return Kernel("forest", plan.strategy, unit, plan.row_cycles, chunk_rows)
+    return Kernel("forest/forest", plan.strategy, unit, plan.row_cycles, chunk_rows)

@@ -43,4 +43,4 @@ def lower_linear(model: Model, linear: Linear, refuses: bool) -> Kernel:
         tables["term_features"] = positions
     unit = columns.unit | Unit(constants, tables, {"weight_t": weights.dtype})
     chunk_rows = COLUMN_ROWS if len(linear.results) == 1 else 1024
-    return Kernel("linear", "linear", unit, row_cycles=10 + weights.size / 2, chunk_rows=chunk_rows)
+    return Kernel("linear/dense", "linear", unit, row_cycles=10 + weights.size / 2, chunk_rows=chunk_rows)

@@ -48,12 +48,14 @@ def lower_sparse(model: Model, scorer: SparseScorer, refuses: bool) -> Kernel:
                 "a recommender cannot follow a Normalizer or a TruncatedSVD; apply that to the histories"
             )
         cycles = scorer.factors.size / 16
-        return Kernel("low_rank", "low-rank", unit | _low_rank(scorer), cycles, chunk_rows=32, selects=True)
+        return Kernel(
+            "linear/low_rank", "low-rank", unit | _low_rank(scorer), cycles, chunk_rows=32, selects=True
+        )
     assert isinstance(scorer, SparseLinear)
     weights = _by_feature(scorer.weights, scorer, columns)
     if gate := scorer.gate:
         unit |= _gated(weights, scorer.intercept, gate, _by_feature(gate.weights, scorer, columns))
-        return Kernel("gated", "gated", unit, 2000, chunk_rows=256, vectorised=False, selects=True)
+        return Kernel("linear/gated", "gated", unit, 2000, chunk_rows=256, vectorised=False, selects=True)
     is_dense = _is_dense(weights.nnz, weights.shape[0] * weights.shape[1])
     constants = {"DENSE_WEIGHTS": is_dense, "RUN": max(SHORTEST_RUN, math.isqrt(columns.n_features))}
     unit |= Unit(constants, {"intercepts": scorer.intercept}, {"sum_t": scorer.intercept.dtype})
@@ -62,7 +64,7 @@ def lower_sparse(model: Model, scorer: SparseScorer, refuses: bool) -> Kernel:
     else:
         unit.tables |= _csr_tables(weights, "", "outputs") | {"by_intercept": _best_first(scorer.intercept)}
     cycles = 50 + 3 * len(scorer.results)
-    return Kernel("sparse_linear", "sparse", unit, cycles, 64, vectorised=is_dense, selects=True)
+    return Kernel("linear/sparse", "sparse", unit, cycles, 64, vectorised=is_dense, selects=True)
 
 
 def _is_dense(n_nonzero: int, size: int) -> bool:

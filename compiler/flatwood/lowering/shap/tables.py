@@ -97,7 +97,7 @@ def _lower_game(game: Game, model: Model) -> Kernel:
     placed = Leaves(offsets_of(n_splits + 1)[:-1], number, leaves)
     unit = columns.unit | sets | placed.lower(forest, columns) | Unit(constants, tables)
     row_cycles = GROUP_CYCLES * forest.width * int(n_splits @ np.ceil(n_points / GROUP))
-    return Kernel("shap", "shap", unit, row_cycles, block_rows)
+    return Kernel("shap/shap", "shap", unit, row_cycles, block_rows)
 
 
 def _rules(n_points: Ints) -> dict[str, NDArray[Any]]:

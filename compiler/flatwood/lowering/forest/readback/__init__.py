@@ -19,7 +19,7 @@ from flatwood.lowering.unit import Kernel
 def check_tables(kernel: Kernel, forest: Forest, position: Ints) -> None:
     """`position`, (slots,), says which feature holds each slot."""
     tables = Tables(kernel.unit)
-    openers = {"if-else": open_branches} if kernel.template == "if_else" else {"walk": open_walk}
+    openers = {"if-else": open_branches} if kernel.template == "forest/if_else" else {"walk": open_walk}
     if tables.facts.get("CIRCUIT_MIN_ROWS"):
         openers["circuit"] = open_circuit
     if tables.facts.get("SWEEP_TREES"):

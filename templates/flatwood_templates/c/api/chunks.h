@@ -1,0 +1,90 @@
+/* Runs the whole model on one chunk of a call's rows: the scorers, then the head. Plain C99. */
+#include "../steps/steps.h"
+
+/* One call of flatwood_score or flatwood_top_k, with its arguments checked. */
+typedef struct {
+    const flatwood_rows *rows;
+    const scorer *const *scorers; /* [N_SCORERS], for the instruction set in use */
+    int32_t output, result_type;
+    void *result;
+    const flatwood_top *top; /* if set, it is filled instead of the result */
+    int chunk_rows;
+} job;
+
+/* A thread's memory holds the scores, then the leaf numbers if wanted, then the kernels' scratch. */
+INLINE size_t leaves_offset(const job *j) {
+    return ROUND_UP((size_t)j->chunk_rows * N_SCORES * sizeof(double), CACHE_LINE);
+}
+
+INLINE size_t scratch_offset(const job *j) {
+    const size_t n_leaves = j->output == FLATWOOD_LEAVES ? (size_t)j->chunk_rows * N_LEAF_NUMBERS : 0;
+    return leaves_offset(j) + ROUND_UP(n_leaves * sizeof(int32_t), CACHE_LINE);
+}
+
+INLINE size_t memory_size(const job *j) {
+    size_t scratch = (N_HEAD_VALUES + (size_t)output_widths[j->output]) * sizeof(double);
+    for (int i = 0; i < N_SCORERS; i++) {
+        const size_t needed = j->scorers[i]->scratch_size(j->chunk_rows);
+        scratch = MAX(scratch, needed);
+    }
+    return scratch_offset(j) + ROUND_UP(scratch, CACHE_LINE);
+}
+
+INLINE void store_result(void *result, int32_t type, int64_t i, double value) {
+    if (type == FLATWOOD_FLOAT64 || type == FLATWOOD_FLOAT32) {
+        set_value(result, type == FLATWOOD_FLOAT64, i, value);
+        return;
+    }
+    const int32_t whole = fabs(value) < 0x1p31 ? (int32_t)value : 0;
+    if (type == FLATWOOD_INT64)
+        ((int64_t *)result)[i] = whole;
+    else
+        ((int32_t *)result)[i] = whole;
+}
+
+typedef flatwood_status head_program(double *values, int lanes, uint64_t float32_groups, double *answers,
+                                     layout to, flatwood_fault *fault);
+
+INLINE flatwood_status run_head(head_program *program, int width, const job *j, chunk *work) {
+    double *restrict values = work->scratch, *restrict answers = values + N_HEAD_VALUES;
+    const uint64_t float32_groups = float32_groups_of(j->rows);
+    const double *scores = work->scores;
+    void *const result = j->result;
+    const int32_t type = j->result_type;
+    for (int64_t row = work->first, end = row + work->count; row < end; row++, scores += N_SCORES) {
+        for (int i = 0; i < N_SCORES; i++) values[i] = scores[i];
+        flatwood_status status = program(values, 1, float32_groups, answers, (layout){0, 1}, &work->fault);
+        if (status) return work->fault.row = row, status;
+        for (int i = 0; i < width; i++) store_result(result, type, row * width + i, answers[i]);
+    }
+    return FLATWOOD_OK;
+}
+
+static flatwood_status finish_chunk(const job *j, chunk *work) {
+    switch (j->output) {
+#define RUN_HEAD(output, program, width)                                                                     \
+    case output: return run_head(program, width, j, work);
+        EACH_HEAD(RUN_HEAD)
+    default:
+        for (int64_t i = 0; i < (int64_t)work->count * N_LEAF_NUMBERS; i++)
+            store_result(j->result, j->result_type, work->first * N_LEAF_NUMBERS + i, work->leaves[i]);
+        return FLATWOOD_OK;
+    }
+}
+
+/* Scores the chunk that starts at row `first`. `memory` is memory_size bytes, aligned to CACHE_LINE. */
+static flatwood_status score_chunk(const job *j, int64_t first, char *memory, flatwood_fault *fault) {
+    chunk work = {
+        .rows = j->rows,
+        .first = first,
+        .count = (int)MIN(j->chunk_rows, j->rows->n_rows - first),
+        .scratch = memory + scratch_offset(j),
+        .scores = (double *)memory,
+        .leaves = j->output == FLATWOOD_LEAVES ? (int32_t *)(memory + leaves_offset(j)) : NULL,
+    };
+    flatwood_status status = FLATWOOD_OK;
+    for (int i = 0; !status && i < N_SCORERS; i++) status = j->scorers[i]->score(&work);
+    if (!status) status = finish_chunk(j, &work);
+    if (status) *fault = work.fault;
+    return status;
+}

@@ -1,0 +1,97 @@
+/* Sends a chunk where its job asks: texts to the vectoriser first, and then its rows to be scored,
+ * explained or selected from. What a model lacks folds away. Plain C99. */
+#include "sparse_check.h"
+#if TAKES_TEXT
+#include "../text/vectorizer.h"
+#endif
+#if OFFERS_TOP
+#include "top.h"
+#else
+INLINE bool selects(const job *j) { return (void)j, false; }
+INLINE size_t selector_memory_size(const job *j) { return (void)j, 0; }
+#endif
+
+INLINE int64_t width_of(int32_t output) {
+    if (output == FLATWOOD_SHAP_VALUES) return N_SHAP_VALUES;
+    return output >= 0 && output <= FLATWOOD_LEAVES ? output_widths[output] : 0;
+}
+
+INLINE int most_chunk_rows(const job *j) {
+    if (explains(j)) return SHAP_CHUNK_ROWS;
+#if OFFERS_TOP
+    if (selects(j) && scorer_selects(j)) return SELECTED_CHUNK_ROWS;
+#endif
+    return CHUNK_ROWS;
+}
+
+INLINE bool is_sparse(const flatwood_rows *rows) {
+    return TAKES_SPARSE && rows->row_starts && rows->value_type != FLATWOOD_TEXT;
+}
+
+/* What one thread needs. */
+INLINE size_t chunk_memory_size(const job *j) {
+    const size_t size = explains(j)  ? explainer_memory_size(j)
+                        : selects(j) ? selector_memory_size(j)
+                                     : memory_size(j);
+    return is_sparse(j->rows) && refuses_repeats(j) ? MAX(size, MARKS_SIZE) : size;
+}
+
+INLINE flatwood_status answer_chunk(const job *j, int64_t first, char *memory, flatwood_fault *fault) {
+    return explains(j) ? explain_chunk(j, first, memory, fault) : score_chunk(j, first, memory, fault);
+}
+
+#if TAKES_TEXT || OFFERS_TOP
+INLINE int64_t size_of(int32_t type) { return type == FLATWOOD_FLOAT32 || type == FLATWOOD_INT32 ? 4 : 8; }
+
+/* The chunk as a job of its own, whose rows and results start at 0. `rows` and `top` become its parts. */
+INLINE job part_of(const job *j, int64_t first, flatwood_rows *rows, flatwood_top *top) {
+    job part = *j;
+    part.rows = rows, *rows = *j->rows, rows->n_rows = MIN(j->chunk_rows, rows->n_rows - first);
+    if (rows->row_starts)
+        rows->row_starts = (const char *)rows->row_starts + first * size_of(rows->index_type);
+    else
+        rows->values = address_of(rows->values, is_wide(rows), first * rows->row_stride);
+    if (j->top) {
+        part.top = top, *top = *j->top;
+        top->positions += first * top->k, top->scores += first * top->k;
+    } else {
+        part.result = (char *)j->result + first * width_of(j->output) * size_of(j->result_type);
+    }
+    return part;
+}
+
+INLINE flatwood_status answer_part(const job *part, char *memory, flatwood_fault *fault) {
+#if OFFERS_TOP
+    if (selects(part)) return select_chunk(part, memory, fault);
+#endif
+    return answer_chunk(part, 0, memory, fault);
+}
+
+OUTLINE flatwood_status run_part(const job *j, int64_t first, char *memory, flatwood_fault *fault) {
+    flatwood_rows rows;
+    flatwood_top top;
+    const job part = part_of(j, first, &rows, &top);
+    flatwood_status status = FLATWOOD_OK;
+#if TAKES_TEXT
+    text_buffers buffers = {0};
+    if (rows.value_type == FLATWOOD_TEXT) status = read_texts(&rows, &buffers, fault);
+#endif
+    if (!status) status = answer_part(&part, memory, fault);
+#if TAKES_TEXT
+    release(&buffers);
+#endif
+    if (status) fault->row += first;
+    return status;
+}
+#endif
+
+/* Runs the chunk that starts at row `first`. `memory` is chunk_memory_size bytes, aligned to CACHE_LINE. */
+INLINE flatwood_status run_chunk(const job *j, int64_t first, char *memory, flatwood_fault *fault) {
+    const flatwood_status status =
+        is_sparse(j->rows) ? check_sparse(j, first, (uint8_t *)memory, fault) : FLATWOOD_OK;
+    if (status) return status;
+#if TAKES_TEXT || OFFERS_TOP
+    if (TAKES_TEXT || selects(j)) return run_part(j, first, memory, fault);
+#endif
+    return answer_chunk(j, first, memory, fault);
+}

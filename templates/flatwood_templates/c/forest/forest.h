@@ -1,0 +1,34 @@
+/* A forest's scorer: the circuit for blocks of at least FEWEST_IN_CIRCUIT rows, unless that is 0,
+ * and the walk for the rest. */
+#include "../simd/simd.h"
+
+#define SWEEPS (SWEEP_TREES && HAS_LOOK_UP)
+#define FEWEST_IN_CIRCUIT (SWEEPS ? CIRCUIT_MIN_ROWS_BESIDE_SWEEP : CIRCUIT_MIN_ROWS)
+
+#if N_SCALES
+#include "ranks.h"
+#endif
+#include "walk.h"
+#if FEWEST_IN_CIRCUIT
+#include "circuit.h"
+#endif
+
+static size_t scratch_size(int n_rows) {
+#if FEWEST_IN_CIRCUIT
+    if (n_rows >= FEWEST_IN_CIRCUIT)
+        return MAX(circuit_scratch_size(n_rows), walk_scratch_size(MIN(n_rows, WALK_ROWS)));
+#endif
+    return walk_scratch_size(MIN(n_rows, WALK_ROWS));
+}
+
+static flatwood_status score(chunk *work) {
+    flatwood_status status = FLATWOOD_OK;
+    int done = 0;
+#if FEWEST_IN_CIRCUIT
+    for (; !status && !work->leaves && work->count - done >= FEWEST_IN_CIRCUIT; done += BLOCK_ROWS)
+        status = circuit_score(work, done, MIN(work->count - done, BLOCK_ROWS));
+#endif
+    for (; !status && done < work->count; done += WALK_ROWS)
+        status = walk_score(work, done, MIN(work->count - done, WALK_ROWS));
+    return status;
+}

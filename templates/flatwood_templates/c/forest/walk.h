@@ -1,0 +1,124 @@
+/* The walk: scores few rows, or deep trees, in flights of some trees on some rows.
+ *
+ * Each of three headers finds a flight's exits in its own way. It defines what a row becomes (walk_key,
+ * KEY_STRIDE, make_row_keys), how flights are made (trees_at_once, flight_scratch, find_exits), and
+ * where an exit leads (walk_exit, entry_at). */
+#include "leaves.h"
+#include "../simd/simd.h"
+
+enum { FLIGHT = 512, SQUAD = 8 };
+
+/* Exit r * n_trees + t is where row r leaves tree first_tree + t. */
+typedef struct {
+    int first_tree, n_trees, n_rows;
+    const void *keys;
+} flight;
+
+#if SWEEPS
+#include "walk_sweep.h"
+#elif LEVELS
+#include "walk_levels.h"
+#else
+#include "walk_links.h"
+#endif
+
+/* Linear leaves read the features again, so then all of them stay. */
+enum { LOADED_ROWS = LINEAR_LEAVES ? WALK_ROWS : MAX_LANES };
+
+typedef struct {
+    flight_scratch flight;
+    double room[];
+} walk_scratch;
+
+INLINE size_t sums_offset(int n_rows) {
+    return ROUND_UP(sizeof(walk_scratch) + FEATURE_ROOM(MIN(n_rows, LOADED_ROWS)) * sizeof(double),
+                    CACHE_LINE);
+}
+
+INLINE size_t keys_offset(int n_rows) {
+    return sums_offset(n_rows) + ROUND_UP((size_t)n_rows * N_OUTPUTS * sizeof(sum_t), CACHE_LINE);
+}
+
+INLINE size_t walk_scratch_size(int n_rows) {
+    return keys_offset(n_rows) + (size_t)n_rows * KEY_STRIDE * sizeof(walk_key);
+}
+
+OUTLINE bool make_keys(const features *x, int count, walk_key *keys) {
+    bool any_nan = false;
+    for (int r = 0; r < count; r++, keys += KEY_STRIDE) {
+        const void *row = address_of(x->values, x->wide, r * x->row_stride);
+        any_nan |= x->wide ? make_row_keys(row, true, keys) : make_row_keys(row, false, keys);
+    }
+    return any_nan;
+}
+
+OUTLINE void fly(const flight *f, bool any_nan, flight_scratch *s) {
+    if (ANY_NAN_RIGHT && any_nan)
+        find_exits(f, true, s);
+    else
+        find_exits(f, false, s);
+}
+
+OUTLINE void add_exits(const flight *f, const walk_exit *exit, const features *x, int first_row,
+                       sum_t *restrict sums) {
+    const int first = f->first_tree, end = first + f->n_trees;
+    for (int r = first_row, last = r + f->n_rows; r < last; r++) {
+        sum_t *row_sums = sums + (size_t)r * N_OUTPUTS;
+        if (N_OUTPUTS == 1) { /* then the sum can stay in a register */
+            sum_t total = *row_sums;
+#pragma GCC unroll 4
+            for (int tree = first; tree < end; tree++) {
+                add_leaf(&total, leaf_values + entry_at(tree, *exit++), x, r);
+                KEEP_IN_REGISTER(total);
+            }
+            *row_sums = total;
+        } else {
+            for (int tree = first; tree < end; tree++)
+                add_leaf(row_sums + output_of(tree), leaf_values + entry_at(tree, *exit++) * WIDTH, x, r);
+        }
+    }
+}
+
+INLINE void number_exits(const flight *f, const walk_exit *exit, int32_t *numbers) {
+    for (int r = 0; r < f->n_rows; r++, numbers += N_TREES)
+        for (int tree = f->first_tree; tree < f->first_tree + f->n_trees; tree++)
+            numbers[tree] = leaf_numbers[SHARED_LEAVES ? *exit++ : entry_at(tree, *exit++)];
+}
+
+/* Scores `count` rows, from row `start` of the chunk. */
+OUTLINE flatwood_status walk_score(chunk *work, int start, int count) {
+    walk_scratch *s = work->scratch;
+    sum_t *sums = (sum_t *)((char *)s + sums_offset(count));
+    walk_key *keys = (walk_key *)((char *)s + keys_offset(count));
+    features x = {0};
+    bool any_nan = false;
+    for (int r = 0; r < count; r += LOADED_ROWS) {
+        const int n_rows = MIN(count - r, LOADED_ROWS);
+        flatwood_status status = load_screened_features(work, start + r, n_rows, false, s->room, &x);
+        if (status) return status;
+        any_nan |= make_keys(&x, n_rows, keys + (size_t)r * KEY_STRIDE);
+    }
+    for (size_t r = 0; r < (size_t)count; r++) start_sums(sums + r * N_OUTPUTS);
+
+#if !SWEEPS && LEVELS && N_OUTPUTS == 1 && !LINEAR_LEAVES
+    if (!work->leaves && !any_nan) {
+        for (int r = 0; r < count; r++)
+            *scores_of(work, start + r) = walk_and_add(keys + (size_t)r * KEY_STRIDE, sums[r]);
+        return FLATWOOD_OK;
+    }
+#endif
+
+    const int n_trees = trees_at_once(count), n_rows = FLIGHT / n_trees;
+    for (int tree = 0; tree < N_TREES; tree += n_trees)
+        for (int r = 0; r < count; r += n_rows) {
+            const flight f = {tree, MIN(n_trees, N_TREES - tree), MIN(n_rows, count - r),
+                              keys + (size_t)r * KEY_STRIDE};
+            fly(&f, any_nan, &s->flight);
+            if (work->leaves)
+                number_exits(&f, s->flight.exits, work->leaves + (size_t)(start + r) * N_TREES);
+            else
+                add_exits(&f, s->flight.exits, &x, r, sums);
+        }
+    for (int r = 0; r < count; r++) store_sums(work, start + r, sums + (size_t)r * N_OUTPUTS);
+    return FLATWOOD_OK;
+}

@@ -1,0 +1,109 @@
+/* A linear scorer. Plain C99, in loops that compilers vectorise without changing the order of a sum,
+ * so every instruction set gives the same bits.
+ *
+ * weights is [N_TERMS][N_OUTPUTS]. Unless ORDERED, term i is feature i, and the terms are summed in
+ * runs of RUN, which keeps the rounding error of a wide row small. */
+#include "../steps/columns.h"
+
+#define IS_DOT_PRODUCT (N_OUTPUTS == 1 && !ORDERED)
+#if IS_DOT_PRODUCT
+#include "dot.h"
+#endif
+
+enum { LOADED_ROWS = 32, BYTES_AHEAD = 2048 };
+
+typedef struct {
+    weight_t partial[N_OUTPUTS];
+    double room[];
+} linear_scratch;
+
+static size_t scratch_size(int n_rows) {
+    const size_t by_row = sizeof(linear_scratch) + FEATURE_ROOM(MIN(n_rows, LOADED_ROWS)) * sizeof(double);
+#if IS_DOT_PRODUCT
+    if (n_rows >= LOADED_ROWS) return MAX(by_row, (size_t)n_rows * DOT_ROOM * sizeof(double));
+#endif
+    return by_row;
+}
+
+INLINE void add_term(weight_t *restrict sums, weight_t x, size_t term) {
+    for (int k = 0; k < N_OUTPUTS; k++) sums[k] += x * weights[term * N_OUTPUTS + k];
+}
+
+#if ORDERED
+INLINE void score_row(const void *row, bool wide, weight_t *restrict partial, double *restrict scores) {
+    for (int k = 0; k < N_OUTPUTS; k++) partial[k] = intercepts[k];
+    for (int i = 0; i < N_TERMS; i++) add_term(partial, (weight_t)value_at(row, wide, term_features[i]), i);
+    for (int k = 0; k < N_OUTPUTS; k++) scores[k] = partial[k];
+}
+
+#elif IS_DOT_PRODUCT
+INLINE void score_row(const void *row, bool wide, weight_t *restrict partial, double *restrict scores) {
+    (void)partial;
+    scores[0] = dot_row(row, wide);
+}
+
+#else
+INLINE void score_row(const void *row, bool wide, weight_t *restrict partial, double *restrict scores) {
+    for (int k = 0; k < N_OUTPUTS; k++) scores[k] = intercepts[k];
+    for (int start = 0; start < N_TERMS; start += RUN) {
+        for (int k = 0; k < N_OUTPUTS; k++) partial[k] = 0;
+        for (int i = start; i < MIN(start + RUN, N_TERMS); i++) add_term(partial, value_at(row, wide, i), i);
+        for (int k = 0; k < N_OUTPUTS; k++) scores[k] += partial[k];
+    }
+}
+#endif
+
+/* Returns whether every row's first score is finite. */
+INLINE bool score_rows(const features *x, bool wide, int count, weight_t *partial, double *scores) {
+    bool finite = true;
+    for (int r = 0; r < count; r++, scores += N_SCORES) {
+        const char *row = address_of(x->values, wide, r * x->row_stride);
+        const int size = N_FEATURES * (wide ? 8 : 4);
+        if (size < BYTES_AHEAD) /* hardware foresees longer rows by itself */
+            UNROLLED_FOR (int at = 0; at < size; at += CACHE_LINE) PREFETCH(row + BYTES_AHEAD + at);
+        score_row(row, wide, partial, scores);
+        finite &= isfinite(scores[0]) != 0;
+    }
+    return finite;
+}
+
+#if STORED_TERMS_ONLY
+/* The cost follows the stored entries, and the order is SciPy's, so the bits are too. */
+static void score_stored(const chunk *work) {
+    const flatwood_rows *rows = work->rows;
+    for (int r = 0; r < work->count; r++) {
+        double *sums = scores_of(work, r);
+        for (int k = 0; k < N_OUTPUTS; k++) sums[k] = 0;
+        for (int64_t i = row_start(rows, work->first + r), end = row_start(rows, work->first + r + 1);
+             i < end; i++) {
+            const int64_t place = place_of_input(column_of(rows, i));
+            if (place >= 0) add_term(sums, value_at(rows->values, is_wide(rows), i), (size_t)place);
+        }
+        for (int k = 0; k < N_OUTPUTS; k++) sums[k] += intercepts[k];
+    }
+}
+#endif
+
+static flatwood_status score(chunk *work) {
+    linear_scratch *s = work->scratch;
+#if STORED_TERMS_ONLY
+    if (work->rows->row_starts) return score_stored(work), screen_rows(work, 0, work->count);
+#endif
+    /* A refused value is NaN or infinite here, and so is its row's score: the rest need no screening. */
+    const bool screen_late = SCREEN_BY_SCORE && !work->rows->row_starts;
+#if IS_DOT_PRODUCT
+    if (N_TERMS > PARTIAL_SUMS && screen_late && work->rows->row_stride == 1 && work->count >= LOADED_ROWS)
+        return dot_columns(work) ? FLATWOOD_OK : screen_rows(work, 0, work->count);
+#endif
+    for (int start = 0; start < work->count; start += LOADED_ROWS) {
+        const int count = MIN(work->count - start, LOADED_ROWS);
+        features x;
+        flatwood_status status = screen_late ? load_features(work, start, count, false, s->room, &x)
+                                             : load_screened_features(work, start, count, false, s->room, &x);
+        if (status) return status;
+        const bool finite = x.wide ? score_rows(&x, true, count, s->partial, scores_of(work, start))
+                                   : score_rows(&x, false, count, s->partial, scores_of(work, start));
+        if (screen_late && !finite && (status = screen_rows(work, start, count))) return status;
+    }
+    return FLATWOOD_OK;
+}

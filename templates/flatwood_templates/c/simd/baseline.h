@@ -1,0 +1,34 @@
+/* Primitives for any CPU, with SSE2 where it is there. See simd.h. */
+#include "transpose_128.h"
+
+#define HAS_LOOK_UP 0
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+
+INLINE bytes narrow_to_bytes(const ints v[4]) {
+    __m128i low = _mm_packs_epi32((__m128i)v[0], (__m128i)v[1]);
+    return (bytes)_mm_packs_epi16(low, _mm_packs_epi32((__m128i)v[2], (__m128i)v[3]));
+}
+
+INLINE unsigned count_below(const float *cuts, float x) {
+    const floats *four = (const floats *)cuts;
+    const ints below[4] = {four[0] < x, four[1] < x, four[2] < x, four[3] < x};
+    return (unsigned)__builtin_ctz(~(unsigned)_mm_movemask_epi8((__m128i)narrow_to_bytes(below)));
+}
+
+#else
+
+INLINE bytes narrow_to_bytes(const ints v[4]) {
+    bytes narrow = {0};
+    UNROLLED_FOR (int i = 0; i < VECTOR_BYTES; i++) narrow[i] = (uint8_t)v[i / FLOAT_LANES][i % FLOAT_LANES];
+    return narrow;
+}
+
+INLINE unsigned count_below(const float *cuts, float x) {
+    const floats *four = (const floats *)cuts;
+    const ints minus = (four[0] < x) + (four[1] < x) + (four[2] < x) + (four[3] < x);
+    return (unsigned)-(minus[0] + minus[1] + minus[2] + minus[3]);
+}
+
+#endif

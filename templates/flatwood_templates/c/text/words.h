@@ -1,0 +1,136 @@
+/* Folds a UTF-8 text and cuts it into words, as `Vectoriser.terms` in flatwood/ir/text.py does. Plain C99.
+ *
+ * A character's entry in `characters` holds its CASED and CASE_IGNORABLE bits, and above them what it
+ * becomes: a space, itself, or the bytes at that place in `foldings`, which start with their count. */
+#include "../api/common.h"
+
+enum { CASED = 1, CASE_IGNORABLE = 2, FLAG_BITS = 2, BECOMES_SPACE = 0, STAYS = 1, PAGE = 128, OVERREAD = 4 };
+enum { CAPITAL_SIGMA = 0x3a3, FINAL_SIGMA = 0x3c2 };
+
+/* Bytes that need not end in a NUL. */
+typedef struct {
+    const uint8_t *bytes;
+    size_t size;
+} span;
+
+INLINE bool continues(uint8_t byte) { return (byte & 0xc0) == 0x80; }
+
+/* The code point at `*at`, which moves past it, or -1. Surrogates pass, since Python's texts may hold them.
+ */
+INLINE int32_t decode(span text, size_t *at) {
+    static const int32_t least[] = {0, 0x80, 0x800, 0x10000};
+    const uint8_t lead = text.bytes[(*at)++];
+    if (lead < 0x80) return lead;
+    const int n_more = lead >= 0xf0 ? 3 : lead >= 0xe0 ? 2 : 1;
+    if (continues(lead) || lead > 0xf4 || text.size - *at < (size_t)n_more) return -1;
+    int32_t code = lead & 0x3f >> n_more;
+    for (int i = 0; i < n_more; i++) {
+        if (!continues(text.bytes[*at])) return -1;
+        code = code << 6 | (text.bytes[(*at)++] & 0x3f);
+    }
+    return code < least[n_more] || code > 0x10ffff ? -1 : code;
+}
+
+INLINE uint32_t character(int32_t code) {
+    return characters[(size_t)character_pages[code / PAGE] * PAGE + code % PAGE];
+}
+
+/* Whether the first character from `at` on that is not case-ignorable is cased. */
+OUTLINE bool cased_follows(span text, size_t at) {
+    for (int32_t code; at < text.size && (code = decode(text, &at)) >= 0;)
+        if (!(character(code) & CASE_IGNORABLE)) return character(code) & CASED;
+    return false;
+}
+
+/* The same, backwards through the part before `end`, which has been decoded already. */
+OUTLINE bool cased_precedes(span text, size_t end) {
+    while (end) {
+        while (continues(text.bytes[--end])) continue;
+        size_t at = end;
+        const uint32_t entry = character(decode(text, &at));
+        if (!(entry & CASE_IGNORABLE)) return entry & CASED;
+    }
+    return false;
+}
+
+/* Writes at most FOLD_GROWTH bytes for each of the text's, with spaces for all but word characters.
+ * Returns their end, or null if the text is not UTF-8. */
+static uint8_t *fold(span text, uint8_t *to) {
+    for (size_t at = 0; at < text.size;) {
+        for (uint8_t byte; at < text.size && (byte = text.bytes[at]) < 0x80; at++)
+            *to++ = ascii_foldings[byte];
+        if (at == text.size) break;
+        size_t start = at;
+        const int32_t code = decode(text, &at);
+        if (code < 0) return NULL;
+        uint32_t becomes = character(code) >> FLAG_BITS;
+        if (FOLDS_SIGMA && code == CAPITAL_SIGMA && cased_precedes(text, start) && !cased_follows(text, at)) {
+            *to++ = 0xc0 | FINAL_SIGMA >> 6, *to++ = 0x80 | (FINAL_SIGMA & 0x3f);
+        } else if (becomes == BECOMES_SPACE) {
+            *to++ = ' ';
+        } else if (becomes == STAYS) {
+            while (start < at) *to++ = text.bytes[start++];
+        } else {
+            for (int count = foldings[becomes]; count--;) *to++ = foldings[++becomes];
+        }
+    }
+    return to;
+}
+
+INLINE uint32_t rotate(uint32_t x, int bits) { return x << bits | x >> (32 - bits); }
+
+INLINE uint32_t scramble(uint32_t block) { return rotate(block * 0xcc9e2d51u, 15) * 0x1b873593u; }
+
+INLINE uint32_t block_at(const uint8_t *b) {
+    return b[0] | (uint32_t)b[1] << 8 | (uint32_t)b[2] << 16 | (uint32_t)b[3] << 24;
+}
+
+/* The 32-bit MurmurHash3 with seed 0, which HashingVectorizer uses. It reads OVERREAD bytes past the term. */
+INLINE uint32_t murmur_hash(span term) {
+    uint32_t hash = 0;
+    const uint8_t *b = term.bytes;
+    for (size_t n = term.size / 4; n--; b += 4)
+        hash = rotate(hash ^ scramble(block_at(b)), 13) * 5 + 0xe6546b64u;
+    hash ^= scramble(block_at(b) & ((UINT32_C(1) << term.size % 4 * 8) - 1)) ^ (uint32_t)term.size;
+    hash = (hash ^ hash >> 16) * 0x85ebca6bu;
+    hash = (hash ^ hash >> 13) * 0xc2b2ae35u;
+    return hash ^ hash >> 16;
+}
+
+INLINE const uint32_t *home_of(const uint32_t *entries, int shift, uint32_t hash) {
+    return entries + 4 * (size_t)(hash >> shift);
+}
+
+/* A term's number in a lexicon, or -1. The entries probe linearly and never wrap; each holds a hash,
+ * a number, and the size and place of the spelling. A free entry has size 0. */
+INLINE int64_t look_up(const uint32_t *entries, int shift, const uint8_t *spellings, span term,
+                       uint32_t hash) {
+    for (const uint32_t *entry = home_of(entries, shift, hash); entry[2]; entry += 4)
+        if (entry[0] == hash && entry[2] == term.size && !memcmp(spellings + entry[3], term.bytes, term.size))
+            return entry[1];
+    return -1;
+}
+
+/* Closes up the folded text, so that one space follows each word and an n-gram is one span. Writes where
+ * each word starts, then where another would, and returns their number. OVERREAD bytes from `end` must be
+ * writable. */
+static size_t cut_words(uint8_t *letters, uint8_t *end, size_t *starts) {
+    size_t n_words = 0;
+    uint8_t *to = letters;
+    memset(end, ' ', OVERREAD), starts[0] = 0;
+    for (const uint8_t *from = letters; from < end; from++) {
+        uint8_t *const word = to;
+        size_t n_characters = 0;
+        for (; *from != ' '; from++) n_characters += !continues(*from), *to++ = *from;
+        bool is_kept = n_characters >= 2;
+#ifdef STOP_SHIFT
+        const span term = {word, to - word};
+        is_kept = is_kept && look_up(stop_entries, STOP_SHIFT, stop_spellings, term, murmur_hash(term)) < 0;
+#endif
+        if (is_kept)
+            *to++ = ' ', starts[++n_words] = (size_t)(to - letters);
+        else
+            to = word;
+    }
+    return n_words;
+}
