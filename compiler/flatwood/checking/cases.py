@@ -63,9 +63,6 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
         if dtype == "float32" and "hashed" in kinds and not oracle:
             continue  # a hash needs more bits than float32 has
         form = f"{dtype} rows"
-        if model.schema.refuses_dense:
-            yield from sparse_cases(n_rows, dtype, seed)
-            continue
         rows = sample_rows(model, n_rows, dtype, by_label=oracle is not None, seed=seed)
         if not len(rows) and dtype == "float64":
             raise MismatchError("cannot check the model: it refuses every row that was made for it")

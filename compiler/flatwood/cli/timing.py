@@ -80,8 +80,6 @@ def gather_rows(file: CompiledFile, data: DataFile | None, largest_batch: int, w
             raise UsageError("a text model is timed on texts of your own; pass --data FILE")
         n_rows = max(POOL_ROWS, largest_batch)
     if data is None:
-        if file.refuses_dense:
-            raise UsageError("this model takes sparse rows only; pass --data with an svmlight file")
         rng = np.random.default_rng(0)
         numbers = rng.standard_normal((width, n_rows))
         columns = [

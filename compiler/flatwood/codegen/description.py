@@ -75,7 +75,6 @@ def _input(model: ir.Model) -> dict[str, Any]:
         **({"precision_details": details} if any(details) else {}),
         **({"weighted": weighted} if weighted else {}),
         **({"text": _text(model.text)} if model.text else {}),
-        **({"refuses_dense": True} if schema.refuses_dense else {}),
         **({"absent_feature": schema.absent_feature} if schema.absent_feature else {}),
         "n_inputs": schema.n_inputs,
         "names": schema.names,

@@ -71,7 +71,6 @@ class RowReader:
         self.predictor, self._schema = predictor, description["input"]
         self.names: list[str] | None = self._schema["names"]
         self.takes_text = "text" in self._schema
-        self.refuses_dense = "refuses_dense" in self._schema
         self.absent = np.nan if self._schema["absent"] == "missing" else 0.0
         runs = self._schema["columns"]
         stored = {run["column"]: run["categories"] for run in runs if "categories" in run}
@@ -144,8 +143,6 @@ class RowReader:
         return pd.DataFrame(dict(zip(self.names or range(len(series)), series, strict=True)))
 
     def _read_table(self, stream: Stream, data: DataFile) -> Iterator[Rows]:
-        if self.refuses_dense:
-            raise DataError(f"this model takes sparse rows only; convert {stream.name} to svmlight")
         fields = [self._field(column) for column in range(self.predictor.n_features_in_)]
         table = open_table(stream, data, fields)
         positions = table.locate(fields, self._schema["wider_rows"])

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from flatwood.ir.arrays import Floats, Ints, Slots, ensure, offsets_of
-from flatwood.ir.forest import Forest
 from flatwood.ir.linear import Linear, Sparsity
 from flatwood.ir.model import Model, Output, Scorer, Source, groups_of
 from flatwood.ir.precision import Precision, share_bits
@@ -160,10 +159,6 @@ class Builder:
         outputs = {name: regroup(output) for name, output in outputs.items()}
         classes = tuple(classes) if isinstance(classes, list) else classes
         return Model(source, schema, *stages, outputs, classes, self._text)
-
-    @property
-    def n_forests(self) -> int:
-        return sum(isinstance(scorer, Forest) for scorer in self._scorers)
 
     def checkpoint(self) -> Callable[[], None]:
         """Returns a function that takes back, once, whatever is added from now on."""

@@ -75,8 +75,6 @@ class Schema:
         unless it knows the categories' values.
     absent
         The value of an entry that a sparse matrix does not store, or None to refuse sparse input.
-    refuses_dense
-        The source's answers for dense rows cannot be repeated, so only sparse ones are taken.
     first_feature
         The number that svmlight files give column 0, if it is known.
     absent_feature
@@ -99,7 +97,6 @@ class Schema:
     takes_own_codes: Sequence[int] = ()
     first_feature: int | None = None
     weighted: Sequence[Weighted] = ()
-    refuses_dense: bool = False
     absent_feature: Literal["zero", "missing"] | None = None
     wants_objects: Sequence[int] = ()
     wants_none: Sequence[int] = ()

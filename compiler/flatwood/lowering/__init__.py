@@ -58,7 +58,7 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
         "NEEDS_HEAP": bool(model.text) or any(isinstance(scorer, SparseScorer) for scorer in model.scorers),
         "N_INPUTS": model.schema.n_inputs,
         "WIDER_ROWS": model.schema.wider_rows,
-        "TAKES_DENSE": not model.schema.refuses_dense,
+        "TAKES_DENSE": True,
         "TAKES_SPARSE": model.schema.absent is not None,
         "TAKES_FLOAT32": all(known.kind != "hashed" for known in model.schema.categories.values()),
         "SUMS_REPEATS": all(kernel.unit.constants.get("STORED_TERMS_ONLY") for kernel in kernels),

@@ -8,12 +8,10 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
-from sklearn.ensemble import HistGradientBoostingRegressor, VotingRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, Normalizer, StandardScaler
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.preprocessing import MaxAbsScaler, Normalizer
 
 import flatwood
 from flatwood.catalog import SVDRecommender, TaxonomyClassifier
@@ -72,53 +70,6 @@ def test_a_projection_of_numbers(tmp_path):
         )
     with pytest.raises(ValueError, match=r"row 0, column \d+: the value is missing"):
         ours.predict(X[:1] * np.nan)
-
-
-@on_x86
-def test_trees_on_components_past_the_rank_take_only_sparse_rows(tmp_path):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(300, 3)) @ rng.normal(size=(3, 10))
-    source = make_pipeline(TruncatedSVD(5), DecisionTreeRegressor(max_depth=3)).fit(X, X[:, 0])
-    ours = flatwood.compile(source, tmp_path / "svd.so", python=False, strategy="walk")
-    assert_array_equal(ours.predict(sparse.csr_array(X)), source.predict(sparse.csr_array(X)))
-    with pytest.raises(ValueError, match="pass a sparse matrix"):
-        ours.predict(X)
-
-
-@on_x86
-def test_trees_that_can_tell_the_orders_of_blas_apart_take_only_sparse_rows(tmp_path):
-    X = np.random.default_rng(0).normal(size=(300, 40))
-    source = make_pipeline(TruncatedSVD(5), HistGradientBoostingRegressor(max_iter=5)).fit(X, X[:, 0])
-    ours = flatwood.compile(source, tmp_path / "svd.so", python=False, strategy="walk")
-    assert_array_equal(ours.predict(sparse.csr_array(X)), source.predict(sparse.csr_array(X)))
-    with pytest.raises(ValueError, match="pass a sparse matrix"):
-        ours.predict(X)
-
-
-@pytest.mark.parametrize(
-    ("step", "model", "dtype", "is_refused"),
-    [
-        (TruncatedSVD(3), DecisionTreeRegressor(), "float32", True),
-        (TruncatedSVD(3), DecisionTreeRegressor(), "float64", False),
-        (TruncatedSVD(3), Ridge(), "float32", False),
-        (
-            TruncatedSVD(3),
-            VotingRegressor([("hist", HistGradientBoostingRegressor(max_iter=1))]),
-            "float64",
-            True,
-        ),
-        (Normalizer("l1"), DecisionTreeRegressor(), "float64", True),
-        (Normalizer("l2"), DecisionTreeRegressor(), "float64", False),
-    ],
-)
-def test_such_trees_are_refused_if_the_rows_are_always_dense(step, model, dtype, is_refused):
-    X = np.random.default_rng(0).normal(size=(50, 1025)).astype(dtype)
-    source = make_pipeline(StandardScaler(), step, model).fit(X, X[:, 0])
-    if is_refused:
-        with pytest.raises(UnsupportedModelError, match=f"last bits of {type(step).__name__}'s sums"):
-            import_model(source)
-    else:
-        assert not import_model(source).model.schema.refuses_dense
 
 
 @pytest.mark.parametrize("name", ["svd", "svd-float32", "svd-gblinear", "svd-linear-leaves"])

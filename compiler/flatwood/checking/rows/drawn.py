@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
 
 from flatwood.checking.cases import LIBRARY_VISITS, ask
 from flatwood.checking.rows.boundary import affordable_rows
@@ -40,7 +39,6 @@ def drawn_rows(imported: Imported) -> Iterator[Answered]:
     batches = [("drawn texts", _texts(domain, count, rng))] if model.text else _tables(domain, count, rng)
     for form, X in batches:
         with suppress(MismatchError):
-            X = csr_matrix(np.asarray(X, np.float64)) if model.schema.refuses_dense else X
             X = without_misplaced(model.schema, X)
             yield Answered(form, X, oracle.name, ask(model, oracle, X, form))
 

@@ -14,11 +14,12 @@ from flatwood.frontends.sklearn import (
     bayes,
     boosting,
     calibration,
+    decomposition,
     encoders,
     ensembles,
     imputer,
     linear,
-    mixers,
+    normalizer,
     pipelines,
     scalers,
     trees,
@@ -76,8 +77,8 @@ STEPS: dict[str, Callable[[Any, Matrix], Matrix]] = _by_name(
         scalers.min_max: "MinMaxScaler",
         scalers.max_abs: "MaxAbsScaler",
         scalers.robust: "RobustScaler",
-        mixers.normalizer: "Normalizer",
-        mixers.truncated_svd: "TruncatedSVD",
+        normalizer.normalizer: "Normalizer",
+        decomposition.truncated_svd: "TruncatedSVD",
         imputer.simple: "SimpleImputer",
         encoders.ordinal: "OrdinalEncoder",
         encoders.one_hot: "OneHotEncoder",
@@ -108,15 +109,13 @@ FIRST_READERS: dict[str, Callable[[Any], Any]] = _by_name(
 
 def predict(estimator: Any, matrix: Matrix) -> Head:
     """Convert a model of any library, given the matrix that it scores."""
-    inner, n_forests = frontends.stand_in(estimator), matrix.builder.n_forests
+    inner = frontends.stand_in(estimator)
     if inner is not estimator and matrix.is_given:
         matrix.ledger.name_columns(getattr(estimator, "feature_names_in_", None))
     if library_of(inner) not in ("sklearn", None):
         head = guest(inner, matrix)
     else:
         head = _admit(inner, matrix, MODELS, "model")(inner, matrix)
-    if matrix.builder.n_forests > n_forests:
-        mixers.guard_trees(matrix, MODELS.get(base_name(inner)) is boosting.hist_gradient_boosting)
     offered = {
         name: out for name, out in head.outputs.items() if name == "raw_scores" or hasattr(estimator, name)
     }

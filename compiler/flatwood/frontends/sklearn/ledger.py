@@ -44,7 +44,6 @@ class Ledger:
         self._names: tuple[str, ...] | None = None
         self._spaces_as_underscores = False
         self._absent: set[float | None] = set()
-        self._needs_sparse: str | None = None
         self._integer_arrays: set[FloatName] = set()
         self._integer_columns: set[FloatName] = set()
         self._is_used = np.zeros(len(features.slots), bool)
@@ -73,12 +72,6 @@ class Ledger:
     @property
     def absent(self) -> float | None:
         return None if len(self._absent) > 1 else next(iter(self._absent), 0.0)
-
-    def refuse_dense(self, step: str, is_always_dense: bool) -> None:
-        """Note that the answers can be repeated only if `step` is given a sparse matrix."""
-        if is_always_dense:
-            raise _refusal_of_dense_sums(step)
-        self._needs_sparse = step
 
     def want_integers(self, in_arrays: FloatName, in_columns: FloatName = "float64") -> None:
         self._integer_arrays.add(in_arrays)
@@ -215,10 +208,6 @@ class Ledger:
         for column, rule in categories.items():
             if rule.kind != "numeric" and self._is_number[column]:
                 raise self.conflict(column)
-        if self._needs_sparse and (
-            self.absent is None or self._names or self._vocabularies or self._declared
-        ):
-            raise _refusal_of_dense_sums(self._needs_sparse)
         return Schema(
             len(self._is_used),
             self._names,
@@ -231,7 +220,6 @@ class Ledger:
             ignored=np.flatnonzero(~self._is_used).tolist(),
             takes_own_codes=np.flatnonzero(self._takes_own_codes).tolist(),
             weighted=tuple(self.weighted),
-            refuses_dense=self._needs_sparse is not None,
             wants_objects=sorted(self.wants_objects | self.wants_none),
             wants_none=sorted(self.wants_none),
         )
@@ -251,13 +239,6 @@ class Ledger:
 
     def _title(self, column: int) -> str:
         return repr(self._names[column]) if self._names else str(column)
-
-
-def _refusal_of_dense_sums(step: str) -> UnsupportedModelError:
-    return UnsupportedModelError(
-        f"the trees depend on the last bits of {step}'s sums, which cannot be repeated on dense rows; "
-        f"compile the part after {step}, and apply the rest to the rows before you score them"
-    )
 
 
 def _integers(values: Iterable[Any]) -> tuple[int, ...]:

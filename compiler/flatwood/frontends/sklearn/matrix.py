@@ -86,19 +86,6 @@ def common_precision(precisions: Sequence[Precision]) -> Precision:
     return frozenset().union(*known) if len(known) == len(precisions) else None
 
 
-@dataclass(frozen=True)
-class LooseSum:
-    """A step's sums, which the library adds in an order of its own when the rows are dense.
-
-    is_coarse: they can be in float32, or some of them cancel out and leave only rounding errors.
-    is_always: the step is never given a sparse matrix.
-    """
-
-    step: str
-    is_coarse: bool
-    is_always: bool
-
-
 @dataclass(frozen=True, eq=False)
 class Matrix:
     """
@@ -110,7 +97,6 @@ class Matrix:
     is_shared: models of several kinds read it.
     is_given: the matrix is the one that the conversion was given.
     stores_zeros: it is sparse, and some zeros in it may be stored entries.
-    loose_sums: those that its values depend on.
     """
 
     ledger: Ledger
@@ -122,7 +108,6 @@ class Matrix:
     is_given: bool = False
     stores_zeros: bool = False
     is_shared: bool = False
-    loose_sums: tuple[LooseSum, ...] = ()
 
     @classmethod
     def given(cls, ledger: Ledger, features: Features) -> Self:
@@ -213,7 +198,6 @@ class Matrix:
             name: np.concatenate([getattr(block, name) for block in blocks])
             for name in ("slots", "columns", "types")
         }
-        parts["loose_sums"] = tuple(each for block in blocks for each in block.loose_sums)
         return replace(self, is_given=False, stores_zeros=any(b.stores_zeros for b in blocks), **parts)
 
     def want_absent(self, value: float | None) -> None:

@@ -57,7 +57,7 @@ def import_text_model(estimator: Any) -> Imported | None:
         estimator, converted.outputs, partial(pipelines.after, leading, converted.answers["raw_scores"])
     )
     source = replace(converted.source, estimator=type(estimator).__name__)
-    schema = replace(converted.schema, names=None, wider_rows=False, refuses_dense=False)
+    schema = replace(converted.schema, names=None, wider_rows=False)
     imported = replace(converted, source=source, schema=schema, answers=answers).finish(builder)
     return replace(imported, model=_with_one_screen(imported.model))
 

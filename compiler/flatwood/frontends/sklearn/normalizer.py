@@ -1,7 +1,6 @@
-"""The steps whose every result depends on the whole row: TruncatedSVD and Normalizer."""
+"""Converts Normalizer, whose norms are added in NumPy's and SciPy's own orders."""
 
 import math
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,29 +8,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from flatwood.frontends.sklearn.heads import is_float64, pairwise_sum
-from flatwood.frontends.sklearn.matrix import ColumnType, LooseSum, Matrix
+from flatwood.frontends.sklearn.matrix import ColumnType, Matrix
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Precision, Slots
 
-# A component this much weaker than the first, as past the data's rank, has fewer good bits than float32.
-NOISE_RATIO = 1e-8
 # A pairwise sum takes a few steps for each 128 terms, so a longer one goes in order.
 MAX_PAIRWISE_TERMS = 1024
 
 
-def truncated_svd(step: Any, matrix: Matrix) -> Matrix:
-    weights, slots = step.components_.T, matrix.numbers()
-    matrix.check()
-    precision = matrix.common_type.times_float32().precision if weights.dtype == np.float32 else None
-    results = matrix.builder.project(slots, weights, precision)
-    has_noise = step.singular_values_.min() < NOISE_RATIO * step.singular_values_.max()
-    matrix = _with_loose_sum(matrix, "TruncatedSVD", precision is not None or has_noise)
-    # An error can name only one column for each result.
-    projected = matrix.take(np.zeros(len(results), int)).with_values(results, ColumnType(precision))
-    return replace(projected, sparse="never", stores_zeros=False)
-
-
 def normalizer(step: Any, matrix: Matrix) -> Matrix:
-    """Each norm has the library's own roundings, since boosters put thresholds on training values."""
+    """Divide by a norm that has the library's own roundings, since boosters split on training values."""
     builder, slots, precision = matrix.builder, matrix.numbers(), matrix.as_array().precision
     matrix.check()
     squares = step.norm == "l2"
@@ -48,27 +33,7 @@ def normalizer(step: Any, matrix: Matrix) -> Matrix:
         norms = [builder.apply("replace_between", norms[0], 0.0, math.inf, norms[1], only="sparse")]
     results = builder.apply("divide", slots, norms[0], precision=precision)
     matrix.ledger.bound(results, 2.0, has_nan=False)  # 1, but for rounding
-    if step.norm == "l1" and len(slots) > MAX_PAIRWISE_TERMS:
-        matrix = _with_loose_sum(matrix, "Normalizer", precision is not None)
     return matrix.with_values(results, ColumnType(precision))
-
-
-def guard_trees(matrix: Matrix, tests_float64_values: bool) -> None:
-    """Refuse dense rows if trees would take other branches for a sum's last bits.
-
-    tests_float64_values: the thresholds are training values, unrounded. Otherwise they lie between
-        such values, or the features are rounded to float32, and only a coarse sum strays far enough.
-    """
-    for loose in matrix.loose_sums:
-        if loose.is_coarse or tests_float64_values:
-            matrix.ledger.refuse_dense(loose.step, loose.is_always)
-
-
-def _with_loose_sum(matrix: Matrix, step: str, is_coarse: bool) -> Matrix:
-    if "dense" not in matrix.layouts:
-        return matrix
-    loose = LooseSum(step, is_coarse, "sparse" not in matrix.layouts)
-    return replace(matrix, loose_sums=(*matrix.loose_sums, loose))
 
 
 def _sparse_norm(builder: Builder, terms: Slots, kind: str, _: Precision) -> Slots:
