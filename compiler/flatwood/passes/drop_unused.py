@@ -10,6 +10,7 @@ from flatwood.ir.steps import Require, Step
 
 
 def drop_unused(model: Model) -> Model:
+    """The model with only the steps that lead to an answer or a refusal."""
     answers = np.concatenate([output.slots for output in model.outputs.values()])
     features = np.concatenate([scorer.reads for scorer in model.scorers])
     return replace(

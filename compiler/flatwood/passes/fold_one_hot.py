@@ -17,6 +17,7 @@ MAX_RESULTS = 4
 
 
 def fold_one_hot(model: Model) -> Model:
+    """The model with set tests, and looked-up weights, in place of one-hot features."""
     index = LookupIndex(model.n_slots)
     for step in model.columns:
         if isinstance(step, Lookup):

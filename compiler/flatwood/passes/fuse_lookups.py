@@ -18,6 +18,7 @@ class LookupIndex:
         self.table = np.zeros(n_slots, np.int32)
 
     def add(self, lookup: Lookup) -> None:
+        """Note the slots that a look-up writes."""
         self.step[lookup.results] = len(self.lookups)
         self.table[lookup.results] = np.arange(len(lookup.results))
         self.lookups.append(lookup)
@@ -33,6 +34,7 @@ class LookupIndex:
 
 
 def fuse_lookups(model: Model) -> Model:
+    """The model with each look-up's later arithmetic and checks done once, on its table."""
     index = LookupIndex(model.n_slots)
     columns: list[Step] = []
     for step in model.columns:

@@ -13,6 +13,7 @@ from flatwood.ir.model import Scorer
 
 
 def merge_scorers(model: Model) -> Model:
+    """The model with one scorer of each kind, whose outputs are those of its parts side by side."""
     kinds: dict[Hashable, list[Scorer]] = {}
     for scorer in model.scorers:
         kinds.setdefault(_kind_of(scorer), []).append(scorer)

@@ -17,6 +17,7 @@ FIRST_MEMBER_CLASS = 2
 
 
 def number_categories(model: Model) -> Model:
+    """The model with a look-up from values to classes in front of each forest that tests sets."""
     scorers, lookups = list(model.scorers), list[Lookup]()
     for i, scorer in enumerate(scorers):
         if isinstance(scorer, Forest) and (scorer.set_index >= 0).any():

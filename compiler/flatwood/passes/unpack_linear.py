@@ -18,6 +18,7 @@ MAX_TERMS = 256
 
 
 def unpack_linear(model: Model) -> Model:
+    """The model with its linear members as steps, if merging them would waste too much."""
     parts = [
         s
         for s in model.scorers

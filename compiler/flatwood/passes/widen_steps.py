@@ -14,6 +14,7 @@ MANY_STEPS = 32
 
 
 def widen_steps(model: Model) -> Model:
+    """The model with the like steps of each long stage joined."""
     return replace(model, columns=_widened(model.columns, model), head=_widened(model.head, model))
 
 

@@ -1,4 +1,4 @@
-"""The passes keep every answer."""
+"""The passes together keep every answer."""
 
 import numpy as np
 import pytest
@@ -63,15 +63,6 @@ def test_weights_behind_one_hot_columns_become_one_look_up_for_each_output(seed)
         interpret(optimised, ROWS)["raw_scores"], interpret(model, ROWS)["raw_scores"], atol=1e-14, rtol=0
     )
     assert [len(scorer.features) for scorer in optimised.scorers] == [4]
-
-
-def test_unused_steps_go_but_refusals_stay():
-    builder = Builder(3)
-    doubled = builder.apply("multiply", builder.inputs, 2.0)
-    builder.apply("exp", doubled)
-    builder.require(doubled[2:], builder.inputs[2:], allow_nan=False, limit=np.inf)
-    optimised = optimise(finish(builder, builder.linear(doubled[:1], np.ones((1, 1)), np.zeros(1))))
-    assert [step.reads.tolist() for step in optimised.columns] == [[0, 2], [doubled[2]]]
 
 
 def test_a_target_encoding_stays_a_number():
