@@ -1,66 +1,136 @@
-"""Compiles trained forests and linear models to one fast, importable file."""
+"""Compiles trained forests and linear models to one fast, importable file.
+
+Every command is also a function here, under the same name.
+"""
 
 # The compiler is imported on first use, so that the command line and unpickling our estimators start quickly.
 from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from flatwood.codegen.version import VERSION
 from flatwood.errors import FlatwoodError
 
 if TYPE_CHECKING:
+    from flatwood.checking import CheckReport
+    from flatwood.data.files import DataFile
+    from flatwood.driver import BuildReport
     from flatwood.lowering import Strategy
     from flatwood_runtime import Predictor
 
-__all__ = ["FlatwoodError", "compile", "verify"]
-__version__ = "0.1.0"
+__all__ = [
+    "BuildReport",
+    "CheckReport",
+    "DataFile",
+    "FlatwoodError",
+    "build",
+    "compile",
+    "verify",
+]
+__version__ = VERSION
+
+# The module that defines each public name that is not defined here.
+_HOMES = {
+    "BuildReport": "driver",
+    "CheckReport": "checking",
+    "DataFile": "data.files",
+}
 
 
 def compile(
     model: object,
     output: str | os.PathLike[str],
     *,
+    data: Any = None,
+    target: str | None = None,
+    explain: bool = False,
     strategy: Strategy = "auto",
     tags: Mapping[str, str] | None = None,
     python: bool = True,
     emit_source: str | os.PathLike[str] | None = None,
     prefix: str = "flatwood",
     trust_pickle: bool = False,
-    explain: bool = False,
-    data: Any = None,
-) -> Predictor:
-    """Compiles a fitted model, or a file that holds one, to `output`, and returns it loaded.
+) -> Predictor | Any:  # not `| None`, which would make every caller test for it
+    """Compile a model to one file, check the file's answers, and return it loaded.
 
-    The file appears only after its answers have been checked against the model's. `data` adds rows
-    of your own to that check: an array, a table or a data file's path. The other options are those of
-    `flatwood compile`.
+    The file appears only once it has passed the check. If it is for a `target` that this process cannot
+    load, the result is None, and a warning says so if its answers could not be checked either.
+
+    model: a fitted model, or the path of a file that holds one.
+    output: the file to write, such as "ranker.so".
+    data: rows of your own to add to the check: an array, a table, a path or a `DataFile`.
+    target: the platform to cross-compile for, such as "aarch64-linux-gnu". By default, this machine.
+    explain: add `shap_values`.
+    strategy: how trees are scored: "auto", "circuit", "walk" or "if-else".
+    tags: notes of your own, kept in the file's `info`.
+    python: make the file importable. If False, it is a plain C library, and its header is written beside it.
+    emit_source: a folder to write the C project to, as well.
+    prefix: what the names of the C functions start with.
+    trust_pickle: load a pickle even if it names code outside the supported libraries.
     """
-    from flatwood.driver import BuildOptions, build
+    from flatwood.toolchain.platforms import Target
     from flatwood_runtime import load
 
-    options = BuildOptions(
-        strategy,
-        tags or {},
-        python,
+    report = build(
+        model,
+        output,
+        data=data,
+        target=target,
+        explain=explain,
+        strategy=strategy,
+        tags=tags or {},
+        python=python,
         emit_source=emit_source,
         prefix=prefix,
         trust_pickle=trust_pickle,
-        explain=explain,
-        data=data,
     )
-    for note in build(model, output, options).notes:
+    for note in filter(None, [*report.notes, report.warning]):
         warnings.warn(note, stacklevel=2)
-    return load(output)
+    return load(output) if Target.named(target).loads_here else None
 
 
-def verify(model: object, predictor: object, X: Any = None) -> None:
-    """Raises an AssertionError that names the first row on which `predictor` and `model` differ.
+def build(
+    model: object,
+    output: str | os.PathLike[str],
+    *,
+    progress: Callable[[str], None] = lambda stage: None,
+    **options: Any,
+) -> BuildReport:
+    """Compile as `compile` does, but return the report that the command prints, and load nothing.
 
-    predictor: a compiled file's path, its imported module, or a loaded predictor.
-    X: rows to compare on, besides those made to sit on the model's thresholds.
+    model, output, options: as for `compile`.
+    progress: is called with the name of each stage as it starts.
+    """
+    from flatwood import driver
+
+    return driver.build(model, output, driver.BuildOptions(**options), progress)
+
+
+def verify(model: object, predictor: object, X: Any = None, *, trust_pickle: bool = False) -> CheckReport:
+    """Check again that a compiled file gives its model's answers.
+
+    Raises `MismatchError`, an AssertionError that names the first row on which they differ.
+
+    model: a fitted model, or the path of a file that holds one.
+    predictor: the compiled file's path, which tests every instruction set that this CPU has; or its
+        imported module or loaded predictor, which tests the one in use.
+    X: rows to compare on, besides those made to sit on the model's thresholds. As the `data` of `compile`.
+    trust_pickle: as for `compile`.
     """
     from flatwood import checking
 
-    checking.verify(model, predictor, X)
+    return checking.verify(model, predictor, X, trust_pickle)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,16 +1,20 @@
-"""model -> IR -> passes -> tables -> C -> library -> check -> output"""
+"""A build from end to end: model -> IR -> passes -> tables -> C -> library -> check -> output."""
 
 import os
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 
-from flatwood import __version__, checking
+from flatwood import checking
 from flatwood.codegen import binding
 from flatwood.codegen.project import emit
+from flatwood.codegen.version import VERSION
 from flatwood.lowering import lower
 from flatwood.options import BuildOptions
 from flatwood.passes import optimise
-from flatwood.report import BuildReport
 from flatwood.toolchain.build_directory import open_workshop
 from flatwood.toolchain.compilers import Toolchain
 from flatwood.toolchain.platforms import Target
@@ -18,7 +22,47 @@ from flatwood.toolchain.publishing import Destination
 from flatwood.toolchain.runner import check_on_target, why_not_runnable
 from flatwood_runtime.float_mode import in_standard_mode
 
-__all__ = ["BuildOptions", "BuildReport", "build"]
+__all__ = ["BuildOptions", "BuildReport", "build", "temporary_build"]
+
+
+@dataclass(frozen=True)
+class BuildReport:
+    """What a build made, and how it was checked. It prints as the command's report.
+
+    estimator, trees, nodes, features: the source model's class and size.
+    output, bytes: the compiled file's path and size.
+    strategy: the kernels that were chosen.
+    seconds: how long the build took.
+    check: the rows that were compared. None if this machine cannot run the target's files.
+    unchecked: why it cannot, in that case.
+    notes: what you may not expect of the source's own answers.
+    """
+
+    estimator: str
+    trees: int
+    nodes: int
+    features: int
+    output: str
+    strategy: str
+    bytes: int
+    seconds: float
+    check: checking.CheckReport | None
+    unchecked: str | None
+    notes: tuple[str, ...]
+
+    @property
+    def warning(self) -> str | None:
+        """What is left to do, if the answers were not checked."""
+        remedy = "run `flatwood verify` on the target"
+        return self.unchecked and f"tables checked, answers NOT checked: {self.unchecked}; {remedy}"
+
+    def __str__(self) -> str:
+        sizes = [_count(self.trees, "tree"), _count(self.nodes, "node")] if self.trees else []
+        size = f"{self.bytes / 1e6:.1f} MB" if self.bytes >= 1e6 else f"{self.bytes / 1e3:.0f} kB"
+        return (
+            f"{self.estimator}: {', '.join([*sizes, _count(self.features, 'feature')])} -> {self.output} "
+            f"({self.strategy}, {size}, {self.seconds:.1f} s)\n{self.check or self.warning}"
+        )
 
 
 @in_standard_mode
@@ -28,7 +72,7 @@ def build(
     options: BuildOptions,
     progress: Callable[[str], None] = lambda stage: None,
 ) -> BuildReport:
-    """Compiles `model`, an object or a path. `output` changes only once the new file has passed its check."""
+    """Compile `model`, an object or a path. `output` changes only once the new file has passed its check."""
     started = time.perf_counter()
     destination, target = Destination(output, model, options), Target.named(options.target)
     options.check_data(destination.output)
@@ -43,7 +87,7 @@ def build(
         progress("laying out the tables")
         optimised = optimise(original)
         lowered = lower(optimised, options.strategy)
-        facts: dict[str, object] = {"flatwood": __version__, "tags": dict(options.tags)}
+        facts: dict[str, object] = {"flatwood": VERSION, "tags": dict(options.tags)}
         if options.explain:
             from flatwood.lowering.shap.tables import add_explainer
 
@@ -64,5 +108,28 @@ def build(
         progress("checking the answers")
         check = check_on_target(expectation, library, target) if expectation else None
         destination.publish(library)
-    seconds = time.perf_counter() - started
-    return BuildReport.of(original, destination.output, lowered.strategy, seconds, check, obstacle, notes)
+    return BuildReport(
+        estimator=original.source.estimator,
+        trees=sum(forest.n_trees for forest in original.forests),
+        nodes=sum(forest.n_nodes for forest in original.forests),
+        features=original.schema.n_inputs,
+        output=str(destination.output),
+        strategy=lowered.strategy,
+        bytes=destination.output.stat().st_size,
+        seconds=time.perf_counter() - started,
+        check=check,
+        unchecked=obstacle,
+        notes=notes,
+    )
+
+
+@contextmanager
+def temporary_build(model: object) -> Iterator[Path]:
+    """A checked library to load. Its file is removed on the way out, which a loaded predictor outlives."""
+    with tempfile.TemporaryDirectory(prefix="flatwood-") as folder:
+        build(model, path := Path(folder, "model.so"), BuildOptions(python=False))
+        yield path
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number / 1e6:.1f}M {noun}s" if number >= 1e6 else f"{number:,} {noun}{'s' * (number != 1)}"

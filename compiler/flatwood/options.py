@@ -17,17 +17,7 @@ from flatwood.lowering import Strategy
 
 @dataclass(frozen=True)
 class BuildOptions:
-    """
-    strategy: how trees are scored.
-    tags: the user's own labels, kept in the file's `info`.
-    python: make the file importable, not only a C library.
-    target: a triple to cross-compile for.
-    emit_source: a folder to write the C project to, as well.
-    prefix: of the C functions.
-    trust_pickle: let a pickle name any class or function, not only those of supported models.
-    explain: add `shap_values`.
-    data: rows, a path or a DataFile, on which the file is checked too.
-    """
+    """The keywords of `flatwood.compile`, which describes them."""
 
     strategy: Strategy = "auto"
     tags: Mapping[str, str] = field(default_factory=dict)
@@ -51,7 +41,7 @@ class BuildOptions:
             raise UsageError(f"the keys and values of tags must be strings; got {self.tags!r}")
 
     def check_data(self, output: Path) -> None:
-        """The data file is read last, so a wrong path is refused now."""
+        """Refuse a wrong data path now, since the file is read last."""
         data = as_file_or_rows(self.data)
         if isinstance(data, DataFile) and data.path != "-":
             status = Path(data.path).stat()

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from flatwood import __version__
+from flatwood.codegen.version import VERSION
 from flatwood.errors import DataError, ModelError, UnsupportedModelError
 from flatwood.frontends.own import LARGEST_VALUE, OwnModel
 from flatwood.ir.arrays import Floats
@@ -52,7 +52,7 @@ class WideEstimator(BaseEstimator):  # type: ignore[misc]
             raise UnsupportedModelError(
                 f"{type(self).__name__} has its own answers; use {ours.__name__} itself"
             )
-        return OwnModel(self, self._scorer(), __version__)
+        return OwnModel(self, self._scorer(), VERSION)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -10,6 +10,7 @@ import typer
 
 from flatwood.cli import bench, compile, evaluate, inspect, predict, sample, shrink, train, verify
 from flatwood.cli.console import note
+from flatwood.codegen.version import VERSION
 from flatwood.errors import FlatwoodError, UsageError
 
 
@@ -38,9 +39,7 @@ app.command("sample")(sample.command)
 
 def print_version(wanted: bool) -> None:
     if wanted:
-        import flatwood
-
-        print(f"flatwood {flatwood.__version__}")
+        print(f"flatwood {VERSION}")
         raise typer.Exit
 
 
