@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeRegressor
 import flatwood
 import flatwood_runtime
 from flatwood import checking
-from flatwood.checking import cases
+from flatwood.checking.rows import cases
 from flatwood.errors import DataError, MismatchError
 from flatwood.frontends import import_model
 from tests.support.commands import run

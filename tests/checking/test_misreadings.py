@@ -23,7 +23,7 @@ from xgboost import XGBRegressor
 import flatwood
 from flatwood import checking
 from flatwood.catalog import SVDRecommender
-from flatwood.checking.trials import run_trials
+from flatwood.checking.batches import compare_batches
 from flatwood.errors import MismatchError
 from flatwood.frontends import import_model, own
 from flatwood.frontends.sklearn import encoders, tree_categories, vectorizers
@@ -84,7 +84,7 @@ def catching_rows(model):
     for kind, cases in {"boundary": expectation.cases, "drawn": drawn}.items():
         try:
             for case in cases:
-                run_trials(imported.model, case, {"baseline": predictor})
+                compare_batches(imported.model, case, {"baseline": predictor})
         except MismatchError:
             kinds.add(kind)
     return kinds

@@ -1,4 +1,4 @@
-"""What the referee lets pass is what the contract allows, and no more."""
+"""What the comparison lets pass is what the contract allows, and no more."""
 
 from contextlib import nullcontext
 
@@ -9,8 +9,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
-from flatwood.checking.cases import Case
-from flatwood.checking.referee import Referee
+from flatwood.checking.comparison import Comparison
+from flatwood.checking.rows.cases import Case
 from flatwood.errors import MismatchError
 from flatwood.frontends import import_model
 from flatwood.ir import Builder, Output, Schema, Source, Tree, interpret
@@ -36,7 +36,7 @@ def passes(model, row, name, change):
     rows = np.array([row], float)
     expected = interpret(model, rows)
     try:
-        Referee(model, Case("", rows, rows, "", expected)).compare(name, change(expected[name]), 0, 1, "")
+        Comparison(model, Case("", rows, rows, "", expected)).compare(name, change(expected[name]), 0, 1, "")
     except MismatchError:
         return False
     return True
@@ -90,7 +90,7 @@ def test_only_a_sparse_sum_whose_order_is_not_followed_may_stray_past_8_eps(layo
         source = make_pipeline(MaxAbsScaler().fit(np.ones((1, 700))), source)
     case = Case("", X, X, "", {"raw_scores": sparse}, sparse=layout != "dense")
     with nullcontext() if layout == "scaled sparse" else pytest.raises(MismatchError):
-        Referee(import_model(source).model, case).compare("raw_scores", dense, 0, len(X), "")
+        Comparison(import_model(source).model, case).compare("raw_scores", dense, 0, len(X), "")
 
 
 @pytest.mark.parametrize(("second", "allowed"), [(1.0, True), (1 - EPS, True), (1 - 1e-12, False)])

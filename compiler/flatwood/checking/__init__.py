@@ -12,13 +12,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from flatwood.checking.cases import Case
+from flatwood.checking.batches import Predictors, compare_batches, compare_members, load_each_isa
 from flatwood.checking.interfaces import calls_on, importing, module_in
 from flatwood.checking.report import CheckReport
+from flatwood.checking.rows.cases import Case
 from flatwood.checking.rows.drawn import drawn_rows
 from flatwood.checking.rows.given import Answered, given_cases
 from flatwood.checking.rows.wide import boundary_cases
-from flatwood.checking.trials import Predictors, compare_members, load_each_isa, run_trials
 from flatwood.data.files import DataFile, as_file_or_rows
 from flatwood.data.glance import glance
 from flatwood.data.rows import RowReader
@@ -47,7 +47,8 @@ LARGE_MODEL_NODES = 4_000_000
 
 @dataclass(frozen=True, eq=False)
 class Expectation:
-    """
+    """The rows that a compiled file will be given, with the answers that it must give.
+
     cases: the boundary rows, which come from the IR, and their answers.
     drawn: rows that come from the source's own description of its input, and theirs.
     data: the user's rows or file, if any, with the model that is to answer them.
@@ -105,16 +106,16 @@ def check(
     usual = [case for case in cases if case.X is not None and not hasattr(case.X, "tocsr")] or cases[:1]
     calls = [call for case in usual for call in calls_on(model, case)]
     with importing(Path(path or ""), module, calls) if module else nullcontext() as imported_answers:
-        referees = {case: run_trials(model, case, predictors) for case in cases}
+        comparisons = {case: compare_batches(model, case, predictors) for case in cases}
         for call in calls:
-            call.judge(referees[call.case], call.answer_of(last), "loaded")
+            call.compare(comparisons[call.case], call.answer_of(last), "loaded")
         for call, answer in zip(calls, imported_answers() if imported_answers else (), strict=False):
-            call.judge(referees[call.case], answer, "imported")
+            call.compare(comparisons[call.case], answer, "imported")
 
-    by_judge: Counter[str] = Counter()
+    by_oracle: Counter[str] = Counter()
     for case in expectation.cases:
-        by_judge[case.judge] += len(case.rows)
-    (oracle, n_rows), *others = by_judge.items()
+        by_oracle[case.answered_by] += len(case.rows)
+    (oracle, n_rows), *others = by_oracle.items()
     report = CheckReport(
         oracle,
         n_rows,
@@ -122,7 +123,7 @@ def check(
         interpreted_rows=sum(count for _, count in others),
         drawn_rows=sum(len(case.rows) for case in drawn),
         data_rows=sum(n_given for n_given, _ in given),
-        free_rows=sum(int(each.is_free.sum()) for each in referees.values()) + sum(n for _, n in given),
+        free_rows=sum(int(each.is_free.sum()) for each in comparisons.values()) + sum(n for _, n in given),
         imported=module is not None,
     )
     if not hasattr(last, "shap_values"):
@@ -174,7 +175,7 @@ def _check_data(
 
     def check_rows(*given: Any) -> Iterator[tuple[int, int]]:
         for case in given_cases(imported, first, *given):
-            yield len(case.rows), int(run_trials(imported.model, case, predictors).is_free.sum())
+            yield len(case.rows), int(compare_batches(imported.model, case, predictors).is_free.sum())
 
     if not isinstance(data, DataFile):
         try:

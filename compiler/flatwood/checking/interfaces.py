@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from flatwood.checking.cases import Case, accepting, take_rows
-from flatwood.checking.referee import Referee
+from flatwood.checking.comparison import Comparison
+from flatwood.checking.rows.cases import Case, accepting, take_rows
 from flatwood.errors import MismatchError
 from flatwood.ir import Model
 
@@ -55,17 +55,20 @@ class Call:
     how: str
 
     def answer_of(self, predictor: Any) -> Any:
-        with accepting(self.case.judge, f"{self.case.form}, {self.how}"):
+        """Make the call. A refusal is a mismatch, since the oracle has answered these rows."""
+        with accepting(self.case.answered_by, f"{self.case.form}, {self.how}"):
             return getattr(predictor, self.method)(self.argument)
 
-    def judge(self, referee: Referee, answer: Any, where: str) -> None:
+    def compare(self, comparison: Comparison, answer: Any, where: str) -> None:
+        """Raise MismatchError unless `answer` is right. `where` tells how the file was opened."""
         name = self.method.removesuffix("_one")
         if name != self.method:
             answer = _as_batch(answer, self.case.expected[name])
-        referee.compare(name, answer, self.start, self.stop, f"{where}, {self.how}")
+        comparison.compare(name, answer, self.start, self.stop, f"{where}, {self.how}")
 
 
 def calls_on(model: Model, case: Case) -> Iterator[Call]:
+    """The case's first rows as a batch, as another kind of table, and one by one."""
     if case.X is None:
         return
     n_rows = min(len(case.rows), BATCH_ROWS)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class CheckReport:
-    """
+    """How much was checked, and against what. Printing it gives the lines that a build shows.
+
     oracle: who gave the answers: the source library and its version, or the reference interpreter.
     rows: how many boundary rows it answered.
     isas: the instruction sets that were run.

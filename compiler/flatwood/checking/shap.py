@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from flatwood.checking.cases import Case, take_rows
+from flatwood.checking.batches import Predictors
 from flatwood.checking.rows.boundary import MAX_CELLS
-from flatwood.checking.trials import Predictors
+from flatwood.checking.rows.cases import Case, take_rows
 from flatwood.errors import MismatchError
 from flatwood.ir import Model
 from flatwood.ir.arrays import Floats
@@ -46,7 +46,11 @@ def check_explanations(model: Model, cases: Sequence[Case], predictors: Predicto
         scores = (np.hstack(raw) if isinstance(raw, list) else raw)[:n_rows].reshape(n_rows, -1)
         sums = values.sum(axis=1) + expected_value
         _compare(
-            sums, scores, (TOLERANCE + rounding) * scale, f"do not add up to the score of {case.judge}", case
+            sums,
+            scores,
+            (TOLERANCE + rounding) * scale,
+            f"do not add up to the score of {case.answered_by}",
+            case,
         )
         n_summed += n_rows
 

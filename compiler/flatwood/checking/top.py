@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from flatwood.checking.cases import Case, take_rows
+from flatwood.checking.rows.cases import Case, take_rows
 from flatwood.errors import MismatchError
 from flatwood.ir import Model
 from flatwood_runtime.ordering import TOP_BY, best_allowed
@@ -15,7 +15,7 @@ K = 10
 
 
 def check_top_k(model: Model, predictor: Any, case: Case, isa: str) -> None:
-    """Compares `top_k` with the best of the file's own scores, which the referee has accepted."""
+    """Compares `top_k` with the best of the file's own scores, which have passed their own check."""
     if case.X is None or not hasattr(predictor, "top_k"):
         return
     several = [name for name, o in model.outputs.items() if len(o.slots) > 1 and not (o.labels or o.split)]

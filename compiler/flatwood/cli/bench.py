@@ -76,7 +76,7 @@ def command(
     with progress() as report_stage:
         if against:
             from flatwood import checking
-            from flatwood.checking.cases import take_rows
+            from flatwood.checking.rows.cases import take_rows
             from flatwood.frontends import import_model, xgboost
             from flatwood.frontends.subclasses import library_of
 

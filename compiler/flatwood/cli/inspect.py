@@ -48,7 +48,7 @@ def describe_compiled(file: Path) -> dict[str, Any]:
 
 
 def describe_model(file: Path, trust_pickle: bool) -> dict[str, Any]:
-    from flatwood.checking.cases import INTERPRETER
+    from flatwood.checking.rows.cases import INTERPRETER
     from flatwood.codegen.description import JSON_OFFSET, describe
     from flatwood.frontends import import_model
     from flatwood.frontends.files import is_saved_object, load_saved, read_head

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.checking.cases import take_rows
+from flatwood.checking.rows.cases import take_rows
 from flatwood.cli.compiled import CompiledFile
 from flatwood.data.files import DataFile
 from flatwood.errors import UsageError

@@ -43,6 +43,7 @@ class Sets:
 
     @classmethod
     def of(cls, sets: Sequence[Floats]) -> "Sets":
+        """The sets with these members."""
         return cls(offsets_of([len(members) for members in sets]), np.concatenate([np.zeros(0), *sets]))
 
     def __len__(self) -> int:
@@ -89,10 +90,12 @@ class LinearLeaves:
 
     @classmethod
     def without_terms(cls, value: Floats) -> "LinearLeaves":
+        """Leaves that are their plain values, (nodes, 1)."""
         return cls(value.ravel(), np.zeros(len(value) + 1, int), np.zeros(0, int), np.zeros(0))
 
     @classmethod
     def join(cls, parts: Sequence["LinearLeaves"]) -> "LinearLeaves":
+        """The nodes of all the parts, in order."""
         return cls(
             np.concatenate([part.constant for part in parts], dtype=np.float64),
             offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
@@ -101,6 +104,7 @@ class LinearLeaves:
         )
 
     def take(self, nodes: Ints) -> "LinearLeaves":
+        """The leaves of these nodes, in that order."""
         offsets, terms = take_runs(self.offsets, nodes)
         return LinearLeaves(self.constant[nodes], offsets, self.features[terms], self.weights[terms])
 
@@ -160,22 +164,27 @@ class Forest:
 
     @property
     def n_trees(self) -> int:
+        """How many trees it has, for all outputs."""
         return len(self.tree_output)
 
     @property
     def n_nodes(self) -> int:
+        """How many splits and leaves it has."""
         return len(self.is_split)
 
     @property
     def width(self) -> int:
+        """How many outputs one leaf adds to."""
         return int(self.value.shape[1])
 
     @property
     def depth(self) -> int:
+        """The most splits between a root and a leaf."""
         return len(self.levels) - 1
 
     @cached_property
     def reads(self) -> Slots:
+        """The slots that its tests and linear leaves read, ascending."""
         tested = np.flatnonzero(np.bincount(self.feature[self.is_split]))
         return tested if self.linear is None else np.union1d(tested, self.linear.features)
 
@@ -259,6 +268,7 @@ class Forest:
         return at.reshape(len(values), self.n_trees)
 
     def evaluate(self, read: Reader, fusing: bool = False) -> Floats:
+        """(rows, outputs) the sums of the leaves. With `fusing`, as a source that fuses adds them."""
         leaves, values = self.find_leaves(read), read(self.reads)
         sums = np.tile(self.base, (len(leaves), 1))
         with np.errstate(all="ignore"):

@@ -34,6 +34,7 @@ def add(sums: Floats, rounded: Floats, excess: Floats) -> Floats:
 
 
 def multiply_add(a: ArrayLike, b: ArrayLike, sums: Floats, fusing: bool) -> Floats:
+    """sums + a * b, rounded once if `fusing`, and twice if not."""
     return add(sums, *product(a, b)) if fusing else sums + np.multiply(a, b)
 
 

@@ -15,7 +15,8 @@ Sparsity: TypeAlias = Literal["never", "always", "input"]
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """
+    """Scores that are `features @ weights + intercept`.
+
     results: (outputs,) slots.
     features: (n,) slots.
     weights: (n, outputs).
@@ -42,6 +43,7 @@ class Linear:
 
     @property
     def reads(self) -> Slots:
+        """The slots that it weighs."""
         return self.features
 
     def weights_over(self, positions: Ints, n_positions: int) -> Floats:
@@ -51,6 +53,7 @@ class Linear:
         return weights
 
     def evaluate(self, read: Reader, fusing: bool = False) -> Floats:
+        """(rows, outputs) the scores. With `fusing`, an ordered sum uses fused multiply-adds."""
         with np.errstate(all="ignore"):
             values = read(self.features).astype(self.weights.dtype)
             if not self.ordered:

@@ -8,7 +8,7 @@ from flatwood.ir.precision import Precision
 
 
 def sigmoid(builder: Builder, scores: Slots, precision: Precision = None) -> Slots:
-    """1 / (1 + exp(-x))"""
+    """The logistic function, as 1 / (1 + exp(-x))."""
     apply = partial(builder.apply, precision=precision)
     odds_against = apply("exp", apply("multiply", scores, -1.0))
     return apply("divide", 1.0, apply("add", odds_against, 1.0))

@@ -11,6 +11,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import override
 
 from flatwood.ir.arrays import (
     Bools,
@@ -67,15 +68,17 @@ def is_slots(operand: Slots | Floats) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """results: (k,) the slots that the step writes."""
+    """One operation of a stage. `results`, (k,), are the slots that it writes."""
 
     results: Slots
 
     @property
     def reads(self) -> Slots:
+        """The slots that the step reads."""
         raise NotImplementedError
 
     def evaluate(self, read: Reader) -> Floats:
+        """(rows, k) the values of its results. This is the definition that the C code must match."""
         raise NotImplementedError
 
     def keep(self, wanted: Bools | Ints) -> Self:
@@ -107,9 +110,11 @@ class Apply(Step):
         ensure(self.only is None or is_slots(self.operands[0]), "a step for one layout must start from slots")
 
     @property
+    @override
     def reads(self) -> Slots:
         return np.concatenate([self.results[:0], *filter(is_slots, self.operands)])
 
+    @override
     def evaluate(self, read: Reader, float32: bool = False) -> Floats:
         def values_of(operand: Any) -> Any:
             if is_slots(operand):
@@ -120,6 +125,7 @@ class Apply(Step):
             result = OPERATIONS[self.operation][1](*map(values_of, self.operands))
         return to_float32(result) if float32 else np.asarray(result, np.float64)
 
+    @override
     def keep(self, wanted: Bools | Ints) -> Self:
         return replace(self, results=self.results[wanted], operands=tuple(o[wanted] for o in self.operands))
 
@@ -131,6 +137,7 @@ class SourcedStep(Step):
     sources: Slots
 
     @property
+    @override
     def reads(self) -> Slots:
         return self.sources.ravel()
 
@@ -198,6 +205,7 @@ class Lookup(SourcedStep):
         items = slice(self.offsets[index], self.offsets[index + 1])
         return self.keys[items], np.append(self.values[items], [self.default[index], self.missing[index]])
 
+    @override
     def evaluate(self, read: Reader) -> Floats:
         found = read(self.sources)
         result = np.where(np.isnan(found), self.missing, self.default)
@@ -207,6 +215,7 @@ class Lookup(SourcedStep):
             result[known, i] = self.values[table][place[known]]
         return result
 
+    @override
     def keep(self, wanted: Bools | Ints) -> Self:
         offsets, items = take_runs(self.offsets, np.arange(len(self.results))[wanted])
         tables = offsets, self.keys[items], self.values[items], self.default[wanted], self.missing[wanted]
@@ -234,6 +243,7 @@ class HashLookup(SourcedStep):
         ensure(self.values.shape == (len(self.keys), len(self.results)), "a hashed table has the wrong shape")
         ensure((self.keys[1:] > self.keys[:-1]).all(), "a hashed table's keys repeat")
 
+    @override
     def evaluate(self, read: Reader) -> Floats:
         elements = read(self.sources)
         hashes = np.zeros(len(elements), np.uint64)
@@ -244,6 +254,7 @@ class HashLookup(SourcedStep):
         result[known] = self.values[place[known]]
         return result
 
+    @override
     def keep(self, wanted: Bools | Ints) -> Self:
         return type(self)(
             self.results[wanted], self.sources, self.keys, self.values[:, wanted], self.default[wanted]
@@ -256,12 +267,14 @@ class Reduce(SourcedStep):
 
     operation: Literal["sum", "max", "argmax"]
 
+    @override
     def evaluate(self, read: Reader) -> Floats:
         values = read(self.sources)
         with np.errstate(all="ignore"):
             reduced = np.cumsum(values, axis=2)[..., -1] if self.operation == "sum" else None
         return np.asarray(getattr(values, self.operation)(axis=2) if reduced is None else reduced, np.float64)
 
+    @override
     def keep(self, wanted: Bools | Ints) -> Self:
         return replace(self, results=self.results[wanted], sources=self.sources[wanted])
 
@@ -270,6 +283,7 @@ class Reduce(SourcedStep):
 class Sort(SourcedStep):
     """The values of `sources`, (k,), in ascending order."""
 
+    @override
     def evaluate(self, read: Reader) -> Floats:
         return np.sort(read(self.sources), axis=1)
 
@@ -280,6 +294,7 @@ class WeightedMedian(SourcedStep):
 
     weights: Floats
 
+    @override
     def evaluate(self, read: Reader) -> Floats:
         values = read(self.sources)
         order = np.argsort(values, axis=1, kind="stable")
@@ -299,6 +314,7 @@ class Interpolate(SourcedStep):
         ensure(len(self.knots) == len(self.values) > 0, "a curve has more knots than values, or none")
         ensure((np.diff(self.knots) > 0).all(), "a curve's knots do not ascend")
 
+    @override
     def evaluate(self, read: Reader) -> Floats:
         return np.asarray(np.interp(read(self.sources), self.knots, self.values))
 

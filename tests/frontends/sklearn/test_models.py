@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from scipy.sparse import csr_matrix
 
-from flatwood.checking.cases import Case, boundary_cases
-from flatwood.checking.referee import Referee
+from flatwood.checking.comparison import Comparison
+from flatwood.checking.rows.cases import Case, boundary_cases
 from flatwood.checking.rows.drawn import drawn_rows
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
@@ -20,9 +20,9 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def assert_same(model, case):
-    referee = Referee(model, case)
+    comparison = Comparison(model, case)
     for name, answer in interpret(model, case.rows, case.sparse, case.passed).items():
-        referee.compare(name, answer, 0, len(case.rows), "interpreted")
+        comparison.compare(name, answer, 0, len(case.rows), "interpreted")
 
 
 def assert_same_on(imported, X, shown=None):

@@ -15,8 +15,8 @@ from sklearn.preprocessing import MaxAbsScaler, Normalizer
 
 import flatwood
 from flatwood.catalog import SVDRecommender, TaxonomyClassifier
-from flatwood.checking.cases import boundary_cases
-from flatwood.checking.referee import Referee
+from flatwood.checking.comparison import Comparison
+from flatwood.checking.rows.cases import boundary_cases
 from flatwood.errors import MismatchError, UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.ir import Evaluation, interpret
@@ -80,7 +80,7 @@ def test_the_check_notices_another_projection(name):
     imported, case = import_model(source), next(boundary_cases(import_model(source)))
     answer = interpret(import_model(other).model, case.rows)["raw_scores"]
     with pytest.raises(MismatchError, match="raw_scores differs"):
-        Referee(imported.model, case).compare("raw_scores", answer, 0, len(answer), "interpreted")
+        Comparison(imported.model, case).compare("raw_scores", answer, 0, len(answer), "interpreted")
 
 
 @pytest.mark.parametrize("step", [Normalizer(), MaxAbsScaler()], ids=type)

@@ -88,8 +88,7 @@ def _scatter(
 
 
 def _balanced_terms(linear: Linear, lineage: Lineage, values: ColumnValues, rng: np.random.Generator) -> Pool:
-    """Inputs that give the terms of a linear score like sizes, so that no weight hides behind another
-    and the link is not saturated."""
+    """Inputs that give a linear score's terms like sizes, so that no weight hides and no link saturates."""
     columns, weights = lineage.column[linear.features], np.abs(linear.weights).max(axis=1, initial=0)
     usable = np.flatnonzero((columns >= 0) & ~values.is_category[columns] & (weights > 0))
     chosen = rng.choice(usable, min(len(usable), MAX_FOCUS), replace=False)

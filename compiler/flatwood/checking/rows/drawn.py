@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.checking.cases import LIBRARY_VISITS, ask
 from flatwood.checking.rows.boundary import affordable_rows
+from flatwood.checking.rows.cases import LIBRARY_VISITS, ask
 from flatwood.checking.rows.containers import without_misplaced
 from flatwood.checking.rows.given import Answered
 from flatwood.checking.rows.values import Pool

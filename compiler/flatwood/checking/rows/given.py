@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from flatwood.checking.cases import INTERPRETER, Case, accepting, ask, numbered, shifted, take_rows
 from flatwood.checking.rows.boundary import MAX_CELLS
+from flatwood.checking.rows.cases import INTERPRETER, Case, accepting, ask, numbered, shifted, take_rows
 from flatwood.checking.rows.containers import for_source, in_common_container
 from flatwood.checking.rows.wide import given_texts, text_rows
 from flatwood.errors import DataError
@@ -24,13 +24,13 @@ class Answered:
 
     form: str
     X: Any
-    judge: str
+    answered_by: str
     expected: Mapping[str, Any]
 
     def encoded_by(self, predictor: Any, model: Model) -> Case:
-        with accepting(self.judge, self.form):
+        with accepting(self.answered_by, self.form):
             rows, sparse, passed = _encode(model, predictor, self.X)
-        return Case(self.form, rows, self.X, self.judge, self.expected, sparse, passed=passed)
+        return Case(self.form, rows, self.X, self.answered_by, self.expected, sparse, passed=passed)
 
 
 def given_cases(
@@ -53,10 +53,12 @@ def given_cases(
         rows, sparse, passed = _encode(model, predictor, part)
         if oracle:
             shown = for_source(model.schema, part)
-            judge, expected = oracle.name, ask(model, oracle, shown, f"the rows from {place(start)}")
+            answered_by, expected = oracle.name, ask(model, oracle, shown, f"the rows from {place(start)}")
         else:
-            judge, expected = INTERPRETER, interpret(model, rows, sparse, passed)
-        yield Case("given rows", rows, part, judge, expected, sparse, partial(shifted, place, start), passed)
+            answered_by, expected = INTERPRETER, interpret(model, rows, sparse, passed)
+        yield Case(
+            "given rows", rows, part, answered_by, expected, sparse, partial(shifted, place, start), passed
+        )
 
 
 def _encode(model: Model, predictor: Any, X: Any) -> tuple[Floats, bool, list[Group]]:

@@ -23,8 +23,10 @@ def choose_splits(forest: Forest, count: int, rng: np.random.Generator) -> Ints:
 
 
 class Paths:
-    """Aims rows at the given splits: one that leaves each on its left edge, one on its right edge, and
-    one that arrives with each probe (NaN, zero, every category). Past `max_rows`, a random choice.
+    """Aims rows at the given splits of a forest.
+
+    Each split gets a row that leaves it on its left edge, one on its right edge, and one that arrives with
+    each probe (NaN, zero, every category). Past `max_rows`, a random choice of those.
 
     A demand is all that one row's path asks of one input column. A test on a feature that is made
     from several columns makes no demand, so it is left to chance.

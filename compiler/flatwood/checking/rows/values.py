@@ -30,6 +30,7 @@ class Pool:
 
     @classmethod
     def of(cls, n_columns: int, columns: Ints, values: Floats) -> Self:
+        """The pool of these values, each for the matching column."""
         counts = np.bincount(columns, minlength=n_columns)
         return cls(offsets_of(counts), values[np.argsort(columns, kind="stable")].astype(np.float64))
 
@@ -39,12 +40,15 @@ class Pool:
 
     @property
     def columns(self) -> Ints:
+        """(values,) the column that each value is for."""
         return run_of_each(self.offsets)
 
     def where(self, wanted: Bools) -> Self:
+        """The pool of the `wanted` values alone."""
         return self.of(len(self.offsets) - 1, self.columns[wanted], self.values[wanted])
 
     def count(self, columns: Ints) -> Ints:
+        """How many values each of these columns has."""
         return self.offsets[columns + 1] - self.offsets[columns]
 
     def pick(self, columns: Ints, positions: Ints) -> Floats:
@@ -53,7 +57,8 @@ class Pool:
 
 
 class ColumnValues:
-    """
+    """The values worth trying in each input column of one model.
+
     by_label: the library is shown "coded" columns as labels, so they hold nothing but codes and NaN.
     is_category: (n_inputs,) the column is one of categories.
     is_closed: (n_inputs,) it can hold nothing but the values listed here.

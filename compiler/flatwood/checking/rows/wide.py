@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from flatwood.checking import cases
-from flatwood.checking.cases import INTERPRETER, Case
+from flatwood.checking.rows import cases
 from flatwood.checking.rows.boundary import FEWEST_ROWS, MAX_CELLS
+from flatwood.checking.rows.cases import INTERPRETER, Case
 from flatwood.errors import MismatchError
 from flatwood.frontends.imported import Imported, Oracle
 from flatwood.ir import Model, interpret
@@ -90,15 +90,15 @@ def _text_case(imported: Imported, form: str, texts: list[str], place: Callable[
     model, oracle, X = imported.model, imported.oracle, np.array(texts, object)
     rows, sparse = text_rows(model, X)
     if oracle:
-        judge, expected = oracle.name, cases.ask(model, oracle, X, form)
+        answered_by, expected = oracle.name, cases.ask(model, oracle, X, form)
     else:
         parts = [interpret(model, rows[some], sparse) for some in cases.in_parts(model, np.arange(len(X)))]
-        judge, expected = (
+        answered_by, expected = (
             INTERPRETER,
             {name: np.concatenate([p[name] for p in parts]) for name in model.outputs},
         )
     return Case(
-        form, rows, X, judge, expected, sparse, place or (lambda row: f"the text {texts[row]!a:.100}")
+        form, rows, X, answered_by, expected, sparse, place or (lambda row: f"the text {texts[row]!a:.100}")
     )
 
 

@@ -23,23 +23,25 @@ INTERPRETER_VISITS = 5e6
 
 
 def numbered(row: int) -> str:
+    """What messages call a row that has no line in a file."""
     return f"row {row}"
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """
+    """Some rows in one container, with the answers that they must get.
+
     form: such as "float32 rows", for messages.
     rows: (rows, n_inputs) as the interpreter takes them, with `sparse` and `passed`.
     X: the same rows as a user passes them, or None if only their codes can express them.
-    judge: who gave the `expected` answers, which are by output name.
+    answered_by: who gave the `expected` answers, which are by output name.
     place: what messages call a row.
     """
 
     form: str
     rows: Floats
     X: Any
-    judge: str
+    answered_by: str
     expected: Mapping[str, Any]
     sparse: bool = False
     place: Callable[[int], str] = field(default=numbered)
@@ -47,6 +49,7 @@ class Case:
 
 
 def boundary_cases(imported: Imported) -> Iterator[Case]:
+    """Rows on the model's thresholds and odd values, in each type and layout that it takes."""
     model, oracle = imported.model, imported.oracle
     kinds = {categories.kind for categories in model.schema.categories.values()}
     takes_numbers = kinds <= {"numeric", "coded"}
@@ -93,10 +96,12 @@ def in_parts(model: Model, rows: Ints) -> list[Ints]:
 
 
 def take_rows(X: Any, start: int, stop: int) -> Any:
+    """A slice of rows, from any container."""
     return getattr(X, "iloc", X)[start:stop]
 
 
 def shifted(place: Callable[[int], str], start: int, row: int) -> str:
+    """What `place` calls a row of a part that begins at `start`."""
     return place(start + row)
 
 
@@ -116,12 +121,14 @@ def ask(model: Model, oracle: Oracle, X: Any, form: str) -> dict[str, Any]:
 
 
 @contextmanager
-def accepting(judge: str, how: str) -> Iterator[None]:
-    """Around a call of the compiled file on rows that `judge` has answered."""
+def accepting(answered_by: str, how: str) -> Iterator[None]:
+    """Around a call of the compiled file on rows that `answered_by` has answered."""
     try:
         yield
     except ValueError as error:
-        raise MismatchError(f"the compiled file refuses what {judge} accepts ({how}): {error}") from error
+        raise MismatchError(
+            f"the compiled file refuses what {answered_by} accepts ({how}): {error}"
+        ) from error
 
 
 def _other_container(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.checking.cases import Case, in_parts
+from flatwood.checking.rows.cases import Case, in_parts
 from flatwood.checking.tolerance.bounds import Intervals, bounded_slots, exact_slots, link_allowance
 from flatwood.errors import MismatchError
 from flatwood.ir import Model
@@ -15,8 +15,8 @@ from flatwood.ir.arrays import Bools, Floats, Ints
 SHOWN_COLUMNS = 12
 
 
-class Referee:
-    """Judges answers to one case. It interprets a row only if an answer needs a tolerance of its own.
+class Comparison:
+    """Compares answers with one case's. It interprets a row only if an answer needs a tolerance of its own.
 
     is_free: (rows,) those on which a raw score that is exact as a rule was another of the source's answers.
     """
@@ -36,7 +36,7 @@ class Referee:
         wanted = [part[start:stop] for part in wanted] if isinstance(wanted, list) else wanted[start:stop]
         if _layout(answer) != _layout(wanted):
             raise MismatchError(
-                f"{name} differs from {case.judge} ({case.form}, {how}): "
+                f"{name} differs from {case.answered_by} ({case.form}, {how}): "
                 f"expected {_layout(wanted)}, got {_layout(answer)}"
             )
         got, expected = _as_matrix(answer), _as_matrix(wanted)
@@ -49,7 +49,7 @@ class Referee:
         for row, column in np.argwhere(wrong)[:1].tolist():
             which = f", value {column}" if got.shape[1] > 1 else ""
             raise MismatchError(
-                f"{name} differs from {case.judge} at {case.place(start + row)}{which} "
+                f"{name} differs from {case.answered_by} at {case.place(start + row)}{which} "
                 f"({case.form}, {how}): "
                 f"expected {expected.item(row, column)!r}, got {got.item(row, column)!r}\n"
                 f"the row is {self._show(start + row)}"

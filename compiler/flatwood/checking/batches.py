@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from flatwood.checking.cases import Case, accepting, take_rows
-from flatwood.checking.referee import Referee
+from flatwood.checking.comparison import Comparison
+from flatwood.checking.rows.cases import Case, accepting, take_rows
 from flatwood.checking.top import check_top_k
 from flatwood.errors import MismatchError
 from flatwood.ir import Model
@@ -30,25 +30,26 @@ def load_each_isa(path: str | os.PathLike[str]) -> Predictors:
     return {predictor.info["isa"]: predictor for predictor in predictors}
 
 
-def run_trials(model: Model, case: Case, predictors: Predictors) -> Referee:
-    """Raises MismatchError at the first difference."""
-    referee, n_rows = Referee(model, case), len(case.rows)
+def compare_batches(model: Model, case: Case, predictors: Predictors) -> Comparison:
+    """Score the case in batches of each size on each instruction set. Raises MismatchError."""
+    comparison, n_rows = Comparison(model, case), len(case.rows)
     X = case.rows if case.X is None else case.X
-    trials = [(name, 0, n_rows, X, 1) for name in model.outputs]
-    trials += [("raw_scores", start, stop, take_rows(X, start, stop), 1) for start, stop in _cuts(X, n_rows)]
-    trials += [("predict", 0, n_rows, np.asfortranarray(X) if type(X) is np.ndarray else X, 2)]
+    batches = [(name, 0, n_rows, X, 1) for name in model.outputs]
+    batches += [("raw_scores", start, stop, take_rows(X, start, stop), 1) for start, stop in _cuts(X, n_rows)]
+    batches += [("predict", 0, n_rows, np.asfortranarray(X) if type(X) is np.ndarray else X, 2)]
     for isa, predictor in predictors.items():
-        for name, start, stop, batch, n_jobs in trials:
+        for name, start, stop, batch, n_jobs in batches:
             how = f"{isa}, batch of {stop - start}" + (f", {n_jobs} threads" if n_jobs > 1 else "")
             call = partial(predictor.score_encoded, name) if case.X is None else getattr(predictor, name)
-            with accepting(case.judge, f"{case.form}, {how}"):
+            with accepting(case.answered_by, f"{case.form}, {how}"):
                 answer = call(batch, n_jobs=n_jobs)
-            referee.compare(name, answer, start, stop, how)
+            comparison.compare(name, answer, start, stop, how)
         check_top_k(model, predictor, case, isa)
-    return referee
+    return comparison
 
 
 def compare_members(model: Model, predictor: Any) -> None:
+    """Raise MismatchError if the file lacks the model's width or one of its methods."""
     if predictor.n_features_in_ != model.schema.n_inputs:
         raise MismatchError(
             f"the model takes {model.schema.n_inputs} columns and the compiled file "
