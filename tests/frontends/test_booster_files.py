@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
+from tests.support import shares
 from tests.support.booster_checks import BAND, assert_matches, assert_same_answers, edge_rows
 from tests.support.booster_models import MODELS, release_of
 from tests.support.booster_ranklib import TEXTS, walk_ensembles
@@ -299,7 +300,8 @@ def scores_or_is_refused(load, content):
     try:
         imported = load(bytes(content))
     except ModelError:
-        return
+        return shares.count(accepted=False)
+    shares.count(accepted=True)
     rows = np.random.default_rng(0).integers(-1, 3, (8, imported.model.schema.n_inputs)).astype(float)
     assert len(interpret(imported.model, rows)["predict"]) == len(rows)
     if imported.oracle:
@@ -307,6 +309,7 @@ def scores_or_is_refused(load, content):
 
 
 @pytest.mark.parametrize("name", TEXT_FILES)
+@shares.accepts(at_least=0.1)
 @settings(max_examples=40)
 @given(random=st.randoms(use_true_random=True), token=st.sampled_from(TOKENS))
 def test_any_word_of_a_text_file_may_be_damaged(name, saved, load, random, token):
@@ -316,6 +319,7 @@ def test_any_word_of_a_text_file_may_be_damaged(name, saved, load, random, token
 
 
 @pytest.mark.parametrize("name", BINARY_FILES)
+@shares.accepts(at_least=0.2)
 @settings(max_examples=80)
 @given(random=st.randoms(use_true_random=True), patch=st.binary(min_size=1, max_size=4))
 def test_any_bytes_of_a_binary_file_may_be_damaged(name, saved, load, random, patch):
