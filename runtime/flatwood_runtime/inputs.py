@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from flatwood_runtime.errors import InputError
 from flatwood_runtime.native import FLOAT32, FLOAT64, INT32, INT64, Array, Library, Rows
 
 if TYPE_CHECKING:
@@ -96,6 +97,9 @@ class Inputs:
     def label(self, column: int) -> str:
         """A column, as errors name it."""
         return f"column {column}" + (f" ({self.names[column]!r})" if self.names else "")
+
+    def error(self, problem: str, row: int | None, column: int) -> InputError:
+        return InputError(problem, row, column, self.names[column] if self.names else None)
 
     def check_shape(self, shape: tuple[int, ...]) -> None:
         if len(shape) != 2:
@@ -290,7 +294,7 @@ def _check_repeats(starts: Array, indices: Array) -> None:
     rows = starts.searchsorted(np.arange(len(indices)), "right") - 1
     keys = np.sort((rows << 32) + indices)
     for key in keys[1:][keys[1:] == keys[:-1]][:1].tolist():
-        raise ValueError(f"row {key >> 32}, column {key % 2**32}: {STORED_TWICE}")
+        raise InputError(STORED_TWICE, key >> 32, key % 2**32)
 
 
 def library_of(kind: type) -> str | None:

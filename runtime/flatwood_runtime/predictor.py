@@ -311,7 +311,7 @@ class Predictor:
 
     def _error(self, status: int, row: int, column: int) -> Exception:
         if status in _FAULTS:
-            return ValueError(f"row {row}, {self._inputs.label(column)}: {_FAULTS[status]}")
+            return self._inputs.error(_FAULTS[status], row, column)
         if status == native.BAD_SPARSE:
             return ValueError(f"the sparse matrix is malformed: an index is out of range in row {row}")
         return (MemoryError if status == native.NO_MEMORY else ValueError)(self._library.status_text(status))

@@ -204,16 +204,18 @@ class TableReader:
         """To an encoder, "3" is not 3, and a number cannot say so."""
         for row, value in enumerate(values.tolist() if column in self._inputs.numeric_categories else ()):
             if isinstance(value, str | bytes):
-                raise ValueError(
-                    f"row {row}, {self._inputs.label(column)}: expected a number, or NaN for a missing "
-                    f"one, since this column's categories are numbers; got {value!r:.80}"
+                raise self._inputs.error(
+                    "expected a number, or NaN for a missing "
+                    f"one, since this column's categories are numbers; got {value!r:.80}",
+                    row,
+                    column,
                 )
 
     def _refuse(self, column: int, codes: Array, value_at: Callable[[int], Any]) -> None:
         if not self._inputs.auditing:
             row = int((codes == REFUSED).argmax())
-            place, value = self._inputs.label(column), value_at(row)
-            raise ValueError(f"row {row}, {place}: {value!r} {self.encoders[column].explain(value)}")
+            value = value_at(row)
+            raise self._inputs.error(f"{value!r} {self.encoders[column].explain(value)}", row, column)
 
     def _parse_numbers(self, column: int, values: Array, out: Array) -> None:
         try:
@@ -223,8 +225,7 @@ class TableReader:
                 try:
                     out[row] = np.nan if is_missing(value) else float(value)
                 except (ValueError, TypeError, OverflowError):
-                    place = self._inputs.label(column)
-                    raise ValueError(f"row {row}, {place}: expected a number, got {value!r:.80}") from None
+                    raise self._inputs.error(f"expected a number, got {value!r:.80}", row, column) from None
 
     def _pick(self, table: Mapping[Any, Any]) -> list[Any]:
         if self._inputs.names is None:

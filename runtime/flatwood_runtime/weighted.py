@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from flatwood_runtime.description import read_runs
+from flatwood_runtime.errors import InputError
 from flatwood_runtime.native import FLOAT32, FLOAT64, Array
 
 _REMEDY = "convert the columns that have `transformer_weights` to float64"
@@ -52,7 +53,9 @@ def _is_ambiguous(types: set[np.dtype[Any]], weight_type: str | None) -> bool:
 def _check_integers(values: Array, dtype: np.dtype[Any], factor: int, column: int) -> None:
     products, limits = values * float(factor), np.iinfo(dtype)
     for row in np.flatnonzero((products < limits.min) | (products > limits.max))[:1]:
-        raise ValueError(
-            f"row {row}, column {column}: {values[row]:.0f} times the weight {factor} overflows {dtype}, "
-            f"and the source would wrap around; {_REMEDY}"
+        raise InputError(
+            f"{values[row]:.0f} times the weight {factor} overflows {dtype}, "
+            f"and the source would wrap around; {_REMEDY}",
+            int(row),
+            column,
         )
