@@ -7,7 +7,7 @@ from collections import Counter
 from scipy.stats import chisquare
 
 from flatwood.data import streams
-from flatwood.data.reservoir import sample_groups, sample_lines
+from flatwood.data.sampling.reservoir import sample_groups, sample_lines
 from flatwood.ranking import read_ranking
 
 

@@ -12,7 +12,7 @@ from sklearn.datasets import load_svmlight_file
 
 from flatwood.data import streams
 from flatwood.data._svmlight import LineError, parse
-from flatwood.data.judged import read_ranking
+from flatwood.data.labels import read_ranking
 from flatwood.data.svmlight import read_blocks
 from flatwood.errors import DataError
 
@@ -170,7 +170,8 @@ def test_reading_holds_no_second_copy_even_if_the_last_row_is_widest(write):
     line = b"1 qid:1 " + b" ".join(b"%d:%d" % (i, i) for i in range(1, 1000, 9)) + b"\n"
     script = """if True:
         import re, sys
-        from flatwood.data import judged, streams
+        from flatwood.data.labels import ranking as judged
+        from flatwood.data import streams
         def peak():
             return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
         streams.BLOCK_BYTES, before = 1 << 15, peak()

@@ -11,11 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flatwood.data import streams
-from flatwood.data.fields import Field
 from flatwood.data.files import DataFile
+from flatwood.data.rows.texts import read_texts
 from flatwood.data.streams import Stream
 from flatwood.data.tables import open_table
-from flatwood.data.texts import read_texts
+from flatwood.data.tables.fields import Field
 from flatwood.errors import DataError, UsageError
 
 NAMED = [Field("age"), Field("home town", "text", frozenset({"007", "NA"})), Field("rate")]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from flatwood.data import streams
-from flatwood.data.judged import read_ranking
+from flatwood.data.labels import read_ranking
 from flatwood.errors import DataError
 
 rng = np.random.default_rng(0)

@@ -20,7 +20,7 @@ from flatwood.checking.rows.drawn import drawn_rows
 from flatwood.checking.rows.given import Answered, given_cases
 from flatwood.checking.rows.wide import boundary_cases
 from flatwood.data.files import DataFile, as_file_or_rows
-from flatwood.data.glance import glance
+from flatwood.data.preview import first_columns
 from flatwood.data.rows import RowReader
 from flatwood.errors import DataError, FlatwoodError
 from flatwood.frontends import Imported, import_model
@@ -62,7 +62,7 @@ class Expectation:
 
 def import_for(model: Any, trust_pickle: bool, data: Any) -> Imported:
     """Import a model. The user's rows, if any, settle which columns hold LightGBM's categories."""
-    with offering(partial(glance, data)):
+    with offering(partial(first_columns, data)):
         return import_model(model, trust_pickle)
 
 

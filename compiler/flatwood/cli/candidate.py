@@ -10,7 +10,6 @@ from scipy.sparse import issparse
 
 from flatwood import ir
 from flatwood.cli.compiled import CompiledFile
-from flatwood.cli.timing import stack_rows
 from flatwood.data.dense import dense
 from flatwood.data.files import DataFile
 from flatwood.data.streams import Stream
@@ -83,7 +82,7 @@ class Candidate:
         for rows in self._file.read(self._data):
             wanted = chosen[start : (start := start + rows.X.shape[0])]
             parts.append(rows.X.filter(wanted) if hasattr(rows.X, "column_names") else rows.X[wanted])
-        X = stack_rows(self._file, parts, with_names=False)
+        X = self._file.stack(parts)
         return dense(X, self._file.absent) if issparse(X) else X
 
     def _feature_names(self) -> list[str]:

@@ -86,7 +86,7 @@ def command(
         scores, profiles = [], []
         for path in models:
             stage(f"scoring with {path}")
-            candidate = Candidate(path, labels.data, labels.others, trust_pickle)
+            candidate = Candidate(path, labels.data, labels.features, trust_pickle)
             scores.append(candidate.scores())
             if report:
                 stage(f"measuring the trees and features of {path}")

@@ -9,11 +9,11 @@ from scipy.sparse import issparse
 
 from flatwood.cli.compiled import CompiledFile
 from flatwood.data.dense import DenseRows
-from flatwood.data.fields import Field
 from flatwood.data.files import DataFile
 from flatwood.data.labels import Labels, read_labels
 from flatwood.data.streams import Stream
 from flatwood.data.svmlight import read_blocks
+from flatwood.data.tables.fields import Field
 from flatwood.errors import DataError
 from flatwood.shrinking import Examples, Teacher
 from flatwood.shrinking.compiled import METHODS, Answers
@@ -65,9 +65,9 @@ class LabelledFiles:
             raise DataError(
                 f"{path} has {len(labels.y):,} labels for {len(X):,} rows; give every row a label"
             )
-        if not file.names and labels.others:
+        if not file.names and labels.features:
             # The first file was taken by position. The next is matched to it by name.
-            file.names = labels.others[: X.shape[1]]
+            file.names = labels.features[: X.shape[1]]
         self._names = file.names
         return Examples(X, labels.y, labels.qid if self.has_queries else None, absent_is_nan)
 

@@ -20,8 +20,8 @@ def command(
     seed: Annotated[int | None, typer.Option(min=0, help="Repeat a sample. Default: a new one.")] = None,
 ) -> None:
     """Print a uniform sample of lines or queries, in their order. A table keeps its header."""
-    from flatwood.data.samples import sample
+    from flatwood.data.sampling import sample
 
-    records = sample(data_file(file, header=header, query=query), n, by_query, seed)
+    records = sample(data_file(file, header=header, query=query), n, by_query=by_query, seed=seed)
     sys.stdout.buffer.writelines(records)
     sys.stdout.buffer.flush()

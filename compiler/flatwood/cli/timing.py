@@ -95,19 +95,7 @@ def gather_rows(file: CompiledFile, data: DataFile | None, largest_batch: int, w
         parts.append(rows.X[: n_rows - n_read])
         if (n_read := n_read + parts[-1].shape[0]) >= n_rows:
             break
-    return stack_rows(file, parts, with_names)
-
-
-def stack_rows(file: CompiledFile, parts: list[Any], with_names: bool) -> Any:
-    """Blocks of a file as one. Those of a table become what `RowReader.join` gives."""
-    if hasattr(parts[0], "column_names"):
-        by_column = zip(*map(file.columns_of, parts), strict=True)
-        return file.join([np.concatenate(column) for column in by_column], with_names)
-    if isinstance(parts[0], np.ndarray):
-        return np.concatenate(parts)
-    from scipy.sparse import vstack
-
-    return vstack(parts, "csr")
+    return file.stack(parts, with_names)
 
 
 def _random_categories(

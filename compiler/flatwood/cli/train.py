@@ -28,7 +28,7 @@ from flatwood.data.files import DataFile
 from flatwood.errors import UsageError
 
 if TYPE_CHECKING:
-    from flatwood.data.judged import Judged
+    from flatwood.data.labels import RankingData
 
 SECONDS_BETWEEN_LINES = 5
 
@@ -61,7 +61,7 @@ def command(
     label: LabelOption = None,
     query: QueryOption = None,
     ignore: IgnoreOption = None,
-    vouched: Annotated[
+    trusted: Annotated[
         list[str] | None,
         typer.Option("--feature", metavar="COLUMN", help="A feature that looks like an id. May be repeated."),
     ] = None,
@@ -75,7 +75,7 @@ def command(
     if trees is not None and model in (Kind.LINEAR, Kind.RANKSVM):
         raise UsageError(f"{model} has no trees; leave out --trees")
     check_output(output, [data, valid])
-    from flatwood.data.judged import read_judged
+    from flatwood.data.labels import read_ranking_file
     from flatwood.ranking import Judgements, Metric, kinds, workers
 
     started = time.perf_counter()
@@ -97,13 +97,13 @@ def command(
             query=query,
             ignore=ignore,
         )
-        rows, held_out = read_training_file(source, vouched or []), None
+        rows, held_out = read_training_file(source, trusted or []), None
         width, names = rows.X.shape[1], rows.features
         if rows.first_feature is not None:
             source = replace(source, first_feature=rows.first_feature)
         if valid:
             # Columns that are found by name need not stand beside the same others.
-            held_out = read_judged(
+            held_out = read_ranking_file(
                 replace(source, path=valid, ignore=() if names else source.ignore), width, names
             )
             if bool(names) != bool(held_out.features):
@@ -142,18 +142,18 @@ def command(
         say("\n".join(lines))
 
 
-def read_training_file(data: DataFile, vouched: list[str]) -> "Judged":
+def read_training_file(data: DataFile, trusted: list[str]) -> "RankingData":
     """Unless the user says otherwise, an svmlight file counts from 0 if it has a feature 0."""
-    from flatwood.data.judged import read_judged
+    from flatwood.data.labels import read_ranking_file
     from flatwood.data.streams import is_file
     from flatwood.data.svmlight import FeatureZeroError
 
     try:
-        return read_judged(data, vouched=vouched)
+        return read_ranking_file(data, trusted=trusted)
     except FeatureZeroError:
         if data.first_feature is not None or not is_file(data.path):
             raise
-    return read_judged(replace(data, first_feature=0))
+    return read_ranking_file(replace(data, first_feature=0))
 
 
 def parse_settings(pairs: list[str]) -> dict[str, Any]:

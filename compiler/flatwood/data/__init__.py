@@ -1,1 +1,12 @@
-"""Reading rows from files."""
+"""The one reader of data files, for every command and for the check.
+
+Start from what you want out of a file:
+
+rows/       one model's input, a block at a time
+labels/     grades, classes and queries; `read_ranking`
+sampling/   a uniform sample of its lines or queries
+preview.py  its first rows, before there is a model
+
+Those stand on the formats, `tables/` (CSV and Parquet) and `svmlight.py`. These stand on `streams.py`
+(bytes, pipes and compression) and `files.py` (a path, and the user's options for it).
+"""

@@ -30,7 +30,7 @@ def differs(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 class DenseRows:
-    """Blocks may be sparse or dense, and of any widths. The array is as wide as the widest."""
+    """Collects sparse or dense blocks of any widths into one array, as wide as the widest."""
 
     def __init__(self, dtype: DTypeLike, name: str, absent: float = 0.0) -> None:
         self._name, self._absent = name, absent
@@ -39,6 +39,7 @@ class DenseRows:
         self._n_rows = self._width = self._n_entries = 0
 
     def add(self, block: Any) -> None:
+        """Append a block, unless that makes the array far larger than the file."""
         self._n_rows += block.shape[0]
         self._width = max(self._width, block.shape[1])
         self._n_entries += block.size  # of a sparse matrix, the stored entries
@@ -59,6 +60,7 @@ class DenseRows:
         self._shapes.append(block.shape)
 
     def finish(self) -> NDArray[Any]:
+        """(rows, width) all the blocks. The narrower ones are padded as absent."""
         end, row = len(self._cells), self._n_rows
         self._cells.resize(self._n_rows * self._width, refcheck=False)
         X = self._cells.reshape(self._n_rows, self._width)

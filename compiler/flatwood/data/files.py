@@ -16,15 +16,20 @@ def _say_nothing(text: str) -> None:
 
 @dataclass(frozen=True)
 class DataFile:
-    """A path, and the user's answers to what the file leaves open. None leaves an answer to the file.
+    """A data file with its options. It may stand wherever a data file's path does.
 
-    path: "-" is standard input.
-    header, decimal: whether a CSV file has a header, and its decimal mark.
-    first_feature: the number that an svmlight file gives column 0.
+    An option is needed only where the file could be read in two ways, and the error then names it.
+
+    path: a CSV, TSV, Parquet, svmlight or text file. "-" is standard input.
+    header: whether a CSV file has a header.
+    decimal: a CSV file's decimal mark, "." or ",".
+    first_feature: the number that an svmlight file gives its first column, 0 or 1.
+    column: the column of a table that holds a text model's texts.
     absent: what a feature that an svmlight line leaves out is: "zero" or "missing".
-    column: of a table, the one that holds a text model's texts.
-    label, query, ignore: of a table, the columns that are not features, by name or by number from 1.
-    note: is told what was assumed about the file.
+    label: the column of a table that holds the labels, by name or by number from 1, such as "3".
+    query: likewise, the column that holds the queries.
+    ignore: likewise, the columns that are not features.
+    note: is called with each remark on the file, such as a count of unknown categories. Try `print`.
     """
 
     path: FilePath
@@ -43,16 +48,23 @@ class DataFile:
             raise UsageError(f"the decimal mark is '.' or ',', not {self.decimal!r}")
         if self.absent not in (None, "zero", "missing"):
             raise UsageError(f"an absent feature is 'zero' or 'missing', not {self.absent!r}")
+        if isinstance(self.ignore, str):
+            raise UsageError(f"ignore takes a list of columns, such as [{self.ignore!r}]")
 
     @property
-    def set_aside(self) -> list[str]:
+    def non_features(self) -> list[str]:
         """The columns that the user says are not features."""
         return [name for name in (self.label, self.query, *self.ignore) if name is not None]
 
     def refuse_columns(self) -> None:
-        """For a file that has proved not to be a table."""
-        if self.set_aside:
+        """Refuse options that name columns, for a file that has proved not to be a table."""
+        if self.non_features:
             raise UsageError(f"{self.path} is not a table; leave out --label, --query and --ignore")
+
+
+def as_file(data: DataFile | FilePath) -> DataFile:
+    """A path as a DataFile with no options."""
+    return data if isinstance(data, DataFile) else DataFile(data)
 
 
 def as_file_or_rows(data: Any) -> Any:

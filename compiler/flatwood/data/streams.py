@@ -80,6 +80,7 @@ def is_file(path: FilePath) -> bool:
 
 
 def name_of(path: FilePath) -> str:
+    """What messages call the file."""
     return "standard input" if os.fspath(path) == STANDARD_INPUT else os.fspath(path)
 
 

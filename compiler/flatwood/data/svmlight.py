@@ -19,7 +19,7 @@ from scipy.sparse import csr_matrix
 from flatwood.data._svmlight import LineError, parse
 from flatwood.data.files import FilePath
 from flatwood.data.streams import Stream
-from flatwood.errors import DataError, UsageError
+from flatwood.errors import DataError, Place, UsageError
 
 # How many blocks are held back while the numbering is in doubt.
 MAX_BLOCKS_AHEAD = 64
@@ -32,7 +32,8 @@ class FeatureZeroError(DataError):
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """
+    """Some rows of an svmlight file.
+
     X: (rows, columns) float64 CSR matrix that stores exactly the entries in the file, zeros included.
     labels: (rows,), NaN where a line has none.
     queries: each row's id as written, or b"" where a line has none.
@@ -49,12 +50,13 @@ class Block:
     file_name: str = ""
     records: Callable[[], list[bytes]] = list
 
-    def place(self, row: int) -> str:
-        return f"{self.file_name}, line {self.lines[row]}"
+    def place(self, row: int) -> Place:
+        """The file and line of one of its rows."""
+        return Place(self.file_name, int(self.lines[row]))
 
-    def line_of(self, entry: int) -> int:
-        """The line that holds `X.data[entry]`."""
-        return int(self.lines[np.searchsorted(self.X.indptr, entry, side="right") - 1])
+    def place_of_entry(self, entry: int) -> Place:
+        """The file and line that hold `X.data[entry]`."""
+        return self.place(int(np.searchsorted(self.X.indptr, entry, side="right")) - 1)
 
 
 def read_blocks(
@@ -75,25 +77,26 @@ def read_blocks(
     if first_feature not in (None, 0, 1):
         raise UsageError(f"the first feature is number 0 or 1, not {first_feature!r}")
     stream = path if isinstance(path, Stream) else Stream(path)
-    name, blocks = stream.name, _parse_blocks(stream, min(max_feature, MAX_FEATURES))
+    blocks = _parse_blocks(stream, min(max_feature, MAX_FEATURES))
     if first_feature is None and n_features is not None:
-        first_feature, blocks = _prove_numbering(blocks, n_features, name)
+        first_feature, blocks = _prove_numbering(blocks, n_features, stream.name)
     first = 1 if first_feature is None else first_feature
     for block in blocks:
         X = block.X
         if X.indices.min(initial=first) < first:
-            raise FeatureZeroError(
-                f"{name}, line {block.line_of(X.indices.argmin())}: found feature 0 where features count "
-                "from 1; if this data set counts from 0, read all its files with --first-feature 0 "
-                "(in Python, first_feature=0)"
+            raise FeatureZeroError.at(
+                block.place_of_entry(X.indices.argmin()),
+                "found feature 0 where features count from 1; if this data set counts from 0, read all its "
+                "files with --first-feature 0 (in Python, first_feature=0)",
             )
         needed = max(X.shape[1] - first, 0)
         width = needed if n_features is None else n_features
         if needed > width and not wider_rows:
             entry = int(np.argmax(X.indices >= width + first))
-            raise DataError(
-                f"{name}, line {block.line_of(entry)}: found feature {X.indices[entry]}, "
-                f"but the model's features are {first} to {width + first - 1}"
+            raise DataError.at(
+                block.place_of_entry(entry),
+                f"found feature {X.indices[entry]}, "
+                f"but the model's features are {first} to {width + first - 1}",
             )
         X = csr_matrix((X.data, X.indices - first, X.indptr), shape=(X.shape[0], max(needed, width)))
         yield replace(block, X=X[:, :width] if needed > width else X, first_feature=first)
@@ -107,12 +110,12 @@ def _parse_blocks(stream: Stream, max_feature: int) -> Iterator[Block]:
             entries, labels, queries, lines, n_lines = parse(text, max_feature)
         except LineError as error:
             line, problem = error.args
-            raise DataError(f"{name}, line {first_line + line}: {problem}") from None
+            raise DataError.at(Place(name, first_line + line), problem) from None
         if len(labels):
             X = csr_matrix(entries, shape=(len(labels), int(entries[1].max(initial=0)) + 1))
             block = Block(X, labels, queries, lines + first_line, 0, name, partial(_lines_at, text, lines))
             if not X.has_canonical_format:
-                _sort_features(block, name)
+                _sort_features(block)
             yield block
         first_line += n_lines
 
@@ -122,13 +125,14 @@ def _lines_at(text: memoryview, numbers: NDArray[np.int64]) -> list[bytes]:
     return [lines[number] for number in numbers.tolist()]
 
 
-def _sort_features(block: Block, name: str) -> None:
+def _sort_features(block: Block) -> None:
     X = block.X
     X.sort_indices()
     repeats = np.setdiff1d(np.flatnonzero(np.diff(X.indices) == 0) + 1, X.indptr)
     if len(repeats):
-        line, feature = block.line_of(repeats[0]), X.indices[repeats[0]]
-        raise DataError(f"{name}, line {line}: feature {feature} is given twice")
+        raise DataError.at(
+            block.place_of_entry(repeats[0]), f"feature {X.indices[repeats[0]]} is given twice"
+        )
 
 
 def _prove_numbering(blocks: Iterator[Block], n_features: int, name: str) -> tuple[int, Iterator[Block]]:

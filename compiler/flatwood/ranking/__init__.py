@@ -1,6 +1,6 @@
 """Learning to rank: reading judged rows, training rankers that compile, and measuring them."""
 
-from flatwood.data.judged import read_ranking
+from flatwood.data.labels import read_ranking
 from flatwood.ranking.bootstrap import Comparison, Interval, compare
 from flatwood.ranking.ensembles import BaggedBoostingRanker, ForestRanker
 from flatwood.ranking.lambdamart import LambdaMART

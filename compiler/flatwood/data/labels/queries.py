@@ -1,4 +1,4 @@
-"""Query ids: as a file spells them, or from the row counts in a file beside it."""
+"""Query ids: as a file spells them, or from the row counts in a sidecar file beside it."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.data.fields import TableBlock
 from flatwood.data.files import FilePath
-from flatwood.data.names import MISSING, is_total
 from flatwood.data.streams import line_blocks
-from flatwood.errors import DataError
+from flatwood.data.tables.fields import TableBlock
+from flatwood.data.tables.names import MISSING, is_total
+from flatwood.errors import DataError, Place
 
 WHOLE_NUMBER = re.compile(rb"[-+]?\d{1,256}(\.0+)?")
 # What a spreadsheet makes of an id of 12 digits or more, and a float of one that it cannot hold.
@@ -36,10 +36,11 @@ class Queries:
         self._blocks: list[NDArray[np.intp]] = []
         # Texts that are no queries if all the others are numbers, and where each first stands: a missing
         # value or a caption anywhere, and any text that only the last row has.
-        self._doubtful: dict[bytes, str] = {}
-        self._last: dict[bytes, str] = {}
+        self._doubtful: dict[bytes, Place] = {}
+        self._last: dict[bytes, Place] = {}
 
-    def add(self, ids: list[bytes], place: Callable[[int], str]) -> None:
+    def add(self, ids: list[bytes], place: Callable[[int], Place]) -> None:
+        """Take a block's ids, as the file spells them."""
         new = [query for query in dict.fromkeys(ids) if query not in self._numbers]
         is_odd = ids[-1] in new and ids.count(ids[-1]) == 1 and not WHOLE_NUMBER.fullmatch(ids[-1])
         self._last = {ids[-1]: place(len(ids) - 1)} if is_odd else {}
@@ -48,9 +49,10 @@ class Queries:
             if query.isdigit():
                 continue
             if ROUNDED_NUMBER.fullmatch(query):
-                raise DataError(
-                    f"{place(ids.index(query))}: the query {query.decode()} has been rounded, so it may "
-                    "stand for several; save the ids with all their digits"
+                raise DataError.at(
+                    place(ids.index(query)),
+                    f"the query {query.decode()} has been rounded, so it may "
+                    "stand for several; save the ids with all their digits",
                 )
             if (text := query.decode(errors="replace")) in MISSING or is_total(text):
                 self._doubtful[query] = place(ids.index(query))
@@ -64,9 +66,10 @@ class Queries:
         if others and all(map(WHOLE_NUMBER.fullmatch, others)):
             for query, place in doubtful.items():
                 text = query.decode(errors="replace")
-                raise DataError(
-                    f"{place}: expected a query's number, as in the other rows, got {text!r}; "
-                    "remove rows of totals, and rows that have no query"
+                raise DataError.at(
+                    place,
+                    f"expected a query's number, as in the other rows, got {text!r}; "
+                    "remove rows of totals, and rows that have no query",
                 )
             numbers = [int(plain_id(query)) for query in others]
             for limits in np.iinfo(np.uint64), np.iinfo(np.int64):
@@ -76,20 +79,21 @@ class Queries:
 
 
 def plain_id(query: bytes) -> bytes:
-    """007, 7.0 and 7 are one query."""
+    """One spelling for the ids 007, 7.0 and 7, which are one query."""
     return b"%d" % int(query.partition(b".")[0]) if WHOLE_NUMBER.fullmatch(query) else query
 
 
 def ids_in(block: TableBlock, column: int) -> list[bytes]:
+    """The query ids in one column of a table. None may be missing."""
     cells = block.table.column(column).to_pylist()
     ids = [b"" if cell is None or cell != cell else str(cell).strip().encode() for cell in cells]
     if not all(ids):
         name = block.table.column_names[column]
-        raise DataError(f"{block.place(ids.index(b''))}: expected a query in {name!r}")
+        raise DataError.at(block.place(ids.index(b"")), f"expected a query in {name!r}")
     return ids
 
 
-def side_file_of(path: FilePath, endings: tuple[str, ...] = QUERY_ENDINGS) -> Path | None:
+def find_sidecar(path: FilePath, endings: tuple[str, ...] = QUERY_ENDINGS) -> Path | None:
     """The file beside `path` whose name has one of these endings more. Either may be compressed."""
     whole = Path(path)
     stems = whole, whole.with_suffix("") if whole.suffix in COMPRESSED_ENDINGS else whole
@@ -99,21 +103,22 @@ def side_file_of(path: FilePath, endings: tuple[str, ...] = QUERY_ENDINGS) -> Pa
     return next(filter(Path.is_file, map(Path, names)), None)
 
 
-def refuse_unused_side_files(path: FilePath) -> None:
-    """LightGBM and XGBoost would read these, and learn or measure something else."""
+def refuse_unused_sidecars(path: FilePath) -> None:
+    """Refuse the files beside `path` from which LightGBM or XGBoost would learn something else."""
     for ending, contents in UNUSED_ENDINGS.items():
-        if side_file := side_file_of(path, (ending,)):
+        if sidecar := find_sidecar(path, (ending,)):
             raise DataError(
-                f"{side_file} holds {contents} for the rows of {path}, which flatwood does not use; "
+                f"{sidecar} holds {contents} for the rows of {path}, which flatwood does not use; "
                 "to go on without them, move or rename that file"
             )
 
 
-def read_query_sizes(side_file: Path) -> Iterator[int]:
-    lines = (line for block in line_blocks(side_file) for line in bytes(block).splitlines())
+def read_query_sizes(sidecar: Path) -> Iterator[int]:
+    """Each query's number of rows, from a `.query` or `.group` file."""
+    lines = (line for block in line_blocks(sidecar) for line in bytes(block).splitlines())
     for number, line in enumerate(map(bytes.strip, lines), 1):
         if line.isdigit() and len(line) < 19:
             yield int(line)
         elif line:
             found = line[:40].decode(errors="replace")
-            raise DataError(f"{side_file}, line {number}: expected a number of rows, got {found!r}")
+            raise DataError.at(Place(str(sidecar), number), f"expected a number of rows, got {found!r}")

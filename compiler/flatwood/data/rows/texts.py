@@ -5,18 +5,18 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
-from flatwood.data.fields import Field, listing
 from flatwood.data.files import DataFile
 from flatwood.data.streams import Stream
 from flatwood.data.tables import is_plainly_a_table, open_table
-from flatwood.errors import DataError, UsageError
+from flatwood.data.tables.fields import Field, listing
+from flatwood.errors import DataError, Place, UsageError
 
 # Some texts, and where each of them is in the file.
-TextBlock: TypeAlias = tuple[list[str], Callable[[int], str]]
+TextBlock: TypeAlias = tuple[list[str], Callable[[int], Place]]
 
 
 def read_texts(stream: Stream, data: DataFile) -> Iterator[TextBlock]:
-    """An empty cell of a CSV file is an empty text."""
+    """Blocks of a text model's input. An empty cell of a CSV file is an empty text."""
     if data.column is not None:
         return _read_column(stream, data, data.column)
     if is_plainly_a_table(stream, data):
@@ -40,7 +40,8 @@ def _read_lines(stream: Stream, has_header: bool, note: Callable[[str], None]) -
             try:
                 texts.append(line.decode())
             except UnicodeDecodeError:
-                raise DataError(f"{place(len(texts))} is not UTF-8; save the file as UTF-8") from None
+                line_place = place(len(texts))
+                raise DataError(f"{line_place} is not UTF-8; save the file as UTF-8", line_place) from None
         first_line += len(lines)
         n_blank += sum(not text.strip() for text in texts)
         if texts:
@@ -62,11 +63,11 @@ def _read_column(stream: Stream, data: DataFile, column: str) -> Iterator[TextBl
     for block in table.read([Field(column, "verbatim")], [position]):
         texts = ["" if text is None and is_csv else text for text in block.table.column(0).to_pylist()]
         if None in texts:
-            raise DataError(f"{block.place(texts.index(None))}: expected a text, got a null; fill it in")
+            raise DataError.at(block.place(texts.index(None)), "expected a text, got a null; fill it in")
         if not all(isinstance(text, str) for text in texts):
             raise DataError(f"{stream.name}: column {column} does not hold texts; choose another")
         yield texts, block.place
 
 
-def _place_of_line(file_name: str, first_line: int, row: int) -> str:
-    return f"{file_name}, line {first_line + row}"
+def _place_of_line(file_name: str, first_line: int, row: int) -> Place:
+    return Place(file_name, first_line + row)

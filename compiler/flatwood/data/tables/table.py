@@ -1,42 +1,14 @@
-"""The one reader of tables: CSV, TSV and Parquet files, in blocks of rows and bounded memory."""
+"""What the formats of tables share: finding columns by name or position, and reading them in blocks."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from importlib.util import find_spec
 
-from flatwood.data.fields import Field, TableBlock, find_columns, listing, names_of
 from flatwood.data.files import DataFile
-from flatwood.data.names import LABEL_NAMES, QUERY_NAMES, is_index, loosely, names_an_id
-from flatwood.data.streams import Stream, name_of
-from flatwood.errors import DataError, UsageError
-
-TABLE_NAME = re.compile(r"\.(csv|tsv)(\.(gz|bz2|xz))?\Z", re.IGNORECASE)
-
-
-def open_table(stream: Stream, data: DataFile, fields: Sequence[Field] = ()) -> "Table":
-    """fields: the columns of the model that the table is for, if any. They help to tell the header."""
-    if not find_spec("pyarrow"):
-        raise DataError(f"reading {stream.name} needs PyArrow; run: pip install 'flatwood[tables]'")
-    if stream.format == "parquet":
-        from flatwood.data.parquet import ParquetTable
-
-        return ParquetTable(data)
-    from flatwood.data.csv_rows import CsvTable
-
-    return CsvTable(stream, data, fields)
-
-
-def is_plainly_a_table(stream: Stream, data: DataFile) -> bool:
-    """Any CSV file is also lines of text. Where either would do, its name or a clear header decides."""
-    if TABLE_NAME.search(stream.name) or stream.format == "parquet":
-        return True
-    if data.header is False or not find_spec("pyarrow"):
-        return False
-    from flatwood.data.csv_header import shows_a_header
-
-    return shows_a_header(stream.head.decode(errors="replace"))
+from flatwood.data.streams import name_of
+from flatwood.data.tables.fields import Field, TableBlock, find_columns, listing, names_of
+from flatwood.data.tables.names import LABEL_NAMES, QUERY_NAMES, is_id_name, is_index, normalise
+from flatwood.errors import DataError, Place, UsageError
 
 
 class Table(ABC):
@@ -50,18 +22,19 @@ class Table(ABC):
 
     header_text = ""
 
-    def __init__(self, data: DataFile, header: list[str] | None, n_columns: int, place: str) -> None:
+    def __init__(self, data: DataFile, header: list[str] | None, n_columns: int, place: Place) -> None:
         self.data, self.place, self.has_header = data, place, header is not None
         self.names = header or [str(position + 1) for position in range(n_columns)]
         self.index = {position for position, name in enumerate(self.names) if is_index(name)}
 
     def position_of(self, column: str) -> int:
-        """Of the column that a user gives by name, or else by number."""
+        """The position of a column that the user gives by name, or else by number."""
         if column.isdecimal() and column not in map(str.strip, self.names):
             return self.position_of_number(column)
         return find_columns(self.names, [column], self.place)[0]
 
     def position_of_number(self, number: str) -> int:
+        """The position of a column that the user gives by its number from 1."""
         if not 0 < int(number) <= len(self.names):
             raise UsageError(f"{self.place}: expected a column from 1 to {len(self.names):,}, got {number}")
         return int(number) - 1
@@ -87,7 +60,7 @@ class Table(ABC):
 
     def read(self, fields: Sequence[Field], positions: Sequence[int | None]) -> Iterator[TableBlock]:
         """Blocks with a column for each field, and at least one row. Refuses a row of totals."""
-        from flatwood.data.totals import refuse_totals
+        from flatwood.data.tables.totals import refuse_totals
 
         # A row's caption stands in the first column or the index, which a model seldom reads.
         captions = sorted({0, *self.index})
@@ -101,21 +74,22 @@ class Table(ABC):
 
     def _in_order(self, count: int, wider_rows: bool) -> list[int]:
         """The positions of columns that have no names to be found by."""
-        aside = set(map(self.position_of, self.data.set_aside))
+        aside = set(map(self.position_of, self.data.non_features))
         left = [position for position in range(len(self.names)) if position not in aside]
         # An index is never a feature, but a later column whose name is blank may be.
         blank = {at for at in left[1:] if not self.names[at]} if len(left) == count else set()
         left = [position for position in left if position not in self.index - blank]
         if len(left) > count:
-            left = [at for at in left if loosely(self.names[at]) not in LABEL_NAMES + QUERY_NAMES]
+            left = [at for at in left if normalise(self.names[at]) not in LABEL_NAMES + QUERY_NAMES]
         names = [self.names[position] for position in left]
         # Surplus columns are dropped from the end, so an id in front would shift all the others.
-        may_drop = wider_rows and not any(map(names_an_id, names[:count]))
+        may_drop = wider_rows and not any(map(is_id_name, names[:count]))
         if len(left) < count or (len(left) > count and not may_drop):
-            raise DataError(
-                f"{self.place}: expected {count} columns, got {len(left)}"
+            raise DataError.at(
+                self.place,
+                f"expected {count} columns, got {len(left)}"
                 f"{f' ({listing(names)})' if self.has_header else ''}. The model takes {count} columns by "
-                "position, so the file must hold them in order; leave out any others with --ignore"
+                "position, so the file must hold them in order; leave out any others with --ignore",
             )
         if len(left) > count:
             self.data.note(f"{self.place}: ignored the last {len(left) - count} of {len(left)} columns")

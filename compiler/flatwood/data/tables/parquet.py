@@ -7,15 +7,17 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet
 
-from flatwood.data.fields import Field, TableBlock, find_columns, names_of
 from flatwood.data.files import DataFile
-from flatwood.data.tables import Table
-from flatwood.errors import DataError
+from flatwood.data.tables.fields import Field, TableBlock, find_columns, names_of
+from flatwood.data.tables.table import Table
+from flatwood.errors import DataError, Place
 
 BLOCK_CELLS = 1 << 20
 
 
 class ParquetTable(Table):
+    """A Parquet file, of which only the wanted columns are read."""
+
     def __init__(self, data: DataFile) -> None:
         path = os.fspath(data.path)
         try:
@@ -23,7 +25,7 @@ class ParquetTable(Table):
         except (pa.ArrowException, OSError) as error:
             raise DataError(f"{path} is damaged or cut short: {error}") from None
         schema = self._file.schema_arrow
-        super().__init__(data, schema.names, len(schema.names), path)
+        super().__init__(data, schema.names, len(schema.names), Place(path))
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         self.index |= {position for position, name in enumerate(self.names) if name in index}
 
@@ -40,5 +42,5 @@ class ParquetTable(Table):
         except (pa.ArrowException, OSError) as error:
             raise DataError(f"{self.place} is damaged below row {n_rows:,}: {error}") from None
 
-    def _place(self, n_rows_above: int, row: int) -> str:
-        return f"{self.place}, row {n_rows_above + row + 1}"
+    def _place(self, n_rows_above: int, row: int) -> Place:
+        return Place(self.place.file, row=n_rows_above + row + 1)

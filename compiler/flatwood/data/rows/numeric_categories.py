@@ -7,23 +7,26 @@ CatBoost takes the integer 7 for the text "7", and stores only hashes. Trained o
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from flatwood.data.cells import TRUTH_VALUES
 from flatwood.data.dense import differs
-from flatwood.data.fields import Field, TableBlock, names_of
-from flatwood.data.names import MISSING
-from flatwood.errors import DataError
+from flatwood.data.tables.csv_cells import TRUTH_VALUES
+from flatwood.data.tables.fields import Field, TableBlock, names_of
+from flatwood.data.tables.names import MISSING
+from flatwood.errors import DataError, Place
 
 # Three zeros after a mark could be a group of digits.
 WHOLE_NUMBER = r"^\s*(?:\+|(-))?0*(\d+)(?:[.,]0{0,2})?\s*$"
 # What `astype(str)` makes of the whole numbers and booleans that pandas has read.
 PRINTED_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.0)?|True|False")
+
+# A cell's place and text.
+_Cell: TypeAlias = tuple[Place, str]
 
 
 @dataclass(eq=False)
@@ -39,7 +42,7 @@ class HashedColumn:
     known: list[int]
     learned_texts: bool = False
     has_texts: bool = False
-    first_respelled: str | None = None
+    first_respelled: _Cell | None = None
 
     def read(self, block: TableBlock) -> Any:
         """The block's table, with this column's cells as the model would have learned them."""
@@ -59,13 +62,13 @@ class HashedColumn:
             table = table.set_column(self.column, table.column_names[self.column], pc.coalesce(plain, cells))
             is_known = self._knows(table)
             if not self.first_respelled and (changed := is_odd & is_known).any():
-                self.first_respelled = _describe(block, self.column, self.field, changed)
+                self.first_respelled = _first_marked(block, self.column, self.field, changed)
             # A category that the model counts only together with others is not listed.
             if (unlisted := is_odd & ~is_known).any():
                 unlisted &= differs(*map(self.predictor.raw_scores, (as_written, table)))
                 if unlisted.any():
                     _refuse(
-                        _describe(block, self.column, self.field, unlisted),
+                        _first_marked(block, self.column, self.field, unlisted),
                         "the model does not show which it learned",
                     )
         if self.first_respelled and (self.has_texts or self.learned_texts):
@@ -95,17 +98,18 @@ def holds_printed_numbers(field: Field) -> bool:
 
 
 def refuse_other_spellings(block: TableBlock, column: int, field: Field) -> None:
-    """In such a column, `007` could be the category "7" or one that the model has never seen."""
+    """Refuse a cell such as `007`, which could be the category "7" or one that the model has never seen."""
     cells, known = block.table.column(column), pa.array(sorted(field.known), pa.string())
     is_alike = pc.is_in(_as_integers(cells), _as_integers(known).drop_null())
     if (doubtful := np.asarray(pc.and_not(is_alike, pc.is_in(cells, known)))).any():
-        _refuse(_describe(block, column, field, doubtful), "the model knows a text that spells it otherwise")
+        _refuse(
+            _first_marked(block, column, field, doubtful), "the model knows a text that spells it otherwise"
+        )
 
 
-def _describe(block: TableBlock, column: int, field: Field, marked: NDArray[np.bool_]) -> str:
-    """The first marked cell."""
-    row, label = int(marked.argmax()), column + 1 if field.name is None else repr(field.name)
-    return f"{block.place(row)}, column {label}: {block.table.column(column)[row].as_py()!r:.60}"
+def _first_marked(block: TableBlock, column: int, field: Field, marked: NDArray[np.bool_]) -> _Cell:
+    row = int(marked.argmax())
+    return block.place(row).in_column(field.label(column)), block.table.column(column)[row].as_py()
 
 
 def _as_integers(cells: Any) -> Any:
@@ -116,8 +120,10 @@ def _as_integers(cells: Any) -> Any:
     return pc.coalesce(pc.replace_substring_regex(numbers, "^-0$", "0"), truth.cast(pa.string()))
 
 
-def _refuse(cell: str, reason: str) -> NoReturn:
-    raise DataError(
-        f"{cell} could be a number or a text, and {reason}; spell it as the model learned it, such as 7 "
-        "for 007, or save the table as Parquet, which keeps each column's type"
+def _refuse(cell: _Cell, reason: str) -> NoReturn:
+    place, text = cell
+    raise DataError.at(
+        place,
+        f"{text!r:.60} could be a number or a text, and {reason}; spell it as the model learned it, "
+        "such as 7 for 007, or save the table as Parquet, which keeps each column's type",
     )

@@ -6,19 +6,19 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flatwood.data.fields import Field
-from flatwood.data.names import MISSING, is_total
+from flatwood.data.tables.fields import Field
+from flatwood.data.tables.names import MISSING, is_total
 
 MISSING_NUMBERS = sorted({text.lower() for text in MISSING} | {"?", "\\n"})
 TRUTH_VALUES = ["false", "true"]
 
 
 class CellError(ValueError):
-    """Its arguments are the cell's row and what is wrong with it."""
+    """A cell cannot be read. The arguments are its row and what is wrong with it."""
 
 
 def read_cells(cells: Any, field: Field, decimal: str, is_padded: bool) -> Any:
-    """Missing values become nulls. Raises CellError for a cell that is not the number it should be."""
+    """One column's values, with nulls for missing ones. Raises CellError for a cell that is no number."""
     if not field.is_numeric:
         if is_padded:
             is_known = pc.is_in(cells, pa.array(sorted(field.known), pa.string()))

@@ -2,8 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from flatwood.data import judged
-from flatwood.data.judged import read_ranking
+from flatwood.data.labels import ranking, read_ranking
 from flatwood.errors import DataError
 
 FRAME = pd.DataFrame(
@@ -13,7 +12,7 @@ FRAME = pd.DataFrame(
 
 @pytest.fixture(autouse=True)
 def nothing_read_before(monkeypatch):
-    monkeypatch.setattr(judged, "_orders", {})
+    monkeypatch.setattr(ranking, "_orders", {})
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A whole file of judged rows, as dense arrays."""
+"""A whole file of graded rows and their queries, as dense arrays."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from flatwood.data.dense import DenseRows
-from flatwood.data.fields import Field, TableBlock, listing, names_of, numbers_of
 from flatwood.data.files import DataFile, FilePath
-from flatwood.data.labels import LabelReader
-from flatwood.data.names import loosely
-from flatwood.data.roles import find_roles, leak_in
+from flatwood.data.labels.columns import find_label_columns
+from flatwood.data.labels.leaks import leak_in
+from flatwood.data.labels.reader import LabelReader
 from flatwood.data.streams import Stream, name_of
 from flatwood.data.svmlight import read_blocks
 from flatwood.data.tables import open_table
+from flatwood.data.tables.fields import Field, TableBlock, listing, names_of, numbers_of
+from flatwood.data.tables.names import normalise
 from flatwood.errors import DataError
 
 # Public ranking sets have at most 700 features.
@@ -22,6 +23,7 @@ MAX_DENSE_FEATURES = 100_000
 NO_FEATURE = ". If it is no feature, pass --ignore (in Python, ignore=)"
 
 # For each set of columns that `read_ranking` has returned, their order and the file that they came from.
+# Only the process can remember that: an array has no names, and its model may come from any library.
 _orders: dict[frozenset[str], tuple[list[str], str]] = {}
 
 
@@ -31,9 +33,12 @@ class _Arrays(NamedTuple):
     qid: NDArray[Any]
 
 
-class Judged(_Arrays):
-    """Unpacks to X: (rows, features). y: (rows,) float64 grades. qid: (rows,) integers, or text.
+class RankingData(_Arrays):
+    """The rows of a ranking file. It unpacks to `X, y, qid`.
 
+    X: (rows, features) floats.
+    y: (rows,) float64 grades.
+    qid: (rows,) integers or texts.
     features: the names of X's columns, if they come from a table with a header.
     first_feature: the number of column 0, if they come from svmlight text.
     """
@@ -55,9 +60,10 @@ def read_ranking(
     header: bool | None = None,
     decimal: str | None = None,
     dtype: DTypeLike = np.float64,
-) -> Judged:
+) -> RankingData:
     """Read `X, y, qid`, in the file's order, from svmlight or LETOR text, or a CSV, TSV or Parquet table.
 
+    path: the file. Text may be compressed; "-" is standard input.
     n_features: the width of X, such as the training file's. By default, what this file needs.
     first_feature: in svmlight, the number of the feature in column 0.
     absent: in svmlight, what a feature that a line leaves out is: "zero", or "missing" for NaN.
@@ -65,23 +71,24 @@ def read_ranking(
     features: in a table, the columns of X, such as the training file's `features`. By default, all the
         others but those in `ignore`, which must not be an earlier table's in another order.
         An empty cell is NaN.
+    ignore: in a table, the columns that are not features.
     header, decimal: whether a CSV file has a header, and its decimal mark, if it could be either.
     dtype: of X; float32 halves the memory.
     """
     data = DataFile(path, header, decimal, first_feature, None, absent, label, query, ignore)
-    judged = read_judged(data, n_features, None if features is None else list(features), dtype=dtype)
-    if judged.features:
-        _keep_one_order(judged.features, name_of(path), is_chosen=features is not None)
-    return judged
+    found = read_ranking_file(data, n_features, None if features is None else list(features), dtype=dtype)
+    if found.features:
+        _keep_one_order(found.features, name_of(path), is_chosen=features is not None)
+    return found
 
 
 def _keep_one_order(features: list[str], file_name: str, is_chosen: bool) -> None:
-    """An array has no names, so no model could tell that its columns are not in the order of training."""
-    order = list(map(loosely, features))
+    """Refuse features that were read before in another order, unless the caller chose this one."""
+    order = list(map(normalise, features))
     earlier = _orders.get(frozenset(order))
     if is_chosen or earlier is None:
         _orders[frozenset(order)] = list(features), file_name
-    elif list(map(loosely, earlier[0])) != order:
+    elif list(map(normalise, earlier[0])) != order:
         raise DataError(
             f"{file_name} has the features of {earlier[1]}, which was read before, in another order: "
             f"expected {listing(earlier[0])}, got {listing(features)}. Pass features= with the names "
@@ -89,29 +96,32 @@ def _keep_one_order(features: list[str], file_name: str, is_chosen: bool) -> Non
         )
 
 
-def read_judged(
+def read_ranking_file(
     data: DataFile,
     n_features: int | None = None,
     features: Sequence[str] | None = None,
-    vouched: Collection[str] = (),
+    trusted: Collection[str] = (),
     dtype: DTypeLike = np.float64,
-) -> Judged:
-    """See `read_ranking`. vouched: columns that are features, although they look like ids."""
+) -> RankingData:
+    """As `read_ranking`, for a DataFile.
+
+    trusted: columns that are features, although they look like ids.
+    """
     stream = Stream(data.path)
     if stream.format == "svmlight":
         return _read_lines(stream, data, n_features, dtype)
-    return _read_table(stream, data, n_features, features, vouched, dtype)
+    return _read_table(stream, data, n_features, features, trusted, dtype)
 
 
-def _read_lines(stream: Stream, data: DataFile, n_features: int | None, dtype: DTypeLike) -> Judged:
+def _read_lines(stream: Stream, data: DataFile, n_features: int | None, dtype: DTypeLike) -> RankingData:
     labels, first = LabelReader(data), 1 if data.first_feature is None else data.first_feature
     rows = DenseRows(dtype, stream.name, np.nan if data.absent == "missing" else 0.0)
     for block in read_blocks(stream, n_features, first, max_feature=max(MAX_DENSE_FEATURES, n_features or 0)):
         labels.add_lines(block)
         rows.add(block.X)
-    judged = _joined(rows, labels)
-    judged.first_feature = first
-    return judged
+    found = _joined(rows, labels)
+    found.first_feature = first
+    return found
 
 
 def _read_table(
@@ -119,39 +129,40 @@ def _read_table(
     data: DataFile,
     n_features: int | None,
     features: Sequence[str] | None,
-    vouched: Collection[str],
+    trusted: Collection[str],
     dtype: DTypeLike,
-) -> Judged:
+) -> RankingData:
     fields = [Field(name) for name in features or ()]
     table, labels, rows = open_table(stream, data, fields), LabelReader(data), DenseRows(dtype, stream.name)
-    roles = find_roles(table)
+    columns = find_label_columns(table)
     if features is None:
-        fields = [Field(table.names[position], remedy=NO_FEATURE) for position in roles.others]
+        fields = [Field(table.names[position], remedy=NO_FEATURE) for position in columns.features]
     if not fields or n_features not in (None, len(fields)):
         raise DataError(
             f"expected {n_features or 'some'} feature columns in {stream.name}, got {len(fields)}"
         )
-    positions = table.locate(fields) if features or table.has_header else roles.others
+    positions = table.locate(fields) if features or table.has_header else columns.features
     names = names_of(fields)
-    kept = set(map(table.position_of, vouched))
-    for block in labels.read_table(table, roles, fields, positions):
+    kept = set(map(table.position_of, trusted))
+    for block in labels.read_table(table, columns, fields, positions):
         rows.add(np.column_stack([_numbers(block, column) for column in range(len(fields))]))
-    judged = _joined(rows, labels)
-    judged.features = names if table.has_header else None
+    found = _joined(rows, labels)
+    found.features = names if table.has_header else None
     if features is None:
-        for name, position, values in zip(names, positions, judged.X.T, strict=True):
-            if position not in kept and (leak := leak_in(name, values, judged.y, judged.qid)):
-                raise DataError(
-                    f"{table.place}: the column {name!r} {leak}; leave it out with --ignore, or keep it "
-                    "with --feature (in Python, ignore= or features=)"
+        for name, position, values in zip(names, positions, found.X.T, strict=True):
+            if position not in kept and (leak := leak_in(name, values, found.y, found.qid)):
+                raise DataError.at(
+                    table.place,
+                    f"the column {name!r} {leak}; leave it out with --ignore, or keep it "
+                    "with --feature (in Python, ignore= or features=)",
                 )
-    return judged
+    return found
 
 
-def _joined(rows: DenseRows, labels: LabelReader) -> Judged:
+def _joined(rows: DenseRows, labels: LabelReader) -> RankingData:
     y, qid = labels.finish()
     assert qid is not None
-    return Judged(rows.finish(), y, qid)
+    return RankingData(rows.finish(), y, qid)
 
 
 def _numbers(block: TableBlock, column: int) -> NDArray[np.float64]:

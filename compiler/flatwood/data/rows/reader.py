@@ -1,4 +1,4 @@
-"""A data file as one model's rows. Every command that scores a file reads it here."""
+"""Reads a table, an svmlight file or texts in the way that one compiled model needs."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -6,20 +6,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.data.audit import Audit
 from flatwood.data.dense import dense, differs
-from flatwood.data.fields import Field
-from flatwood.data.files import DataFile
+from flatwood.data.files import DataFile, FilePath
+from flatwood.data.rows.texts import read_texts
+from flatwood.data.rows.unknown_values import UnknownValues
 from flatwood.data.streams import Stream
 from flatwood.data.tables import open_table
-from flatwood.data.texts import read_texts
-from flatwood.errors import DataError, FlatwoodError, UsageError
+from flatwood.data.tables.fields import Field
+from flatwood.errors import DataError, FlatwoodError, Place, UsageError
 from flatwood_runtime.description import Description, read_values
+from flatwood_runtime.files import check_image
+from flatwood_runtime.loader import load_bytes
 
 # Sparse rows are made dense in blocks of this many cells.
 DENSE_BLOCK_CELLS = 1 << 21
@@ -27,17 +30,19 @@ DENSE_BLOCK_CELLS = 1 << 21
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """
+    """A block of a file's rows, ready for the predictor.
+
     X: a PyArrow table, a CSR matrix or an array.
     place: says where one of its rows is in the file.
     positions: of a table's columns in the file.
     """
 
     X: Any
-    place: Callable[[int], str]
+    place: Callable[[int], Place]
     positions: Sequence[int | None] = ()
 
     def in_parts(self, size: int) -> Iterator["Rows"]:
+        """The same rows, at most `size` at a time."""
         for start in range(0, self.X.shape[0], size):
             yield Rows(self.X[start : start + size], partial(_shifted, self.place, start), self.positions)
 
@@ -86,6 +91,12 @@ class RowReader:
             and (isinstance(entry["none"], float) if entry["kind"] == "hashed" else None in entry["values"])
         }
 
+    @classmethod
+    def load(cls, path: FilePath) -> Self:
+        """A reader with a predictor of its own, for the compiled file at `path`."""
+        image = Path(path).read_bytes()
+        return cls(load_bytes(image, name=str(path)), check_image(image, str(path)))
+
     def read(self, data: DataFile, method: str = "raw_scores") -> Iterator[Rows]:
         """Blocks of at least one row each, in bounded memory. Doubtful values are noted at the end.
 
@@ -102,14 +113,14 @@ class RowReader:
         else:
             blocks = self._read_table(stream, data)
         by_value = {at: known for at, known in self.categories.items() if self.encodings[at] != "hashed"}
-        audit = Audit(self.predictor, by_value)
+        unknown = UnknownValues(self.predictor, by_value)
         for rows in blocks:
             yield rows
             with rows.located_errors():
-                audit.add(rows.X, rows.place)
-        if not audit.n_rows:
+                unknown.add(rows.X, rows.place)
+        if not unknown.n_rows:
             raise DataError(f"{stream.name} has no rows")
-        audit.report(data.note)
+        unknown.report(data.note)
 
     def first_feature(self, data: DataFile) -> int | None:
         """The number of column 0 in an svmlight file, if the user or the model says."""
@@ -120,13 +131,16 @@ class RowReader:
         usual = None if np.isnan(self.absent) else "zero"
         return data.absent or self._schema.get("absent_feature", usual)
 
-    def columns_of(self, table: Any) -> list[NDArray[Any]]:
-        """A PyArrow table's columns, with NaN where a value is missing."""
-        columns = [np.asarray(column) for column in table.columns]
-        for i, values in enumerate(columns):
-            if values.dtype == object and table.column(i).null_count and i not in self._learned_none:
-                columns[i] = np.where(table.column(i).is_null(), np.nan, values)
-        return columns
+    def stack(self, parts: Sequence[Any], with_names: bool = False) -> Any:
+        """The `X` of several blocks as one. Those of a table become what `join` gives."""
+        if hasattr(parts[0], "column_names"):
+            by_column = zip(*map(self._columns_of, parts), strict=True)
+            return self.join([np.concatenate(column) for column in by_column], with_names)
+        if isinstance(parts[0], np.ndarray):
+            return np.concatenate(parts)
+        from scipy.sparse import vstack
+
+        return vstack(parts, "csr")
 
     def join(self, columns: Sequence[NDArray[Any]], with_names: bool) -> Any:
         """The input that the source library expects: an array, or a DataFrame for names and labels."""
@@ -142,23 +156,31 @@ class RowReader:
             series[column] = pd.Categorical.from_codes(known.get_indexer(columns[column]), known)
         return pd.DataFrame(dict(zip(self.names or range(len(series)), series, strict=True)))
 
+    def _columns_of(self, table: Any) -> list[NDArray[Any]]:
+        """A PyArrow table's columns, with NaN where a value is missing."""
+        columns = [np.asarray(column) for column in table.columns]
+        for i, values in enumerate(columns):
+            if values.dtype == object and table.column(i).null_count and i not in self._learned_none:
+                columns[i] = np.where(table.column(i).is_null(), np.nan, values)
+        return columns
+
     def _read_table(self, stream: Stream, data: DataFile) -> Iterator[Rows]:
         fields = [self._field(column) for column in range(self.predictor.n_features_in_)]
         table = open_table(stream, data, fields)
         positions = table.locate(fields, self._schema["wider_rows"])
-        from flatwood.data import spellings
+        from flatwood.data.rows import numeric_categories
 
         # Only CSV leaves a cell's type open.
         untyped = [at for at in self.encodings if at not in self._ignored and stream.format == "csv"]
-        printed = [at for at in untyped if spellings.holds_printed_numbers(fields[at])]
+        printed = [at for at in untyped if numeric_categories.holds_printed_numbers(fields[at])]
         hashed = [
-            spellings.HashedColumn(self.predictor, at, fields[at], self.categories[at])
+            numeric_categories.HashedColumn(self.predictor, at, fields[at], self.categories[at])
             for at in untyped
             if self.encodings[at] == "hashed"
         ]
-        for block in table.read(spellings.with_learned_words(fields, hashed), positions):
+        for block in table.read(numeric_categories.with_learned_words(fields, hashed), positions):
             for at in printed:
-                spellings.refuse_other_spellings(block, at, fields[at])
+                numeric_categories.refuse_other_spellings(block, at, fields[at])
             with Rows(block.table, block.place, positions).located_errors():
                 for column in hashed:
                     block = replace(block, table=column.read(block))
@@ -194,24 +216,26 @@ class RowReader:
             parts = rows.in_parts(max(DENSE_BLOCK_CELLS // width, 1))
             if absent is None and block.X.nnz < block.X.shape[0] * width:
                 for part in parts:
-                    self._refuse_two_readings(part, method)
+                    self._refuse_ambiguous_absence(part, method)
             if is_as_sparse:
                 yield rows
             else:
                 yield from (Rows(dense(p.X, np.nan if absent == "missing" else 0.0), p.place) for p in parts)
 
-    def _refuse_two_readings(self, rows: Rows, method: str) -> None:
+    def _refuse_ambiguous_absence(self, rows: Rows, method: str) -> None:
         """The library takes an absent feature as missing, but a model does not say how it was trained."""
         answer = getattr(self.predictor, method)
         with rows.located_errors():
             is_open = differs(answer(rows.X), answer(dense(rows.X, 0.0)))
         if is_open.any():
+            place = rows.place(int(is_open.argmax()))
             raise DataError(
-                f"{rows.place(int(is_open.argmax()))} leaves features out, and its score depends on whether "
-                "they are 0 or missing. Pass --absent zero if the model was trained on dense rows, or "
-                "--absent missing if on a sparse matrix or an svmlight file"
+                f"{place} leaves features out, and its score depends on whether they are 0 or missing. "
+                "Pass --absent zero if the model was trained on dense rows, or --absent missing if on a "
+                "sparse matrix or an svmlight file",
+                place,
             )
 
 
-def _shifted(place: Callable[[int], str], start: int, row: int) -> str:
+def _shifted(place: Callable[[int], Place], start: int, row: int) -> Place:
     return place(start + row)

@@ -10,13 +10,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
-from flatwood.data.cells import CellError, decimal_mark, read_cells
-from flatwood.data.csv_header import Layout, find_layout
-from flatwood.data.fields import Field, TableBlock, names_of
 from flatwood.data.files import DataFile
 from flatwood.data.streams import Stream
-from flatwood.data.tables import Table
-from flatwood.errors import DataError
+from flatwood.data.tables.csv_cells import CellError, decimal_mark, read_cells
+from flatwood.data.tables.csv_layout import Layout, find_layout
+from flatwood.data.tables.fields import Field, TableBlock, names_of
+from flatwood.data.tables.table import Table
+from flatwood.errors import DataError, Place
 
 MAX_QUOTED_CHARACTERS = 1 << 23
 # No pattern here is possessive, since Python matches those wrongly before 3.11.5.
@@ -25,27 +25,29 @@ LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)")
 
 
 @dataclass(frozen=True)
-class Lines:
+class _Lines:
     """Whole lines of a file, the first of which has the number `first`."""
 
     file_name: str
     first: int
     text: str
 
-    def place_at(self, offset: int) -> str:
-        return f"{self.file_name}, line {self.first + _count_lines(self.text[:offset])}"
+    def place_at(self, offset: int) -> Place:
+        return Place(self.file_name, self.first + _count_lines(self.text[:offset]))
 
-    def after(self, offset: int) -> "Lines":
-        return Lines(self.file_name, self.first + _count_lines(self.text[:offset]), self.text[offset:])
+    def after(self, offset: int) -> "_Lines":
+        return _Lines(self.file_name, self.first + _count_lines(self.text[:offset]), self.text[offset:])
 
 
 class CsvTable(Table):
+    """A CSV or TSV file. Its cells are split as texts, and then read as each field says."""
+
     def __init__(self, stream: Stream, data: DataFile, fields: Sequence[Field]) -> None:
         head = stream.head.decode(errors="replace")
         blocks = _text_blocks(stream)
         top = next(blocks)
         self._layout = layout = find_layout(head, fields, data, stream.name)
-        super().__init__(data, layout.header, layout.n_columns, f"{stream.name}, line {layout.first_line}")
+        super().__init__(data, layout.header, layout.n_columns, Place(stream.name, layout.first_line))
         while top.first + _count_lines(top.text) <= layout.n_skipped:
             top = replace(top, text=top.text + next(blocks).text)
         above = [line[0] for line in islice(LINE.finditer(top.text), layout.n_skipped)]
@@ -62,9 +64,10 @@ class CsvTable(Table):
             columns = [None if position is None else cells[str(position)] for position in positions]
             numeric = [column for column, field in zip(columns, fields, strict=True) if field.is_numeric]
             if (decimal := decimal or decimal_mark(numeric, layout.delimiter)) is None:
-                raise DataError(
-                    f"{place(0)}: numbers such as 1.500 or 1,500 can be read in two ways; "
-                    "pass --decimal . or --decimal , to say which is the decimal mark"
+                raise DataError.at(
+                    place(0),
+                    "numbers such as 1.500 or 1,500 can be read in two ways; "
+                    "pass --decimal . or --decimal , to say which is the decimal mark",
                 )
             values = []
             for column, field, position in zip(columns, fields, positions, strict=True):
@@ -75,12 +78,13 @@ class CsvTable(Table):
                     values.append(read_cells(column, field, decimal or ".", layout.is_padded))
                 except CellError as error:
                     row, problem = error.args
-                    name = position + 1 if field.name is None else repr(field.name)
-                    raise DataError(f"{place(row)}, column {name}: {problem}{field.remedy}") from None
+                    raise DataError.at(
+                        place(row).in_column(field.label(position)), problem + field.remedy
+                    ) from None
             yield TableBlock(pa.table(values, names=names_of(fields)), place, partial(_texts, lines, layout))
 
 
-def _text_blocks(stream: Stream) -> Iterator[Lines]:
+def _text_blocks(stream: Stream) -> Iterator[_Lines]:
     """A UTF-8 file in blocks of whole lines. There is at least one."""
     name, first = stream.name, 1
     for block in stream.blocks():
@@ -88,14 +92,14 @@ def _text_blocks(stream: Stream) -> Iterator[Lines]:
             text = str(block, "utf-8")
         except UnicodeDecodeError as error:
             line = first + _count_lines(str(block[: error.start], "utf-8"))
-            raise DataError(f"{name}, line {line}: this is not UTF-8 text; save it as CSV in UTF-8") from None
-        yield Lines(name, first, text)
+            raise DataError.at(Place(name, line), "this is not UTF-8 text; save it as CSV in UTF-8") from None
+        yield _Lines(name, first, text)
         first += _count_lines(text)
     if first == 1:
         raise DataError(f"{name} is empty, so it has no rows")
 
 
-def _whole_records(blocks: Iterator[Lines], layout: Layout) -> Iterator[Lines]:
+def _whole_records(blocks: Iterator[_Lines], layout: Layout) -> Iterator[_Lines]:
     """Joins blocks that part a quoted cell. Refuses a stray quote, which would swallow the lines below it."""
     inside = rf"[^{re.escape(layout.delimiter)}\r\n]"
     sound = re.compile(rf'(?:[^"]+|(?<={inside})"|{QUOTED}(?!{inside}))*')
@@ -115,15 +119,15 @@ def _whole_records(blocks: Iterator[Lines], layout: Layout) -> Iterator[Lines]:
         yield replace(lines, text=lines.text[:start])
         held, stray = lines.after(start), stray - start
     if held:
-        raise DataError(
-            f"{held.place_at(stray)}: a cell opens a quote but does not end with one; "
-            'inside a quoted cell, write a quote twice ("")'
+        raise DataError.at(
+            held.place_at(stray),
+            'a cell opens a quote but does not end with one; inside a quoted cell, write a quote twice ("")',
         )
 
 
 def _without_empty_tail(
-    blocks: Iterator[Lines], layout: Layout, note: Callable[[str], None]
-) -> Iterator[Lines]:
+    blocks: Iterator[_Lines], layout: Layout, note: Callable[[str], None]
+) -> Iterator[_Lines]:
     """Spreadsheets leave lines of empty cells below a table. Above a row, such a line is ambiguous."""
     delimiter = layout.delimiter
     padding = "" if delimiter == " " else " *"
@@ -137,9 +141,10 @@ def _without_empty_tail(
         for record in _records(text, layout) if first_empty or is_suspect else ():
             if not empty.fullmatch(record[0]):
                 if first_empty:
-                    raise DataError(
-                        f"{first_empty}: a line of empty cells could be a row of missing values or no row "
-                        "at all; remove it, or write NA in one of its cells"
+                    raise DataError.at(
+                        first_empty,
+                        "a line of empty cells could be a row of missing values or no row "
+                        "at all; remove it, or write NA in one of its cells",
                     )
             elif not first_empty:
                 first_empty, end = lines.place_at(record.start()), record.start()
@@ -148,12 +153,13 @@ def _without_empty_tail(
         note(f"{first_empty}: skipped the lines of empty cells from here to the end")
 
 
-def _split(lines: Lines, layout: Layout, positions: Sequence[int | None]) -> Any:
+def _split(lines: _Lines, layout: Layout, positions: Sequence[int | None]) -> Any:
     """A table of texts, whose columns are named by their positions."""
     if layout.n_columns == 1 and (blank := re.search(r"(?<![^\n])\r?\n|(?<=\r)\r", lines.text.rstrip())):
-        raise DataError(
-            f"{lines.place_at(blank.start())}: in a file of one column, a blank line could be a missing "
-            'value or no row at all; write "" or remove it'
+        raise DataError.at(
+            lines.place_at(blank.start()),
+            "in a file of one column, a blank line could be a missing "
+            'value or no row at all; write "" or remove it',
         )
     if not lines.text.strip("\r\n "):
         return pa.table({})
@@ -179,10 +185,11 @@ def _split(lines: Lines, layout: Layout, positions: Sequence[int | None]) -> Any
         if not ragged:
             raise DataError(f"{lines.place_at(0)} or below: {error}") from None
         starts = (record.start() for record in _records(lines.text, layout) if record[0] == ragged[-1].text)
-        raise DataError(
-            f"{lines.place_at(next(starts, 0))}: expected {layout.n_columns} cells, got "
+        raise DataError.at(
+            lines.place_at(next(starts, 0)),
+            f"expected {layout.n_columns} cells, got "
             f"{ragged[-1].actual_columns}; a missing value needs an empty cell, and a cell that holds "
-            f"{layout.delimiter!r} needs quotes"
+            f"{layout.delimiter!r} needs quotes",
         ) from None
 
 
@@ -192,13 +199,13 @@ def _records(text: str, layout: Layout) -> Iterator[re.Match[str]]:
     return (match for match in re.finditer(record, text) if match[0].strip(" ") or layout.n_columns == 1)
 
 
-def _texts(lines: Lines, layout: Layout) -> list[str]:
+def _texts(lines: _Lines, layout: Layout) -> list[str]:
     """Each row with its line end."""
     records = _records(lines.text, layout)
     return [row[0] + end[0] for row in records if (end := LINE.match(lines.text, row.end()))]
 
 
-def _place_of_row(lines: Lines, layout: Layout, row: int) -> str:
+def _place_of_row(lines: _Lines, layout: Layout, row: int) -> Place:
     return lines.place_at(next(islice(_records(lines.text, layout), row, None)).start())
 
 

@@ -8,30 +8,37 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.data.fields import Field, TableBlock, listing
 from flatwood.data.files import DataFile
-from flatwood.data.queries import Queries, ids_in, read_query_sizes, refuse_unused_side_files, side_file_of
-from flatwood.data.roles import Roles, find_roles
+from flatwood.data.labels.columns import LabelColumns, find_label_columns
+from flatwood.data.labels.queries import (
+    Queries,
+    find_sidecar,
+    ids_in,
+    read_query_sizes,
+    refuse_unused_sidecars,
+)
 from flatwood.data.streams import Stream, name_of
 from flatwood.data.svmlight import Block, read_blocks
 from flatwood.data.tables import Table, open_table
-from flatwood.errors import DataError
+from flatwood.data.tables.fields import Field, TableBlock, listing
+from flatwood.errors import DataError, Place
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """
+    """What a file says of its rows besides their features.
+
     y: (rows,) float64, or for a classifier, positions among its classes.
     qid: (rows,) integers or text; None if the file has no queries.
     data: the file, with its label and query named, so that a model's reader sets them aside.
-    header, others: of a table with a header, all its names, and those that are left for features.
+    header, features: of a table with a header, all its names, and those that are left over.
     """
 
     y: NDArray[Any]
     qid: NDArray[Any] | None
     data: DataFile
     header: list[str] | None = None
-    others: list[str] | None = None
+    features: list[str] | None = None
 
 
 def read_labels(
@@ -41,7 +48,10 @@ def read_labels(
     classes: NDArray[Any] | None = None,
     needs_query: bool = True,
 ) -> Labels:
-    """fields, wider_rows, classes: of the model that the file is for, if it is known. A table must fit it."""
+    """Read a whole file's labels and queries.
+
+    fields, wider_rows, classes: of the model that the file is for, if it is known. A table must fit it.
+    """
     stream, reader = Stream(data.path), LabelReader(data, classes, needs_query)
     if stream.format == "svmlight":
         for block in read_blocks(stream, first_feature=0):
@@ -49,46 +59,51 @@ def read_labels(
         return Labels(*reader.finish(), data)
     table = open_table(stream, data, fields)
     inputs = [field.name for field in fields if field.name is not None and field.kind != "ignored"]
-    roles = find_roles(table, inputs, needs_query)
+    columns = find_label_columns(table, inputs, needs_query)
     if fields:
         table.locate(fields, wider_rows)
-    for _ in reader.read_table(table, roles):
+    for _ in reader.read_table(table, columns):
         pass
     if not table.has_header:
         return Labels(*reader.finish(), table.data)
-    return Labels(*reader.finish(), table.data, table.names, [table.names[at] for at in roles.others])
+    return Labels(*reader.finish(), table.data, table.names, [table.names[at] for at in columns.features])
 
 
 class LabelReader:
     """Collects the labels and queries of one file."""
 
     def __init__(self, data: DataFile, classes: NDArray[Any] | None = None, needs_query: bool = True) -> None:
-        refuse_unused_side_files(data.path)
+        refuse_unused_sidecars(data.path)
         self._data, self._classes, self._needs_query = data, classes, needs_query
         self._labels: list[NDArray[Any]] = []
         self._queries = Queries()
         self._has_ids: bool | None = None
 
     def add_lines(self, block: Block) -> None:
+        """Take the labels and queries of a block of svmlight lines."""
         if self._has_ids is None:
             self._data.refuse_columns()
             self._has_ids = bool(block.queries[0])
         self._add_labels(block.labels, block.place)
         if (odd := np.fromiter(map(bool, block.queries), bool) != self._has_ids).any():
-            raise DataError(f"{block.place(int(odd.argmax()))}: expected qid: on every line or on none")
+            raise DataError.at(block.place(int(odd.argmax())), "expected qid: on every line or on none")
         if self._has_ids:
             self._queries.add(block.queries, block.place)
 
     def read_table(
-        self, table: Table, roles: Roles, fields: Sequence[Field] = (), positions: Sequence[int | None] = ()
+        self,
+        table: Table,
+        columns: LabelColumns,
+        fields: Sequence[Field] = (),
+        positions: Sequence[int | None] = (),
     ) -> Iterator[TableBlock]:
-        """Yields the table's blocks, which start with these further columns."""
+        """Take a table's labels and queries, and yield its blocks, which start with the columns `fields`."""
         is_numeric = self._classes is None or self._classes.dtype.kind in "iuf"
-        own = {roles.label: Field(table.names[roles.label], "number" if is_numeric else "verbatim")}
-        self._has_ids = roles.query is not None
-        if roles.query is not None:
-            own[roles.query] = Field(table.names[roles.query], "verbatim")
-        for block in table.read([*fields, *own.values()], [*positions, *own]):
+        extra = {columns.label: Field(table.names[columns.label], "number" if is_numeric else "verbatim")}
+        self._has_ids = columns.query is not None
+        if columns.query is not None:
+            extra[columns.query] = Field(table.names[columns.query], "verbatim")
+        for block in table.read([*fields, *extra.values()], [*positions, *extra]):
             self._add_labels(np.asarray(block.table.column(len(fields))), block.place)
             if self._has_ids:
                 self._queries.add(ids_in(block, len(fields) + 1), block.place)
@@ -102,10 +117,10 @@ class LabelReader:
         y = np.concatenate(self._labels)
         if self._has_ids:
             return y, self._queries.finish()
-        if side_file := side_file_of(self._data.path):
-            sizes = list(read_query_sizes(side_file))
+        if sidecar := find_sidecar(self._data.path):
+            sizes = list(read_query_sizes(sidecar))
             if sum(sizes) != len(y):
-                raise DataError(f"{side_file} counts {sum(sizes):,} rows, but {name} has {len(y):,}")
+                raise DataError(f"{sidecar} counts {sum(sizes):,} rows, but {name} has {len(y):,}")
             return y, np.repeat(np.arange(len(sizes)), sizes)
         if self._needs_query:
             raise DataError(
@@ -114,7 +129,7 @@ class LabelReader:
             )
         return y, None
 
-    def _add_labels(self, cells: NDArray[Any], place: Callable[[int], str]) -> None:
+    def _add_labels(self, cells: NDArray[Any], place: Callable[[int], Place]) -> None:
         labels: NDArray[Any]
         if self._classes is None:
             labels = cells.astype(np.float64) if cells.dtype.kind in "iufb" else _numbers(cells)
@@ -125,7 +140,7 @@ class LabelReader:
         if not usable.all():
             cell = cells.tolist()[row := int(usable.argmin())]
             found = "none; drop rows that have none" if cell is None or cell != cell else f"{cell!r:.60}"
-            raise DataError(f"{place(row)}: expected {wanted} as the label, got {found}")
+            raise DataError.at(place(row), f"expected {wanted} as the label, got {found}")
         self._labels.append(labels)
 
 

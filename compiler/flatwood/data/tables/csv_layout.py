@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import TypeAlias
 
-from flatwood.data.cells import is_number
-from flatwood.data.fields import Field, listing, names_of
 from flatwood.data.files import DataFile
-from flatwood.data.names import LABEL_NAMES, QUERY_NAMES, loosely
-from flatwood.errors import DataError
+from flatwood.data.tables.csv_cells import is_number
+from flatwood.data.tables.fields import Field, listing, names_of
+from flatwood.data.tables.names import LABEL_NAMES, QUERY_NAMES, normalise
+from flatwood.errors import DataError, Place
 
 DELIMITERS = "\t;|, "
 # A header is looked for this far down, below titles, comments and a spreadsheet's `sep=;`.
@@ -23,7 +23,8 @@ MAX_CELLS_TRIED = 200
 
 @dataclass(frozen=True)
 class Layout:
-    """
+    """How a CSV file is laid out.
+
     n_columns: of every line.
     header: its cells, or None if there is none.
     first_line: of the table, from 1.
@@ -50,35 +51,43 @@ class Record:
 
 
 # A file's first records under each delimiter that gives it any.
-Readings: TypeAlias = dict[str, list[Record]]
+Parses: TypeAlias = dict[str, list[Record]]
 
 
 def find_layout(text: str, fields: Sequence[Field], data: DataFile, file_name: str) -> Layout:
-    """`fields` are a model's, if there is one. Unless `data` says if there is a header, the file must."""
-    readings = _readings(text)
+    """Work out the layout from a file's first lines, or refuse one that could be read in two ways.
+
+    fields: the model's, if there is one.
+    """
+    parses = _parses(text)
     names = [field.name for field in fields if field.name is not None]
     header = None
     if data.header is not False:
-        wanted = [*names, *(name for name in data.set_aside if not name.isdecimal())]
-        header = _header_naming(wanted, readings) or _header_below_titles(readings)
-    first = header or _first_record(readings, file_name, len(fields))
-    cells, place = first.cells, f"{file_name}, line {first.first_line}"
+        wanted = [*names, *(name for name in data.non_features if not name.isdecimal())]
+        header = _header_naming(wanted, parses) or _header_below_titles(parses)
+    first = header or _first_record(parses, file_name, len(fields))
+    cells, place = first.cells, Place(file_name, first.first_line)
     has_header = bool(header) or (_reads_as_header(cells, fields) if data.header is None else data.header)
     if names and not header and has_header is not False:
-        raise DataError(
-            f"{place}: expected a header with {listing(names_of(fields))}, got {listing(cells)}. "
-            "If the file has no header, and the model's columns in order, pass --no-header"
+        raise DataError.at(
+            place,
+            f"expected a header with {listing(names_of(fields))}, got {listing(cells)}. "
+            "If the file has no header, and the model's columns in order, pass --no-header",
         )
     if has_header is None:
-        raise DataError(f"{place}: {listing(cells)} could be a header or a row; pass --header or --no-header")
+        raise DataError.at(
+            place, f"{listing(cells)} could be a header or a row; pass --header or --no-header"
+        )
     if not has_header:
         return Layout(first.delimiter, len(cells), None, first.first_line, first.first_line - 1)
 
-    above = [record for record in readings[first.delimiter] if record.first_line < first.first_line]
+    above = [record for record in parses[first.delimiter] if record.first_line < first.first_line]
     if row := next((record for record in above if _could_be_a_row(record.cells, len(cells))), None):
+        place = Place(file_name, row.first_line)
         raise DataError(
-            f"{file_name}, line {row.first_line} looks like a row, but line {first.first_line} like the "
-            "header; remove the lines above the header, or pass --no-header if there is none"
+            f"{place} looks like a row, but line {first.first_line} like the header; "
+            "remove the lines above the header, or pass --no-header if there is none",
+            place,
         )
     if above:
         data.note(f"{file_name}: skipped the lines above the header on line {first.first_line}")
@@ -89,28 +98,28 @@ def find_layout(text: str, fields: Sequence[Field], data: DataFile, file_name: s
 
 def shows_a_header(text: str) -> bool:
     """Whether a text of unknown kind leaves no doubt that it is a table with a header."""
-    readings = _readings(text)
-    header = _header_naming([], readings) or _header_below_titles(readings, or_first=True)
+    parses = _parses(text)
+    header = _header_naming([], parses) or _header_below_titles(parses, or_first=True)
     if header is None or header.delimiter == " ":
         return False
     # The last record may be cut short.
-    below = [record for record in readings[header.delimiter] if record.first_line > header.first_line]
+    below = [record for record in parses[header.delimiter] if record.first_line > header.first_line]
     return all(len(record.cells) == len(header.cells) for record in below[:-1])
 
 
-def _header_naming(wanted: Sequence[str], readings: Readings) -> Record | None:
+def _header_naming(wanted: Sequence[str], parses: Parses) -> Record | None:
     """The line that holds the most of these names. Of equals, one that is as wide as the next line."""
-    names = set(map(loosely, wanted))
+    names = set(map(normalise, wanted))
 
     def count(record: Record) -> int:
-        cells = set(map(loosely, record.cells))
+        cells = set(map(normalise, record.cells))
         roles = [cells.intersection(usual) for usual in (LABEL_NAMES, QUERY_NAMES)]
         # Either of the usual names alone could be a value, as "y" is.
         return len(cells & names) + 2 * all(roles)
 
     candidates = [
         (record, below is None or len(below.cells) == len(record.cells))
-        for records in readings.values()
+        for records in parses.values()
         for record, below in zip(records, [*records[1:], None], strict=False)
     ]
     # Spaces part the words of any title.
@@ -119,9 +128,9 @@ def _header_naming(wanted: Sequence[str], readings: Readings) -> Record | None:
     return found[0][0] if found and count(found[0][0]) else None
 
 
-def _header_below_titles(readings: Readings, or_first: bool = False) -> Record | None:
+def _header_below_titles(parses: Parses, or_first: bool = False) -> Record | None:
     """A line of words that is as wide as the table, with shorter lines above it and a number below."""
-    for delimiter, records in readings.items():
+    for delimiter, records in parses.items():
         width = Counter(len(record.cells) for record in reversed(records)).most_common(1)[0][0]
         for record, below in pairwise(records) if width > 1 and delimiter != " " else ():
             if len(record.cells) == width and all(map(str.strip, record.cells[1:])):
@@ -144,9 +153,9 @@ def _has_a_number(cells: Sequence[str]) -> bool:
     return any(map(is_number, cells[:MAX_CELLS_TRIED]))
 
 
-def _first_record(readings: Readings, file_name: str, n_columns: int) -> Record:
+def _first_record(parses: Parses, file_name: str, n_columns: int) -> Record:
     """The first line that is not blank, under the delimiter that gives it `n_columns` cells, or the most."""
-    firsts = [records[0] for records in readings.values()]
+    firsts = [records[0] for records in parses.values()]
     if not firsts:
         raise DataError(f"{file_name} does not start with a line of a table, so it has no rows")
     parted = [record for record in firsts if len(record.cells) > 1]
@@ -160,7 +169,7 @@ def _preference(record: Record) -> tuple[int, bool]:
     return record.first_line, record.delimiter != ","
 
 
-def _readings(text: str) -> Readings:
+def _parses(text: str) -> Parses:
     return {delimiter: records for delimiter in DELIMITERS if (records := _first_records(text, delimiter))}
 
 

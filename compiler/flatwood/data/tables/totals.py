@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from flatwood.data.fields import Field, TableBlock, numbers_of
-from flatwood.data.names import TOTAL
-from flatwood.errors import DataError
+from flatwood.data.tables.fields import Field, TableBlock, numbers_of
+from flatwood.data.tables.names import TOTAL
+from flatwood.errors import DataError, Place
 
 # A spreadsheet saves the digits that it shows.
 ROUNDING = 0.005
@@ -27,8 +27,8 @@ FEWEST_TERMS = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
-    """Of some rows. Each field is (columns,), and missing values are left out."""
+class _Summary:
+    """The sums and ranges of some rows. Each field is (columns,), and missing values are left out."""
 
     total: Any = 0.0
     n_values: Any = 0
@@ -37,9 +37,9 @@ class Summary:
     high: Any = -np.inf
 
     @np.errstate(all="ignore")
-    def including(self, rows: NDArray[np.float64]) -> "Summary":
+    def including(self, rows: NDArray[np.float64]) -> "_Summary":
         is_value = ~np.isnan(rows)
-        return Summary(
+        return _Summary(
             self.total + rows.sum(axis=0, where=is_value),
             self.n_values + is_value.sum(axis=0),
             self.n_terms + (is_value & (rows != 0)).sum(axis=0),
@@ -72,7 +72,7 @@ class Summary:
 
 def refuse_totals(blocks: Iterable[TableBlock], fields: Sequence[Field]) -> Iterator[TableBlock]:
     """The same blocks. Of each, the first and last rows with a caption are tried, and the very last."""
-    above, top = Summary(), None
+    above, top = _Summary(), None
     for number, block in enumerate(blocks):
         pairs = list(zip(block.table.columns, fields, strict=True))
         numeric = [numbers_of(column) for column, field in pairs if field.is_numeric and _is_number(column)]
@@ -119,5 +119,5 @@ def _captions(columns: Sequence[tuple[Any, Field]]) -> dict[int, str]:
     return found
 
 
-def _refusal(place: str) -> DataError:
-    return DataError(f"{place}: this row holds the total or the mean of the others; remove it")
+def _refusal(place: Place) -> DataError:
+    return DataError.at(place, "this row holds the total or the mean of the others; remove it")

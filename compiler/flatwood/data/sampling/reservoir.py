@@ -29,12 +29,14 @@ class Reservoir:
         self._room = 2 * size
 
     def add(self, keys: Iterable[float], records: Iterable[bytes]) -> None:
+        """Offer records, each with its key."""
         self._keys += keys
         self._records += records
         if len(self._keys) > self._room:
             self.sample()
 
     def sample(self) -> list[bytes]:
+        """The sample so far. Records that have dropped out of it are freed."""
         keys = np.array(self._keys)
         if len(distinct := np.unique(keys)) > self._size:
             self.bound = float(distinct[self._size - 1])
@@ -45,7 +47,7 @@ class Reservoir:
 
 
 def sample_lines(stream: Stream, size: int, seed: int | None = None) -> list[bytes]:
-    """Lines as they are, each with its line end."""
+    """`size` of the lines, each as it is and with its line end."""
     reservoir, rng = Reservoir(size), np.random.default_rng(seed)
     for block in stream.blocks():
         ends = _line_ends(block)

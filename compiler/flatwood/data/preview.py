@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from flatwood.data.fields import Field, find_columns, names_of
 from flatwood.data.files import DataFile, as_file_or_rows
 from flatwood.data.streams import Stream, is_file
 from flatwood.data.tables import open_table
+from flatwood.data.tables.fields import Field, find_columns, names_of
+from flatwood.errors import Place
 
 
-def glance(data: Any, names: Sequence[str | None]) -> list[Any]:
-    """Those columns of a table, or of a file's first block. Names that are None go by position.
+def first_columns(data: Any, names: Sequence[str | None]) -> list[Any]:
+    """The named columns of a table, or of a file's first block. Names that are None go by position.
 
     Gives none for rows that are no table, or that can be read only once. A CSV file's cells stay texts.
     """
@@ -23,7 +24,7 @@ def glance(data: Any, names: Sequence[str | None]) -> list[Any]:
     header = getattr(data, "column_names", None) or getattr(data, "columns", ())
     keys = list(data if isinstance(data, Mapping) else header)
     if keys and all(isinstance(name, str) for name in (*keys, *names)):
-        keys = [keys[at] for at in find_columns(keys, names_of(fields), "in the data")]
+        keys = [keys[at] for at in find_columns(keys, names_of(fields), Place("in the data"))]
     return [data[key] for key in keys] if len(keys) == len(names) else []
 
 

@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from flatwood.errors import Place
+
 MAX_COLUMNS_REPORTED = 20
 
 
-class Audit:
+class UnknownValues:
     """Adds up the predictor's `audit` over a file, and keeps each column's first unknown category.
 
     categories: for each column whose categories the model knows by value, those values.
@@ -20,7 +22,8 @@ class Audit:
         self._examples: dict[str | int, str] = {}
         self.n_rows = 0
 
-    def add(self, X: Any, place: Callable[[int], str]) -> None:
+    def add(self, X: Any, place: Callable[[int], Place]) -> None:
+        """Count one block of rows."""
         self.n_rows += X.shape[0]
         for key, counts in self._predictor.audit(X).items():
             self._counts.setdefault(key, Counter()).update(counts)
@@ -29,6 +32,7 @@ class Audit:
                 self._examples[key] = self._find_example(X, column, place)
 
     def report(self, note: Callable[[str], None]) -> None:
+        """Give `note` a line for each column that held any."""
         # Unknown categories come first: they are the likelier mistake.
         columns = sorted(self._counts.items(), key=lambda item: not item[1]["unknown"])
         for key, counts in columns[:MAX_COLUMNS_REPORTED]:
@@ -38,7 +42,7 @@ class Audit:
         if len(columns) > MAX_COLUMNS_REPORTED:
             note(f"and missing or unknown values in {len(columns) - MAX_COLUMNS_REPORTED:,} more columns")
 
-    def _find_example(self, table: Any, column: int, place: Callable[[int], str]) -> str:
+    def _find_example(self, table: Any, column: int, place: Callable[[int], Place]) -> str:
         if column not in self._categories:
             return ""
         known, values = set(self._categories[column]), table.column(column).to_pylist()

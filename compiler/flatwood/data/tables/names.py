@@ -23,24 +23,24 @@ _DOCUMENT = re.compile(
 _ANY_ID = re.compile(r"(?i:[\W_]u?id)$|[a-z]I[dD]$")
 
 
-def loosely(name: str) -> str:
+def normalise(name: str) -> str:
     """A column name without what people and libraries change: case, padding, `_` for a space, NumPy's `#`."""
     return "_".join(name.casefold().removeprefix("#").split())
 
 
 def is_index(name: str) -> bool:
     """Whether pandas gives its index this name in a file, or on reading such a file again."""
-    return bool(_INDEX.fullmatch(loosely(name)))
+    return bool(_INDEX.fullmatch(normalise(name)))
 
 
-def names_documents(name: str) -> bool:
+def is_document_id_name(name: str) -> bool:
     """Whether a column of this name usually says which row or document this is."""
-    return bool(_DOCUMENT.fullmatch(loosely(name)))
+    return bool(_DOCUMENT.fullmatch(normalise(name)))
 
 
-def names_an_id(name: str) -> bool:
-    """Of a document, or of something that many share, such as a brand."""
-    return names_documents(name) or bool(_ANY_ID.search(name.strip()))
+def is_id_name(name: str) -> bool:
+    """Whether this names the id of a document, or of something that many share, such as a brand."""
+    return is_document_id_name(name) or bool(_ANY_ID.search(name.strip()))
 
 
 def is_total(cell: str) -> bool:

@@ -1,0 +1,34 @@
+"""Finds the columns from which a model would learn the labels by heart: ids, and copies of the label."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flatwood.data.tables.names import QUERY_NAMES, is_document_id_name, is_id_name, normalise
+
+# In fewer rows, a feature can look like an id or the label by chance.
+FEWEST_ROWS_FOR_LEAKS = 20
+
+
+def leak_in(name: str, values: NDArray[Any], y: NDArray[Any], qid: NDArray[Any]) -> str | None:
+    """How a column leaks the labels, or None if it does not."""
+    if len(values) >= FEWEST_ROWS_FOR_LEAKS and np.array_equal(values, y):
+        return "repeats the label"
+    return "looks like an id or a row number" if _is_id(name, values, qid) else None
+
+
+def _is_id(name: str, values: NDArray[Any], qid: NDArray[Any]) -> bool:
+    count = len(values)
+    if not (np.isfinite(values) & (values == np.floor(values))).all():
+        return False
+    if normalise(name) in QUERY_NAMES:
+        return True
+    if is_document_id_name(name):
+        # A document may serve many queries, but seldom comes twice in one, as a flag or a count does.
+        return 2 * len(set(zip(qid.tolist(), values.tolist(), strict=True))) > count
+    counts_rows = np.ptp(values) == count - 1 and (qid != qid[0]).any()
+    if count < FEWEST_ROWS_FOR_LEAKS or not (counts_rows or is_id_name(name)):
+        return False
+    n_distinct = len(np.unique(values))
+    return n_distinct == count or (is_id_name(name) and 2 * n_distinct > count)
