@@ -11,7 +11,7 @@ LIBRARY_TESTS ?= tests/checking tests/cli tests/data tests/estimators tests/fron
 # Packages are installed without bytecode, and compiled when first used. It must be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-installs test-oldest test-newest lint bench clean
+.PHONY: abi demo test test-installs test-oldest test-newest lint bench clean
 
 demo: .venv/core
 	$(BIN)/python examples/demo.py
@@ -41,6 +41,10 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Remakes the runtime's declarations, after a change to flatwood.h.
+abi: .venv/dev
+	$(BIN)/python -m flatwood.codegen.runtime_abi
 
 bench: .venv/dev .venv-peers/peers
 	$(BIN)/python -m benchmarks.forests.prepare $(BENCH_DIR) reference

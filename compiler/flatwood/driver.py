@@ -96,7 +96,7 @@ def build(
             optimised, lowered, workshop.directory, target, options.prefix, facts, options.freestanding
         )
         if destination.module:
-            binding.add_shim(project, destination.module, options.prefix)
+            binding.add_module(project, destination.module, options.prefix)
         destination.gather_sources(project)
 
         progress("compiling")

@@ -10,8 +10,6 @@ import numpy as np
 
 from flatwood_runtime.native import Array
 
-FORMAT_VERSION = 2
-
 Description: TypeAlias = dict[str, Any]
 
 

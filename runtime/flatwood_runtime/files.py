@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from flatwood_runtime import elf
-from flatwood_runtime.description import FORMAT_VERSION, Description, summarise
+from flatwood_runtime.abi import FORMAT_VERSION
+from flatwood_runtime.description import Description, summarise
 from flatwood_runtime.float_mode import in_standard_mode
 
 # The description is stored as MARKER, a checksum, the JSON and a NUL. No UTF-8 text holds the marker.

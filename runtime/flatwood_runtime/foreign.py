@@ -1,4 +1,4 @@
-"""The C API through cffi."""
+"""The C API through cffi, which is how `load` calls a compiled file."""
 
 from __future__ import annotations
 
@@ -6,65 +6,136 @@ import ctypes
 import os
 import sys
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from flatwood_runtime import _ffi, abi
 from flatwood_runtime.files import LoadError
-from flatwood_runtime.native import ARRAY_SCORER, FLOAT32, FLOAT64, ISAS, TYPES, Array, ArrayPlan, Rows
+from flatwood_runtime.native import ARRAY_SCORER, FLOAT32, FLOAT64, ISAS, TYPES, Array, ArrayPlan, Fault, Rows
 from flatwood_runtime.pickling import by_value
 
-# The `flatwood_type` of values, by their size.
-_VALUE_TYPES = {4: 0, 8: 1, 1: 4}
-# FLATWOOD_BROADCAST: NumPy's strides of zero are meant.
-_BROADCAST = 5
+ffi: Any = _ffi.ffi
+_new, _NULL = ffi.new, ffi.NULL
+_ROWS, _FAULT = ffi.typeof("flatwood_rows *"), ffi.typeof("flatwood_fault *")
+
+# The `flatwood_type` of values and of indices, by their size.
+_VALUE_TYPES = {4: abi.FLOAT32, 8: abi.FLOAT64, 1: abi.TEXT}
+_INDEX_TYPES = {4: abi.INT32, 8: abi.INT64}
 
 # cffi cannot return Python objects, and lets go of the GIL.
 _ObjectMaker = ctypes.PYFUNCTYPE(ctypes.py_object)
 _HAS_STABLE_ABI = sys.implementation.name == "cpython" and "t" not in sys.abiflags
 
-# flatwood.h. These are the same in every format version.
-_DECLARATIONS = """
-typedef struct {
-    void *values;
-    int32_t value_type, index_type;
-    int64_t n_rows, n_columns, row_stride, column_stride;
-    void *row_starts, *column_indices;
-    int64_t n_stored;
-    uint64_t float32_groups;
-} rows;
-typedef const char *(*description)(void);
-typedef const char *(*status_text)(int32_t);
-typedef int32_t (*isa_in_use)(int32_t);
-typedef int32_t (*score)(int32_t, rows *, void *, int32_t, int32_t *options, int64_t *fault);
-typedef struct { int64_t k; void *allowed, *positions, *scores; } top;
-typedef int32_t (*top_k)(int32_t, rows *, top *, int32_t *options, int64_t *fault);
-typedef int32_t (*encode_many)(int64_t, void *, void *, int32_t, int64_t, void *);
-
-void *dlopen(const char *, int);
-void *dlsym(void *, const char *);
-int dlclose(void *);
-const char *dlerror(void);
-"""
-
-
-@cache
-def _system() -> tuple[Any, Any]:
-    """cffi, and the C library. cffi's own `dlopen` would leak a few kilobytes with every model."""
-    import cffi
-
-    ffi = cffi.FFI()
-    ffi.cdef(_DECLARATIONS)
-    return ffi, ffi.dlopen(None)
-
 
 class ForeignLibrary:
-    """A `Library` that owns its open file, and is unloaded when nothing refers to it."""
+    """Turns the calls of a `Library` into those of the C API, in whichever process that runs.
+
+    find: gives the API's function of a name.
+    pointer: gives the address that those functions should use for a contiguous buffer.
+    strided_pointer: the same for the first element of any array.
+    """
+
+    def __init__(
+        self,
+        find: Callable[[str], Any],
+        pointer: Callable[[Any], Any],
+        strided_pointer: Callable[[Array], Any],
+        isa: str | None,
+    ) -> None:
+        self._description, self._status_text = find("description"), find("status_text")
+        self._isa_in_use, self._score = find("isa_in_use"), find("score")
+        self._encode_many, self._top_k = find("encode_many"), find("top_k")
+        self._pointer, self._strided_pointer = pointer, strided_pointer
+        self._isa = ISAS.index(isa)
+        self._one_thread = _new("flatwood_options *", (1, self._isa))
+
+    def description(self) -> bytes:
+        """See `flatwood_description`."""
+        return bytes(ffi.string(self._description()))
+
+    def isa_in_use(self) -> int:
+        """See `flatwood_isa_in_use`."""
+        return int(self._isa_in_use(self._isa))
+
+    def status_text(self, status: int) -> str:
+        """See `flatwood_status_text`."""
+        return str(ffi.string(self._status_text(status)), "ascii")
+
+    def score(self, output: int, rows: Rows, result: Array, result_type: int, n_jobs: int) -> Fault | None:
+        """See `Library.score`."""
+        fields, options, fault = self._arguments(rows, n_jobs)
+        status = self._score(output, fields, self._pointer(result), result_type, options, fault)
+        return (status, fault.row, fault.column) if status else None
+
+    def score_array(self, plan: ArrayPlan, X: Any, n_jobs: int) -> Array | None:
+        """The fast path where the file's own is not at hand: C-ordered rows on one thread, without labels."""
+        if type(X) is not np.ndarray or X.ndim != 2 or n_jobs != 1 or plan.labels is not None:
+            return None
+        is_wide, flags, (n_rows, width) = X.dtype is FLOAT64, X.flags, X.shape
+        if (
+            not ((is_wide or X.dtype is FLOAT32) and flags.c_contiguous and flags.aligned)
+            or n_rows > plan.most_rows
+        ):
+            return None
+        pointer, result_type = self._pointer, plan.result_types[is_wide]
+        result = np.empty((n_rows, *plan.shape), TYPES[result_type])
+        fields = _new(_ROWS, (pointer(X), is_wide, 0, n_rows, width, width, 1))
+        failed = self._score(plan.output, fields, pointer(result), result_type, self._one_thread, _NULL)
+        return None if failed else result
+
+    def top_k(
+        self, output: int, rows: Rows, allowed: Array | None, positions: Array, scores: Array, n_jobs: int
+    ) -> Fault | None:
+        """See `Library.top_k`."""
+        (fields, options, fault), pointer = self._arguments(rows, n_jobs), self._pointer
+        mask = _NULL if allowed is None else pointer(allowed)
+        top = _new("flatwood_top *", (positions.shape[1], mask, pointer(positions), pointer(scores)))
+        status = self._top_k(output, fields, top, options, fault)
+        return (status, fault.row, fault.column) if status else None
+
+    def encode_many(self, column: int, texts: Any, offsets: Array, codes: Array) -> int:
+        """See `Library.encode_many`."""
+        pointer, kind = self._pointer, _INDEX_TYPES[offsets.itemsize]
+        return int(
+            self._encode_many(column, pointer(texts), pointer(offsets), kind, len(codes), pointer(codes))
+        )
+
+    def fill_plain(self, sources: list[Any], *details: Any) -> Iterable[int]:
+        """Leave every column to Python: only the binding can read them faster."""
+        return range(len(sources))
+
+    def pickled(self) -> tuple[Any, ...]:
+        """Refuse, unless a subclass knows where the file's bytes are."""
+        raise TypeError("a model that runs in another process cannot be pickled")
+
+    def _arguments(self, rows: Rows, n_jobs: int) -> tuple[Any, Any, Any]:
+        """The rows, options and fault of a call."""
+        values, starts, pointer = rows.values, rows.row_starts, self._pointer
+        size = values.itemsize
+        first = pointer(values) if values.flags.c_contiguous else self._strided_pointer(values)
+        # With BROADCAST, a stride of zero means what it does to NumPy.
+        fields = _new(_ROWS, (first, _VALUE_TYPES[size], abi.BROADCAST, *rows.shape))
+        fields.float32_groups = rows.float32_groups
+        if starts is None:
+            row_stride, column_stride = values.strides
+            fields.row_stride, fields.column_stride = row_stride // size, column_stride // size
+        else:
+            fields.index_type, fields.n_stored = _INDEX_TYPES[starts.itemsize], len(values)
+            fields.row_starts = pointer(starts)
+            if rows.column_indices is not None:
+                fields.column_indices = pointer(rows.column_indices)
+        options = self._one_thread if n_jobs == 1 else _new("flatwood_options *", (n_jobs, self._isa))
+        return fields, options, _new(_FAULT)
+
+
+class LoadedLibrary(ForeignLibrary):
+    """A `Library` in this process. It owns its open file, and is unloaded when nothing refers to it."""
 
     def __init__(self, file: BinaryIO, path: bytes, prefix: str, isa: str | None, name: str) -> None:
-        ffi, system = _system()
+        system = _c_library()
         last_error = system.dlerror  # Looking this up later would clear the error.
         handle = system.dlopen(path, os.RTLD_NOW | os.RTLD_LOCAL)
         if not handle:
@@ -78,92 +149,23 @@ class ForeignLibrary:
             address = system.dlsym(handle, f"{prefix}_{function}".encode())
             if not address:
                 raise LoadError(f"{name} does not export {prefix}_{function}; compile it again")
-            return ffi.cast(function, address)
+            return ffi.cast(f"flatwood_{function}", address)
 
-        self._description, self._status_text = find("description"), find("status_text")
-        self._isa_in_use, self._score = find("isa_in_use"), find("score")
-        self._encode_many, self._top_k = find("encode_many"), find("top_k")
+        super().__init__(find, ffi.from_buffer, lambda array: ffi.cast("void *", array.ctypes.data), isa)
+        self._file = file
         if _HAS_STABLE_ABI and (address := system.dlsym(handle, f"{prefix}_{ARRAY_SCORER}".encode())):
             self.score_array = _ObjectMaker(int(ffi.cast("uintptr_t", address)))()  # type: ignore[method-assign]
-        self._ffi, self._file, self._isa = ffi, file, isa
-        self._one_thread = ffi.new("int32_t[2]", (1, ISAS.index(isa)))
-        self._rows_type, self._fault_type = ffi.typeof("rows *"), ffi.typeof("int64_t[2]")
-        self._new, self._pointer, self._null = ffi.new, ffi.from_buffer, ffi.NULL
-
-    def description(self) -> bytes:
-        return bytes(self._ffi.string(self._description()))
-
-    def isa_in_use(self) -> int:
-        return int(self._isa_in_use(ISAS.index(self._isa)))
-
-    def status_text(self, status: int) -> str:
-        return str(self._ffi.string(self._status_text(status)), "ascii")
-
-    def score(
-        self, output: int, rows: Rows, result: Array, result_type: int, n_jobs: int
-    ) -> tuple[int, int, int] | None:
-        fields, options, fault = self._arguments(rows, n_jobs)
-        status = self._score(output, fields, self._pointer(result), result_type, options, fault)
-        return (status, *fault) if status else None
-
-    def score_array(self, plan: ArrayPlan, X: Any, n_jobs: int) -> Array | None:
-        """For a file without the binding: C-ordered rows on one thread, without labels."""
-        if type(X) is not np.ndarray or X.ndim != 2 or n_jobs != 1 or plan.labels is not None:
-            return None
-        is_wide, flags, (n_rows, width) = X.dtype is FLOAT64, X.flags, X.shape
-        if (
-            not ((is_wide or X.dtype is FLOAT32) and flags.c_contiguous and flags.aligned)
-            or n_rows > plan.most_rows
-        ):
-            return None
-        pointer, result_type = self._pointer, plan.result_types[is_wide]
-        result = np.empty((n_rows, *plan.shape), TYPES[result_type])
-        fields = self._new(self._rows_type, (pointer(X), is_wide, 0, n_rows, width, width, 1))
-        failed = self._score(plan.output, fields, pointer(result), result_type, self._one_thread, self._null)
-        return None if failed else result
-
-    def top_k(
-        self, output: int, rows: Rows, allowed: Array | None, positions: Array, scores: Array, n_jobs: int
-    ) -> tuple[int, int, int] | None:
-        fields, options, fault = self._arguments(rows, n_jobs)
-        mask = self._null if allowed is None else self._pointer(allowed)
-        top = self._new("top *", (positions.shape[1], mask, self._pointer(positions), self._pointer(scores)))
-        status = self._top_k(output, fields, top, options, fault)
-        return (status, *fault) if status else None
-
-    def _arguments(self, rows: Rows, n_jobs: int) -> tuple[Any, Any, Any]:
-        """The rows, options and fault of a call."""
-        values, starts, pointer = rows.values, rows.row_starts, self._pointer
-        size = values.itemsize
-        first = pointer(values) if values.flags.c_contiguous else self._ffi.cast("void *", values.ctypes.data)
-        fields = self._new(self._rows_type, (first, _VALUE_TYPES[size], _BROADCAST, *rows.shape))
-        fields.float32_groups = rows.float32_groups
-        if starts is None:
-            row_stride, column_stride = values.strides
-            fields.row_stride, fields.column_stride = row_stride // size, column_stride // size
-        else:
-            fields.index_type, fields.n_stored = 2 + starts.itemsize // 8, len(values)
-            fields.row_starts = pointer(starts)
-            if rows.column_indices is not None:
-                fields.column_indices = pointer(rows.column_indices)
-        options = self._one_thread if n_jobs == 1 else (n_jobs, self._one_thread[1])
-        return fields, options, self._new(self._fault_type)
-
-    def encode_many(self, column: int, texts: Any, offsets: Array, codes: Array) -> int:
-        pointer, kind = self._pointer, 2 + offsets.itemsize // 8
-        return int(
-            self._encode_many(column, pointer(texts), pointer(offsets), kind, len(codes), pointer(codes))
-        )
-
-    def fill_plain(
-        self, sources: list[Any], encoders: dict[int, Any], null: Any, rounds_integers: bool, values: Array
-    ) -> Iterable[int]:
-        return range(len(sources))
 
     def pickled(self) -> tuple[Any, ...]:
-        return by_value(self._file.fileno(), self._isa)
+        """Carry the bytes that were loaded."""
+        return by_value(self._file.fileno(), ISAS[self._isa])
+
+
+@cache
+def _c_library() -> Any:
+    return ffi.dlopen(None)
 
 
 def _unload(handle: Any, file: BinaryIO) -> None:
-    _system()[1].dlclose(handle)
+    _c_library().dlclose(handle)
     file.close()

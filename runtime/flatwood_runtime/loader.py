@@ -9,7 +9,7 @@ from typing import IO
 
 from flatwood_runtime.description import Description
 from flatwood_runtime.files import LoadError, check_loadable
-from flatwood_runtime.foreign import ForeignLibrary
+from flatwood_runtime.foreign import LoadedLibrary
 from flatwood_runtime.mapping import private_copy, unique_path
 from flatwood_runtime.native import ISAS
 from flatwood_runtime.predictor import Predictor
@@ -43,8 +43,8 @@ def load_bytes(image: bytes, isa: str | None = None, name: str = "the pickled mo
         return Predictor(_map(copy, description, isa, name), description)
 
 
-def _map(file: IO[bytes], description: Description, isa: str | None, name: str) -> ForeignLibrary:
+def _map(file: IO[bytes], description: Description, isa: str | None, name: str) -> LoadedLibrary:
     if isa not in ISAS:
         raise ValueError(f"expected isa to be one of {', '.join(filter(None, ISAS))}, got {isa!r}")
     kept = os.fdopen(os.dup(file.fileno()), "rb", buffering=0)
-    return ForeignLibrary(kept, os.fsencode(unique_path(file)), description["build"]["prefix"], isa, name)
+    return LoadedLibrary(kept, os.fsencode(unique_path(file)), description["build"]["prefix"], isa, name)

@@ -7,23 +7,17 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
+from flatwood_runtime import abi
+
 Array: TypeAlias = "np.ndarray[Any, Any]"
+# Of a call that failed: its status, and the row and column of the value that it refused.
+Fault: TypeAlias = tuple[int, int, int]
 
 # A position in one of these is the number in the header's enum.
-OUTPUTS = (
-    "raw_scores",
-    "predict",
-    "predict_proba",
-    "decision_function",
-    "score_samples",
-    "apply",
-    "shap_values",
-)
-ISAS = (None, "baseline", "neon", "avx2", "avx512")
-TYPES = tuple(map(np.dtype, ("float32", "float64", "int32", "int64", "uint8")))
-FLOAT32, FLOAT64, INT32, INT64, TEXT = TYPES
-BAD_SPARSE, MISSING_VALUE, VALUE_TOO_LARGE, UNKNOWN_CATEGORY, NO_MEMORY = range(4, 9)
-REPEATED_COLUMN = 11
+OUTPUTS = tuple("apply" if name == "leaves" else name for name in abi.OUTPUT_NAMES)
+ISAS = tuple(None if name == "best" else name for name in abi.ISA_NAMES)
+TYPES = tuple(np.dtype("uint8" if name == "text" else name) for name in abi.TYPE_NAMES[: abi.BROADCAST])
+FLOAT32, FLOAT64, INT32, INT64 = map(np.dtype, ("float32", "float64", "int32", "int64"))
 
 ALL_GROUPS = (1 << 64) - 1
 
@@ -87,17 +81,15 @@ class Library(Protocol):
     def status_text(self, status: int) -> str:
         """See `flatwood_status_text`."""
 
-    def score(
-        self, output: int, rows: Rows, result: Array, result_type: int, n_jobs: int
-    ) -> tuple[int, int, int] | None:
-        """See `flatwood_score`. A failure returns its status, row and column."""
+    def score(self, output: int, rows: Rows, result: Array, result_type: int, n_jobs: int) -> Fault | None:
+        """See `flatwood_score`. Success returns None."""
 
     def score_array(self, plan: ArrayPlan, X: Any, n_jobs: int) -> Array | None:
-        """A method's whole answer, if X is a plain array of floats and there is a short way; else None."""
+        """A method's whole answer, if X is a plain array of floats and there is a fast path; else None."""
 
     def top_k(
         self, output: int, rows: Rows, allowed: Array | None, positions: Array, scores: Array, n_jobs: int
-    ) -> tuple[int, int, int] | None:
+    ) -> Fault | None:
         """See `flatwood_top_k`, and `score`. `positions` and `scores` are (rows, k)."""
 
     def encode_many(self, column: int, texts: Any, offsets: Array, codes: Array) -> int:

@@ -10,11 +10,11 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from flatwood_runtime import native, ordering
+from flatwood_runtime import abi, native, ordering
 from flatwood_runtime.description import Description, read_classes, read_schema, summarise
 from flatwood_runtime.float_mode import in_standard_mode, is_standard
 from flatwood_runtime.inputs import STORED_TWICE, Inputs
-from flatwood_runtime.native import FLOAT32, INT64, Array, ArrayPlan, Library, Rows
+from flatwood_runtime.native import INT64, Array, ArrayPlan, Library, Rows
 from flatwood_runtime.slices import Slicer
 
 _Member = TypeVar("_Member")
@@ -23,10 +23,10 @@ _Member = TypeVar("_Member")
 _BRIEF_WORK = 2048
 
 _FAULTS = {
-    native.MISSING_VALUE: "the value is missing (NaN), which this model refuses; fill it in",
-    native.VALUE_TOO_LARGE: "the value is infinite or too large, which this model refuses; clip it",
-    native.UNKNOWN_CATEGORY: "the value is not among the model's categories, which `info` lists",
-    native.REPEATED_COLUMN: STORED_TWICE,
+    abi.MISSING_VALUE: "the value is missing (NaN), which this model refuses; fill it in",
+    abi.VALUE_TOO_LARGE: "the value is infinite or too large, which this model refuses; clip it",
+    abi.UNKNOWN_CATEGORY: "the value is not among the model's categories, which `info` lists",
+    abi.REPEATED_COLUMN: STORED_TWICE,
 }
 
 
@@ -59,7 +59,7 @@ class Answer:
     def type_for(self, float32_groups: int) -> int:
         """The `flatwood_type` of the result."""
         mask = self._float32_mask
-        return native.TYPES.index(FLOAT32) if mask is not None and not mask & ~float32_groups else self._type
+        return abi.FLOAT32 if mask is not None and not mask & ~float32_groups else self._type
 
 
 class _Optional:
@@ -312,9 +312,9 @@ class Predictor:
     def _error(self, status: int, row: int, column: int) -> Exception:
         if status in _FAULTS:
             return self._inputs.error(_FAULTS[status], row, column)
-        if status == native.BAD_SPARSE:
+        if status == abi.BAD_SPARSE:
             return ValueError(f"the sparse matrix is malformed: an index is out of range in row {row}")
-        return (MemoryError if status == native.NO_MEMORY else ValueError)(self._library.status_text(status))
+        return (MemoryError if status == abi.NO_MEMORY else ValueError)(self._library.status_text(status))
 
 
 def _inputs_for(schema: dict[str, Any], library: Library) -> Inputs:

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from flatwood.codegen import header as interface
+from flatwood.codegen.header import public_header
 from flatwood_runtime import load
 from tests.support.deployed_models import numbers
 from tests.support.runtime_models import import_file
@@ -17,7 +17,7 @@ from tests.support.runtime_models import import_file
 @pytest.fixture(scope="module")
 def api(release):
     ffi = cffi.FFI()
-    ffi.cdef(re.sub(r"#ifdef __cplusplus\n.*\n|#.*", "", interface.header("boosted")))
+    ffi.cdef(re.sub(r"#ifdef __cplusplus\n.*\n|#.*", "", public_header("boosted")))
     return ffi, ffi.dlopen(str(release("explained").library))
 
 

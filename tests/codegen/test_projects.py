@@ -259,7 +259,6 @@ def test_nothing_appears_when_the_check_fails(tmp_path, monkeypatch):
     [
         ({"prefix": "a b"}, "must be a C name"),
         ({"prefix": "walk"}, "uses the name walk_score"),
-        ({"prefix": "binding"}, "uses the name binding_"),
         ({"explain": True}, "need a heap"),
     ],
 )

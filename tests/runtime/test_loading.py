@@ -16,7 +16,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from flatwood_runtime import LoadError, load, read_info
-from flatwood_runtime.description import FORMAT_VERSION
+from flatwood_runtime.abi import FORMAT_VERSION
 from flatwood_runtime.files import seal
 from tests.support.runtime_models import forest, import_file, rows, run_python
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 
 from flatwood import checking
-from flatwood.codegen import header as interface
 from flatwood.driver import BuildOptions, build
 from flatwood.errors import MismatchError, ToolchainError, UsageError
 from flatwood.frontends import import_model
 from flatwood.toolchain.compilers import Toolchain
 from flatwood.toolchain.platforms import Target
 from flatwood_runtime import LoadError, load, read_info
+from flatwood_templates import abi
 from tests.support import deployed_models, runtime_models
 from tests.support.runtime_models import import_file
 from tests.support.tools import need, output_of
@@ -27,7 +27,7 @@ pytestmark = pytest.mark.skipif(
 
 def assert_self_contained(library, prefix, *entry_points):
     exported = set(output_of("nm", "-D", "--defined-only", "-j", library).split())
-    assert exported == {*(f"{prefix}_{name}" for name in interface.function_names()), *entry_points}
+    assert exported == {*(f"{prefix}_{function.name}" for function in abi.FUNCTIONS), *entry_points}
     needed = re.findall(r"\(NEEDED\).*\[(\w+)\.so", output_of("readelf", "-dW", library))
     assert "libc" in needed
     assert set(needed) <= {"libc", "libm", "libpthread"}

@@ -8,13 +8,13 @@ import zlib
 from pathlib import Path
 
 import flatwood_runtime
-from flatwood.codegen.project import Compilation, Project
+from flatwood.codegen.project import Compilation, Project, render
 from flatwood.errors import ToolchainError
 from flatwood_runtime.native import ARRAY_SCORER
-from flatwood_templates import ROOT
+from flatwood_templates import ROOT, abi
 from flatwood_templates.bindings import python as binding
 
-SHIM = "module.c"
+MODULE_SOURCE = "module.c"
 
 # With weak references to Python, a program that has no Python can still open the file.
 _WEAK = '__attribute__((weak, visibility("default")))'
@@ -34,11 +34,9 @@ BINDING_FLAGS = (
 
 # What the binding includes of the model's own C.
 _HEADERS = ("api/flatwood.h", "platform/float_mode.h")
-_EXPORTED = '__attribute__((visibility("default")))'
-_API = ("description", "isa_in_use", "status_text", "score", "top_k", "encode_many")
 
 # These serve `load` alone. The rest of flatwood_runtime travels in every importable file.
-_NOT_CARRIED = ("__init__", "foreign", "loader")
+_NOT_CARRIED = ("__init__", "_ffi", "foreign", "loader")
 
 _C_ESCAPES = {byte: f"\\{byte:03o}" for byte in (*range(32), *range(127, 256))} | {
     ord(character): f"\\{character}" for character in '\\"?'
@@ -78,9 +76,20 @@ def compile_flags(directory: Path) -> list[str]:
     return [*BINDING_FLAGS, *folders, f"-DFLATWOOD_HEADERS_CRC={versions}"]
 
 
-def add_shim(project: Project, module_name: str, prefix: str) -> None:
-    (project.directory / SHIM).write_text(shim_source(module_name, prefix))
-    project.compilations.append(Compilation(SHIM, "module.o"))
+def add_module(project: Project, name: str, prefix: str) -> None:
+    """Add module.c, which gives the binding this model's name, its API, and the runtime's source text."""
+    modules = sorted(Path(flatwood_runtime.__file__).parent.glob("*.py"))
+    carried = {path.stem: _c_text(path.read_bytes()) for path in modules if path.stem not in _NOT_CARRIED}
+    source = render(
+        MODULE_SOURCE,
+        prefix=prefix,
+        functions=abi.FUNCTIONS,
+        runtime_sources=carried,
+        entry_point=entry_point(name),
+        array_scorer=ARRAY_SCORER,
+    )
+    (project.directory / MODULE_SOURCE).write_text(source)
+    project.compilations.append(Compilation(MODULE_SOURCE, "module.o"))
 
 
 def entry_point(module_name: str) -> str:
@@ -88,38 +97,6 @@ def entry_point(module_name: str) -> str:
     if module_name.isascii():
         return f"PyInit_{module_name}"
     return "PyInitU_" + module_name.encode("punycode").decode().replace("-", "_")
-
-
-def shim_source(module_name: str, prefix: str) -> str:
-    """C that joins binding.c to one model: its name, its API, and the runtime's source text."""
-    if not module_name.isidentifier():
-        raise ValueError(f"{module_name!r} is not a module name")
-    modules = sorted(Path(flatwood_runtime.__file__).parent.glob("*.py"))
-    carried = [path for path in modules if path.stem not in _NOT_CARRIED]
-    lines = [
-        "/* Joins the Python binding to this model. */",
-        '#include "flatwood.h"',
-        "",
-        "#pragma GCC visibility push(hidden)",
-        *(f"__typeof__(flatwood_{name}) *const binding_{name} = flatwood_{name};" for name in _API),
-        "",
-        "const char *const binding_sources[] = {",
-        *(f'"flatwood_runtime.{path.stem}",\n{_c_text(path.read_bytes())},' for path in carried),
-        "0};",
-        "",
-        "void *binding_entry(void);",
-        "void *binding_array_scorer(void);",
-        "#pragma GCC visibility pop",
-        "",
-        f"{_EXPORTED} void *{entry_point(module_name)}(void) {{",
-        "    return binding_entry();",
-        "}",
-        "",
-        f"{_EXPORTED} void *{prefix}_{ARRAY_SCORER}(void) {{",
-        "    return binding_array_scorer();",
-        "}",
-    ]
-    return "\n".join(lines) + "\n"
 
 
 def _c_text(text: bytes) -> str:

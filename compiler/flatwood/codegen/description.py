@@ -33,7 +33,7 @@ from flatwood.errors import UnsupportedModelError
 from flatwood.ir.arrays import Bools
 from flatwood.ir.steps import Apply, Require
 from flatwood.ir.text import Vectoriser
-from flatwood_runtime.description import FORMAT_VERSION
+from flatwood_runtime.abi import FORMAT_VERSION
 from flatwood_runtime.files import JSON_OFFSET, MARKER, UNSEALED
 
 __all__ = ["JSON_OFFSET", "describe"]

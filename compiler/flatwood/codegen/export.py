@@ -8,12 +8,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from flatwood.codegen import header as interface
-from flatwood.codegen.binding import BINDING_FLAGS, SHIM
+from flatwood.codegen.binding import BINDING_FLAGS, MODULE_SOURCE
+from flatwood.codegen.header import public_header
 from flatwood.codegen.project import Project, render
 from flatwood.errors import UsageError
 from flatwood.toolchain.compilers import COMPILE_FLAGS, EXACT_LINK_FLAGS
 from flatwood.toolchain.platforms import INSTRUCTION_SETS, wider_isa_flags
+from flatwood_templates import abi
 from flatwood_templates.bindings import python as binding
 
 # The SHA-256 of each file that was written, by which a later export tells its own files from the user's.
@@ -30,14 +31,15 @@ _DIRECTIVE = re.compile(
 def gather(project: Project, prefix: str, module: str | None) -> Path:
     """Lays the project out in a new folder among the build's own files."""
     staged = project.directory / "export"
-    sources = list(dict.fromkeys(job.source for job in project.compilations if job.source != SHIM))
+    sources = list(dict.fromkeys(job.source for job in project.compilations if job.source != MODULE_SOURCE))
     for name in {name for source in sources for name in _files_used(project.directory, source)}:
         (staged / "src" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(project.directory / name, staged / "src" / name)
     if module:
         (staged / "python").mkdir()
-        for path in (project.directory / SHIM, *binding.sources()):
-            shutil.copyfile(path, staged / "python" / path.name)
+        shutil.copyfile(project.directory / MODULE_SOURCE, staged / "python" / MODULE_SOURCE)
+        for name, contents in binding.sources().items():
+            (staged / "python" / name).write_bytes(contents)
     makefile = render(
         "Makefile",
         prefix=prefix,
@@ -52,8 +54,8 @@ def gather(project: Project, prefix: str, module: str | None) -> Path:
         architectures={architecture: wider_isa_flags(architecture) for architecture in INSTRUCTION_SETS},
     )
     (staged / "Makefile").write_text(makefile, "utf-8")
-    (staged / f"{prefix}.h").write_text(interface.header(prefix))
-    (staged / f"{prefix}_api.pxd").write_text(interface.cython_declarations(prefix))
+    (staged / f"{prefix}.h").write_text(public_header(prefix))
+    (staged / f"{prefix}_api.pxd").write_text(abi.cython_declarations(prefix, f"{prefix}.h"))
     return staged
 
 

@@ -13,7 +13,6 @@ import jinja2
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.codegen import header as interface
 from flatwood.codegen.description import JSON_OFFSET, describe
 from flatwood.codegen.freestanding import fit_on_stack
 from flatwood.errors import ModelError
@@ -22,14 +21,13 @@ from flatwood.lowering import Lowered
 from flatwood.lowering.steps.head import count_leaf_numbers
 from flatwood.lowering.unit import Unit, c_literal, c_type
 from flatwood.toolchain.platforms import INSTRUCTION_SETS, Target
-from flatwood_templates import ROOT
+from flatwood_runtime.abi import ISA_NAMES
+from flatwood_templates import ROOT, abi
 
 MAX_TABLE_BYTES = 2_000_000_000
 ALIGNMENT = 64
 # Up to this size a table is written as C, where the compiler can fold its values into the code.
 SMALL_TABLE = 256
-# A position here is the instruction set's number in flatwood.h.
-ISA_NUMBERS = ("best", "baseline", "neon", "avx2", "avx512")
 
 _JINJA = jinja2.Environment(
     loader=jinja2.FileSystemLoader(ROOT / "glue"),
@@ -122,13 +120,13 @@ def emit(
             for isa in (isa_flags if vectorised[index] else ["baseline"])
         ]
     architectures = INSTRUCTION_SETS if any(vectorised) else {}
-    write("api.c", unit=api, vectorised=vectorised, architectures=architectures, isa_numbers=ISA_NUMBERS)
+    write("api.c", unit=api, vectorised=vectorised, architectures=architectures, isa_numbers=ISA_NAMES)
     write("categories.c", unit=lowered.vocabulary)
     write("tables.h", alignment=ALIGNMENT)
     for header in (ROOT / "c").glob("*/*.h"):
         (directory / header.parent.name).mkdir(exist_ok=True)
         shutil.copyfile(header, directory / header.parent.name / header.name)
-    write("flatwood.h", functions=interface.function_names())
+    write("flatwood.h", functions=[function.name for function in abi.FUNCTIONS])
     write("calls.h")
     compilations += [Compilation(f"{name}.c", f"{name}.o") for name in ("api", "categories")]
     if not freestanding:

@@ -1,6 +1,6 @@
 """The Cython binding that makes a compiled file importable, and its translation to C.
 
-setup.py runs this file before anything is installed, so it imports only the standard library.
+setup.py imports this before anything is installed, so it needs only the standard library.
 """
 
 import hashlib
@@ -9,26 +9,33 @@ import sys
 import tempfile
 from pathlib import Path
 
+from flatwood_templates import abi
+
 DIRECTORY = Path(__file__).absolute().parent
 
-# Every model shares one translation, under this name. The shim gives each file its own.
+# Every model shares one translation, under this name. module.c gives each file its own.
 MODULE_NAME = "_flatwood_binding"
 
 
-def sources() -> list[Path]:
-    return sorted(path for path in DIRECTORY.iterdir() if path.suffix in (".pyx", ".pxi", ".h"))
+def sources() -> dict[str, bytes]:
+    """The contents of each file that the binding is made from, with its declarations of the C API."""
+    written = sorted(path for path in DIRECTORY.iterdir() if path.suffix in (".pyx", ".pxi", ".h"))
+    declarations = abi.cython_declarations("flatwood", "api/flatwood.h")
+    return {path.name: path.read_bytes() for path in written} | {"flatwood_api.pxd": declarations.encode()}
 
 
 def translate() -> Path:
-    """binding.c, written anew if it is not the translation of the sources beside it."""
-    text = b"".join(path.read_bytes() for path in sources())
-    stamp = f"/* Translated from sources with SHA-256 {hashlib.sha256(text).hexdigest()}. */\n".encode()
-    target = DIRECTORY / "binding.c"
+    """binding.c, written anew if it is not the translation of today's sources."""
+    files, target = sources(), DIRECTORY / "binding.c"
+    digest = hashlib.sha256(b"".join(files.values())).hexdigest()
+    stamp = f"/* Translated from sources with SHA-256 {digest}. */\n".encode()
     if not target.exists() or not target.read_bytes().startswith(stamp):
         with tempfile.TemporaryDirectory(dir=DIRECTORY, prefix=".") as scratch:
+            for name, contents in files.items():
+                Path(scratch, name).write_bytes(contents)
+            command = sys.executable, "-m", "cython", "--module-name", MODULE_NAME, "binding.pyx"
+            subprocess.run(command, cwd=scratch, check=True, capture_output=True)
             fresh = Path(scratch, target.name)
-            command = "-m", "cython", "--module-name", MODULE_NAME, "binding.pyx", "-o", str(fresh)
-            subprocess.run([sys.executable, *command], cwd=DIRECTORY, check=True, capture_output=True)
             fresh.write_bytes(stamp + fresh.read_bytes())
             fresh.replace(target)
     return target

@@ -7,8 +7,6 @@
 
 #include "api/flatwood.h"
 
-extern __typeof__(flatwood_score) *const binding_score;
-
 /* How an ndarray starts in NumPy's ABI versions 1 and 2. Its headers would tie us to one of them. */
 typedef struct {
     PyObject header;
@@ -23,8 +21,8 @@ typedef struct {
 enum { NUMPY_ALIGNED = 0x100 };
 enum { NUMPY_ABI_VERSION = 0, NUMPY_ARRAY_TYPE = 2, NUMPY_NEW_FROM_DESCR = 94 };
 
-/* The first four are the flatwood_type numbers. */
-enum { FLOAT32, FLOAT64, INT32, INT64, INT8, INT16, OBJECT, OTHER_TYPE };
+/* The element types that are read directly. The first four have the numbers of their flatwood_type. */
+enum { FLOAT32 = FLATWOOD_FLOAT32, FLOAT64, INT32, INT64 = FLATWOOD_INT64, INT8, INT16, OBJECT, OTHER_TYPE };
 
 static void **numpy_api;
 static PyObject *dtypes[OTHER_TYPE];

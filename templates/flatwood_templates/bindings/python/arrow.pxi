@@ -94,7 +94,7 @@ cdef bint encode_texts(const ArrowArray *chunk, char letter, int64_t column, dou
     cdef int64_t i
     if letter != b"v":
         offsets = chunk.buffers[1] + chunk.offset * (4 if offset_type == INT32 else 8)
-        status = binding_encode_many(column, chunk.buffers[2], offsets, offset_type, chunk.length, out)
+        status = flatwood_encode_many(column, chunk.buffers[2], offsets, offset_type, chunk.length, out)
         # The empty text that stands in for a null may be refused, so `mark_nulls` judges the codes.
         return not status or status == FLATWOOD_UNKNOWN_CATEGORY
     for i in range(chunk.length):
@@ -102,7 +102,7 @@ cdef bint encode_texts(const ArrowArray *chunk, char letter, int64_t column, dou
             view = <const TextView *>chunk.buffers[1] + chunk.offset + i
             text = <const char *>view + 4 if view.length <= 12 else chunk.buffers[2 + view.buffer] + view.offset
             bounds[0], bounds[1] = 0, view.length
-            if binding_encode_many(column, text, bounds, INT32, 1, out + i):
+            if flatwood_encode_many(column, text, bounds, INT32, 1, out + i):
                 return False
     return True
 

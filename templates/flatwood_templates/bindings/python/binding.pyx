@@ -11,10 +11,11 @@ import builtins
 import os
 from types import ModuleType
 
+from flatwood_api cimport *
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 cdef extern from "entry.h":
-    pass
+    const char **binding_sources
 
 include "library.pxi"
 include "arrays.pxi"

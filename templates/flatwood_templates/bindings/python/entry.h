@@ -8,6 +8,9 @@
 
 PyObject *PyInit__flatwood_binding(void);
 
+/* From module.c, the runtime's modules: name, text, name, text, ..., null. */
+extern const char *const binding_sources[];
+
 static int fill_module(PyObject *module) {
     PyModuleDef *definition = (PyModuleDef *)PyInit__flatwood_binding();
     PyObject *spec = definition ? PyObject_GetAttrString(module, "__spec__") : NULL;

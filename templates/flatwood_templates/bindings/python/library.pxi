@@ -3,54 +3,6 @@
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 
 
-cdef extern from "api/flatwood.h" nogil:
-    """
-    /* The shim defines these, so that this file is the same for every model and prefix. */
-    extern __typeof__(flatwood_description) *const binding_description;
-    extern __typeof__(flatwood_isa_in_use) *const binding_isa_in_use;
-    extern __typeof__(flatwood_status_text) *const binding_status_text;
-    extern __typeof__(flatwood_score) *const binding_score;
-    extern __typeof__(flatwood_top_k) *const binding_top_k;
-    extern __typeof__(flatwood_encode_many) *const binding_encode_many;
-    extern const char *const binding_sources[]; /* name, text, name, text, ..., null */
-    """
-    enum:
-        FLATWOOD_FLOAT32, FLATWOOD_FLOAT64, FLATWOOD_INT32, FLATWOOD_INT64, FLATWOOD_TEXT, FLATWOOD_BROADCAST
-        FLATWOOD_ISA_BEST, FLATWOOD_UNKNOWN_CATEGORY
-
-    ctypedef struct flatwood_rows:
-        const void *values
-        int32_t value_type, index_type
-        int64_t n_rows, n_columns, row_stride, column_stride
-        const void *row_starts
-        const void *column_indices
-        int64_t n_stored
-        uint64_t float32_groups
-
-    ctypedef struct flatwood_options:
-        int32_t n_threads, isa
-
-    ctypedef struct flatwood_top:
-        int64_t k
-        const uint8_t *allowed
-        int64_t *positions
-        double *scores
-
-    ctypedef struct flatwood_fault:
-        int64_t row, column
-
-    const char *binding_description()
-    int32_t binding_isa_in_use(int32_t cap)
-    const char *binding_status_text(int32_t status)
-    int32_t binding_score(int32_t output, const flatwood_rows *rows, void *result, int32_t result_type,
-                          const flatwood_options *options, flatwood_fault *fault)
-    int32_t binding_top_k(int32_t output, const flatwood_rows *rows, const flatwood_top *top,
-                          const flatwood_options *options, flatwood_fault *fault)
-    int32_t binding_encode_many(int64_t column, const char *texts, const void *offsets, int32_t offset_type,
-                                int64_t count, double *codes)
-    const char **binding_sources
-
-
 cdef extern from "platform/float_mode.h":
     ctypedef struct float_mode:
         pass
@@ -124,13 +76,13 @@ cdef class Library:
         self.descriptor = None if descriptor < 0 else descriptor
 
     def description(self):
-        return <bytes>binding_description()
+        return <bytes>flatwood_description()
 
     def isa_in_use(self):
-        return binding_isa_in_use(FLATWOOD_ISA_BEST)
+        return flatwood_isa_in_use(FLATWOOD_ISA_BEST)
 
     def status_text(self, int32_t status):
-        return (<bytes>binding_status_text(status)).decode()
+        return (<bytes>flatwood_status_text(status)).decode()
 
     def score(self, int32_t output, rows, result, int32_t result_type, int32_t n_jobs):
         cdef Borrowed out = borrow(result)
@@ -140,7 +92,7 @@ cdef class Library:
         cdef int32_t status
         held, options.n_threads = point_at(rows, &fields), n_jobs
         with nogil:
-            status = binding_score(output, &fields, out.view.buf, result_type, &options, &fault)
+            status = flatwood_score(output, &fields, out.view.buf, result_type, &options, &fault)
         return (status, fault.row, fault.column) if status else None
 
     def score_array(self, plan, X, n_jobs):
@@ -160,13 +112,13 @@ cdef class Library:
             top.allowed = <const uint8_t *>mask.view.buf
         held, options.n_threads = point_at(rows, &fields), n_jobs
         with nogil:
-            status = binding_top_k(output, &fields, &top, &options, &fault)
+            status = flatwood_top_k(output, &fields, &top, &options, &fault)
         return (status, fault.row, fault.column) if status else None
 
     def encode_many(self, int64_t column, texts, offsets, codes):
         cdef Borrowed text = borrow(texts), bounds = borrow(offsets), out = borrow(codes)
-        return binding_encode_many(column, <const char *>text.view.buf, bounds.view.buf, index_type_of(bounds),
-                                   out.view.shape[0], <double *>out.view.buf)
+        return flatwood_encode_many(column, <const char *>text.view.buf, bounds.view.buf, index_type_of(bounds),
+                                    out.view.shape[0], <double *>out.view.buf)
 
     def fill_plain(self, sources, encoders, null, rounds_integers, values):
         return fill_plain_columns(sources, encoders, null, rounds_integers, values)

@@ -40,7 +40,7 @@ static bool run_plan(const array_plan *plan, const flatwood_rows *rows, void *re
                      int32_t n_threads) {
     const flatwood_options options = {n_threads, (int32_t)plan->isa};
     PyThreadState *waiting = rows->n_rows < plan->brief_rows ? NULL : PyEval_SaveThread();
-    const int32_t status = binding_score((int32_t)plan->output, rows, result, result_type, &options, NULL);
+    const int32_t status = flatwood_score((int32_t)plan->output, rows, result, result_type, &options, NULL);
     if (waiting) PyEval_RestoreThread(waiting);
     return !status;
 }
