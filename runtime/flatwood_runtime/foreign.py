@@ -122,6 +122,9 @@ class ForeignLibrary:
         if starts is None:
             row_stride, column_stride = values.strides
             fields.row_stride, fields.column_stride = row_stride // size, column_stride // size
+            if rows.texts:
+                fields.texts, fields.text_starts = map(pointer, rows.texts)
+                fields.n_stored = len(rows.texts[1]) - 1
         else:
             fields.index_type, fields.n_stored = _INDEX_TYPES[starts.itemsize], len(values)
             fields.row_starts = pointer(starts)

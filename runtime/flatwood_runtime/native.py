@@ -50,9 +50,10 @@ class Rows:
         Texts are uint8, with `row_starts` and no `column_indices`.
     float32_groups: bit i is set if the i-th precision group was float32.
     row_starts, column_indices: for CSR, (rows + 1,) and (stored,), both int32 or both int64.
+    texts: what the numbers in dense rows' text columns stand for: uint8 end to end, and int64 offsets.
     """
 
-    __slots__ = ("column_indices", "float32_groups", "row_starts", "shape", "values")
+    __slots__ = ("column_indices", "float32_groups", "row_starts", "shape", "texts", "values")
 
     def __init__(
         self,
@@ -61,12 +62,14 @@ class Rows:
         shape: tuple[int, int] | None = None,
         row_starts: Array | None = None,
         column_indices: Array | None = None,
+        texts: tuple[Array, Array] | None = None,
     ) -> None:
         self.values = values
         self.float32_groups = ALL_GROUPS if values.itemsize == 4 else float32_groups
         self.shape: tuple[int, ...] = shape or values.shape
         self.row_starts = row_starts
         self.column_indices = column_indices
+        self.texts = texts
 
 
 class Library(Protocol):

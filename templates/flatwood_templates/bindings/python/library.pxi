@@ -41,7 +41,7 @@ cdef int32_t index_type_of(Borrowed indices) noexcept:
 
 cdef object point_at(rows, flatwood_rows *fields):
     """Fills `fields` from a native.Rows, and returns what must live while they are in use."""
-    cdef Borrowed values = borrow(rows.values), starts, indices = None
+    cdef Borrowed values = borrow(rows.values), starts, texts, indices = None
     cdef Py_ssize_t size = values.view.itemsize
     fields.values = values.view.buf
     fields.value_type = FLATWOOD_FLOAT32 if size == 4 else FLATWOOD_FLOAT64 if size == 8 else FLATWOOD_TEXT
@@ -51,7 +51,12 @@ cdef object point_at(rows, flatwood_rows *fields):
         fields.index_type = FLATWOOD_BROADCAST
         fields.row_stride = values.view.strides[0] // size
         fields.column_stride = values.view.strides[1] // size
-        return values
+        if rows.texts is None:
+            return values
+        texts, starts = borrow(rows.texts[0]), borrow(rows.texts[1])
+        fields.texts, fields.text_starts = <const char *>texts.view.buf, <const int64_t *>starts.view.buf
+        fields.n_stored = starts.view.shape[0] - 1
+        return values, texts, starts
     starts = borrow(rows.row_starts)
     fields.row_starts = starts.view.buf
     fields.index_type, fields.n_stored = index_type_of(starts), values.view.shape[0]

@@ -57,7 +57,10 @@ typedef enum {
  * `index_type` to FLATWOOD_BROADCAST, which takes both strides as they stand.
  *
  * A model that starts with a vectorizer takes FLATWOOD_TEXT: `values` holds `n_stored` bytes of UTF-8,
- * and text i runs from row_starts[i] to row_starts[i + 1], as in Arrow. `n_columns` is not read. */
+ * and text i runs from row_starts[i] to row_starts[i + 1], as in Arrow. `n_columns` is not read.
+ *
+ * A model with texts beside other columns takes dense rows, in which a text column holds its text's number:
+ * text i of `n_stored` runs from text_starts[i] to text_starts[i + 1] in `texts`. */
 typedef struct {
     const void *values;
     int32_t value_type; /* FLATWOOD_FLOAT32, FLATWOOD_FLOAT64 or FLATWOOD_TEXT */
@@ -71,6 +74,8 @@ typedef struct {
      * if the columns in the description's i-th precision group pass its test, which is usually that
      * they were float32. */
     uint64_t float32_groups;
+    const char *texts;          /* UTF-8; no other kind of model reads this field or the next */
+    const int64_t *text_starts; /* [n_stored + 1] */
 } flatwood_rows;
 
 /* All zero means one thread and the instruction set picked at load. */
