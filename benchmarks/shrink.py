@@ -21,8 +21,11 @@ import flatwood
 from benchmarks import webrank
 from benchmarks.timing import measure
 from flatwood.ranking import read_ranking
-from flatwood.shrinking import Examples, Quality, Teacher, shrink
 from flatwood.shrinking.compiled import Compiled
+from flatwood.shrinking.examples import Examples
+from flatwood.shrinking.quality import Quality
+from flatwood.shrinking.search import search
+from flatwood.shrinking.teacher import Teacher
 from flatwood_runtime import load
 
 SIZES = (1, 100, 1000)
@@ -84,7 +87,7 @@ def judge(case: str, teacher: Teacher, seed: int, folder: Path) -> dict[str, Any
     """Where nothing is chosen, the closest candidate stands in, and the verdict says so."""
     train, valid, test = CASES[case][0](seed)
     started = time.process_time()
-    outcome = shrink(teacher, train, valid, seed=seed)
+    outcome = search(teacher, train, valid, seed=seed)
     seconds, trial = time.process_time() - started, outcome.pick or outcome.closest
     small = flatwood.compile(trial.model, folder / f"{case}_{seed}.so")
     quality = Quality(test, teacher.meaning, teacher.compiled.answers(test.X))

@@ -18,26 +18,57 @@ from flatwood.errors import FlatwoodError
 if TYPE_CHECKING:
     from flatwood.checking import CheckReport
     from flatwood.data.files import DataFile
+    from flatwood.data.sampling import sample
     from flatwood.driver import BuildReport
     from flatwood.lowering import Strategy
+    from flatwood.ranking.evaluation import evaluate
+    from flatwood.ranking.report import EvaluationReport
+    from flatwood.ranking.training import TrainingReport, train
+    from flatwood.shrinking.outcome import Outcome
+    from flatwood.shrinking.workflow import shrink
+    from flatwood.tools.benchmark import BenchReport, bench
+    from flatwood.tools.inspection import inspect
+    from flatwood.tools.prediction import predict
     from flatwood_runtime import Predictor
 
 __all__ = [
+    "BenchReport",
     "BuildReport",
     "CheckReport",
     "DataFile",
+    "EvaluationReport",
     "FlatwoodError",
+    "Outcome",
+    "TrainingReport",
+    "bench",
     "build",
     "compile",
+    "evaluate",
+    "inspect",
+    "predict",
+    "sample",
+    "shrink",
+    "train",
     "verify",
 ]
 __version__ = VERSION
 
 # The module that defines each public name that is not defined here.
 _HOMES = {
+    "BenchReport": "tools.benchmark",
     "BuildReport": "driver",
     "CheckReport": "checking",
     "DataFile": "data.files",
+    "EvaluationReport": "ranking.report",
+    "Outcome": "shrinking.outcome",
+    "TrainingReport": "ranking.training",
+    "bench": "tools.benchmark",
+    "evaluate": "ranking.evaluation",
+    "inspect": "tools.inspection",
+    "predict": "tools.prediction",
+    "sample": "data.sampling",
+    "shrink": "shrinking.workflow",
+    "train": "ranking.training",
 }
 
 

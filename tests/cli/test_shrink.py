@@ -15,10 +15,9 @@ from sklearn.metrics import r2_score, roc_auc_score
 from xgboost import XGBRegressor
 
 import flatwood
-from flatwood.cli import candidate
 from flatwood.frontends import import_model, load_object
 from flatwood.ranking import ForestRanker, ndcg
-from flatwood.shrinking import fewer_trees, students
+from flatwood.shrinking import fewer_trees, students, workflow
 from tests.support.commands import run
 from tests.support.judged import judged_rows, write_letor
 
@@ -29,13 +28,13 @@ def short_search_in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(students, "STAGES", (16,))
     monkeypatch.setattr(students, "ROUNDS", (4, 16))
-    build, built = candidate.compiled, {}
+    build, built = workflow._compile, {}
 
     def build_once(imported):
-        key = imported.model.source, candidate.count_trees(imported.model)
+        key = imported.model.source, sum(forest.n_trees for forest in imported.model.forests)
         return built.get(key) or built.setdefault(key, build(imported))
 
-    monkeypatch.setattr(candidate, "compiled", build_once)
+    monkeypatch.setattr(workflow, "_compile", build_once)
 
 
 def shrink(model, ending, *options):
@@ -153,7 +152,7 @@ def test_a_pickle_that_reads_the_file_otherwise_than_was_measured_is_not_written
     ],
 )
 def test_mistakes_are_refused_before_anything_is_built(kind, options, code, words, monkeypatch):
-    monkeypatch.setattr(candidate, "compiled", None)
+    monkeypatch.setattr(workflow, "_compile", None)
     table = pd.DataFrame(np.arange(200).reshape(-1, 4) % 3, columns=["a", "b", "id", "price"])
     table.to_csv("train.csv", index=False)
     table.to_csv("valid.csv", index=False)

@@ -11,10 +11,9 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from flatwood.cli import candidate
 from flatwood.data.files import DataFile
 from flatwood.frontends import import_model
-from flatwood.ranking import Judgements, LinearRanker, Metric
+from flatwood.ranking import Judgements, LinearRanker, Metric, evaluated_model
 from flatwood.ranking.analysis import importances, is_sum_of_trees, sample_queries
 from tests.support.commands import run
 from tests.support.judged import judged_rows, write_letor
@@ -68,8 +67,8 @@ def test_a_profile_measures_whole_queries_that_lie_scattered(tmp_path, monkeypat
     ranker = LinearRanker().fit(X, y, qid)
     (tmp_path / "model.pkl").write_bytes(pickle.dumps(ranker))
     data = DataFile(str(write_letor(tmp_path / "test.txt", X, y, qid)))
-    monkeypatch.setattr(candidate, "PROFILED_ROWS", 100)
-    found = candidate.Candidate(tmp_path / "model.pkl", data, None, False)
+    monkeypatch.setattr(evaluated_model, "PROFILED_ROWS", 100)
+    found = evaluated_model.EvaluatedModel(tmp_path / "model.pkl", data, None, False)
     profile, chosen = found.profile(y, qid, found.scores(), Metric()), sample_queries(qid, 100)
     expected = importances(ranker.predict, X[chosen], Judgements(y[chosen], qid[chosen]), Metric())
     np.testing.assert_allclose(profile.importances, expected)

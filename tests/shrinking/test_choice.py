@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from flatwood.ranking import Interval
-from flatwood.shrinking import Examples, Outcome, Quality, Trial
 from flatwood.shrinking.compiled import Cost
+from flatwood.shrinking.examples import Examples
 from flatwood.shrinking.meaning import Meaning
-from flatwood.shrinking.quality import losses
+from flatwood.shrinking.outcome import Outcome, Trial
+from flatwood.shrinking.quality import Quality, losses
 from flatwood.shrinking.synthetic import rows_like
 
 

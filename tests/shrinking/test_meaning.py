@@ -12,7 +12,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
-from flatwood.shrinking import Teacher
+from flatwood.shrinking.teacher import Teacher
 from tests.support.shrinking import methods, numbers, reloaded, run
 
 ALL = {"refitted", "distilled", "first trees"}

@@ -7,9 +7,9 @@ from scipy.stats import binom, multinomial
 from sklearn import metrics
 
 from flatwood.ranking import Metric
-from flatwood.shrinking import Examples, Quality
+from flatwood.shrinking.examples import Examples
 from flatwood.shrinking.meaning import Meaning
-from flatwood.shrinking.quality import losses
+from flatwood.shrinking.quality import Quality, losses
 
 
 def is_rare_enough(misses):

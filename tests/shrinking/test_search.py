@@ -22,11 +22,12 @@ from flatwood.errors import DataError, UnsupportedModelError, UsageError
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
 from flatwood.ranking import ForestRanker, Metric, kinds, ndcg
-from flatwood.shrinking import Examples, Teacher, search, shrink
-from flatwood.shrinking.examples import refuse_overlap
+from flatwood.shrinking import search
+from flatwood.shrinking.examples import Examples, refuse_overlap
 from flatwood.shrinking.fewer_trees import rounds_of
 from flatwood.shrinking.quality import losses
 from flatwood.shrinking.scores import r_squared
+from flatwood.shrinking.teacher import Teacher
 from tests.support.interpreted import encoded, score
 from tests.support.judged import judged_rows
 from tests.support.shrinking import methods, numbers, reloaded, run
@@ -100,7 +101,7 @@ def test_students_keep_the_columns_classes_and_preprocessing(model, make, tmp_pa
         Examples(encoded(teacher.model, rows)[0], np.searchsorted(teacher.classes, labels))
         for rows, labels in (make(0), make(1))
     )
-    outcome = shrink(teacher, train, valid, 0.0)
+    outcome = search.search(teacher, train, valid, 0.0)
     assert methods(outcome) == {"refitted", "distilled", "first trees"}
     assert outcome.closest.losses["accuracy"].mean < 0.01
     for trial in outcome.trials:
@@ -240,7 +241,7 @@ def test_hashed_categories_leave_only_fewer_trees():
         Examples(np.column_stack([rng.normal(size=50), rng.choice(hashes, 50)]), rng.integers(3, size=50))
         for _ in range(2)
     )
-    outcome = shrink(teacher, train, valid)
+    outcome = search.search(teacher, train, valid)
     assert methods(outcome) == {"first trees"}
     assert "hashes its categories" in outcome.notes[0]
 
@@ -336,7 +337,7 @@ def test_the_risk_is_shared_among_all_that_could_have_been_tried():
 
 @pytest.mark.parametrize("fault", ["answers", "refusal"])
 def test_a_family_that_fails_once_saved_gives_way_to_the_next(fault):
-    def as_shipped(model):
+    def once_saved(model):
         is_cut = isinstance(model, ensemble.RandomForestRegressor)
         if not is_cut and fault == "refusal":
             raise DataError("no such column")
@@ -344,7 +345,7 @@ def test_a_family_that_fails_once_saved_gives_way_to_the_next(fault):
 
     big = forest()
     assert run(big, max_loss=0.15).pick.method != "first trees"
-    outcome = run(big, max_loss=0.15, as_shipped=as_shipped)
+    outcome = run(big, max_loss=0.15, once_saved=once_saved)
     assert "fails once saved" in outcome.notes[0]
     X, y = numbers(1)
     assert outcome.pick.mean == pytest.approx(

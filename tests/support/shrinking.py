@@ -4,7 +4,9 @@ import numpy as np
 
 from flatwood.frontends import load_object
 from flatwood.ranking import kinds
-from flatwood.shrinking import Examples, Teacher, shrink
+from flatwood.shrinking.examples import Examples
+from flatwood.shrinking.search import search
+from flatwood.shrinking.teacher import Teacher
 from tests.support.interpreted import encoded
 
 
@@ -22,7 +24,7 @@ def run(model, make=numbers, max_loss=0.1, **options):
         y = y if teacher.classes is None else np.searchsorted(teacher.classes, y)
         return Examples(encoded(teacher.model, X)[0], y, qid)
 
-    return shrink(teacher, examples(*make(0)), examples(*make(1)), max_loss, **options)
+    return search(teacher, examples(*make(0)), examples(*make(1)), max_loss, **options)
 
 
 def methods(outcome):

@@ -1,4 +1,7 @@
-"""The command line. Each command has one file, and imports the heavy libraries only when it runs."""
+"""The command line. Each command parses its _options, calls the function of its name, and prints the result.
+
+It imports that function only when it runs, so that `--help` and mistakes are answered at once.
+"""
 
 import atexit
 import gc
@@ -14,7 +17,7 @@ from flatwood.codegen.version import VERSION
 from flatwood.errors import FlatwoodError, UsageError
 
 
-def new_app() -> typer.Typer:
+def _new_app() -> typer.Typer:
     # Without markup, a file name such as "[old]/model.pkl" stays as it is in a usage error.
     return typer.Typer(
         add_completion=False,
@@ -25,7 +28,7 @@ def new_app() -> typer.Typer:
     )
 
 
-app = new_app()
+app = _new_app()
 app.command("compile")(compile.command)
 app.command("inspect")(inspect.command)
 app.command("verify")(verify.command)
@@ -37,32 +40,32 @@ app.command("shrink")(shrink.command)
 app.command("sample")(sample.command)
 
 
-def print_version(wanted: bool) -> None:
+def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"flatwood {VERSION}")
         raise typer.Exit
 
 
 @app.callback()
-def options(
-    version: bool = typer.Option(False, "--version", callback=print_version, help="Show the version."),
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Show the version."),
 ) -> None:
     """Compile trained forests and linear models to one fast, importable file."""
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
     """The `flatwood` command."""
-    run(app, "flatwood", args)
+    _run(app, "flatwood", args)
 
 
 def compile_main(args: Sequence[str] | None = None) -> NoReturn:
     """The `compile` command, which is short for `flatwood compile`."""
-    alias = new_app()
+    alias = _new_app()
     alias.command(no_args_is_help=True)(compile.command)
-    run(alias, "compile", args)
+    _run(alias, "compile", args)
 
 
-def run(commands: typer.Typer, name: str, args: Sequence[str] | None) -> NoReturn:
+def _run(commands: typer.Typer, name: str, args: Sequence[str] | None) -> NoReturn:
     """Exit with 0 on success, 1 on a failure, 2 on wrong usage and 130 on Ctrl-C.
 
     Typer itself ends quietly on Ctrl-C and when the reader of our output goes away.
@@ -73,14 +76,20 @@ def run(commands: typer.Typer, name: str, args: Sequence[str] | None) -> NoRetur
     try:
         commands(args, prog_name=name)
     except FlatwoodError as error:
-        fail(str(error), 2 if isinstance(error, UsageError) else 1)
+        _fail(str(error), 2 if isinstance(error, UsageError) else 1)
     except OSError as error:
-        fail(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))
     except MemoryError:
-        fail("out of memory")
+        _fail("out of memory")
+    except ValueError as error:
+        from flatwood_runtime import LoadError  # only now, since it brings NumPy
+
+        if not isinstance(error, LoadError):
+            raise
+        _fail(str(error))
     sys.exit(0)
 
 
-def fail(message: str, code: int = 1) -> NoReturn:
+def _fail(message: str, code: int = 1) -> NoReturn:
     note(f"error: {message}")
     sys.exit(code)

@@ -1,4 +1,4 @@
-"""`flatwood compile`"""
+"""The `flatwood compile` command."""
 
 import signal
 import sys
@@ -11,82 +11,68 @@ from typing import Annotated
 
 import typer
 
-from flatwood.cli.console import JsonFlag, TrustPickleFlag, note, print_json, progress, say
+from flatwood.cli.console import note, print_json, progress, say
 from flatwood.cli.options import (
-    AbsentOption,
-    ColumnOption,
-    DecimalOption,
-    FirstFeatureOption,
-    HeaderOption,
-    IgnoreOption,
-    data_file,
+    JsonFlag,
+    TrustPickleFlag,
+    reads_rows,
 )
+from flatwood.data.files import DataFile, as_file
 from flatwood.errors import UsageError
 
 
 class Strategy(StrEnum):
+    """The values of `--strategy`."""
+
     AUTO = "auto"
     CIRCUIT = "circuit"
     WALK = "walk"
     IF_ELSE = "if-else"
 
 
+@reads_rows
 def command(
     model: Annotated[Path, typer.Argument(help="A pickle, joblib or skops file, or a library's own file.")],
     output: Annotated[Path, typer.Option("-o", "--output", help="The file to write, such as ranker.so.")],
-    strategy: Annotated[Strategy, typer.Option(help="How trees are scored.")] = Strategy.AUTO,
-    tag: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Store a note in the file. May be repeated.")
+    data: Annotated[
+        DataFile | None,
+        typer.Option(parser=as_file, metavar="FILE", help="Also check the answers on this file's rows."),
     ] = None,
-    explain: Annotated[bool, typer.Option("--explain", help="Add exact SHAP values.")] = False,
-    no_python: Annotated[
-        bool, typer.Option("--no-python", help="Build a plain C library, with its header.")
-    ] = False,
     target: Annotated[
         str | None, typer.Option(metavar="TRIPLE", help="Cross-compile, as for aarch64-linux-gnu.")
     ] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Add exact SHAP values.")] = False,
+    strategy: Annotated[Strategy, typer.Option(help="How trees are scored.")] = Strategy.AUTO,
+    tags: Annotated[
+        list[str] | None,
+        typer.Option("--tag", metavar="KEY=VALUE", help="Store a note in the file. May be repeated."),
+    ] = None,
+    no_python: Annotated[
+        bool, typer.Option("--no-python", help="Build a plain C library, with its header.")
+    ] = False,
     emit_source: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write a C project to this folder.")
     ] = None,
     prefix: Annotated[str, typer.Option(metavar="NAME", help="The prefix of the C functions.")] = "flatwood",
-    data: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Also check the answers on this file's rows.")
-    ] = None,
-    header: HeaderOption = None,
-    decimal: DecimalOption = None,
-    first_feature: FirstFeatureOption = None,
-    absent: AbsentOption = None,
-    ignore: IgnoreOption = None,
-    column: ColumnOption = None,
     trust_pickle: TrustPickleFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Compile a model to one file that gives the same answers."""
-    tags = parse_tags(tag or [])
+    parsed_tags = _parse_tags(tags or [])
     from flatwood.driver import BuildOptions, build
 
     options = BuildOptions(
-        strategy=strategy.value,
-        tags=tags,
-        python=not no_python,
+        data=data,
         target=target,
+        explain=explain,
+        strategy=strategy.value,
+        tags=parsed_tags,
+        python=not no_python,
         emit_source=emit_source,
         prefix=prefix,
         trust_pickle=trust_pickle,
-        explain=explain,
-        data=data_file(
-            data,
-            header=header,
-            decimal=decimal,
-            first_feature=first_feature,
-            absent=absent,
-            ignore=ignore,
-            column=column,
-        )
-        if data is not None
-        else None,
     )
-    with ending_tidily(), progress() as report_stage:
+    with _unwinding_on_signals(), progress() as report_stage:
         report = build(model, output, options, report_stage)
     for text in report.notes:
         note(f"note: {text}")
@@ -97,8 +83,8 @@ def command(
 
 
 @contextmanager
-def ending_tidily() -> Iterator[None]:
-    """Makes Ctrl-C, `kill` and a closed terminal unwind the build, which stops the compilers.
+def _unwinding_on_signals() -> Iterator[None]:
+    """Make Ctrl-C, `kill` and a closed terminal unwind the build, which stops the compilers.
 
     A KeyboardInterrupt would not do: if it passes through an `exec`, as in an import, Python ends by
     the signal even though it was caught.
@@ -117,7 +103,7 @@ def ending_tidily() -> Iterator[None]:
             signal.signal(number, handlers[number])
 
 
-def parse_tags(pairs: list[str]) -> dict[str, str]:
+def _parse_tags(pairs: list[str]) -> dict[str, str]:
     tags: dict[str, str] = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")

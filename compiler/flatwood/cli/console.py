@@ -1,4 +1,4 @@
-"""What the commands share. Results go to stdout; progress, notes and errors go to stderr."""
+"""How the commands print. Results go to stdout; progress, notes and errors go to stderr."""
 
 import json
 import math
@@ -7,16 +7,9 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
-TrustPickleFlag = Annotated[
-    bool, typer.Option("--trust-pickle", help="Load a pickle even if it names code outside the ML libraries.")
-]
-
-# Without a terminal, a job reports its stages only once it has run for this long.
+# Without a terminal, a job reports its stages only once it has run for this long, and its steps this often.
 QUIET_SECONDS = 5.0
 
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -28,10 +21,12 @@ def printable(text: str) -> str:
 
 
 def say(text: str = "") -> None:
+    """Print a result."""
     print(printable(text), flush=True)
 
 
 def note(text: str) -> None:
+    """Print a remark or an error."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
@@ -61,19 +56,26 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], n_text_
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
-    """Yields a function that takes the name of the current stage: a spinner on a terminal, else lines."""
+def progress() -> Iterator[Callable[..., None]]:
+    """Yield a `progress` callback, which draws a bar on a terminal, and elsewhere prints lines."""
     if sys.stderr.isatty():
         from rich.console import Console
-        from rich.text import Text
+        from rich.markup import escape
+        from rich.progress import Progress
 
-        with Console(stderr=True).status("") as status:
-            yield lambda stage: status.update(Text(printable(stage)))
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task("", total=None)
+            yield lambda stage, done=None, total=None: bar.update(
+                task, description=escape(printable(stage)), completed=done, total=total
+            )
         return
-    started = time.monotonic()
+    started = last_line = time.monotonic()
 
-    def report(stage: str) -> None:
-        if (elapsed := time.monotonic() - started) > QUIET_SECONDS:
-            note(f"[{elapsed:.0f} s] {stage}")
+    def report(stage: str, done: int | None = None, total: int | None = None) -> None:
+        nonlocal last_line
+        if (now := time.monotonic()) - (started if done is None else last_line) > QUIET_SECONDS:
+            steps = "" if done is None else f": {done:,} of {total:,}" if total else f": step {done:,}"
+            note(f"[{now - started:.0f} s] {stage}{steps}")
+            last_line = now
 
     yield report

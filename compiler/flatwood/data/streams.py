@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from flatwood.data.files import FilePath
-from flatwood.errors import DataError
+from flatwood.errors import DataError, UsageError
 
 STANDARD_INPUT = "-"
 BLOCK_BYTES = 1 << 20
@@ -77,6 +77,13 @@ class Stream:
 def is_file(path: FilePath) -> bool:
     """Whether it can be read more than once."""
     return os.fspath(path) != STANDARD_INPUT and Path(path).is_file()
+
+
+def require_file(path: FilePath) -> None:
+    """Refuse a pipe or a wrong name at once, for a job that reads its data more than once."""
+    if os.fspath(path) == STANDARD_INPUT or Path(path).is_fifo():
+        raise UsageError("the data is read more than once, so it must be a file, not a pipe")
+    Path(path).open("rb").close()
 
 
 def name_of(path: FilePath) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from flatwood.ir import Model, Slots
+from flatwood.ir import Linear, Model, Slots
 from flatwood.ir.steps import Require, Step
 
 
@@ -18,6 +18,16 @@ def drop_unused(model: Model) -> Model:
         columns=steps_needed(model.columns, features, model.n_slots),
         head=steps_needed(model.head, answers, model.n_slots),
     )
+
+
+def unused_inputs(model: Model) -> Slots:
+    """The input columns that no score depends on. The model may still refuse a value in one."""
+    features = [
+        s.features[s.weights.any(axis=1)] if isinstance(s, Linear) else s.reads for s in model.scorers
+    ]
+    steps = [step for step in model.columns if not isinstance(step, Require)]
+    reads = [step.reads for step in steps_needed(steps, np.concatenate(features), model.n_slots)]
+    return np.setdiff1d(np.arange(model.schema.n_inputs), np.concatenate([*features, *reads]))
 
 
 def steps_needed(steps: Sequence[Step], wanted: Slots, n_slots: int) -> tuple[Step, ...]:

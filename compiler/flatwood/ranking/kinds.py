@@ -23,6 +23,9 @@ KINDS: dict[str, Callable[[], Ranker]] = {
 
 
 def new_ranker(kind: str, seed: int = 0, **settings: Any) -> Ranker:
+    """An unfitted ranker of one of the KINDS."""
+    if kind not in KINDS:
+        raise UsageError(f"expected a model among {', '.join(KINDS)}; got {kind!r}")
     ranker = KINDS[kind]()
     known = ranker.get_params()
     if unknown := settings.keys() - known.keys():

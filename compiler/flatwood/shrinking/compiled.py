@@ -1,16 +1,14 @@
 """What the compiler makes of a model: its cost, and its answers."""
 
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flatwood import ir
-from flatwood.driver import BuildOptions, build
+from flatwood.driver import temporary_build
 from flatwood.frontends import Imported
 from flatwood.ir.arrays import Floats
 from flatwood.lowering import lower
@@ -59,7 +57,6 @@ class Compiled:
                 blocks = np.array_split(X, min(len(X), 1 + len(X) * model.n_slots // INTERPRETED_BLOCK_CELLS))
                 parts = [ir.interpret(model, rows) for rows in blocks]
                 return {name: np.concatenate([part[name] for part in parts]) for name in methods}
-            with tempfile.TemporaryDirectory(prefix="flatwood-") as folder:
-                build(self._imported, Path(folder, "model.so"), BuildOptions(python=False))
-                self._predictor = load(Path(folder, "model.so"))
+            with temporary_build(self._imported) as path:
+                self._predictor = load(path)
         return {name: self._predictor.score_encoded(name, X, n_jobs=-1) for name in methods}

@@ -31,7 +31,7 @@ REACH = 1.25
 PATIENCE, WARM_UP = 4, 12
 
 
-def shrink(
+def search(
     teacher: Teacher,
     train: Examples,
     valid: Examples,
@@ -40,12 +40,12 @@ def shrink(
     metric: Metric | Sequence[str] | None = None,
     seed: int = 0,
     progress: Callable[[str], None] = lambda stage: None,
-    as_shipped: Callable[[Any], Answers] | None = None,
+    once_saved: Callable[[Any], Answers] | None = None,
 ) -> Outcome:
     """Looks for the cheapest model that loses at most `max_loss` on `valid`, which nothing is fitted to.
 
     metric: as in `Quality`.
-    as_shipped: gives a model's answers once it has been saved, for the validation rows as the user has them.
+    once_saved: gives a model's answers once it has been saved, for the validation rows as the user has them.
         The chosen model is measured by these.
     """
     refuse_overlap(train, valid)
@@ -73,9 +73,9 @@ def shrink(
             ceiling = REACH * outcome.pick.cost.cycles if outcome.pick else math.inf
             if cost.cycles > ceiling or (method != FEWER_TREES and _has_peaked(totals)):
                 break
-    if as_shipped:
+    if once_saved:
         progress("checking the choice")
-        _confirm(outcome, lambda model: quality.losses(as_shipped(model), among))
+        _confirm(outcome, lambda model: quality.losses(once_saved(model), among))
     return outcome
 
 

@@ -20,10 +20,9 @@ from threadpoolctl import threadpool_limits
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.present import presenter
-from flatwood.ir import Categories, Model
-from flatwood.ir.arrays import Floats, Ints
-from flatwood.ir.steps import Require
-from flatwood.passes.drop_unused import drop_unused
+from flatwood.ir import Categories
+from flatwood.ir.arrays import Floats
+from flatwood.passes.drop_unused import unused_inputs
 from flatwood.shrinking.compiled import METHODS, Answers
 from flatwood.shrinking.examples import Examples
 from flatwood.shrinking.fewer_trees import first_sklearn_rounds, rising_counts
@@ -72,7 +71,7 @@ class School:
         self.link = teacher.meaning.link if train.qid is None or has_link(teacher.model) else IDENTITY
         _refuse_other_kinds(teacher, train)
         schema = replace(teacher.model.schema, names=teacher.names)
-        self._present, self._unread = presenter(schema), _unread_inputs(teacher.model)
+        self._present, self._unread = presenter(schema), unused_inputs(teacher.model)
         self._steps = [(name, _made_dense(deepcopy(step))) for name, step in teacher.steps]
         kept = [column for column in range(schema.n_inputs) if column not in schema.ignored]
         if not self._steps and schema.ignored:  # its preprocessing lies inside an ensemble
@@ -153,13 +152,6 @@ def _refuse_other_kinds(teacher: Teacher, train: Examples) -> None:
         raise UnsupportedModelError("no scikit-learn model gives the chances of classes from `predict`")
     if teacher.classes is not None and len(absent := np.delete(teacher.classes, train.y)):
         raise UnsupportedModelError(f"the training rows lack the class {absent.tolist()[0]!r}")
-
-
-def _unread_inputs(model: Model) -> Ints:
-    """The columns that its answers do not depend on. It may have been told to ignore them, for a reason."""
-    lean = drop_unused(model)
-    reads = [part.reads for part in (*lean.columns, *lean.scorers) if not isinstance(part, Require)]
-    return np.setdiff1d(np.arange(model.schema.n_inputs), np.concatenate(reads))
 
 
 def _imputer(value: float, rows: Any) -> Any:

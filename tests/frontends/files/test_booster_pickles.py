@@ -15,10 +15,11 @@ import xgboost
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from flatwood.cli.inspect import describe_model, print_facts
+import flatwood
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import import_model, load_object
 from tests.support.booster_models import MODELS, fitted, held_out, numbers, release_of, unfitted
+from tests.support.commands import run
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -130,13 +131,13 @@ def test_a_pickle_that_the_installed_xgboost_would_misread_is_refused(writer, re
 
 
 @pytest.mark.parametrize("save", SAVERS)
-def test_inspect_names_the_releases_that_saved_a_file(save, tmp_path, monkeypatch, capsys):
+def test_inspect_names_the_releases_that_saved_a_file(save, tmp_path, monkeypatch):
     model = make_pipeline(StandardScaler(), unfitted(xgboost.XGBRegressor)).fit(*numbers())
     patched = f"{'.'.join(map(str, release_of(sklearn)))}.99"
     with monkeypatch.context() as patch:
         patch.setattr("sklearn.base.__version__", patched)
         save(model, tmp_path / "model")
-    info = describe_model(tmp_path / "model", trust_pickle=False)
+    info = flatwood.inspect(tmp_path / "model")
     assert info["saved_by"] == {"scikit-learn": patched, "XGBoost": xgboost.__version__}
-    print_facts(info)
-    assert f"saved by      scikit-learn {patched}, XGBoost {xgboost.__version__}\n" in capsys.readouterr().out
+    report = run("inspect", tmp_path / "model").out
+    assert f"saved by      scikit-learn {patched}, XGBoost {xgboost.__version__}\n" in report

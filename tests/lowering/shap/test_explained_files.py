@@ -17,10 +17,10 @@ from sklearn.preprocessing import StandardScaler
 
 import flatwood
 from flatwood import checking
-from flatwood.cli import contributions
 from flatwood.errors import MismatchError
 from flatwood.frontends import import_model
 from flatwood.lowering.shap import tables as lowering
+from flatwood.tools import prediction
 from flatwood_runtime import load
 from tests.support import booster_models
 from tests.support.commands import run
@@ -64,7 +64,7 @@ def test_the_c_api_gives_the_expected_value_and_takes_only_doubles(explained):
 
 def test_predict_writes_contributions_as_lightgbm_lays_them_out(explained, monkeypatch):
     model, X, path = explained
-    monkeypatch.setattr(contributions, "MAX_CELLS", 1000)
+    monkeypatch.setattr(prediction, "MAX_ANSWERS", 1000)
     outcome = run("predict", path, path.with_name("rows.csv"), "--explain")
     written = pd.read_csv(io.StringIO(outcome.out), header=None)
     np.testing.assert_allclose(written, model.predict(X, pred_contrib=True), rtol=0, atol=1e-12)

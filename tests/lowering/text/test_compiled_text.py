@@ -23,10 +23,10 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
 import flatwood
-from flatwood.cli import answers, predict
-from flatwood.cli.compiled import CompiledFile
-from flatwood.cli.timing import as_deployed
+from flatwood.data.rows import RowReader
 from flatwood.errors import MismatchError
+from flatwood.tools import answer_files, prediction
+from flatwood.tools.benchmark import _as_deployed
 from flatwood_runtime.native import Rows
 from tests.support.commands import run
 from tests.support.titles import AWKWARD, assert_top_k, titles
@@ -44,7 +44,7 @@ def built(tmp_path_factory):
     saved, compiled = folder / "model.pkl", folder / "titles.so"
     saved.write_bytes(pickle.dumps(source))
     assert run("compile", saved, "-o", compiled).code == 0
-    return source, saved, compiled, as_deployed(compiled, CompiledFile(compiled))[0]
+    return source, saved, compiled, _as_deployed(compiled, RowReader.load(compiled))[0]
 
 
 def test_answers_have_the_bits_of_scikit_learn(built):
@@ -100,14 +100,14 @@ def test_bad_input(built, X, message):
     ],
 )
 def test_the_c_api_refuses_what_is_not_utf8(built, data, end):
-    library = CompiledFile(built[2]).predictor._library
+    library = RowReader.load(built[2]).predictor._library
     rows = Rows(np.frombuffer(data, np.uint8), 0, (101, 1), np.array([0] * 101 + [end], np.int32))
     status, row, _ = library.score(0, rows, np.empty((101, 12)), 1, 1)
     assert (library.status_text(status)[:20], row) == ("a text is not UTF-8,", 100)
 
 
 def test_the_c_api_marks_places_that_nothing_allowed_fills(built):
-    ours = CompiledFile(built[2]).predictor
+    ours = RowReader.load(built[2]).predictor
     best, scores = np.empty((1, 3), np.int64), np.empty((1, 3))
     assert not ours._library.top_k(0, ours.encode(TEXTS[:1]), np.arange(12) == 5, best, scores, 1)
     assert best.tolist() == [[5, -1, -1]]
@@ -145,9 +145,9 @@ def test_commands(built, tmp_path):
 def test_many_scores_are_written_a_few_rows_at_a_time(built, tmp_path, monkeypatch):
     source, _, compiled, _ = built
     (tmp_path / "titles.txt").write_text("\n".join(TEXTS[:10]))
-    sizes, write = [], answers._write
-    monkeypatch.setattr(predict, "MAX_ANSWERS", 3 * 12)
-    monkeypatch.setattr(answers, "_write", lambda *given: (sizes.append(len(given[-1])), write(*given)))
+    sizes, write = [], answer_files._write
+    monkeypatch.setattr(prediction, "MAX_ANSWERS", 3 * 12)
+    monkeypatch.setattr(answer_files, "_write", lambda *given: (sizes.append(len(given[-1])), write(*given)))
     lines = run("predict", compiled, tmp_path / "titles.txt", "--method", "raw_scores").out.splitlines()
     np.testing.assert_array_equal(np.loadtxt(lines, delimiter=","), source.decision_function(TEXTS[:10]))
     assert sizes == [4, 4, 2]

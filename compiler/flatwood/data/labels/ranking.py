@@ -100,17 +100,17 @@ def read_ranking_file(
     data: DataFile,
     n_features: int | None = None,
     features: Sequence[str] | None = None,
-    trusted: Collection[str] = (),
+    keep: Collection[str] = (),
     dtype: DTypeLike = np.float64,
 ) -> RankingData:
     """As `read_ranking`, for a DataFile.
 
-    trusted: columns that are features, although they look like ids.
+    keep: columns that are features, although they look like ids.
     """
     stream = Stream(data.path)
     if stream.format == "svmlight":
         return _read_lines(stream, data, n_features, dtype)
-    return _read_table(stream, data, n_features, features, trusted, dtype)
+    return _read_table(stream, data, n_features, features, keep, dtype)
 
 
 def _read_lines(stream: Stream, data: DataFile, n_features: int | None, dtype: DTypeLike) -> RankingData:
@@ -129,7 +129,7 @@ def _read_table(
     data: DataFile,
     n_features: int | None,
     features: Sequence[str] | None,
-    trusted: Collection[str],
+    keep: Collection[str],
     dtype: DTypeLike,
 ) -> RankingData:
     fields = [Field(name) for name in features or ()]
@@ -143,7 +143,7 @@ def _read_table(
         )
     positions = table.locate(fields) if features or table.has_header else columns.features
     names = names_of(fields)
-    kept = set(map(table.position_of, trusted))
+    kept = set(map(table.position_of, keep))
     for block in labels.read_table(table, columns, fields, positions):
         rows.add(np.column_stack([_numbers(block, column) for column in range(len(fields))]))
     found = _joined(rows, labels)

@@ -1,6 +1,5 @@
 """Reads a table, an svmlight file or texts in the way that one compiled model needs."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -20,6 +19,7 @@ from flatwood.data.streams import Stream
 from flatwood.data.tables import open_table
 from flatwood.data.tables.fields import Field
 from flatwood.errors import DataError, FlatwoodError, Place, UsageError
+from flatwood_runtime import InputError
 from flatwood_runtime.description import Description, read_values
 from flatwood_runtime.files import check_image
 from flatwood_runtime.loader import load_bytes
@@ -48,20 +48,19 @@ class Rows:
 
     @contextmanager
     def located_errors(self) -> Iterator[None]:
-        """Restates the predictor's "row 7, column 3 ('age'): ..." with the row's place in the file."""
+        """Restate the predictor's refusal of a value as a DataError that gives its place in the file."""
         try:
             yield
         except FlatwoodError:
             raise
         except ValueError as error:
-            found = re.match(r"row (\d+), column (\d+)(?: \((.*?)\))?: (.*)", str(error), re.DOTALL)
-            if not found:
-                raise DataError(f"{self.place(0)} or below: {error}") from None
-            row, column, name, problem = found.groups()
-            position = self.positions[int(column)] if self.positions else int(column)
-            raise DataError(
-                f"{self.place(int(row))}, column {name or (position or 0) + 1}: {problem}"
-            ) from None
+            if not isinstance(error, InputError) or error.row is None:
+                raise DataError(f"{self.place(0)} or below: {error}", Place(self.place(0).file)) from None
+            place = self.place(error.row)
+            if error.column is not None:
+                position = self.positions[error.column] if self.positions else error.column
+                place = place.in_column(error.name or (position or 0) + 1)
+            raise DataError.at(place, error.problem) from None
 
 
 class RowReader:

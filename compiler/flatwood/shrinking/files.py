@@ -1,4 +1,4 @@
-"""Labelled files, read just as a compiled model would read them, for `flatwood shrink`."""
+"""Labelled files, read just as a compiled model would read them."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,21 +7,23 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from flatwood.cli.compiled import CompiledFile
 from flatwood.data.dense import DenseRows
 from flatwood.data.files import DataFile
 from flatwood.data.labels import Labels, read_labels
+from flatwood.data.rows import RowReader
 from flatwood.data.streams import Stream
 from flatwood.data.svmlight import read_blocks
 from flatwood.data.tables.fields import Field
 from flatwood.errors import DataError
-from flatwood.shrinking import Examples, Teacher
 from flatwood.shrinking.compiled import METHODS, Answers
+from flatwood.shrinking.examples import Examples
+from flatwood.shrinking.teacher import Teacher
 
 
 class LabelledFiles:
-    """The first file settles the columns' roles, the numbering of features, and whether rows are ranked.
+    """Reads the training and validation files alike.
 
+    The first settles the label and query columns, the numbering of features, and whether rows are ranked.
     It also tells the teacher how it spells the names and numbers of features, for the result to keep.
     """
 
@@ -47,38 +49,38 @@ class LabelledFiles:
             spelled = {name.replace(" ", "_"): name for name in self._first.header or ()}
             teacher.names = tuple(spelled.get(name, name) for name in schema.names)
 
-    def read(self, file: CompiledFile, path: Path) -> Examples:
-        """For the teacher's own compiled file."""
+    def read(self, reader: RowReader, path: Path) -> Examples:
+        """A file's rows and labels. `reader` is the teacher's own."""
         data = self._data_at(path)
         labels = self._first if data is self._data else self._labels(data, self.has_queries)
         if not self._is_table:
-            self._teacher.absent_feature = file.absent_feature(data)
-        rows, absent_is_nan = DenseRows(np.float64, str(path), file.absent), False
-        for block in file.read(data):
+            self._teacher.absent_feature = reader.absent_feature(data)
+        rows, absent_is_nan = DenseRows(np.float64, str(path), reader.absent), False
+        for block in reader.read(data):
             X = block.X
             with block.located_errors():
-                file.predictor.predict(X, n_jobs=-1)  # refuses what the model refuses
+                reader.predictor.predict(X, n_jobs=-1)  # refuses what the model refuses
             if not self._is_table and self._teacher.absent_feature != "zero":
                 absent_is_nan |= X.nnz < X.shape[0] * X.shape[1] if issparse(X) else bool(np.isnan(X).any())
-            rows.add(X if issparse(X) else file.predictor.encode(X).values)
+            rows.add(X if issparse(X) else reader.predictor.encode(X).values)
         if len(X := rows.finish()) != len(labels.y):
             raise DataError(
                 f"{path} has {len(labels.y):,} labels for {len(X):,} rows; give every row a label"
             )
-        if not file.names and labels.features:
+        if not reader.names and labels.features:
             # The first file was taken by position. The next is matched to it by name.
-            file.names = labels.features[: X.shape[1]]
-        self._names = file.names
+            reader.names = labels.features[: X.shape[1]]
+        self._names = reader.names
         return Examples(X, labels.y, labels.qid if self.has_queries else None, absent_is_nan)
 
-    def answers(self, file: CompiledFile, path: Path) -> Answers:
-        """Those of another model, which reads the file by its own names and categories."""
-        file.names = file.names or self._names
-        parts: dict[str, list[Any]] = {name: [] for name in METHODS if hasattr(file.predictor, name)}
-        for block in file.read(self._data_at(path)):
+    def answers(self, reader: RowReader, path: Path) -> Answers:
+        """Another model's answers for a file, which it reads by its own names and categories."""
+        reader.names = reader.names or self._names
+        parts: dict[str, list[Any]] = {name: [] for name in METHODS if hasattr(reader.predictor, name)}
+        for block in reader.read(self._data_at(path)):
             with block.located_errors():
                 for name, found in parts.items():
-                    found.append(getattr(file.predictor, name)(block.X, n_jobs=-1))
+                    found.append(getattr(reader.predictor, name)(block.X, n_jobs=-1))
         return {name: np.concatenate(found) for name, found in parts.items()}
 
     def _data_at(self, path: Path) -> DataFile:

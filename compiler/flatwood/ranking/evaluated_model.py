@@ -1,6 +1,6 @@
 """A model that is being evaluated. It is compiled first, so it reads a file just as `predict` does."""
 
-import tempfile
+import os
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +9,19 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from flatwood import ir
-from flatwood.cli.compiled import CompiledFile
 from flatwood.data.dense import dense
 from flatwood.data.files import DataFile
+from flatwood.data.rows import RowReader
 from flatwood.data.streams import Stream
 from flatwood.data.svmlight import read_blocks
-from flatwood.driver import BuildOptions, build
+from flatwood.driver import temporary_build
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.frontends.files import read_head
 from flatwood.ir.arrays import Bools, Floats
 from flatwood.ranking import analysis
-from flatwood.ranking.evaluation import Profile, Size
 from flatwood.ranking.metrics import Judgements, Metric
+from flatwood.ranking.report import Profile, Size
 from flatwood_runtime.files import is_library
 
 # The shares of a model's trees that the report measures, besides all of them.
@@ -29,34 +29,39 @@ SHARES = (0.01, 0.04, 0.15, 0.4)
 PROFILED_ROWS, PROFILED_CELLS = 20_000, 1 << 25
 
 
-class Candidate:
-    """features: the names of the columns that a table has left for a model that knows none."""
+class EvaluatedModel:
+    """Scores one data file, and measures what its trees and features add.
 
-    def __init__(self, path: Path, data: DataFile, features: list[str] | None, trust_pickle: bool) -> None:
+    model: a fitted model, its file, or a compiled file.
+    features: the names of the columns that a table has left, for a model that knows none.
+    """
+
+    def __init__(self, model: object, data: DataFile, features: list[str] | None, trust_pickle: bool) -> None:
         self._data, self._features = data, features
         self._model: ir.Model | None = None
-        if is_library(read_head(path)):
-            self._file = CompiledFile(path)
+        if isinstance(model, str | os.PathLike) and is_library(read_head(Path(model))):
+            self._reader = RowReader.load(model)
         else:
-            imported = import_model(path, trust_pickle)
-            self._model, self._file = imported.model, compiled(imported)
-        if self._file.takes_text:
+            imported = import_model(model, trust_pickle)
+            self._model, self._reader = imported.model, _compile(imported)
+        if self._reader.takes_text:
             raise UnsupportedModelError(
-                f"{path} takes texts, but judged rows hold features; "
-                "score the texts in Python, and measure them with flatwood.ranking.ndcg"
+                f"this {self._reader.predictor.info['source']['estimator']} takes texts, but graded rows "
+                "hold features; score the texts in Python, and measure them with flatwood.ranking.ndcg"
             )
-        self._score = analysis.ranking_scorer(self._file.predictor)
+        self._score = analysis.ranking_scorer(self._reader.predictor)
 
     def scores(self, scorer: analysis.Scorer | None = None) -> Floats:
         """(rows,) for the whole file, by this model or by one with the same input."""
         parts = []
-        for rows in self._file.read(self._data):
+        for rows in self._reader.read(self._data):
             with rows.located_errors():
                 parts.append((scorer or self._score)(rows.X))
         return np.concatenate(parts)
 
     def profile(self, y: Floats, qid: NDArray[Any], scores: Floats, metric: Metric) -> Profile:
-        everything, width = Judgements(y, qid), self._file.predictor.n_features_in_
+        """The quality and time of its first trees, and its features' importances, on a sample of queries."""
+        everything, width = Judgements(y, qid), self._reader.predictor.n_features_in_
         chosen = analysis.sample_queries(everything.query, min(PROFILED_ROWS, PROFILED_CELLS // width + 1))
         X, sample = self._rows(chosen), Judgements(y[chosen], qid[chosen])
 
@@ -66,11 +71,11 @@ class Candidate:
 
         sizes, n_trees = {}, 0
         if self._model is not None and analysis.is_sum_of_trees(self._model):
-            n_trees = count_trees(self._model)
+            n_trees = _count_trees(self._model)
             for share in SHARES:
                 cut = analysis.first_trees(self._model, share)
-                if (count := count_trees(cut)) < n_trees and count not in sizes:
-                    scorer = analysis.ranking_scorer(compiled(cut).predictor)
+                if (count := _count_trees(cut)) < n_trees and count not in sizes:
+                    scorer = analysis.ranking_scorer(_compile(cut).predictor)
                     sizes[count] = size(count, scorer, self.scores(scorer))
         sizes[n_trees] = size(n_trees, self._score, scores)
         importances = analysis.importances(self._score, X, sample, metric)
@@ -79,16 +84,16 @@ class Candidate:
     def _rows(self, chosen: Bools) -> Any:
         """An array or a DataFrame."""
         parts, start = [], 0
-        for rows in self._file.read(self._data):
+        for rows in self._reader.read(self._data):
             wanted = chosen[start : (start := start + rows.X.shape[0])]
             parts.append(rows.X.filter(wanted) if hasattr(rows.X, "column_names") else rows.X[wanted])
-        X = self._file.stack(parts)
-        return dense(X, self._file.absent) if issparse(X) else X
+        X = self._reader.stack(parts)
+        return dense(X, self._reader.absent) if issparse(X) else X
 
     def _feature_names(self) -> list[str]:
-        if self._file.names:
-            return self._file.names
-        width, first = self._file.predictor.n_features_in_, self._file.first_feature(self._data)
+        if self._reader.names:
+            return self._reader.names
+        width, first = self._reader.predictor.n_features_in_, self._reader.first_feature(self._data)
         if Stream(self._data.path).format != "svmlight":
             return (self._features or [f"feature {column + 1}" for column in range(width)])[:width]
         if first is None:
@@ -96,11 +101,10 @@ class Candidate:
         return [f"feature {first + column}" for column in range(width)]
 
 
-def compiled(model: object) -> CompiledFile:
-    with tempfile.TemporaryDirectory(prefix="flatwood-") as folder:
-        build(model, Path(folder, "model.so"), BuildOptions(python=False))
-        return CompiledFile(Path(folder, "model.so"))
+def _compile(model: object) -> RowReader:
+    with temporary_build(model) as path:
+        return RowReader.load(path)
 
 
-def count_trees(model: ir.Model) -> int:
+def _count_trees(model: ir.Model) -> int:
     return sum(forest.n_trees for forest in model.forests)

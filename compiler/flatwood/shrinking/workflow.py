@@ -1,0 +1,114 @@
+"""Shrinking from end to end: a model and two files in, a pickle and a report out."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from flatwood.data.files import DataFile, FilePath, as_file
+from flatwood.data.rows import RowReader
+from flatwood.data.streams import require_file
+from flatwood.driver import temporary_build
+from flatwood.errors import DataError, UsageError
+from flatwood.frontends import Imported, import_model
+from flatwood.ranking import Metric, kinds
+from flatwood.ranking.page import require_matplotlib
+from flatwood.shrinking.compiled import Answers, Compiled
+from flatwood.shrinking.files import LabelledFiles
+from flatwood.shrinking.outcome import Outcome
+from flatwood.shrinking.quality import parse_metrics
+from flatwood.shrinking.search import search
+from flatwood.shrinking.teacher import Teacher
+from flatwood.toolchain.outputs import check_output, replacing, write_page
+
+
+def shrink(
+    model: object,
+    data: DataFile | FilePath,
+    valid: FilePath,
+    output: FilePath | None = None,
+    *,
+    max_loss: float = 0.005,
+    metric: str | None = None,
+    gain: str = "linear",
+    report: FilePath | None = None,
+    seed: int = 0,
+    trust_pickle: bool = False,
+    progress: Callable[[str], None] = lambda stage: None,
+) -> Outcome:
+    """Find the cheapest model that is nearly as good as this one, and say how much it loses.
+
+    The result's `pick.model` is that model. If none is within the budget, `pick` is None, `output` is
+    not written, and `conclusion()` says why.
+
+    model: a fitted model with trees, or the path of a file that holds one.
+    data: labelled rows to learn from, as a path or a `DataFile`.
+    valid: labelled rows that the model never saw, to measure on. They are read with the options of `data`.
+    output: a pickle to write the chosen model to.
+    max_loss: the most to give up of each metric.
+    metric: for a ranker, one such as "ndcg@5", the default. For another model, some of
+        "accuracy,balanced-accuracy,auc,brier,r2"; by default all that apply.
+    gain: in NDCG, "linear" for the grade or "exponential" for 2^grade - 1.
+    report: an HTML file to draw the frontier in.
+    seed: the same seed gives the same model.
+    trust_pickle: as for `compile`.
+    progress: is called with the name of each stage as it starts.
+    """
+    if not 0 <= max_loss < 1:
+        raise UsageError(f"--max-loss is an amount from 0 and below 1, such as 0.005; got {max_loss:g}")
+    data = as_file(data)
+    _check_files(model, data.path, valid, output, report)
+    measure = parse_metrics(metric, gain) if metric else Metric(gain=gain)
+    name = Path(model).name if isinstance(model, str | os.PathLike) else type(model).__name__
+
+    progress(f"reading {name}")
+    teacher = Teacher(model, trust_pickle)
+    is_ranking = isinstance(measure, Metric) and (metric or gain != "linear")
+    if is_ranking and teacher.classes is not None:
+        raise UsageError("a classifier is not held to a ranking metric; leave out --metric and --gain")
+    files = LabelledFiles(teacher, data)
+    if (is_ranking or teacher.is_ranker) and not files.has_queries:
+        raise DataError(f"{data.path} names no queries to rank within; give qid:ID, or a table's --query")
+    progress(f"compiling {name}")
+    reader = _compile(teacher.imported)
+    teacher.compiled = Compiled(teacher.imported, reader.predictor)
+    progress(f"reading {data.path} and {valid}")
+    rows = files.read(reader, Path(data.path)), files.read(reader, Path(valid))
+
+    def once_saved(small: Any) -> Answers:
+        """Its answers for `valid`, as `compile` and `predict` would give them."""
+        with tempfile.TemporaryDirectory(prefix="flatwood-") as folder:
+            kinds.save(small, saved := Path(folder, Path(output or "small.pkl").name))
+            # A model that came as an object is the caller's own, and so are the steps that `small` has of it.
+            is_trusted = trust_pickle or not isinstance(model, str | os.PathLike)
+            return files.answers(_compile(import_model(saved, is_trusted)), Path(valid))
+
+    result = search(
+        teacher, *rows, max_loss, metric=measure, seed=seed, progress=progress, once_saved=once_saved
+    )
+    if output is not None and result.pick:
+        with replacing(output) as draft:
+            kinds.save(result.pick.model, draft)
+    if report is not None:
+        write_page(report, result.page(name))
+    return result
+
+
+def _compile(imported: Imported) -> RowReader:
+    with temporary_build(imported) as path:
+        return RowReader.load(path)
+
+
+def _check_files(
+    model: object, data: FilePath, valid: FilePath, output: FilePath | None, report: FilePath | None
+) -> None:
+    """Refuse now what would otherwise fail after a long search."""
+    require_file(data)
+    require_file(valid)
+    for path in filter(None, [output, report]):
+        check_output(path, [model, data, valid])
+    if report:
+        require_matplotlib()
+    if report and output and Path(report).resolve() == Path(output).resolve():
+        raise UsageError(f"{output} cannot be both the model and the report; choose another name")

@@ -1,0 +1,1 @@
+"""What is done with a compiled file besides building it: `inspect`, `predict` and `bench`."""

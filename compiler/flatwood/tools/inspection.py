@@ -1,0 +1,77 @@
+"""Describes a model or a compiled file without building or running it."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, TypeGuard
+
+from flatwood.data.files import FilePath
+from flatwood.errors import UsageError
+from flatwood_runtime import read_info
+from flatwood_runtime.description import summarise
+from flatwood_runtime.files import is_library
+
+
+def inspect(
+    model: object, *, ir: bool = False, plan: bool = False, trust_pickle: bool = False
+) -> dict[str, Any]:
+    """Describe a model or a compiled file, and the input that it takes.
+
+    Returns the keys of a predictor's `info` that apply. A source model also has "depth", "oracle" (what
+    a build is checked against), "saved_by" and "unused_features" (the positions of the columns that no
+    answer depends on). A compiled file is read, not run, so it may be for any target.
+
+    model: a fitted model, the path of a file that holds one, or the path of a compiled file.
+    ir: add "ir", the text of a source model's intermediate representation after the passes.
+    plan: add "plan", the text of the kernels and tables that `compile` chooses for a source model.
+    trust_pickle: as for `compile`.
+    """
+    if not _is_compiled(model):
+        return _describe_source(model, ir, plan, trust_pickle)
+    path = Path(model)
+    if ir or plan:
+        raise UsageError(
+            f"{path} is compiled, and keeps neither its IR nor its plan; inspect the model that it came from"
+        )
+    return read_info(path) | {"bytes": path.stat().st_size}
+
+
+def _is_compiled(model: object) -> TypeGuard[FilePath]:
+    if not isinstance(model, str | os.PathLike):
+        return False
+    with Path(model).open("rb") as file:
+        return is_library(file.read(8))
+
+
+def _describe_source(model: object, ir: bool, plan: bool, trust_pickle: bool) -> dict[str, Any]:
+    # Only a source model needs the compiler, which is slow to import.
+    from flatwood.checking.rows.cases import INTERPRETER
+    from flatwood.codegen.description import JSON_OFFSET, describe
+    from flatwood.frontends import import_model
+    from flatwood.frontends.files import is_saved_object, load_saved, read_head
+    from flatwood.ir.printer import format_model
+    from flatwood.passes import optimise
+    from flatwood.passes.drop_unused import unused_inputs
+
+    releases: dict[str, str] = {}
+    if isinstance(model, str | os.PathLike) and is_saved_object(read_head(Path(model))):
+        model, releases = load_saved(Path(model), trust_pickle)
+    imported = import_model(model)
+    forests = imported.model.forests
+    facts = {
+        "trees": sum(forest.n_trees for forest in forests),
+        "nodes": sum(forest.n_nodes for forest in forests),
+        "depth": max((forest.depth for forest in forests), default=0),
+        "oracle": imported.oracle.name if imported.oracle else INTERPRETER,
+    }
+    info = summarise(json.loads(describe(imported.model, facts)[JSON_OFFSET:-1])) | {"saved_by": releases}
+    if "text" not in info:
+        info["unused_features"] = unused_inputs(imported.model).tolist()
+    if ir:
+        info["ir"] = format_model(optimise(imported.model))
+    if plan:
+        from flatwood.lowering import lower
+        from flatwood.lowering.printer import format_plan
+
+        info["plan"] = format_plan(lower(optimise(imported.model), "auto"))
+    return info
