@@ -22,14 +22,14 @@ from benchmarks import webrank
 from benchmarks.timing import measure
 from flatwood.ranking import read_ranking
 from flatwood.shrinking.compiled import Compiled
-from flatwood.shrinking.examples import Examples
+from flatwood.shrinking.datasets import Dataset
 from flatwood.shrinking.quality import Quality
 from flatwood.shrinking.search import search
 from flatwood.shrinking.teacher import Teacher
 from flatwood_runtime import load
 
 SIZES = (1, 100, 1000)
-Split = tuple[Examples, Examples, Examples]
+Split = tuple[Dataset, Dataset, Dataset]
 
 
 def california(seed: int) -> Split:
@@ -39,18 +39,18 @@ def california(seed: int) -> Split:
     y, X = frame.pop("median_house_value").to_numpy(), frame.to_numpy(np.float64)
     train, rest = np.split(np.random.default_rng(0).permutation(len(y)), [len(y) * 6 // 10])
     valid, test = np.array_split(np.random.default_rng([1, seed]).permutation(rest), 2)
-    return tuple(Examples(X[rows], y[rows]) for rows in (train, valid, test))
+    return tuple(Dataset(X[rows], y[rows]) for rows in (train, valid, test))
 
 
 def synthetic(seed: int) -> Split:
     """100,000 rows train. The seed draws 2,000 queries to validate on, as many as MSLR-WEB10K has."""
-    train = Examples(*(part[:100_000] for part in webrank.make(860, seed=0)))
-    return train, Examples(*webrank.make(2000, 100 + seed)), Examples(*webrank.make(2000, 200 + seed))
+    train = Dataset(*(part[:100_000] for part in webrank.make(860, seed=0)))
+    return train, Dataset(*webrank.make(2000, 100 + seed)), Dataset(*webrank.make(2000, 200 + seed))
 
 
 def mq2008(seed: int) -> Split:
     folder = Path(os.environ["FLATWOOD_DATA"], "ltr/mq2008_fold1")
-    return tuple(Examples(*read_ranking(folder / f"{name}.txt", 46)) for name in ("train", "vali", "test"))
+    return tuple(Dataset(*read_ranking(folder / f"{name}.txt", 46)) for name in ("train", "vali", "test"))
 
 
 EXTRA_TREES = ExtraTreesRegressor(500, max_features=0.3, min_samples_leaf=10, n_jobs=-1, random_state=0)
@@ -88,16 +88,17 @@ def judge(case: str, teacher: Teacher, seed: int, folder: Path) -> dict[str, Any
     train, valid, test = CASES[case][0](seed)
     started = time.process_time()
     outcome = search(teacher, train, valid, seed=seed)
-    seconds, trial = time.process_time() - started, outcome.pick or outcome.closest
-    small = flatwood.compile(trial.model, folder / f"{case}_{seed}.so")
+    seconds, candidate = time.process_time() - started, outcome.chosen or outcome.closest
+    small = flatwood.compile(candidate.model, folder / f"{case}_{seed}.so")
     quality = Quality(test, teacher.meaning, teacher.compiled.answers(test.X))
     [(name, loss)] = quality.losses({"predict": small.predict(test.X)}).items()
-    smaller = teacher.cost.table_bytes / trial.cost.table_bytes
+    smaller = teacher.cost.table_bytes / candidate.cost.table_bytes
     print(
-        f"seed {seed}: {outcome.verdict} in {seconds:.0f} CPU-seconds; {trial}; "
+        f"seed {seed}: {outcome.verdict} in {seconds:.0f} CPU-seconds; {candidate}; "
         f"tables {smaller:,.0f}x smaller; "
-        f"loss {trial.losses[name]:+.4f} on validation, {loss:+.4f} of {quality.baseline[name]:.4f} on test; "
-        f"estimated {teacher.cost.cycles / trial.cost.cycles:,.0f}x",
+        f"loss {candidate.losses[name]:+.4f} on validation, "
+        f"{loss:+.4f} of {quality.baseline[name]:.4f} on test; "
+        f"estimated {teacher.cost.cycles / candidate.cost.cycles:,.0f}x",
         flush=True,
     )
     return {"test loss": loss.mean, "tables smaller": smaller}

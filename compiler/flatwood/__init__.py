@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from flatwood.ranking.evaluation import evaluate
     from flatwood.ranking.report import EvaluationReport
     from flatwood.ranking.training import TrainingReport, train
-    from flatwood.shrinking.outcome import Outcome
+    from flatwood.shrinking.report import ShrinkReport
     from flatwood.shrinking.workflow import shrink
     from flatwood.tools.benchmark import BenchReport, bench
     from flatwood.tools.inspection import inspect
@@ -38,7 +38,7 @@ __all__ = [
     "DataFile",
     "EvaluationReport",
     "FlatwoodError",
-    "Outcome",
+    "ShrinkReport",
     "TrainingReport",
     "bench",
     "build",
@@ -60,7 +60,7 @@ _HOMES = {
     "CheckReport": "checking",
     "DataFile": "data.files",
     "EvaluationReport": "ranking.report",
-    "Outcome": "shrinking.outcome",
+    "ShrinkReport": "shrinking.report",
     "TrainingReport": "ranking.training",
     "bench": "tools.benchmark",
     "evaluate": "ranking.evaluation",

@@ -15,6 +15,7 @@ from flatwood.data._svmlight import LineError, parse
 from flatwood.data.labels import read_ranking
 from flatwood.data.svmlight import read_blocks
 from flatwood.errors import DataError
+from tests.support import shares
 
 CLEAN = b"2 qid:7 1:0.5 3:-2\n0 qid:7 2:1e3\n1 qid:3 1:4 4:0.25\n"
 ROWS = [[0.5, 0, -2, 0], [0, 1000, 0, 0], [4, 0, 0, 0.25]]
@@ -78,13 +79,21 @@ def test_numbers_are_rounded_as_python_rounds_them(text):
     assert values.tobytes() == labels.tobytes() == np.float64(float(text)).tobytes()
 
 
-@given(st.lists(st.sampled_from([b"1", b":", b" ", b"qid:", b"\n", b"\r", b"#", b".", b"-", b"\0", b"1:1"])))
+PIECES = [b"1", b":", b" ", b"qid:", b"\n", b"\r", b"#", b".", b"-", b"\0", b"1:1", b" 2:1", b"\n1 1:1\n"]
+
+
+@shares.accepts(at_least=0.1)
+@given(st.lists(st.sampled_from(PIECES)))
 def test_any_bytes_are_parsed_or_blamed_on_one_of_their_lines(pieces):
     text = b"".join(pieces) + b"\n"
     try:
-        assert parse(memoryview(text), 999)[-1] == len(text.splitlines())
+        _, labels, _, _, n_lines = parse(memoryview(text), 999)
     except LineError as error:
+        shares.count(accepted=False)
         assert text.splitlines()[error.args[0]].strip()  # noqa: PT017
+    else:
+        shares.count(accepted=len(labels))
+        assert n_lines == len(text.splitlines())
 
 
 @pytest.mark.usefixtures("any_block_size")
@@ -170,12 +179,12 @@ def test_reading_holds_no_second_copy_even_if_the_last_row_is_widest(write):
     line = b"1 qid:1 " + b" ".join(b"%d:%d" % (i, i) for i in range(1, 1000, 9)) + b"\n"
     script = """if True:
         import re, sys
-        from flatwood.data.labels import ranking as judged
+        from flatwood.data.labels import ranking
         from flatwood.data import streams
         def peak():
             return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
         streams.BLOCK_BYTES, before = 1 << 15, peak()
-        X = judged.read_ranking(sys.argv[1]).X
+        X = ranking.read_ranking(sys.argv[1]).X
         print((peak() - before) / X.nbytes)
         assert (X[:-1, :999:9] == range(1, 1000, 9)).all() and not X[:-1, 992:].any()"""
     path = write(line * 10_000 + b"1 qid:1 1000:1\n")

@@ -17,6 +17,7 @@ from flatwood.data.streams import Stream
 from flatwood.data.tables import open_table
 from flatwood.data.tables.fields import Field
 from flatwood.errors import DataError, UsageError
+from tests.support import shares
 
 NAMED = [Field("age"), Field("home town", "text", frozenset({"007", "NA"})), Field("rate")]
 NAMELESS = [Field(None)] * 3
@@ -215,6 +216,27 @@ def test_whatever_the_csv_module_writes_reads_back_across_blocks(
     assert [text for block in blocks for text in block.table["text"].to_pylist()] == [row[1] for row in rows]
     numbers = np.concatenate([block.table["x"] for block in blocks])
     assert numbers.tobytes() == np.array([row[0] for row in rows]).tobytes()
+
+
+@shares.accepts(at_least=0.2)
+@given(
+    st.lists(st.sampled_from(["1,a\n", "2.5,\n", '3,"a\nb"\n', "\n", "1", ",", '"', " ", "a"]), max_size=6)
+)
+def test_any_text_is_read_or_blamed_on_one_of_its_lines(tmp_path_factory, pieces):
+    text = "x,text\n1,a\n" + "".join(pieces)
+    (path := tmp_path_factory.mktemp("csv") / "rows").write_text(text)
+    try:
+        blocks = list(read_table(path, [Field("x"), Field("text", "verbatim")]))
+    except DataError as error:
+        shares.count(accepted=False)
+        assert error.file == str(path)  # noqa: PT017
+        assert text.splitlines()[error.line - 1].strip()  # noqa: PT017
+    else:
+        shares.count(accepted=pieces)
+        rows = [row for row in csv.reader(text.splitlines(True)) if "".join(row).strip()][1:]
+        assert [cell or "" for b in blocks for cell in b.table["text"].to_pylist()] == [
+            row[1] for row in rows
+        ]
 
 
 def test_a_line_of_empty_cells_above_a_row_is_ambiguous(read):

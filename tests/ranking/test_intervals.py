@@ -4,7 +4,7 @@ from scipy import stats
 
 from flatwood.errors import DataError
 from flatwood.ranking import compare
-from flatwood.ranking.bootstrap import interval
+from flatwood.ranking.intervals import interval
 
 N_SAMPLES = 500
 # 2.5%, and the most that chance adds to it in that many samples.

@@ -8,24 +8,26 @@ from hypothesis.extra.numpy import arrays
 
 from flatwood.ranking import Interval
 from flatwood.shrinking.compiled import Cost
-from flatwood.shrinking.examples import Examples
+from flatwood.shrinking.datasets import Dataset
 from flatwood.shrinking.meaning import Meaning
-from flatwood.shrinking.outcome import Outcome, Trial
 from flatwood.shrinking.quality import Quality, losses
+from flatwood.shrinking.report import Candidate, ShrinkReport
 from flatwood.shrinking.synthetic import rows_like
 
 
 def outcome_of(*intervals, max_loss=0.005):
     """Candidate n has n trees, and costs accordingly."""
-    trials = [Trial("refitted", None, Cost(n, n, n), {"R^2": loss}) for n, loss in enumerate(intervals, 1)]
-    quality = Quality(Examples(None, np.arange(157.0)), Meaning(), {"predict": np.arange(157.0)})
-    return Outcome("Forest", Cost(500, 1000, 10**7), quality, max_loss, trials)
+    candidates = [
+        Candidate("refitted", None, Cost(n, n, n), {"R^2": loss}) for n, loss in enumerate(intervals, 1)
+    ]
+    quality = Quality(Dataset(None, np.arange(157.0)), Meaning(), {"predict": np.arange(157.0)})
+    return ShrinkReport("Forest", Cost(500, 1000, 10**7), quality, max_loss, candidates)
 
 
 def test_the_cheapest_whose_whole_interval_fits_is_chosen():
-    outcome = outcome_of(Interval(-0.002, -0.01, 0.006), Interval(0.001, -0.003, 0.005), Interval(-1, -2, 0))
-    assert (outcome.verdict, outcome.pick.cost.trees) == ("met", 2)
-    assert [row[-1] for row in outcome.table().rows] == ["", "chosen", "", ""]
+    report = outcome_of(Interval(-0.002, -0.01, 0.006), Interval(0.001, -0.003, 0.005), Interval(-1, -2, 0))
+    assert (report.verdict, report.chosen.cost.trees) == ("met", 2)
+    assert [row[-1] for row in report.table().rows] == ["", "chosen", "", ""]
 
 
 @pytest.mark.parametrize(
@@ -36,10 +38,10 @@ def test_the_cheapest_whose_whole_interval_fits_is_chosen():
     ],
 )
 def test_a_failure_says_which_kind_it_is_and_which_budget_would_do(loss, verdict, words):
-    outcome = outcome_of(Interval(0.2, 0.1, 0.3), loss)
-    assert (outcome.verdict, outcome.pick) == (verdict, None)
-    assert words in outcome.conclusion()
-    assert "--max-loss 0.0124 would accept it" in outcome.conclusion()
+    report = outcome_of(Interval(0.2, 0.1, 0.3), loss)
+    assert (report.verdict, report.chosen) == (verdict, None)
+    assert words in report.conclusion()
+    assert "--max-loss 0.0124 would accept it" in report.conclusion()
     assert outcome_of(loss, max_loss=0.0124).verdict == "met"
 
 
@@ -54,22 +56,24 @@ def test_agreeing_on_a_few_rows_certifies_nothing(n_rows):
 
 def test_every_metric_must_fit_and_each_is_reported():
     fits, fails = Interval(0, -0.001, 0.001), Interval(0.02, 0.01, 0.03)
-    chances = np.eye(2)
+    probabilities = np.eye(2)
     names = ["accuracy", "balanced accuracy", "AUC"]
-    quality = Quality(Examples(None, np.arange(2)), Meaning(np.arange(2)), {"predict": chances}, names)
-    trials = [
-        Trial("refitted", None, Cost(n, n, n), dict(zip(quality.names, found, strict=True)))
+    quality = Quality(Dataset(None, np.arange(2)), Meaning(np.arange(2)), {"predict": probabilities}, names)
+    candidates = [
+        Candidate("refitted", None, Cost(n, n, n), dict(zip(quality.names, found, strict=True)))
         for n, found in enumerate([(fits, fails, fits), (fits, fits, fails), (fits, fits, fits)], 1)
     ]
-    outcome = Outcome("Forest", Cost(500, 1000, 10**7), quality, 0.005, trials)
-    assert outcome.pick is trials[2]
-    assert outcome.table().header[4:8] == ["accuracy", "balanced accuracy", "AUC", "worst loss"]
-    assert outcome.table().rows[0][4:8] == ["1.0000", "0.9800", "1.0000", "+0.0200 [+0.0100, +0.0300]"]
-    unsure = Trial("refitted", None, trials[0].cost, trials[2].losses | {"AUC": Interval(0, -0.1, 0.1)})
-    assert "hold fewer metrics" in Outcome("Forest", outcome.cost, quality, 0.005, [unsure]).conclusion()
+    report = ShrinkReport("Forest", Cost(500, 1000, 10**7), quality, 0.005, candidates)
+    assert report.chosen is candidates[2]
+    assert report.table().header[4:8] == ["accuracy", "balanced accuracy", "AUC", "worst loss"]
+    assert report.table().rows[0][4:8] == ["1.0000", "0.9800", "1.0000", "+0.0200 [+0.0100, +0.0300]"]
+    unsure = Candidate(
+        "refitted", None, candidates[0].cost, candidates[2].losses | {"AUC": Interval(0, -0.1, 0.1)}
+    )
+    assert "hold fewer metrics" in ShrinkReport("Forest", report.cost, quality, 0.005, [unsure]).conclusion()
     for name in quality.names:
-        assert f"0.0010] of {name}" in outcome.conclusion()
-        assert outcome.as_dict()["chosen"]["losses"][name]["high"] == 0.001
+        assert f"0.0010] of {name}" in report.conclusion()
+        assert report.as_dict()["chosen"]["losses"][name]["high"] == 0.001
 
 
 def test_a_budget_that_the_command_would_refuse_is_not_suggested():

@@ -1,4 +1,4 @@
-"""A small model's predictions stand for what the big one's do: counts, chances, classes or quantiles."""
+"""A small model's predictions mean what the big one's do: counts, probabilities, classes or quantiles."""
 
 import lightgbm
 import numpy as np
@@ -77,17 +77,17 @@ BOUNDED = {
 @pytest.mark.parametrize("case", BOUNDED)
 def test_every_candidate_keeps_to_the_range(case, tmp_path):
     fit, make, most = BOUNDED[case]
-    outcome = run(fit(*make(0)), make, max_loss=-1)
-    assert methods(outcome) == ALL
+    report = run(fit(*make(0)), make, max_loss=-1)
+    assert methods(report) == ALL
     X, y = make(1)
     for method in ALL:
-        trial = [trial for trial in outcome.trials if trial.method.startswith(method)][-1]
-        small = reloaded(trial.model, tmp_path)
+        candidate = [candidate for candidate in report.candidates if candidate.method.startswith(method)][-1]
+        small = reloaded(candidate.model, tmp_path)
         found = predict(small, CORNERS)
         assert found.min() >= 0
         assert found.max() <= most
         np.testing.assert_allclose(interpret(import_model(small).model, CORNERS)["predict"], found, rtol=1e-6)
-        reported = outcome.quality.baseline["R^2"] - trial.losses["R^2"].mean
+        reported = report.quality.baseline["R^2"] - candidate.losses["R^2"].mean
         assert reported == pytest.approx(r2_score(y.clip(0), predict(small, X)), abs=1e-6)
         assert reported > 0.5
 
@@ -95,18 +95,18 @@ def test_every_candidate_keeps_to_the_range(case, tmp_path):
 def test_a_catboost_file_keeps_its_link(tmp_path):
     big = CatBoostRegressor(30, 0.1, loss_function="Poisson", **QUIET).fit(*counts(0))
     big.save_model(tmp_path / "big.cbm")
-    cut = run(tmp_path / "big.cbm", counts, -1).trials[-1]
+    cut = run(tmp_path / "big.cbm", counts, -1).candidates[-1]
     assert cut.method == "first trees"
     found = reloaded(cut.model, tmp_path).predict(CORNERS)
     np.testing.assert_allclose(found, big.predict(CORNERS, ntree_end=cut.cost.trees))
 
 
 def test_chances_of_a_yes_are_held_as_a_classifier_s_are():
-    outcome = run(lgb("binary")(*yes_or_no(0)), yes_or_no)
-    assert outcome.quality.names == ["R^2", "accuracy", "balanced accuracy", "AUC"]
+    report = run(lgb("binary")(*yes_or_no(0)), yes_or_no)
+    assert report.quality.names == ["R^2", "accuracy", "balanced accuracy", "AUC"]
     X, y = yes_or_no(1)
-    reported = outcome.quality.baseline["AUC"] - outcome.pick.losses["AUC"].mean
-    assert reported == pytest.approx(roc_auc_score(y, outcome.pick.model.predict(X)))
+    reported = report.quality.baseline["AUC"] - report.chosen.losses["AUC"].mean
+    assert reported == pytest.approx(roc_auc_score(y, report.chosen.model.predict(X)))
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -116,7 +116,7 @@ def test_a_distilled_classifier_is_no_surer_than_its_teacher(n_classes, tmp_path
         return X, np.digitize(y + np.random.default_rng(seed).normal(0, 1.5, len(y)), [0, 1][: n_classes - 1])
 
     big = ensemble.RandomForestClassifier(60, min_samples_leaf=10, random_state=0).fit(*noisy(0))
-    longest = {trial.method: trial for trial in run(big, noisy, -1).trials}
+    longest = {candidate.method: candidate for candidate in run(big, noisy, -1).candidates}
     small, (X, _) = reloaded(longest["distilled, depth 3"].model, tmp_path), noisy(1)
     assert np.abs(small.predict_proba(X) - big.predict_proba(X)).mean() < 0.04
     assert longest["distilled, labels, depth 3"].losses["1 - Brier"].low > 0.01
@@ -125,27 +125,27 @@ def test_a_distilled_classifier_is_no_surer_than_its_teacher(n_classes, tmp_path
 def test_a_threshold_of_the_teacher_s_own_is_taught():
     big, (X, _) = CatBoostClassifier(150, 0.03, **QUIET).fit(*yes_or_no(0)), yes_or_no(1)
     big.set_probability_threshold(0.9)
-    longest = {trial.method: trial for trial in run(big, yes_or_no, -1).trials}
+    longest = {candidate.method: candidate for candidate in run(big, yes_or_no, -1).candidates}
     assert np.mean(longest["distilled, depth 3"].model.predict(X) == big.predict(X)) > 0.95
 
 
 @pytest.mark.parametrize("fit", [lgb("multiclass", num_class=3), xgb("multi:softprob", num_class=3)])
 def test_a_booster_of_several_classes_is_only_cut(fit):
-    outcome = run(fit(*grades(0)), grades, 0.2)
-    assert methods(outcome) == {"first trees"}
+    report = run(fit(*grades(0)), grades, 0.2)
+    assert methods(report) == {"first trees"}
     X, y = grades(1)
-    reported = outcome.quality.baseline["AUC"] - outcome.pick.losses["AUC"].mean
-    assert reported == pytest.approx(roc_auc_score(y, predict(outcome.pick.model, X), multi_class="ovr"))
+    reported = report.quality.baseline["AUC"] - report.chosen.losses["AUC"].mean
+    assert reported == pytest.approx(roc_auc_score(y, predict(report.chosen.model, X), multi_class="ovr"))
 
 
 @pytest.mark.parametrize(
     ("fit", "make"), [(xgb("multi:softmax", num_class=3), grades), (xgb("binary:hinge"), yes_or_no)]
 )
 def test_a_booster_that_predicts_classes_gets_students_that_do(fit, make):
-    outcome = run(fit(*make(0)), make, -1)
-    assert (methods(outcome), outcome.quality.names) == (ALL, ["accuracy", "balanced accuracy"])
-    for trial in outcome.trials:
-        assert set(predict(trial.model, CORNERS)) <= set(make(0)[1])
+    report = run(fit(*make(0)), make, -1)
+    assert (methods(report), report.quality.names) == (ALL, ["accuracy", "balanced accuracy"])
+    for candidate in report.candidates:
+        assert set(predict(candidate.model, CORNERS)) <= set(make(0)[1])
 
 
 OTHER_AIMS = {
@@ -165,11 +165,11 @@ OTHER_AIMS = {
 def test_what_does_not_estimate_the_label_is_held_to_its_own_answers(case):
     fit, make = OTHER_AIMS[case]
     big, (X, _) = fit(*make(0)), make(1)
-    outcome = run(big, make, -1)
-    assert methods(outcome) == {"distilled", "first trees"}
-    for trial in outcome.trials:
-        lost = 1 - r2_score(predict(big, X), predict(trial.model, X))
-        assert trial.losses["agreement"].mean == pytest.approx(lost, rel=1e-4, abs=1e-6)
+    report = run(big, make, -1)
+    assert methods(report) == {"distilled", "first trees"}
+    for candidate in report.candidates:
+        lost = 1 - r2_score(predict(big, X), predict(candidate.model, X))
+        assert candidate.losses["agreement"].mean == pytest.approx(lost, rel=1e-4, abs=1e-6)
 
 
 CONSTRAINED = {
@@ -183,9 +183,9 @@ CONSTRAINED = {
 @pytest.mark.parametrize("library", CONSTRAINED)
 def test_monotone_constraints_leave_only_the_first_trees(library):
     assert not Teacher(CONSTRAINED[library]([0, 0, 0, 0])(*numbers(0))).meaning.is_monotone
-    outcome = run(CONSTRAINED[library]([0, 1, 0, 0])(*numbers(0)))
-    assert methods(outcome) == {"first trees"}
-    assert "monotone constraints" in outcome.notes[0]
+    report = run(CONSTRAINED[library]([0, 1, 0, 0])(*numbers(0)))
+    assert methods(report) == {"first trees"}
+    assert "monotone constraints" in report.notes[0]
 
 
 def test_raw_scores_are_not_taken_for_classes():
@@ -206,9 +206,9 @@ def test_a_marker_of_missing_values_still_means_nan(container):
         X[::4, 0], y[::4] = -999, 5
         return container(X), y
 
-    outcome = run(xgboost.XGBRegressor(n_estimators=30, missing=-999).fit(*make(0)), make, -1)
-    assert methods(outcome) == ALL
+    report = run(xgboost.XGBRegressor(n_estimators=30, missing=-999).fit(*make(0)), make, -1)
+    assert methods(report) == ALL
     X = make(1)[0]
-    for trial in outcome.trials:
+    for candidate in report.candidates:
         with_nan = container(np.where(X == -999, np.nan, X))
-        np.testing.assert_array_equal(trial.model.predict(with_nan), trial.model.predict(X))
+        np.testing.assert_array_equal(candidate.model.predict(with_nan), candidate.model.predict(X))

@@ -23,7 +23,7 @@ from flatwood.frontends import import_model
 from flatwood.ir import interpret
 from flatwood.ranking import ForestRanker, Metric, kinds, ndcg
 from flatwood.shrinking import search
-from flatwood.shrinking.examples import Examples, refuse_overlap
+from flatwood.shrinking.datasets import Dataset, refuse_overlap
 from flatwood.shrinking.fewer_trees import rounds_of
 from flatwood.shrinking.quality import losses
 from flatwood.shrinking.scores import r_squared
@@ -48,25 +48,25 @@ def forest(seed=0):
 
 def test_every_reported_loss_is_that_of_the_saved_model(tmp_path):
     big, (X, y) = forest(), numbers(1)
-    outcome = run(big)
-    assert methods(outcome) == {"refitted", "distilled", "first trees"}
-    for trial in outcome.trials:
-        lost = big.score(X, y) - r2_score(y, reloaded(trial.model, tmp_path).predict(X))
-        assert trial.mean == pytest.approx(lost, abs=1e-12)
-        assert trial.cost.cycles < outcome.cost.cycles
-    assert outcome.verdict == "met"
+    report = run(big)
+    assert methods(report) == {"refitted", "distilled", "first trees"}
+    for candidate in report.candidates:
+        lost = big.score(X, y) - r2_score(y, reloaded(candidate.model, tmp_path).predict(X))
+        assert candidate.mean == pytest.approx(lost, abs=1e-12)
+        assert candidate.cost.cycles < report.cost.cycles
+    assert report.verdict == "met"
     assert len(big.estimators_) == 30
 
 
 def test_a_ranker_is_held_to_the_chosen_metric():
     X, y, qid = judged_rows(0)
     big = ForestRanker(n_estimators=40, n_jobs=1).fit(X, y, qid)
-    outcome = run(big, judged_rows, metric=Metric("ndcg", 3, "exponential"))
+    report = run(big, judged_rows, metric=Metric("ndcg", 3, "exponential"))
     X, y, qid = judged_rows(1)
-    assert methods(outcome) == {"refitted", "distilled", "first trees"}
-    for trial in outcome.trials:
-        before, after = (ndcg(y, m.predict(X), qid, 3, "exponential") for m in (big, trial.model))
-        assert trial.mean == pytest.approx(before - after, abs=1e-12)
+    assert methods(report) == {"refitted", "distilled", "first trees"}
+    for candidate in report.candidates:
+        before, after = (ndcg(y, m.predict(X), qid, 3, "exponential") for m in (big, candidate.model))
+        assert candidate.mean == pytest.approx(before - after, abs=1e-12)
 
 
 def encoder():
@@ -98,16 +98,16 @@ def test_students_keep_the_columns_classes_and_preprocessing(model, make, tmp_pa
     teacher = Teacher(model.fit(*make(0)))
     teacher.names = tuple(X.columns)  # as the command does, since LightGBM stores unit_price
     train, valid = (
-        Examples(encoded(teacher.model, rows)[0], np.searchsorted(teacher.classes, labels))
+        Dataset(encoded(teacher.model, rows)[0], np.searchsorted(teacher.classes, labels))
         for rows, labels in (make(0), make(1))
     )
-    outcome = search.search(teacher, train, valid, 0.0)
-    assert methods(outcome) == {"refitted", "distilled", "first trees"}
-    assert outcome.closest.losses["accuracy"].mean < 0.01
-    for trial in outcome.trials:
-        small = reloaded(trial.model, tmp_path)
+    report = search.search(teacher, train, valid, 0.0)
+    assert methods(report) == {"refitted", "distilled", "first trees"}
+    assert report.closest.losses["accuracy"].mean < 0.01
+    for candidate in report.candidates:
+        small = reloaded(candidate.model, tmp_path)
         assert small.classes_.tolist() == ["clay", "gold", "iron"]
-        assert trial.losses["accuracy"].mean == pytest.approx(
+        assert candidate.losses["accuracy"].mean == pytest.approx(
             model.score(X, y) - accuracy_score(y, small.predict(X))
         )
         assert (score(import_model(small).model, X[X.columns[::-1]])["predict"] == small.predict(X)).all()
@@ -121,16 +121,18 @@ def test_a_class_that_the_teacher_never_predicts_stays():
     big = ensemble.RandomForestClassifier(60, min_samples_leaf=5, random_state=0).fit(*rare(0))
     assert 1 not in big.predict(rare(0)[0])
     X, y = rare(1)
-    distilled = [trial.model for trial in run(big, rare).trials if trial.method.startswith("distilled")]
+    distilled = [
+        candidate.model for candidate in run(big, rare).candidates if candidate.method.startswith("distilled")
+    ]
     assert distilled[-1].predict_proba(X).shape == (len(X), 3)
     assert distilled[-1].score(X, y) > 0.85
 
 
 def test_the_seed_alone_fixes_the_result(tmp_path):
     def saved(seed):
-        trials = [t for t in run(forest(), seed=seed).trials if t.method.startswith("distilled")]
-        kinds.save(trials[-1].model, tmp_path / "small.pkl")
-        return (tmp_path / "small.pkl").read_bytes(), trials[-1].losses["R^2"]
+        candidates = [t for t in run(forest(), seed=seed).candidates if t.method.startswith("distilled")]
+        kinds.save(candidates[-1].model, tmp_path / "small.pkl")
+        return (tmp_path / "small.pkl").read_bytes(), candidates[-1].losses["R^2"]
 
     assert saved(1) == saved(1)
     assert saved(1)[1].mean != saved(2)[1].mean
@@ -179,9 +181,9 @@ def test_the_first_trees_are_the_model_that_stopped_there(make, tmp_path):
 def test_a_library_s_own_file_can_be_cut(model, name, tmp_path):
     model.fit(*numbers(0))
     getattr(model, "booster_", model).save_model(tmp_path / name)
-    outcome = run(tmp_path / name, max_loss=-1)  # nothing can meet it, so nothing cuts the search short
-    cut = [trial for trial in outcome.trials if trial.method == "first trees"]
-    assert [trial.cost.trees for trial in cut] == [1, 2, 3, 4, 6, 8]
+    report = run(tmp_path / name, max_loss=-1)  # nothing can meet it, so nothing cuts the search short
+    cut = [candidate for candidate in report.candidates if candidate.method == "first trees"]
+    assert [candidate.cost.trees for candidate in cut] == [1, 2, 3, 4, 6, 8]
     X, y = numbers(1)
     lost = r2_score(y, model.predict(X)) - r2_score(y, reloaded(cut[-1].model, tmp_path).predict(X))
     assert cut[-1].mean == pytest.approx(lost, abs=1e-6)
@@ -193,9 +195,9 @@ def test_a_column_may_be_missing_throughout(container):
         X, y = numbers(seed)
         return container(X * [1, 1, 1, np.nan]), y
 
-    outcome = run(ensemble.RandomForestRegressor(10, random_state=0).fit(*make(0)), make)
-    assert outcome.closest.method != "first trees"
-    assert outcome.closest.model.score(*make(1)) > 0.85
+    report = run(ensemble.RandomForestRegressor(10, random_state=0).fit(*make(0)), make)
+    assert report.closest.method != "first trees"
+    assert report.closest.model.score(*make(1)) > 0.85
 
 
 def test_students_leave_alone_a_column_that_the_model_was_told_to_ignore():
@@ -204,10 +206,12 @@ def test_students_leave_alone_a_column_that_the_model_was_told_to_ignore():
         return np.column_stack([X, y]), y
 
     big = CatBoostRegressor(150, 0.1, ignored_features=[4], verbose=0, allow_writing_files=False)
-    outcome, (X, _) = run(big.fit(*make(0)), make), make(1)
-    assert "refitted" in methods(outcome)
-    for trial in outcome.trials:
-        np.testing.assert_array_equal(trial.model.predict(X * [1, 1, 1, 1, 0]), trial.model.predict(X))
+    report, (X, _) = run(big.fit(*make(0)), make), make(1)
+    assert "refitted" in methods(report)
+    for candidate in report.candidates:
+        np.testing.assert_array_equal(
+            candidate.model.predict(X * [1, 1, 1, 1, 0]), candidate.model.predict(X)
+        )
 
 
 def test_students_drop_the_columns_that_a_pipeline_inside_an_ensemble_drops():
@@ -216,9 +220,9 @@ def test_students_drop_the_columns_that_a_pipeline_inside_an_ensemble_drops():
         return pd.concat([pd.Series([f"row {n}" for n in X.index], name="id"), X], axis=1), y
 
     member = make_pipeline(encoder(), ensemble.RandomForestClassifier(30, random_state=0))
-    outcome, (X, y) = run(ensemble.VotingClassifier([("only", member)]).fit(*make(0)), make), make(1)
-    assert (score(import_model(outcome.pick.model).model, X)["predict"] == y).mean() > 0.9
-    assert outcome.pick.model.score(X, y) > 0.9
+    report, (X, y) = run(ensemble.VotingClassifier([("only", member)]).fit(*make(0)), make), make(1)
+    assert (score(import_model(report.chosen.model).model, X)["predict"] == y).mean() > 0.9
+    assert report.chosen.model.score(X, y) > 0.9
 
 
 def test_a_candidate_that_would_not_compile_does_not_end_the_search(monkeypatch):
@@ -228,9 +232,11 @@ def test_a_candidate_that_would_not_compile_does_not_end_the_search(monkeypatch)
         return import_model(model)
 
     monkeypatch.setattr(search, "import_model", refuse_one_tree)
-    outcome = run(forest())
-    assert min(trial.cost.trees for trial in outcome.trials if trial.method == "first trees") == 2
-    assert "would not compile: too few" in outcome.notes[0]
+    report = run(forest())
+    assert (
+        min(candidate.cost.trees for candidate in report.candidates if candidate.method == "first trees") == 2
+    )
+    assert "would not compile: too few" in report.notes[0]
 
 
 def test_hashed_categories_leave_only_fewer_trees():
@@ -238,12 +244,12 @@ def test_hashed_categories_leave_only_fewer_trees():
     teacher = Teacher(big.fit(*shop(0)))
     rng, hashes = np.random.default_rng(0), teacher.model.schema.categories[1].values or [0]
     train, valid = (
-        Examples(np.column_stack([rng.normal(size=50), rng.choice(hashes, 50)]), rng.integers(3, size=50))
+        Dataset(np.column_stack([rng.normal(size=50), rng.choice(hashes, 50)]), rng.integers(3, size=50))
         for _ in range(2)
     )
-    outcome = search.search(teacher, train, valid)
-    assert methods(outcome) == {"first trees"}
-    assert "hashes its categories" in outcome.notes[0]
+    report = search.search(teacher, train, valid)
+    assert methods(report) == {"first trees"}
+    assert "hashes its categories" in report.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -277,12 +283,12 @@ def whole_numbers(seed):
 
 @pytest.mark.parametrize("make", [numbers, whole_numbers])
 def test_overlap_is_told_from_rows_that_are_equal_by_chance(make):
-    train, (X, y) = Examples(*make(0)), make(1)
-    refuse_overlap(train, Examples(X, y))
+    train, (X, y) = Dataset(*make(0)), make(1)
+    refuse_overlap(train, Dataset(X, y))
     leaked = 100 if make is numbers else 550
     X[:leaked], y[:leaked] = train.X[::-1][:leaked].astype(np.float32), train.y[::-1][:leaked]
     with pytest.raises(UsageError, match="of the 600 validation rows are training rows"):
-        refuse_overlap(train, Examples(X, y))
+        refuse_overlap(train, Dataset(X, y))
 
 
 def with_a_rare_class(seed):
@@ -296,10 +302,10 @@ def test_a_rare_class_is_kept_unless_it_is_let_go():
     X, y = with_a_rare_class(1)
     held = run(big, with_a_rare_class, 0.06)
     assert held.quality.names == ["accuracy", "balanced accuracy", "AUC", "1 - Brier"]
-    assert balanced_accuracy_score(y, held.pick.model.predict(X)) > 0.95
+    assert balanced_accuracy_score(y, held.chosen.model.predict(X)) > 0.95
     let_go = run(big, with_a_rare_class, 0.06, metric=["accuracy"])
-    assert let_go.pick.cost.cycles < held.pick.cost.cycles
-    assert balanced_accuracy_score(y, let_go.pick.model.predict(X)) < 0.9
+    assert let_go.chosen.cost.cycles < held.chosen.cost.cycles
+    assert balanced_accuracy_score(y, let_go.chosen.model.predict(X)) < 0.9
 
 
 def test_a_class_that_the_validation_rows_lack_cannot_be_vouched_for():
@@ -316,23 +322,23 @@ def test_a_class_that_the_validation_rows_lack_cannot_be_vouched_for():
 def test_a_classifier_without_probabilities_has_no_auc():
     members = [(str(n), ensemble.RandomForestClassifier(5, random_state=n)) for n in range(2)]
     big = ensemble.VotingClassifier(members).fit(*with_a_rare_class(0))
-    assert list(run(big, with_a_rare_class).pick.losses) == ["accuracy", "balanced accuracy"]
+    assert list(run(big, with_a_rare_class).chosen.losses) == ["accuracy", "balanced accuracy"]
     with pytest.raises(UsageError, match="not by AUC"):
         run(big, with_a_rare_class, metric=["AUC"])
 
 
 def test_the_risk_is_shared_among_all_that_could_have_been_tried():
     big, (X, y) = forest(), numbers(1)
-    outcome = run(big)
+    report = run(big)
     among = 2 * 3 + len([1, 2, 3, 4, 6, 8, 11, 16, 23])  # two families of students, and the first trees
-    assert len(outcome.trials) < among
+    assert len(report.candidates) < among
     [expected] = losses(
         r_squared(y, big.predict(X)).values,
-        r_squared(y, outcome.pick.model.predict(X)).values[None],
+        r_squared(y, report.chosen.model.predict(X)).values[None],
         limits=(-np.inf, np.inf),
         among=among,
     )
-    assert outcome.pick.top == pytest.approx(expected.high)
+    assert report.chosen.upper_bound == pytest.approx(expected.high)
 
 
 @pytest.mark.parametrize("fault", ["answers", "refusal"])
@@ -344,12 +350,12 @@ def test_a_family_that_fails_once_saved_gives_way_to_the_next(fault):
         return {"predict": model.predict(numbers(1)[0]) + (0.001 if is_cut else 1)}
 
     big = forest()
-    assert run(big, max_loss=0.15).pick.method != "first trees"
-    outcome = run(big, max_loss=0.15, once_saved=once_saved)
-    assert "fails once saved" in outcome.notes[0]
+    assert run(big, max_loss=0.15).chosen.method != "first trees"
+    report = run(big, max_loss=0.15, once_saved=once_saved)
+    assert "fails once saved" in report.notes[0]
     X, y = numbers(1)
-    assert outcome.pick.mean == pytest.approx(
-        big.score(X, y) - r2_score(y, outcome.pick.model.predict(X) + 0.001)
+    assert report.chosen.mean == pytest.approx(
+        big.score(X, y) - r2_score(y, report.chosen.model.predict(X) + 0.001)
     )
 
 
@@ -375,11 +381,11 @@ def many_shops(seed):
     ids=["XGBoost", "LightGBM"],
 )
 def test_the_first_trees_keep_their_categories(big, tmp_path):
-    outcome = run(big.fit(*many_shops(0)), many_shops, -1)
-    assert methods(outcome) == {"first trees"}
+    report = run(big.fit(*many_shops(0)), many_shops, -1)
+    assert methods(report) == {"first trees"}
     X, y = many_shops(1)
-    found = reloaded(outcome.trials[-1].model, tmp_path).score(X, y)
-    assert found == pytest.approx(big.score(X, y) - outcome.trials[-1].mean, abs=1e-6)
+    found = reloaded(report.candidates[-1].model, tmp_path).score(X, y)
+    assert found == pytest.approx(big.score(X, y) - report.candidates[-1].mean, abs=1e-6)
     assert found > 0.8
 
 
@@ -405,8 +411,8 @@ BOOSTERS = {
 @pytest.mark.parametrize("case", BOOSTERS)
 def test_cut_boosters_predict_what_was_measured(case, tmp_path):
     big, (X, y) = BOOSTERS[case](numbers(0), numbers(2)), numbers(1)
-    cuts = [trial for trial in run(big, max_loss=-1).trials if trial.method == "first trees"]
+    cuts = [candidate for candidate in run(big, max_loss=-1).candidates if candidate.method == "first trees"]
     assert len(cuts) > 1
-    for trial in cuts:
-        lost = r2_score(y, big.predict(X)) - r2_score(y, reloaded(trial.model, tmp_path).predict(X))
-        assert trial.mean == pytest.approx(lost, abs=1e-6)
+    for candidate in cuts:
+        lost = r2_score(y, big.predict(X)) - r2_score(y, reloaded(candidate.model, tmp_path).predict(X))
+        assert candidate.mean == pytest.approx(lost, abs=1e-6)

@@ -4,7 +4,7 @@ import numpy as np
 
 from flatwood.frontends import load_object
 from flatwood.ranking import kinds
-from flatwood.shrinking.examples import Examples
+from flatwood.shrinking.datasets import Dataset
 from flatwood.shrinking.search import search
 from flatwood.shrinking.teacher import Teacher
 from tests.support.interpreted import encoded
@@ -20,15 +20,15 @@ def run(model, make=numbers, max_loss=0.1, **options):
     """make: gives the training rows for 0, and the validation rows for 1."""
     teacher = Teacher(model)
 
-    def examples(X, y, qid=None):
+    def dataset(X, y, qid=None):
         y = y if teacher.classes is None else np.searchsorted(teacher.classes, y)
-        return Examples(encoded(teacher.model, X)[0], y, qid)
+        return Dataset(encoded(teacher.model, X)[0], y, qid)
 
-    return search(teacher, examples(*make(0)), examples(*make(1)), max_loss, **options)
+    return search(teacher, dataset(*make(0)), dataset(*make(1)), max_loss, **options)
 
 
-def methods(outcome):
-    return {trial.method.partition(",")[0] for trial in outcome.trials}
+def methods(report):
+    return {candidate.method.partition(",")[0] for candidate in report.candidates}
 
 
 def reloaded(model, folder):

@@ -55,12 +55,12 @@ def command(
             progress=report_stage,
         )
     if as_json:
-        print_json({"output": str(output) if result.pick else None, **result.as_dict()})
+        print_json({"output": str(output) if result.chosen else None, **result.as_dict()})
     else:
         table = result.table()
         print_table(table.header, table.rows)
         say("\n".join(["", *result.conventions()]))
-    if not result.pick:
+    if not result.chosen:
         raise FlatwoodError(f"{result.conclusion()}. {output} was not written")
     if not as_json:
         say(f"\n{output}: {result.conclusion()}")

@@ -1,8 +1,8 @@
-"""Learning to rank: reading judged rows, training rankers that compile, and measuring them."""
+"""Learning to rank: reading graded rows, training rankers that compile, and measuring them."""
 
 from flatwood.data.labels import read_ranking
-from flatwood.ranking.bootstrap import Comparison, Interval, compare
 from flatwood.ranking.ensembles import BaggedBoostingRanker, ForestRanker
+from flatwood.ranking.intervals import Comparison, Interval, compare
 from flatwood.ranking.lambdamart import LambdaMART
 from flatwood.ranking.linear import LinearRanker, RankSVM
 from flatwood.ranking.metrics import Judgements, Metric, ndcg

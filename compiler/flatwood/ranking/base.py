@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from flatwood.errors import DataError, ModelError, UsageError
+from flatwood.errors import DataError, ModelError, Place, UsageError
 from flatwood.ir.arrays import Floats, Ints
 from flatwood.ranking.groups import is_contiguous, number_queries
 from flatwood.ranking.metrics import Judgements, checked_grades, ndcg, neighbour_concordance
@@ -34,7 +34,12 @@ SETTINGS: dict[str, tuple[type, Callable[[Any], bool], str]] = {
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """X: (rows, features) float32 or float64. y: (rows,) float64. query: (rows,) numbered from 0."""
+    """Validated rows, as the rankers fit them.
+
+    X: (rows, features) float32 or float64.
+    y: (rows,) float64 grades.
+    query: (rows,) each row's query, numbered from 0.
+    """
 
     X: Floats
     y: Floats
@@ -56,11 +61,13 @@ class Job:
 
 
 class Ranker(BaseEstimator):  # type: ignore[misc]
-    """
-    model_, n_trees_: the fitted model that scores rows, and its size.
+    """A scikit-learn estimator that learns to order the rows of a query, and that `compile` takes.
+
+    model_: the fitted scikit-learn or LightGBM model that scores rows.
+    n_trees_: its number of trees.
     n_features_in_, feature_names_in_: as in scikit-learn.
     contiguous_queries_: whether each query's rows lay together in the training data.
-    first_feature_, absent_feature_: set by `flatwood train`: the number of column 0 in its svmlight file,
+    first_feature_, absent_feature_: set by `flatwood.train`: the number of column 0 in its svmlight file,
         and whether a feature that a line leaves out is "zero" or "missing".
     """
 
@@ -87,12 +94,15 @@ class Ranker(BaseEstimator):  # type: ignore[misc]
         scheduler: str | None = None,
         progress: Progress | None = None,
     ) -> Self:
-        """Fit rows X with grades y. Rows with the same `qid` are one query, wherever they lie.
+        """Learn from graded rows.
 
-        qid: without it, all rows are one list.
+        X: (rows, features) numbers, as an array, a sparse matrix or a table.
+        y: each row's grade, from 0; higher is more relevant.
+        qid: each row's query. A query's rows may lie anywhere. Without it, all rows are one query.
         valid: another `X, y, qid`, for a ranker that stops early.
         feature_names: for the columns of an array; a table brings its own.
-        scheduler: the address of a Dask scheduler, for a ranker that is an ensemble of independent parts.
+        scheduler: the address of a Dask scheduler, for a forest or a bagged ranker.
+        progress: is called with the steps done, and their total if that is known.
         """
         self._check_settings()
         if scheduler is not None:
@@ -115,7 +125,7 @@ class Ranker(BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Floats:
-        """(rows,) scores; higher is better."""
+        """A score for each row of X; higher ranks first."""
         check_is_fitted(self)
         if getattr(X, "ndim", 2) != 2:
             raise DataError(f"expected (rows, features), got shape {X.shape}. Reshape your data")
@@ -149,6 +159,7 @@ class Ranker(BaseEstimator):  # type: ignore[misc]
         return self.model_
 
     def check_distributes(self) -> None:
+        """Raise UsageError unless this ranker can train on a cluster."""
         if not self._distributes:
             raise UsageError(f"{type(self).__name__} trains on one machine; leave out the scheduler")
 
@@ -213,11 +224,13 @@ class Ranker(BaseEstimator):  # type: ignore[misc]
             return
         unusable = (np.abs(X) > limit) | (np.isnan(X) & (not self._allows_nan))
         if unusable.any():
-            row, column = np.unravel_index(unusable.argmax(), X.shape)
-            name = f" ({self.feature_names_in_[column]!r})" if hasattr(self, "feature_names_in_") else ""
+            row, column = divmod(int(unusable.argmax()), X.shape[1])
+            name = self.feature_names_in_[column] if hasattr(self, "feature_names_in_") else None
             raise DataError(
                 f"{type(self).__name__} cannot learn from the value {X[row, column]} in row {row}, "
-                f"column {column}{name}; replace it with a number below 3e38, not inf or NaN"
+                f"column {column}{f' ({name!r})' if name else ''}; "
+                "replace it with a number below 3e38, not inf or NaN",
+                Place(row=row, column=name or column),
             )
 
     def _check_settings(self) -> None:
@@ -229,5 +242,6 @@ class Ranker(BaseEstimator):  # type: ignore[misc]
 
 
 def draw_seeds(random_state: Any, count: int) -> list[int]:
+    """Independent seeds from a scikit-learn `random_state`."""
     seeds: list[int] = check_random_state(random_state).randint(2**31 - 1, size=count).tolist()
     return seeds

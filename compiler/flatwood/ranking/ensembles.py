@@ -29,10 +29,15 @@ class _Ensemble(Ranker):
 
 
 class ForestRanker(_Ensemble):
-    """Regresses the grade with scikit-learn's "extra-trees" or "random-forest".
+    """A forest of scikit-learn's trees that regresses the grade. It needs little tuning.
 
-    max_leaf_nodes: the default holds a tree to 2.4 MB, whatever the size of the data.
-    n_jobs: does not change the model.
+    kind: "extra-trees" or "random-forest".
+    n_estimators: the number of trees.
+    max_features: the share of the features that each split tries.
+    min_samples_leaf: the fewest rows in a leaf.
+    max_leaf_nodes: the most leaves in a tree. The default holds a tree to 2.4 MB, whatever the data's size.
+    n_jobs: the threads to use; -1 is every core. It does not change the model.
+    random_state: the same seed gives the same model.
     """
 
     def __init__(
@@ -75,11 +80,16 @@ class ForestRanker(_Ensemble):
 
 
 class BaggedBoostingRanker(_Ensemble):
-    """The mean of `n_bags` gradient-boosted regressors, each with a Poisson(1) weight on every query.
+    """The mean of several gradient-boosted regressors, each with a Poisson(1) weight on every query.
 
     n_estimators: the trees of all bags together.
-    max_leaf_nodes: by default one for every 1,000 rows, from 12 to 63.
-    n_jobs: does not change the model.
+    n_bags: the number of regressors.
+    learning_rate: how much of each tree is added.
+    max_features: the share of the features that each split tries.
+    min_samples_leaf: the fewest rows in a leaf. It is lowered to a twentieth of the rows, if that is less.
+    max_leaf_nodes: the most leaves in a tree. By default one for every 1,000 rows, from 12 to 63.
+    n_jobs: the threads to use; -1 is every core. It does not change the model.
+    random_state: the same seed gives the same model.
     """
 
     def __init__(
@@ -122,11 +132,12 @@ class BaggedBoostingRanker(_Ensemble):
 
 
 def fit_subforest(forest: Any, rows: Rows) -> Any:
-    # Only the trees travel back: a fitted forest may also hold an array as long as the data.
+    """Grow a few of a forest's trees, and return only them: a fitted forest may be as large as the data."""
     return clone(forest).fit(rows.X, rows.y).estimators_
 
 
 def fit_bag(booster: Any, rows: Rows) -> Any:
+    """Fit one boosted regressor to a Poisson resample of the queries."""
     # Rows are repeated, not weighted, because scikit-learn is very slow to bin weighted rows.
     positions = np.arange(len(rows.y))
     # A single query would be in every bag whole, so then each row draws its own weight.

@@ -23,10 +23,19 @@ CELLS_PER_THREAD = 2_000_000
 
 
 class LambdaMART(Ranker):
-    """Given `valid`, it keeps the trees up to the best NDCG@10 there, and stops `patience` trees later.
+    """LightGBM's LambdaMART: boosted trees that are trained on NDCG. It needs `flatwood[lightgbm]`.
+
+    Given `valid`, `fit` keeps the trees up to the best NDCG@10 there.
 
     n_estimators: the most trees to grow; by default 2,000 with `valid` and 200 without.
-    gain: "linear" or "exponential", as in NDCG.
+    learning_rate: how much of each tree is added.
+    max_features: the share of the features that each split tries.
+    min_samples_leaf: the fewest rows in a leaf. It is lowered to a twentieth of the rows, if that is less.
+    max_leaf_nodes: the most leaves in a tree.
+    patience: with `valid`, stop after this many trees that are no better.
+    gain: "linear" or "exponential", as in `ndcg`.
+    n_jobs: the threads to use; -1 is every core. It does not change the model.
+    random_state: the same seed gives the same model.
     """
 
     _is_pairwise = True

@@ -23,7 +23,7 @@ ROWS_AT_ONCE = 1 << 14
 
 
 class _Linear(Ranker):
-    """coef_: (features,) weights of the raw features. scale_: (features,) their standard deviations."""
+    """Keeps `coef_`, the weights of the raw features, and `scale_`, their standard deviations."""
 
     _allows_nan = False
 
@@ -46,7 +46,11 @@ class _Linear(Ranker):
 
 
 class LinearRanker(_Linear):
-    """Ridge regression of the grade."""
+    """Ridge regression of the grade on standardised features.
+
+    alpha: the strength of the penalty.
+    coef_, intercept_: once fitted, the weights of the raw features.
+    """
 
     def __init__(self, *, alpha: float = 300.0) -> None:
         self.alpha = alpha
@@ -63,7 +67,10 @@ class RankSVM(_Linear):
     It minimises |w|^2 / 2 + C * sum(max(0, 1 - w . (better - worse))^2) over the pairs of
     standardised rows in a query, as `LinearSVC(C=C, fit_intercept=False)` would on their differences.
 
+    C: the weight of the loss against the penalty.
     tol: stop when an iteration lowers the objective by less than this share.
+    max_iter: the most iterations of L-BFGS.
+    coef_, intercept_: once fitted, the weights of the raw features.
     objective_, n_iter_: where the solver ended.
     """
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from flatwood.errors import DataError, UsageError
+from flatwood.errors import DataError, Place, UsageError
 from flatwood.ir.arrays import Floats, Ints, offsets_of
 from flatwood.ranking._cascade import reciprocal_ranks
 from flatwood.ranking.groups import number_queries, order_within, sum_before
@@ -21,7 +21,12 @@ NEIGHBOURS = 3
 
 @dataclass(frozen=True)
 class Metric:
-    """k: the last rank that counts, or None for all. gain: for NDCG, the grade or 2^grade - 1."""
+    """A ranking metric. It prints as its name, such as "ndcg@5".
+
+    name: "ndcg", "map", "mrr" or "err".
+    k: the last rank that counts, or None for all.
+    gain: for NDCG, "linear" for the grade or "exponential" for 2^grade - 1.
+    """
 
     name: str = "ndcg"
     k: int | None = 5
@@ -37,6 +42,7 @@ class Metric:
 
     @classmethod
     def parse(cls, text: str, gain: str = "linear") -> Self:
+        """The metric that a text such as "ndcg@10" or "map" names."""
         match = re.fullmatch(r"([a-z]+)(?:@([0-9]{1,18}))?", text.strip().lower())
         if not match:
             raise UsageError(f"expected a metric such as ndcg@5, map, mrr or err@10, got {text!r}")
@@ -48,7 +54,11 @@ class Metric:
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """grades: (rows,) by query, best score first, and rising within a tie. tie_sizes: (ties,)."""
+    """The grades in the order that some scores give them.
+
+    grades: (rows,) by query, best score first, and rising within a tie.
+    tie_sizes: (ties,) the number of rows in each run of equal scores.
+    """
 
     grades: Floats
     tie_sizes: Ints
@@ -61,7 +71,9 @@ class Ranking:
 class Judgements:
     """The grades of a set of queries, prepared for measuring many lists of scores.
 
-    ids: (queries,) sorted. Results by query come in this order.
+    y: each row's grade, from 0.
+    qid: each row's query, as integers or texts. A query's rows may lie anywhere.
+    ids: the distinct queries, sorted. Results by query come in this order.
     query: (rows,) each row's position in `ids`.
     """
 
@@ -90,6 +102,7 @@ class Judgements:
         raise DataError("{}, so all rankings tie; check where the {} were read from".format(*cause))
 
     def rank(self, scores: ArrayLike) -> Ranking:
+        """Sort each query's rows by their scores, so that several metrics can share one sort."""
         values = checked_scores(scores, len(self.query))
         order = order_within(self.query, -values)
         values = values[order]
@@ -101,7 +114,11 @@ class Judgements:
         return Ranking(self._levels[keys & 0xFFFFFFFF], tie_sizes)
 
     def per_query(self, metric: Metric, scores: ArrayLike | Ranking) -> Floats:
-        """(queries,). Pass the result of `rank` to take several metrics from one sort."""
+        """The metric of each query, in the order of `ids`.
+
+        metric: such as `Metric("ndcg", 10)`.
+        scores: one for each row, of which the highest ranks first; or the result of `rank`.
+        """
         ranking = scores if isinstance(scores, Ranking) else self.rank(scores)
         k = min(metric.k or len(self.query), len(self.query))
         if metric.name == "ndcg":
@@ -115,6 +132,7 @@ class Judgements:
         return reciprocal_ranks(stop, self._offsets, ranking.tie_sizes, k)
 
     def mean(self, metric: Metric, scores: ArrayLike | Ranking) -> float:
+        """The mean of `per_query`."""
         return float(self.per_query(metric, scores).mean())
 
     def conventions(self, metrics: list[Metric]) -> list[str]:
@@ -154,7 +172,14 @@ class Judgements:
 
 
 def ndcg(y: ArrayLike, scores: ArrayLike, qid: ArrayLike, k: int | None = 5, gain: str = "linear") -> float:
-    """The mean NDCG@k over queries. Ties are averaged, and a query with no relevant row counts 0."""
+    """The mean NDCG@k over queries. Ties are averaged, and a query with no relevant row counts 0.
+
+    y: each row's grade, from 0.
+    scores: one for each row; the highest ranks first.
+    qid: each row's query.
+    k: the last rank that counts, or None for all.
+    gain: "linear" for the grade, or "exponential" for 2^grade - 1.
+    """
     return Judgements(y, qid).mean(Metric("ndcg", k, gain), scores)
 
 
@@ -175,6 +200,7 @@ def neighbour_concordance(y: ArrayLike, scores: ArrayLike) -> float:
 
 
 def gains_of(grades: Floats, gain: str) -> Floats:
+    """What each grade is worth in NDCG."""
     if gain == "linear":
         return grades
     if grades.max() > MAX_EXPONENTIAL_GRADE:
@@ -183,24 +209,26 @@ def gains_of(grades: Floats, gain: str) -> Floats:
 
 
 def checked_grades(y: ArrayLike) -> Floats:
-    """(rows,) float64."""
+    """(rows,) float64 grades, which must be finite and not negative."""
     grades = np.asarray(y, np.float64)
     if grades.ndim != 1 or not len(grades):
         raise DataError(f"expected one grade for each row, and at least one row, got shape {grades.shape}")
     if not (usable := np.isfinite(grades) & (grades >= 0)).all():
-        row = usable.argmin()
+        row = int(usable.argmin())
         raise DataError(
             f"row {row} has the grade {grades[row]:g}, but grades must be finite and not negative; "
-            "drop unjudged rows, or grade them 0"
+            "drop unjudged rows, or grade them 0",
+            Place(row=row),
         )
     return grades
 
 
 def checked_scores(scores: ArrayLike, n_rows: int) -> Floats:
-    """(rows,) float64."""
+    """(rows,) float64 scores, none of which may be NaN."""
     values = np.asarray(scores, np.float64)
     if values.shape != (n_rows,):
         raise DataError(f"expected a score for each of {n_rows:,} rows, got shape {values.shape}")
     if (missing := np.isnan(values)).any():
-        raise DataError(f"the score of row {missing.argmax()} is NaN, which has no rank")
+        row = int(missing.argmax())
+        raise DataError(f"the score of row {row} is NaN, which has no rank", Place(row=row))
     return values

@@ -33,7 +33,7 @@ STYLE = {
 
 @dataclass(frozen=True)
 class Series:
-    """x, y: (points,). colour: a position in COLOURS."""
+    """One line of a chart. Its colour is a position in COLOURS."""
 
     name: str
     x: ArrayLike
@@ -43,7 +43,7 @@ class Series:
 
 @dataclass(frozen=True)
 class Chart:
-    """legend: names and their colours."""
+    """A finished drawing. Its legend pairs names with their colours."""
 
     title: str
     svg: Markup
@@ -52,12 +52,16 @@ class Chart:
 
 @dataclass(frozen=True)
 class Table:
+    """Cells as texts, for the page or the terminal."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
 class Section:
+    """A heading with a paragraph, tables and charts."""
+
     title: str
     text: str
     tables: Sequence[Table] = ()
@@ -65,17 +69,20 @@ class Section:
 
 
 def require_matplotlib() -> None:
+    """Refuse a report before the work starts, if it could not be drawn."""
     if not find_spec("matplotlib"):
         raise FlatwoodError("a report needs Matplotlib; run: pip install 'flatwood[report]'")
 
 
 def render(title: str, subtitle: str, sections: Sequence[Section]) -> str:
+    """The page as HTML."""
     source = files(__package__).joinpath("page.html.j2").read_text("utf-8")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     return environment.from_string(source).render(title=title, subtitle=subtitle, sections=sections)
 
 
 def line_chart(title: str, x_label: str, y_label: str, lines: Sequence[Series], log_x: bool = False) -> Chart:
+    """Several series on one pair of axes."""
     with _axes(title, x_label, y_label) as axes:
         for line in lines:
             axes.plot(line.x, line.y, "o-", color=_colour(line.colour), markersize=3.5)

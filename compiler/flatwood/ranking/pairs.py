@@ -13,7 +13,10 @@ from flatwood.ranking.groups import order_within, sum_before
 
 
 class PairLoss:
-    """n_partners: (rows,) the number of pairs that each row is in."""
+    """The loss as a function of the scores, prepared once for a set of grades and queries.
+
+    n_partners: (rows,) the number of pairs that each row is in.
+    """
 
     def __init__(self, y: Floats, query: Ints) -> None:
         level = np.unique(y, return_inverse=True)[1]
@@ -35,7 +38,11 @@ class PairLoss:
 
 
 class _Split:
-    """rows: those in a pair under this bit. group, better: one entry for each of them."""
+    """The pairs under one bit.
+
+    rows: those in such a pair.
+    group, better: one entry for each of them.
+    """
 
     def __init__(self, rows: Ints, group: Ints, better: Floats) -> None:
         self._rows, self._group, self._better = rows, group, better
@@ -46,7 +53,7 @@ class _Split:
         self._first_reversed = len(rows) - offsets[1:].repeat(sizes)[::-1]
 
     def add_gradient(self, scores: Floats, gradient: Floats) -> float:
-        """Returns the loss."""
+        """Add these pairs' part to `gradient`, and return their loss."""
         # With the margin taken off the better side, a pair has a loss if its better row sorts first.
         shifted = scores[self._rows] - self._better
         order = order_within(self._group, shifted)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from flatwood.ir.arrays import Floats
-from flatwood.ranking.bootstrap import LEVEL, compare
+from flatwood.ranking.intervals import LEVEL, compare
 from flatwood.ranking.metrics import Judgements, Metric
 from flatwood.ranking.page import (
     Chart,

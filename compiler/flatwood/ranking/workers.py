@@ -75,6 +75,7 @@ def _fit(fit: Fit, part: Any, *arrays: Any) -> Any:
 
 
 def connect(address: str) -> Any:
+    """A Dask client for the scheduler at `address`, or a ClusterError that says what to check."""
     try:
         from distributed import Client
     except ImportError as error:

@@ -26,7 +26,11 @@ INTERPRETED_BLOCK_CELLS = 1 << 20
 
 @dataclass(frozen=True)
 class Cost:
-    """cycles: the compiler's estimate for one row of a large batch. table_bytes: exact."""
+    """What a compiled model costs to serve.
+
+    cycles: the compiler's estimate for one row of a large batch.
+    table_bytes: the exact size of its tables.
+    """
 
     trees: int
     cycles: float
@@ -34,6 +38,7 @@ class Cost:
 
     @classmethod
     def of(cls, model: ir.Model) -> "Cost":
+        """Lay out the model's tables, without running a C compiler."""
         kernels = lower(optimise(model), "auto").kernels
         return cls(
             sum(forest.n_trees for forest in model.forests),
@@ -49,7 +54,7 @@ class Compiled:
         self._imported, self._predictor = imported, predictor
 
     def answers(self, X: Floats) -> Answers:
-        """For encoded rows, by those of METHODS that it has."""
+        """What each of the METHODS that it has gives for encoded rows."""
         model = self._imported.model
         methods = [name for name in METHODS if name in model.outputs]
         if self._predictor is None:

@@ -47,6 +47,7 @@ def rounds_of(estimator: Any) -> tuple[int, Callable[[int], Any]] | None:
 
 
 def first_sklearn_rounds(estimator: Any, count: int) -> Any:
+    """A shallow copy of a scikit-learn ensemble that keeps its first `count` rounds."""
     cut = copy(estimator)
     for name, value in vars(estimator).items():
         if name in _BY_ROUND:

@@ -16,7 +16,7 @@ from flatwood.data.svmlight import read_blocks
 from flatwood.data.tables.fields import Field
 from flatwood.errors import DataError
 from flatwood.shrinking.compiled import METHODS, Answers
-from flatwood.shrinking.examples import Examples
+from flatwood.shrinking.datasets import Dataset
 from flatwood.shrinking.teacher import Teacher
 
 
@@ -49,7 +49,7 @@ class LabelledFiles:
             spelled = {name.replace(" ", "_"): name for name in self._first.header or ()}
             teacher.names = tuple(spelled.get(name, name) for name in schema.names)
 
-    def read(self, reader: RowReader, path: Path) -> Examples:
+    def read(self, reader: RowReader, path: Path) -> Dataset:
         """A file's rows and labels. `reader` is the teacher's own."""
         data = self._data_at(path)
         labels = self._first if data is self._data else self._labels(data, self.has_queries)
@@ -71,7 +71,7 @@ class LabelledFiles:
             # The first file was taken by position. The next is matched to it by name.
             reader.names = labels.features[: X.shape[1]]
         self._names = reader.names
-        return Examples(X, labels.y, labels.qid if self.has_queries else None, absent_is_nan)
+        return Dataset(X, labels.y, labels.qid if self.has_queries else None, absent_is_nan)
 
     def answers(self, reader: RowReader, path: Path) -> Answers:
         """Another model's answers for a file, which it reads by its own names and categories."""

@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from flatwood import ir
 from flatwood.errors import UnsupportedModelError
 from flatwood.ir.arrays import Floats
-from flatwood.shrinking.examples import Examples
-from flatwood.shrinking.training import trainings_of
+from flatwood.shrinking.datasets import Dataset
+from flatwood.shrinking.objectives import objectives_of
 
 # Objectives that aim at something other than the label's mean: a quantile, a hazard, a raw score, or
 # whatever a function of the user's own does.
-_OTHER_AIM = re.compile(
+_NOT_THE_MEAN = re.compile(
     r"quantile|pinball|expectile|absolute|l1|mae|mape|survival|cox|logitraw|lambda$|custom", re.IGNORECASE
 )
-_CLASS_CHANCES = re.compile(r"multiclass|multi:softprob")
+_CLASS_PROBABILITIES = re.compile(r"multiclass|multi:softprob")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Link:
     most: float
 
     def covers(self, values: Floats) -> bool:
+        """Whether all the values lie within the range."""
         return bool(self.least <= values.min() and values.max() <= self.most)
 
 
@@ -38,7 +39,8 @@ LOGIT, LOG, IDENTITY = Link(0, 1), Link(0, np.inf), Link(-np.inf, np.inf)
 
 @dataclass(frozen=True, eq=False)
 class Meaning:
-    """
+    """The kind of prediction that a model makes.
+
     classes: what it chooses among, also if it is a Booster, which calls them 0, 1 and so on.
     link: the one with the narrowest range that the model cannot leave, whatever the row. So a forest that
         averages counts has LOG, as a Poisson model does.
@@ -53,12 +55,15 @@ class Meaning:
 
     @classmethod
     def of(cls, model: ir.Model, estimator: Any) -> Self:
-        """estimator: the model's last step, or None if no installed library reads it."""
+        """Read it from a model's outputs and objective. A model with several targets is refused.
+
+        estimator: the model's last step, or None if no installed library reads it.
+        """
         name, output = model.source.estimator, model.outputs["predict"]
-        width, trainings = len(output.slots), list(trainings_of(estimator))
-        objectives = [training.objective for training in trainings]
-        meaning = partial(cls, is_monotone=any(training.is_monotone for training in trainings))
-        if width > 1 and any(map(_CLASS_CHANCES.match, objectives)):
+        width, objectives = len(output.slots), list(objectives_of(estimator))
+        names = [objective.name for objective in objectives]
+        meaning = partial(cls, is_monotone=any(objective.is_monotone for objective in objectives))
+        if width > 1 and any(map(_CLASS_PROBABILITIES.match, names)):
             return meaning(np.arange(width))
         if width > 1:
             raise UnsupportedModelError(f"this {name} predicts {width} values for a row; shrinking takes one")
@@ -72,13 +77,13 @@ class Meaning:
             return meaning(np.arange(max(2, len(model.outputs["raw_scores"].slots)), dtype=output.dtype))
         extremes = _extremes(model)
         link = next((link for link in (LOGIT, LOG) if link.covers(extremes)), IDENTITY)
-        return meaning(None, link, bool(objectives) and not any(map(_OTHER_AIM.search, objectives)))
+        return meaning(None, link, bool(names) and not any(map(_NOT_THE_MEAN.search, names)))
 
-    def labels(self, examples: Examples) -> NDArray[Any]:
-        """Its `y`, in which a model of chances reads labels of -1 and 1 as no and yes."""
-        if self.link is LOGIT and examples.qid is None and np.isin(examples.y, (-1, 1)).all():
-            return examples.y.clip(0)
-        return examples.y
+    def labels(self, dataset: Dataset) -> NDArray[Any]:
+        """The dataset's `y`, in which a model of probabilities reads labels of -1 and 1 as no and yes."""
+        if self.link is LOGIT and dataset.qid is None and np.isin(dataset.y, (-1, 1)).all():
+            return dataset.y.clip(0)
+        return dataset.y
 
 
 def has_link(model: ir.Model) -> bool:

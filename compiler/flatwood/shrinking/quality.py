@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from flatwood.errors import DataError, UsageError
 from flatwood.ir.arrays import Floats, Ints
-from flatwood.ranking.bootstrap import LEVEL, Interval
 from flatwood.ranking.gaffke import upper_bound
 from flatwood.ranking.groups import number_queries
+from flatwood.ranking.intervals import LEVEL, Interval
 from flatwood.ranking.metrics import Judgements, Metric
 from flatwood.shrinking import scores
 from flatwood.shrinking.compiled import Answers
-from flatwood.shrinking.examples import Examples
+from flatwood.shrinking.datasets import Dataset
 from flatwood.shrinking.meaning import LOGIT, Meaning
 from flatwood.shrinking.scores import Score
 
@@ -45,7 +45,7 @@ def parse_metrics(text: str, gain: str) -> Metric | list[str]:
 
 
 class Quality:
-    """Measures models against the big one, whose `answers` for the examples are given.
+    """Measures models against the big one, whose `answers` for the dataset are given.
 
     metric: a ranking metric, or some of the names that the model is held to by default.
     names, unit: such as ["ndcg@5"] and "queries".
@@ -54,20 +54,20 @@ class Quality:
 
     def __init__(
         self,
-        examples: Examples,
+        dataset: Dataset,
         meaning: Meaning,
         answers: Answers,
         metric: Metric | Sequence[str] | None = None,
     ) -> None:
-        self._y, self._classes, self.unit = meaning.labels(examples), meaning.classes, "rows"
+        self._y, self._classes, self.unit = meaning.labels(dataset), meaning.classes, "rows"
         self._metric = metric if isinstance(metric, Metric) else Metric()
         self._query = None
         if self._classes is not None:
-            if examples.qid is not None:
-                self._query, self.unit = number_queries(examples.qid, len(self._y))[1], "queries"
-            self.names = [ACCURACY, BALANCED_ACCURACY, *[AUC, BRIER] * (_chances(answers) is not None)]
-        elif examples.qid is not None:
-            self._judgements = Judgements(self._y, examples.qid)
+            if dataset.qid is not None:
+                self._query, self.unit = number_queries(dataset.qid, len(self._y))[1], "queries"
+            self.names = [ACCURACY, BALANCED_ACCURACY, *[AUC, BRIER] * (_probabilities(answers) is not None)]
+        elif dataset.qid is not None:
+            self._judgements = Judgements(self._y, dataset.qid)
             self._judgements.check_measurable()
             self.names, self.unit = [str(self._metric)], "queries"
         elif not meaning.predicts_label:
@@ -83,7 +83,7 @@ class Quality:
         self._check_labels()
         self._big = {name: self._score(name, answers) for name in self.names}
         self.baseline = {name: float(score.values.mean()) for name, score in self._big.items()}
-        self.n_units = len(self._y if examples.qid is None else np.unique(examples.qid))
+        self.n_units = len(self._y if dataset.qid is None else np.unique(dataset.qid))
         if not self.baseline.get(R_SQUARED, 1) > 0:
             raise DataError(
                 f"the model's R^2 on the validation rows is {self.baseline[R_SQUARED]:.3g}, no better than a "
@@ -113,9 +113,11 @@ class Quality:
             return scores.balanced_accuracy(self._y.astype(np.intp), self._decisions(answers))
         predicted = answers["predict"].ravel()
         if name in (AUC, BRIER):
-            chances = np.column_stack([-predicted, predicted]) if self._classes is None else _chances(answers)
-            assert chances is not None
-            return (scores.auc if name == AUC else scores.brier)(self._y.astype(np.intp), chances)
+            probabilities = (
+                np.column_stack([-predicted, predicted]) if self._classes is None else _probabilities(answers)
+            )
+            assert probabilities is not None
+            return (scores.auc if name == AUC else scores.brier)(self._y.astype(np.intp), probabilities)
         if name in (R_SQUARED, AGREEMENT):
             return scores.r_squared(self._y, predicted.astype(np.float64))
         return Score(self._judgements.per_query(self._metric, predicted))
@@ -139,7 +141,7 @@ class Quality:
 
 
 def positions_in(classes: NDArray[Any], predicted: NDArray[Any]) -> Ints:
-    """(rows,) from what `predict` returns: labels, or the chances of all classes."""
+    """(rows,) from what `predict` returns: labels, or the probabilities of all classes."""
     if predicted.size > len(predicted):
         return np.asarray(predicted.argmax(axis=1))
     order = np.argsort(classes)
@@ -151,7 +153,7 @@ def losses(
 ) -> list[Interval]:
     """How far each row of `small`, (models, units), falls short of `big`, unit by unit.
 
-    seed: ignored. The bounds are computed, not drawn, so every seed gives the same.
+    seed: has no effect, since the bounds are computed and not drawn.
     limits: the least and the most that one unit can lose. Infinite ones, or ones that a loss breaks, give
         way to a guess.
     among: the intervals of so many models all hold at once. That is what makes it safe to choose by them.
@@ -169,7 +171,7 @@ def losses(
     return found
 
 
-def _chances(answers: Answers) -> Floats | None:
+def _probabilities(answers: Answers) -> Floats | None:
     """(rows, classes). A Booster of several classes gives them from `predict`."""
-    chances = answers.get("predict_proba", answers["predict"])
-    return chances if chances.size > len(chances) else None
+    probabilities = answers.get("predict_proba", answers["predict"])
+    return probabilities if probabilities.size > len(probabilities) else None

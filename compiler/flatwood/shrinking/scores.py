@@ -25,6 +25,7 @@ class Score:
 
 
 def accuracy(y: Ints, predicted: Ints) -> Score:
+    """1 for each row whose class is predicted, else 0."""
     return Score(np.asarray(predicted == y, np.float64))
 
 
@@ -34,14 +35,14 @@ def balanced_accuracy(y: Ints, predicted: Ints) -> Score:
     return _mean_of_parts(y, is_right[:, None], np.bincount(y, is_right) / sizes, np.diag(1 / sizes))
 
 
-def auc(y: Ints, chances: Floats) -> Score:
+def auc(y: Ints, probabilities: Floats) -> Score:
     """The mean ROC AUC of each class against the rest, with DeLong's placements as the rows' credit.
 
-    chances: (rows, classes). All classes must occur in `y`.
+    probabilities: (rows, classes). All classes must occur in `y`.
     """
     sizes = np.bincount(y)
     classes = np.array([1] if len(sizes) == 2 else range(len(sizes)))
-    credit = rankdata(chances[:, classes], axis=0).astype(np.float64)
+    credit = rankdata(probabilities[:, classes], axis=0).astype(np.float64)
     for placed, k in zip(credit.T, classes, strict=True):
         for side in y == k, y != k:  # leaves the share of the other side that ranks lower
             placed[side] = (placed[side] - rankdata(placed[side])) / np.count_nonzero(~side)
@@ -51,13 +52,14 @@ def auc(y: Ints, chances: Floats) -> Score:
     return _mean_of_parts(y, credit, credit.mean(axis=0, where=is_own[y]), shares)
 
 
-def brier(y: Ints, chances: Floats) -> Score:
-    """1 less the Brier score, scaled to 0 to 1. It falls if chances are too sure, or not sure enough."""
-    errors = chances.astype(np.float64) - (y[:, None] == np.arange(chances.shape[1]))
+def brier(y: Ints, probabilities: Floats) -> Score:
+    """1 less the Brier score, scaled to 0 to 1. It falls if a model is too sure, or not sure enough."""
+    errors = probabilities.astype(np.float64) - (y[:, None] == np.arange(probabilities.shape[1]))
     return Score(1 - (errors**2).sum(axis=1) / 2)
 
 
 def r_squared(y: Floats, predicted: Floats) -> Score:
+    """R^2, with each row's influence on both the error and the variance."""
     errors, spreads = (predicted - y) ** 2 / y.var(), (y - y.mean()) ** 2 / y.var()
     unexplained = errors.mean()
     return Score(1 - unexplained - (errors - unexplained * spreads), -np.inf, np.inf)
@@ -70,7 +72,8 @@ def by_query(values: Floats, query: Ints) -> Floats:
 
 
 def _mean_of_parts(y: Ints, credit: NDArray[Any], parts: Floats, shares: Floats) -> Score:
-    """
+    """A metric that is the mean of several parts, such as the classes' recalls.
+
     credit: (rows, parts) from 0 to 1, what each row earns toward each part.
     shares: (classes, parts) how far one row of a class moves a part.
     """

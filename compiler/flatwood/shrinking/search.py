@@ -1,4 +1,4 @@
-"""Tries families of ever dearer candidates, and measures each against the big model."""
+"""Tries families of ever costlier candidates, and measures each against the big model."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -9,19 +9,19 @@ import numpy as np
 
 from flatwood.errors import DataError, ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
-from flatwood.ranking.bootstrap import Interval
+from flatwood.ranking.intervals import Interval
 from flatwood.ranking.metrics import Metric
 from flatwood.shrinking import students
 from flatwood.shrinking.compiled import Answers, Compiled, Cost
-from flatwood.shrinking.examples import Examples, refuse_overlap
+from flatwood.shrinking.datasets import Dataset, refuse_overlap
 from flatwood.shrinking.fewer_trees import rising_counts, rounds_of
-from flatwood.shrinking.outcome import Outcome, Trial
 from flatwood.shrinking.quality import Quality, positions_in
-from flatwood.shrinking.students import SHAPES, Lessons, School
+from flatwood.shrinking.report import Candidate, ShrinkReport
+from flatwood.shrinking.students import SHAPES, StudentTrainer, TrainingSet
 from flatwood.shrinking.synthetic import rows_like
 from flatwood.shrinking.teacher import Teacher
 
-# Ever dearer models, each with its answers for the validation rows if they are known already.
+# Ever costlier models, each with its answers for the validation rows if they are known already.
 Family: TypeAlias = Iterator[tuple[Any, Answers | None]]
 
 FEWER_TREES = "first trees"
@@ -33,16 +33,16 @@ PATIENCE, WARM_UP = 4, 12
 
 def search(
     teacher: Teacher,
-    train: Examples,
-    valid: Examples,
+    train: Dataset,
+    valid: Dataset,
     max_loss: float = 0.005,
     *,
     metric: Metric | Sequence[str] | None = None,
     seed: int = 0,
     progress: Callable[[str], None] = lambda stage: None,
     once_saved: Callable[[Any], Answers] | None = None,
-) -> Outcome:
-    """Looks for the cheapest model that loses at most `max_loss` on `valid`, which nothing is fitted to.
+) -> ShrinkReport:
+    """Look for the cheapest model that loses at most `max_loss` on `valid`, which nothing is fitted to.
 
     metric: as in `Quality`.
     once_saved: gives a model's answers once it has been saved, for the validation rows as the user has them.
@@ -51,8 +51,8 @@ def search(
     refuse_overlap(train, valid)
     progress("measuring the model")
     quality = Quality(valid, teacher.meaning, teacher.compiled.answers(valid.X), metric)
-    outcome = Outcome(teacher.model.source.estimator, teacher.cost, quality, max_loss)
-    families = list(_families(teacher, train, valid, seed, outcome.notes.append))
+    report = ShrinkReport(teacher.model.source.estimator, teacher.cost, quality, max_loss)
+    families = list(_families(teacher, train, valid, seed, report.notes.append))
     # All that could be tried share the risk, since the validation rows decide which of them are.
     among = sum(size for _, size, _ in families)
 
@@ -63,57 +63,58 @@ def search(
             try:
                 imported = import_model(model)
             except ModelError as error:  # a library may leave a cut model in a state that we refuse
-                outcome.notes.append(f"Left out a model of {method}, which would not compile: {error}.")
+                report.notes.append(f"Left out a model of {method}, which would not compile: {error}.")
                 continue
             if (cost := Cost.of(imported.model)).cycles >= teacher.cost.cycles:
                 break
             losses = quality.losses(answers or Compiled(imported).answers(valid.X), among)
-            outcome.trials.append(Trial(method, model, cost, losses))
+            report.candidates.append(Candidate(method, model, cost, losses))
             totals.append(sum(loss.mean for loss in losses.values()))
-            ceiling = REACH * outcome.pick.cost.cycles if outcome.pick else math.inf
+            ceiling = REACH * report.chosen.cost.cycles if report.chosen else math.inf
             if cost.cycles > ceiling or (method != FEWER_TREES and _has_peaked(totals)):
                 break
     if once_saved:
         progress("checking the choice")
-        _confirm(outcome, lambda model: quality.losses(once_saved(model), among))
-    return outcome
+        _confirm(report, lambda model: quality.losses(once_saved(model), among))
+    return report
 
 
-def _confirm(outcome: Outcome, measure: Callable[[Any], dict[str, Interval]]) -> None:
+def _confirm(report: ShrinkReport, measure: Callable[[Any], dict[str, Interval]]) -> None:
     """Measures the choice again. If it fails, so would its family, and the next choice takes its turn."""
-    while pick := outcome.pick:
+    while chosen := report.chosen:
         try:
-            shipped = replace(pick, losses=measure(pick.model))
+            saved = replace(chosen, losses=measure(chosen.model))
         except (DataError, ModelError) as error:
             fault = str(error)
         else:
-            if shipped.top <= outcome.max_loss:
-                outcome.trials[outcome.trials.index(pick)] = shipped
+            if saved.upper_bound <= report.max_loss:
+                report.candidates[report.candidates.index(chosen)] = saved
                 return
-            fault = f"it loses {shipped.describe_losses()}"
-        outcome.notes.append(f"Left out {pick.method}, which fails once saved: {fault}.")
-        outcome.trials[:] = [trial for trial in outcome.trials if trial.method != pick.method]
+            fault = f"it loses {saved.describe_losses()}"
+        report.notes.append(f"Left out {chosen.method}, which fails once saved: {fault}.")
+        report.candidates[:] = [other for other in report.candidates if other.method != chosen.method]
 
 
 def _families(
-    teacher: Teacher, train: Examples, valid: Examples, seed: int, note: Callable[[str], None]
+    teacher: Teacher, train: Dataset, valid: Dataset, seed: int, note: Callable[[str], None]
 ) -> Iterator[tuple[str, int, Family]]:
     """Each with its name and its most members. The quickest come first, since a find cuts the rest short."""
     try:
-        school = School(teacher, train, valid, seed)
+        trainer = StudentTrainer(teacher, train, valid, seed)
     except UnsupportedModelError as error:
         note(f"No new trees were grown: {error}.")
     else:
         y, size = teacher.meaning.labels(train), len(students.ROUNDS)
-        if (teacher.meaning.predicts_label or train.qid is not None) and school.link.covers(y) and np.ptp(y):
+        if (teacher.meaning.predicts_label or train.qid is not None) and trainer.link.covers(y) and np.ptp(y):
             for shape in SHAPES:
-                yield f"refitted, depth {shape.depth}", size, school.students(Lessons(train.X, y), shape)
-        lessons = _lessons(teacher, train, seed)
+                yield f"refitted, depth {shape.depth}", size, trainer.students(TrainingSet(train.X, y), shape)
+        training = _distillation_set(teacher, train, seed)
         for shape in SHAPES:
-            yield f"distilled, depth {shape.depth}", size, school.students(lessons, shape)
-        if lessons.chances is not None:  # where classes barely overlap, a forest's doubts only slow a student
-            labels, shape = replace(lessons, chances=None), SHAPES[0]
-            yield f"distilled, labels, depth {shape.depth}", size, school.students(labels, shape)
+            yield f"distilled, depth {shape.depth}", size, trainer.students(training, shape)
+        # Where classes barely overlap, a forest's doubts only slow a student.
+        if training.probabilities is not None:
+            labels, shape = replace(training, probabilities=None), SHAPES[0]
+            yield f"distilled, labels, depth {shape.depth}", size, trainer.students(labels, shape)
 
     if rounds := rounds_of(teacher.estimator):
         total, first = rounds
@@ -124,20 +125,21 @@ def _families(
         note("The model's own first trees were not tried: it is no plain ensemble, or its library is absent.")
 
 
-def _lessons(teacher: Teacher, train: Examples, seed: int) -> Lessons:
+def _distillation_set(teacher: Teacher, train: Dataset, seed: int) -> TrainingSet:
     """The given rows and synthetic ones, with the teacher's answers."""
-    made_up = rows_like(train.X, teacher.model.schema.categories, np.random.default_rng(seed))
-    X = np.concatenate([train.X, made_up])
+    synthetic = rows_like(train.X, teacher.model.schema.categories, np.random.default_rng(seed))
+    X = np.concatenate([train.X, synthetic])
     answers = teacher.compiled.answers(X)
     if teacher.classes is None:
-        return Lessons(X, answers["predict"].ravel())
-    y, chances = positions_in(teacher.classes, answers["predict"]), answers.get("predict_proba")
-    if chances is not None and not np.allclose(chances[np.arange(len(y)), y], chances.max(axis=1)):
-        chances = None  # it decides by a threshold of its own, and a student by the best chance
+        return TrainingSet(X, answers["predict"].ravel())
+    y, probabilities = positions_in(teacher.classes, answers["predict"]), answers.get("predict_proba")
+    rows = np.arange(len(y))
+    if probabilities is not None and not np.allclose(probabilities[rows, y], probabilities.max(axis=1)):
+        probabilities = None  # it decides by a threshold of its own, and a student by the best probability
     # A class that the teacher never predicts keeps its true rows, so that the student has it too.
     while not (is_taught := np.isin(train.y, y)).all():
         y[: len(train.y)][~is_taught] = train.y[~is_taught]
-    return Lessons(X, y, chances)
+    return TrainingSet(X, y, probabilities)
 
 
 def _has_peaked(losses: list[float]) -> bool:

@@ -1,4 +1,4 @@
-"""A loss by which scikit-learn's boosted classifier learns every class's chance, not only the best class."""
+"""A loss by which scikit-learn's boosted classifier learns from probabilities, not only from labels."""
 
 from typing import Any
 
@@ -8,13 +8,13 @@ from sklearn._loss import HalfBinomialLoss, HalfMultinomialLoss
 from flatwood.ir.arrays import Floats, Ints
 
 
-def loss_toward(chances: Floats, y: Ints) -> Any:
-    """The log loss against `chances`, (rows, classes), for a classifier that is fitted to the labels `y`.
+def loss_toward(probabilities: Floats, y: Ints) -> Any:
+    """The log loss against `probabilities`, (rows, classes), for a classifier that is fitted to `y`.
 
-    Its gradient is the predicted chance less the true one, so other targets only shift it.
+    Its gradient is the predicted probability less the true one, so other targets only shift it.
     """
-    n_classes = chances.shape[1]
-    shift = (y[:, None] == np.arange(n_classes)) - chances / chances.sum(axis=1, keepdims=True)
+    n_classes = probabilities.shape[1]
+    shift = (y[:, None] == np.arange(n_classes)) - probabilities / probabilities.sum(axis=1, keepdims=True)
     loss = _Binomial() if n_classes == 2 else _Multinomial(n_classes=n_classes)
     loss.shift = shift[:, 1] if n_classes == 2 else shift
     return loss

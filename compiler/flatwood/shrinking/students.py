@@ -24,7 +24,7 @@ from flatwood.ir import Categories
 from flatwood.ir.arrays import Floats
 from flatwood.passes.drop_unused import unused_inputs
 from flatwood.shrinking.compiled import METHODS, Answers
-from flatwood.shrinking.examples import Examples
+from flatwood.shrinking.datasets import Dataset
 from flatwood.shrinking.fewer_trees import first_sklearn_rounds, rising_counts
 from flatwood.shrinking.meaning import IDENTITY, LOGIT, Link, has_link
 from flatwood.shrinking.soft_labels import loss_toward
@@ -41,7 +41,10 @@ TWEEDIE_POWER = 1.1
 
 @dataclass(frozen=True)
 class Shape:
-    """The steps are long, since the aim is the fewest trees that will do, and not the best model."""
+    """A student's depth and learning rate.
+
+    The steps are long, since the aim is the fewest trees that will do, and not the best model.
+    """
 
     depth: int
     learning_rate: float
@@ -51,21 +54,25 @@ SHAPES = (Shape(5, 0.25), Shape(3, 0.4), Shape(7, 0.15))
 
 
 @dataclass(frozen=True, eq=False)
-class Lessons:
-    """X, y: as in `Examples`. chances: (rows, classes), which a classifier learns in place of `y`."""
+class TrainingSet:
+    """What a student is fitted to.
+
+    X, y: as in `Dataset`.
+    probabilities: (rows, classes), which a classifier learns in place of `y`.
+    """
 
     X: Floats
     y: NDArray[Any]
-    chances: Floats | None = None
+    probabilities: Floats | None = None
 
 
-class School:
+class StudentTrainer:
     """Trains students that take the same input as the teacher, and have the same classes or link.
 
     Raises UnsupportedModelError, with the reason, if there can be none.
     """
 
-    def __init__(self, teacher: Teacher, train: Examples, valid: Examples, seed: int) -> None:
+    def __init__(self, teacher: Teacher, train: Dataset, valid: Dataset, seed: int) -> None:
         self._teacher, self._seed = teacher, seed
         # A forest of grades happens never to go below 0, but only the order of its scores counts.
         self.link = teacher.meaning.link if train.qid is None or has_link(teacher.model) else IDENTITY
@@ -97,9 +104,9 @@ class School:
             self._steps.append(("missing", _imputer(marker, sample)))
         self._valid = self._features(valid.X)
 
-    def students(self, lessons: Lessons, shape: Shape) -> Iterator[tuple[Any, Answers]]:
+    def students(self, training: TrainingSet, shape: Shape) -> Iterator[tuple[Any, Answers]]:
         """Ever longer students, each with its answers for the validation rows. They grow on demand."""
-        X, y = lessons.X, lessons.y
+        X, y = training.X, training.y
         if len(self._unread):  # no tree splits on a constant
             X = X.copy()
             X[:, self._unread] = np.fmax.reduce(X[:, self._unread])
@@ -118,8 +125,8 @@ class School:
         )
         if classes is None and self.link is not IDENTITY:
             _set_link(booster, self.link, y)
-        if lessons.chances is not None:
-            booster.set_params(loss=loss_toward(lessons.chances, y))
+        if training.probabilities is not None:
+            booster.set_params(loss=loss_toward(training.probabilities, y))
         done, methods = 0, [name for name in METHODS if name in self._teacher.model.outputs]
         for stage in STAGES:
             # On one thread, sums are added in one order, so a seed gives the same trees on any machine.
@@ -143,13 +150,13 @@ class School:
         return rows
 
 
-def _refuse_other_kinds(teacher: Teacher, train: Examples) -> None:
+def _refuse_other_kinds(teacher: Teacher, train: Dataset) -> None:
     if any(categories.kind == "hashed" for categories in teacher.model.schema.categories.values()):
         raise UnsupportedModelError("the model hashes its categories, which only CatBoost can learn from")
     if teacher.meaning.is_monotone:
         raise UnsupportedModelError("they would not keep the model's monotone constraints")
     if len(teacher.model.outputs["predict"].slots) > 1:
-        raise UnsupportedModelError("no scikit-learn model gives the chances of classes from `predict`")
+        raise UnsupportedModelError("no scikit-learn model gives the probabilities of classes from `predict`")
     if teacher.classes is not None and len(absent := np.delete(teacher.classes, train.y)):
         raise UnsupportedModelError(f"the training rows lack the class {absent.tolist()[0]!r}")
 

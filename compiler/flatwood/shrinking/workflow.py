@@ -16,8 +16,8 @@ from flatwood.ranking import Metric, kinds
 from flatwood.ranking.page import require_matplotlib
 from flatwood.shrinking.compiled import Answers, Compiled
 from flatwood.shrinking.files import LabelledFiles
-from flatwood.shrinking.outcome import Outcome
 from flatwood.shrinking.quality import parse_metrics
+from flatwood.shrinking.report import ShrinkReport
 from flatwood.shrinking.search import search
 from flatwood.shrinking.teacher import Teacher
 from flatwood.toolchain.outputs import check_output, replacing, write_page
@@ -36,10 +36,10 @@ def shrink(
     seed: int = 0,
     trust_pickle: bool = False,
     progress: Callable[[str], None] = lambda stage: None,
-) -> Outcome:
+) -> ShrinkReport:
     """Find the cheapest model that is nearly as good as this one, and say how much it loses.
 
-    The result's `pick.model` is that model. If none is within the budget, `pick` is None, `output` is
+    The result's `chosen.model` is that model. If none is within the budget, `chosen` is None, `output` is
     not written, and `conclusion()` says why.
 
     model: a fitted model with trees, or the path of a file that holds one.
@@ -87,9 +87,9 @@ def shrink(
     result = search(
         teacher, *rows, max_loss, metric=measure, seed=seed, progress=progress, once_saved=once_saved
     )
-    if output is not None and result.pick:
+    if output is not None and result.chosen:
         with replacing(output) as draft:
-            kinds.save(result.pick.model, draft)
+            kinds.save(result.chosen.model, draft)
     if report is not None:
         write_page(report, result.page(name))
     return result

@@ -22,7 +22,11 @@ FEW_DIFFERENCES = 30
 
 @dataclass(frozen=True)
 class Interval:
-    """A mean and its 95% interval, which leaves 2.5% at each end. The ends are NaN if they are unknown."""
+    """A mean and its 95% interval, which leaves 2.5% at each end.
+
+    mean: over the queries or rows.
+    low, high: the interval's ends, or NaN if there are too few values to tell.
+    """
 
     mean: float
     low: float
@@ -34,7 +38,12 @@ class Interval:
 
 @dataclass(frozen=True)
 class Comparison:
-    """One model, and how it differs from the baseline: on average, and by number of queries."""
+    """One model's quality, and how it differs from the baseline's.
+
+    value: the mean of its metric.
+    difference: the mean of its metric less the baseline's, query by query.
+    wins, losses, ties: on how many queries it is better, worse and equal.
+    """
 
     value: Interval
     difference: Interval
@@ -44,9 +53,10 @@ class Comparison:
 
 
 def compare(per_query: ArrayLike) -> list[Comparison]:
-    """Compare each row of a (models, queries) array with the first.
+    """Compare each model with the first, query by query.
 
-    The values are taken to be a metric's, which runs from 0 to 1, unless one lies outside that range.
+    per_query: (models, queries) values, such as those of `Judgements.per_query`. They are taken to be a
+        metric's, which runs from 0 to 1, unless one lies outside that range.
     """
     values = np.atleast_2d(np.asarray(per_query, np.float64))
     if values.ndim != 2 or not values.size or not np.isfinite(values).all():
@@ -76,7 +86,7 @@ def _reach(differences: Floats) -> tuple[float, float]:
 
 
 def interval(values: Floats, limits: tuple[float, float] | None) -> Interval:
-    """For the mean of (queries,) values.
+    """The interval of the mean of (queries,) values.
 
     limits: the least and the most that a value can be. No interval is certain without them; they are
         then guessed, as far beyond the values as those are spread.

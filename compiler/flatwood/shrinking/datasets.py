@@ -16,8 +16,9 @@ HARMLESS_SHARE, STANDARD_ERRORS = 0.01, 4
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
-    """
+class Dataset:
+    """Encoded rows with their labels.
+
     X: (rows, inputs) floats, in which every category is its code, as `Predictor.encode` gives them.
     y: (rows,) grades, numbers, or positions among the model's classes.
     qid: (rows,) each row's query, if the rows have them.
@@ -30,8 +31,8 @@ class Examples:
     absent_is_nan: bool = False
 
 
-def refuse_overlap(train: Examples, valid: Examples) -> None:
-    """On rows that it was fitted to, a model that memorises looks best.
+def refuse_overlap(train: Dataset, valid: Dataset) -> None:
+    """Refuse validation rows that are training rows too, on which a model that memorises looks best.
 
     Columns of few values make equal rows by chance. Then a new row is among the training rows about as often
     as one of those has a twin there (Good and Turing), and only an excess over that is overlap.
@@ -49,8 +50,8 @@ def refuse_overlap(train: Examples, valid: Examples) -> None:
         )
 
 
-def _fingerprints(examples: Examples) -> list[int]:
+def _fingerprints(dataset: Dataset) -> list[int]:
     """Rounded to float32, since the same row may have been written with fewer digits."""
     with np.errstate(over="ignore"):
-        rows = np.column_stack([examples.X.astype(np.float32), examples.y.astype(np.float32)])
+        rows = np.column_stack([dataset.X.astype(np.float32), dataset.y.astype(np.float32)])
     return [hash(row.tobytes()) for row in np.nan_to_num(rows, copy=False, nan=np.nan) + 0]

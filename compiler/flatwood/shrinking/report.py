@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from flatwood.ranking.bootstrap import LEVEL, Interval
+from flatwood.ranking.intervals import LEVEL, Interval
 from flatwood.ranking.page import Section, Series, Table, line_chart, render
 from flatwood.shrinking.compiled import Cost
 from flatwood.shrinking.quality import Quality
@@ -16,8 +16,14 @@ FEWEST_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """losses: by each metric, the big model's figure less this one's, so a gain is negative."""
+class Candidate:
+    """A smaller model that was tried.
+
+    method: how it was made, such as "distilled, depth 5".
+    model: the fitted model, which `compile` takes.
+    cost: its `trees`, its `table_bytes` and the estimated `cycles` for a row.
+    losses: for each metric, an `Interval` of the big model's figure less this one's. A gain is negative.
+    """
 
     method: str
     model: Any
@@ -30,11 +36,12 @@ class Trial:
         return max(loss.mean for loss in self.losses.values())
 
     @property
-    def top(self) -> float:
+    def upper_bound(self) -> float:
         """The smallest budget that admits it."""
         return max(loss.high for loss in self.losses.values())
 
     def describe_losses(self) -> str:
+        """Each loss with its interval, in words."""
         return ", ".join(f"{loss:.4f} of {name}" for name, loss in self.losses.items())
 
     def __str__(self) -> str:
@@ -42,53 +49,64 @@ class Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    """name, cost: the big model's."""
+class ShrinkReport:
+    """The candidates that were tried, and the one that was chosen.
+
+    name, cost: the big model's class and cost.
+    quality: the metrics that were held. Its `baseline` has the big model's figures.
+    max_loss: the budget.
+    candidates: every `Candidate` that was measured.
+    notes: what was not tried, and why.
+    """
 
     name: str
     cost: Cost
     quality: Quality
     max_loss: float
-    trials: list[Trial] = field(default_factory=list)
+    candidates: list[Candidate] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
-    def pick(self) -> Trial | None:
-        """The cheapest whose intervals are all within the budget. The best mean would flatter the lucky."""
-        return min((t for t in self.trials if t.top <= self.max_loss), key=_price, default=None)
+    def chosen(self) -> Candidate | None:
+        """The cheapest candidate whose intervals are all within the budget, or None."""
+        # Choosing by the best mean would flatter the lucky.
+        return min((c for c in self.candidates if c.upper_bound <= self.max_loss), key=_by_cost, default=None)
 
     @property
-    def closest(self) -> Trial | None:
-        return min(self.trials, key=lambda trial: trial.top, default=None)
+    def closest(self) -> Candidate | None:
+        """The candidate that the smallest budget would admit."""
+        return min(self.candidates, key=lambda candidate: candidate.upper_bound, default=None)
 
     @property
     def verdict(self) -> Literal["met", "too little data", "missed"]:
-        if self.pick:
+        """Whether the budget was met, and if not, whether more validation rows might meet it."""
+        if self.chosen:
             return "met"
-        return "too little data" if any(t.mean < self.max_loss for t in self.trials) else "missed"
+        return "too little data" if any(c.mean < self.max_loss for c in self.candidates) else "missed"
 
-    def frontier(self) -> list[Trial]:
+    def frontier(self) -> list[Candidate]:
         """From the cheapest, those that lose less than every cheaper one, and the one that is reported."""
-        front, least, reported = [], math.inf, self.pick or self.closest
-        for trial in sorted(self.trials, key=_price):
-            if trial.mean < least or trial is reported:
-                front.append(trial)
-                least = min(least, trial.mean)
+        front, least, reported = [], math.inf, self.chosen or self.closest
+        for candidate in sorted(self.candidates, key=_by_cost):
+            if candidate.mean < least or candidate is reported:
+                front.append(candidate)
+                least = min(least, candidate.mean)
         limit = SHOWN_BUDGETS * self.max_loss
-        return [t for t in front if t.mean <= limit or t is reported or t in front[-FEWEST_SHOWN:]]
+        return [c for c in front if c.mean <= limit or c is reported or c in front[-FEWEST_SHOWN:]]
 
     def conclusion(self) -> str:
+        """The verdict in words: what is gained and lost, or what to try next."""
         budget = f"the budget of {self.max_loss:g}"
-        if pick := self.pick:
+        if chosen := self.chosen:
             return (
-                f"{pick}: loses {pick.describe_losses()}, within {budget}; an estimated "
-                f"{self._speedup(pick.cost)} as fast in large batches, with tables of "
-                f"{_size(pick.cost.table_bytes)} for {_size(self.cost.table_bytes)}"
+                f"{chosen}: loses {chosen.describe_losses()}, within {budget}; an estimated "
+                f"{self._speedup(chosen.cost)} as fast in large batches, with tables of "
+                f"{_size(chosen.cost.table_bytes)} for {_size(self.cost.table_bytes)}"
             )
         if (best := self.closest) is None:
             return f"nothing meets {budget}: found no model that is cheaper than this one"
         closest = f"The closest ({best}) loses {best.describe_losses()}"
-        enough = math.ceil(best.top * 1e4) / 1e4
+        enough = math.ceil(best.upper_bound * 1e4) / 1e4
         accept = [f"--max-loss {enough:g} would accept it"] if enough < 1 else []
         if self.verdict == "missed":
             return "; ".join([f"nothing meets {budget}. {closest}", *accept])
@@ -98,35 +116,53 @@ class Outcome:
         return f"{self._sample} are too few to tell whether anything meets {budget}. {closest}. {remedies}"
 
     def table(self) -> Table:
-        baseline, pick = self.quality.baseline, self.pick
+        """The frontier as the command prints it, with the big model last."""
+        baseline, chosen = self.quality.baseline, self.chosen
 
         def row(name: str, cost: Cost, figures: Iterable[float], *rest: str) -> list[str]:
             costs = f"{cost.trees:,}", _size(cost.table_bytes), self._speedup(cost)
             return [name, *costs, *(f"{figure:.4f}" for figure in figures), *rest]
 
         rows = []
-        for trial in self.frontier():
-            figures = (baseline[name] - loss.mean for name, loss in trial.losses.items())
-            worst = max(trial.losses.values(), key=lambda loss: loss.high)
-            rows.append(row(trial.method, trial.cost, figures, f"{worst:+.4f}", "chosen" * (trial is pick)))
+        for candidate in self.frontier():
+            figures = (baseline[name] - loss.mean for name, loss in candidate.losses.items())
+            worst = max(candidate.losses.values(), key=lambda loss: loss.high)
+            rows.append(
+                row(
+                    candidate.method,
+                    candidate.cost,
+                    figures,
+                    f"{worst:+.4f}",
+                    "chosen" * (candidate is chosen),
+                )
+            )
         header = ["model", "trees", "tables", "est. speed", *baseline, self._loss_label, ""]
         return Table(header, [*rows, row(self.name, self.cost, baseline.values(), "", "")])
 
     def conventions(self) -> list[str]:
+        """Sentences on how to read the table."""
         return [
-            f"Tried {len(self.trials):,} models on {self._sample}. "
+            f"Tried {len(self.candidates):,} models on {self._sample}. "
             f"Intervals are paired, and hold at {LEVEL:.0%} for all models at once.",
             "Speeds are the compiler's estimates for large batches; `flatwood bench` measures them.",
             *self.notes,
         ]
 
     def as_dict(self) -> dict[str, Any]:
-        """Its metric, value and loss are those of the first metric; its values and losses have all."""
+        """What `--json` prints.
+
+        Its metric, value and loss are the first metric's; values and losses have all.
+        """
         first, values = self.quality.names[0], self.quality.baseline
 
-        def entry(trial: Trial) -> dict[str, Any]:
-            losses = {name: asdict(loss) for name, loss in trial.losses.items()}
-            return {"method": trial.method, **asdict(trial.cost), "loss": losses[first], "losses": losses}
+        def entry(candidate: Candidate) -> dict[str, Any]:
+            losses = {name: asdict(loss) for name, loss in candidate.losses.items()}
+            return {
+                "method": candidate.method,
+                **asdict(candidate.cost),
+                "loss": losses[first],
+                "losses": losses,
+            }
 
         return {
             "metric": first,
@@ -134,27 +170,28 @@ class Outcome:
             "max_loss": self.max_loss,
             "verdict": self.verdict,
             "model": {"estimator": self.name, **asdict(self.cost), "value": values[first], "values": values},
-            "chosen": self.pick and entry(self.pick),
+            "chosen": self.chosen and entry(self.chosen),
             "closest": self.closest and entry(self.closest),
-            "candidates": len(self.trials),
+            "candidates": len(self.candidates),
             "frontier": list(map(entry, self.frontier())),
             "notes": self.notes,
         }
 
     def page(self, model_name: str) -> str:
+        """The HTML of `--report`."""
         charts, front = [], self.frontier()
-        sides: list[tuple[str, str, Callable[[Trial], float]]] = [
-            ("Loss by speed", "estimated speed-up", lambda t: self.cost.cycles / t.cost.cycles),
-            ("Loss by size", "tables, kB", lambda t: t.cost.table_bytes / 1e3),
+        sides: list[tuple[str, str, Callable[[Candidate], float]]] = [
+            ("Loss by speed", "estimated speed-up", lambda c: self.cost.cycles / c.cost.cycles),
+            ("Loss by size", "tables, kB", lambda c: c.cost.table_bytes / 1e3),
         ]
         for title, label, x_of in sides if front else []:
             shown = sorted(front, key=x_of)
             x = list(map(x_of, shown))
             lines = [
-                Series("mean", x, [t.mean for t in shown], 0),
-                Series("top of the interval", x, [t.top for t in shown], 5),
+                Series("mean", x, [c.mean for c in shown], 0),
+                Series("top of the interval", x, [c.upper_bound for c in shown], 5),
                 Series("budget", [x[0], x[-1]], [self.max_loss] * 2, 1),
-                *(Series("chosen", [x_of(t)], [t.top], 6) for t in shown if t is self.pick),
+                *(Series("chosen", [x_of(c)], [c.upper_bound], 6) for c in shown if c is self.chosen),
             ]
             charts.append(line_chart(title, label, self._loss_label, lines, log_x=True))
         section = Section("Quality and cost", " ".join(self.conventions()), [self.table()], charts)
@@ -174,8 +211,8 @@ class Outcome:
         return f"{ratio:,.{int(ratio < 10)}f}x"
 
 
-def _price(trial: Trial) -> tuple[float, int]:
-    return trial.cost.cycles, trial.cost.table_bytes
+def _by_cost(candidate: Candidate) -> tuple[float, int]:
+    return candidate.cost.cycles, candidate.cost.table_bytes
 
 
 def _size(n_bytes: int) -> str:

@@ -1,0 +1,135 @@
+"""The commands as Python functions, on objects and paths."""
+
+import io
+import pickle
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import Lasso
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import flatwood
+from flatwood.errors import DataError, UsageError
+from flatwood.ranking import ndcg
+from flatwood.shrinking import students
+from tests.support.commands import run
+
+FEATURES = ["price", "constant", "age"]
+
+
+def graded(seed, n_rows=400):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"price": rng.normal(size=n_rows), "constant": 1.0, "age": rng.normal(size=n_rows)})
+    return table.round(3).assign(
+        label=np.digitize(table.price + table.age, [0, 1]), qid=np.arange(n_rows) // 8
+    )
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    folder, table = tmp_path_factory.mktemp("shop"), graded(0)
+    model = RandomForestRegressor(20, max_depth=6, random_state=0).fit(table[FEATURES], table.label)
+    table.to_csv(folder / "train.csv", sep=";", decimal=",", index=False)
+    graded(1).to_csv(folder / "valid.csv", sep=";", decimal=",", index=False)
+    (folder / "model.pkl").write_bytes(pickle.dumps(model))
+    data = flatwood.DataFile(folder / "train.csv", decimal=",")
+    report = flatwood.build(model, folder / "shop.so", data=data, explain=True)
+    return SimpleNamespace(
+        folder=folder,
+        table=table,
+        X=table[FEATURES],
+        model=model,
+        data=data,
+        so=folder / "shop.so",
+        report=report,
+    )
+
+
+def test_build_and_verify_report_what_they_checked(shop):
+    assert (shop.report.trees, shop.report.bytes) == (20, shop.so.stat().st_size)
+    assert (shop.report.check.data_rows, shop.report.warning) == (400, None)
+    assert flatwood.verify(shop.model, shop.so, shop.X[:7]).data_rows == 7
+
+
+def test_a_file_for_another_platform_is_written_but_not_loaded(tmp_path):
+    pytest.importorskip("ziglang")
+    model = Lasso().fit([[0.0], [9.0]], [0.0, 9.0])
+    target = "aarch64-macos" if sys.platform != "darwin" else "x86_64-linux-gnu"
+    with pytest.warns(UserWarning, match="NOT checked"):
+        assert flatwood.compile(model, tmp_path / "m.so", target=target, python=False) is None
+    assert flatwood.inspect(tmp_path / "m.so")["target"] in target
+
+
+def test_predict_returns_or_writes_the_models_answers(shop):
+    expected = shop.model.predict(shop.X)
+    np.testing.assert_array_equal(flatwood.predict(shop.so, shop.data), expected)
+    assert flatwood.predict(shop.so, shop.data, stream := io.StringIO()) is None
+    assert list(map(float, stream.getvalue().split())) == expected.tolist()
+    np.testing.assert_allclose(
+        flatwood.predict(shop.so, shop.data, explain=True).sum(axis=1), expected, atol=1e-9
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "line", "row"),
+    [("rows.csv", "ten", 3, None), ("rows.csv", np.inf, 3, None), ("rows.parquet", np.inf, None, 2)],
+)
+def test_a_refused_value_has_its_place_as_fields(shop, tmp_path, name, value, line, row):
+    table, path = pd.DataFrame({"age": [1.5, value], "constant": 1, "price": 2}), tmp_path / name
+    getattr(table, f"to_{path.suffix[1:]}")(path, index=False)
+    with pytest.raises(DataError) as caught:
+        flatwood.predict(shop.so, path)
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert (error.file, error.line, error.row, error.column) == (str(path), line, row, "age")
+
+
+def test_inspect_lists_the_unused_features(shop):
+    assert flatwood.inspect(shop.model)["unused_features"] == [1]
+    assert "unused        1 of the columns: 'constant'\n" in run("inspect", shop.folder / "model.pkl").out
+    sparse = make_pipeline(StandardScaler(), Lasso(0.1)).fit(shop.X, shop.X.age)
+    assert flatwood.inspect(sparse)["unused_features"] == [0, 1]
+
+
+@pytest.mark.parametrize("key", ["ir"])
+def test_inspect_prints_the_ir_and_the_plan_of_a_source_model(shop, key):
+    text = flatwood.inspect(shop.model, **{key: True})[key]
+    assert "20 trees" in text
+    assert run("inspect", shop.folder / "model.pkl", f"--{key}").out == text.rstrip() + "\n"
+    with pytest.raises(UsageError, match="inspect the model that it came from"):
+        flatwood.inspect(shop.so, **{key: True})
+
+
+def test_bench_times_an_object(shop):
+    report = flatwood.bench(shop.so, against=shop.model, data=shop.data, batch_sizes=[2, 999], seconds=0)
+    assert [[timing.rows for timing in side] for side in report.timings.values()] == [[2, 400]] * 2
+    assert "only 400 rows" in report.notes[0]
+
+
+def test_a_trained_ranker_is_evaluated_beside_a_compiled_file(shop):
+    trained = flatwood.train(shop.data, model="linear", valid=shop.folder / "valid.csv")
+    valid = graded(1)
+    assert (trained.rows, trained.queries, trained.features) == (400, 50, 3)
+    assert trained.ndcg == ndcg(valid.label, trained.ranker.predict(valid[FEATURES]), valid.qid)
+    found = flatwood.evaluate({"old": shop.so, "new": trained.ranker}, shop.folder / "valid.csv").comparisons
+    assert found["ndcg@5"]["new"].value.mean == pytest.approx(trained.ndcg)
+    with pytest.raises(UsageError, match="a list of one or more models"):
+        flatwood.evaluate(shop.so, shop.data)
+
+
+def test_shrink_takes_an_object_and_returns_one(shop, monkeypatch):
+    monkeypatch.setattr(students, "STAGES", (4,))
+    monkeypatch.setattr(students, "ROUNDS", (4,))
+    report, valid = flatwood.shrink(shop.model, shop.data, shop.folder / "valid.csv", max_loss=0.5), graded(1)
+    big, small = (
+        ndcg(valid.label, m.predict(valid[FEATURES]), valid.qid) for m in (shop.model, report.chosen.model)
+    )
+    assert report.chosen.losses["ndcg@5"].mean == pytest.approx(big - small)
+
+
+def test_sample_keeps_the_header_and_whole_queries(shop):
+    assert len(flatwood.sample(shop.data, 3, by_query=True, seed=0)) == 1 + 3 * 8
