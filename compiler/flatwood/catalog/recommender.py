@@ -24,8 +24,11 @@ class SVDRecommender(WideEstimator):
 
     n_factors: the rank; at most half the number of users or of items is used.
     n_iter: power iterations of the randomized SVD.
+    random_state: seeds that SVD.
 
-    classes_: (items,) their ids. factors_: (items, rank) float32. popularity_: (items,).
+    classes_: (items,) their ids.
+    factors_: (items, rank) the singular vectors, as float32.
+    popularity_: (items,) each item's number of users.
     """
 
     def __init__(self, n_factors: int = 64, *, n_iter: int = 7, random_state: Any = 0) -> None:
@@ -34,7 +37,12 @@ class SVDRecommender(WideEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: None = None, *, items: Any = None) -> Self:
-        """X: (users, items), 0 where a user has not met an item. items: ids; by default the columns."""
+        """Find the items' factors.
+
+        X: (users, items), 0 where a user has not met an item.
+        y: is ignored.
+        items: (items,) their ids; by default the numbers of the columns.
+        """
         check_scalar(self.n_factors, "n_factors", Integral, min_val=1)
         check_scalar(self.n_iter, "n_iter", Integral, min_val=0)
         X = self._rows(X, fitting=True).astype(np.float32)

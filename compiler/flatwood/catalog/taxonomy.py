@@ -27,20 +27,26 @@ GROUP_SHARE = 0.125
 
 
 class TaxonomyClassifier(ClassifierMixin, WideEstimator):  # type: ignore[misc]
-    """The first stage keeps a few groups of categories, and the second scores only their members.
+    """A linear classifier for tens of thousands of categories.
+
+    Its first stage keeps a few groups of categories, and its second scores only their members.
 
     taxonomy: for each category, its parent, or a tuple of its ancestors from the top. Without it,
         categories that get confused are grouped together.
     group_size: the most categories in a group; by default 1.5 times the square root of their number.
-    n_kept: how many groups the first stage keeps.
+    n_kept: how many groups the first stage keeps; up to 1,024 in a compiled file.
     C: as in LinearSVC, on rows that `fit` scales to about unit length.
     prune: weights of a smaller magnitude, on those rows, are dropped.
     max_passes: the most passes over the rows, in each stage.
     n_jobs: how many groups train at once, on joblib's backend.
+    random_state: seeds the order of the rows, and the grouping without a taxonomy.
 
-    classes_: (categories,). groups_: (categories,) the group of each.
-    coef_, group_coef_: (features, categories) and (features, groups), float32 CSR.
-    intercept_, group_intercept_: (categories,) and (groups,).
+    classes_: (categories,) the labels.
+    groups_: (categories,) the group of each.
+    coef_: (features, categories) the second stage's weights, as float32 CSR.
+    intercept_: (categories,) its intercepts.
+    group_coef_: (features, groups) the first stage's weights, as float32 CSR.
+    group_intercept_: (groups,) its intercepts.
     """
 
     def __init__(
@@ -65,7 +71,11 @@ class TaxonomyClassifier(ClassifierMixin, WideEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        """X: (rows, features), usually a vectorizer's output. y: (rows,) categories."""
+        """Group the categories, and train both stages.
+
+        X: (rows, features), usually a vectorizer's output.
+        y: (rows,) categories.
+        """
         self._check_parameters()
         X, y = self._rows(X, fitting=True), column_or_1d(y, warn=True)
         check_consistent_length(X, y)
