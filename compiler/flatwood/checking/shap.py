@@ -11,7 +11,7 @@ from flatwood.checking.rows.cases import Case, take_rows
 from flatwood.errors import MismatchError
 from flatwood.ir import Model
 from flatwood.ir.arrays import Floats
-from flatwood.lowering.shap.ensemble import Game
+from flatwood.lowering.shap.ensemble import TreeEnsemble
 from flatwood.lowering.shap.reference import reference_cost, reference_values
 
 # Of the scale of the score: the most that its sums can reach.
@@ -27,8 +27,8 @@ MAX_REFERENCE_FACTORS = 1e8
 
 def check_explanations(model: Model, cases: Sequence[Case], predictors: Predictors) -> tuple[int, int]:
     """How many rows added up to their scores, and how many equalled the reference. Raises MismatchError."""
-    game = Game.of(model)
-    forest, cost = game.forest, reference_cost(game) + game.forest.n_nodes
+    ensemble = TreeEnsemble.of(model)
+    forest, cost = ensemble.forest, reference_cost(ensemble) + ensemble.forest.n_nodes
     largest = np.zeros(forest.n_trees)
     np.maximum.at(largest, forest.tree, np.abs(forest.value).max(axis=1))
     scale = largest.sum() + np.abs(forest.base).max()
@@ -56,7 +56,7 @@ def check_explanations(model: Model, cases: Sequence[Case], predictors: Predicto
 
         at_least = not n_compared and cost <= MAX_REFERENCE_FACTORS
         if n_rows := int(min(max(REFERENCE_FACTORS // cost, at_least), n_rows)):
-            wanted = reference_values(game, case.rows[:n_rows], case.sparse)
+            wanted = reference_values(ensemble, case.rows[:n_rows], case.sparse)
             _compare(values[:n_rows], wanted, TOLERANCE * scale, "differ from the reference", case)
             n_compared += n_rows
     return n_summed, n_compared

@@ -97,9 +97,9 @@ def _files_used(directory: Path, source: str) -> set[str]:
     def follow(name: str) -> None:
         used.add(name)
         for found in _DIRECTIVE.finditer("" if name.endswith(".bin") else (directory / name).read_text()):
-            if found["zero"]:
+            if found["zero"] and name == source:  # those in headers are only examples
                 zeros.add(found["zero"])
-            elif found["guard"] not in zeros:
+            elif found["file"] and found["guard"] not in zeros:
                 included = posixpath.normpath(posixpath.join(posixpath.dirname(name), found["file"]))
                 if included not in used:
                     follow(included)

@@ -11,17 +11,15 @@ from typing import Any
 
 import jinja2
 import numpy as np
-from numpy.typing import NDArray
 
+from flatwood.codegen import dispatch
 from flatwood.codegen.description import JSON_OFFSET, describe
-from flatwood.codegen.freestanding import fit_on_stack
+from flatwood.codegen.freestanding import MAX_STACK_BYTES, fit_on_stack
 from flatwood.errors import ModelError
 from flatwood.ir import Model
 from flatwood.lowering import Lowered
-from flatwood.lowering.steps.head import count_leaf_numbers
-from flatwood.lowering.unit import Unit, c_literal, c_type
-from flatwood.toolchain.platforms import INSTRUCTION_SETS, Target
-from flatwood_runtime.abi import ISA_NAMES
+from flatwood.lowering.parameters import Code, Definitions, Parameters, Table, c_literal, c_type
+from flatwood.toolchain.platforms import Target
 from flatwood_templates import ROOT, abi
 
 MAX_TABLE_BYTES = 2_000_000_000
@@ -53,9 +51,21 @@ class Compilation:
     flags: tuple[str, ...] = ()
 
 
+class FileParameters(Parameters, header="api/job.h"):
+    """What the API must know of the file, beside the model."""
+
+    hosted: bool
+    max_stack_bytes: int
+    description_offset: int
+    description: Table
+    built_isas: Code
+    scorers: Code
+
+
 @dataclass(frozen=True)
 class Project:
-    """
+    """A folder of sources, and how to compile them.
+
     compilations: for the target.
     vectorised: the sources that are compiled for each instruction set.
     freestanding: plain C99, with its tables as C text, no heap and no threads.
@@ -68,6 +78,7 @@ class Project:
 
 
 def render(template: str, **values: Any) -> str:
+    """Fills in a template of the glue folder."""
     return _JINJA.get_template(f"{template}.j2").render(**values)
 
 
@@ -80,74 +91,93 @@ def emit(
     facts: Mapping[str, Any],
     freestanding: bool = False,
 ) -> Project:
-    """The sources suit every platform. `facts` go into the file's description, beside those known here."""
+    """Writes sources that suit every platform. `facts` join those known here in the file's description."""
     if freestanding:
         lowered = fit_on_stack(lowered)
     vectorised = [kernel.vectorised and not freestanding for kernel in lowered.kernels]
     isa_flags = target.isa_flags if any(vectorised) else {"baseline": ()}
-    fingerprint = _fingerprint(model, lowered)
     description = describe(
-        model,
-        {
-            **facts,
-            "prefix": prefix,
-            "strategy": lowered.strategy,
-            "top_k": lowered.api.constants["OFFERS_TOP"],
-            "isas": list(isa_flags),
-            "hash": fingerprint,
-            "trees": sum(forest.n_trees for forest in model.forests),
-            "nodes": sum(forest.n_nodes for forest in model.forests),
-            "row_cycles": lowered.api.constants["ROW_CYCLES"],
-            "shap_row_cycles": lowered.api.constants.get("SHAP_ROW_CYCLES"),
-            "value_cycles": lowered.value_cycles,
-            "n_leaf_numbers": count_leaf_numbers(model),
-        },
+        model, {**facts, "prefix": prefix, "isas": list(isa_flags), **_facts(model, lowered)}
     )
-    api = lowered.api | Unit(
-        {"DESCRIPTION_OFFSET": JSON_OFFSET}, {"description": np.frombuffer(description, np.uint8)}
-    )
-    place = (lambda table: None) if freestanding else _Blob(directory / "tables.bin").place
-
-    def write(name: str, template: str = "", **values: Any) -> None:
-        text = render(template or name, prefix=prefix, place=place, freestanding=freestanding, **values)
-        (directory / name).write_text(text)
+    writer = _Writer(directory, prefix, freestanding)
 
     compilations = []
     for index, kernel in enumerate(lowered.kernels):
-        write(f"scorer{index}.c", "scorer.c", index=index, unit=kernel.unit, kernel=kernel.template)
+        writer.write_source(
+            f"scorer{index}.c",
+            f"scorer {index} of the model. Compile it once for each instruction set.",
+            kernel.definitions,
+            kernel.parameters.header,
+            epilogue=dispatch.export_scorer(index),
+        )
         compilations += [
             Compilation(f"scorer{index}.c", f"scorer{index}_{isa}.o", isa_flags[isa])
             for isa in (isa_flags if vectorised[index] else ["baseline"])
         ]
-    architectures = INSTRUCTION_SETS if any(vectorised) else {}
-    write("api.c", unit=api, vectorised=vectorised, architectures=architectures, isa_numbers=ISA_NAMES)
-    write("categories.c", unit=lowered.vocabulary)
-    write("tables.h", alignment=ALIGNMENT)
+    file = FileParameters(
+        hosted=not freestanding,
+        max_stack_bytes=MAX_STACK_BYTES,
+        description_offset=JSON_OFFSET,
+        description=np.frombuffer(description, np.uint8),
+        built_isas=dispatch.built_isas(vectorised),
+        scorers=dispatch.scorer_table(vectorised),
+    )
+    writer.write_source(
+        "api.c",
+        "the model's head, and its scorers for each instruction set.",
+        Definitions.of(lowered.api, file),
+        "api/api.h",
+        prologue="#define _GNU_SOURCE /* for sched_getaffinity */",
+    )
+    writer.write_source(
+        "categories.c",
+        "the categories of the model's text columns.",
+        Definitions.of(lowered.categories),
+        lowered.categories.header,
+    )
+    compilations += [Compilation(f"{name}.c", f"{name}.o") for name in ("api", "categories")]
+    writer.write("tables.h", alignment=ALIGNMENT)
+    writer.write("flatwood.h", functions=[function.name for function in abi.FUNCTIONS])
+    if not freestanding:
+        writer.write("tables.c", hash=hashlib.sha256(description).hexdigest())
+        compilations.append(Compilation("tables.c", "tables.o"))
     for header in (ROOT / "c").glob("*/*.h"):
         (directory / header.parent.name).mkdir(exist_ok=True)
         shutil.copyfile(header, directory / header.parent.name / header.name)
-    write("flatwood.h", functions=[function.name for function in abi.FUNCTIONS])
-    write("calls.h")
-    compilations += [Compilation(f"{name}.c", f"{name}.o") for name in ("api", "categories")]
-    if not freestanding:
-        write("tables.c", hash=hashlib.sha256(description).hexdigest())
-        compilations.append(Compilation("tables.c", "tables.o"))
     sources = [f"scorer{index}.c" for index, is_vectorised in enumerate(vectorised) if is_vectorised]
     return Project(directory, compilations, sources, freestanding)
 
 
-class _Blob:
-    """The file of large tables, which the assembler includes as it is."""
+class _Writer:
+    """Writes the generated files. Large tables go to tables.bin, which the assembler includes as it is."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        path.write_bytes(b"")
+    def __init__(self, directory: Path, prefix: str, freestanding: bool) -> None:
+        self._directory, self._prefix, self._freestanding = directory, prefix, freestanding
+        if not freestanding:
+            (directory / "tables.bin").write_bytes(b"")
 
-    def place(self, table: NDArray[Any]) -> int | None:
-        """Appends a table and returns its offset, or None if it is small enough to be written as C."""
-        if table.size <= SMALL_TABLE:
+    def write(self, name: str, template: str = "", **values: Any) -> None:
+        text = render(template or name, prefix=self._prefix, freestanding=self._freestanding, **values)
+        (self._directory / name).write_text(text)
+
+    def write_source(
+        self,
+        name: str,
+        title: str,
+        definitions: Definitions,
+        header: str,
+        prologue: str = "",
+        epilogue: str = "",
+    ) -> None:
+        """Writes a source that defines a header's parameters, and then includes it."""
+        parts = {"title": title, "prologue": prologue, "header": header, "epilogue": epilogue}
+        self.write(name, "source.c", definitions=definitions, place=self._place, **parts)
+
+    def _place(self, table: Table) -> int | None:
+        """Appends a table to tables.bin and returns its offset, or None if it is to be written as C."""
+        if self._freestanding or table.size <= SMALL_TABLE:
             return None
-        with self._path.open("ab") as file:
+        with (self._directory / "tables.bin").open("ab") as file:
             file.write(bytes(-file.tell() % ALIGNMENT))
             offset = file.tell()
             if offset + table.nbytes > MAX_TABLE_BYTES:
@@ -158,11 +188,26 @@ class _Blob:
         return offset
 
 
+def _facts(model: Model, lowered: Lowered) -> dict[str, Any]:
+    api = lowered.api
+    return {
+        "strategy": lowered.strategy,
+        "top_k": api.top is not None,
+        "hash": _fingerprint(model, lowered),
+        "trees": sum(forest.n_trees for forest in model.forests),
+        "nodes": sum(forest.n_nodes for forest in model.forests),
+        "row_cycles": api.row_cycles,
+        "shap_row_cycles": api.explainer.shap_row_cycles if api.explainer else None,
+        "value_cycles": lowered.value_cycles,
+        "n_leaf_numbers": api.head.n_leaf_numbers,
+    }
+
+
 def _fingerprint(model: Model, lowered: Lowered) -> str:
     """Names what the file computes, whatever its tags, prefix and target."""
     digest = hashlib.sha256(describe(model, {}))
-    for unit in (lowered.api, *(kernel.unit for kernel in lowered.kernels)):
-        digest.update(json.dumps([list(map(c_literal, unit.constants.values())), unit.functions]).encode())
-        for table in unit.tables.values():
+    for each in (Definitions.of(lowered.api), *(kernel.definitions for kernel in lowered.kernels)):
+        digest.update(json.dumps([list(map(c_literal, each.constants.values())), each.code]).encode())
+        for table in each.tables.values():
             digest.update(np.ascontiguousarray(table).data)
     return digest.hexdigest()

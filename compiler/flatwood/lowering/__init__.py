@@ -1,4 +1,4 @@
-"""IR to tables: one kernel for each scorer, and the units of the head and the category text."""
+"""IR to tables: one kernel for each scorer, and the parameters of the API around them."""
 
 from dataclasses import dataclass
 
@@ -7,13 +7,15 @@ from flatwood.ir.projection import Project
 from flatwood.ir.sparse import SparseScorer
 from flatwood.lowering.forest.plan import Strategy
 from flatwood.lowering.forest.scorer import lower_forest
+from flatwood.lowering.kernel import Kernel
 from flatwood.lowering.linear.dense import lower_linear
 from flatwood.lowering.linear.sparse import lower_sparse, sparse_form
-from flatwood.lowering.linear.top import lower_top
-from flatwood.lowering.steps.head import lower_head
-from flatwood.lowering.text.categories import lower_vocabulary
-from flatwood.lowering.text.vectorizer import BYTE_CYCLES, TEXT_CYCLES, lower_text
-from flatwood.lowering.unit import Kernel, Unit
+from flatwood.lowering.linear.top import TopParameters, lower_top
+from flatwood.lowering.parameters import Parameters, Table
+from flatwood.lowering.steps.columns import Placement
+from flatwood.lowering.steps.head import HeadParameters, lower_head
+from flatwood.lowering.text.categories import CategoryParameters, lower_categories
+from flatwood.lowering.text.vectorizer import BYTE_CYCLES, TEXT_CYCLES, TextParameters, lower_text
 
 __all__ = ["Lowered", "Strategy", "lower"]
 
@@ -21,54 +23,85 @@ __all__ = ["Lowered", "Strategy", "lower"]
 MAX_SCORE_BYTES = 1 << 24
 
 
+class ExplainerParameters(Parameters, header="api/explain.h"):
+    """How to call the last kernel, which gives SHAP values."""
+
+    n_shap_values: int
+    shap_row_cycles: int
+    shap_chunk_rows: int
+    expected_value: Table
+
+
+class ApiParameters(Parameters, header="api/job.h"):
+    """What a call may ask of the model."""
+
+    n_inputs: int
+    wider_rows: bool
+    takes_sparse: bool
+    takes_float32: bool
+    sums_repeats: bool
+    n_scorers: int
+    row_cycles: int
+    chunk_rows: int
+    head: HeadParameters
+    text: TextParameters | None = None
+    top: TopParameters | None = None
+    explainer: ExplainerParameters | None = None
+
+
 @dataclass(frozen=True)
 class Lowered:
-    """value_cycles: about what each stored value or byte of text adds to a row's cost."""
+    """A model as the parameters of its C sources.
+
+    value_cycles: about what each stored value or byte of text adds to a row's cost.
+    needs_heap: it cannot run without one.
+    """
 
     kernels: list[Kernel]
-    api: Unit
-    vocabulary: Unit
+    api: ApiParameters
+    categories: CategoryParameters
     value_cycles: int
+    needs_heap: bool
 
     @property
     def strategy(self) -> str:
+        """The kernels' strategies, each once."""
         return "+".join(dict.fromkeys(name for kernel in self.kernels for name in kernel.strategy.split("+")))
 
 
 def lower(model: Model, strategy: Strategy) -> Lowered:
-    """`model` must have been through the passes."""
-    api = lower_head(model)
-    n_scores = api.constants["N_SCORES"]
+    """Picks a kernel for each scorer, and lays out its tables. `model` must have been through the passes."""
+    head, schema = lower_head(model), model.schema
     kernels: list[Kernel] = []
     first_score = 0
     for scorer in model.scorers:
-        if isinstance(scorer, Forest):
-            kernels.append(lower_forest(model, scorer, strategy, refuses=not kernels))
-        elif not isinstance(scorer, Linear):
-            kernels.append(lower_sparse(model, scorer, refuses=not kernels))
-        elif strategy != "if-else" and (sparse := sparse_form(model, scorer)):
-            kernels.append(lower_sparse(model, sparse, refuses=not kernels))
-        else:
-            kernels.append(lower_linear(model, scorer, refuses=not kernels))
-        kernels[-1].unit.constants |= {"N_SCORES": n_scores, "FIRST_SCORE": first_score}
+        placement = Placement(n_outputs=len(scorer.results), n_scores=head.n_scores, first_score=first_score)
         first_score += len(scorer.results)
+        if isinstance(scorer, Forest):
+            kernels.append(lower_forest(model, scorer, placement, strategy))
+        elif not isinstance(scorer, Linear):
+            kernels.append(lower_sparse(model, scorer, placement))
+        elif strategy != "if-else" and (sparse := sparse_form(model, scorer)):
+            kernels.append(lower_sparse(model, sparse, placement))
+        else:
+            kernels.append(lower_linear(model, scorer, placement))
 
-    api |= lower_text(model.text) | lower_top(model, kernels)
-    api.constants |= {
-        "NEEDS_HEAP": bool(model.text) or any(isinstance(scorer, SparseScorer) for scorer in model.scorers),
-        "N_INPUTS": model.schema.n_inputs,
-        "WIDER_ROWS": model.schema.wider_rows,
-        "TAKES_DENSE": True,
-        "TAKES_SPARSE": model.schema.absent is not None,
-        "TAKES_FLOAT32": all(known.kind != "hashed" for known in model.schema.categories.values()),
-        "SUMS_REPEATS": all(kernel.unit.constants.get("STORED_TERMS_ONLY") for kernel in kernels),
-        "N_SCORERS": len(kernels),
-        "ROW_CYCLES": (TEXT_CYCLES if model.text else 1) + int(sum(kernel.row_cycles for kernel in kernels)),
-        "CHUNK_ROWS": min(
-            max(kernel.chunk_rows for kernel in kernels), MAX_SCORE_BYTES // (8 * n_scores) + 1
-        ),
-    }
-    return Lowered(kernels, api, lower_vocabulary(model.schema), _value_cycles(model))
+    most_rows = MAX_SCORE_BYTES // (8 * head.n_scores) + 1
+    api = ApiParameters(
+        n_inputs=schema.n_inputs,
+        wider_rows=schema.wider_rows,
+        takes_sparse=schema.absent is not None,
+        takes_float32=all(known.kind != "hashed" for known in schema.categories.values()),
+        sums_repeats=all(kernel.sums_repeats for kernel in kernels),
+        n_scorers=len(kernels),
+        row_cycles=(TEXT_CYCLES if model.text else 1) + int(sum(kernel.row_cycles for kernel in kernels)),
+        chunk_rows=min(max(kernel.chunk_rows for kernel in kernels), most_rows),
+        head=head,
+        text=lower_text(model.text) if model.text else None,
+        top=lower_top(model, kernels),
+    )
+    needs_heap = bool(model.text) or any(isinstance(scorer, SparseScorer) for scorer in model.scorers)
+    return Lowered(kernels, api, lower_categories(schema), _value_cycles(model), needs_heap)
 
 
 def _value_cycles(model: Model) -> int:

@@ -33,7 +33,7 @@ def test_walking_on_ranks(shape, tmp_path, monkeypatch):
     """Only large forests would choose ranks by themselves."""
     monkeypatch.setitem(costs.NODE_BYTES, Keys.DOUBLES, 10**9)
     model, rows = random_forest(0, compare=F64, **shape)
-    assert lower(optimise(model), "walk").kernels[0].unit.constants["KEYS"] == Keys.RANKS
+    assert lower(optimise(model), "walk").kernels[0].parameters.walk.nodes.keys == Keys.RANKS
     assert_matches_interpreter(model, build_unchecked(model, tmp_path, monkeypatch, "walk"), rows)
 
 

@@ -1,5 +1,7 @@
 """The tables, without a C compiler: they read back as the model, and a damaged one is noticed."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,6 +11,7 @@ from flatwood.errors import MismatchError, UsageError
 from flatwood.lowering import lower
 from flatwood.lowering.forest import scorer as forest_lowering
 from flatwood.lowering.forest.readback import check_tables
+from flatwood.lowering.parameters import Definitions
 from flatwood.lowering.steps.hashing import hash_table
 from flatwood.passes import optimise
 from tests.lowering.forest.test_kernels import SHAPES
@@ -31,63 +34,65 @@ SWEPT = {"n_trees": 100}
 
 
 def flip(table, position):
-    def damage(unit):
-        words = unit.tables[table].reshape(-1).view(f"u{unit.tables[table].itemsize}")
-        words[position(unit)] ^= 1
+    def damage(lowered):
+        tables = Definitions.of(lowered).tables
+        words = tables[table].reshape(-1).view(f"u{tables[table].itemsize}")
+        words[position(tables)] ^= 1
+        return lowered
 
     return damage
 
 
-def edit_source(unit):
-    unit.functions[-2] = unit.functions[-2].replace(" || isnan", " || other", 1)
+def edit_source(lowered):
+    code = lowered.tree_functions
+    return replace(lowered, tree_functions=replace(code, text=code.text.replace(" || isnan", " || other", 1)))
 
 
-def first_leaf(unit):
-    return unit.tables["leaf_starts"][0]
+def first_leaf(tables):
+    return tables["leaf_starts"][0]
 
 
-def first_root(unit):
-    return 2 * unit.tables["roots"][0]
+def first_root(tables):
+    return 2 * tables["roots"][0]
 
 
 @pytest.mark.parametrize(
     ("strategy", "shape", "damage"),
     [
         ("walk", {}, flip("node_table", first_root)),
-        ("walk", {}, flip("node_table", lambda unit: first_root(unit) + 1)),
+        ("walk", {}, flip("node_table", lambda tables: first_root(tables) + 1)),
         ("walk", {}, flip("leaf_values", first_leaf)),
-        ("walk", {"n_categorical": 9}, flip("set_bits", lambda unit: len(unit.tables["set_bits"]) - 3)),
-        ("circuit", {"n_leaves": 60}, flip("split_table", lambda unit: 0)),
-        ("circuit", {"max_depth": 3}, flip("split_table", lambda unit: 0)),
+        ("walk", {"n_categorical": 9}, flip("set_bits", lambda tables: len(tables["set_bits"]) - 3)),
+        ("circuit", {"n_leaves": 60}, flip("split_table", lambda tables: 0)),
+        ("circuit", {"max_depth": 3}, flip("split_table", lambda tables: 0)),
         (
             "circuit",
             {"n_leaves": 60},
-            flip("split_table", lambda unit: 2 * unit.tables["split_starts"][1] - 2),
+            flip("split_table", lambda tables: 2 * tables["split_starts"][1] - 2),
         ),
-        ("circuit", {"symmetric": True}, flip("level_keys", lambda unit: 0)),
-        ("circuit", {"symmetric": True}, flip("level_thresholds", lambda unit: 0)),
-        ("circuit", {"symmetric": True}, flip("level_floors", lambda unit: 0)),
-        *(("walk", SWEPT, flip("sweep_table", lambda unit, field=field: 64 * field)) for field in range(4)),
-        ("walk", SWEPT | {"max_depth": 3}, flip("sweep_table", lambda unit: 64)),
-        ("walk", SWEPT | {"symmetric": True}, flip("sweep_table", lambda unit: 0)),
-        ("walk", SWEPT, flip("sweep_starts", lambda unit: -1)),
+        ("circuit", {"symmetric": True}, flip("level_keys", lambda tables: 0)),
+        ("circuit", {"symmetric": True}, flip("level_thresholds", lambda tables: 0)),
+        ("circuit", {"symmetric": True}, flip("level_floors", lambda tables: 0)),
+        *(("walk", SWEPT, flip("sweep_table", lambda tables, field=field: 64 * field)) for field in range(4)),
+        ("walk", SWEPT | {"max_depth": 3}, flip("sweep_table", lambda tables: 64)),
+        ("walk", SWEPT | {"symmetric": True}, flip("sweep_table", lambda tables: 0)),
+        ("walk", SWEPT, flip("sweep_starts", lambda tables: -1)),
         (
             "circuit",
             {"n_leaves": 60},
-            flip("split_table", lambda unit: 2 * unit.tables["split_starts"][1] - 1),
+            flip("split_table", lambda tables: 2 * tables["split_starts"][1] - 1),
         ),
-        ("walk", SWEPT, flip("sweep_floors", lambda unit: 0)),
-        ("circuit", {}, flip("test_ranks", lambda unit: 2)),
-        ("circuit", {}, flip("scale_cuts", lambda unit: 18)),
-        ("circuit", {"compare": np.float64}, flip("exact_cuts", lambda unit: 18)),
-        ("circuit", {"n_categorical": 9}, flip("set_members", lambda unit: 5)),
+        ("walk", SWEPT, flip("sweep_floors", lambda tables: 0)),
+        ("circuit", {}, flip("test_ranks", lambda tables: 2)),
+        ("circuit", {}, flip("scale_cuts", lambda tables: 18)),
+        ("circuit", {"compare": np.float64}, flip("exact_cuts", lambda tables: 18)),
+        ("circuit", {"n_categorical": 9}, flip("set_members", lambda tables: 5)),
         ("if-else", {"n_trees": 1}, edit_source),
     ],
 )
 def test_one_wrong_bit_fails_the_build(strategy, shape, damage, monkeypatch):
-    def check_damaged(kernel, *model):
-        damage(kernel.unit)
-        check_tables(kernel, *model)
+    def check_damaged(lowered, splits):
+        check_tables(damage(lowered), splits)
 
     monkeypatch.setattr(forest_lowering, "check_tables", check_damaged)
     with pytest.raises(MismatchError, match="tables differ from the model"):

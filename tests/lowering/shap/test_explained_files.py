@@ -118,7 +118,7 @@ def test_the_check_notices_values_that_add_up_but_are_wrong(explained):
 
 
 def test_a_rule_that_is_not_exact_fails_the_build(tmp_path, monkeypatch):
-    monkeypatch.setattr(lowering, "_most_players", lambda game, _: np.ones(game.forest.n_trees, int))
+    monkeypatch.setattr(lowering, "_most_features", lambda ensemble, _: np.ones(ensemble.forest.n_trees, int))
     model, _ = booster_models.MODELS["lightgbm-regression"]()
     with pytest.raises(MismatchError, match="shap_values do not add up"):
         flatwood.compile(model, tmp_path / "wrong.so", python=False, strategy="if-else", explain=True)

@@ -7,7 +7,7 @@ import pytest
 from scipy.sparse import csr_matrix
 
 from flatwood.ir import Builder, Tree, interpret
-from flatwood.lowering.shap.ensemble import Game
+from flatwood.lowering.shap.ensemble import TreeEnsemble
 from flatwood.lowering.shap.reference import reference_values
 from tests.support.native import build_unchecked, in_batches, narrowed
 from tests.support.random_models import finish, random_forest
@@ -30,14 +30,14 @@ def test_every_way_to_ask_gives_the_same_right_bits(name, tmp_path, monkeypatch)
     # Empty leaves and empty subtrees, as CatBoost has them.
     cover = model.forests[0].cover * (np.random.default_rng(0).random(model.forests[0].n_nodes) > 0.2)
     model = replace(model, scorers=(replace(model.forests[0], cover=cover),))
-    predictors, game = build_explainer(model, tmp_path, monkeypatch), Game.of(model)
+    predictors, ensemble = build_explainer(model, tmp_path, monkeypatch), TreeEnsemble.of(model)
     values = predictors[0].shap_values(rows)
-    np.testing.assert_allclose(values[::7], reference_values(game, rows[::7]), rtol=0, atol=1e-13)
+    np.testing.assert_allclose(values[::7], reference_values(ensemble, rows[::7]), rtol=0, atol=1e-13)
     sums = values.sum(axis=1) + predictors[0].expected_value_
     np.testing.assert_allclose(sums, interpret(model, rows)["raw_scores"], rtol=0, atol=1e-13)
     singles = narrowed(rows[::20])
     np.testing.assert_allclose(
-        predictors[0].shap_values(singles), reference_values(game, singles), atol=1e-13
+        predictors[0].shap_values(singles), reference_values(ensemble, singles), atol=1e-13
     )
 
     for predictor in predictors:

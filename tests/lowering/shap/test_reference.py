@@ -1,4 +1,4 @@
-"""The game and its reference values, against the definition and against each library."""
+"""The ensemble and its reference values, against the definition and against each library."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from flatwood.checking.rows.boundary import sample_rows
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
-from flatwood.lowering.shap.ensemble import Game
+from flatwood.lowering.shap.ensemble import TreeEnsemble
 from flatwood.lowering.shap.reference import reference_values
 from tests.support import booster_models, sklearn_models
 from tests.support.contributions import assert_close, library_of, library_values
@@ -47,19 +47,19 @@ def boundary_rows(model):
 def test_the_reference_is_the_shapley_value(seed, width, n_categorical):
     shape = {"n_trees": 3, "n_leaves": 14, "n_features": 5, "n_bundles": 2}
     model, rows = random_forest(seed, width=width, n_categorical=n_categorical, **shape)
-    game = Game.of(model)
-    values = reference_values(game, rows[-3:])
-    assert_close(values, game.expected_value, by_definition(model.forests[0], rows[-3:]), 1e-13)
+    ensemble = TreeEnsemble.of(model)
+    values = reference_values(ensemble, rows[-3:])
+    assert_close(values, ensemble.expected_value, by_definition(model.forests[0], rows[-3:]), 1e-13)
 
 
 @pytest.mark.parametrize("name", WITH_LIBRARY_VALUES)
 def test_the_cover_is_the_one_that_the_library_explains_by(name):
     estimator, _ = MODELS[name]()
     imported = import_model(estimator)
-    game, rows = Game.of(imported.model), boundary_rows(imported.model)
+    ensemble, rows = TreeEnsemble.of(imported.model), boundary_rows(imported.model)
     wanted = library_values(estimator, imported.oracle.present(rows))
     tolerance = 1e-5 if library_of(estimator) == "xgboost" else 1e-9
-    assert_close(reference_values(game, rows), game.expected_value, wanted, tolerance)
+    assert_close(reference_values(ensemble, rows), ensemble.expected_value, wanted, tolerance)
 
 
 @pytest.mark.parametrize(
@@ -70,26 +70,26 @@ def test_sample_weights_count_as_they_do_in_the_library(name):
     weights = np.random.default_rng(0).exponential(size=len(X))
     y = fitted.predict(X)
     estimator = type(fitted)(**fitted.get_params()).fit(X, y, sample_weight=weights)
-    game = Game.of(import_model(estimator).model)
+    ensemble = TreeEnsemble.of(import_model(estimator).model)
     tolerance = 1e-5 if library_of(estimator) == "xgboost" else 1e-9
     rows = np.asarray(X[:20])
     assert_close(
-        reference_values(game, rows), game.expected_value, library_values(estimator, rows), tolerance
+        reference_values(ensemble, rows), ensemble.expected_value, library_values(estimator, rows), tolerance
     )
 
 
 @pytest.mark.parametrize("name", WITH_HEADS)
 def test_values_add_up_to_the_raw_score(name):
     model = import_model(MODELS[name]()[0]).model
-    game, rows = Game.of(model), boundary_rows(model)
+    ensemble, rows = TreeEnsemble.of(model), boundary_rows(model)
     raw = interpret(model, rows)["raw_scores"]
     raw = (np.hstack(raw) if isinstance(raw, list) else raw).reshape(len(rows), -1)
-    sums = reference_values(game, rows).sum(axis=1) + game.expected_value
+    sums = reference_values(ensemble, rows).sum(axis=1) + ensemble.expected_value
     np.testing.assert_allclose(sums, raw, rtol=0, atol=(1e-5 if "xgboost" in name else 1e-9) * abs(raw).max())
 
 
 @pytest.mark.parametrize("name", ["one-hot", "one-hot-lightgbm"])
-def test_encoded_columns_are_players_and_are_summed_into_their_input(name):
+def test_encoded_columns_are_features_and_are_summed_into_their_input(name):
     pipeline, X = MODELS[name]()
     imported = import_model(pipeline)
     rows = boundary_rows(imported.model)
@@ -98,11 +98,11 @@ def test_encoded_columns_are_players_and_are_summed_into_their_input(name):
     names = [name.partition("__")[2].partition("_")[0] for name in pipeline[:-1].get_feature_names_out()]
     assert len(set(names)) < len(names)
     wanted = np.stack([values[:, np.array(names) == column].sum(axis=1) for column in X.columns], axis=1)
-    game = Game.of(imported.model)
-    assert_close(reference_values(game, rows), game.expected_value, (wanted, expected))
+    ensemble = TreeEnsemble.of(imported.model)
+    assert_close(reference_values(ensemble, rows), ensemble.expected_value, (wanted, expected))
 
 
-def test_a_feature_is_one_player_whatever_its_splits_take_for_missing():
+def test_a_feature_is_one_feature_whatever_its_splits_take_for_missing():
     X, y = booster_models.numbers()
     make = booster_models.lightgbm.LGBMRegressor
     booster = booster_models.unfitted(make).fit(X, y).booster_
@@ -113,9 +113,9 @@ def test_a_feature_is_one_player_whatever_its_splits_take_for_missing():
             lines[i] = "decision_type=" + " ".join(kinds)
     text = "\n".join(line for line in lines if not line.startswith("tree_sizes"))
     mixed = booster_models.lightgbm.Booster(model_str=text)
-    game = Game.of(import_model(mixed).model)
-    assert len(game.forest.reads) > X.shape[1]
-    assert_close(reference_values(game, X[:50]), game.expected_value, library_values(mixed, X[:50]))
+    ensemble = TreeEnsemble.of(import_model(mixed).model)
+    assert len(ensemble.forest.reads) > X.shape[1]
+    assert_close(reference_values(ensemble, X[:50]), ensemble.expected_value, library_values(mixed, X[:50]))
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_a_feature_is_one_player_whatever_its_splits_take_for_missing():
 )
 def test_a_model_that_is_no_sum_of_leaves_is_refused(name, reason):
     with pytest.raises(UnsupportedModelError, match=reason):
-        Game.of(import_model(MODELS[name]()[0]).model)
+        TreeEnsemble.of(import_model(MODELS[name]()[0]).model)
 
 
 @pytest.mark.parametrize(
@@ -144,4 +144,4 @@ def test_unusable_nodes_are_refused(field, factor, reason):
     model, _ = random_forest(0)
     forest = replace(model.forests[0], **{field: getattr(model.forests[0], field) * factor})
     with pytest.raises(UnsupportedModelError, match=reason):
-        Game.of(replace(model, scorers=(forest,)))
+        TreeEnsemble.of(replace(model, scorers=(forest,)))

@@ -7,9 +7,17 @@ from numpy.typing import NDArray
 
 from flatwood.ir.arrays import Ints
 from flatwood.lowering.forest.splits import Splits
-from flatwood.lowering.unit import Unit
+from flatwood.lowering.parameters import Parameters, Table
 
 NAN_KEY, LOWEST_KEY, HIGHEST_KEY = -128, -127, 127
+
+
+class ByteKeyParameters(Parameters, header="forest/byte_keys.h"):
+    """The sets that have a key, after those of the scales."""
+
+    n_sets: int
+    set_columns: Table
+    set_offsets: Table
 
 
 @dataclass(frozen=True)
@@ -22,10 +30,12 @@ class ByteTests:
 
 
 def count_byte_keys(splits: Splits) -> int:
+    """The bytes that a row becomes."""
     return len(splits.scales.feature) + len(_tested_sets(splits))
 
 
 def byte_tests(splits: Splits) -> ByteTests:
+    """A set's key is LOWEST_KEY for a row outside it, and one more for a member."""
     forest, scales = splits.forest, splits.scales
     key, threshold = np.zeros(forest.n_nodes + 1, np.int32), np.full(forest.n_nodes + 1, HIGHEST_KEY, np.int8)
     key[splits.numeric_splits], threshold[splits.numeric_splits] = scales.scale, LOWEST_KEY + scales.cut
@@ -37,13 +47,14 @@ def byte_tests(splits: Splits) -> ByteTests:
     return ByteTests(key, threshold, np.where(nan_right, LOWEST_KEY, NAN_KEY).astype(np.int8))
 
 
-def lower_byte_keys(splits: Splits) -> Unit:
+def lower_byte_keys(splits: Splits) -> ByteKeyParameters:
+    """Only the sets that some split tests get a key."""
     sets = _tested_sets(splits)
-    unit = Unit({"N_SETS": len(sets)})
-    if len(sets):
-        unit.tables["set_columns"] = splits.set_features[splits.feature_of_set[sets]].astype(np.int32)
-        unit.tables["set_offsets"] = splits.set_offsets[sets].astype(np.uint32)
-    return unit
+    return ByteKeyParameters(
+        n_sets=len(sets),
+        set_columns=splits.set_features[splits.feature_of_set[sets]].astype(np.int32),
+        set_offsets=splits.set_offsets[sets].astype(np.uint32),
+    )
 
 
 def _tested_sets(splits: Splits) -> Ints:

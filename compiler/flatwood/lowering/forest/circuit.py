@@ -1,48 +1,88 @@
 """Lowers a forest to the tables of circuit.h and its parts."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from flatwood.ir import Forest
 from flatwood.ir.arrays import Ints, offsets_of
-from flatwood.lowering.forest.byte_keys import byte_tests, lower_byte_keys
+from flatwood.lowering.forest.byte_keys import ByteKeyParameters, byte_tests, lower_byte_keys
 from flatwood.lowering.forest.shapes import Shape, depths_of, spans_of
 from flatwood.lowering.forest.splits import Splits
-from flatwood.lowering.unit import Unit, narrowest
+from flatwood.lowering.parameters import UNUSED, Parameters, Table, Typedef, narrowest
 
 MAX_LEAVES = 4096
 MAX_FULL_DEPTH = 7
 MAX_SYMMETRIC_DEPTH = 16
 SLOT_SCALE = 8
 RUN = 8  # as in circuit_marks.h
-SPLITS_AHEAD = 32  # how early the kernel prefetches a split's test
+SPLITS_AHEAD = 32
 
 
-def lower_circuit(splits: Splits, shape: Shape) -> Unit:
+class PlaneParameters(Parameters, header="forest/circuit_tests.h"):
+    """How to make a plane for each distinct test."""
+
+    n_tests: int
+    first_set_test: int
+    max_classes: int
+    scale_test_table: Table
+    test_ranks: Table
+    feature_sets: Table
+    member_starts: Table
+    set_members: Table
+
+
+class MarkParameters(Parameters, header="forest/circuit_marks.h"):
+    """The splits of FREE or FULL trees, as the planes that they read."""
+
+    planes: PlaneParameters
+    test_t: Typedef
+    split_table: Table
+    split_starts: Table
+    splits_ahead: int = SPLITS_AHEAD
+    slot_scale: int = SLOT_SCALE
+
+
+class LevelParameters(Parameters, header="forest/circuit_symmetric.h"):
+    """The levels of SYMMETRIC trees, as tests of bytes."""
+
+    keys: ByteKeyParameters
+    level_keys: Table
+    level_thresholds: Table
+    level_floors: Table
+
+
+class CircuitParameters(Parameters, header="forest/circuit.h"):
+    """The order of the trees, and their splits in the form that their shape has."""
+
+    tree_order: Table
+    bundle_starts: Table
+    splits: MarkParameters | LevelParameters
+
+
+def lower_circuit(splits: Splits, shape: Shape) -> CircuitParameters:
+    """The forest's leaves must be placed by the shape's codes."""
     forest = splits.forest
     # Trees that add to the same outputs run together, in their stored order.
     order = np.argsort(forest.tree_output, kind="stable")
     place = np.argsort(order)[forest.tree]
     bundles = np.searchsorted(forest.tree_output[order], np.arange(0, len(forest.base) + 1, forest.width))
-    leaf_bits = int(forest.n_leaves.max() - 1).bit_length() if shape == Shape.FREE else max(1, forest.depth)
-    unit = Unit(
-        {"SHAPE": shape.value, "LEAF_BITS": leaf_bits},
-        {"tree_order": order.astype(np.int32), "bundle_starts": bundles.astype(np.int32)},
+    return CircuitParameters(
+        tree_order=order.astype(np.int32),
+        bundle_starts=bundles.astype(np.int32),
+        splits=_levels(splits, place) if shape == Shape.SYMMETRIC else _marks(splits, shape, order, place),
     )
-    if shape == Shape.SYMMETRIC:
-        return unit | _symmetric_levels(splits, place)
 
-    test, tests = _number_tests(splits)
-    test_type = np.uint16 if tests.constants["N_TESTS"] <= 1 << 16 else np.uint32
-    unit |= tests | Unit(types={"test_t": test_type})
+
+def _marks(splits: Splits, shape: Shape, order: Ints, place: Ints) -> MarkParameters:
+    test, planes = _number_tests(splits)
+    test_t = np.dtype(np.uint16 if planes.n_tests <= 1 << 16 else np.uint32)
     if shape == Shape.FREE:
-        return unit | _free_splits(forest, test, order, place, test_type)
-    return unit | Unit(tables={"split_table": _full_splits(forest, test, place).astype(test_type)})
+        table, starts = _free_splits(splits.forest, test.astype(test_t), order, place)
+    else:
+        table, starts = _full_splits(splits.forest, test.astype(test_t), place), UNUSED
+    return MarkParameters(planes=planes, test_t=test_t, split_table=table, split_starts=starts)
 
 
-def _number_tests(splits: Splits) -> tuple[Ints, Unit]:
+def _number_tests(splits: Splits) -> tuple[Ints, PlaneParameters]:
     """(nodes,) each split's plane, and the tables that say how to make the planes."""
     forest, scales = splits.forest, splits.scales
     test = np.zeros(forest.n_nodes, np.int64)
@@ -61,57 +101,48 @@ def _number_tests(splits: Splits) -> tuple[Ints, Unit]:
     test[splits.set_splits] = first_set + which
     members = [np.append([0] * (key & 1), forest.sets[key >> 1]) for key in (sets & 0xFFFFFFFF).tolist()]
 
-    constants = {
-        "N_TESTS": first_set + len(sets),
-        "FIRST_SET_TEST": first_set,
-        "MAX_CLASSES": int(splits.class_counts.max(initial=1)),
-    }
-    tables: dict[str, NDArray[Any]] = {
-        "scale_test_table": ranges.astype(np.int32),
-        "test_ranks": np.append(0, numeric).astype(np.uint8),
-    }
-    if members:
-        tables["feature_sets"] = np.searchsorted(sets >> 32, np.arange(len(splits.set_features) + 1)).astype(
-            np.int32
-        )
-        tables["member_starts"] = offsets_of([len(classes) for classes in members]).astype(np.int32)
-        tables["set_members"] = np.concatenate(members).astype(np.uint32)
-    return test, Unit(constants, tables)
+    return test, PlaneParameters(
+        n_tests=first_set + len(sets),
+        first_set_test=first_set,
+        max_classes=int(splits.class_counts.max(initial=1)),
+        scale_test_table=ranges.astype(np.int32),
+        test_ranks=np.append(0, numeric).astype(np.uint8),
+        feature_sets=np.searchsorted(sets >> 32, np.arange(len(splits.set_features) + 1)).astype(np.int32),
+        member_starts=offsets_of([len(classes) for classes in members]).astype(np.int32),
+        set_members=np.concatenate([[], *members]).astype(np.uint32),
+    )
 
 
-def _free_splits(forest: Forest, test: Ints, order: Ints, place: Ints, test_type: type) -> Unit:
+def _free_splits(forest: Forest, test: Ints, order: Ints, place: Ints) -> tuple[Table, Table]:
     """The `split` records of circuit_marks.h: one for each leaf, from each tree's right to its left."""
     spans, nodes = spans_of(forest, Shape.FREE), np.flatnonzero(forest.is_split)
     sizes = -(-forest.n_leaves[order] // RUN) * RUN
     starts, tree = offsets_of(sizes), place[nodes]
-    table = np.zeros((starts[-1] + SPLITS_AHEAD, 2), test_type)
+    table = np.zeros((starts[-1] + SPLITS_AHEAD, 2), test.dtype)
     records = starts[tree + 1] - spans.high[forest.left[nodes]]
     table[records, 0], table[records, 1] = test[nodes], (1 + sizes[tree] - spans.high[nodes]) * SLOT_SCALE
-    return Unit(
-        {"SPLITS_AHEAD": SPLITS_AHEAD, "SLOT_SCALE": SLOT_SCALE},
-        {"split_table": table, "split_starts": starts.astype(np.uint32)},
-    )
+    return table, starts.astype(np.uint32)
 
 
 def _full_splits(forest: Forest, test: Ints, place: Ints) -> Ints:
     nodes = np.flatnonzero(forest.is_split)
     low = spans_of(forest, Shape.FULL).low[nodes]
     right_turns = sum((low >> bit & 1 for bit in range(forest.depth)), start=np.zeros_like(low))
-    table = np.zeros((forest.n_trees, (1 << forest.depth) - 1), np.int64)
+    table = np.zeros((forest.n_trees, (1 << forest.depth) - 1), test.dtype)
     # Depth first, a split comes after those between the leaves to its left, and after the ancestors
     # from which its path turned left.
     table[place[nodes], low + depths_of(forest)[nodes] - right_turns] = test[nodes]
     return table
 
 
-def _symmetric_levels(splits: Splits, place: Ints) -> Unit:
+def _levels(splits: Splits, place: Ints) -> LevelParameters:
     forest, tests = splits.forest, byte_tests(splits)
     nodes = np.flatnonzero(forest.is_split)
     node = np.full((forest.n_trees, max(1, forest.depth)), forest.n_nodes)
     node[place[nodes], depths_of(forest)[nodes]] = nodes
-    tables = {
-        "level_keys": narrowest(tests.key[node]),
-        "level_thresholds": tests.threshold[node],
-        "level_floors": tests.floor[node],
-    }
-    return lower_byte_keys(splits) | Unit(tables=tables)
+    return LevelParameters(
+        keys=lower_byte_keys(splits),
+        level_keys=narrowest(tests.key[node]),
+        level_thresholds=tests.threshold[node],
+        level_floors=tests.floor[node],
+    )

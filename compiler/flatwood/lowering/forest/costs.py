@@ -1,5 +1,6 @@
 """Estimates of what the kernels cost, in CPU cycles with AVX2. They only steer choices, never results."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,6 @@ from flatwood.lowering.forest.shapes import Shape
 from flatwood.lowering.forest.splits import Splits
 from flatwood.lowering.forest.sweep import can_sweep, count_steps
 from flatwood.lowering.forest.walk import Keys
-from flatwood.lowering.forest.walk_layout import steps_by_depth
 
 PLANE_ROWS = 256
 PLANE_BYTES = 32
@@ -30,7 +30,17 @@ class Cost:
 
     @property
     def per_row_in_batch(self) -> float:
+        """What a row costs in a full block."""
         return self.fixed / PLANE_ROWS + self.per_row
+
+    def break_even(self, row_cycles: float) -> int:
+        """The fewest rows for which this beats a kernel of so many cycles a row, or 0 if it never does."""
+        if self.per_row_in_batch >= row_cycles:
+            return 0
+        return max(2, math.ceil(self.fixed / (row_cycles - self.per_row)))
+
+
+NO_CIRCUIT = Cost(math.inf, math.inf)
 
 
 def split_cycles(forest: Forest, shape: Shape) -> float:
@@ -42,11 +52,12 @@ def split_cycles(forest: Forest, shape: Shape) -> float:
 
 
 def circuit_cost(splits: Splits, shape: Shape) -> Cost:
+    """What a block costs the circuit: making its tests, finding its leaves, and adding them."""
     forest, scales = splits.forest, splits.scales
     n_tests = len(scales.cuts) + len(forest.sets)
     n_planes = 8 * count_byte_keys(splits) if shape == Shape.SYMMETRIC else n_tests  # a byte is eight planes
     if n_planes > MAX_PLANES:
-        return Cost(np.inf, np.inf)
+        return NO_CIRCUIT
     ranking = np.minimum(2 + np.diff(scales.offsets) / 16, 5).sum() + 4 * len(splits.set_features)
     if shape == Shape.SYMMETRIC:
         testing = forest.n_trees * forest.depth / 24 + 2 * len(forest.sets)
@@ -64,7 +75,7 @@ def walk_cycles(splits: Splits, shape: Shape, keys: Keys) -> float:
     if shape == Shape.FREE:
         table_bytes = forest.n_nodes * NODE_BYTES[keys]
         per_step = 2.6 + np.log2(1 + table_bytes / CACHE_BYTES) / 2
-        per_tree = (steps_by_depth(forest).sum() + 3) * per_step + ADD_LATENCY
+        per_tree = (splits.steps_by_depth.sum() + 3) * per_step + ADD_LATENCY
     else:
         # This walk adds its leaves while it finds the next ones.
         per_tree = max(ADD_LATENCY, forest.depth * (2 if shape == Shape.SYMMETRIC else 2.9))

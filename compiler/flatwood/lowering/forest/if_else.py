@@ -2,22 +2,43 @@
 
 import numpy as np
 
-from flatwood.lowering.forest.leaves import Leaves
-from flatwood.lowering.forest.splits import Splits
-from flatwood.lowering.unit import Unit, c_literal, narrowest
+from flatwood.errors import UsageError
+from flatwood.lowering.forest.leaves import LeafParameters, Leaves, left_to_right
+from flatwood.lowering.forest.splits import SplitParameters, Splits
+from flatwood.lowering.parameters import Code, Parameters, Table, c_literal, narrowest
 
 MAX_NODES = 500_000
 
 
-def lower_if_else(splits: Splits, leaves: Leaves) -> Unit:
+class IfElseParameters(Parameters, header="forest/if_else.h"):
+    """A forest as code."""
+
+    splits: SplitParameters
+    leaves: LeafParameters
+    leaf_numbers: Table
+    tree_functions: Code
+
+
+def lower_if_else(splits: Splits) -> IfElseParameters:
+    """Raises UsageError for a forest of over MAX_NODES, whose source would be slow to compile."""
     forest = splits.forest
+    if forest.n_nodes > MAX_NODES:
+        raise UsageError(
+            f"the if-else strategy takes up to {MAX_NODES:,} nodes, and this model has "
+            f"{forest.n_nodes:,}; use the strategy auto"
+        )
+    leaves = left_to_right(forest)
     functions = [_tree_function(splits, leaves, tree) for tree in range(forest.n_trees)]
     names = "".join(f"\n    tree_{tree}," for tree in range(forest.n_trees))
     functions.append(f"static size_t (*const tree_functions[])(const threshold_t *x) = {{{names}\n}};")
     if len(splits.set_splits):
         functions.insert(0, "static bool in_set(uint32_t offset, threshold_t x);")
-    tables = {"leaf_numbers": narrowest(forest.number[leaves.node])}
-    return Unit({}, tables, {"threshold_t": forest.threshold.dtype}, functions)
+    return IfElseParameters(
+        splits=splits.lower(),
+        leaves=leaves.lower(forest, splits.position),
+        leaf_numbers=narrowest(forest.number[leaves.node]),
+        tree_functions=Code("\n\n".join(functions)),
+    )
 
 
 def _tree_function(splits: Splits, leaves: Leaves, tree: int) -> str:

@@ -7,8 +7,30 @@ import numpy as np
 from flatwood.ir import Forest
 from flatwood.ir.arrays import Ints, offsets_of, to_float32
 from flatwood.lowering.forest.shapes import Shape, leaf_codes, spans_of
-from flatwood.lowering.steps.columns import Columns
-from flatwood.lowering.unit import Unit
+from flatwood.lowering.parameters import Parameters, Table, Typedef
+
+
+class LinearLeafParameters(Parameters, header="forest/leaves.h"):
+    """A linear model in each entry."""
+
+    leaf_constants: Table
+    term_starts: Table
+    term_features: Table
+    term_weights: Table
+
+
+class LeafParameters(Parameters, header="forest/leaves.h"):
+    """The leaves, and the sums that they are added to."""
+
+    n_trees: int
+    width: int
+    leaf_t: Typedef
+    sum_t: Typedef
+    leaf_values: Table
+    leaf_starts: Table
+    tree_outputs: Table
+    base_scores: Table
+    linear_leaves: LinearLeafParameters | None = None
 
 
 @dataclass(frozen=True)
@@ -26,31 +48,30 @@ class Leaves:
     node: Ints
     are_shared: bool = False
 
-    def lower(self, forest: Forest, columns: Columns) -> Unit:
-        values = forest.value[self.node]
-        is_narrow = forest.base.dtype == np.float32 and np.array_equal(values, to_float32(values))
-        unit = Unit(
-            {
-                "N_TREES": forest.n_trees,
-                "N_OUTPUTS": len(forest.base),
-                "WIDTH": forest.width,
-                "LINEAR_LEAVES": forest.linear is not None,
-            },
-            {
-                "leaf_values": values.astype(np.float32 if is_narrow else np.float64, copy=False),
-                "leaf_starts": self.starts.astype(np.uint32),
-                "tree_outputs": forest.tree_output.astype(np.int32),
-                "base_scores": forest.base,
-            },
-            {"leaf_t": np.float32 if is_narrow else np.float64, "sum_t": forest.base.dtype},
-        )
+    def lower(self, forest: Forest, position: Ints) -> LeafParameters:
+        """Values are stored as floats where that loses nothing. `position` gives each slot's feature."""
+        values, linear = forest.value[self.node], None
+        if forest.base.dtype == np.float32 and np.array_equal(values, to_float32(values)):
+            values = values.astype(np.float32)
         if forest.linear:
             terms = forest.linear.take(self.node)
-            unit.tables["leaf_constants"] = terms.constant
-            unit.tables["term_starts"] = terms.offsets.astype(np.int32)
-            unit.tables["term_features"] = columns.position[terms.features]
-            unit.tables["term_weights"] = terms.weights
-        return unit
+            linear = LinearLeafParameters(
+                leaf_constants=terms.constant,
+                term_starts=terms.offsets.astype(np.int32),
+                term_features=position[terms.features],
+                term_weights=terms.weights,
+            )
+        return LeafParameters(
+            n_trees=forest.n_trees,
+            width=forest.width,
+            leaf_t=values.dtype,
+            sum_t=forest.base.dtype,
+            leaf_values=values,
+            leaf_starts=self.starts.astype(np.uint32),
+            tree_outputs=forest.tree_output.astype(np.int32),
+            base_scores=forest.base,
+            linear_leaves=linear,
+        )
 
 
 def by_code(forest: Forest, shape: Shape) -> Leaves:
@@ -59,6 +80,7 @@ def by_code(forest: Forest, shape: Shape) -> Leaves:
 
 
 def left_to_right(forest: Forest) -> Leaves:
+    """In each tree's own order, which leaves no gaps."""
     return _placed(forest, spans_of(forest, Shape.FREE).low)
 
 

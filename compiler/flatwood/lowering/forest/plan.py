@@ -1,7 +1,6 @@
 """The rule that picks a forest's kernels, and the batch size at which one takes over from the other."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from flatwood.errors import UsageError
 from flatwood.ir import Forest
 from flatwood.lowering.forest import circuit, costs, leaves
+from flatwood.lowering.forest.costs import PLANE_ROWS
 from flatwood.lowering.forest.shapes import Shape, is_symmetric
 from flatwood.lowering.forest.splits import Splits
 from flatwood.lowering.forest.walk import Keys
@@ -21,7 +21,8 @@ LARGE_LEAF_TABLE = 1 << 23
 
 @dataclass(frozen=True)
 class Plan:
-    """
+    """The kernels that score a forest, and the form of their tables.
+
     shape: of the trees, in both kernels.
     row_cycles: the estimated cost of a row in a large batch.
     sweeps: the walk is a sweep, on the instruction sets that have one.
@@ -39,39 +40,51 @@ class Plan:
 
     @property
     def strategy(self) -> str:
+        """The name that users see."""
         return {0: "walk", 1: "circuit"}.get(self.circuit_rows, "circuit+walk")
 
 
 def make_plan(splits: Splits, strategy: Strategy) -> Plan:
+    """The plan of least estimated cost among those that the strategy allows."""
     forest = splits.forest
-    fitting = _fitting_shapes(splits)
-    if strategy == "circuit" and not fitting:
-        raise UsageError(
-            f"the circuit strategy takes trees of up to {circuit.MAX_LEAVES:,} leaves, and this model has "
-            f"one of {forest.n_leaves.max():,}; use the strategy auto"
-        )
-    shape = min(fitting, key=lambda shape: costs.split_cycles(forest, shape), default=Shape.FREE)
-    choices = [Keys.FLOATS] if forest.threshold.dtype == np.float32 else [Keys.DOUBLES, Keys.RANKS]
-    walks = {keys: costs.walk_cycles(splits, shape, keys) for keys in choices}
-    keys = min(choices, key=walks.__getitem__)
-    walking = walks[keys]
+    shape, fits_circuit = _pick_shape(forest)
+    keys, walking = _pick_keys(splits, shape)
     if strategy == "circuit":
+        if not fits_circuit:
+            raise UsageError(
+                f"the circuit strategy takes trees of up to {circuit.MAX_LEAVES:,} leaves, and this model "
+                f"has one of {forest.n_leaves.max():,}; use the strategy auto"
+            )
         return Plan(shape, keys, leaves.by_code(forest, shape), walking, circuit_rows=1)
 
+    # The last test spares listing the distinct thresholds, which takes a while in a large forest.
+    may_win = (
+        strategy == "auto" and fits_circuit and costs.split_cycles(forest, shape) <= PLANE_ROWS * walking
+    )
+    block = costs.circuit_cost(splits, shape) if may_win else costs.NO_CIRCUIT
     fastest = min(walking, costs.sweep_cycles(splits, shape))
-    circuit_rows = _break_even(splits, shape, walking) if strategy == "auto" and fitting else 0
-    placed = _place_leaves(forest, shape, keys, needs_codes=bool(circuit_rows) or fastest < walking)
+    in_batch = min(fastest, block.per_row_in_batch)
+    placed = _place_leaves(forest, shape, keys, needs_codes=in_batch < walking)
     if placed.are_shared:
         return Plan(shape, keys, placed, walking)
-    plan = Plan(shape, keys, placed, fastest, sweeps=fastest < walking)
-    if not circuit_rows:
-        return plan
-    return replace(
-        plan,
-        row_cycles=min(fastest, costs.circuit_cost(splits, shape).per_row_in_batch),
-        circuit_rows=circuit_rows,
-        circuit_rows_beside_sweep=_break_even(splits, shape, fastest),
+    return Plan(
+        shape, keys, placed, in_batch, fastest < walking, block.break_even(walking), block.break_even(fastest)
     )
+
+
+def _pick_shape(forest: Forest) -> tuple[Shape, bool]:
+    """The shape in which the circuit is quickest, and whether it takes the forest at all."""
+    if forest.depth <= circuit.MAX_SYMMETRIC_DEPTH and is_symmetric(forest):
+        return Shape.SYMMETRIC, True
+    if forest.depth <= circuit.MAX_FULL_DEPTH:
+        return min(Shape.FULL, Shape.FREE, key=lambda shape: costs.split_cycles(forest, shape)), True
+    return Shape.FREE, bool(forest.n_leaves.max() <= circuit.MAX_LEAVES)
+
+
+def _pick_keys(splits: Splits, shape: Shape) -> tuple[Keys, float]:
+    """The keys with which the walk is quickest, and its cycles a row."""
+    choices = [Keys.FLOATS] if splits.forest.threshold.dtype == np.float32 else [Keys.DOUBLES, Keys.RANKS]
+    return min(((keys, costs.walk_cycles(splits, shape, keys)) for keys in choices), key=lambda pair: pair[1])
 
 
 def _place_leaves(forest: Forest, shape: Shape, keys: Keys, needs_codes: bool) -> leaves.Leaves:
@@ -83,24 +96,3 @@ def _place_leaves(forest: Forest, shape: Shape, keys: Keys, needs_codes: bool) -
     if shape == Shape.FREE and not needs_codes:
         return leaves.left_to_right(forest)
     return leaves.by_code(forest, shape)
-
-
-def _fitting_shapes(splits: Splits) -> list[Shape]:
-    """The shapes in which the circuit can take the forest."""
-    forest = splits.forest
-    fits = {
-        Shape.SYMMETRIC: forest.depth <= circuit.MAX_SYMMETRIC_DEPTH and is_symmetric(forest),
-        Shape.FULL: forest.depth <= circuit.MAX_FULL_DEPTH,
-        Shape.FREE: forest.n_leaves.max() <= circuit.MAX_LEAVES,
-    }
-    return [Shape.SYMMETRIC] if fits[Shape.SYMMETRIC] else [shape for shape in fits if fits[shape]]
-
-
-def _break_even(splits: Splits, shape: Shape, walking: float) -> int:
-    """The fewest rows for which the circuit beats a walk of so many cycles a row, or 0 if it never does."""
-    if costs.split_cycles(splits.forest, shape) > costs.PLANE_ROWS * walking:
-        return 0  # decided without listing the distinct tests, which takes a while in a large forest
-    cost = costs.circuit_cost(splits, shape)
-    if cost.per_row_in_batch >= walking:
-        return 0
-    return max(2, math.ceil(cost.fixed / (walking - cost.per_row)))

@@ -7,14 +7,22 @@ import numpy as np
 
 from flatwood.ir import Forest
 from flatwood.ir.arrays import Ints
+from flatwood.lowering.parameters import Parameters
 
 
 class Shape(StrEnum):
-    """See circuit.h."""
+    """How trees are laid out in a forest's tables. See forest/shapes.h."""
 
     FREE = "FREE"
     FULL = "FULL"
     SYMMETRIC = "SYMMETRIC"
+
+
+class ShapeParameters(Parameters, header="forest/shapes.h"):
+    """The shape that all of a forest's kernels share."""
+
+    shape: Shape
+    leaf_bits: int
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,11 @@ class Spans:
 
     low: Ints
     high: Ints
+
+
+def leaf_bits(forest: Forest, shape: Shape) -> int:
+    """The bits in a leaf's code. Unless the trees are FREE, that is the number of their levels."""
+    return int(forest.n_leaves.max() - 1).bit_length() if shape == Shape.FREE else max(1, forest.depth)
 
 
 def is_symmetric(forest: Forest) -> bool:

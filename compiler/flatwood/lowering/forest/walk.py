@@ -4,15 +4,15 @@ from enum import StrEnum
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flatwood.ir import Forest
 from flatwood.ir.arrays import Floats, Ints
 from flatwood.lowering.forest.leaves import Leaves
-from flatwood.lowering.forest.shapes import Shape, places_by_level
+from flatwood.lowering.forest.shapes import Shape, leaf_bits, places_by_level
 from flatwood.lowering.forest.splits import Splits
-from flatwood.lowering.forest.walk_layout import lay_out, steps_by_depth
-from flatwood.lowering.unit import Unit, narrowest
+from flatwood.lowering.forest.sweep import SweepParameters
+from flatwood.lowering.forest.walk_layout import lay_out
+from flatwood.lowering.parameters import Parameters, Table, Typedef, narrowest
 
 RANK_SHIFT = 24
 FIRST_CACHE_BYTES = 1 << 15
@@ -21,6 +21,9 @@ IN_CACHE_BYTES = 1 << 21
 HEAP_PADDING = 8
 # The share of walks that should be over when the kernel first looks for finished ones.
 SHARE_DONE_AT_FIRST_LOOK = 0.4
+# The walk reads all of its rows' keys again for every tree, so they should stay in cache.
+KEY_BYTES = 300_000
+MAX_ROWS = 2048
 
 
 class Keys(StrEnum):
@@ -31,26 +34,57 @@ class Keys(StrEnum):
     RANKS = "RANKS"
 
 
-def lower_walk(splits: Splits, leaves: Leaves, shape: Shape, keys: Keys) -> Unit:
+class NodeParameters(Parameters, header="forest/walk_nodes.h"):
+    """The nodes, and how their bits are divided."""
+
+    keys: Keys
+    key_bits: int
+    short_nodes: bool
+    heap_padding: int = HEAP_PADDING
+    key_type: Typedef
+    link_t: Typedef
+    node_table: Table
+
+
+class LinkParameters(Parameters, header="forest/walk_links.h"):
+    """How to schedule the walks through FREE trees."""
+
+    depth: int
+    first_steps: int
+    in_cache: bool
+    in_first_cache: bool
+    roots: Table
+
+
+class WalkParameters(Parameters, header="forest/walk.h"):
+    """The walk, which every forest has, and the sweep that replaces it where vectors can look up bytes."""
+
+    walk_rows: int
+    shared_leaves: bool
+    leaf_numbers: Table
+    nodes: NodeParameters
+    links: LinkParameters | None = None
+    sweep: SweepParameters | None = None
+
+
+def lower_walk(
+    splits: Splits, leaves: Leaves, shape: Shape, keys: Keys, n_scales: int, sweep: SweepParameters | None
+) -> WalkParameters:
     """`leaves` must be in the order of the shape's codes, unless the shape is FREE."""
-    forest = splits.forest
-    key, threshold, n_keys = _keys_and_thresholds(splits, keys)
-    key_bits = max(8, (n_keys - 1).bit_length())
+    forest, links = splits.forest, None
     if shape == Shape.FREE:
-        nodes = np.arange(forest.n_nodes)
-        place, size = lay_out(forest)
-        jump = place[forest.left] - place
-        threshold = np.where(forest.is_split, threshold, leaves.code.astype(threshold.dtype))
-        unit = Unit(
-            {"LEVELS": 0, "DEPTH": forest.depth, "FIRST_STEPS": _first_steps(forest)},
-            {"roots": place[: forest.n_trees].astype(np.uint32)},
+        place, size = lay_out(forest, splits.reach)
+        nodes = _pack_nodes(splits, keys, place, size, leaves.code)
+        links = LinkParameters(
+            depth=forest.depth,
+            first_steps=_first_steps(splits),
+            in_cache=nodes.node_table.nbytes <= IN_CACHE_BYTES,
+            in_first_cache=nodes.node_table.nbytes <= FIRST_CACHE_BYTES,
+            roots=place[: forest.n_trees].astype(np.uint32),
         )
     else:
-        nodes, jump = np.flatnonzero(forest.is_split), np.zeros(forest.n_nodes, np.int32)
-        levels, place = max(1, forest.depth), places_by_level(forest, shape, nodes)
-        tree_size = levels if shape == Shape.SYMMETRIC else (1 << levels) + HEAP_PADDING
-        size, place = forest.n_trees * tree_size, forest.tree[nodes].astype(np.int64) * tree_size + place
-        unit = Unit({"LEVELS": levels, "HEAP_PADDING": HEAP_PADDING})
+        place, size = _lay_out_levels(forest, shape)
+        nodes = _pack_nodes(splits, keys, place, size, None)
 
     if leaves.are_shared:  # then an entry cannot tell its leaves apart, but a node can
         numbers = np.zeros(size, forest.number.dtype)
@@ -58,42 +92,64 @@ def lower_walk(splits: Splits, leaves: Leaves, shape: Shape, keys: Keys) -> Unit
     else:
         numbers = forest.number[leaves.node]
 
+    row_bytes = max(splits.n_features, n_scales) * np.dtype(nodes.key_type).itemsize + 8 * len(forest.base)
+    return WalkParameters(
+        walk_rows=1 << min(max(KEY_BYTES // row_bytes, 16), MAX_ROWS).bit_length() - 1,
+        shared_leaves=leaves.are_shared,
+        leaf_numbers=narrowest(numbers),
+        nodes=nodes,
+        links=links,
+        sweep=sweep,
+    )
+
+
+def _pack_nodes(splits: Splits, keys: Keys, place: Ints, size: int, codes: Ints | None) -> NodeParameters:
+    """A table of `size` nodes. With the leaves' `codes`, all nodes have a place; otherwise only splits."""
+    forest = splits.forest
+    key, threshold, n_keys = _keys_and_thresholds(splits, keys)
+    if codes is None:
+        nodes, jump = np.flatnonzero(forest.is_split), np.zeros(forest.n_nodes, np.int32)
+    else:
+        nodes, jump = np.arange(forest.n_nodes), place[forest.left] - place
+        threshold = np.where(forest.is_split, threshold, codes.astype(threshold.dtype))
+
+    key_bits = max(8, (n_keys - 1).bit_length())
     link_bits = int(jump.max()).bit_length() + 1 + key_bits
-    link_type: Any = np.uint32 if link_bits <= 32 and keys != Keys.DOUBLES else np.uint64
-    link = (jump.astype(link_type) << 1 | forest.nan_right) << link_type(key_bits) | key.astype(link_type)
+    link_t: Any = np.uint32 if link_bits <= 32 and keys != Keys.DOUBLES else np.uint64
+    link = (jump.astype(link_t) << 1 | forest.nan_right) << link_t(key_bits) | key.astype(link_t)
     fits_a_byte = keys == Keys.RANKS and not len(splits.set_splits) and threshold.max() < 256
-    is_short = fits_a_byte and link_bits <= RANK_SHIFT and shape == Shape.FREE
-    table: NDArray[Any] = np.zeros((size, 1 if is_short else 2), link_type)
+    is_short = bool(fits_a_byte and link_bits <= RANK_SHIFT and codes is not None)
+    table: Table = np.zeros((size, 1 if is_short else 2), link_t)
     if is_short:
         table[place, 0] = threshold << RANK_SHIFT | link
     else:
         if keys == Keys.RANKS:  # the low bit of a key only says that it is not NaN
             threshold[splits.numeric_splits] = threshold[splits.numeric_splits] << RANK_SHIFT | 1
         table[place, 0], table[place, 1] = link[nodes], threshold[nodes]
-
-    constants = {
-        "KEYS": keys.value,
-        "SYMMETRIC_TREES": shape == Shape.SYMMETRIC,
-        "SHARED_LEAVES": leaves.are_shared,
-        "SHORT_NODES": is_short,
-        "KEY_BITS": key_bits,
-        "IN_CACHE": table.nbytes <= IN_CACHE_BYTES,
-        "IN_FIRST_CACHE": table.nbytes <= FIRST_CACHE_BYTES,
-        "ANY_NAN_RIGHT": forest.nan_right.any(),
-    }
-    return unit | Unit(
-        constants,
-        {"node_table": table, "leaf_numbers": narrowest(numbers)},
-        {"link_t": link_type, "key_type": threshold.dtype, "threshold_t": forest.threshold.dtype},
+    return NodeParameters(
+        keys=keys,
+        key_bits=key_bits,
+        short_nodes=is_short,
+        key_type=threshold.dtype,
+        link_t=link_t,
+        node_table=table,
     )
 
 
-def _first_steps(forest: Forest) -> int:
-    steps = int(np.argmax(steps_by_depth(forest) <= 1 - SHARE_DONE_AT_FIRST_LOOK))
-    return forest.depth if forest.depth <= steps + 2 else steps
+def _lay_out_levels(forest: Forest, shape: Shape) -> tuple[Ints, int]:
+    """(splits,) each one's place in the table, and the table's size."""
+    splits, levels = np.flatnonzero(forest.is_split), leaf_bits(forest, shape)
+    tree_size = levels if shape == Shape.SYMMETRIC else (1 << levels) + HEAP_PADDING
+    place = forest.tree[splits].astype(np.int64) * tree_size + places_by_level(forest, shape, splits)
+    return place, forest.n_trees * tree_size
 
 
-def _keys_and_thresholds(splits: Splits, keys: Keys) -> tuple[Ints, NDArray[Any], int]:
+def _first_steps(splits: Splits) -> int:
+    steps, depth = int(np.argmax(splits.steps_by_depth <= 1 - SHARE_DONE_AT_FIRST_LOOK)), splits.forest.depth
+    return depth if depth <= steps + 2 else steps
+
+
+def _keys_and_thresholds(splits: Splits, keys: Keys) -> tuple[Ints, Table, int]:
     """(nodes,) the key that each split tests, and its threshold or cut; and the number of keys."""
     forest, numeric = splits.forest, splits.numeric_splits
     key = np.zeros(forest.n_nodes, np.int32)
@@ -110,7 +166,7 @@ def _keys_and_thresholds(splits: Splits, keys: Keys) -> tuple[Ints, NDArray[Any]
     return key, threshold, first_set_key + len(splits.set_features)
 
 
-def _in_order(values: Floats) -> NDArray[Any]:
+def _in_order(values: Floats) -> Table:
     """Unsigned integers of the same width, in the same order as the values."""
     bits = values.view(f"u{values.itemsize}")
     return np.where(np.signbit(values), ~bits, bits | bits.dtype.type(1 << 8 * values.itemsize - 1))

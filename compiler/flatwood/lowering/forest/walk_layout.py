@@ -1,36 +1,21 @@
-"""Where rows go in a forest, and the order of nodes that keeps those ways in cache."""
+"""The order of the walk's nodes, which keeps the paths that most rows take in cache."""
 
 import numpy as np
 
 from flatwood.ir import Forest
 from flatwood.ir.arrays import Floats, Ints, offsets_of
-from flatwood.lowering.unit import narrowest
+from flatwood.lowering.parameters import narrowest
 
 PAIRS_IN_A_LINE = 8
 
 
-def reach_of(forest: Forest) -> Floats:
-    """(nodes,) the share of rows that reach each node: as in training, or else evenly to each leaf."""
-    known = np.isfinite(forest.cover).all() and forest.cover.min() >= 0
-    totals = forest.add_up(forest.cover * ~forest.is_split) if known else forest.n_leaves
-    totals = totals if totals[: forest.n_trees].all() else forest.n_leaves
-    reach: Floats = (totals / totals[: forest.n_trees][forest.tree]).astype(np.float32)
-    return reach
-
-
-def steps_by_depth(forest: Forest) -> Floats:
-    """(depth + 1,) the share of walks that take a step from each depth."""
-    moving = reach_of(forest) * forest.is_split
-    return np.array([moving[level].sum(dtype=np.float64) / forest.n_trees for level in forest.levels])
-
-
-def lay_out(forest: Forest) -> tuple[Ints, int]:
+def lay_out(forest: Forest, reach: Floats) -> tuple[Ints, int]:
     """(nodes,) each node's place in the table, and the table's size.
 
     A tree is a spare leaf, its root, and then pairs of children, so no pair straddles a cache line. The
     pairs that most rows reach come first; among those of like reach, a busy child follows its parent.
     """
-    reach, n_splits = reach_of(forest), forest.n_leaves[: forest.n_trees] - 1
+    n_splits = forest.n_leaves[: forest.n_trees] - 1
     splits = np.flatnonzero(forest.is_split)
     order = np.empty(len(splits), np.int64)
     order[_depth_first(forest, reach)[splits]] = np.arange(len(splits))

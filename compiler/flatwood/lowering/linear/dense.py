@@ -1,46 +1,66 @@
-"""Lowers a linear scorer to the tables of linear.h."""
+"""Lowers a linear scorer to the tables of linear/dense.h."""
 
 import math
 import sys
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flatwood.ir import Linear, Model
-from flatwood.lowering.steps.columns import lower_columns
-from flatwood.lowering.unit import Kernel, Unit
+from flatwood.lowering.kernel import Kernel
+from flatwood.lowering.parameters import UNUSED, Parameters, Table, Typedef
+from flatwood.lowering.steps.columns import Placement, lower_columns
 
 SHORTEST_RUN = 32
 # Column-major rows are read this many at a time, which hardware needs to foresee the reads.
 COLUMN_ROWS = 4000
 
 
-def lower_linear(model: Model, linear: Linear, refuses: bool) -> Kernel:
-    wanted = np.unique(linear.features)
-    columns = lower_columns(model, wanted, np.float64, refuses=refuses, spare_inputs=linear.ordered)
-    positions = columns.position[linear.features]
-    weights = linear.weights if linear.ordered else linear.weights_over(positions, columns.n_features)
+class TermParameters(Parameters, header="linear/dot.h"):
+    """The weights, term by term."""
 
-    facts = columns.unit.constants
-    sums_every_input = (
-        facts["N_READ"] == facts["N_INPUTS"] and not facts["DENSE_STEPS"] and not linear.ordered
-    )
-    constants = {
-        "N_TERMS": len(weights),
-        "N_OUTPUTS": len(linear.results),
-        "ORDERED": linear.ordered,
+    n_terms: int
+    run: int
+    weight_t: Typedef
+    weights: Table
+    intercepts: Table
+
+
+class DenseParameters(Parameters, header="linear/dense.h"):
+    """A linear scorer that reads every feature of a row."""
+
+    terms: TermParameters
+    ordered: bool
+    screen_by_score: bool
+    term_features: Table
+
+
+def lower_linear(model: Model, linear: Linear, placement: Placement) -> Kernel:
+    """Unless the sum is ordered, the weights are laid out by feature, so that a row is read as it lies."""
+    wanted = np.unique(linear.features)
+    columns, position = lower_columns(model, wanted, np.float64, placement, spare_inputs=linear.ordered)
+    positions = position[linear.features]
+    weights = linear.weights if linear.ordered else linear.weights_over(positions, columns.n_features)
+    terms = TermParameters(
+        n_terms=len(weights),
         # Runs of about the square root make the rounding error grow the slowest.
-        "RUN": max(SHORTEST_RUN, math.isqrt(len(weights)) // 2),
-        "STORED_TERMS_ONLY": model.schema.absent == 0 and not facts["SPARSE_STEPS"] and not linear.ordered,
-        "SCREEN_BY_SCORE": sums_every_input and facts["DENSE_LIMIT"] >= sys.float_info.max,
-    }
-    tables: dict[str, NDArray[Any]] = {
-        "weights": weights,
-        "intercepts": linear.intercept.astype(weights.dtype),
-    }
-    if linear.ordered:
-        tables["term_features"] = positions
-    unit = columns.unit | Unit(constants, tables, {"weight_t": weights.dtype})
-    chunk_rows = COLUMN_ROWS if len(linear.results) == 1 else 1024
-    return Kernel("linear/dense", "linear", unit, row_cycles=10 + weights.size / 2, chunk_rows=chunk_rows)
+        run=max(SHORTEST_RUN, math.isqrt(len(weights)) // 2),
+        weight_t=weights.dtype,
+        weights=weights,
+        intercepts=linear.intercept.astype(weights.dtype),
+    )
+    sums_inputs = columns.n_read == model.schema.n_inputs and not columns.dense_steps and not linear.ordered
+    parameters = DenseParameters(
+        terms=terms,
+        ordered=linear.ordered,
+        screen_by_score=sums_inputs and columns.screen.dense_limit >= sys.float_info.max,
+        term_features=positions if linear.ordered else UNUSED,
+    )
+    return Kernel(
+        columns,
+        parameters,
+        "linear",
+        row_cycles=10 + weights.size / 2,
+        chunk_rows=COLUMN_ROWS if len(linear.results) == 1 else 1024,
+        sums_repeats=columns.stored_terms_only and not linear.ordered,
+        choices={"weights": f"{len(weights):,} by {len(linear.results):,}, {weights.dtype}"},
+    )

@@ -1,19 +1,19 @@
-"""Lowers the sparse scorers to the tables of sparse_linear.h, gated.h and low_rank.h."""
+"""Lowers the sparse scorers to the tables of linear/sparse.h, gated.h and low_rank.h."""
 
 import math
-from typing import Any
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.ir import Linear, Model
 from flatwood.ir.arrays import Floats, Ints, offsets_of
 from flatwood.ir.projection import projected_slots
 from flatwood.ir.sparse import ITEM_BLOCK, Csr, Gate, LowRank, SparseLinear, SparseScorer, as_csr
+from flatwood.lowering.kernel import Kernel
 from flatwood.lowering.linear.dense import SHORTEST_RUN
-from flatwood.lowering.steps.columns import Columns, lower_columns
-from flatwood.lowering.unit import Kernel, Unit, narrowest
+from flatwood.lowering.parameters import UNUSED, Parameters, Table, Typedef, narrowest
+from flatwood.lowering.steps.columns import Placement, lower_columns
 
 # Above this share of non-zero weights, whole vectors of them are added faster than single ones.
 DENSE_SHARE = 0.15
@@ -26,6 +26,61 @@ ITEM_LEVELS = 127
 SMALLEST_STEP = 1e-30
 
 
+class SparseParameters(Parameters, header="linear/sparse.h"):
+    """A linear scorer whose cost follows a row's non-zero features."""
+
+    run: int
+    sum_t: Typedef
+    intercepts: Table
+    dense_weights: bool
+    weights: Table
+    starts: Table
+    outputs: Table
+    by_intercept: Table
+
+
+class GatedParameters(Parameters, header="linear/gated.h"):
+    """A linear scorer that picks some groups of outputs, and scores only those."""
+
+    n_groups: int
+    n_kept: int
+    group_places: int
+    group_sizes: Table
+    group_of: Table
+    output_at: Table
+    gate_starts: Table
+    gate_groups: Table
+    gate_weights: Table
+    gate_intercepts: Table
+    starts: Table
+    places: Table
+    weights: Table
+    intercepts: Table
+
+
+class ProductParameters(Parameters, header="simd/products.h"):
+    """The size of a block of codes."""
+
+    n_pairs: int
+    block_items: int
+
+
+class LowRankParameters(Parameters, header="linear/low_rank.h"):
+    """The items' factors, exact and as bytes."""
+
+    products: ProductParameters
+    rank: int
+    item_levels: int
+    taste_levels: int
+    factors: Table
+    fallback: Table
+    by_fallback: Table
+    by_norm: Table
+    codes: Table
+    steps: Table
+    block_norms: Table
+
+
 def sparse_form(model: Model, linear: Linear) -> SparseLinear | None:
     """The same sums, if most of many weights are 0 and sparse rows reach them as they are."""
     features, weights = linear.features, linear.weights
@@ -36,51 +91,56 @@ def sparse_form(model: Model, linear: Linear) -> SparseLinear | None:
     return SparseLinear(linear.results, features, as_csr(weights), linear.intercept)
 
 
-def lower_sparse(model: Model, scorer: SparseScorer, refuses: bool) -> Kernel:
-    columns = lower_columns(model, scorer.features, np.float64, refuses=refuses, spare_inputs=False)
-    stored_terms_only = model.schema.absent == 0 and not columns.unit.constants["SPARSE_STEPS"]
-    unit = columns.unit | Unit({"N_OUTPUTS": len(scorer.results), "STORED_TERMS_ONLY": stored_terms_only})
+def lower_sparse(model: Model, scorer: SparseScorer, placement: Placement) -> Kernel:
+    """Each of the three kernels can select a row's best outputs without computing all of them."""
+    columns, position = lower_columns(model, scorer.features, np.float64, placement, spare_inputs=False)
+    positions = position[scorer.features]
+    kernel = partial(Kernel, columns, selects=True, sums_repeats=columns.stored_terms_only)
     if isinstance(scorer, LowRank):
-        if not np.array_equal(columns.position[scorer.features], np.arange(columns.n_features)):
+        if not np.array_equal(positions, np.arange(columns.n_features)):
             raise UnsupportedModelError("a recommender must be given every item's column; drop the selector")
         if projected_slots(model.columns, model.n_slots)[scorer.features].any():
             raise UnsupportedModelError(
                 "a recommender cannot follow a Normalizer or a TruncatedSVD; apply that to the histories"
             )
-        cycles = scorer.factors.size / 16
-        return Kernel(
-            "linear/low_rank", "low-rank", unit | _low_rank(scorer), cycles, chunk_rows=32, selects=True
-        )
+        return kernel(_low_rank(scorer), "low-rank", row_cycles=scorer.factors.size / 16, chunk_rows=32)
     assert isinstance(scorer, SparseLinear)
-    weights = _by_feature(scorer.weights, scorer, columns)
+    weights = _by_feature(scorer.weights, positions, columns.n_features)
     if gate := scorer.gate:
-        unit |= _gated(weights, scorer.intercept, gate, _by_feature(gate.weights, scorer, columns))
-        return Kernel("linear/gated", "gated", unit, 2000, chunk_rows=256, vectorised=False, selects=True)
-    is_dense = _is_dense(weights.nnz, weights.shape[0] * weights.shape[1])
-    constants = {"DENSE_WEIGHTS": is_dense, "RUN": max(SHORTEST_RUN, math.isqrt(columns.n_features))}
-    unit |= Unit(constants, {"intercepts": scorer.intercept}, {"sum_t": scorer.intercept.dtype})
-    if is_dense:
-        unit.tables["weights"] = _narrowest_floats(weights.toarray())
-    else:
-        unit.tables |= _csr_tables(weights, "", "outputs") | {"by_intercept": _best_first(scorer.intercept)}
-    cycles = 50 + 3 * len(scorer.results)
-    return Kernel("linear/sparse", "sparse", unit, cycles, 64, vectorised=is_dense, selects=True)
+        gate_weights = _by_feature(gate.weights, positions, columns.n_features)
+        gated = _gated(weights, scorer.intercept, gate, gate_weights)
+        return kernel(gated, "gated", row_cycles=2000, chunk_rows=256, vectorised=False)
+    plain, cycles = _ungated(weights, scorer.intercept), 50 + 3 * len(scorer.results)
+    return kernel(plain, "sparse", row_cycles=cycles, chunk_rows=64, vectorised=plain.dense_weights)
 
 
 def _is_dense(n_nonzero: int, size: int) -> bool:
     return size < FEWEST_SPARSE_WEIGHTS or n_nonzero > DENSE_SHARE * size
 
 
-def _by_feature(weights: Csr, scorer: SparseScorer, columns: Columns) -> Csr:
+def _by_feature(weights: Csr, positions: Ints, n_features: int) -> Csr:
     """The weights with a row for each of the kernel's features, which may be more than the scorer's."""
-    positions = columns.position[scorer.features]
-    if np.array_equal(positions, np.arange(columns.n_features)):
+    if np.array_equal(positions, np.arange(n_features)):
         return weights
     moves = np.ones(len(positions), weights.dtype), (positions, np.arange(len(positions)))
-    return as_csr(moves, shape=(columns.n_features, len(positions))) @ weights
+    return as_csr(moves, shape=(n_features, len(positions))) @ weights
 
 
-def _gated(weights: Csr, intercept: Floats, gate: Gate, gate_weights: Csr) -> Unit:
+def _ungated(weights: Csr, intercept: Floats) -> SparseParameters:
+    is_dense = _is_dense(weights.nnz, weights.shape[0] * weights.shape[1])
+    return SparseParameters(
+        run=max(SHORTEST_RUN, math.isqrt(weights.shape[0])),
+        sum_t=intercept.dtype,
+        intercepts=intercept,
+        dense_weights=is_dense,
+        weights=_narrowest_floats(weights.toarray() if is_dense else weights.data),
+        starts=UNUSED if is_dense else weights.indptr.astype(np.uint32),
+        outputs=UNUSED if is_dense else narrowest(weights.indices),
+        by_intercept=UNUSED if is_dense else _best_first(intercept),
+    )
+
+
+def _gated(weights: Csr, intercept: Floats, gate: Gate, gate_weights: Csr) -> GatedParameters:
     if gate.n_kept > MAX_KEPT:
         raise ModelError(f"the model keeps {gate.n_kept:,} groups, and the limit is {MAX_KEPT:,}")
     by_group, sizes = np.argsort(gate.group, kind="stable"), np.bincount(gate.group)
@@ -91,16 +151,23 @@ def _gated(weights: Csr, intercept: Floats, gate: Gate, gate_weights: Csr) -> Un
     output_at[taken], intercepts[taken] = by_group, intercept[by_group]
     places = taken[np.argsort(by_group)][weights.indices]
     by_place = as_csr((weights.data, places, weights.indptr), shape=(weights.shape[0], n_places))
-    tables = {
-        "group_sizes": narrowest(sizes),
-        "output_at": output_at,
-        "group_of": narrowest(gate.group),
-        "intercepts": intercepts,
-        "gate_intercepts": gate.intercept,
-    }
-    tables |= _csr_tables(_with_full_rows(by_place.sorted_indices()), "", "places")
-    tables |= _csr_tables(_with_full_rows(gate_weights.sorted_indices()), "gate_", "groups")
-    return Unit({"N_GROUPS": len(sizes), "N_KEPT": gate.n_kept, "GROUP_PLACES": group_places}, tables)
+    first, second = _with_full_rows(gate_weights.sorted_indices()), _with_full_rows(by_place.sorted_indices())
+    return GatedParameters(
+        n_groups=len(sizes),
+        n_kept=gate.n_kept,
+        group_places=group_places,
+        group_sizes=narrowest(sizes),
+        group_of=narrowest(gate.group),
+        output_at=output_at,
+        gate_starts=first.indptr.astype(np.uint32),
+        gate_groups=narrowest(first.indices),
+        gate_weights=_narrowest_floats(first.data),
+        gate_intercepts=gate.intercept,
+        starts=second.indptr.astype(np.uint32),
+        places=narrowest(second.indices),
+        weights=_narrowest_floats(second.data),
+        intercepts=intercepts,
+    )
 
 
 def _with_full_rows(weights: Csr) -> Csr:
@@ -116,7 +183,7 @@ def _with_full_rows(weights: Csr) -> Csr:
     return as_csr((values, columns, starts), shape=weights.shape)
 
 
-def _low_rank(scorer: LowRank) -> Unit:
+def _low_rank(scorer: LowRank) -> LowRankParameters:
     factors, (n_items, rank) = scorer.factors, scorer.factors.shape
     norms = np.sqrt(np.einsum("ij,ij->i", factors, factors, dtype=np.float64))
     by_norm = _best_first(norms)
@@ -127,30 +194,19 @@ def _low_rank(scorer: LowRank) -> Unit:
         block = factors[by_norm[places]].astype(np.float64)
         steps[places] = np.maximum(np.abs(block).max(axis=1) / ITEM_LEVELS, SMALLEST_STEP)
         codes[places, :rank] = np.rint(block / steps[places, None])
-    constants = {
-        "RANK": rank,
-        "N_PAIRS": width // 2,
-        "BLOCK_ITEMS": BLOCK_ITEMS,
-        "ITEM_LEVELS": ITEM_LEVELS,
-        # A product of codes must fit 32 bits.
-        "TASTE_LEVELS": min(2**15 - 1, (2**31 - 1) // (ITEM_LEVELS * rank)),
-    }
-    tables = {"factors": factors, "fallback": scorer.fallback, "by_fallback": _best_first(scorer.fallback)}
-    tables |= {
-        "codes": codes.reshape(-1, BLOCK_ITEMS, width // 2, 2).swapaxes(1, 2),
-        "steps": steps,
-        "by_norm": by_norm,
-        "block_norms": norms[by_norm[::BLOCK_ITEMS]],
-    }
-    return Unit(constants, tables)
-
-
-def _csr_tables(weights: Csr, prefix: str, columns: str) -> dict[str, NDArray[Any]]:
-    return {
-        f"{prefix}starts": weights.indptr.astype(np.uint32),
-        f"{prefix}{columns}": narrowest(weights.indices),
-        f"{prefix}weights": _narrowest_floats(weights.data),
-    }
+    return LowRankParameters(
+        products=ProductParameters(n_pairs=width // 2, block_items=BLOCK_ITEMS),
+        rank=rank,
+        item_levels=ITEM_LEVELS,
+        taste_levels=min(2**15 - 1, (2**31 - 1) // (ITEM_LEVELS * rank)),  # a product of codes fits 32 bits
+        factors=factors,
+        fallback=scorer.fallback,
+        by_fallback=_best_first(scorer.fallback),
+        by_norm=by_norm,
+        codes=codes.reshape(-1, BLOCK_ITEMS, width // 2, 2).swapaxes(1, 2),
+        steps=steps,
+        block_norms=norms[by_norm[::BLOCK_ITEMS]],
+    )
 
 
 def _narrowest_floats(values: Floats) -> Floats:

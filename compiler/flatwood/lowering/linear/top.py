@@ -1,17 +1,27 @@
-"""Tells top.h which outputs a model's scorer can choose from without computing all of them."""
+"""Tells api/top.h which outputs a model's scorer can choose from without computing all of them."""
 
 import numpy as np
 
 from flatwood.ir import Model, Slots
 from flatwood.ir.sparse import SparseLinear
 from flatwood.ir.steps import Apply, Reduce
-from flatwood.lowering.unit import Kernel, Unit
+from flatwood.lowering.kernel import Kernel
+from flatwood.lowering.parameters import Parameters
 from flatwood_runtime.native import OUTPUTS
 
 
-def lower_top(model: Model, kernels: list[Kernel]) -> Unit:
+class TopParameters(Parameters, header="api/top.h"):
+    """The outputs that the scorer selects from by itself."""
+
+    selected_outputs: int
+    selected_chunk_rows: int
+    predicts_best: bool
+
+
+def lower_top(model: Model, kernels: list[Kernel]) -> TopParameters | None:
+    """None if no output has several values to choose from."""
     if all(len(output.slots) == 1 for output in model.outputs.values()):
-        return Unit({"OFFERS_TOP": False})
+        return None
     scores = _copies_of_scores(model) if len(kernels) == 1 and kernels[0].selects else []
 
     def are_scores(slots: Slots) -> bool:
@@ -23,13 +33,11 @@ def lower_top(model: Model, kernels: list[Kernel]) -> Unit:
         for step in model.head
         if isinstance(step, Reduce) and len(step.results) == 1 and are_scores(step.reads)
     )
-    constants = {
-        "OFFERS_TOP": True,
-        "SELECTED_OUTPUTS": sum(1 << number for number in selected),
-        "SELECTED_CHUNK_ROWS": kernels[0].chunk_rows,
-        "PREDICTS_BEST": predicts_best and bool(selected),
-    }
-    return Unit(constants)
+    return TopParameters(
+        selected_outputs=sum(1 << number for number in selected),
+        selected_chunk_rows=kernels[0].chunk_rows,
+        predicts_best=predicts_best and bool(selected),
+    )
 
 
 def _copies_of_scores(model: Model) -> list[Slots]:

@@ -1,1 +1,1 @@
-"""Exact path-dependent SHAP values: the game that a model defines, its tables, a reference and a check."""
+"""Exact path-dependent SHAP values: a model as one ensemble of trees, its tables, and a reference."""

@@ -1,4 +1,4 @@
-"""A model as the game whose Shapley values explain it: one sum of trees, whose features are the players."""
+"""A model as one sum of trees over the source's own features, which is the form that SHAP explains."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,21 +20,21 @@ VIEWS = frozenset({"copy", "replace_between", "truncate"})
 
 
 @dataclass(frozen=True, eq=False)
-class Game:
-    """A set of players is worth the forest's mean when their splits follow the row, and the others the cover.
+class TreeEnsemble:
+    """A forest whose splits follow the row at known features, and the training cover at unknown ones.
 
     model: has one forest and no head. Its sums are the source's raw scores, but for rounding.
-    player: (nodes,) the same number at all splits on one feature of the source's trees.
+    source_feature: (nodes,) the same number at all splits on one feature of the source's trees.
     column: (nodes,) the input column that each split's feature is made from.
     """
 
     model: Model
-    player: Ints
+    source_feature: Ints
     column: Ints
 
     @classmethod
-    def of(cls, model: Model) -> "Game":
-        """`model` must not have been through the passes, which merge encoded columns into one player."""
+    def of(cls, model: Model) -> "TreeEnsemble":
+        """`model` must not have been through the passes, which merge encoded columns into one feature."""
         _check_scorers(model)
         summed = merge_scorers(_compare_alike(_fold_head(model)))
         forest = summed.forests[0]
@@ -44,14 +44,15 @@ class Game:
             _refuse("its trees test counter features; retrain it with a larger one_hot_max_size")
         if (column[forest.reads] < 0).any():
             _refuse("its trees test a feature made from several columns; compile the last step alone")
-        player = np.arange(summed.n_slots)
+        source = np.arange(summed.n_slots)
         for step in steps:
             if isinstance(step, Apply) and step.operation in VIEWS and is_slots(step.operands[0]):
-                player[step.results] = player[step.reads[: len(step.results)]]
-        return cls(_as_one_sum(summed), player[forest.feature], column[forest.feature])
+                source[step.results] = source[step.reads[: len(step.results)]]
+        return cls(_as_one_sum(summed), source[forest.feature], column[forest.feature])
 
     @property
     def forest(self) -> Forest:
+        """The model's one scorer."""
         return self.model.forests[0]
 
     @cached_property
@@ -69,7 +70,7 @@ class Game:
 
     @cached_property
     def expected_value(self) -> Floats:
-        """(outputs,) the worth of no players: the mean raw score, by cover."""
+        """(outputs,) the mean raw score by cover, which is the prediction when no feature is known."""
         forest, means = self.forest, self.forest.value.copy()
         for splits, children in reversed(forest.families()):
             weighted = means[children] * self.share[children, None]

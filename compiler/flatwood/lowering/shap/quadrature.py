@@ -9,6 +9,6 @@ from flatwood.ir.arrays import Floats
 
 @cache
 def gauss_legendre(n_points: int) -> tuple[Floats, Floats]:
-    """Points and weights on (0, 1), each (n_points,), that are exact for paths of `2 * n_points` players."""
+    """Points and weights on (0, 1), each (n_points,), that are exact for paths of `2 * n_points` features."""
     roots, weights = roots_legendre(n_points)
     return (roots + 1) / 2, weights / 2

@@ -1,7 +1,7 @@
 """SHAP values in plain NumPy, one leaf at a time. The kernel gets them another way, by whole subtrees.
 
-On the path to a leaf, let player j have the share z[j] of the cover, and let o[j] be 1 if the row
-follows all of its splits, else 0. The leaf then gives player i
+On the path to a leaf, let feature j have the share z[j] of the cover, and let o[j] be 1 if the row
+follows all of its splits, else 0. The leaf then gives feature i
 
     value * (o[i] - z[i]) * integral from 0 to 1 of the product over j != i of (z[j] * (1 - t) + o[j] * t).
 """
@@ -10,16 +10,16 @@ import numpy as np
 
 from flatwood.ir import Evaluation
 from flatwood.ir.arrays import Bools, Floats, Ints
-from flatwood.lowering.shap.ensemble import Game
+from flatwood.lowering.shap.ensemble import TreeEnsemble
 from flatwood.lowering.shap.quadrature import gauss_legendre
 
 # The most factors that are held at once.
 MAX_FACTORS = 1 << 20
 
 
-def reference_values(game: Game, rows: Floats, sparse: bool = False) -> Floats:
+def reference_values(ensemble: TreeEnsemble, rows: Floats, sparse: bool = False) -> Floats:
     """(rows, inputs, outputs), for rows as `Evaluation` takes them."""
-    model, forest = game.model, game.forest
+    model, forest = ensemble.model, ensemble.forest
     features = Evaluation(model, rows, sparse).run(model.columns).values
     splits = np.flatnonzero(forest.is_split)
     # (rows, nodes) whether a row that came to the node's parent would go on to the node.
@@ -32,30 +32,30 @@ def reference_values(game: Game, rows: Floats, sparse: bool = False) -> Floats:
         leaves = level.start + np.flatnonzero(~forest.is_split[level])
         size = MAX_FACTORS // depth**2 + 1
         for start in range(0, len(leaves), size):
-            _add_leaves(game, leaves[start : start + size], depth, taken, result)
+            _add_leaves(ensemble, leaves[start : start + size], depth, taken, result)
     return result
 
 
-def reference_cost(game: Game) -> float:
+def reference_cost(ensemble: TreeEnsemble) -> float:
     """About how many factors `reference_values` computes for a row."""
-    forest = game.forest
+    forest = ensemble.forest
     return sum((~forest.is_split[level]).sum() * depth**2 / 2 for depth, level in enumerate(forest.levels))
 
 
-def _add_leaves(game: Game, leaves: Ints, depth: int, taken: Bools, result: Floats) -> None:
-    forest, steps = game.forest, [leaves]
+def _add_leaves(ensemble: TreeEnsemble, leaves: Ints, depth: int, taken: Bools, result: Floats) -> None:
+    forest, steps = ensemble.forest, [leaves]
     while len(steps) < depth:
-        steps.append(game.parent[steps[-1]])
+        steps.append(ensemble.parent[steps[-1]])
     paths = np.stack(steps, axis=1)
-    paths = np.take_along_axis(paths, np.argsort(game.player[game.parent[paths]], axis=1), 1)
-    # A term is one player on one path, and holds the nodes from its start up to the next term's.
-    is_start = np.diff(game.player[game.parent[paths]], axis=1, prepend=-1) != 0
+    paths = np.take_along_axis(paths, np.argsort(ensemble.source_feature[ensemble.parent[paths]], axis=1), 1)
+    # A term is one feature on one path, and holds the nodes from its start up to the next term's.
+    is_start = np.diff(ensemble.source_feature[ensemble.parent[paths]], axis=1, prepend=-1) != 0
     starts, nodes = np.flatnonzero(is_start), paths.ravel()
     path, first_terms = starts // depth, np.flatnonzero(starts % depth == 0)
 
     t, weights = gauss_legendre((depth + 1) // 2)
-    z = np.multiply.reduceat(game.share[nodes], starts)
-    columns = game.column[game.parent[nodes[starts]], None]
+    z = np.multiply.reduceat(ensemble.share[nodes], starts)
+    columns = ensemble.column[ensemble.parent[nodes[starts]], None]
     outputs = forest.tree_output[forest.tree[leaves[path]], None] + np.arange(forest.width)
     for row_taken, row_result in zip(taken, result, strict=True):
         o = np.logical_and.reduceat(row_taken[nodes], starts)

@@ -1,20 +1,19 @@
-"""Lowers a game to the tables of shap.h."""
+"""Lowers an ensemble to the tables of shap/shap.h."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flatwood.ir import Model
 from flatwood.ir.arrays import Floats, Ints, ensure, offsets_of
-from flatwood.lowering import Lowered
-from flatwood.lowering.forest.leaves import Leaves
-from flatwood.lowering.forest.splits import Splits
-from flatwood.lowering.shap.ensemble import Game
+from flatwood.lowering import ExplainerParameters, Lowered
+from flatwood.lowering.forest.leaves import LeafParameters, Leaves
+from flatwood.lowering.forest.splits import SplitParameters, Splits
+from flatwood.lowering.kernel import Kernel
+from flatwood.lowering.parameters import UNUSED, Parameters, Table, narrowest
+from flatwood.lowering.shap.ensemble import TreeEnsemble
 from flatwood.lowering.shap.quadrature import gauss_legendre
-from flatwood.lowering.steps.columns import lower_columns
-from flatwood.lowering.unit import Kernel, Unit, narrowest
+from flatwood.lowering.steps.columns import Placement, lower_columns
 from flatwood.passes.drop_unused import drop_unused
 from flatwood.passes.number_categories import number_categories
 
@@ -27,20 +26,47 @@ BLOCK_BYTES = 300_000
 GROUP_CYCLES = 10
 
 
+class ShapParameters(Parameters, header="shap/shap.h"):
+    """The trees in level order, with each split's share of the cover and each tree's quadrature rule."""
+
+    splits: SplitParameters
+    leaves: LeafParameters
+    n_targets: int
+    max_splits: int
+    group: int = GROUP
+    target_columns: Table
+    first_splits: Table
+    first_points: Table
+    point_counts: Table
+    rule_points: Table
+    rule_weights: Table
+    leaf_nodes: Table
+    split_nodes: Table
+    split_features: Table
+    split_targets: Table
+    split_sets: Table
+    thresholds: Table
+    nan_goes_right: Table
+    right_shares: Table
+    earlier_branches: Table
+    earlier_shares: Table
+
+
 def add_explainer(lowered: Lowered, model: Model, optimised: Model) -> tuple[Lowered, list[float]]:
     """`lowered` with one more kernel, which explains `model`; and the expected value.
 
     optimised: `model` after the passes, from which `lowered` was made.
     """
-    game = Game.of(model)
-    kernel = _lower_game(game, _prepared(game.model, optimised))
-    constants = {
-        "N_SHAP_VALUES": optimised.schema.n_inputs * len(game.expected_value),
-        "SHAP_ROW_CYCLES": 1 + int(kernel.row_cycles),
-        "SHAP_CHUNK_ROWS": kernel.chunk_rows,
-    }
-    api = lowered.api | Unit(constants, {"expected_value": game.expected_value})
-    return replace(lowered, kernels=[*lowered.kernels, kernel], api=api), game.expected_value.tolist()
+    ensemble = TreeEnsemble.of(model)
+    kernel = _lower_ensemble(ensemble, _prepared(ensemble.model, optimised))
+    explainer = ExplainerParameters(
+        n_shap_values=kernel.columns.placement.n_scores,
+        shap_row_cycles=1 + int(kernel.row_cycles),
+        shap_chunk_rows=kernel.chunk_rows,
+        expected_value=ensemble.expected_value,
+    )
+    api = replace(lowered.api, explainer=explainer)
+    return replace(lowered, kernels=[*lowered.kernels, kernel], api=api), ensemble.expected_value.tolist()
 
 
 def _prepared(model: Model, optimised: Model) -> Model:
@@ -52,10 +78,14 @@ def _prepared(model: Model, optimised: Model) -> Model:
     return model
 
 
-def _lower_game(game: Game, model: Model) -> Kernel:
+def _lower_ensemble(ensemble: TreeEnsemble, model: Model) -> Kernel:
     forest = model.forests[0]
-    columns = lower_columns(model, forest.reads, forest.threshold.dtype, refuses=True, spare_inputs=True)
-    kinds = Splits(forest, columns)
+    n_outputs = len(forest.base)
+    placement = Placement(n_outputs=n_outputs, n_scores=model.schema.n_inputs * n_outputs, first_score=0)
+    columns, position = lower_columns(
+        model, forest.reads, forest.threshold.dtype, placement, spare_inputs=True
+    )
+    kinds = Splits(forest, position, columns.n_features)
 
     # Tree by tree, level by level: so the children of a tree's k-th split are its nodes 2k + 1 and 2k + 2.
     order = np.argsort(forest.tree, kind="stable")
@@ -64,77 +94,74 @@ def _lower_game(game: Game, model: Model) -> Kernel:
     splits, leaves = order[forest.is_split[order]], order[~forest.is_split[order]]
     n_splits = np.bincount(forest.tree[splits], minlength=forest.n_trees)
 
-    earlier = _earlier_branches(game)
-    n_points = (_most_players(game, earlier).clip(min=1) + 1) // 2
-    explained, target = np.unique(game.column[splits], return_inverse=True)
+    earlier = _earlier_branches(ensemble)
+    n_points = (_most_features(ensemble, earlier).clip(min=1) + 1) // 2
+    explained, target = np.unique(ensemble.column[splits], return_inverse=True)
 
-    tables = _rules(n_points) | {
-        "first_splits": offsets_of(n_splits).astype(np.int32),
-        "split_nodes": narrowest(number[splits]),
-        "split_features": narrowest(kinds.feature[splits]),
-        "split_targets": narrowest(target),
-        "thresholds": forest.threshold[splits],
-        "nan_goes_right": forest.nan_right[splits].astype(np.uint8),
-        "right_shares": game.share[forest.left[splits] + 1],
-        "earlier_branches": narrowest(np.where(earlier < 0, 0, number[earlier])[splits]),
-        "earlier_shares": _earlier_shares(game, earlier)[splits],
-        "leaf_nodes": narrowest(number[leaves]),
-        "target_columns": explained.astype(np.int32),
-    }
-    sets = kinds.lower_sets()
-    if len(kinds.set_splits):
-        tables["split_sets"] = narrowest(np.append(kinds.set_offsets, 0)[forest.set_index[splits]])
-
-    row_bytes = 8 * (GROUP * len(explained) * len(forest.base) + 2 * columns.n_features)
+    first_points, points, weights = _rules(n_points)
+    set_offsets = np.append(kinds.set_offsets, 0)
+    parameters = ShapParameters(
+        splits=kinds.lower(),
+        leaves=Leaves(offsets_of(n_splits + 1)[:-1], number, leaves).lower(forest, position),
+        n_targets=len(explained),
+        max_splits=int(n_splits.max()),
+        target_columns=explained.astype(np.int32),
+        first_splits=offsets_of(n_splits).astype(np.int32),
+        first_points=first_points.astype(np.int32),
+        point_counts=n_points.astype(np.int32),
+        rule_points=points,
+        rule_weights=weights,
+        leaf_nodes=narrowest(number[leaves]),
+        split_nodes=narrowest(number[splits]),
+        split_features=narrowest(kinds.feature[splits]),
+        split_targets=narrowest(target),
+        split_sets=narrowest(set_offsets[forest.set_index[splits]]) if len(kinds.set_splits) else UNUSED,
+        thresholds=forest.threshold[splits],
+        nan_goes_right=forest.nan_right[splits].astype(np.uint8),
+        right_shares=ensemble.share[forest.left[splits] + 1],
+        earlier_branches=narrowest(np.where(earlier < 0, 0, number[earlier])[splits]),
+        earlier_shares=_earlier_shares(ensemble, earlier)[splits],
+    )
+    row_bytes = 8 * (GROUP * len(explained) * n_outputs + 2 * columns.n_features)
     block_rows = 1 << min(max(BLOCK_BYTES // row_bytes, 1), MAX_BLOCK_ROWS).bit_length() - 1
-    constants = {
-        "N_TARGETS": len(explained),
-        "MAX_SPLITS": int(n_splits.max()),
-        "GROUP": GROUP,
-        "N_SCORES": model.schema.n_inputs * len(forest.base),
-        "FIRST_SCORE": 0,
-    }
-    placed = Leaves(offsets_of(n_splits + 1)[:-1], number, leaves)
-    unit = columns.unit | sets | placed.lower(forest, columns) | Unit(constants, tables)
     row_cycles = GROUP_CYCLES * forest.width * int(n_splits @ np.ceil(n_points / GROUP))
-    return Kernel("shap/shap", "shap", unit, row_cycles, block_rows)
+    return Kernel(columns, parameters, "shap", row_cycles, block_rows)
 
 
-def _rules(n_points: Ints) -> dict[str, NDArray[Any]]:
-    """Each tree's quadrature rule. Points of no weight fill a rule's last group."""
+def _rules(n_points: Ints) -> tuple[Ints, Floats, Floats]:
+    """Where each tree's quadrature rule starts, and all points and weights. Weight 0 fills a last group."""
     counts, rule = np.unique(n_points, return_inverse=True)
     starts = offsets_of(-(-counts // GROUP) * GROUP)
     points, weights = np.full(starts[-1], 0.5), np.zeros(starts[-1])
     for start, count in zip(starts[:-1], counts.tolist(), strict=True):
         points[start : start + count], weights[start : start + count] = gauss_legendre(count)
-    trees = {"first_points": starts[rule].astype(np.int32), "point_counts": n_points.astype(np.int32)}
-    return trees | {"rule_points": points, "rule_weights": weights}
+    return starts[rule], points, weights
 
 
-def _earlier_branches(game: Game) -> Ints:
-    """(nodes,) for a split, the child, on its path, of the nearest split above of the same player; or -1."""
-    earlier = np.full(game.forest.n_nodes, -1)
-    splits = at = np.flatnonzero(game.forest.is_split)
+def _earlier_branches(ensemble: TreeEnsemble) -> Ints:
+    """(nodes,) for a split, the child, on its path, of the nearest split above of the same feature; or -1."""
+    earlier = np.full(ensemble.forest.n_nodes, -1)
+    splits = at = np.flatnonzero(ensemble.forest.is_split)
     while len(splits):
-        above = game.parent[at]
-        found = (above >= 0) & (game.player[above] == game.player[splits])
+        above = ensemble.parent[at]
+        found = (above >= 0) & (ensemble.source_feature[above] == ensemble.source_feature[splits])
         earlier[splits[found]] = at[found]
         searching = (above >= 0) & ~found
         splits, at = splits[searching], above[searching]
     return earlier
 
 
-def _earlier_shares(game: Game, earlier: Ints) -> Floats:
-    """(nodes,) for a split, the product of the shares of all its player's earlier branches."""
-    shares = np.ones(game.forest.n_nodes)
-    for level in game.forest.levels:
+def _earlier_shares(ensemble: TreeEnsemble, earlier: Ints) -> Floats:
+    """(nodes,) for a split, the product of the shares of all its feature's earlier branches."""
+    shares = np.ones(ensemble.forest.n_nodes)
+    for level in ensemble.forest.levels:
         splits = level.start + np.flatnonzero(earlier[level] >= 0)
-        shares[splits] = game.share[earlier[splits]] * shares[game.parent[earlier[splits]]]
+        shares[splits] = ensemble.share[earlier[splits]] * shares[ensemble.parent[earlier[splits]]]
     return shares
 
 
-def _most_players(game: Game, earlier: Ints) -> Ints:
-    """(trees,) the most distinct players on a path."""
-    forest, most = game.forest, np.zeros(game.forest.n_trees, np.int64)
-    np.maximum.at(most, forest.tree, forest.hand_down(most, gain=earlier[game.parent] < 0))
+def _most_features(ensemble: TreeEnsemble, earlier: Ints) -> Ints:
+    """(trees,) the most distinct features on a path."""
+    forest, most = ensemble.forest, np.zeros(ensemble.forest.n_trees, np.int64)
+    np.maximum.at(most, forest.tree, forest.hand_down(most, gain=earlier[ensemble.parent] < 0))
     return most

@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from flatwood.ir import Model, Slots
 from flatwood.ir.arrays import Ints, round_down
 from flatwood.ir.projection import Project
 from flatwood.ir.steps import Apply, HashLookup, Layout, Lookup, Require, Step
+from flatwood.lowering.parameters import UNUSED, Code, Parameters, Table, Typedef
 from flatwood.lowering.steps.program import Program
-from flatwood.lowering.unit import Unit
 from flatwood.passes.drop_unused import steps_needed
 
 LAYOUTS: tuple[Layout, ...] = ("dense", "sparse")
@@ -21,24 +19,56 @@ MAX_SHARED_VALUES = 16_384
 WIDE_STEP = 32
 
 
-@dataclass(frozen=True)
-class Columns:
-    """position: (slots,) which of the `n_features` features holds each slot that the scorer reads."""
+class ScreenParameters(Parameters, header="steps/screen.h"):
+    """The raw values that every column refuses."""
 
-    unit: Unit
-    position: Ints
+    n_inputs: int
+    dense_allows_nan: bool
+    dense_limit: float
+    dense_limit_float: np.float32
+    sparse_allows_nan: bool
+    sparse_limit: float
+    sparse_limit_float: np.float32
+
+
+class Placement(Parameters, header="steps/columns.h"):
+    """Where a scorer's results go among a row's scores."""
+
+    n_outputs: int
+    n_scores: int
+    first_score: int
+
+
+class ColumnParameters(Parameters, header="steps/columns.h"):
+    """How one scorer gets its features."""
+
+    screen: ScreenParameters
+    placement: Placement
+    n_read: int
+    n_places: int
+    read_inputs: Table
+    input_places: Table
+    absent: float
+    stored_terms_only: bool
     n_features: int
+    n_values: int
+    lanes: int
+    feature_t: Typedef
+    dense_steps: Code | None = None
+    sparse_steps: Code | None = None
+    project_stored: Code | None = None
 
 
 def lower_columns(
-    model: Model, wanted: Slots, dtype: DTypeLike, *, refuses: bool, spare_inputs: bool
-) -> Columns:
-    """
+    model: Model, wanted: Slots, dtype: Typedef, placement: Placement, *, spare_inputs: bool
+) -> tuple[ColumnParameters, Ints]:
+    """The stage for one scorer, and (slots,) which of its features holds each slot that it reads.
+
     wanted: the distinct slots that the scorer reads, ascending.
     dtype: what computed features may be rounded to.
-    refuses: this scorer makes the model's checks; one of them is enough.
     spare_inputs: the scorer does not mind other inputs among its features, which saves a copy.
     """
+    refuses = placement.first_score == 0  # one scorer is enough to make the model's checks
     schema = model.schema
     screens = [
         step for step in model.columns if refuses and isinstance(step, Require) and _screens(step, model)
@@ -53,28 +83,39 @@ def lower_columns(
         read = np.arange(schema.n_inputs)
 
     layouts = LAYOUTS[: 1 if schema.absent is None else 2]
-    programs = {layout: Program(f"{layout}_columns", model, read, steps, layout) for layout in layouts}
+    programs = {layout: Program(f"{layout}_steps", model, read, steps, layout) for layout in layouts}
     features = _features_among_inputs(programs["dense"], read, wanted)
     if features is None:
         features = wanted if len(wanted) else read
     else:
         programs = {layout: program for layout, program in programs.items() if program.statements}
 
-    unit = _reading(model, read) | _screening(screens)
+    project_stored = None
     if leading:
-        programs["sparse"] = rest = Program("sparse_columns", model, leading.results, steps[1:], "sparse")
+        programs["sparse"] = rest = Program("sparse_steps", model, leading.results, steps[1:], "sparse")
         statement = rest.project(leading, 0, "float32_groups_of(rows)", "count, row, value")
-        unit.constants["PROJECT_STORED(count, row, value)"] = " ".join(statement.split())
-    unit.types["feature_t"] = dtype
-    unit.constants |= {f"{layout.upper()}_STEPS": layout in programs for layout in LAYOUTS}
-    unit.constants["N_VALUES"] = max((program.n_values for program in programs.values()), default=0)
-    unit.constants["LANES"] = _lanes(steps, unit.constants["N_VALUES"])
-    unit.constants["N_FEATURES"] = len(features)
-    for program in programs.values():
-        unit |= program.finish(features, "feature_t")
-    position = np.full(model.n_slots, -1, np.int32)
-    position[features] = np.arange(len(features))
-    return Columns(unit, position, len(features))
+        project_stored = Code(f"#define PROJECT_STORED(count, row, value) {' '.join(statement.split())}")
+    code = {layout: program.finish(features, "feature_t") for layout, program in programs.items()}
+    n_values = max((program.n_values for program in programs.values()), default=0)
+    reads_all = len(read) == schema.n_inputs
+    parameters = ColumnParameters(
+        screen=_screening(screens, schema.n_inputs),
+        placement=placement,
+        n_read=len(read),
+        n_places=int(read[-1]) + 1,
+        read_inputs=UNUSED if reads_all else read.astype(np.int32),
+        input_places=UNUSED if reads_all else _places(read, read[-1] + 1),
+        absent=float(schema.absent or 0),
+        stored_terms_only=schema.absent == 0 and "sparse" not in programs,
+        n_features=len(features),
+        n_values=n_values,
+        lanes=_lanes(steps, n_values),
+        feature_t=dtype,
+        dense_steps=code.get("dense"),
+        sparse_steps=code.get("sparse"),
+        project_stored=project_stored,
+    )
+    return parameters, _places(features, model.n_slots)
 
 
 def _leading_projection(model: Model, steps: Sequence[Step], read: Slots, wanted: Slots) -> Project | None:
@@ -113,24 +154,24 @@ def _features_among_inputs(dense: Program, read: Slots, wanted: Slots) -> Slots 
     return features
 
 
-def _reading(model: Model, read: Slots) -> Unit:
-    n_inputs = model.schema.n_inputs
-    unit = Unit({"N_INPUTS": n_inputs, "N_READ": len(read), "ABSENT": float(model.schema.absent or 0)})
-    if len(read) < n_inputs:
-        places = np.full(read[-1] + 1, -1, np.int32)
-        places[read] = np.arange(len(read))
-        unit |= Unit(
-            {"N_PLACES": len(places)}, {"read_inputs": read.astype(np.int32), "input_places": places}
-        )
-    return unit
+def _places(slots: Slots, n_slots: int) -> Ints:
+    """(n_slots,) the place of each slot in `slots`, or -1."""
+    places = np.full(n_slots, -1, np.int32)
+    places[slots] = np.arange(len(slots))
+    return places
 
 
-def _screening(screens: list[Require]) -> Unit:
-    unit = Unit()
-    for layout in LAYOUTS:
-        active: list[Require] = [step for step in screens if step.only in (None, layout)]
-        limit = float(min((step.limit for step in active), default=math.inf))
-        unit.constants[f"{layout.upper()}_ALLOWS_NAN"] = all(step.allow_nan for step in active)
-        unit.constants[f"{layout.upper()}_LIMIT"] = limit
-        unit.constants[f"{layout.upper()}_LIMIT_FLOAT"] = round_down(limit)[()]
-    return unit
+def _screening(screens: list[Require], n_inputs: int) -> ScreenParameters:
+    dense, sparse = ([step for step in screens if step.only in (None, layout)] for layout in LAYOUTS)
+    dense_limit, sparse_limit = (
+        float(min((step.limit for step in steps), default=math.inf)) for steps in (dense, sparse)
+    )
+    return ScreenParameters(
+        n_inputs=n_inputs,
+        dense_allows_nan=all(step.allow_nan for step in dense),
+        dense_limit=dense_limit,
+        dense_limit_float=np.float32(round_down(dense_limit)),
+        sparse_allows_nan=all(step.allow_nan for step in sparse),
+        sparse_limit=sparse_limit,
+        sparse_limit_float=np.float32(round_down(sparse_limit)),
+    )

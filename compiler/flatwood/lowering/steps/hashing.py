@@ -16,7 +16,8 @@ TRIES_AT_ONE_SIZE = 4
 
 @dataclass(frozen=True)
 class HashTable:
-    """
+    """A table and the hash that goes with it.
+
     keys: (2 ** bits,). A free entry has key 0, which is safe since that key's entries are both 0.
     values: (2 ** bits + 1, ...). Free entries and the last hold the default.
     """

@@ -20,7 +20,7 @@ GRID_GROWTH = 16
 
 
 def lower_lookup(step: Lookup, position: Ints) -> Tables:
-    """`position`, (slots,), says where each slot's value lies."""
+    """The arguments of `run_lookups` from `headers` on. `position` says where each slot's value lies."""
     contents = [step.table(i) for i in range(len(step.sources))]
     tables = [
         hash_table(_folded((keys + 0).view(np.uint64)), found[:-2], found[-2]) for keys, found in contents
@@ -48,7 +48,7 @@ def lower_hash_lookups(steps: Sequence[HashLookup], position: Ints) -> tuple[Tab
 
 
 def fits_a_grid(step: HashLookup, known: Mapping[int, Floats]) -> bool:
-    """`known` has the likely values of some slots, ascending."""
+    """Whether a grid of the sources' likely values is small. `known` has those of some slots, ascending."""
     sizes = [len(known.get(source, ())) for source in step.sources.tolist()]
     return 0 < math.prod(sizes) <= max(SMALL_GRID, GRID_GROWTH * len(step.keys))
 

@@ -1,10 +1,9 @@
-"""Turns steps into a C function that runs them on some rows, held as doubles in `v`. See steps.h."""
+"""Turns steps into a C function that runs them on some rows, held as doubles in `v`. See steps/steps.h."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flatwood.ir import Model, Precision, Slots
 from flatwood.ir.arrays import Floats, Ints, to_float32
@@ -22,8 +21,8 @@ from flatwood.ir.steps import (
     WeightedMedian,
     is_slots,
 )
+from flatwood.lowering.parameters import Code, Table, c_literal
 from flatwood.lowering.steps.lookups import fits_a_grid, lower_grid_lookups, lower_hash_lookups, lower_lookup
-from flatwood.lowering.unit import Unit, c_literal
 
 COMPARISONS = ("greater", "greater_equal", "equal")
 # The most sums of a projection that the registers hold.
@@ -44,7 +43,7 @@ class Program:
         # The values that some slots are likely to hold: a category's hashes, or a comparison's 0 and 1.
         hashes = {i: known.values for i, known in model.schema.categories.items() if known.kind == "hashed"}
         self._known: dict[int, Floats] = {i: np.unique(np.array(found, float)) for i, found in hashes.items()}
-        self._tables: dict[str, NDArray[Any]] = {}
+        self._tables: dict[str, Table] = {}
         hashed: list[HashLookup] = []
         for step in steps:
             # Neighbouring hashed look-ups become one call, unless one of them reads another's result.
@@ -61,7 +60,7 @@ class Program:
         if hashed:
             self._translate_hashed(hashed)
 
-    def finish(self, outputs: Slots, output_type: str) -> Unit:
+    def finish(self, outputs: Slots, output_type: str) -> Code:
         """The function, which ends by copying the `outputs` to `out`. A fault's row is a lane."""
         copy = f"COPY_OUT({len(outputs)}, ({output_type}){self._values(outputs)});"
         body = ["(void)float32_groups, (void)fault;", *self.statements, copy, "return FLATWOOD_OK;"]
@@ -70,7 +69,7 @@ class Program:
             f"        {output_type} *restrict out, layout to, flatwood_fault *fault)"
         )
         lines = "\n".join(body).replace("\n", "\n    ")
-        return Unit(tables=self._tables, functions=[f"{signature} {{\n    {lines}\n}}"])
+        return Code(f"{signature} {{\n    {lines}\n}}", self._tables)
 
     def project(self, step: Project, first: int, groups: str, terms: str) -> str:
         """The statement that writes the sums from v[first] on. `terms` are PROJECT's last three arguments."""
@@ -189,7 +188,7 @@ class Program:
         self.position[results] = first + np.arange(len(results))
         return self._call("run_hash_lookups", first, len(steps), first_term, n_terms, *tables)
 
-    def _call(self, function: str, *arguments: NDArray[Any] | int) -> str:
+    def _call(self, function: str, *arguments: Table | int) -> str:
         texts = (c_literal(value) if isinstance(value, int) else self._table(value) for value in arguments)
         return f"{function}(v, lanes, {', '.join(texts)})"
 
@@ -197,7 +196,7 @@ class Program:
     def _loop(count: int, statement: str) -> str:
         return f"EACH({count}) {statement}"
 
-    def _table(self, values: NDArray[Any]) -> str:
+    def _table(self, values: Table) -> str:
         name = f"{self.name}_{len(self._tables)}"
         self._tables[name] = values
         return name

@@ -1,4 +1,4 @@
-"""The character tables of words.h, found by asking this interpreter about every code point."""
+"""The character tables of text/words.h, found by asking this interpreter about every code point."""
 
 import re
 import sys
@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from flatwood.ir.text import Folding, utf8
-from flatwood.lowering.unit import Unit, narrowest
+from flatwood.lowering.parameters import Parameters, Table, narrowest
 
 CASED, CASE_IGNORABLE, FLAG_BITS = 1, 2, 2
 # VANISHES is the place of an empty folding.
@@ -18,8 +18,19 @@ PAGE = 128
 _NOT_IN_WORDS = re.compile(r"\W")
 
 
+class CharacterParameters(Parameters, header="text/words.h"):
+    """What each character folds to."""
+
+    fold_growth: int
+    folds_sigma: bool
+    character_pages: Table
+    characters: Table
+    foldings: Table
+    ascii_foldings: Table
+
+
 @cache
-def lower_characters(folding: Folding) -> Unit:
+def lower_characters(folding: Folding) -> CharacterParameters:
     """Each character folds by itself, but for a capital sigma. NFKD reorders only what is then dropped."""
     foldings, growth = bytearray(VANISHES + 1), 1
     unassigned = BECOMES_SPACE if folding(chr(sys.maxunicode)) else VANISHES
@@ -36,14 +47,15 @@ def lower_characters(folding: Folding) -> Unit:
 
     numbers: dict[bytes, int] = {}
     pages = [numbers.setdefault(page.tobytes(), len(numbers)) for page in entries.reshape(-1, PAGE)]
-    tables = {
-        "character_pages": narrowest(np.array(pages)),
-        "characters": narrowest(np.frombuffer(b"".join(numbers), np.uint32)),
-        "foldings": np.frombuffer(foldings, np.uint8),
-        "ascii_foldings": np.array([ord(_fold(folding, chr(code))) for code in range(128)], np.uint8),
-    }
-    folds_sigma = folding("\N{GREEK CAPITAL LETTER SIGMA}" * 2).endswith("\N{GREEK SMALL LETTER FINAL SIGMA}")
-    return Unit({"FOLD_GROWTH": growth, "FOLDS_SIGMA": folds_sigma}, tables)
+    sigmas = folding("\N{GREEK CAPITAL LETTER SIGMA}" * 2)
+    return CharacterParameters(
+        fold_growth=growth,
+        folds_sigma=sigmas.endswith("\N{GREEK SMALL LETTER FINAL SIGMA}"),
+        character_pages=narrowest(np.array(pages)),
+        characters=narrowest(np.frombuffer(b"".join(numbers), np.uint32)),
+        foldings=np.frombuffer(foldings, np.uint8),
+        ascii_foldings=np.array([ord(_fold(folding, chr(code))) for code in range(128)], np.uint8),
+    )
 
 
 def _assigned_code_points() -> list[int]:

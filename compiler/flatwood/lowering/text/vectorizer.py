@@ -1,4 +1,4 @@
-"""Lowers a vectoriser to the tables of text.h and words.h."""
+"""Lowers a vectorizer to the tables of text/vectorizer.h and words.h."""
 
 from collections.abc import Mapping
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from flatwood.ir.arrays import offsets_of
 from flatwood.ir.text import Vectoriser, murmur_hash, utf8
-from flatwood.lowering.text.characters import lower_characters
-from flatwood.lowering.unit import Unit
+from flatwood.lowering.parameters import UNUSED, Code, Parameters, Table, Typedef
+from flatwood.lowering.text.characters import CharacterParameters, lower_characters
 
 # About what a title costs, to judge when threads pay.
 TEXT_CYCLES = 600
@@ -16,43 +16,75 @@ BYTE_CYCLES = 10
 LOGGED_COUNTS = 4096
 
 
-def lower_text(text: Vectoriser | None) -> Unit:
-    if text is None:
-        return Unit({"TAKES_TEXT": False})
-    constants = {
-        "TAKES_TEXT": True,
-        "N_COLUMNS": text.n_columns,
-        "MIN_WORDS": text.ngrams[0],
-        "MAX_WORDS": text.ngrams[1],
-        "SIGNED": text.signed,
-        "PROJECTS": text.projection is not None,
-    }
-    unit = Unit(constants, types={"term_t": text.dtype}) | lower_characters(text.folding) | _weighings(text)
-    if text.vocabulary is not None:
-        unit |= _lexicon("term", text.vocabulary)
-    if text.stop_words:
-        unit |= _lexicon("stop", dict.fromkeys(sorted(text.stop_words), 0))
-    if text.projection is not None:
-        unit |= Unit(tables={"projection": text.projection}, types={"projection_t": text.projection.dtype})
-    return unit
+class StopParameters(Parameters, header="text/words.h"):
+    """The words that are dropped."""
+
+    stop_shift: int
+    stop_entries: Table
+    stop_spellings: Table
 
 
-def _weighings(text: Vectoriser) -> Unit:
-    unit, calls = Unit(), []
+class TextParameters(Parameters, header="text/vectorizer.h"):
+    """How a text's words become a row."""
+
+    folding: CharacterParameters
+    stop_words: StopParameters
+    n_columns: int
+    min_words: int
+    max_words: int
+    signed: bool
+    term_shift: int
+    term_entries: Table
+    term_spellings: Table
+    term_t: Typedef
+    weighings: Code
+    n_projected: int
+    projection_t: Typedef
+    projection: Table
+
+
+def lower_text(text: Vectoriser) -> TextParameters:
+    """The tables hold what this interpreter and NumPy compute, so that C need not imitate them."""
+    shift, entries, spellings = _lexicon(dict.fromkeys(sorted(text.stop_words), 0) or None)
+    stop_words = StopParameters(stop_shift=shift, stop_entries=entries, stop_spellings=spellings)
+    shift, entries, spellings = _lexicon(text.vocabulary)
+    projection = UNUSED if text.projection is None else text.projection
+    return TextParameters(
+        folding=lower_characters(text.folding),
+        stop_words=stop_words,
+        n_columns=text.n_columns,
+        min_words=text.ngrams[0],
+        max_words=text.ngrams[1],
+        signed=text.signed,
+        term_shift=shift,
+        term_entries=entries,
+        term_spellings=spellings,
+        term_t=np.dtype(text.dtype),
+        weighings=_weighings(text),
+        n_projected=projection.shape[-1],
+        projection_t=projection.dtype,
+        projection=projection,
+    )
+
+
+def _weighings(text: Vectoriser) -> Code:
+    tables: dict[str, Table] = {}
+    calls = []
     for number, weighing in enumerate(text.weighings):
         table, arguments = f"weighing_{number}", ""
         if weighing.factors is not None:
-            unit.tables[table], arguments = weighing.factors.astype(np.float64), f", {table}"
+            tables[table], arguments = weighing.factors.astype(np.float64), f", {table}"
         elif weighing.operation == "log":
-            unit.tables[table] = np.log(np.arange(1, LOGGED_COUNTS + 1, dtype=text.dtype)) + 1
+            tables[table] = np.log(np.arange(1, LOGGED_COUNTS + 1, dtype=text.dtype)) + 1
             arguments = f", {table}, {LOGGED_COUNTS}"
         calls.append(f"weigh_{weighing.operation}(row{arguments})")
-    unit.constants["WEIGHINGS"] = ", ".join(calls) or "(void)0"
-    return unit
+    return Code(f"#define WEIGHINGS {', '.join(calls) or '(void)0'}", tables)
 
 
-def _lexicon(name: str, numbers: Mapping[str, int]) -> Unit:
-    """The tables that `look_up` searches."""
+def _lexicon(numbers: Mapping[str, int] | None) -> tuple[int, Table, Table]:
+    """The shift, entries and spellings that `look_up` searches."""
+    if numbers is None:
+        return 0, UNUSED, UNUSED
     terms = list(filter(None, numbers))  # no text has an empty term, and its entry would look free
     spellings = list(map(utf8, terms))
     offsets = offsets_of(list(map(len, spellings)))
@@ -64,5 +96,4 @@ def _lexicon(name: str, numbers: Mapping[str, int]) -> Unit:
     entries = np.zeros((max(1 << bits, place.max(initial=0) + 2), 4), np.uint32)
     fields = hashes, [numbers[term] for term in terms], np.diff(offsets), offsets[:-1]
     entries[place] = np.stack(fields, axis=1)[order]
-    tables = {f"{name}_entries": entries, f"{name}_spellings": np.frombuffer(b"".join(spellings), np.uint8)}
-    return Unit({f"{name.upper()}_SHIFT": 32 - bits}, tables)
+    return 32 - bits, entries, np.frombuffer(b"".join(spellings), np.uint8)

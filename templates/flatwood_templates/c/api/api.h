@@ -1,10 +1,11 @@
 /* The C API of flatwood.h, but for category text. */
-#include "chunks.h"
-#include "explain.h"
 #include "../platform/float_mode.h"
-#include "routes.h"
-
-#include "../calls.h"
+#include "job.h"
+#if HOSTED
+#include "../platform/workers.h"
+#else
+#include "../platform/freestanding.h"
+#endif
 
 const char *flatwood_description(void) { return (const char *)description + DESCRIPTION_OFFSET; }
 
@@ -25,7 +26,6 @@ INLINE flatwood_status check_texts(const flatwood_rows *rows) {
 }
 
 INLINE flatwood_status check_dense(const flatwood_rows *rows) {
-    if (!TAKES_DENSE) return FLATWOOD_NO_DENSE;
     return !rows->n_rows || (rows->values && !rows->column_indices) ? FLATWOOD_OK : FLATWOOD_BAD_ARGUMENT;
 }
 
@@ -44,7 +44,7 @@ INLINE bool fill_strides(flatwood_rows *rows) {
 
 INLINE flatwood_status check_rows(const flatwood_rows *rows) {
     if (!rows || rows->n_rows < 0) return FLATWOOD_BAD_ARGUMENT;
-    if (TAKES_TEXT && rows->value_type == FLATWOOD_TEXT) return check_texts(rows);
+    if (HAS_TEXT && rows->value_type == FLATWOOD_TEXT) return check_texts(rows);
     if (rows->value_type != FLATWOOD_FLOAT32 && rows->value_type != FLATWOOD_FLOAT64)
         return FLATWOOD_BAD_ARGUMENT;
     if (!TAKES_FLOAT32 && rows->value_type == FLATWOOD_FLOAT32) return FLATWOOD_NO_FLOAT32;
@@ -96,7 +96,7 @@ int32_t flatwood_score(int32_t output, const flatwood_rows *rows, void *result, 
 
 int32_t flatwood_top_k(int32_t output, const flatwood_rows *rows, const flatwood_top *top,
                        const flatwood_options *options, flatwood_fault *fault) {
-    const bool has_several = OFFERS_TOP && output < FLATWOOD_LEAVES && width_of(output) > 1;
+    const bool has_several = HAS_TOP && output < FLATWOOD_LEAVES && width_of(output) > 1;
     const job j = {.rows = rows, .output = output, .top = top};
     return run_call(j, has_several && top && top->k > 0, options, fault);
 }
@@ -115,8 +115,6 @@ const char *flatwood_status_text(int32_t status) {
     case FLATWOOD_UNKNOWN_CATEGORY: return "the model does not know this category";
     case FLATWOOD_NO_MEMORY: return "out of memory";
     case FLATWOOD_BAD_TEXT: return "a text is not UTF-8, or its offsets are out of range";
-    case FLATWOOD_NO_DENSE:
-        return "the model's trees test sums that cannot be repeated on dense rows; pass a sparse matrix";
     case FLATWOOD_REPEATED_COLUMN: return "a sparse row holds a column twice; merge its entries";
     case FLATWOOD_NO_FLOAT32:
         return "the codes of hashed categories do not fit float32; pass the rows as float64";

@@ -1,15 +1,19 @@
 /* Runs the whole model on one chunk of a call's rows: the scorers, then the head. Plain C99. */
-#include "../steps/steps.h"
+#ifndef FLATWOOD_CHUNKS_H
+#define FLATWOOD_CHUNKS_H
 
-/* One call of flatwood_score or flatwood_top_k, with its arguments checked. */
-typedef struct {
-    const flatwood_rows *rows;
-    const scorer *const *scorers; /* [N_SCORERS], for the instruction set in use */
-    int32_t output, result_type;
-    void *result;
-    const flatwood_top *top; /* if set, it is filled instead of the result */
-    int chunk_rows;
-} job;
+#include "../steps/steps.h"
+#include "job.h"
+
+#ifndef FLATWOOD_MODEL                              /* Parameters, with examples for editors. */
+#define N_SCORES 1                                  /* of all scorers, side by side */
+#define N_LEAF_NUMBERS 100                          /* the width of FLATWOOD_LEAVES, or 0 */
+#define N_HEAD_VALUES 2                             /* the most values that the program of an output holds */
+#define WHOLE_OUTPUTS 0x20                          /* bit i is set if flatwood_output i is integers */
+#define EACH_HEAD(DO) DO(FLATWOOD_PREDICT, NULL, 1) /* each output, its program and its width */
+extern const int64_t output_widths[];               /* by flatwood_output; 0 if it is not offered */
+#endif
+STATIC_ASSERT(N_SCORES >= 1 && N_HEAD_VALUES >= N_SCORES);
 
 /* A thread's memory holds the scores, then the leaf numbers if wanted, then the kernels' scratch. */
 INLINE size_t leaves_offset(const job *j) {
@@ -88,3 +92,5 @@ static flatwood_status score_chunk(const job *j, int64_t first, char *memory, fl
     if (status) *fault = work.fault;
     return status;
 }
+
+#endif

@@ -1,4 +1,7 @@
-/* What every C file of a compiled model shares. Plain C99. */
+/* What every C file of a compiled model shares. Plain C99.
+ *
+ * A model's generated sources define FLATWOOD_MODEL and the parameters of a kernel, and then include it. Each
+ * header lists its parameters at its head, with examples that only an editor reads. */
 #ifndef FLATWOOD_COMMON_H
 #define FLATWOOD_COMMON_H
 
@@ -18,8 +21,8 @@
 #define KEEP_SCALAR(x) __asm__("" : "+r"(x))
 #define PREFETCH(address) __builtin_prefetch(address)
 /* For loops whose count is a constant, so that the arrays they index can live in registers. */
-#ifdef __clang__ /* given a count, it would unroll before inlining has made the loop's own count a constant  \
-                  */
+#ifdef __clang__
+/* Given a count, it would unroll before inlining has made the loop's own count a constant. */
 #pragma clang diagnostic ignored "-Wpass-failed"
 #define UNROLLED_FOR _Pragma("clang loop unroll(full)") for
 #else
@@ -40,6 +43,13 @@
 #define ROUND_UP(n, unit) (((n) + (unit)-1) / (unit) * (unit))
 #define JOIN(a, b) JOIN_EXPANDED(a, b)
 #define JOIN_EXPANDED(a, b) a##b
+#define STATIC_ASSERT(condition) extern char assertion_failed[(condition) ? 1 : -1]
+
+#ifndef FLATWOOD_MODEL
+/* For tables whose type the lowering picks: the narrowest that holds their values. */
+typedef int32_t any_integer;
+typedef double any_float;
+#endif
 
 enum { CACHE_LINE = 64 };
 

@@ -2,12 +2,24 @@
  *
  * It is one more scorer, after the model's own, and its scores go straight to the caller's result.
  * In a file without one, all of this folds away. */
-#ifndef N_SHAP_VALUES
+#ifndef FLATWOOD_EXPLAIN_H
+#define FLATWOOD_EXPLAIN_H
+
+#include "job.h"
+
+#ifndef FLATWOOD_MODEL                /* Parameters, with examples for editors. */
+#define N_SHAP_VALUES 10              /* of one row: [inputs][raw scores] */
+#define SHAP_ROW_CYCLES 50000         /* as ROW_CYCLES */
+#define SHAP_CHUNK_ROWS 32            /* as CHUNK_ROWS */
+extern const double expected_value[]; /* [raw scores] */
+#endif
+
+#if !HAS_EXPLAINER
 enum { N_SHAP_VALUES = 0, SHAP_ROW_CYCLES = 1, SHAP_CHUNK_ROWS = 1 };
 static const double *const expected_value = NULL;
 #endif
 
-INLINE bool explains(const job *j) { return N_SHAP_VALUES > 0 && j->output == FLATWOOD_SHAP_VALUES; }
+INLINE bool explains(const job *j) { return HAS_EXPLAINER && j->output == FLATWOOD_SHAP_VALUES; }
 
 INLINE size_t explainer_memory_size(const job *j) {
     return j->scorers[N_SCORERS]->scratch_size(j->chunk_rows);
@@ -26,3 +38,5 @@ INLINE flatwood_status explain_chunk(const job *j, int64_t first, char *memory, 
     if (status) *fault = work.fault;
     return status;
 }
+
+#endif

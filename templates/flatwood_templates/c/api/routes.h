@@ -1,10 +1,12 @@
-/* Sends a chunk where its job asks: texts to the vectoriser first, and then its rows to be scored,
+/* Sends a chunk where its job asks: texts to the vectorizer first, and then its rows to be scored,
  * explained or selected from. What a model lacks folds away. Plain C99. */
+#include "chunks.h"
+#include "explain.h"
 #include "sparse_check.h"
-#if TAKES_TEXT
+#if HAS_TEXT
 #include "../text/vectorizer.h"
 #endif
-#if OFFERS_TOP
+#if HAS_TOP
 #include "top.h"
 #else
 INLINE bool selects(const job *j) { return (void)j, false; }
@@ -18,7 +20,7 @@ INLINE int64_t width_of(int32_t output) {
 
 INLINE int most_chunk_rows(const job *j) {
     if (explains(j)) return SHAP_CHUNK_ROWS;
-#if OFFERS_TOP
+#if HAS_TOP
     if (selects(j) && scorer_selects(j)) return SELECTED_CHUNK_ROWS;
 #endif
     return CHUNK_ROWS;
@@ -40,7 +42,7 @@ INLINE flatwood_status answer_chunk(const job *j, int64_t first, char *memory, f
     return explains(j) ? explain_chunk(j, first, memory, fault) : score_chunk(j, first, memory, fault);
 }
 
-#if TAKES_TEXT || OFFERS_TOP
+#if HAS_TEXT || HAS_TOP
 INLINE int64_t size_of(int32_t type) { return type == FLATWOOD_FLOAT32 || type == FLATWOOD_INT32 ? 4 : 8; }
 
 /* The chunk as a job of its own, whose rows and results start at 0. `rows` and `top` become its parts. */
@@ -61,7 +63,7 @@ INLINE job part_of(const job *j, int64_t first, flatwood_rows *rows, flatwood_to
 }
 
 INLINE flatwood_status answer_part(const job *part, char *memory, flatwood_fault *fault) {
-#if OFFERS_TOP
+#if HAS_TOP
     if (selects(part)) return select_chunk(part, memory, fault);
 #endif
     return answer_chunk(part, 0, memory, fault);
@@ -72,12 +74,12 @@ OUTLINE flatwood_status run_part(const job *j, int64_t first, char *memory, flat
     flatwood_top top;
     const job part = part_of(j, first, &rows, &top);
     flatwood_status status = FLATWOOD_OK;
-#if TAKES_TEXT
+#if HAS_TEXT
     text_buffers buffers = {0};
     if (rows.value_type == FLATWOOD_TEXT) status = read_texts(&rows, &buffers, fault);
 #endif
     if (!status) status = answer_part(&part, memory, fault);
-#if TAKES_TEXT
+#if HAS_TEXT
     release(&buffers);
 #endif
     if (status) fault->row += first;
@@ -90,8 +92,8 @@ INLINE flatwood_status run_chunk(const job *j, int64_t first, char *memory, flat
     const flatwood_status status =
         is_sparse(j->rows) ? check_sparse(j, first, (uint8_t *)memory, fault) : FLATWOOD_OK;
     if (status) return status;
-#if TAKES_TEXT || OFFERS_TOP
-    if (TAKES_TEXT || selects(j)) return run_part(j, first, memory, fault);
+#if HAS_TEXT || HAS_TOP
+    if (HAS_TEXT || selects(j)) return run_part(j, first, memory, fault);
 #endif
     return answer_chunk(j, first, memory, fault);
 }

@@ -1,7 +1,7 @@
 /* Checks the indices of a caller's CSR rows, before any scorer trusts them. Plain C99.
  *
- * With SUMS_REPEATS, the scorers only add up a row's entries, so a column may be stored twice. Anything else
- * would keep one entry and lose the other. */
+ * Without SUMS_REPEATS, a scorer would keep one entry of a repeated column and lose the other. */
+#include "explain.h"
 
 /* A bit for each input, to find repeats in rows that are not sorted. It need not be cleared. */
 enum { MARKS_SIZE = ROUND_UP(N_INPUTS, 8 * CACHE_LINE) / 8 };

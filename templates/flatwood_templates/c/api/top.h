@@ -1,8 +1,17 @@
 /* Finds the best values of an output for one chunk of a call's rows. Plain C99.
  *
- * For the SELECTED_OUTPUTS, the model's one scorer fills the shortlists without scoring everything.
- * With PREDICTS_BEST, that also gives the label. Any other output is scored a chunk at a time. */
+ * A model's one scorer may fill the shortlists without scoring everything. Any other output is scored a chunk
+ * at a time. */
+#include "chunks.h"
 #include "shortlist.h"
+
+#ifndef FLATWOOD_MODEL         /* Parameters, with examples for editors. */
+#define SELECTED_OUTPUTS 0x1   /* bit i is set if the scorer selects from flatwood_output i */
+#define SELECTED_CHUNK_ROWS 64 /* as CHUNK_ROWS, while it does */
+#define PREDICTS_BEST 1        /* the label is the position of its best score */
+#endif
+STATIC_ASSERT(!SELECTED_OUTPUTS || N_SCORERS == 1);
+STATIC_ASSERT(!PREDICTS_BEST || SELECTED_OUTPUTS);
 
 INLINE bool scorer_selects(const job *j) { return !j->top || (SELECTED_OUTPUTS >> j->output & 1); }
 

@@ -5,16 +5,20 @@
 #ifndef FLATWOOD_BYTE_KEYS_H
 #define FLATWOOD_BYTE_KEYS_H
 
-#include "leaves.h"
-#include "../simd/simd.h"
+#include "ranks.h"
+#include "splits.h"
+
+#ifndef FLATWOOD_MODEL               /* Parameters, with examples for editors. */
+#define N_SETS 2                     /* that some split tests */
+extern const int32_t set_columns[];  /* [N_SETS] each one's feature */
+extern const uint32_t set_offsets[]; /* [N_SETS] in set_bits */
+#endif
 
 enum { N_BYTE_KEYS = N_SCALES + N_SETS, NAN_KEY = INT8_MIN, LOWEST_KEY = NAN_KEY + 1 };
 
-#if N_SETS
 INLINE int8_t key_of_set(int set, const features *x, int row) {
     const uint32_t class = class_of(feature_at(x, row, set_columns[set]));
     return (int8_t)(LOWEST_KEY + has_bit(set_offsets[set] + class) - !class);
 }
-#endif
 
 #endif

@@ -1,45 +1,20 @@
 /* The circuit: scores a block of rows at once. It finds every row's leaf code in a few trees, with
- * operations on vectors of rows, and then adds those leaves.
- *
- * Trees come in three shapes, of which the lowering picks one for the forest:
- *
- *   FREE       any tree: a table lists the splits, parents first
- *   FULL       padded to LEAF_BITS levels: the splits are known here, and their results stay in registers
- *   SYMMETRIC  one test for each level: the tests are the code */
-#include "circuit_ranks.h"
+ * operations on vectors of rows, and then adds those leaves. */
+#include "leaves.h"
+#include "shapes.h"
 
-#define FREE 0
-#define FULL 1
-#define SYMMETRIC 2
-
-#if LEAF_BITS > 8
-typedef uint16_t code_t;
-typedef uint64_t four_codes;
-#else
-typedef uint8_t code_t;
-typedef uint32_t four_codes;
+#ifndef FLATWOOD_MODEL                /* Parameters, with examples for editors. */
+extern const int32_t tree_order[];    /* [N_TREES] by output; the circuit's tables are in this order */
+extern const int32_t bundle_starts[]; /* [N_OUTPUTS / WIDTH + 1] the trees that add to the same outputs */
 #endif
-
-enum { LEAVES = 1 << LEAF_BITS, CODE_BYTES = sizeof(code_t), CODE_BITS = 8 * CODE_BYTES, GROUP = 8 };
-
-/* Each row's leaf code in one tree. */
-typedef struct {
-    code_t of_row[BLOCK_ROWS] ALIGNED;
-} codes;
-
-/* Stores the codes of VECTOR_BYTES rows. `high` counts only if codes have two bytes. */
-INLINE void store_codes(bytes low, bytes high, size_t vector, codes *to) {
-    typedef VECTOR(code_t, VECTOR_BYTES * CODE_BYTES) code_vector;
-    code_vector *stored = (code_vector *)to->of_row + vector;
-    *stored = __builtin_convertvector(low, code_vector);
-    if (CODE_BYTES == 2) *stored |= __builtin_convertvector(high, code_vector) << (CODE_BITS - 8);
-}
 
 #if SHAPE == SYMMETRIC
 #include "circuit_symmetric.h"
 #else
 #include "circuit_marks.h"
 #endif
+
+enum { GROUP = 8 };
 
 typedef struct {
     codes found[GROUP];
@@ -79,7 +54,7 @@ INLINE void add_trees(int first, int n_trees, const codes *found, const features
         leaves[g] = leaves_of(tree_order[first + g]);
         KEEP_SCALAR(leaves[g]);
     }
-    if (WIDTH == 1 && !LINEAR_LEAVES) {
+    if (WIDTH == 1 && !HAS_LINEAR_LEAVES) {
         add_scalar_leaves(leaves, n_trees, found, count, sums);
         return;
     }
@@ -105,7 +80,6 @@ INLINE void prefetch_leaves(int position, int count) {
     UNROLLED_BY_8_FOR (size_t i = 0; i < size; i += CACHE_LINE) __builtin_prefetch(leaves + i);
 }
 
-/* Trees are ordered by output: those of output bundle b are bundle_starts[b] up to bundle_starts[b + 1]. */
 INLINE void run_block(const features *x, int count, int parts, circuit_scratch *s, double *scores) {
     start_block(x, count, parts, &s->finding);
     for (int bundle = 0; bundle < N_OUTPUTS / WIDTH; bundle++) {

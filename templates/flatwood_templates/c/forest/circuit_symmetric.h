@@ -1,6 +1,13 @@
 /* Finds a block's leaf codes in symmetric trees, where each level's test is one bit of the code. With so
  * few tests, comparing a byte for each row costs less than making planes and turning them back. */
 #include "byte_keys.h"
+#include "circuit_block.h"
+
+#ifndef FLATWOOD_MODEL                  /* Parameters, with examples for editors. */
+extern const any_integer level_keys[];  /* [N_TREES][LEVELS] */
+extern const int8_t level_thresholds[]; /* [N_TREES][LEVELS] */
+extern const int8_t level_floors[];     /* [N_TREES][LEVELS] */
+#endif
 
 typedef struct {
     column_scratch columns;
@@ -10,12 +17,11 @@ typedef struct {
 INLINE size_t vectors_for(int count) { return ((size_t)count + VECTOR_BYTES - 1) / VECTOR_BYTES; }
 
 OUTLINE void start_block(const features *x, int count, int parts, code_scratch *s) {
-    (void)x, (void)parts;
+    (void)parts;
     const size_t n_vectors = vectors_for(count);
     signed_bytes *keys = s->keys;
     memset(keys, 0, n_vectors * VECTOR_BYTES); /* levels that a tree lacks read these, if nothing else does */
-#if N_SCALES
-    start_ranking(count, &s->columns);
+    if (N_SCALES) start_ranking(count, &s->columns);
     for (int i = 0; i < N_SCALES; i++, keys += n_vectors) {
         const float *column = rank_scale(SCALES + i, x, count, &s->columns, (uint8_t *)keys);
         for (size_t v = 0; v < n_vectors; v++) {
@@ -23,13 +29,10 @@ OUTLINE void start_block(const features *x, int count, int parts, code_scratch *
             keys[v] = (signed_bytes)((bytes)keys[v] + (uint8_t)LOWEST_KEY + is_nan);
         }
     }
-#endif
-#if N_SETS
     for (int i = 0; i < N_SETS; i++, keys += n_vectors) {
         keys[n_vectors - 1] = (signed_bytes){0};
         for (int r = 0; r < count; r++) ((int8_t *)keys)[r] = key_of_set(i, x, r);
     }
-#endif
 }
 
 INLINE void find_codes(int tree, int count, int parts, code_scratch *s, codes *restrict to) {

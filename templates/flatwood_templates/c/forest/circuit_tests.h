@@ -2,6 +2,19 @@
  *
  * Plane 0 is empty, and stands in for tests that a tree lacks. Then come the tests of each scale,
  * those that send NaN right last, and then the set tests. */
+#include "circuit_block.h"
+
+#ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
+#define N_TESTS 500
+#define FIRST_SET_TEST 490
+#define MAX_CLASSES 12                   /* of any category feature */
+extern const int32_t scale_test_table[]; /* [N_SCALES + 1] of `test_range` */
+extern const uint8_t test_ranks[];       /* [FIRST_SET_TEST] the least rank that goes right */
+extern const int32_t feature_sets[];     /* [N_SET_FEATURES + 1] where each one's set tests start */
+extern const int32_t member_starts[];    /* [set tests + 1] */
+extern const uint32_t set_members[];     /* the classes that go right */
+#endif
+STATIC_ASSERT(1 <= FIRST_SET_TEST && FIRST_SET_TEST <= N_TESTS);
 
 typedef struct {
     int32_t first, first_nan_right;
@@ -32,7 +45,6 @@ INLINE bits plane_of_nan(const float *column, int count) {
     return plane;
 }
 
-#if N_SCALES
 /* Test t holds for ranks of test_ranks[t] or more, which compares as two four-bit digits. */
 INLINE void make_scale_tests(const test_range *range, const uint8_t *ranks, const float *column, int count,
                              int parts, bits *restrict tests) {
@@ -64,9 +76,7 @@ INLINE void make_numeric_tests(const features *x, int count, int parts, test_scr
         make_scale_tests(SCALE_TESTS + i, s->ranks, column, count, parts, tests);
     }
 }
-#endif
 
-#if N_SET_FEATURES
 /* Each class gets a plane, and a set is the union of its members' planes. */
 INLINE void make_set_tests(const features *x, int count, int parts, test_scratch *s, bits *restrict tests) {
     for (int f = 0; f < N_SET_FEATURES; f++) {
@@ -82,15 +92,9 @@ INLINE void make_set_tests(const features *x, int count, int parts, test_scratch
         }
     }
 }
-#endif
 
 OUTLINE void make_tests(const features *x, int count, int parts, test_scratch *s, bits *tests) {
-    (void)x, (void)count, (void)s;
     for (int p = 0; p < parts; p++) tests[p] = NO_ROWS;
-#if N_SCALES
-    make_numeric_tests(x, count, parts, s, tests);
-#endif
-#if N_SET_FEATURES
+    if (N_SCALES) make_numeric_tests(x, count, parts, s, tests);
     make_set_tests(x, count, parts, s, tests);
-#endif
 }

@@ -1,14 +1,15 @@
-/* A forest's scorer: the circuit for blocks of at least FEWEST_IN_CIRCUIT rows, unless that is 0,
- * and the walk for the rest. */
-#include "../simd/simd.h"
+/* A forest's scorer: the circuit for blocks of many rows, and the walk for the rest. */
+#include "walk.h"
 
-#define SWEEPS (SWEEP_TREES && HAS_LOOK_UP)
+#ifndef FLATWOOD_MODEL                   /* Parameters, with examples for editors. */
+#define CIRCUIT_MIN_ROWS 16              /* the fewest rows that go to the circuit, or 0 for none */
+#define CIRCUIT_MIN_ROWS_BESIDE_SWEEP 32 /* the same, where the walk is a sweep */
+#define HAS_CIRCUIT 1
+#endif
+STATIC_ASSERT(HAS_CIRCUIT == (CIRCUIT_MIN_ROWS > 0));
+
 #define FEWEST_IN_CIRCUIT (SWEEPS ? CIRCUIT_MIN_ROWS_BESIDE_SWEEP : CIRCUIT_MIN_ROWS)
 
-#if N_SCALES
-#include "ranks.h"
-#endif
-#include "walk.h"
 #if FEWEST_IN_CIRCUIT
 #include "circuit.h"
 #endif

@@ -1,7 +1,11 @@
-/* A forest's scorer as plain branches, one row at a time. Plain C99.
- *
- * Each of the generated tree_functions returns the entry of the leaf that a row reaches. */
+/* A forest's scorer as plain branches, one row at a time. Plain C99. */
 #include "leaves.h"
+#include "splits.h"
+
+#ifndef FLATWOOD_MODEL                                         /* Parameters, with examples for editors. */
+extern const any_integer leaf_numbers[];                       /* [entries] the source library's */
+extern size_t (*const tree_functions[])(const threshold_t *x); /* [N_TREES] each gives a row's entry */
+#endif
 
 typedef struct {
     double room[FEATURE_ROOM(1)];

@@ -3,7 +3,18 @@
  * A scale is up to 254 of one feature's thresholds; a feature with more has several scales. The cuts
  * are searched as floats, rounded down, which is exact for a float. A double's rank is then corrected
  * against the model's own thresholds. */
+#ifndef FLATWOOD_RANKS_H
+#define FLATWOOD_RANKS_H
+
 #include "../simd/simd.h"
+
+#ifndef FLATWOOD_MODEL              /* Parameters, with examples for editors. */
+#define N_SCALES 8                  /* 0 if no kernel needs ranks */
+#define COMPARES_DOUBLES 1          /* the thresholds are doubles */
+extern const int32_t scale_table[]; /* [N_SCALES] of `scale`, in order of feature */
+extern const float scale_cuts[];
+extern const double exact_cuts[]; /* if COMPARES_DOUBLES */
+#endif
 
 enum { BUCKET = 16 };
 
@@ -63,3 +74,5 @@ INLINE void rank_column(const scale *s, const float *restrict x, int count, uint
     for (int r = 0; r < count; r += 8)
         UNROLLED_FOR (int i = r; i < r + 8; i++) ranks[i] = (uint8_t)rank_in_bucket(cuts, ranks[i], x[i]);
 }
+
+#endif

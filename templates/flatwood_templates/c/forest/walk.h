@@ -1,29 +1,28 @@
-/* The walk: scores few rows, or deep trees, in flights of some trees on some rows.
- *
- * Each of three headers finds a flight's exits in its own way. It defines what a row becomes (walk_key,
- * KEY_STRIDE, make_row_keys), how flights are made (trees_at_once, flight_scratch, find_exits), and
- * where an exit leads (walk_exit, entry_at). */
-#include "leaves.h"
-#include "../simd/simd.h"
+/* The walk: scores few rows, or deep trees, in flights of some trees on some rows. */
+#include "walk_flight.h"
 
-enum { FLIGHT = 512, SQUAD = 8 };
+#ifndef FLATWOOD_MODEL                   /* Parameters, with examples for editors. */
+#define WALK_ROWS 256                    /* the most rows at once */
+#define HAS_LINKS 1                      /* walk_links.h, or else walk_levels.h */
+#define HAS_SWEEP 0                      /* walk_sweep.h, where it can run */
+#define SHARED_LEAVES 0                  /* an entry may serve several leaves */
+extern const any_integer leaf_numbers[]; /* the source library's: by entry, or by node if SHARED_LEAVES */
+#endif
+STATIC_ASSERT(HAS_LINKS == (SHAPE == FREE));
+STATIC_ASSERT(!SHARED_LEAVES || (HAS_LINKS && !HAS_SWEEP));
 
-/* Exit r * n_trees + t is where row r leaves tree first_tree + t. */
-typedef struct {
-    int first_tree, n_trees, n_rows;
-    const void *keys;
-} flight;
+#define SWEEPS (HAS_SWEEP && HAS_LOOK_UP)
 
 #if SWEEPS
 #include "walk_sweep.h"
-#elif LEVELS
+#elif !HAS_LINKS
 #include "walk_levels.h"
 #else
 #include "walk_links.h"
 #endif
 
 /* Linear leaves read the features again, so then all of them stay. */
-enum { LOADED_ROWS = LINEAR_LEAVES ? WALK_ROWS : MAX_LANES };
+enum { LOADED_ROWS = HAS_LINEAR_LEAVES ? WALK_ROWS : MAX_LANES };
 
 typedef struct {
     flight_scratch flight;
@@ -100,7 +99,7 @@ OUTLINE flatwood_status walk_score(chunk *work, int start, int count) {
     }
     for (size_t r = 0; r < (size_t)count; r++) start_sums(sums + r * N_OUTPUTS);
 
-#if !SWEEPS && LEVELS && N_OUTPUTS == 1 && !LINEAR_LEAVES
+#if !SWEEPS && !HAS_LINKS && N_OUTPUTS == 1 && !HAS_LINEAR_LEAVES
     if (!work->leaves && !any_nan) {
         for (int r = 0; r < count; r++)
             *scores_of(work, start + r) = walk_and_add(keys + (size_t)r * KEY_STRIDE, sums[r]);

@@ -11,7 +11,7 @@ typedef struct {
     walk_exit exits[FLIGHT];
 } flight_scratch;
 
-enum { TREE_NODES = SYMMETRIC_TREES ? LEVELS : (1 << LEVELS) + HEAP_PADDING };
+enum { TREE_NODES = SHAPE == SYMMETRIC ? LEVELS : (1 << LEVELS) + HEAP_PADDING };
 
 /* Takes one row through `n_trees` consecutive trees, side by side. */
 INLINE void walk_squad(int first_tree, int n_trees, const key_type *keys, bool any_nan,
@@ -19,16 +19,16 @@ INLINE void walk_squad(int first_tree, int n_trees, const key_type *keys, bool a
     const node *nodes = NODES + (size_t)first_tree * TREE_NODES;
     KEEP_SCALAR(nodes);
     size_t at[SQUAD];
-    UNROLLED_FOR (int g = 0; g < n_trees; g++) at[g] = SYMMETRIC_TREES ? 0 : 1;
+    UNROLLED_FOR (int g = 0; g < n_trees; g++) at[g] = SHAPE == SYMMETRIC ? 0 : 1;
     UNROLLED_FOR (int level = LEVELS - 1; level >= 0; level--)
         UNROLLED_FOR (int g = 0; g < n_trees; g++) {
             const node *tree = nodes + g * TREE_NODES;
-            at[g] = add_turn(at[g], at[g], load_node(SYMMETRIC_TREES ? tree + level : tree + at[g]), keys,
+            at[g] = add_turn(at[g], at[g], load_node(SHAPE == SYMMETRIC ? tree + level : tree + at[g]), keys,
                              any_nan);
         }
     UNROLLED_FOR (int g = 0; g < n_trees; g++) {
         const size_t place = at[g] - (1u << LEVELS);
-        size_t code = SYMMETRIC_TREES ? at[g] : place ^ place >> 1;
+        size_t code = SHAPE == SYMMETRIC ? at[g] : place ^ place >> 1;
         KEEP_SCALAR(code);
         exits[g] = (uint32_t)code;
     }

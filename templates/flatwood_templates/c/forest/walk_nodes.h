@@ -9,10 +9,23 @@
  * A node's link holds, from its lowest bit: which key it tests, whether NaN goes right, and the jump to
  * its left child, whose neighbour is the right one. A leaf tests key 0 and jumps nowhere, so it
  * stays put, and its threshold is free to hold its code. */
+#include "walk_flight.h"
 
 #define FLOATS 0
 #define DOUBLES 1
 #define RANKS 2
+
+#ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
+#define KEYS FLOATS
+#define KEY_BITS 8     /* of a link */
+#define SHORT_NODES 0  /* a node is only its link */
+#define HEAP_PADDING 8 /* the spare nodes after a FULL tree */
+typedef uint32_t key_type;
+typedef uint32_t link_t;
+extern const link_t node_table[]; /* of `node` */
+#endif
+STATIC_ASSERT(KEYS == RANKS || sizeof(key_type) == sizeof(threshold_t));
+STATIC_ASSERT(!SHORT_NODES || (KEYS == RANKS && SHAPE == FREE && !N_SET_FEATURES));
 
 typedef key_type walk_key;
 
@@ -81,16 +94,15 @@ INLINE uint64_t add_turn(uint64_t a, uint64_t b, node n, const key_type *keys, b
 
 /* Returns whether the row holds NaN. */
 INLINE bool make_row_keys(const void *restrict row, bool wide, key_type *restrict keys) {
-    (void)row, (void)wide; /* trees may be single leaves */
     key_type any_nan = 0;
     keys[0] = 0;
-#if KEYS == RANKS && N_SCALES
+#if KEYS == RANKS
     for (int i = 0; i < N_SCALES; i++) {
         const double x = value_at(row, wide, SCALES[i].feature);
         keys[1 + i] = rank_of(SCALES + i, x, wide) << 24 | !isnan(x);
         any_nan |= isnan(x) != 0;
     }
-#elif KEYS != RANKS
+#else
     const key_type sign_bit = ~(~(key_type)0 >> 1);
     for (int i = 0; i < N_FEATURES; i++) {
         const threshold_t x = (threshold_t)value_at(row, wide, i);
@@ -101,11 +113,9 @@ INLINE bool make_row_keys(const void *restrict row, bool wide, key_type *restric
         any_nan |= is_nan;
     }
 #endif
-#if N_SET_FEATURES
     for (int i = 0; i < N_SET_FEATURES; i++) {
         keys[FIRST_SET_KEY + i] = class_of(value_at(row, wide, set_features[i]));
         any_nan |= !keys[FIRST_SET_KEY + i];
     }
-#endif
     return ANY_NAN_RIGHT && any_nan;
 }

@@ -1,6 +1,15 @@
 /* Finds leaves in small trees, with a tree in each byte of a vector. A step of the table holds one split of
- * each of SWEEP_TREES trees, and the sweep reads every step. A walk's exit is the code of its leaf. */
+ * each tree of a pack, and the sweep reads every step. A walk's exit is the code of its leaf. */
 #include "byte_keys.h"
+#include "walk_flight.h"
+
+#ifndef FLATWOOD_MODEL                /* Parameters, with examples for editors. */
+#define SWEEP_TREES 64                /* in a pack */
+extern const uint8_t sweep_table[];   /* [steps] of `sweep_step` */
+extern const int8_t sweep_floors[];   /* [steps][SWEEP_TREES] if ANY_NAN_RIGHT */
+extern const uint32_t sweep_starts[]; /* [packs + 1] in sweep_table, if FREE */
+#endif
+STATIC_ASSERT(SWEEP_TREES % VECTOR_BYTES == 0 && N_BYTE_KEYS <= 256 && LEAF_BITS <= 8);
 
 typedef uint8_t walk_key, walk_exit;
 
@@ -13,7 +22,7 @@ enum { KEY_STRIDE = ROUND_UP(N_BYTE_KEYS, CACHE_LINE) };
 
 typedef struct {
     bytes key[SWEEP_VECTORS], threshold[SWEEP_VECTORS];
-#if !LEVELS
+#if SHAPE == FREE
     bytes change[SWEEP_VECTORS];   /* the bits of the code that going right flips */
     bytes leftmost[SWEEP_VECTORS]; /* the code of the split's leftmost leaf */
 #endif
@@ -24,21 +33,17 @@ typedef struct {
 /* Returns whether the row holds NaN. */
 INLINE bool make_row_keys(const void *restrict row, bool wide, walk_key *restrict keys) {
     bool any_nan = false;
-#if N_SCALES
     for (int i = 0; i < N_SCALES; i++) {
         const double x = value_at(row, wide, SCALES[i].feature);
         const bool is_nan = ANY_NAN_RIGHT && isnan(x);
         keys[i] = (walk_key)(LOWEST_KEY + (int)rank_of(SCALES + i, x, wide) - is_nan);
         any_nan |= is_nan;
     }
-#endif
-#if N_SETS
     for (int i = 0; i < N_SETS; i++) {
         const int8_t key = key_of_set(i, &(features){row, wide, 0, 1}, 0);
         keys[N_SCALES + i] = (walk_key)key;
         any_nan |= key == NAN_KEY;
     }
-#endif
     return ANY_NAN_RIGHT && any_nan;
 }
 
@@ -49,15 +54,15 @@ INLINE signed_bytes keys_at(bytes which, const walk_key *keys) {
     return (signed_bytes)look_up(keys, N_BYTE_KEYS, which);
 }
 
-#if LEVELS
+#if SHAPE != FREE
 /* Steps lie as the nodes of walk_levels.h do, from 0. */
-enum { UNIT_STEPS = SYMMETRIC_TREES ? LEVELS : (1 << LEVELS) - 1 };
+enum { PACK_STEPS = SHAPE == SYMMETRIC ? LEVELS : (1 << LEVELS) - 1 };
 
 /* Of 2^depth vectors `stride` apart, each lane of the one that its turns so far lead to. */
 INLINE bytes follow_turns(const bytes *first, size_t stride, int depth, const bytes *turns) {
     if (!depth) return *first;
     /* A knockout: entries n and up are the vectors, and entry i is the winner of 2i and 2i + 1. */
-    bytes found[SYMMETRIC_TREES ? 2 : 1 << LEVELS];
+    bytes found[SHAPE == SYMMETRIC ? 2 : 1 << LEVELS];
     const int n = 1 << depth;
     UNROLLED_FOR (int i = n - 1; i > 0; i--) {
         const bytes turn = turns[31 - __builtin_clz(i)];
@@ -69,13 +74,13 @@ INLINE bytes follow_turns(const bytes *first, size_t stride, int depth, const by
     return found[1];
 }
 
-INLINE void sweep(int unit, const walk_key *restrict keys, bool any_nan, walk_exit *restrict exits) {
+INLINE void sweep(int pack, const walk_key *restrict keys, bool any_nan, walk_exit *restrict exits) {
     enum { STRIDE = sizeof(sweep_step) / VECTOR_BYTES };
     for (int v = 0; v < SWEEP_VECTORS; v++) {
         bytes turns[LEVELS], code = {0};
         UNROLLED_FOR (int level = 0; level < LEVELS; level++) {
-            const int depth = SYMMETRIC_TREES ? 0 : level;
-            const size_t first = (size_t)unit * UNIT_STEPS + (SYMMETRIC_TREES ? level : (1 << level) - 1);
+            const int depth = SHAPE == SYMMETRIC ? 0 : level;
+            const size_t first = (size_t)pack * PACK_STEPS + (SHAPE == SYMMETRIC ? level : (1 << level) - 1);
             const signed_bytes key =
                 keys_at(follow_turns(SWEEP_STEPS[first].key + v, STRIDE, depth, turns), keys);
             const bytes threshold = follow_turns(SWEEP_STEPS[first].threshold + v, STRIDE, depth, turns);
@@ -84,7 +89,8 @@ INLINE void sweep(int unit, const walk_key *restrict keys, bool any_nan, walk_ex
                 turns[level] |= (bytes)(key < (signed_bytes)follow_turns(floors_of(first) + v, SWEEP_VECTORS,
                                                                          depth, turns));
             /* In a Gray code, a turn flips its own bit and the next lower one. */
-            code ^= turns[level] & (uint8_t)(SYMMETRIC_TREES ? 1 << level : 3 << (LEVELS - 1) >> (level + 1));
+            code ^=
+                turns[level] & (uint8_t)(SHAPE == SYMMETRIC ? 1 << level : 3 << (LEVELS - 1) >> (level + 1));
         }
         ((loose_bytes *)exits)[v] = code;
     }
@@ -93,9 +99,9 @@ INLINE void sweep(int unit, const walk_key *restrict keys, bool any_nan, walk_ex
 #else
 /* A lane holds the code of the leftmost leaf that its row can still reach. The splits come parents first,
  * so the row is at a split just if that is the split's own leftmost leaf. Going left changes nothing. */
-INLINE void sweep(int unit, const walk_key *restrict keys, bool any_nan, walk_exit *restrict exits) {
+INLINE void sweep(int pack, const walk_key *restrict keys, bool any_nan, walk_exit *restrict exits) {
     bytes codes[SWEEP_VECTORS] = {{0}};
-    for (size_t i = sweep_starts[unit], end = sweep_starts[unit + 1]; i < end; i++)
+    for (size_t i = sweep_starts[pack], end = sweep_starts[pack + 1]; i < end; i++)
         UNROLLED_FOR (int v = 0; v < SWEEP_VECTORS; v++) {
             const sweep_step *step = SWEEP_STEPS + i;
             const signed_bytes key = keys_at(step->key[v], keys);

@@ -1,14 +1,15 @@
 /* A linear scorer. Plain C99, in loops that compilers vectorise without changing the order of a sum,
- * so every instruction set gives the same bits.
- *
- * weights is [N_TERMS][N_OUTPUTS]. Unless ORDERED, term i is feature i, and the terms are summed in
- * runs of RUN, which keeps the rounding error of a wide row small. */
-#include "../steps/columns.h"
+ * so every instruction set gives the same bits. */
+#include "dot.h"
+
+#ifndef FLATWOOD_MODEL    /* Parameters, with examples for editors. */
+#define ORDERED 0         /* the terms are added one by one, in weight_t. Otherwise term i is feature i */
+#define SCREEN_BY_SCORE 1 /* a value that must be refused makes its row's score NaN or infinite */
+extern const int32_t term_features[]; /* [N_TERMS] if ORDERED */
+#endif
+STATIC_ASSERT(ORDERED || (N_TERMS == N_FEATURES && sizeof(weight_t) == sizeof(double)));
 
 #define IS_DOT_PRODUCT (N_OUTPUTS == 1 && !ORDERED)
-#if IS_DOT_PRODUCT
-#include "dot.h"
-#endif
 
 enum { LOADED_ROWS = 32, BYTES_AHEAD = 2048 };
 
@@ -19,9 +20,8 @@ typedef struct {
 
 static size_t scratch_size(int n_rows) {
     const size_t by_row = sizeof(linear_scratch) + FEATURE_ROOM(MIN(n_rows, LOADED_ROWS)) * sizeof(double);
-#if IS_DOT_PRODUCT
-    if (n_rows >= LOADED_ROWS) return MAX(by_row, (size_t)n_rows * DOT_ROOM * sizeof(double));
-#endif
+    if (IS_DOT_PRODUCT && n_rows >= LOADED_ROWS)
+        return MAX(by_row, (size_t)n_rows * DOT_ROOM * sizeof(double));
     return by_row;
 }
 
@@ -67,7 +67,7 @@ INLINE bool score_rows(const features *x, bool wide, int count, weight_t *partia
     return finite;
 }
 
-#if STORED_TERMS_ONLY
+#if STORED_TERMS_ONLY && !ORDERED
 /* The cost follows the stored entries, and the order is SciPy's, so the bits are too. */
 static void score_stored(const chunk *work) {
     const flatwood_rows *rows = work->rows;
@@ -86,15 +86,13 @@ static void score_stored(const chunk *work) {
 
 static flatwood_status score(chunk *work) {
     linear_scratch *s = work->scratch;
-#if STORED_TERMS_ONLY
+#if STORED_TERMS_ONLY && !ORDERED
     if (work->rows->row_starts) return score_stored(work), screen_rows(work, 0, work->count);
 #endif
-    /* A refused value is NaN or infinite here, and so is its row's score: the rest need no screening. */
     const bool screen_late = SCREEN_BY_SCORE && !work->rows->row_starts;
-#if IS_DOT_PRODUCT
-    if (N_TERMS > PARTIAL_SUMS && screen_late && work->rows->row_stride == 1 && work->count >= LOADED_ROWS)
+    if (IS_DOT_PRODUCT && N_TERMS > PARTIAL_SUMS && screen_late && work->rows->row_stride == 1 &&
+        work->count >= LOADED_ROWS)
         return dot_columns(work) ? FLATWOOD_OK : screen_rows(work, 0, work->count);
-#endif
     for (int start = 0; start < work->count; start += LOADED_ROWS) {
         const int count = MIN(work->count - start, LOADED_ROWS);
         features x;

@@ -1,8 +1,19 @@
-/* One output's sum of all features, for rows that lie in either order. Plain C99.
+/* A linear scorer's weights, and the dot product of a lone output, for rows that lie in either order. Plain
+ * C99.
  *
  * Both ways add in the same order, so they give the same bits. Within a run of LONG_RUN terms, term i goes
  * to partial sum i % PARTIAL_SUMS. Those join in pairs, and are followed by the terms that do not fill a
  * last four. The runs follow the intercept. */
+#include "../steps/columns.h"
+
+#ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
+#define N_TERMS 8
+#define RUN 32 /* terms are summed in runs, which keeps the rounding error of a wide row small */
+typedef double weight_t;
+extern const weight_t weights[];    /* [N_TERMS][N_OUTPUTS] */
+extern const weight_t intercepts[]; /* [N_OUTPUTS] */
+#endif
+STATIC_ASSERT(N_TERMS >= 0 && RUN >= 1);
 
 enum { PARTIAL_SUMS = 8, LONG_RUN = RUN * PARTIAL_SUMS, REST = N_TERMS % LONG_RUN };
 
@@ -53,7 +64,7 @@ INLINE void add_band(const chunk *work, bool wide, int i, int step, int band, bo
                      double *restrict sums) {
     const int64_t stride = work->rows->column_stride, count = work->count;
     const void *restrict x = address_of(work->rows->values, wide, work->first + i * stride);
-    const double *restrict weight = weights + i;
+    const weight_t *restrict weight = weights + i;
     for (int64_t r = 0; r < count; r++) {
         double sum = to_zero ? 0 : sums[r];
         UNROLLED_FOR (int k = 0; k < band; k++)

@@ -1,9 +1,26 @@
 /* A linear scorer in two stages: the twin of `SparseLinear` with a gate. Plain C99.
  *
- * Each group has GROUP_PLACES places, of which its outputs take the first `group_sizes`; `output_at` names
- * them. Both stages' weights are CSR by feature, the second's in the order of their `places`. A common
- * feature stores its zeros too, so that its weights are added as vectors, without a search. */
+ * Both stages' weights are CSR by feature. A common feature stores its zeros too, so that its weights are
+ * added as vectors, without a search. */
 #include "sparse_row.h"
+
+#ifndef FLATWOOD_MODEL                  /* Parameters, with examples for editors. */
+#define N_GROUPS 8                      /* of outputs */
+#define N_KEPT 2                        /* the best groups, whose outputs are scored */
+#define GROUP_PLACES 4                  /* in each group; its outputs take the first */
+extern const any_integer group_sizes[]; /* [N_GROUPS] */
+extern const any_integer group_of[];    /* [N_OUTPUTS] */
+extern const uint32_t output_at[];      /* [N_GROUPS][GROUP_PLACES] */
+extern const uint32_t gate_starts[];    /* [N_FEATURES + 1] the first stage, which scores the groups */
+extern const any_integer gate_groups[];
+extern const any_float gate_weights[];
+extern const any_float gate_intercepts[]; /* [N_GROUPS] */
+extern const uint32_t starts[];           /* [N_FEATURES + 1] the second, which scores the places */
+extern const any_integer places[];        /* ascending for each feature */
+extern const any_float weights[];
+extern const double intercepts[]; /* [N_GROUPS][GROUP_PLACES] */
+#endif
+STATIC_ASSERT(1 <= N_KEPT && N_KEPT <= N_GROUPS && GROUP_PLACES % 4 == 0);
 
 /* To add up to FEW_WEIGHTS, most of them in vain, is quicker than to search them. */
 enum { FEW_WEIGHTS = 16 * N_KEPT, NOT_KEPT = N_KEPT };

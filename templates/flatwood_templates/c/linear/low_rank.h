@@ -3,9 +3,23 @@
  * The best items are found exactly, but few are scored exactly. The items lie in blocks by falling norm,
  * so a search ends at the block whose norm cannot reach the shortlist. Up to there, 8-bit `codes` of the
  * factors give each item an upper bound: a factor is within half of its item's `steps` of code * step. */
+#include "../simd/products.h"
 #include "sparse_row.h"
 
-#include "../simd/products.h"
+#ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
+#define RANK 16
+#define ITEM_LEVELS 127                 /* the greatest code of a factor */
+#define TASTE_LEVELS 32767              /* and of a user's taste */
+extern const any_float factors[];       /* [N_OUTPUTS][RANK] */
+extern const any_float fallback[];      /* [N_OUTPUTS] the scores for an empty history */
+extern const any_integer by_fallback[]; /* [N_OUTPUTS] the items, from the best of those down */
+extern const any_integer by_norm[];     /* [N_OUTPUTS] the items, in the order of the three tables below */
+extern const int8_t codes[];            /* [blocks][N_PAIRS][BLOCK_ITEMS][2] */
+extern const float steps[];             /* [blocks][BLOCK_ITEMS] */
+extern const double block_norms[];      /* [blocks] the greatest in each */
+#endif
+STATIC_ASSERT(N_PAIRS == (RANK + 1) / 2);
+STATIC_ASSERT((int64_t)RANK *ITEM_LEVELS *TASTE_LEVELS <= INT32_MAX);
 
 typedef struct {
     int16_t codes[2 * N_PAIRS]; /* the taste in units of `step`, rounded */

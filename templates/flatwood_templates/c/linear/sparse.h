@@ -1,8 +1,17 @@
-/* A linear scorer for sparse rows: the twin of `SparseLinear` without a gate. Plain C99.
- *
- * With DENSE_WEIGHTS, `weights` is [N_FEATURES][N_OUTPUTS]. Otherwise it is CSR, with `starts` and
- * `outputs`, and `by_intercept` lists the outputs from the best down. */
+/* A linear scorer for sparse rows: the twin of `SparseLinear` without a gate. Plain C99. */
 #include "sparse_row.h"
+
+#ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
+#define RUN 32         /* the terms of a dense row that are summed at a time */
+typedef double sum_t;
+extern const sum_t intercepts[];         /* [N_OUTPUTS] */
+#define DENSE_WEIGHTS 0                  /* otherwise they are CSR, with the three tables after them */
+extern const any_float weights[];        /* [N_FEATURES][N_OUTPUTS] */
+extern const uint32_t starts[];          /* [N_FEATURES + 1] */
+extern const any_integer outputs[];      /* of each weight */
+extern const any_integer by_intercept[]; /* [N_OUTPUTS] the outputs, from the best down */
+#endif
+STATIC_ASSERT(RUN >= 1);
 
 typedef struct {
     sum_t sums[N_OUTPUTS], partial[N_OUTPUTS];

@@ -1,10 +1,8 @@
-/* Gives a sparse scorer its rows one at a time, as their non-zero features. Plain C99.
- *
- * With STORED_TERMS_ONLY, a CSR row is read where it lies, at a cost that follows its entries. */
+/* Gives a sparse scorer its rows one at a time, as their non-zero features. Plain C99. */
 #include <stdlib.h>
 
-#include "../steps/columns.h"
 #include "../api/shortlist.h"
+#include "../steps/columns.h"
 
 /* Entries `start` to `end` of `values`. They are the features in order, unless `stored_in` is set. */
 typedef struct {

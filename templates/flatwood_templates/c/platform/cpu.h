@@ -1,7 +1,5 @@
-/* Picks the instruction set, once, when the file is loaded.
- *
- * BUILT_ISAS has bit i set for each flatwood_isa i that the file holds. */
-#include "../api/common.h"
+/* Picks the instruction set, once, when the file is loaded. */
+#include "../api/job.h"
 
 #if BUILT_ISAS == 1 << 1
 INLINE int32_t pick_isa(int32_t cap) { return (void)cap, FLATWOOD_ISA_BASELINE; }

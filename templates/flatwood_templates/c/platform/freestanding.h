@@ -1,4 +1,5 @@
 /* Runs a job one row at a time on the caller's stack: no heap, no threads, no system. Plain C99. */
+#include "../api/routes.h"
 
 INLINE int32_t pick_isa(int32_t cap) { return (void)cap, FLATWOOD_ISA_BASELINE; }
 

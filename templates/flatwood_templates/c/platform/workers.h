@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "../api/routes.h"
+#include "cpu.h"
+
 /* Starting and joining a thread costs about a tenth of this many cycles. */
 enum { CYCLES_WORTH_A_THREAD = 800000, MAX_THREADS = 1024 };
 
@@ -18,7 +21,7 @@ typedef struct {
 } worker;
 
 static int64_t usable_cores(void) {
-#ifdef __linux__
+#ifdef CPU_COUNT /* on Linux, with _GNU_SOURCE */
     cpu_set_t allowed;
     if (!sched_getaffinity(0, sizeof allowed, &allowed)) return CPU_COUNT(&allowed);
 #endif

@@ -1,15 +1,15 @@
 /* Exact path-dependent SHAP values, by quadrature.
  *
- * Let every player be known with chance t, and let F be the tree's mean. A player's Shapley value is the
- * integral, from t = 0 to 1, of F's derivative by that player's own chance. That is a polynomial of
- * a degree below the number of players on a path, so half as many Gauss-Legendre points are exact.
+ * Let every feature be known with chance t, and let F be the tree's mean. A feature's Shapley value is the
+ * integral, from t = 0 to 1, of F's derivative by that feature's own chance. That is a polynomial of
+ * a degree below the number of features on a path, so half as many Gauss-Legendre points are exact.
  *
- * Take a split whose player's earlier branches have the share z of the cover. If the row follows them
- * all, the player is known with chance  known = t / (t + z * (1 - t))  once the split is reached, and
+ * Take a split whose feature's earlier branches have the share z of the cover. If the row follows them
+ * all, the feature is known with chance  known = t / (t + z * (1 - t))  once the split is reached, and
  *
  *     chance of going right = right_share + pull * known,   where pull = (row goes right) - right_share.
  *
- * If the row has left them, the player is not known here, and the pull is 0. The split adds
+ * If the row has left them, the feature is not known here, and the pull is 0. The split adds
  *
  *     chance of reaching it * pull * (right mean - left mean) * d(known)/dt
  *
@@ -18,7 +18,31 @@
  *
  * A tree's splits lie in level order, and the children of split k are its nodes 2k + 1 and 2k + 2. */
 #include "../forest/leaves.h"
+#include "../forest/splits.h"
 #include "../simd/simd.h"
+
+#ifndef FLATWOOD_MODEL                 /* Parameters, with examples for editors. */
+#define N_TARGETS 8                    /* the inputs that some split is made from */
+#define MAX_SPLITS 30                  /* in a tree */
+#define GROUP 4                        /* the most points in a vector */
+extern const int32_t target_columns[]; /* [N_TARGETS] */
+extern const int32_t first_splits[];   /* [N_TREES + 1] */
+extern const int32_t first_points[];   /* [N_TREES] where each one's quadrature rule starts */
+extern const int32_t point_counts[];   /* [N_TREES] */
+extern const double rule_points[];     /* each rule fills whole groups */
+extern const double rule_weights[];
+extern const any_integer leaf_nodes[];  /* [entries] each leaf's node in its tree */
+extern const any_integer split_nodes[]; /* [splits] the same for splits, as are all tables below */
+extern const any_integer split_features[];
+extern const any_integer split_targets[];
+extern const any_integer split_sets[]; /* in set_bits, or 0 for a number; if N_SET_FEATURES */
+extern const threshold_t thresholds[];
+extern const uint8_t nan_goes_right[];
+extern const double right_shares[];          /* of the cover */
+extern const any_integer earlier_branches[]; /* the node after the last split on its feature, or 0 */
+extern const double earlier_shares[];        /* z */
+#endif
+STATIC_ASSERT(N_SCORES == (int64_t)N_INPUTS * N_OUTPUTS && !HAS_LINEAR_LEAVES);
 
 /* An integral is kept as GROUP sums, and point i adds to sum i % GROUP. So whether a vector holds a whole
  * group or a part of one, every instruction set adds in the same order. */
@@ -49,7 +73,7 @@ typedef struct {
 typedef struct {
     split_curve *curves; /* [splits] */
     node_state *nodes;   /* [nodes] */
-    masks *follows;      /* [nodes] whether a band's rows take this branch, and its player's earlier ones */
+    masks *follows;      /* [nodes] whether a band's rows take this branch, and its feature's earlier ones */
     doubles *pulls;      /* [bands][splits] */
     doubles *features;   /* [bands][N_FEATURES] */
     points *sums;        /* [rows][N_TARGETS][N_OUTPUTS][PARTS] the integrals so far */

@@ -1,6 +1,5 @@
 /* Primitives for AVX-512 (F, BW, DQ and VL). See simd.h. */
-#include "intrinsics_x86.h"
-
+#define VECTOR_BYTES 64
 #include "transpose_256.h"
 
 INLINE bytes narrow_to_bytes(const ints v[4]) {

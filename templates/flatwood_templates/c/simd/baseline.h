@@ -3,6 +3,16 @@
 
 #define HAS_LOOK_UP 0
 
+/* No kernel calls these without HAS_LOOK_UP. They say what the others must equal. */
+INLINE bytes pick_by_top_bit(bytes flags, bytes if_clear, bytes if_set) {
+    return if_clear ^ ((if_clear ^ if_set) & (bytes)(flags > 127));
+}
+
+INLINE bytes look_up(const uint8_t *table, int size, bytes index) {
+    for (int i = 0; i < VECTOR_BYTES; i++) index[i] = index[i] < size ? table[index[i]] : 0;
+    return index;
+}
+
 #ifdef __SSE2__
 #include <emmintrin.h>
 

@@ -3,6 +3,12 @@
 #ifndef FLATWOOD_INTRINSICS_X86_H
 #define FLATWOOD_INTRINSICS_X86_H
 
+#include "vectors.h"
+
+#if !defined(FLATWOOD_MODEL) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wpsabi" /* an editor lacks the instruction set's flags */
+#endif
+
 #if !defined(__clang__) && __GNUC__ >= 11 && __GNUC__ <= 14 && (VECTOR_BYTES < 64 || defined(__AVX512BW__))
 #define _IMMINTRIN_H_INCLUDED /* the parts refuse to be read without it */
 /* clang-format off */

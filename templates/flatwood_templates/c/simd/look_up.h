@@ -1,11 +1,18 @@
-/* look_up for x86, whose shuffle reaches 16 entries: each higher bit of the index picks one of two results.
- */
+/* look_up for AVX2 and AVX-512. Their shuffle reaches 16 entries, and each higher bit of the index picks
+ * one of two results. See simd.h. */
+#include "vectors.h"
+
 #define HAS_LOOK_UP 1
+
+#ifndef FLATWOOD_MODEL /* What the instruction set's header defines first. */
+bytes shuffle(const uint8_t *sixteen, bytes index);
+bytes pick_by_top_bit(bytes flags, bytes if_clear, bytes if_set);
+#endif
 
 INLINE bytes look_up(const uint8_t *table, int size, bytes index) {
     const int n_pieces = (size + 15) / 16;
-    const bytes low =
-        index & (uint8_t)(size > 128 ? 15 : 255); /* a shuffle ignores all higher bits but the top one */
+    /* A shuffle ignores all higher bits but the top one. */
+    const bytes low = index & (uint8_t)(size > 128 ? 15 : 255);
     bytes found[16];
     UNROLLED_FOR (int i = n_pieces - 1; i >= 0; i--) {
         found[i] = shuffle(table + 16 * i, low);

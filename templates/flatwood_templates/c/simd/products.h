@@ -1,6 +1,14 @@
 /* The dot products of one vector of 16-bit codes with a block of BLOCK_ITEMS vectors of 8-bit codes.
  *
  * The block is [N_PAIRS][BLOCK_ITEMS][2], so that each item's sum stays in a lane of its own. */
+#include "../api/common.h"
+
+#ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
+#define N_PAIRS 8      /* of codes in a vector */
+#define BLOCK_ITEMS 64
+#endif
+STATIC_ASSERT(BLOCK_ITEMS % 8 == 0);
+
 #ifdef __AVX2__
 #include <immintrin.h>
 

@@ -1,4 +1,5 @@
 /* Transposes for 128-bit vectors, which need no intrinsics. See simd.h. */
+#include "vectors.h"
 
 #ifdef __clang__
 #define SHUFFLE(mask_type, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)

@@ -1,4 +1,5 @@
 /* Transposes for AVX2 and above. Loading half vectors does the step that crosses lanes. See simd.h. */
+#include "intrinsics_x86.h"
 
 INLINE __m256 load_halves(const void *low, const void *high) {
     return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(low)), _mm_loadu_ps(high), 1);

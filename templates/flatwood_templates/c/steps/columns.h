@@ -1,11 +1,35 @@
 /* The columns stage: from the caller's rows, in any layout, to the features of one scorer. Plain C99.
  *
- * Of the N_INPUTS columns, N_READ are read. Without steps for the layout (DENSE_STEPS, SPARSE_STEPS)
- * those are the N_FEATURES features. Otherwise a generated program turns them into features. */
+ * Without steps for the rows' layout, the inputs that are read are the features. */
 #ifndef FLATWOOD_COLUMNS_H
 #define FLATWOOD_COLUMNS_H
 
 #include "screen.h"
+
+#ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
+#define N_OUTPUTS 1    /* the scorer's results */
+#define N_SCORES 10    /* those of all scorers, side by side */
+#define FIRST_SCORE 0  /* where this one's start */
+#define N_READ 8       /* of the N_INPUTS columns; with all of them, the next three are not used */
+#define N_PLACES 10    /* the columns up to the last that is read */
+extern const int32_t read_inputs[];  /* [N_READ] ascending */
+extern const int32_t input_places[]; /* [N_PLACES] in read_inputs, or -1 */
+#define ABSENT 0.0                   /* what a CSR row holds where it stores nothing */
+#define STORED_TERMS_ONLY 0          /* a CSR row's entries are its non-zero features, as they lie */
+#define N_FEATURES 8                 /* what the scorer reads */
+#define N_VALUES 16                  /* the most values that the steps hold for a row */
+#define LANES 32                     /* the rows that they run on at once */
+typedef double feature_t;            /* what they round the features to */
+#define HAS_DENSE_STEPS 1
+#define HAS_SPARSE_STEPS 1
+flatwood_status dense_steps(double *, int, uint64_t, feature_t *, layout, flatwood_fault *);
+flatwood_status sparse_steps(double *, int, uint64_t, feature_t *, layout, flatwood_fault *);
+#define HAS_PROJECT_STORED 0
+#define PROJECT_STORED(count, row, value) /* a PROJECT to v[0], after which sparse_steps starts */
+#endif
+STATIC_ASSERT(1 <= N_READ && N_READ <= N_INPUTS && N_FEATURES >= 1);
+STATIC_ASSERT(FIRST_SCORE + N_OUTPUTS <= N_SCORES);
+STATIC_ASSERT(LANES == 1 || LANES == MAX_LANES);
 
 /* Feature f of row r is element `r * row_stride + f * column_stride` of `values`. */
 typedef struct {
@@ -95,12 +119,12 @@ OUTLINE void copy_features(const flatwood_rows *rows, int64_t first, int count, 
         copy_rows(rows, false, first, count, to);
 }
 
-#if DENSE_STEPS || SPARSE_STEPS
+#if HAS_DENSE_STEPS || HAS_SPARSE_STEPS
 /* Reads `count` rows into the lanes of `v`. Spare lanes repeat the last row. */
 INLINE void read_lanes(const flatwood_rows *rows, bool wide, int64_t first, int count, int lanes,
                        double *restrict v) {
     const int64_t row_stride = rows->row_stride, stride = rows->column_stride;
-#ifdef PROJECT_STORED
+#if HAS_PROJECT_STORED
     /* The sparse program starts after its projection, so that the row is never made dense. */
     if (rows->row_starts) {
         const int64_t start = row_start(rows, first), n_stored = row_start(rows, first + 1) - start;
@@ -109,7 +133,7 @@ INLINE void read_lanes(const flatwood_rows *rows, bool wide, int64_t first, int 
         return;
     }
 #endif
-    if (SPARSE_STEPS && (!DENSE_STEPS || rows->row_starts)) {
+    if (HAS_SPARSE_STEPS && (!HAS_DENSE_STEPS || rows->row_starts)) {
         for (int r = 0; r < lanes; r++)
             read_sparse_row(rows, wide, first + MIN(r, count - 1), v + r, true, lanes);
         return;
@@ -131,11 +155,11 @@ INLINE flatwood_status run_steps(chunk *work, int64_t first, int count, int lane
         read_lanes(rows, true, first, count, lanes, v);
     else
         read_lanes(rows, false, first, count, lanes, v);
-#if SPARSE_STEPS
-    if (rows->row_starts) status = sparse_columns(v, lanes, float32_groups_of(rows), out, to, &work->fault);
+#if HAS_SPARSE_STEPS
+    if (rows->row_starts) status = sparse_steps(v, lanes, float32_groups_of(rows), out, to, &work->fault);
 #endif
-#if DENSE_STEPS
-    if (!rows->row_starts) status = dense_columns(v, lanes, float32_groups_of(rows), out, to, &work->fault);
+#if HAS_DENSE_STEPS
+    if (!rows->row_starts) status = dense_steps(v, lanes, float32_groups_of(rows), out, to, &work->fault);
 #endif
     if (status) work->fault.row += first;
     return status;
@@ -161,8 +185,8 @@ INLINE flatwood_status load_features(chunk *work, int start, int count, bool by_
     const flatwood_rows *rows = work->rows;
     const int64_t first = work->first + start;
     double *copy = room + VALUE_ROOM;
-#if DENSE_STEPS || SPARSE_STEPS
-    if (rows->row_starts ? SPARSE_STEPS != 0 : DENSE_STEPS != 0) {
+#if HAS_DENSE_STEPS || HAS_SPARSE_STEPS
+    if (rows->row_starts ? HAS_SPARSE_STEPS != 0 : HAS_DENSE_STEPS != 0) {
         const layout to =
             by_column && LANES > 1 ? (layout){1, ROUND_UP(count, LANES)} : (layout){N_FEATURES, 1};
         *x = (features){copy, sizeof(feature_t) == sizeof(double), to.row_stride, to.column_stride};

@@ -1,12 +1,20 @@
-/* Refuses the raw values that the source library refuses in every column. Plain C99.
- *
- * Needs N_INPUTS, and for DENSE_ and SPARSE_: ALLOWS_NAN, LIMIT and LIMIT_FLOAT (rounded down). */
+/* Refuses the raw values that the source library refuses in every column. Plain C99. */
 #ifndef FLATWOOD_SCREEN_H
 #define FLATWOOD_SCREEN_H
 
 #include <float.h>
 
 #include "steps.h"
+
+#ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
+#define N_INPUTS 10    /* columns */
+#define DENSE_ALLOWS_NAN 1
+#define DENSE_LIMIT DBL_MAX       /* the greatest magnitude in a dense row */
+#define DENSE_LIMIT_FLOAT FLT_MAX /* the same, rounded down */
+#define SPARSE_ALLOWS_NAN 1
+#define SPARSE_LIMIT DBL_MAX
+#define SPARSE_LIMIT_FLOAT FLT_MAX
+#endif
 
 INLINE bool any_refused(const void *values, bool wide, int64_t count, bool allow_nan, double limit,
                         float limit_float) {

@@ -1,7 +1,17 @@
-/* Turns the text of a category into its code. flatwood/lowering/text/categories.py documents the tables. */
-#include <math.h>
-#include <stddef.h>
-#include <string.h>
+/* Turns the text of a category into its code. Plain C99. */
+#include "../api/common.h"
+
+#ifndef FLATWOOD_MODEL                      /* Parameters, with examples for editors. */
+#define N_VOCABULARIES 2                    /* the columns that take text; without any, there are no tables */
+#define HAS_HASHED_TEXT 1                   /* in some of them, a text's code is its hash */
+extern const int32_t vocabulary_columns[];  /* [N_VOCABULARIES] ascending */
+extern const double vocabulary_unknown[];   /* [N_VOCABULARIES] the code of other texts; -inf refuses */
+extern const int64_t vocabulary_starts[];   /* of each one's buckets: a power of two, or none if hashed */
+extern const uint32_t vocabulary_buckets[]; /* 1 + an entry, or 0; collisions move to the next bucket */
+extern const int32_t vocabulary_codes[];    /* [entries] */
+extern const uint32_t vocabulary_offsets[]; /* [entries + 1] in vocabulary_text */
+extern const uint8_t vocabulary_text[];
+#endif
 
 #if HAS_HASHED_TEXT
 #include "cityhash.h"

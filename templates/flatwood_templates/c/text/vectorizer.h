@@ -1,10 +1,25 @@
-/* Turns texts into rows for the scorers: the twin of `Vectoriser` in flatwood/ir/text.py. Plain C99.
- *
- * WEIGHINGS are calls of the weigh_ functions. Each rounds its results to term_t. */
+/* Turns texts into rows for the scorers: the twin of `Vectoriser` in flatwood/ir/text.py. Plain C99. */
 #include <stdlib.h>
 
 #include "../steps/steps.h"
 #include "words.h"
+
+#ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
+#define N_COLUMNS 1000 /* of a text's row */
+#define MIN_WORDS 1    /* in a term */
+#define MAX_WORDS 2
+#define SIGNED 0      /* a term's hash also gives its sign */
+#define TERM_SHIFT 21 /* with the two tables, the lexicon of terms; 0 if terms are hashed */
+extern const uint32_t term_entries[];
+extern const uint8_t term_spellings[];
+typedef double term_t;          /* what the weigh_ functions round to */
+#define WEIGHINGS weigh_l2(row) /* calls of those, in order */
+#define N_PROJECTED 10          /* the columns that the row is projected to, or 0 */
+typedef double projection_t;
+extern const projection_t projection[]; /* [N_COLUMNS][N_PROJECTED] */
+#endif
+STATIC_ASSERT(N_COLUMNS >= 1 && TERM_SHIFT < 32);
+STATIC_ASSERT(1 <= MIN_WORDS && MIN_WORDS <= MAX_WORDS);
 
 enum { FEW_TERMS = 48, LEAST_BUFFER_BYTES = 512 };
 
@@ -75,7 +90,7 @@ INLINE void weigh_l2(term_row row) {
 
 /* Twice the term's column, plus 1 if it counts as -1. Negative for an unknown term. */
 INLINE int64_t key_of(span term, uint32_t hash) {
-#ifdef TERM_SHIFT
+#if TERM_SHIFT
     return 2 * look_up(term_entries, TERM_SHIFT, term_spellings, term, hash);
 #else
     const uint32_t is_negative = hash >> 31;
@@ -111,7 +126,7 @@ static void count_terms(const uint8_t *letters, const size_t *starts, size_t n_w
     int64_t *const keys = row->columns, *hashes = keys;
     EACH_NGRAM(term) {
         *hashes++ = murmur_hash(term);
-#ifdef TERM_SHIFT
+#if TERM_SHIFT
         PREFETCH(home_of(term_entries, TERM_SHIFT, (uint32_t)hashes[-1])); /* so that the misses overlap */
 #endif
     }
@@ -149,24 +164,24 @@ static flatwood_status vectorise(span text, size_t n_stored, text_buffers *b, te
     return FLATWOOD_OK;
 }
 
-#if PROJECTS
+#if N_PROJECTED
 static flatwood_status project(text_buffers *b, flatwood_rows *rows) {
-    projection_t *const all = reserve(&b->projected, (uint64_t)rows->n_rows * N_INPUTS, sizeof *all);
+    projection_t *const all = reserve(&b->projected, (uint64_t)rows->n_rows * N_PROJECTED, sizeof *all);
     if (!all) return FLATWOOD_NO_MEMORY;
     for (int64_t r = 0; r < rows->n_rows; r++) {
-        projection_t *restrict sums = all + r * N_INPUTS;
-        for (int k = 0; k < N_INPUTS; k++) sums[k] = 0;
+        projection_t *restrict sums = all + r * N_PROJECTED;
+        for (int k = 0; k < N_PROJECTED; k++) sums[k] = 0;
         for (int64_t i = row_start(rows, r); i < row_start(rows, r + 1); i++) {
             const projection_t x = (projection_t)value_at(rows->values, true, i);
-            const projection_t *weights = projection + column_of(rows, i) * N_INPUTS;
-            for (int k = 0; k < N_INPUTS; k++) sums[k] += x * weights[k];
+            const projection_t *weights = projection + column_of(rows, i) * N_PROJECTED;
+            for (int k = 0; k < N_PROJECTED; k++) sums[k] += x * weights[k];
         }
     }
     *rows = (flatwood_rows){.values = all,
                             .value_type = sizeof *all == sizeof(float) ? FLATWOOD_FLOAT32 : FLATWOOD_FLOAT64,
                             .n_rows = rows->n_rows,
-                            .n_columns = N_INPUTS,
-                            .row_stride = N_INPUTS,
+                            .n_columns = N_PROJECTED,
+                            .row_stride = N_PROJECTED,
                             .column_stride = 1};
     return FLATWOOD_OK;
 }
@@ -196,7 +211,7 @@ static flatwood_status read_texts(flatwood_rows *rows, text_buffers *b, flatwood
                             .row_starts = starts,
                             .column_indices = b->columns.data,
                             .n_stored = starts[rows->n_rows]};
-#if PROJECTS
+#if N_PROJECTED
     return project(b, rows);
 #else
     return FLATWOOD_OK;

@@ -4,6 +4,19 @@
  * becomes: a space, itself, or the bytes at that place in `foldings`, which start with their count. */
 #include "../api/common.h"
 
+#ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
+#define FOLD_GROWTH 2  /* the most bytes that one byte folds to */
+#define FOLDS_SIGMA 1  /* a capital sigma that ends a word becomes a final one */
+#define STOP_SHIFT 24  /* with the two tables, the lexicon of stop words; 0 if there is none */
+extern const uint32_t stop_entries[];
+extern const uint8_t stop_spellings[];
+extern const any_integer character_pages[]; /* by code point / PAGE */
+extern const any_integer characters[];      /* [pages][PAGE] */
+extern const uint8_t foldings[];
+extern const uint8_t ascii_foldings[]; /* [128] */
+#endif
+STATIC_ASSERT(FOLD_GROWTH >= 1 && STOP_SHIFT < 32);
+
 enum { CASED = 1, CASE_IGNORABLE = 2, FLAG_BITS = 2, BECOMES_SPACE = 0, STAYS = 1, PAGE = 128, OVERREAD = 4 };
 enum { CAPITAL_SIGMA = 0x3a3, FINAL_SIGMA = 0x3c2 };
 
@@ -123,7 +136,7 @@ static size_t cut_words(uint8_t *letters, uint8_t *end, size_t *starts) {
         size_t n_characters = 0;
         for (; *from != ' '; from++) n_characters += !continues(*from), *to++ = *from;
         bool is_kept = n_characters >= 2;
-#ifdef STOP_SHIFT
+#if STOP_SHIFT
         const span term = {word, to - word};
         is_kept = is_kept && look_up(stop_entries, STOP_SHIFT, stop_spellings, term, murmur_hash(term)) < 0;
 #endif

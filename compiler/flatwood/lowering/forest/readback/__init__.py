@@ -3,31 +3,41 @@
 Each reader follows its kernel's own rules, and shares no arithmetic with the lowering.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from flatwood.errors import MismatchError
 from flatwood.ir import Forest
 from flatwood.ir.arrays import Ints
+from flatwood.lowering.forest.if_else import IfElseParameters
 from flatwood.lowering.forest.readback.branches import open_branches
 from flatwood.lowering.forest.readback.circuit import open_circuit
 from flatwood.lowering.forest.readback.sweep import open_sweep
-from flatwood.lowering.forest.readback.tables import NO_SET, Level, Reader, Tables
+from flatwood.lowering.forest.readback.tables import NO_SET, Level, RankedTables, Reader, Tables
 from flatwood.lowering.forest.readback.walk import open_walk
-from flatwood.lowering.unit import Kernel
+from flatwood.lowering.forest.splits import Splits
+from flatwood.lowering.forest.tables import ForestParameters
 
 
-def check_tables(kernel: Kernel, forest: Forest, position: Ints) -> None:
-    """`position`, (slots,), says which feature holds each slot."""
-    tables = Tables(kernel.unit)
-    openers = {"if-else": open_branches} if kernel.template == "forest/if_else" else {"walk": open_walk}
-    if tables.facts.get("CIRCUIT_MIN_ROWS"):
-        openers["circuit"] = open_circuit
-    if tables.facts.get("SWEEP_TREES"):
-        openers["sweep"] = open_sweep
+def check_tables(lowered: ForestParameters | IfElseParameters, splits: Splits) -> None:
+    """Raises MismatchError if any kernel would see another forest than `splits.forest`."""
+    forest, position, tables = splits.forest, splits.position, Tables(lowered.splits, lowered.leaves)
+    openers: dict[str, Callable[[], Reader]] = {}
+    if isinstance(lowered, IfElseParameters):
+        openers["if-else"] = partial(open_branches, tables, lowered.tree_functions.text)
+    else:
+        tables = RankedTables(lowered)
+        openers["walk"] = partial(open_walk, tables, lowered.walk, splits.n_features)
+        if lowered.circuit:
+            openers["circuit"] = partial(open_circuit, tables, lowered.circuit)
+        if lowered.walk.sweep:
+            openers["sweep"] = partial(open_sweep, tables, lowered.walk.sweep)
     sets = np.array([*map(tables.set_number, forest.sets), NO_SET])
     for name, open_reader in openers.items():
         try:
-            fault = _find_fault(open_reader(tables), forest, position, sets, tables)
+            fault = _find_fault(open_reader(), forest, position, sets, tables)
         except (IndexError, ValueError) as error:  # where the kernel would read outside a table
             fault = f"their bounds ({error})"
         if fault:
@@ -58,8 +68,10 @@ def _first_difference(
         "a threshold": (found.tests.threshold, forest.threshold[splits]),
         "a NaN side": (found.tests.nan_right, forest.nan_right[splits]),
         "a category set": (found.tests.members, sets[forest.set_index[splits]]),
-        "a leaf": (tables["leaf_values"][found.entries], forest.value[leaves]),
+        "a leaf": (tables.leaves.leaf_values[found.entries], forest.value[leaves]),
     }
     if forest.linear:
-        pairs["a linear leaf"] = tables["leaf_constants"][found.entries], forest.linear.constant[leaves]
+        assert tables.leaves.linear_leaves
+        constants = tables.leaves.linear_leaves.leaf_constants
+        pairs["a linear leaf"] = constants[found.entries], forest.linear.constant[leaves]
     return next((part for part, pair in pairs.items() if not np.array_equal(*pair, equal_nan=True)), "")

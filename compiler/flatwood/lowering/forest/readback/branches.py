@@ -11,13 +11,14 @@ from flatwood.lowering.forest.readback.tables import NO_SET, Level, Reader, Tabl
 FEATURE, THRESHOLD, NAN_RIGHT, MEMBERS, LEFT, RIGHT, ENTRY = range(7)
 
 
-def open_branches(tables: Tables) -> Reader:
-    roots, nodes = _parse(tables)
+def open_branches(tables: Tables, source: str) -> Reader:
+    """A state is the number of a statement in the source."""
+    roots, nodes = _parse(tables, source)
 
     def read(at: Ints, tree: Ints, depth: int) -> Level:
         is_split = nodes[at, ENTRY] < 0
         splits = nodes[at[is_split]]
-        threshold = splits[:, THRESHOLD].astype(tables.unit.types["threshold_t"])
+        threshold = splits[:, THRESHOLD].astype(tables.splits.threshold_t)
         feature, nan_right, members, left, right = (
             splits[:, [FEATURE, NAN_RIGHT, MEMBERS, LEFT, RIGHT]].astype(int).T
         )
@@ -29,13 +30,13 @@ def open_branches(tables: Tables) -> Reader:
     return roots, read
 
 
-def _parse(tables: Tables) -> tuple[Ints, np.ndarray]:
+def _parse(tables: Tables, source: str) -> tuple[Ints, np.ndarray]:
     nodes: list[list[float]] = []
     roots: list[int] = []
     # A link is a node and one of its sides: where the next statement hangs, and what follows each open brace.
     link: tuple[int, int] | None = None
     after_braces: list[tuple[int, int]] = []
-    for line in "\n".join(tables.unit.functions).splitlines():
+    for line in source.splitlines():
         if line.startswith("static size_t tree_"):
             roots.append(len(nodes))
             link = None
@@ -57,6 +58,6 @@ def _node_on(line: str, tables: Tables) -> list[float] | None:
     if test := re.search(r"x\[(\d+)\] > ([^ )f]+)", line):
         return [int(test[1]), float(test[2]), "isnan" in line, NO_SET, 0, 0, -1]
     if test := re.search(r"in_set\((\d+), x\[(\d+)\]", line):
-        set_feature = tables["set_features"].tolist().index(int(test[2]))
+        set_feature = tables.splits.set_features.tolist().index(int(test[2]))
         return [int(test[2]), 0, "isnan" in line, tables.set_at(set_feature, int(test[1])), 0, 0, -1]
     return None

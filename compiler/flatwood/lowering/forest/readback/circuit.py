@@ -3,18 +3,25 @@
 import numpy as np
 
 from flatwood.ir.arrays import Ints, run_of_each
-from flatwood.lowering.forest.readback.tables import Level, Reader, Tables, Tests, gray_code
+from flatwood.lowering.forest.circuit import (
+    CircuitParameters,
+    LevelParameters,
+    MarkParameters,
+    PlaneParameters,
+)
+from flatwood.lowering.forest.readback.tables import Level, RankedTables, Reader, Tests, gray_code
+from flatwood.lowering.forest.shapes import Shape
 
 
-def open_circuit(tables: Tables) -> Reader:
-    place, shape = np.argsort(tables["tree_order"]), tables.facts["SHAPE"]
-    if shape == "SYMMETRIC":
-        fields = [tables[f"level_{name}"][place].ravel() for name in ("keys", "thresholds", "floors")]
-        levels = np.where(tables.can_turn(*fields[1:]), np.arange(len(fields[0])), -1).reshape(len(place), -1)
-        return tables.symmetric_reader(levels, lambda at: tables.byte_tests(*(field[at] for field in fields)))
+def open_circuit(tables: RankedTables, circuit: CircuitParameters) -> Reader:
+    """A state is a code in SYMMETRIC trees, and in others a span of one tree's marks."""
+    place, marks = np.argsort(circuit.tree_order), circuit.splits
+    if isinstance(marks, LevelParameters):
+        return _open_levels(tables, marks, place)
 
-    # A state is a span of one tree's marks. Its split is the one of lowest cut among those that end with it.
-    owner, plane, cut, high, n_marks = _free_splits(tables) if shape == "FREE" else _full_splits(tables)
+    # A span's split is the one of lowest cut among those that end with it.
+    read_splits = _free_splits if tables.shape == Shape.FREE else _full_splits
+    owner, plane, cut, high, n_marks = read_splits(tables, marks)
     splits = (owner << 32 | high << 16 | cut)[plane != 0]
     order = np.argsort(splits)
     splits, plane = np.append(splits[order], -1), plane[plane != 0][order]
@@ -25,15 +32,25 @@ def open_circuit(tables: Tables) -> Reader:
         at, parent = at[is_split], span[is_split]
         children = np.stack([parent & ~0xFFFF0000 | (splits[at] & 0xFFFF) << 16, splits[at]], axis=1)
         entries = tables.entries(tree, gray_code(span & 0xFFFF))[~is_split]
-        return Level(is_split, _tests(tables, plane[at]), children, entries)
+        return Level(is_split, _tests(tables, marks.planes, plane[at]), children, entries)
 
     return place << 32 | n_marks[place] << 16, read
 
 
-def _free_splits(tables: Tables) -> tuple[Ints, ...]:
+def _open_levels(tables: RankedTables, levels: LevelParameters, place: Ints) -> Reader:
+    key, threshold, floor = (
+        field[place].ravel() for field in (levels.level_keys, levels.level_thresholds, levels.level_floors)
+    )
+    cells = np.where(tables.can_turn(threshold, floor), np.arange(len(key)), -1).reshape(len(place), -1)
+    return tables.symmetric_reader(
+        cells, lambda at: tables.byte_tests(levels.keys, key[at], threshold[at], floor[at])
+    )
+
+
+def _free_splits(tables: RankedTables, marks: MarkParameters) -> tuple[Ints, ...]:
     """Each split's tree, plane, and cut and high marks; then each tree's last mark."""
-    starts = tables["split_starts"].astype(np.int64)
-    plane, last = tables["split_table"][: starts[-1]].astype(np.int64).T
+    starts = marks.split_starts.astype(np.int64)
+    plane, last = marks.split_table[: starts[-1]].astype(np.int64).T
     tree = run_of_each(starts)
     size, cut = np.diff(starts)[tree], starts[tree + 1] - np.arange(len(tree))
     high = size + 1 - last // 8
@@ -44,28 +61,28 @@ def _free_splits(tables: Tables) -> tuple[Ints, ...]:
     return tree, plane * is_split, cut, high, n_marks
 
 
-def _full_splits(tables: Tables) -> tuple[Ints, ...]:
+def _full_splits(tables: RankedTables, marks: MarkParameters) -> tuple[Ints, ...]:
     """As `_free_splits`."""
-    n_leaves, bits = 1 << tables.facts["LEAF_BITS"], range(tables.facts["LEAF_BITS"])[::-1]
+    n_leaves, bits = 1 << tables.leaf_bits, range(tables.leaf_bits)[::-1]
     spans = [(k + (1 << b), k + (2 << b)) for k in range(0, n_leaves, 2) for b in bits if not k % (2 << b)]
     tree = np.repeat(np.arange(tables.n_trees), len(spans))
-    plane = tables["split_table"].ravel().astype(np.int64)
+    plane = marks.split_table.ravel().astype(np.int64)
     return tree, plane, *np.tile(spans, (tables.n_trees, 1)).T, np.full(tables.n_trees, n_leaves)
 
 
-def _tests(tables: Tables, plane: Ints) -> Tests:
-    numeric = plane < tables.facts["FIRST_SET_TEST"]
-    side = np.searchsorted(tables["scale_test_table"], plane, side="right") - 1
+def _tests(tables: RankedTables, planes: PlaneParameters, plane: Ints) -> Tests:
+    numeric = plane < planes.first_set_test
+    side = np.searchsorted(planes.scale_test_table, plane, side="right") - 1
     tests = Tests.blank(side % 2 == 1)
     if numeric.any():
-        cut = tables["test_ranks"][plane[numeric]].astype(np.int64) - 1
+        cut = planes.test_ranks[plane[numeric]].astype(np.int64) - 1
         tests.feature[numeric], tests.threshold[numeric] = tables.cuts(side[numeric] // 2, cut)
     if not numeric.all():
-        sets, which = np.unique(plane[~numeric] - tables.facts["FIRST_SET_TEST"], return_inverse=True)
-        starts = tables["member_starts"]
-        members = [tables["set_members"][starts[i] : starts[i + 1]] for i in sets]
-        owner = np.searchsorted(tables["feature_sets"], sets, side="right") - 1
-        tests.feature[~numeric] = tables["set_features"][owner][which]
+        sets, which = np.unique(plane[~numeric] - planes.first_set_test, return_inverse=True)
+        starts = planes.member_starts
+        members = [planes.set_members[starts[i] : starts[i + 1]] for i in sets]
+        owner = np.searchsorted(planes.feature_sets, sets, side="right") - 1
+        tests.feature[~numeric] = tables.splits.set_features[owner][which]
         tests.nan_right[~numeric] = np.array([0 in classes for classes in members])[which]
         tests.members[~numeric] = np.array([tables.set_number(c[c != 0]) for c in members])[which]
     return tests

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flatwood.ir.arrays import Bools, Floats, Ints, round_down
-from flatwood.lowering.unit import Unit
+from flatwood.lowering.forest.byte_keys import ByteKeyParameters
+from flatwood.lowering.forest.leaves import LeafParameters
+from flatwood.lowering.forest.splits import SplitParameters
+from flatwood.lowering.forest.tables import ForestParameters
 
 NO_SET = -1
 
@@ -25,6 +26,7 @@ class Tests:
 
     @classmethod
     def blank(cls, nan_right: Bools) -> "Tests":
+        """Tests with these NaN sides, and the rest still to be filled in."""
         count = len(nan_right)
         return cls(np.zeros(count, int), np.zeros(count), nan_right, np.full(count, NO_SET))
 
@@ -50,18 +52,16 @@ Reader: TypeAlias = tuple[Ints, Callable[[Ints, Ints, int], Level]]
 
 
 class Tables:
-    """A forest's unit, by the names that the C uses."""
+    """The leaves and sets, which every kernel of a forest reads."""
 
-    def __init__(self, unit: Unit) -> None:
-        self.unit, self.facts = unit, unit.constants
-        self.n_trees: int = self.facts["N_TREES"]
+    def __init__(self, splits: SplitParameters, leaves: LeafParameters) -> None:
+        self.splits, self.leaves, self.n_trees = splits, leaves, leaves.n_trees
         self._sets: dict[bytes, int] = {}
-
-    def __getitem__(self, name: str) -> NDArray[Any]:
-        return self.unit.tables[name]
+        self._bits = np.unpackbits(splits.set_bits.astype("<u4").view(np.uint8), bitorder="little")
 
     def entries(self, tree: Ints, code: Ints) -> Ints:
-        return self["leaf_starts"][tree].astype(np.int64) + code
+        """The entries of some leaves, by their trees and codes."""
+        return self.leaves.leaf_starts[tree].astype(np.int64) + code
 
     def set_number(self, members: Any) -> int:
         """The same number for the same members."""
@@ -70,15 +70,23 @@ class Tables:
     def set_at(self, set_feature: int, offset: int) -> int:
         """The number of the set whose bits start at `offset`."""
         return self.set_number(
-            np.flatnonzero(self._bits[offset : offset + self["class_counts"][set_feature]])
+            np.flatnonzero(self._bits[offset : offset + self.splits.class_counts[set_feature]])
         )
+
+
+class RankedTables(Tables):
+    """Also the scales and the trees' shape, which if-else does without."""
+
+    def __init__(self, forest: ForestParameters) -> None:
+        super().__init__(forest.splits, forest.leaves)
+        self.ranks, self.shape, self.leaf_bits = forest.ranks, forest.trees.shape, forest.trees.leaf_bits
 
     def cuts(self, scale: Ints, cut: Ints) -> tuple[Ints, Floats]:
         """Features and thresholds; NaN for a cut off its scale, or whose float, double and pivot disagree."""
-        feature, n_cuts, start = self["scale_table"][scale].T
-        floats, is_on_scale = self["scale_cuts"], (cut >= 0) & (cut < n_cuts)
+        feature, n_cuts, start = self.ranks.scale_table[scale].T
+        floats, is_on_scale = self.ranks.scale_cuts, (cut >= 0) & (cut < n_cuts)
         cut = cut * is_on_scale
-        exact = self.unit.tables.get("exact_cuts", floats)[start + 16 + cut]
+        exact = (self.ranks.exact_cuts if self.ranks.compares_doubles else floats)[start + 16 + cut]
         pivot_fits = floats[start + cut // 16] == floats[start + 16 + (cut | 15)]
         agree = pivot_fits & (floats[start + 16 + cut] == round_down(exact))
         return feature, np.where(is_on_scale & agree, exact, np.nan)
@@ -88,20 +96,17 @@ class Tables:
         """Whether any byte goes right."""
         return (threshold < 127) | (floor > -128)
 
-    def byte_tests(self, key: Ints, threshold: Ints, floor: Ints) -> Tests:
+    def byte_tests(self, keys: ByteKeyParameters, key: Ints, threshold: Ints, floor: Ints) -> Tests:
         """See byte_keys.h. A threshold is NaN if its test is none that the lowering could have meant."""
-        key, cut, numeric = (
-            key.astype(np.int64),
-            threshold.astype(np.int64) + 127,
-            key < self.facts["N_SCALES"],
-        )
-        tests = Tests.blank((floor == -127) & self.facts["ANY_NAN_RIGHT"])
+        key, cut = key.astype(np.int64), threshold.astype(np.int64) + 127
+        numeric = key < self.ranks.n_scales
+        tests = Tests.blank((floor == -127) & self.splits.any_nan_right)
         if numeric.any():
             tests.feature[numeric], tests.threshold[numeric] = self.cuts(key[numeric], cut[numeric])
         if not numeric.all():
-            sets, which = np.unique(key[~numeric] - self.facts["N_SCALES"], return_inverse=True)
-            columns, offsets = self["set_columns"][sets], self["set_offsets"][sets]
-            owners = np.searchsorted(self["set_features"], columns)
+            sets, which = np.unique(key[~numeric] - self.ranks.n_scales, return_inverse=True)
+            columns, offsets = keys.set_columns[sets], keys.set_offsets[sets]
+            owners = np.searchsorted(self.splits.set_features, columns)
             tests.feature[~numeric] = columns[which]
             tests.members[~numeric] = np.array(list(map(self.set_at, owners, offsets)))[which]
         tests.threshold[(floor > -127) | (~numeric & (cut != 0))] = np.nan
@@ -120,7 +125,7 @@ class Tables:
 
     def heap_reader(self, places: Ints, tests: Callable[[Ints], Tests]) -> Reader:
         """As `symmetric_reader`, for `places` in heaps whose root is 1. A state is a place."""
-        n_levels = self.facts["LEVELS"]
+        n_levels = self.leaf_bits
 
         def read(at: Ints, tree: Ints, depth: int) -> Level:
             node = places[tree, at] if depth < n_levels else np.full(len(at), -1)
@@ -132,10 +137,7 @@ class Tables:
 
         return np.ones(self.n_trees, np.int64), read
 
-    @cached_property
-    def _bits(self) -> NDArray[np.uint8]:
-        return np.unpackbits(self["set_bits"].astype("<u4").view(np.uint8), bitorder="little")
-
 
 def gray_code(place: Ints) -> Ints:
+    """The code of the leaf at this place from the left."""
     return place ^ place >> 1

@@ -1,6 +1,34 @@
-/* Ranks a block of rows, scale after scale, from a few columns that are copied out of the rows at a time. */
-#include "leaves.h"
+/* A block of rows in the circuit: its leaf codes, and its ranks, which are found scale after scale from a few
+ * columns that are copied out of the rows at a time. */
 #include "planes.h"
+#include "ranks.h"
+#include "shapes.h"
+#include "splits.h"
+
+STATIC_ASSERT(LEAF_BITS <= 16);
+
+#if LEAF_BITS > 8
+typedef uint16_t code_t;
+typedef uint64_t four_codes;
+#else
+typedef uint8_t code_t;
+typedef uint32_t four_codes;
+#endif
+
+enum { LEAVES = 1 << LEAF_BITS, CODE_BYTES = sizeof(code_t), CODE_BITS = 8 * CODE_BYTES };
+
+/* Each row's leaf code in one tree. */
+typedef struct {
+    code_t of_row[BLOCK_ROWS] ALIGNED;
+} codes;
+
+/* Stores the codes of VECTOR_BYTES rows. `high` counts only if codes have two bytes. */
+INLINE void store_codes(bytes low, bytes high, size_t vector, codes *to) {
+    typedef VECTOR(code_t, VECTOR_BYTES * CODE_BYTES) code_vector;
+    code_vector *stored = (code_vector *)to->of_row + vector;
+    *stored = __builtin_convertvector(low, code_vector);
+    if (CODE_BYTES == 2) *stored |= __builtin_convertvector(high, code_vector) << (CODE_BITS - 8);
+}
 
 /* Columns lie a little more than a block apart, so that they do not compete for cache sets. */
 enum { COLUMN_STRIDE = BLOCK_ROWS + 16 };
@@ -54,7 +82,6 @@ INLINE void start_ranking(int count, column_scratch *s) {
         memset(s->narrow[c] + count, 0, (size_t)(ROUND_UP(count, VECTOR_BYTES) - count) * sizeof(float));
 }
 
-#if N_SCALES
 /* Scales must come in order. Returns the scale's column. */
 OUTLINE const float *rank_scale(const scale *sc, const features *x, int count, column_scratch *s,
                                 uint8_t *restrict ranks) {
@@ -66,7 +93,6 @@ OUTLINE const float *rank_scale(const scale *sc, const features *x, int count, c
         ranks[r] = (uint8_t)corrected_rank(sc, ranks[r], s->wide[column][r]);
     return s->narrow[column];
 }
-#endif
 
 /* All ones for each of VECTOR_BYTES values that is NaN. */
 INLINE bytes find_nan(const float *column) {

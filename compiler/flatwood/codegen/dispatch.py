@@ -1,0 +1,51 @@
+"""The C that joins the API to the scorers, each of which is compiled once for each instruction set."""
+
+from collections.abc import Callable, Sequence
+
+from flatwood.lowering.parameters import Code
+from flatwood.toolchain.platforms import INSTRUCTION_SETS
+from flatwood_runtime.abi import ISA_NAMES
+
+
+def export_scorer(index: int) -> str:
+    """The end of a scorer's source, which names it after the instruction set in the compiler's flags."""
+    return (
+        "#ifndef ISA\n#define ISA baseline\n#endif\n"
+        f"HIDDEN const scorer INTERNAL(JOIN(scorer{index}_, ISA)) = {{scratch_size, score}};"
+    )
+
+
+def built_isas(vectorised: Sequence[bool]) -> Code:
+    """BUILT_ISAS. `vectorised` says of each scorer whether it has more than the baseline."""
+
+    def define(isas: list[str]) -> str:
+        return (
+            f"#define BUILT_ISAS {sum(1 << ISA_NAMES.index(isa) for isa in isas):#x} /* {', '.join(isas)} */"
+        )
+
+    return _by_architecture(define, any(vectorised))
+
+
+def scorer_table(vectorised: Sequence[bool]) -> Code:
+    """`scorers`, by instruction set and scorer."""
+
+    def define(isas: list[str]) -> str:
+        rows = {
+            isa: [f"INTERNAL(scorer{i}_{isa if each else 'baseline'})" for i, each in enumerate(vectorised)]
+            for isa in isas
+        }
+        distinct = dict.fromkeys(name for row in rows.values() for name in row)
+        lines = [f"extern HIDDEN const scorer {name};" for name in distinct]
+        lines.append(f"static const scorer *const scorers[][{len(vectorised)}] = {{")
+        lines += [f"    [FLATWOOD_ISA_{isa.upper()}] = {{&{', &'.join(row)}}}," for isa, row in rows.items()]
+        return "\n".join([*lines, "};"])
+
+    return _by_architecture(define, any(vectorised))
+
+
+def _by_architecture(define: Callable[[list[str]], str], is_vectorised: bool) -> Code:
+    """The sources suit every platform, so the preprocessor picks among the architectures."""
+    if not is_vectorised:
+        return Code(define(["baseline"]))
+    cases = [f"defined(__{name}__)\n{define(['baseline', *isas])}" for name, isas in INSTRUCTION_SETS.items()]
+    return Code("#if " + "\n#elif ".join(cases) + f"\n#else\n{define(['baseline'])}\n#endif")

@@ -1,0 +1,30 @@
+import re
+
+from flatwood.frontends import import_model
+from flatwood.lowering import lower
+from flatwood.lowering.printer import format_plan
+from flatwood.passes import optimise
+from tests.support import deployed_models
+from tests.support.random_models import random_forest
+
+
+def test_a_forests_plan_gives_its_kernels_and_their_sizes():
+    lowered = lower(optimise(random_forest(0, n_trees=100)[0]), "auto")
+    text, (kernel,) = format_plan(lowered), lowered.kernels
+    assert text.startswith("scorer 0: circuit+walk\n  kernel        forest/forest.h\n")
+    assert re.search(r"trees +100 of depth up to \d+, shape free\n", text)
+    assert "keys are floats of 4 bytes, nodes are 8 bytes" in text
+    assert f"from {kernel.parameters.circuit_min_rows} rows; beside the sweep" in text
+    assert f"{kernel.table_bytes:,} bytes: " in text
+
+
+def test_a_forced_strategy_shows_in_the_plan():
+    model = optimise(random_forest(0)[0])
+    assert re.search("circuit +never", format_plan(lower(model, "walk")))
+    assert re.search("circuit +always", format_plan(lower(model, "circuit")))
+    assert "forest/if_else.h" in format_plan(lower(model, "if-else"))
+
+
+def test_a_pipelines_plan_says_that_its_features_are_computed():
+    text = format_plan(lower(optimise(import_model(deployed_models.pipeline()).model), "auto"))
+    assert re.search(r"scorer 0: linear\n.*\n  features +\d+, computed from 4 of 4 inputs\n  weights", text)
