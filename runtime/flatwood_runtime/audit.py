@@ -6,30 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from flatwood_runtime.description import read_values
 from flatwood_runtime.inputs import Inputs
 from flatwood_runtime.native import Array, Rows
 
 
 def count_doubtful(inputs: Inputs, X: Any) -> dict[str | int, dict[str, int]]:
     """See `Predictor.audit`. `inputs` must be made for auditing."""
-    rows = inputs.convert(X)
-    missing = _count(rows, np.isnan(rows.values))[: inputs.width]
-    missing[inputs.ignored] = 0
+    schema, rows = inputs.schema, inputs.convert(X)
+    missing = _count(rows, np.isnan(rows.values))[: schema.n_inputs]
+    missing[list(schema.ignored)] = 0
     unknown = np.zeros_like(missing)
-    for run in inputs.schema["columns"]:
-        if (stored := run.get("categories")) and stored["values"]:
-            column, known = run["column"], read_values(stored["values"])
-            codes = (
-                rows.values[:, column]
-                if rows.row_starts is None
-                else rows.values[rows.column_indices == column]
-            )
-            by_position = stored["kind"] in ("labelled", "coded")
-            is_known = np.isin(codes, np.arange(len(known)) if by_position else np.array(known, float))
-            unknown[column] = (~is_known & ~np.isnan(codes)).sum()
+    for column, known in schema.categories.items():
+        if not known.values:
+            continue
+        is_dense, by_position = rows.row_starts is None, known.kind in ("labelled", "coded")
+        codes = rows.values[:, column] if is_dense else rows.values[rows.column_indices == column]
+        known_codes = np.arange(len(known.values)) if by_position else np.array(known.values, float)
+        unknown[column] = (~np.isin(codes, known_codes) & ~np.isnan(codes)).sum()
     return {
-        inputs.names[i] if inputs.names else i: {"missing": int(missing[i]), "unknown": int(unknown[i])}
+        schema.names[i] if schema.names else i: {"missing": int(missing[i]), "unknown": int(unknown[i])}
         for i in np.flatnonzero(missing + unknown).tolist()
     }
 

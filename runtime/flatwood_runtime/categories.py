@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from flatwood_runtime.description import read_rule, read_values
 from flatwood_runtime.native import Array, Library
+from flatwood_runtime.schema import Categories, Schema
 
 # The code of a value that the model refuses, here and in `flatwood_encode_many`.
 REFUSED = -math.inf
@@ -48,10 +48,10 @@ class Encoder(dict[Any, float]):
     native: bool
 
     def __init__(self, column: int, library: Library, nan: float, none: float | None) -> None:
-        """nan, none: their codes. That of None counts only if it is finite."""
+        """nan, none: their codes. None is as NaN unless it has one of its own."""
         self._column, self._library, self._nan = column, library, nan
-        self[None] = none if none is not None and math.isfinite(none) else nan
-        self.knows_none = math.isfinite(self[None])
+        self[None] = nan if none is None else none
+        self.knows_none = none is not None
 
     def explain(self, value: Any) -> str:
         """What an error says of a value that is REFUSED."""
@@ -68,9 +68,11 @@ class Encoder(dict[Any, float]):
         return self[value] if value.__hash__ else self[None] if is_missing(value) else REFUSED
 
     def of_values(self, values: Sequence[Any]) -> Array:
+        """The codes of Python values."""
         return np.fromiter(map(self.__getitem__, values), np.float64, len(values))
 
     def of_numbers(self, numbers: Array) -> Array:
+        """The codes of a numeric column."""
         if len(numbers) < _MANY_NUMBERS:
             return self.of_values(numbers.tolist())
         distinct, place = np.unique(numbers, return_inverse=True)
@@ -85,22 +87,20 @@ class Encoder(dict[Any, float]):
         self._library.encode_many(self._column, texts, offsets, codes)
 
 
-class LabelEncoder(Encoder):
+class _LabelEncoder(Encoder):
     """A value's code is its position among the model's categories."""
 
-    def __init__(self, column: int, library: Library, stored: dict[str, Any], auditing: bool) -> None:
-        values = read_values(stored["values"])
-        # Some stored files give None the code of an unknown value, although they never learned it.
-        none = read_rule(stored["none"]) if None in values and not auditing else None
-        super().__init__(column, library, math.nan, none)
+    def __init__(self, column: int, library: Library, known: Categories, auditing: bool) -> None:
+        values = known.values
+        super().__init__(column, library, math.nan, known.none if known.knows_none and not auditing else None)
         self.update((value, float(code)) for code, value in enumerate(values) if not is_missing(value))
         all_text = all(isinstance(value, str | None) for value in self)
-        unknown = None if auditing else read_rule(stored["unknown"])
+        unknown = None if auditing else known.unknown
         self._unknown = REFUSED if unknown is None else unknown
         numbers = ((isinstance(value, str), _as_number(value)) for value in self)
         self._numbers = {(is_text, number) for is_text, number in numbers if number is not None}
         self.refuses = unknown is None or bool(self._numbers)
-        self.takes_positions = stored["kind"] == "coded"
+        self.takes_positions = known.kind == "coded"
         self.native = all_text and not auditing
         self.ambiguous = self.takes_positions and not all_text
         if self.ambiguous:
@@ -138,14 +138,14 @@ class LabelEncoder(Encoder):
         return bool(self._numbers) and (not isinstance(value, str), _as_number(value)) in self._numbers
 
 
-class HashEncoder(Encoder):
+class _HashEncoder(Encoder):
     """A value's code is the hash of its text."""
 
     refuses = native = True
 
-    def __init__(self, column: int, library: Library, run: dict[str, Any], auditing: bool) -> None:
-        nan = math.nan if auditing or run["missing"] == "accepted" else REFUSED
-        super().__init__(column, library, nan, None if auditing else read_rule(run["categories"]["none"]))
+    def __init__(self, column: int, library: Library, known: Categories, auditing: bool) -> None:
+        nan = math.nan if auditing or known.imputed else REFUSED
+        super().__init__(column, library, nan, known.none if known.knows_none and not auditing else None)
 
     def __missing__(self, value: Any) -> float:
         if isinstance(value, str):
@@ -185,13 +185,10 @@ def _as_number(value: Any) -> float | None:
         return None
 
 
-def make_encoders(schema: dict[str, Any], library: Library, auditing: bool) -> dict[int, Encoder]:
-    """By column. When auditing, every unknown label is REFUSED and every missing value is NaN."""
-    encoders: dict[int, Encoder] = {}
-    for run in schema["columns"]:
-        column, stored = run["column"], run.get("categories")
-        if stored and stored["kind"] == "hashed":
-            encoders[column] = HashEncoder(column, library, run, auditing)
-        elif stored and stored["kind"] != "numeric":
-            encoders[column] = LabelEncoder(column, library, stored, auditing)
-    return encoders
+def make_encoders(schema: Schema, library: Library, auditing: bool) -> dict[int, Encoder]:
+    """The encoders by column. When auditing, an unknown label is REFUSED and a missing value is NaN."""
+    return {
+        column: (_HashEncoder if known.kind == "hashed" else _LabelEncoder)(column, library, known, auditing)
+        for column, known in schema.categories.items()
+        if known.kind != "numeric"
+    }

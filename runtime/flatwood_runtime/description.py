@@ -2,29 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from flatwood_runtime.native import Array
+from flatwood_runtime.schema_json import list_groups, read_values
 
 Description: TypeAlias = dict[str, Any]
-
-
-def read_values(stored: list[Any]) -> list[Any]:
-    """Labels or categories. Those that JSON has no notation for are stored as {type: text}."""
-
-    def unwrap(wrapped: dict[str, str]) -> float | bytes:
-        return float(wrapped["float"]) if "float" in wrapped else bytes.fromhex(wrapped["bytes"])
-
-    return [unwrap(value) if isinstance(value, dict) else value for value in stored]
-
-
-def read_rule(stored: float | str) -> float | None:
-    """The number that a kind of value becomes, or None if it is refused."""
-    return None if stored == "refused" else math.nan if stored == "missing" else float(stored)
 
 
 def read_classes(stored: Any) -> Array | list[Array]:
@@ -32,28 +17,6 @@ def read_classes(stored: Any) -> Array | list[Array]:
     if isinstance(stored, list):
         return [np.array(read_values(target["values"]), target["dtype"]) for target in stored]
     return np.array(read_values(stored["values"]), stored["dtype"])
-
-
-def read_runs(runs: Iterable[list[int]]) -> tuple[int, ...]:
-    """Columns that are stored as [start, stop] pairs."""
-    return tuple(column for start, stop in runs for column in range(start, stop))
-
-
-def read_schema(description: Description) -> dict[str, Any]:
-    """The input, with `refuses_repeats` set if the file would lose a repeated sparse entry and not say so."""
-    schema: dict[str, Any] = description["input"]
-    is_blind = description["format"] == 1 and description["build"]["trees"]
-    return schema | {"refuses_repeats": True} if is_blind else schema
-
-
-def list_groups(schema: dict[str, Any]) -> list[dict[str, Any]]:
-    """The precision groups, each with its columns as [start, stop] pairs."""
-    groups, tests = schema["precision_groups"], schema["precision_tests"]
-    details = schema.get("precision_details", [{}] * len(groups))
-    return [
-        {"columns": runs, "test": test, "beside": beside, **more}
-        for runs, (test, beside), more in zip(groups, tests, details, strict=True)
-    ]
 
 
 def summarise(description: Description) -> dict[str, Any]:
@@ -70,6 +33,7 @@ def summarise(description: Description) -> dict[str, Any]:
         "columns": [_summarise_run(run, schema["names"]) for run in schema["columns"]],
         "precision_groups": list_groups(schema),
         **({"text": schema["text"]} if "text" in schema else {}),
+        # Some stored files take sparse rows alone. Their own code refuses the others.
         **({"dense": False} if "refuses_dense" in schema else {}),
         "sparse": schema["absent"] != "refused",
         "outputs": {name: output["width"] for name, output in description["outputs"].items()},

@@ -1,9 +1,23 @@
-"""The error about a value that a model refuses."""
+"""The errors about input that a model refuses."""
 
 from __future__ import annotations
 
 import sys
 from typing import Any
+
+from flatwood_runtime import abi
+from flatwood_runtime.native import Fault, Library
+from flatwood_runtime.schema import Schema
+
+# The libraries add such entries, take the first or take the last, by the matrix's format and type.
+STORED_TWICE = "it is stored twice; call X.sum_duplicates()"
+
+_PROBLEMS = {
+    abi.MISSING_VALUE: "the value is missing (NaN), which this model refuses; fill it in",
+    abi.VALUE_TOO_LARGE: "the value is infinite or too large, which this model refuses; clip it",
+    abi.UNKNOWN_CATEGORY: "the value is not among the model's categories, which `info` lists",
+    abi.REPEATED_COLUMN: STORED_TWICE,
+}
 
 
 class InputError(ValueError):
@@ -33,6 +47,16 @@ class InputError(ValueError):
             # Another process cannot find an imported file's copy by name.
             return ValueError, self.args, vars(self)
         return InputError, (self.problem, self.row, self.column, self.name), vars(self)
+
+
+def error_of(fault: Fault, schema: Schema, library: Library) -> Exception:
+    """The exception for a call of the C API that failed."""
+    status, row, column = fault
+    if status in _PROBLEMS:
+        return InputError(_PROBLEMS[status], row, column, schema.name_of(column))
+    if status == abi.BAD_SPARSE:
+        return ValueError(f"the sparse matrix is malformed: an index is out of range in row {row}")
+    return (MemoryError if status == abi.NO_MEMORY else ValueError)(library.status_text(status))
 
 
 def column_label(column: int, name: str | None) -> str:

@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from flatwood_runtime.inputs import Inputs
 from flatwood_runtime.native import FLOAT64, INT32, INT64, Array, Rows
-from flatwood_runtime.precision import OBJECT
-from flatwood_runtime.tables import TableReader
+from flatwood_runtime.tables import OBJECT, TableReader
 
 # By Arrow's own type numbers, which spare a DataFrame without Arrow columns the import.
 _OFFSET_TYPES: dict[int, np.dtype[Any]] = {13: INT32, 34: INT64}
@@ -17,8 +15,8 @@ _NUMBERS = range(1, 13)
 _DICTIONARY = 29
 
 
-def read_arrow(inputs: Inputs, table: Any) -> Rows:
-    tables = inputs.tables
+def read_arrow(tables: TableReader, table: Any) -> Rows:
+    """A table or a record batch."""
     columns = [table.column(place) for place in tables.match(table.column_names)]
     groups = tables.groups.of_table(columns, _type_of, "arrow")
     return tables.assemble(columns, table.num_rows, fill_arrow, None, groups)

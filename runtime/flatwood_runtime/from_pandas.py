@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from flatwood_runtime.arrays import ArrayReader
 from flatwood_runtime.from_arrow import fill_arrow
-from flatwood_runtime.inputs import Inputs
 from flatwood_runtime.native import Array, Rows
-from flatwood_runtime.precision import OBJECT
-from flatwood_runtime.tables import TableReader
+from flatwood_runtime.tables import OBJECT, TableReader
 
 
-def read_pandas(inputs: Inputs, frame: Any) -> Rows:
-    tables, header = inputs.tables, frame.columns
+def read_pandas(arrays: ArrayReader, frame: Any) -> Rows:
+    """A DataFrame. One block of floats is read as an array, with no copy."""
+    tables, header = arrays.tables, frame.columns
     places = tables.match(header, getattr(header, "_id", None))
     try:
         # The public ways to a column build a Series, which takes longer than scoring a row.
         manager = frame._mgr
         blocks = [block.values for block in manager.blocks]
-        if len(blocks) == 1 and not inputs.encoders and _is_floats(blocks[0]):
+        if len(blocks) == 1 and not arrays.encoders and _is_floats(blocks[0]):
             floats = manager.as_array()
-            return inputs.convert(floats[:, : len(places)] if type(places) is range else floats[:, places])
+            return arrays.read(floats[:, : len(places)] if type(places) is range else floats[:, places])
         owners, offsets = manager.blknos.tolist(), manager.blklocs.tolist()
         sources = [_source(tables, i, blocks[owners[at]], offsets[at]) for i, at in enumerate(places)]
     except AttributeError:

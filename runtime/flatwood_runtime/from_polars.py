@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from flatwood_runtime.inputs import Inputs
 from flatwood_runtime.native import Array, Rows
-from flatwood_runtime.precision import OBJECT
-from flatwood_runtime.tables import TableReader
+from flatwood_runtime.tables import OBJECT, TableReader
 
 # Below this, making a Python string for every row is quicker than finding the distinct ones.
 _MANY_ROWS = 2000
 
 
-def read_polars(inputs: Inputs, frame: Any) -> Rows:
-    tables, series = inputs.tables, frame.get_columns()
+def read_polars(tables: TableReader, frame: Any) -> Rows:
+    """A DataFrame, whose series the binding reads through Arrow's C interface."""
+    series = frame.get_columns()
     sources = [series[place] for place in tables.match(frame.columns)]
     groups = tables.groups.of_table(sources, _type_of, "polars")
     # Python objects have no Arrow form.

@@ -3,30 +3,46 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from flatwood_runtime.native import Array
 
-# `top_k` goes by the first of these that has several scores.
-TOP_BY = ("predict_proba", "decision_function", "predict", "raw_scores")
 # From here on, a plain stable sort is no longer the quickest way.
 _MANY_SCORES = 1000
+
+
+def rank_output(widths: Mapping[str, int], n_targets: int) -> str:
+    """The output that `rank` goes by, or "". `widths` has those that are one array of scores."""
+    # Two probabilities are one score: that of the second class.
+    if widths.get("predict_proba") == 2 and n_targets == 1:
+        return "predict_proba"
+    names = "decision_function", "score_samples", "predict", "raw_scores"
+    return next((name for name in names if widths.get(name) == 1), "")
+
+
+def top_output(widths: Mapping[str, int]) -> str:
+    """The output that `top_k` goes by, or "". `widths` is as for `rank_output`."""
+    names = "predict_proba", "decision_function", "predict", "raw_scores"
+    return next((name for name in names if widths.get(name, 0) > 1), "")
+
+
+def top_labels(best: Array, classes: Any, width: int) -> Array:
+    """What `top_k` calls the outputs at these positions: their classes, if each output has one."""
+    return classes.take(best) if isinstance(classes, np.ndarray) and len(classes) == width else best
 
 
 def best_rows(scores: Array, k: int | None, qid: Any) -> Array:
     """Row indices, query after query in order of first appearance, at most `k` for each."""
     if k is not None:
         _check_count(k)
-    if qid is None and len(scores) < _MANY_SCORES:
-        order = (-scores).argsort(kind="stable")
-        return order if k is None else order[:k]
-    if qid is None and k is not None:
-        return best_columns(scores[None], k).ravel()
+        if qid is None and len(scores) >= _MANY_SCORES:
+            return best_columns(scores[None], k).ravel()
     order = _ascending(-scores)
     if qid is None:
-        return order
+        return order if k is None else order[:k]
     query = _number_queries(np.asarray(qid), len(scores))
     order = order[np.argsort(query[order], kind="stable")]
     if k is None:

@@ -1,45 +1,20 @@
-"""Answers a model's questions about the types of its input, which `flatwood.ir.Group` defines."""
+"""Answers a model's questions about the types of its input: see `schema.Group`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from flatwood_runtime.description import list_groups, read_runs
+from flatwood_runtime.schema import Group, Schema
 
 DType: TypeAlias = "np.dtype[Any]"
-OBJECT = np.dtype(object)
+# What an array was made from: an array, a list of rows, or anything else that has no `dtype`.
+Container: TypeAlias = Literal["array", "list", "buffer"]
 
-
-class Group(NamedTuple):
-    """A `flatwood.ir.Group`."""
-
-    columns: tuple[int, ...]
-    test: Any
-    beside: str
-    pool: tuple[int, ...]
-    boxes_lists: bool
-    unwrapped: tuple[int, ...]
-    parts: tuple[Any, ...]
-
-
-def read_groups(listed: list[dict[str, Any]]) -> list[Group]:
-    """The precision groups in a predictor's `info`."""
-    return [
-        Group(
-            read_runs(group["columns"]),
-            group["test"],
-            group["beside"],
-            read_runs(group.get("pool", ())),
-            group.get("boxes_lists", False),
-            read_runs(group.get("unwrapped", ())),
-            tuple(read_groups(group.get("parts", []))),
-        )
-        for group in listed
-    ]
+_OBJECT = np.dtype(object)
 
 
 class PrecisionGroups:
@@ -48,14 +23,14 @@ class PrecisionGroups:
     columns: those whose types matter.
     """
 
-    def __init__(self, schema: dict[str, Any]) -> None:
-        self._groups, self._names = read_groups(list_groups(schema)), schema["names"]
-        self._scales, self._weighted = schema["scales_in_input_type"], schema.get("weighted")
+    def __init__(self, schema: Schema) -> None:
+        self._groups, self._scales = schema.steps.precision_groups, schema.steps.scales_in_input_type
+        self._names, self._weighted = schema.names, schema.casts.weighted
         self.columns = frozenset(column for group in self._groups for column in group.columns)
         self._array_masks: dict[tuple[DType, str], int] = {}
 
-    def of_array(self, dtype: DType, container: str = "array") -> int:
-        """container: "array"; "list" for rows; or "buffer" for anything else that has no `dtype`."""
+    def of_array(self, dtype: DType, container: Container = "array") -> int:
+        """For an array, whose columns all have one type."""
         if (mask := self._array_masks.get((dtype, container))) is None:
             passed = (self._array_passes(group, dtype, container) for group in self._groups)
             mask = self._array_masks[dtype, container] = sum(each << bit for bit, each in enumerate(passed))
@@ -64,7 +39,7 @@ class PrecisionGroups:
     def of_table(
         self, columns: Sequence[Any], type_of: Callable[[Any], DType], library: str = "pandas"
     ) -> int:
-        """`type_of` gives the type of the NumPy array that a column would become."""
+        """For a table's columns. `type_of` gives the type of the NumPy array that a column would become."""
         if self._weighted:
             from flatwood_runtime.weighted import check_table
 
@@ -72,6 +47,7 @@ class PrecisionGroups:
         return self._table_mask(self._groups, columns, type_of, library)
 
     def check_float16(self) -> None:
+        """Refuse float16 if the source would compute in it, which no kernel does."""
         if self._scales:
             raise ValueError("this model's scalers would compute in float16; convert the input to float32")
 
@@ -98,7 +74,7 @@ class PrecisionGroups:
             if unwrapped and is_pandas:
                 group = (_unwrap(columns[i]) if i in unwrapped else columns[i] for i in members)
             if test == "float32" and is_pandas:
-                types = frozenset([type_of(c) if type(c) is np.ndarray else OBJECT for c in group])
+                types = frozenset([type_of(c) if type(c) is np.ndarray else _OBJECT for c in group])
             else:
                 types = frozenset(map(type_of, group))
             if self._scales and test.startswith("float32") and _common_type(beside, types) == "float16":

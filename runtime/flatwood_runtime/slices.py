@@ -1,4 +1,4 @@
-"""Scores a long batch in slices. Python handles signals only between native calls, so Ctrl-C needs this.
+"""Scores a long batch in slices, since Python handles Ctrl-C only between native calls.
 
 A row's answer does not depend on its batch, so the bits are those of one call.
 """
@@ -7,13 +7,9 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import TypeAlias
 
 from flatwood_runtime.description import Description
-from flatwood_runtime.native import Array, Library, Rows
-
-# A status, a row and a column, or None for success.
-_Fault: TypeAlias = tuple[int, int, int] | None
+from flatwood_runtime.native import Array, Fault, Library, Rows
 
 # The estimated work of a first slice: some 30 ms, so that an estimate may be ten times too low.
 _FIRST_CYCLES = 100_000_000
@@ -41,22 +37,25 @@ class Slicer:
         self.first_values: int = _FIRST_CYCLES // value_cycles + 1
 
     def library_for(self, rows: Rows) -> Library | Slicer:
+        """The library itself if the rows fit in one slice."""
         is_short = rows.shape[0] <= self.first_rows and rows.values.size <= self.first_values
         return self._library if is_short else self
 
-    def score(self, output: int, rows: Rows, result: Array, result_type: int, n_jobs: int) -> _Fault:
+    def score(self, output: int, rows: Rows, result: Array, result_type: int, n_jobs: int) -> Fault | None:
+        """See `Library.score`."""
         score = self._library.score
         return self._run(rows, lambda part, at: score(output, part, result[at], result_type, n_jobs))
 
     def top_k(
         self, output: int, rows: Rows, allowed: Array | None, positions: Array, scores: Array, n_jobs: int
-    ) -> _Fault:
+    ) -> Fault | None:
+        """See `Library.top_k`."""
         top_k = self._library.top_k
         return self._run(
             rows, lambda part, at: top_k(output, part, allowed, positions[at], scores[at], n_jobs)
         )
 
-    def _run(self, rows: Rows, call: Callable[[Rows, slice], _Fault]) -> _Fault:
+    def _run(self, rows: Rows, call: Callable[[Rows, slice], Fault | None]) -> Fault | None:
         start, scale = 0, 1.0
         while start < rows.shape[0]:
             at, began = slice(start, start + self._count(rows, start, scale)), time.perf_counter()

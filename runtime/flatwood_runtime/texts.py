@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from flatwood_runtime.errors import InputError
 from flatwood_runtime.inputs import Inputs
 from flatwood_runtime.native import INT64, Rows
 
@@ -17,7 +18,7 @@ class TextInputs(Inputs):
         try:
             joined = "".join(texts)
         except TypeError:
-            texts = decoded(texts, *self.schema["text"]["decoding"])
+            texts = decoded(texts, *(self.schema.text or {})["decoding"])
             joined = "".join(texts)
         offsets = np.zeros(len(texts) + 1, INT64)
         np.cumsum(np.fromiter(map(len, texts), INT64, len(texts)), out=offsets[1:])
@@ -31,20 +32,17 @@ class TextInputs(Inputs):
     def convert_one(self, row: Any) -> Rows:
         return self.convert([row])
 
-    def header_of(self, X: Any) -> None:
-        """The model's columns are terms, and not those of a table of texts."""
-
 
 def decoded(texts: list[Any], encoding: str, errors: str) -> list[str]:
     """The texts, with bytes decoded as the vectorizer was told to."""
 
     def decode(row: int, text: Any) -> str:
         if not isinstance(text, bytes):
-            raise ValueError(f"row {row}: expected a text, got {text!r:.60}; pass '' for a missing one")
+            raise InputError(f"expected a text, got {text!r:.60}; pass '' for a missing one", row)
         try:
             return text.decode(encoding, errors)
         except UnicodeDecodeError as error:
-            raise ValueError(f"row {row}: {error}; decode the bytes yourself") from None
+            raise InputError(f"{error}; decode the bytes yourself", row) from None
 
     return [text if isinstance(text, str) else decode(row, text) for row, text in enumerate(texts)]
 

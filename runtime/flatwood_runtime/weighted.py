@@ -10,33 +10,36 @@ from typing import Any
 
 import numpy as np
 
-from flatwood_runtime.description import read_runs
 from flatwood_runtime.errors import InputError
 from flatwood_runtime.native import FLOAT32, FLOAT64, Array
+from flatwood_runtime.schema import Weighted
 
 _REMEDY = "convert the columns that have `transformer_weights` to float64"
 
 
-def check_array(blocks: list[dict[str, Any]], X: Any) -> None:
-    """X: integers, dense or sparse. blocks: see `flatwood.ir.schema.Weighted`."""
+def check_array(blocks: Sequence[Weighted], X: Any) -> None:
+    """Refuse integers, dense or sparse, that a weight would make overflow."""
     for block in blocks:
-        dtype = np.result_type(X.dtype, block["weight_type"] or bool)
-        for column in read_runs(block["columns"]) if block["factor"] and dtype.kind in "iu" else ():
+        dtype = np.result_type(X.dtype, block.weight_type or bool)
+        if not block.factor or dtype.kind not in "iu":
+            continue
+        for column in block.columns:
             values = X.tocsr()[:, [column]].toarray() if hasattr(X, "tocsr") else X[:, column]
-            _check_integers(values.ravel(), dtype, block["factor"], column)
+            _check_integers(values.ravel(), dtype, block.factor, column)
 
 
-def check_table(blocks: list[dict[str, Any]], columns: Sequence[Any], type_of: Callable[[Any], Any]) -> None:
+def check_table(blocks: Sequence[Weighted], columns: Sequence[Any], type_of: Callable[[Any], Any]) -> None:
+    """Refuse such integers in a table, and columns whose products would have several types."""
     for block in blocks:
         types = set()
-        for column in read_runs(block["columns"]):
+        for column in block.columns:
             values = columns[column]
             # The nullable types of pandas wrap around, too.
             dtype = getattr(getattr(values, "dtype", None), "numpy_dtype", type_of(values))
-            if block["factor"] and dtype.kind in "iu":
-                _check_integers(np.asarray(values, FLOAT64), dtype, block["factor"], column)
+            if block.factor and dtype.kind in "iu":
+                _check_integers(np.asarray(values, FLOAT64), dtype, block.factor, column)
             types.add(dtype)
-        if block["by_column"] and _is_ambiguous(types, block["weight_type"]):
+        if block.by_column and _is_ambiguous(types, block.weight_type):
             names = " and ".join(sorted(map(str, types)))
             raise ValueError(f"cannot weight a table's {names} columns as the source would; {_REMEDY}")
 

@@ -61,7 +61,7 @@ def test_a_fault_that_only_an_import_has_fails_the_build(tmp_path, monkeypatch):
     """The file carries its own copy of the runtime, which `load` does not use."""
     runtime = shutil.copytree(Path(flatwood_runtime.__file__).parent, tmp_path / "runtime")
     with (runtime / "predictor.py").open("a") as file:
-        file.write("\nPredictor._score = Predictor._short_way = lambda *_: 1 / 0\n")
+        file.write("\nPredictor._score = Predictor._batch = lambda *_: 1 / 0\n")
     monkeypatch.setattr(flatwood_runtime, "__file__", str(runtime / "__init__.py"))
     with pytest.raises(MismatchError, match="fails when it is imported: ZeroDivisionError"):
         flatwood.compile(TREE, tmp_path / "ranker.so")

@@ -262,7 +262,7 @@ def test_pandas_without_the_internals_that_we_know(model):
     frame = pd.DataFrame(COLUMNS).astype({"town": "category", "size": "Int64"})
     public = SimpleNamespace(columns=frame.columns, index=frame.index, iloc=frame.iloc)
     inputs = model("labelled").audit.__self__._inputs
-    assert_array_equal(read_pandas(inputs, public).values, inputs.convert(frame).values)
+    assert_array_equal(read_pandas(inputs.arrays, public).values, inputs.convert(frame).values)
 
 
 def test_a_float_frame_is_not_copied(model):

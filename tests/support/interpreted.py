@@ -1,26 +1,21 @@
 """The reference interpreter behind a predictor's methods, for tests that cannot afford a build each."""
 
-import json
 from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 
-from flatwood.codegen.description import JSON_OFFSET, describe
+from flatwood.codegen.description import complete_schema
 from flatwood.ir import interpret
-from flatwood_runtime.description import list_groups
 from flatwood_runtime.inputs import Inputs
-
-
-def described(model):
-    return json.loads(describe(model, {})[JSON_OFFSET:-1])["input"]
+from flatwood_runtime.schema_json import write_group
 
 
 def inputs_of(model):
     """The runtime's conversions, without the compiled file, which only hashed categories need."""
     library = SimpleNamespace(fill_plain=lambda sources, *_: range(len(sources)))
-    inputs = Inputs(described(model), library)
-    for encoder in inputs.encoders.values():
+    inputs = Inputs(complete_schema(model), library)
+    for encoder in inputs.arrays.encoders.values():
         encoder.native = False
     return inputs
 
@@ -40,7 +35,7 @@ def score(model, X):
 class Interpreted:
     def __init__(self, model):
         self.model, self.n_features_in_ = model, model.schema.n_inputs
-        self.info = {"isa": "baseline", "precision_groups": list_groups(described(model))}
+        self.info = {"isa": "baseline", "precision_groups": list(map(write_group, model.precision_groups))}
 
     def encode(self, X):
         return inputs_of(self.model).convert(X)

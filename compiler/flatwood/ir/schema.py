@@ -3,14 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from flatwood.ir.arrays import ensure
+from flatwood_runtime.schema import Category, FloatName, Weighted
+
+__all__ = ["Categories", "Category", "FloatName", "Schema", "Weighted"]
 
 MAX_INPUTS = 1 << 26
-
-Category: TypeAlias = str | int | float | bool | None
-FloatName: TypeAlias = Literal["float32", "float64"]
 
 
 @dataclass(frozen=True)
@@ -37,21 +37,6 @@ class Categories:
     unknown: float | None = math.nan
     none: float = math.nan
     imputed: bool = False
-
-
-@dataclass(frozen=True)
-class Weighted:
-    """Input columns that the source multiplies by a weight while they still have the user's types.
-
-    factor: what integers are multiplied by in their own type, where they can overflow; else None.
-    weight_type: the weight's NumPy type, or None for a Python number.
-    by_column: a table is still a table then, so each column is rounded in its own type.
-    """
-
-    columns: tuple[int, ...]
-    factor: int | None
-    weight_type: str | None
-    by_column: bool
 
 
 @dataclass(frozen=True)
@@ -100,6 +85,7 @@ class Schema:
     absent_feature: Literal["zero", "missing"] | None = None
     wants_objects: Sequence[int] = ()
     wants_none: Sequence[int] = ()
+    texts: Mapping[int, tuple[str, str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         count = self.n_inputs

@@ -15,7 +15,7 @@ from flatwood.errors import DataError
 from flatwood.frontends.imported import Imported
 from flatwood.ir import Group, Model, interpret
 from flatwood.ir.arrays import Floats, run_of_each
-from flatwood_runtime.precision import read_groups
+from flatwood_runtime.schema_json import write_group
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +66,10 @@ def _encode(model: Model, predictor: Any, X: Any) -> tuple[Floats, bool, list[Gr
     if model.text:
         return *text_rows(model, X), []
     encoded = predictor.encode(X)
-    groups = read_groups(predictor.info["precision_groups"])
-    passed = [Group(*group) for bit, group in enumerate(groups) if encoded.float32_groups >> bit & 1]
+    # The file numbers only the groups that the passes have left.
+    listed = enumerate(predictor.info["precision_groups"])
+    passing = [group for bit, group in listed if encoded.float32_groups >> bit & 1]
+    passed = [group for group in model.precision_groups if passing and write_group(group) in passing]
     if encoded.row_starts is None:
         return encoded.values, False, passed
     rows = np.full((encoded.shape[0], model.schema.n_inputs), model.schema.absent, encoded.values.dtype)

@@ -20,9 +20,10 @@ from flatwood.data.tables import open_table
 from flatwood.data.tables.fields import Field
 from flatwood.errors import DataError, FlatwoodError, Place, UsageError
 from flatwood_runtime import InputError
-from flatwood_runtime.description import Description, read_values
+from flatwood_runtime.description import Description
 from flatwood_runtime.files import check_image
 from flatwood_runtime.loader import load_bytes
+from flatwood_runtime.schema_json import read_schema
 
 # Sparse rows are made dense in blocks of this many cells.
 DENSE_BLOCK_CELLS = 1 << 21
@@ -72,23 +73,16 @@ class RowReader:
     """
 
     def __init__(self, predictor: Any, description: Description) -> None:
-        self.predictor, self._schema = predictor, description["input"]
-        self.names: list[str] | None = self._schema["names"]
-        self.takes_text = "text" in self._schema
-        self.absent = np.nan if self._schema["absent"] == "missing" else 0.0
-        runs = self._schema["columns"]
-        stored = {run["column"]: run["categories"] for run in runs if "categories" in run}
-        self.encodings: dict[int, str] = {column: entry["kind"] for column, entry in stored.items()}
-        self.categories = {column: read_values(entry["values"]) for column, entry in stored.items()}
-        self._ignored = {run["column"] + i for run in runs if "ignored" in run for i in range(run["count"])}
-        self._imputed = {run["column"] for run in runs if run["missing"] == "accepted"}.intersection(stored)
+        self.predictor = predictor
+        self._schema = schema = read_schema(description)
+        self.names = None if schema.names is None else list(schema.names)
+        self.takes_text = schema.text is not None
+        self.absent = np.nan if np.isnan(schema.absent or 0.0) else 0.0
+        self.encodings: dict[int, str] = {column: known.kind for column, known in schema.categories.items()}
+        self.categories: dict[int, list[Any]] = {at: list(c.values) for at, c in schema.categories.items()}
+        self._ignored = frozenset(schema.ignored)
         # scikit-learn tells None from NaN, and a missing value was NaN to it unless it learned None.
-        self._learned_none = {
-            column
-            for column, entry in stored.items()
-            if entry["none"] != "missing"
-            and (isinstance(entry["none"], float) if entry["kind"] == "hashed" else None in entry["values"])
-        }
+        self._learned_none = {column for column, known in schema.categories.items() if known.knows_none}
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
@@ -123,12 +117,12 @@ class RowReader:
 
     def first_feature(self, data: DataFile) -> int | None:
         """The number of column 0 in an svmlight file, if the user or the model says."""
-        return self._schema["first_feature"] if data.first_feature is None else data.first_feature
+        return self._schema.svmlight.first_feature if data.first_feature is None else data.first_feature
 
     def absent_feature(self, data: DataFile) -> str | None:
         """What a feature that an svmlight line leaves out is, if the user or the model says."""
         usual = None if np.isnan(self.absent) else "zero"
-        return data.absent or self._schema.get("absent_feature", usual)
+        return data.absent or self._schema.svmlight.absent_feature or usual
 
     def stack(self, parts: Sequence[Any], with_names: bool = False) -> Any:
         """The `X` of several blocks as one. Those of a table become what `join` gives."""
@@ -166,7 +160,7 @@ class RowReader:
     def _read_table(self, stream: Stream, data: DataFile) -> Iterator[Rows]:
         fields = [self._field(column) for column in range(self.predictor.n_features_in_)]
         table = open_table(stream, data, fields)
-        positions = table.locate(fields, self._schema["wider_rows"])
+        positions = table.locate(fields, self._schema.wider_rows)
         from flatwood.data.rows import numeric_categories
 
         # Only CSV leaves a cell's type open.
@@ -191,7 +185,7 @@ class RowReader:
             return Field(name, "ignored")
         if self.encodings.get(column) == "hashed":
             # An imputer was fitted on the missing values that pandas read. CatBoost itself has none.
-            return Field(name, "text" if column in self._imputed else "verbatim")
+            return Field(name, "text" if self._schema.categories[column].imputed else "verbatim")
         known = [value for value in self.categories.get(column, ()) if value is not None and value == value]
         texts = frozenset(value for value in known if isinstance(value, str))
         if texts and len(texts) < len(known):
@@ -207,10 +201,9 @@ class RowReader:
         data.refuse_columns()
         width, absent = self.predictor.n_features_in_, self.absent_feature(data)
         # The predictor takes sparse rows as they are, unless it would take an absent feature otherwise.
-        is_as_sparse = absent is None or (self._schema["absent"], absent) in ((0, "zero"), ("missing",) * 2)
-        for block in read_blocks(
-            stream, width, self.first_feature(data), wider_rows=self._schema["wider_rows"]
-        ):
+        in_sparse = "missing" if np.isnan(self.absent) else "zero" if self._schema.absent == 0 else None
+        is_as_sparse = absent in (None, in_sparse)
+        for block in read_blocks(stream, width, self.first_feature(data), wider_rows=self._schema.wider_rows):
             rows = Rows(block.X, block.place)
             parts = rows.in_parts(max(DENSE_BLOCK_CELLS // width, 1))
             if absent is None and block.X.nnz < block.X.shape[0] * width:

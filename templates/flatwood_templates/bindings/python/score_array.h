@@ -2,7 +2,7 @@
  * is left to the Predictor. */
 #include "arrays.h"
 
-/* One method of one model. Installed runtimes pack it (Answer.plan), so the layout must stay. */
+/* One method of one model. Installed runtimes pack it (Output.plan), so the layout must stay. */
 typedef struct {
     int64_t output, isa, n_inputs, width, is_flat;
     int64_t result_types[2]; /* by the rows' flatwood_type */

@@ -1,4 +1,4 @@
-# Short ways for the commonest calls, which would otherwise spend longer in Python than in the model.
+# Fast paths for the commonest calls, which would otherwise spend longer in Python than in the model.
 # A shortcut words no error of its own: whatever is unusual or refused goes to the Predictor.
 
 from cpython.float cimport PyFloat_AsDouble, PyFloat_CheckExact
@@ -38,7 +38,7 @@ cdef class BatchShortcut(Shortcut):
             result = score_array(self.packed_plan, X, n_jobs)
             if result is not None:
                 return result
-        return self.predictor._long_way(self.__name__, X, n_jobs)
+        return self.predictor._general_path(self.__name__, X, n_jobs)
 
 
 cdef class RowShortcut(Shortcut):
@@ -50,14 +50,15 @@ cdef class RowShortcut(Shortcut):
 
     def __init__(self, predictor, name):
         Shortcut.__init__(self, predictor, name)
-        inputs, labels = predictor._inputs, self.packed_plan[1]
+        schema, labels = predictor._schema, self.packed_plan[1]
+        encoders = predictor._inputs.arrays.encoders if schema.categories else {}
         self.n_inputs, self.labels = self.plan.n_inputs, None if labels is None else labels.tolist()
-        self.names, self.float64 = inputs.names, builtins.__import__("numpy").float64
-        self.encoders = [inputs.encoders.get(i) for i in range(self.n_inputs)] if inputs.encoders else None
-        self.ignored, self.has_ignored = frozenset(inputs.ignored), bool(inputs.ignored)
+        self.names, self.float64 = schema.names and list(schema.names), builtins.__import__("numpy").float64
+        self.encoders = [encoders.get(i) for i in range(self.n_inputs)] if encoders else None
+        self.ignored, self.has_ignored = frozenset(schema.ignored), bool(schema.ignored)
         # Beside float32 values, booleans make a step compute in float32.
-        self.takes_booleans = all([beside != "float32" for _, beside in inputs.schema["precision_tests"]])
-        self.ambiguous = any([encoder.ambiguous for encoder in inputs.encoders.values()])
+        self.takes_booleans = all([group.beside != "float32" for group in schema.steps.precision_groups])
+        self.ambiguous = any([encoder.ambiguous for encoder in encoders.values()])
 
     def __call__(self, row):
         cdef float_mode host = enter_standard_mode()
@@ -144,6 +145,6 @@ cdef object with_shortcut(predictor, name):
     member = getattr(predictor, name)
     if name == "shap_values" or name.removesuffix("_one") not in predictor._plans or not find_numpy():
         return member
-    if predictor._inputs.schema.get("text"):
+    if predictor._schema.text:
         return TextShortcut(predictor, name) if name.endswith("_one") else member
     return (RowShortcut if name.endswith("_one") else BatchShortcut)(predictor, name)

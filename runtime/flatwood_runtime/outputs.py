@@ -1,0 +1,56 @@
+"""A model's outputs: their shapes and types, and how C is asked for each."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from flatwood_runtime import abi, native
+from flatwood_runtime.native import INT64, Array, ArrayPlan
+from flatwood_runtime.slices import Slicer
+
+
+class Output:
+    """One of the model's outputs, in the source library's shape and type.
+
+    is_scores: it is one array of numbers, which needs no `finish`.
+    """
+
+    def __init__(self, name: str, stored: dict[str, Any], slicer: Slicer) -> None:
+        self.number, self.slicer = native.OUTPUTS.index(name), slicer
+        self.width: int = stored["width"]
+        self.flat: bool = stored["flat"]
+        # Of one row's answer.
+        self.shape: tuple[int, ...] = tuple(stored.get("shape", () if self.flat else (self.width,)))
+        self.labels: bool = stored["labels"]
+        self.split: list[int] | None = stored["split"]
+        self.is_scores = not (self.labels or self.split)
+        self._type = native.TYPES.index(INT64 if self.labels else np.dtype(stored["dtype"]))
+        groups = None if self.labels else stored["float32_groups"]
+        self._float32_mask = None if groups is None else sum(1 << group for group in groups)
+
+    def plan(self, n_inputs: int, isa: int, brief_rows: int, classes: Any) -> ArrayPlan | None:
+        """See `array_plan` in score_array.h. None if the answer is more than a table of numbers or labels."""
+        if self.split or len(self.shape) > 1 or (self.labels and isinstance(classes, list)):
+            return None
+        types = self.type_for(native.ALL_GROUPS), self.type_for(0)
+        labels = (classes.itemsize, classes.dtype.hasobject) if self.labels else (0, 0)
+        most_rows = min(self.slicer.first_rows, self.slicer.first_values // n_inputs)
+        fields = self.number, isa, n_inputs, self.width, self.flat, *types, brief_rows, *labels, most_rows
+        named = np.ascontiguousarray(classes) if self.labels else None
+        return ArrayPlan(np.array(fields, INT64).tobytes(), named, self.number, self.shape, types, most_rows)
+
+    def type_for(self, float32_groups: int) -> int:
+        """The `flatwood_type` of the result."""
+        mask = self._float32_mask
+        return abi.FLOAT32 if mask is not None and not mask & ~float32_groups else self._type
+
+    def finish(self, result: Array, classes: Any) -> Any:
+        """What C wrote, as the source returns it: positions become labels, and targets separate arrays."""
+        if self.labels and isinstance(classes, list):
+            targets = zip(classes, result.reshape(-1, self.width).T, strict=True)
+            return np.stack([labels.take(places) for labels, places in targets], 1).reshape(result.shape)
+        if self.labels:
+            return classes.take(result)
+        return [part.copy() for part in np.split(result, np.cumsum(self.split or ())[:-1], axis=1)]
