@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from flatwood.toolchain.platforms import INSTRUCTION_SETS
+from flatwood.toolchain.platforms import X86_64
 
 pytest_plugins = ["tests.support.releases"]
 
@@ -28,9 +28,9 @@ def skip_kernels_that_cannot_run(request, monkeypatch):
     A run that only tries other releases of the libraries needs no more than one instruction set.
     """
     if os.environ.get("FLATWOOD_ONE_KERNEL"):
-        monkeypatch.delitem(INSTRUCTION_SETS["x86_64"], "avx2")
+        monkeypatch.delitem(X86_64.instruction_sets, "avx2")
     if os.environ.get("FLATWOOD_ONE_KERNEL") or (not HAS_AVX512 and request.path.parent.name != "toolchain"):
-        monkeypatch.delitem(INSTRUCTION_SETS["x86_64"], "avx512")
+        monkeypatch.delitem(X86_64.instruction_sets, "avx512")
 
 
 @pytest.fixture(scope="session")

@@ -9,17 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flatwood import checking
-from flatwood.codegen import binding
+from flatwood.codegen import binding, export
+from flatwood.codegen.header import public_header
 from flatwood.codegen.project import emit
 from flatwood.codegen.version import VERSION
 from flatwood.lowering import lower
 from flatwood.options import BuildOptions
 from flatwood.passes import optimise
-from flatwood.toolchain.build_directory import open_workshop
-from flatwood.toolchain.compilers import Toolchain
+from flatwood.toolchain.build_directory import build_directory
 from flatwood.toolchain.platforms import Target
 from flatwood.toolchain.publishing import Destination
-from flatwood.toolchain.runner import check_on_target, why_not_runnable
+from flatwood.toolchain.runner import find_runner
 from flatwood_runtime.float_mode import in_standard_mode
 
 __all__ = ["BuildOptions", "BuildReport", "build", "temporary_build"]
@@ -73,16 +73,20 @@ def build(
     progress: Callable[[str], None] = lambda stage: None,
 ) -> BuildReport:
     """Compile `model`, an object or a path. `output` changes only once the new file has passed its check."""
-    started = time.perf_counter()
-    destination, target = Destination(output, model, options), Target.named(options.target)
-    options.check_data(destination.output)
-    with open_workshop(Toolchain.find(target)) as workshop:
-        if destination.module:
-            workshop.start_binding()
+    started, output, target = time.perf_counter(), Path(output), Target.named(options.target)
+    destination = Destination(output, model, options.emit_source)
+    module = binding.module_name(output, target) if options.python else None
+    if not module:
+        destination.add_header(f"{options.prefix}.h", public_header(options.prefix))
+    options.check_data(output)
+
+    with build_directory(target) as directory:
+        if module:
+            binding.start_compiling(directory)
 
         progress("reading the model")
         imported = checking.import_for(model, options.trust_pickle, options.data)
-        (original, expect), notes = checking.put_off(imported, options.data), imported.notes
+        (original, expect), notes = checking.prepare_later(imported, options.data), imported.notes
         del imported  # so that a large source can leave memory
         progress("laying out the tables")
         optimised = optimise(original)
@@ -93,32 +97,34 @@ def build(
 
             lowered, facts["expected_value"] = add_explainer(lowered, original, optimised)
         project = emit(
-            optimised, lowered, workshop.directory, target, options.prefix, facts, options.freestanding
+            optimised, lowered, directory.path, target, options.prefix, facts, options.freestanding
         )
-        if destination.module:
-            binding.add_module(project, destination.module, options.prefix)
-        destination.gather_sources(project)
+        if module:
+            binding.add_module(project, module, options.prefix)
+        if options.emit_source is not None:
+            destination.add_sources(export.stage(project, options.prefix, module))
 
         progress("compiling")
-        workshop.start(project.compilations)
-        obstacle = why_not_runnable(workshop)
-        expectation = None if obstacle else expect()
-        library = workshop.link(destination.output.name)
+        directory.start(project.compilations)
+        runner = find_runner(directory)
+        expectation = None if runner.obstacle else expect()
+        library = directory.link(output.name, is_importable=options.python)
 
         progress("checking the answers")
-        check = check_on_target(expectation, library, target) if expectation else None
+        check = checking.check_on_target(expectation, library, runner) if expectation else None
         destination.publish(library)
+
     return BuildReport(
         estimator=original.source.estimator,
         trees=sum(forest.n_trees for forest in original.forests),
         nodes=sum(forest.n_nodes for forest in original.forests),
         features=original.schema.n_inputs,
-        output=str(destination.output),
+        output=str(output),
         strategy=lowered.strategy,
-        bytes=destination.output.stat().st_size,
+        bytes=output.stat().st_size,
         seconds=time.perf_counter() - started,
         check=check,
-        unchecked=obstacle,
+        unchecked=runner.obstacle,
         notes=notes,
     )
 

@@ -1,9 +1,6 @@
 """What a user can choose about a build, checked before any work starts."""
 
-import keyword
 import os
-import re
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -52,22 +49,3 @@ class BuildOptions:
     def freestanding(self) -> bool:
         """Plain C99 with no heap and no threads. The library is built from it, so that is what is checked."""
         return self.strategy == "if-else" and self.emit_source is not None
-
-
-def module_name(output: Path) -> str:
-    """The name by which Python will import `output`."""
-    name = output.name.removesuffix(".so").removesuffix(".abi3")
-    is_taken = keyword.iskeyword(name) or name in sys.stdlib_module_names or name == "numpy"
-    if output.suffix == ".so" and name.isidentifier() and not is_taken:
-        return name
-    stem = re.sub(r"\W", "_", output.stem)
-    fits = (
-        stem.isidentifier()
-        and not keyword.iskeyword(stem)
-        and stem not in (*sys.stdlib_module_names, "numpy")
-    )
-    suggestion = stem if fits else f"model_{stem}"
-    cause = (
-        f"Python already uses the name {name!r}" if is_taken else f"Python could not import {output.name!r}"
-    )
-    raise UsageError(f"{cause}; name the file {suggestion}.so, or build a plain C library with --no-python")

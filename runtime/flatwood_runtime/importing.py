@@ -15,7 +15,7 @@ _successors: dict[tuple[str, str], ModuleType] = {}
 
 
 def import_copy(image: bytes, name: str) -> ModuleType:
-    """Imports a compiled file's bytes as the module `name`, which stays out of `sys.modules`."""
+    """Import a compiled file's bytes as the module `name`, which stays out of `sys.modules`."""
     with private_copy(image, name) as copy:
         loader = ExtensionFileLoader(name, unique_path(copy))
         spec = ModuleSpec(name, loader, origin=loader.path)

@@ -15,7 +15,7 @@ def test_a_large_source_is_asked_at_once_and_let_go(monkeypatch):
     for limit, is_kept in (10**6, True), (1, False):
         monkeypatch.setattr(checking, "LARGE_MODEL_NODES", limit)
         tree = DecisionTreeRegressor().fit(X, X[:, 0])
-        source, (model, expect) = weakref.ref(tree), checking.put_off(import_model(tree))
+        source, (model, expect) = weakref.ref(tree), checking.prepare_later(import_model(tree))
         del tree
         gc.collect()
         assert (source() is not None) == is_kept

@@ -13,10 +13,10 @@ from numpy.testing import assert_array_equal
 
 import flatwood
 from flatwood import checking
-from flatwood.codegen import export
 from flatwood.driver import BuildOptions, build
 from flatwood.errors import MismatchError, UsageError
 from flatwood.ir import Builder
+from flatwood.toolchain.source_folder import MANIFEST, _hash
 from flatwood_runtime import load
 from tests.support import deployed_models, runtime_models
 from tests.support.deployed_models import AWKWARD
@@ -213,13 +213,11 @@ def test_an_export_replaces_its_own_files_and_keeps_the_users(release, tmp_path)
     folder = shutil.copytree(release("explained").project, tmp_path / "c")
     (folder / "main.c").write_text("mine")
     (tmp_path / "outside").write_text("mine")
-    manifest = json.loads((folder / export.MANIFEST).read_text())
-    (folder / export.MANIFEST).write_text(
-        json.dumps(manifest | {"../outside": export._hash(folder / "main.c")})
-    )
+    manifest = json.loads((folder / MANIFEST).read_text())
+    (folder / MANIFEST).write_text(json.dumps(manifest | {"../outside": _hash(folder / "main.c")}))
     export_sum(tmp_path)
-    written = json.loads((folder / export.MANIFEST).read_text())
-    assert set(files_in(folder)) == {*written, export.MANIFEST, "main.c"}
+    written = json.loads((folder / MANIFEST).read_text())
+    assert set(files_in(folder)) == {*written, MANIFEST, "main.c"}
     assert (tmp_path / "outside").exists()
 
     (folder / "Makefile").write_text("edited")

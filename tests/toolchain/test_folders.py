@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import flatwood
-from flatwood.toolchain.compilers import Toolchain
+from flatwood.toolchain.compilers import Compiler
 from flatwood.toolchain.platforms import Target
 from flatwood_runtime import LoadError, load, mapping
 from tests.support import runtime_models
@@ -25,8 +25,8 @@ def test_a_damaged_object_in_the_cache_is_made_again(tmp_path, monkeypatch, dama
 
     def compiled(folder):
         (tmp_path / folder).mkdir()
-        toolchain = Toolchain.find(Target.named(None))
-        return toolchain.compile_once(tmp_path / "same.c", (), tmp_path / folder / "same.o").read_bytes()
+        compiler = Compiler.find(Target.named(None))
+        return compiler.compile_cached(tmp_path / folder, tmp_path / "same.c", ()).read_bytes()
 
     whole = compiled("first")
     (entry,) = (tmp_path / "cache" / "flatwood").iterdir()

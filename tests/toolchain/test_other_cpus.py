@@ -16,11 +16,10 @@ from flatwood import checking, driver
 from flatwood.driver import BuildOptions, build
 from flatwood.frontends import import_model
 from flatwood.ir import Evaluation, interpret
-from flatwood.toolchain import compilers as toolchain
-from flatwood.toolchain import platforms as targets
-from flatwood.toolchain.runner import remote_predictors
+from flatwood.toolchain import compilers
+from flatwood.toolchain.platforms import X86_64
+from flatwood.toolchain.runner import SOURCE, Runner
 from flatwood_runtime import read_info
-from flatwood_templates import ROOT
 from tests.support import deployed_models
 from tests.support.forest_kinds import FORESTS
 from tests.support.native import narrowed
@@ -51,7 +50,7 @@ def runner(tmp_path_factory):
     def compiled(kind):
         program = tmp_path_factory.mktemp(kind) / "runner"
         compiler = ["aarch64-linux-gnu-gcc"] if kind == "arm" else ["gcc", *SANITIZERS[kind].split()]
-        output_of(*compiler, *WARNINGS.split(), ROOT / "c" / "platform" / "runner.c", "-ldl", "-o", program)
+        output_of(*compiler, *WARNINGS.split(), SOURCE, "-ldl", "-o", program)
         return ["qemu-aarch64", "-L", ARM_ROOT, str(program)] if kind == "arm" else [str(program)]
 
     return compiled
@@ -60,17 +59,17 @@ def runner(tmp_path_factory):
 @pytest.fixture
 def elsewhere(runner, tmp_path, monkeypatch):
     """elsewhere(kind, model, **options) builds without the check, and opens a predictor for each ISA."""
-    monkeypatch.setattr(driver, "why_not_runnable", lambda workshop: "the test is the judge")
+    monkeypatch.setattr(driver, "find_runner", lambda directory: Runner(obstacle="the test is the judge"))
     monkeypatch.setenv("TSAN_OPTIONS", "halt_on_error=1")
 
     def sanitize(kind):
         need("gcc")
-        monkeypatch.setattr(toolchain, "COMPILE_FLAGS", (*toolchain.COMPILE_FLAGS, *CHEAP_CHECKS))
+        monkeypatch.setattr(compilers, "COMPILE_FLAGS", (*compilers.COMPILE_FLAGS, *CHEAP_CHECKS))
         monkeypatch.setenv("CC", "gcc")
         monkeypatch.setenv("FLATWOOD_CFLAGS", f"{WARNINGS} {SANITIZERS[kind]} -DFLATWOOD_EMULATED")
         if "avx512vl" not in Path("/proc/cpuinfo").read_text():
             need("/usr/include/simde")
-            isas, stand_in = targets.INSTRUCTION_SETS["x86_64"], Path(__file__).with_name("emulated")
+            isas, stand_in = X86_64.instruction_sets, Path(__file__).with_name("emulated")
             monkeypatch.setitem(isas, "avx512", (*isas["avx2"], f"-I{stand_in}", "-Wno-psabi"))
 
     @contextmanager
@@ -81,7 +80,7 @@ def elsewhere(runner, tmp_path, monkeypatch):
         else:
             sanitize(kind)
         build(model, tmp_path / "model.so", BuildOptions(python=False, **options))
-        with remote_predictors(runner(kind), tmp_path / "model.so") as predictors:
+        with Runner(runner(kind)).load(tmp_path / "model.so") as predictors:
             assert list(predictors) == read_info(tmp_path / "model.so")["isas"]
             yield predictors
 

@@ -10,9 +10,9 @@ import pytest
 
 from flatwood import checking
 from flatwood.driver import BuildOptions, build
-from flatwood.errors import MismatchError, ToolchainError, UsageError
+from flatwood.errors import MismatchError, ToolchainError
 from flatwood.frontends import import_model
-from flatwood.toolchain.compilers import Toolchain
+from flatwood.toolchain.compilers import Compiler
 from flatwood.toolchain.platforms import Target
 from flatwood_runtime import LoadError, load, read_info
 from flatwood_templates import abi
@@ -118,25 +118,17 @@ def test_macos_is_only_built(tmp_path):
     assert b"_PyInit_mac" in (tmp_path / "mac.so").read_bytes()
 
 
-@pytest.mark.parametrize(
-    "triple", ["riscv64-linux-gnu", "x86_64-linux-musl.2.28", "aarch64-linux-gnu.2.5", "x86_64", ""]
-)
-def test_other_targets_are_refused(triple):
-    with pytest.raises(UsageError, match=r"unknown target|lowest glibc floor"):
-        Target.named(triple)
-
-
 def test_a_missing_toolchain_names_the_remedy(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "ziglang", None)
     with pytest.raises(ToolchainError, match="--target needs zig: run `pip install ziglang`"):
-        Toolchain.find(Target.named("aarch64-macos"))
+        Compiler.find(Target.named("aarch64-macos"))
     monkeypatch.setenv("CC", shutil.which("false"))
     with pytest.raises(ToolchainError, match="the C compiler failed; set CC"):
         build(runtime_models.summing(), tmp_path / "sum.so", BuildOptions())
     monkeypatch.setenv("CC", "no-such-compiler")
     with pytest.raises(ToolchainError, match="correct or unset CC"):
-        Toolchain.find(Target.named(None))
+        Compiler.find(Target.named(None))
     monkeypatch.delenv("CC")
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(ToolchainError, match="install gcc or clang, or run `pip install ziglang`"):
-        Toolchain.find(Target.named(None))
+        Compiler.find(Target.named(None))

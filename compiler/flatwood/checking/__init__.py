@@ -26,6 +26,7 @@ from flatwood.errors import DataError, FlatwoodError
 from flatwood.frontends import Imported, import_model
 from flatwood.frontends.lightgbm.shown import offering
 from flatwood.ir import Model
+from flatwood.toolchain.runner import Runner
 from flatwood_runtime import read_info
 from flatwood_runtime.files import check_image
 from flatwood_runtime.float_mode import in_standard_mode
@@ -34,10 +35,11 @@ __all__ = [
     "CheckReport",
     "Expectation",
     "check",
+    "check_on_target",
     "import_for",
     "load_each_isa",
     "prepare",
-    "put_off",
+    "prepare_later",
     "verify",
     "verify_rows",
 ]
@@ -76,7 +78,7 @@ def prepare(imported: Imported, data: Any = None) -> Expectation:
     return Expectation(imported.model, cases, drawn, None if data is None else (imported, data))
 
 
-def put_off(imported: Imported, data: Any = None) -> tuple[Model, Callable[[], Expectation]]:
+def prepare_later(imported: Imported, data: Any = None) -> tuple[Model, Callable[[], Expectation]]:
     """The model, and `prepare` for later.
 
     A large model is prepared now instead, so that its source leaves memory before its tables come.
@@ -132,6 +134,12 @@ def check(
 
     n_summed, n_compared = check_explanations(model, expectation.cases, predictors)
     return replace(report, summed_rows=n_summed, compared_rows=n_compared)
+
+
+def check_on_target(expectation: Expectation, library: Path, runner: Runner) -> CheckReport:
+    """`check` a new library: in this process if it loads here, and else through the runner's."""
+    with runner.load(library) if runner.command else nullcontext() as predictors:
+        return check(expectation, library, predictors)
 
 
 @in_standard_mode

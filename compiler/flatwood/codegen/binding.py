@@ -1,5 +1,7 @@
-"""What the toolchain needs to make a compiled file importable."""
+"""Makes a compiled file importable: the Python binding's object, and the C that joins it to one model."""
 
+import keyword
+import re
 import shutil
 import subprocess
 import sys
@@ -8,8 +10,11 @@ import zlib
 from pathlib import Path
 
 import flatwood_runtime
-from flatwood.codegen.project import Compilation, Project, render
-from flatwood.errors import ToolchainError
+from flatwood.codegen.project import Project, render
+from flatwood.errors import ToolchainError, UsageError
+from flatwood.toolchain.build_directory import BuildDirectory
+from flatwood.toolchain.compilers import Compilation
+from flatwood.toolchain.platforms import Target
 from flatwood_runtime.native import ARRAY_SCORER
 from flatwood_templates import ROOT, abi
 from flatwood_templates.bindings import python as binding
@@ -43,37 +48,40 @@ _C_ESCAPES = {byte: f"\\{byte:03o}" for byte in (*range(32), *range(127, 256))} 
 }
 
 
-def translated_source() -> Path:
-    """binding.c, which is the same for every model."""
+def module_name(output: Path, target: Target) -> str:
+    """The name by which Python will import `output`. A name that it could not import is refused."""
+
+    def is_taken(name: str) -> bool:
+        return keyword.iskeyword(name) or name in sys.stdlib_module_names or name == "numpy"
+
+    suffix = target.platform.module_suffix
+    name = output.name.removesuffix(suffix).removesuffix(".abi3")
+    if output.suffix == suffix and name.isidentifier() and not is_taken(name):
+        return name
+    stem = re.sub(r"\W", "_", output.stem)
+    better = stem if stem.isidentifier() and not is_taken(stem) else f"model_{stem}"
+    cause = f"already uses the name {name!r}" if is_taken(name) else f"could not import {output.name!r}"
+    raise UsageError(
+        f"Python {cause}; name the file {better}{suffix}, or build a plain C library with --no-python"
+    )
+
+
+def start_compiling(directory: BuildDirectory) -> None:
+    """Start on the binding's object. It is the same for every model, so it need not wait for one."""
     try:
-        return binding.translate()
+        source = binding.translate()
     except subprocess.CalledProcessError as error:
         raise ToolchainError(
             "Cython could not translate flatwood's binding; install Cython 3.1 or later, or reinstall "
             f"flatwood\n{error.stderr.decode(errors='replace')}"
         ) from error
-
-
-def compile_flags(directory: Path) -> list[str]:
-    """The C compiler's flags for binding.c, when it runs in `directory`."""
-    headers = Path(sysconfig.get_path("include"))
-    if not (headers / "Python.h").is_file():
-        raise ToolchainError(
-            f"Python.h is not in {headers}; install Python's headers (python3-dev on Debian and Ubuntu, "
-            "python3-devel on Fedora), or pass --no-python"
-        )
-    # Debian's pyconfig.h only forwards to this one, which zig would not find. The limited API reads nothing
-    # from it that differs among our targets.
-    settings = headers.parent / (sysconfig.get_config_var("MULTIARCH") or "") / headers.name / "pyconfig.h"
-    if settings.parent != headers and settings.is_file():
-        shutil.copytree(headers, directory / "python", copy_function=shutil.copyfile)
-        shutil.copyfile(settings, directory / "python" / settings.name)
-        headers = Path("python")
-    ours = ROOT / "c"
-    # The toolchain caches the object by its flags, and must notice new headers.
-    versions = zlib.crc32(b"".join((ours / name).read_bytes() for name in _HEADERS) + sys.version.encode())
-    folders = (f"-I{folder}" for folder in (headers, ours, binding.DIRECTORY))
-    return [*BINDING_FLAGS, *folders, f"-DFLATWOOD_HEADERS_CRC={versions}"]
+    folder = directory.path / "binding"  # away from the model's headers, which have its prefix
+    folder.mkdir()
+    includes = (f"-I{path}" for path in (_python_headers(folder), ROOT / "c", binding.DIRECTORY))
+    # The object is cached by its source and its flags, which must therefore change with the headers.
+    headers = b"".join((ROOT / "c" / name).read_bytes() for name in _HEADERS) + sys.version.encode()
+    version = f"-DFLATWOOD_HEADERS_CRC={zlib.crc32(headers)}"
+    directory.start_cached(folder, source, [*BINDING_FLAGS, *includes, version])
 
 
 def add_module(project: Project, name: str, prefix: str) -> None:
@@ -92,11 +100,29 @@ def add_module(project: Project, name: str, prefix: str) -> None:
     project.compilations.append(Compilation(MODULE_SOURCE, "module.o"))
 
 
-def entry_point(module_name: str) -> str:
+def entry_point(name: str) -> str:
     """The function that Python looks for in a module of this name, as PEP 489 spells it."""
-    if module_name.isascii():
-        return f"PyInit_{module_name}"
-    return "PyInitU_" + module_name.encode("punycode").decode().replace("-", "_")
+    if name.isascii():
+        return f"PyInit_{name}"
+    return "PyInitU_" + name.encode("punycode").decode().replace("-", "_")
+
+
+def _python_headers(folder: Path) -> Path:
+    """Where a compiler that runs in `folder` finds Python.h."""
+    headers = Path(sysconfig.get_path("include"))
+    if not (headers / "Python.h").is_file():
+        raise ToolchainError(
+            f"Python.h is not in {headers}; install Python's headers (python3-dev on Debian and Ubuntu, "
+            "python3-devel on Fedora), or pass --no-python"
+        )
+    # Debian's pyconfig.h only forwards to this one, which zig would not find. The limited API reads nothing
+    # from it that differs among our targets.
+    settings = headers.parent / (sysconfig.get_config_var("MULTIARCH") or "") / headers.name / "pyconfig.h"
+    if settings.parent == headers or not settings.is_file():
+        return headers
+    shutil.copytree(headers, folder / "python", copy_function=shutil.copyfile)
+    shutil.copyfile(settings, folder / "python" / settings.name)
+    return Path("python")
 
 
 def _c_text(text: bytes) -> str:

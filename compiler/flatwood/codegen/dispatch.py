@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from flatwood.lowering.parameters import Code
-from flatwood.toolchain.platforms import INSTRUCTION_SETS
+from flatwood.toolchain.platforms import ARCHITECTURES
 from flatwood_runtime.abi import ISA_NAMES
 
 
@@ -47,5 +47,5 @@ def _by_architecture(define: Callable[[list[str]], str], is_vectorised: bool) ->
     """The sources suit every platform, so the preprocessor picks among the architectures."""
     if not is_vectorised:
         return Code(define(["baseline"]))
-    cases = [f"defined(__{name}__)\n{define(['baseline', *isas])}" for name, isas in INSTRUCTION_SETS.items()]
+    cases = [f"defined(__{each.name}__)\n{define([*each.isa_flags])}" for each in ARCHITECTURES]
     return Code("#if " + "\n#elif ".join(cases) + f"\n#else\n{define(['baseline'])}\n#endif")

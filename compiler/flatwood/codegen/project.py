@@ -19,7 +19,8 @@ from flatwood.errors import ModelError
 from flatwood.ir import Model
 from flatwood.lowering import Lowered
 from flatwood.lowering.parameters import Code, Definitions, Parameters, Table, c_literal, c_type
-from flatwood.toolchain.platforms import Target
+from flatwood.toolchain.compilers import Compilation
+from flatwood.toolchain.platforms import OBJECT_FORMATS, Target
 from flatwood_templates import ROOT, abi
 
 MAX_TABLE_BYTES = 2_000_000_000
@@ -40,15 +41,6 @@ _JINJA.filters |= {
     "shell_words": shlex.join,
     "initialiser": lambda table: ", ".join(map(c_literal, table.ravel())) or "0",
 }
-
-
-@dataclass(frozen=True)
-class Compilation:
-    """One object file: a source, and the flags for its instruction set."""
-
-    source: str
-    object: str
-    flags: tuple[str, ...] = ()
 
 
 class FileParameters(Parameters, header="api/job.h"):
@@ -95,7 +87,7 @@ def emit(
     if freestanding:
         lowered = fit_on_stack(lowered)
     vectorised = [kernel.vectorised and not freestanding for kernel in lowered.kernels]
-    isa_flags = target.isa_flags if any(vectorised) else {"baseline": ()}
+    isa_flags = target.architecture.isa_flags if any(vectorised) else {"baseline": ()}
     description = describe(
         model, {**facts, "prefix": prefix, "isas": list(isa_flags), **_facts(model, lowered)}
     )
@@ -139,7 +131,7 @@ def emit(
     writer.write("tables.h", alignment=ALIGNMENT)
     writer.write("flatwood.h", functions=[function.name for function in abi.FUNCTIONS])
     if not freestanding:
-        writer.write("tables.c", hash=hashlib.sha256(description).hexdigest())
+        writer.write("tables.c", hash=hashlib.sha256(description).hexdigest(), object_formats=OBJECT_FORMATS)
         compilations.append(Compilation("tables.c", "tables.o"))
     for header in (ROOT / "c").glob("*/*.h"):
         (directory / header.parent.name).mkdir(exist_ok=True)

@@ -1,20 +1,17 @@
 """Finds a C compiler, and runs it."""
 
-import contextlib
 import errno
-import hashlib
 import importlib.util
 import os
 import shlex
 import shutil
 import sys
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from flatwood.codegen.project import Compilation
 from flatwood.errors import ToolchainError
+from flatwood.toolchain import cache
 from flatwood.toolchain.platforms import Target
 from flatwood.toolchain.processes import Processes
 
@@ -31,24 +28,21 @@ COMPILE_FLAGS = (
     "-fno-math-errno",
     "-fno-trapping-math",
 )
-ELF_LINK_FLAGS = (
-    "-shared",
-    "-s",
-    "-Wl,--build-id=none",
-    "-Wl,-z,noexecstack",
-    "-Wl,-Bsymbolic",
-    "-pthread",
-    "-lm",
-)
-MACOS_LINK_FLAGS = ("-shared", "-s", "-undefined", "dynamic_lookup")
-# Otherwise zig would add debugging information, which holds the build's folder.
-ZIG_FLAGS = ("-g0",)
 
 
 @dataclass(frozen=True)
-class Toolchain:
-    """
-    command: the compiler, with its target.
+class Compilation:
+    """One object file: a source, and the flags for its instruction set."""
+
+    source: str
+    object: str
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Compiler:
+    """A C compiler for one target, and the processes that it has running.
+
     extra_flags: from FLATWOOD_CFLAGS, for compiling and for linking.
     """
 
@@ -58,57 +52,57 @@ class Toolchain:
     processes: Processes = field(default_factory=Processes)
 
     @classmethod
-    def find(cls, target: Target) -> "Toolchain":
-        """$CC or cc; zig where there is neither, and for every named target."""
-        extra_flags = _words_of("FLATWOOD_CFLAGS")
+    def find(cls, target: Target) -> "Compiler":
+        """$CC or the platform's own compiler; zig where there is neither, and for every named target."""
+        extra_flags, usual = _words_of("FLATWOOD_CFLAGS"), target.platform.compiler
         if not target.is_named:
-            name, *arguments = (chosen := _words_of("CC")) or ("cc",)
-            if compiler := shutil.which(name):
-                return cls((str(Path(compiler).absolute()), *arguments), target, extra_flags)
+            name, *arguments = (chosen := _words_of("CC")) or (usual,)
+            if program := shutil.which(name):
+                return cls((str(Path(program).absolute()), *arguments), target, extra_flags)
             if chosen:
                 raise ToolchainError(
                     f"CC names the C compiler {name!r}, which is not there; correct or unset CC"
                 )
         if not importlib.util.find_spec("ziglang"):
-            cause = (
-                "--target needs zig:"
-                if target.is_named
-                else "there is no C compiler (cc); install gcc or clang, or"
-            )
+            lacking = f"there is no C compiler ({usual}); install gcc or clang, or"
+            cause = "--target needs zig:" if target.is_named else lacking
             raise ToolchainError(f"{cause} run `pip install ziglang`")
-        # Without a target, zig would build for this CPU alone.
-        return cls(
-            (sys.executable, "-m", "ziglang", "cc", "-target", target.triple, *ZIG_FLAGS), target, extra_flags
-        )
+        # Without a target, zig would build for this CPU alone. Without -g0, it would add debugging
+        # information, which holds the build directory's path.
+        zig = sys.executable, "-m", "ziglang", "cc", "-target", target.fill(target.platform.zig_name), "-g0"
+        return cls(zig, target, extra_flags)
 
     def compile(self, directory: Path, job: Compilation) -> Path:
+        """Compile one of a model's sources, and return the object file."""
         self.run(directory, [*COMPILE_FLAGS, *job.flags, "-c", job.source, "-o", job.object])
         return directory / job.object
 
-    def compile_once(self, source: Path, flags: Sequence[str], to: Path) -> Path:
-        """Compiles a source that is the same for every model, or copies its object from the user's cache."""
-        version = self.run(to.parent, ["--version"])
-        recipe = repr((self.command, version, self.extra_flags, flags)).encode()
-        name = f"{source.stem}-{hashlib.sha256(recipe + source.read_bytes()).hexdigest()}.o"
-        cached = _cache_directory() / name
-        if (contents := _read_cached(cached)) is not None:
-            to.write_bytes(contents)
-            return to
-        shutil.copyfile(source, to.with_name(source.name))
-        self.run(to.parent, [*flags, "-c", source.name, "-o", to.name])
-        _write_cached(cached, to.read_bytes())
-        return to
+    def compile_cached(self, directory: Path, source: Path, flags: Sequence[str]) -> Path:
+        """Compile a source that is the same for every model, or copy its object from the user's cache."""
+        compiled = directory / f"{source.stem}.o"
+        recipe = self.command, self.run(directory, ["--version"]), self.extra_flags, flags
+        entry = cache.entry_for(compiled.name, repr(recipe).encode() + source.read_bytes())
+        if (contents := cache.read(entry)) is not None:
+            compiled.write_bytes(contents)
+        else:
+            shutil.copyfile(source, directory / source.name)
+            self.run(directory, [*flags, "-c", source.name, "-o", compiled.name])
+            cache.write(entry, compiled.read_bytes())
+        return compiled
 
-    def link(self, objects: Sequence[Path], library: Path) -> None:
-        """The objects must be under the library's folder: no absolute path then gets into its bytes."""
-        flags: Sequence[str] = ELF_LINK_FLAGS
-        if self.target.system == "macos":
-            flags = (*MACOS_LINK_FLAGS, "-install_name", f"@rpath/{library.name}")
-        names = [str(path.relative_to(library.parent)) for path in objects]
-        self.run(library.parent, [*EXACT_LINK_FLAGS, *names, *flags, "-o", f"./{library.name}"])
+    def link(self, directory: Path, objects: Sequence[Path], output: str) -> Path:
+        """Link a library that will be published under the name `output`, and return it."""
+        platform = self.target.platform
+        flags = *platform.link_flags, *platform.thread_flags, *platform.release_flags
+        # With relative paths and a fixed name, the bytes do not depend on where the build runs.
+        inputs = (str(path.relative_to(directory)) for path in objects)
+        library = f"library{platform.library_suffix}"
+        filled = (self.target.fill(flag, output=output) for flag in flags)
+        self.run(directory, [*EXACT_LINK_FLAGS, *inputs, *filled, "-o", library])
+        return directory / library
 
     def run(self, directory: Path, arguments: Sequence[str]) -> str:
-        """Runs the compiler in `directory`, which also takes its temporary files and its cache."""
+        """Run the compiler in `directory`, which also takes its temporary files, and return its output."""
         command = [*self.command, *self.extra_flags, *arguments]
         inside = str(directory.absolute())
         try:
@@ -135,26 +129,3 @@ def _words_of(variable: str) -> tuple[str, ...]:
         raise ToolchainError(
             f"{variable} cannot be split into words ({error}); correct or unset it"
         ) from None
-
-
-def _read_cached(path: Path) -> bytes | None:
-    """None if the entry is absent or damaged. It is the contents, and then their SHA-256."""
-    try:
-        entry = path.read_bytes()
-    except OSError:
-        return None
-    contents, digest = entry[:-32], entry[-32:]
-    return contents if hashlib.sha256(contents).digest() == digest else None
-
-
-def _write_cached(path: Path, contents: bytes) -> None:
-    with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as aside:
-            fresh = Path(aside, path.name)
-            fresh.write_bytes(contents + hashlib.sha256(contents).digest())
-            fresh.replace(path)
-
-
-def _cache_directory() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "flatwood"  # noqa: PTH111

@@ -1,87 +1,238 @@
-"""The platforms that a model can be built for, as data."""
+"""The platforms that a model can be built for, as data. Nothing else in the compiler names one.
 
-import platform
+`Target.fill` completes their strings: `{architecture}` and `{target}` are names, `{glibc}` is the x of 2.x.
+"""
+
+import platform as host
 import re
 import sys
 import sysconfig
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from flatwood.errors import UsageError
+from flatwood.errors import ToolchainError, UsageError
+from flatwood.toolchain import elf
+
+
+@dataclass(frozen=True, eq=False)
+class Architecture:
+    """A family of processors. C compilers define `__NAME__` for it.
+
+    alias: its other name, in `uname -m` and `cc -dumpmachine`.
+    instruction_sets: those beyond the baseline, by their names in flatwood.h, and the flags that enable them.
+    """
+
+    name: str
+    alias: str
+    instruction_sets: dict[str, tuple[str, ...]]
+
+    @property
+    def isa_flags(self) -> dict[str, tuple[str, ...]]:
+        """All the flags that compile a kernel for each instruction set, baseline first."""
+        wider = self.instruction_sets.items()
+        return {"baseline": ()} | {isa: (f"-DISA={isa}", f"-DFLATWOOD_{isa.upper()}", *f) for isa, f in wider}
+
+
+@dataclass(frozen=True)
+class ObjectFormat:
+    """A kind of object file and library.
+
+    macro: what C compilers define when they make one.
+    embedding: the assembly that puts `{contents}` in read-only memory, as a hidden `{name}` aligned to 64.
+    finish: changes a newly linked library, given whether Python will import it.
+    """
+
+    macro: str
+    embedding: str
+    finish: Callable[[Path, bool], None] | None = None
+
+
+@dataclass(frozen=True)
+class Emulator:
+    """A program that runs another platform's programs.
+
+    programs: the names that it may be installed under; `package` provides the first.
+    arguments: before the program to run. `{root}` is the folder of the target's system files.
+    root, root_variable: where that folder usually is, and the environment variable that says otherwise.
+    hosts: each `sys.platform` that it runs on.
+    """
+
+    name: str
+    programs: tuple[str, ...]
+    package: str
+    arguments: tuple[str, ...] = ()
+    root: str = "/"
+    root_variable: str = ""
+    hosts: tuple[str, ...] = ("linux",)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Platform:
+    """An operating system with its C library: all that a build must know of it.
+
+    name: what `--target` calls it.
+    zig_name: what zig, which builds every named target, calls it.
+    python_name: its `sys.platform`.
+    machine: a part of `cc -dumpmachine` that only it has.
+    compiler: the program that builds for it, on it, unless CC names another.
+    oldest_glibc: the default and lowest glibc floor, if it has glibc.
+    library_suffix, module_suffix: of a C library, and of a file that Python can import.
+    link_flags: what any library needs; `thread_flags` are added unless it is freestanding.
+    release_flags: make the library small and reproducible. `{output}` is its file name.
+    c_library: under the system's root, the file without which its programs cannot run.
+    emulator: runs its programs where they do not run by themselves.
+    """
+
+    name: str
+    zig_name: str
+    python_name: str
+    machine: str
+    architectures: tuple[Architecture, ...]
+    compiler: str = "cc"
+    oldest_glibc: int | None = None
+    object_format: ObjectFormat
+    library_suffix: str = ".so"
+    module_suffix: str = ".so"
+    link_flags: tuple[str, ...]
+    thread_flags: tuple[str, ...] = ()
+    release_flags: tuple[str, ...] = ("-s",)
+    c_library: str | None = None
+    emulator: Emulator | None = None
+
 
 _AVX2 = ("-mavx2", "-mbmi", "-mbmi2", "-mpopcnt")
 _AVX512 = (*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl")
+X86_64 = Architecture("x86_64", "amd64", {"avx2": _AVX2, "avx512": _AVX512})
+AARCH64 = Architecture("aarch64", "arm64", {"neon": ()})
 
-# For each architecture, its instruction sets beyond the baseline and the flags that enable them.
-INSTRUCTION_SETS: Mapping[str, Mapping[str, tuple[str, ...]]] = {
-    "x86_64": {"avx2": _AVX2, "avx512": _AVX512},
-    "aarch64": {"neon": ()},
-}
+ELF = ObjectFormat(
+    macro="__ELF__",
+    embedding=".section .rodata\n.hidden {name}\n.globl {name}\n.p2align 6\n{name}:\n{contents}\n.text",
+    finish=elf.finish,
+)
+# These need no checksum: the linker signs them.
+MACH_O = ObjectFormat(
+    macro="__APPLE__",
+    embedding=".const\n.private_extern _{name}\n.globl _{name}\n.p2align 6\n_{name}:\n{contents}\n.text",
+)
 
-# The first glibc that ran on both architectures, and the floor of a target that names none.
-OLDEST_GLIBC = 17
+_QEMU = Emulator(
+    name="qemu",
+    programs=("qemu-{architecture}", "qemu-{architecture}-static"),
+    package="qemu-user",
+    arguments=("-cpu", "max", "-L", "{root}"),
+    root="/usr/{target}",  # as Debian's cross packages have it
+    root_variable="QEMU_LD_PREFIX",
+)
 
-_TRIPLE = re.compile(r"(x86_64|aarch64)-(?:macos|linux-(musl|gnu)(?:(?<=gnu)\.2\.([0-9]{1,3}))?)")
+LINUX = Platform(
+    name="{architecture}-linux-gnu",
+    zig_name="{architecture}-linux-gnu.2.{glibc}",
+    python_name="linux",
+    machine="linux-gnu",
+    architectures=(X86_64, AARCH64),
+    oldest_glibc=17,  # the first that ran on both architectures
+    object_format=ELF,
+    link_flags=("-shared", "-Wl,-Bsymbolic", "-lm"),
+    thread_flags=("-pthread",),
+    release_flags=("-s", "-Wl,--build-id=none", "-Wl,-z,noexecstack"),
+    c_library="lib/libc.so.6",
+    emulator=_QEMU,
+)
+MUSL = replace(
+    LINUX,
+    name="{architecture}-linux-musl",
+    zig_name="{architecture}-linux-musl",
+    machine="linux-musl",
+    oldest_glibc=None,
+    c_library="lib/ld-musl-{architecture}.so.1",
+)
+MACOS = Platform(
+    name="{architecture}-macos",
+    zig_name="{architecture}-macos",
+    python_name="darwin",
+    machine="apple",
+    architectures=(X86_64, AARCH64),
+    object_format=MACH_O,
+    link_flags=("-shared", "-undefined", "dynamic_lookup"),
+    release_flags=("-s", "-install_name", "@rpath/{output}"),
+)
+
+# Exported sources take a system that is not listed for the first.
+PLATFORMS = (LINUX, MUSL, MACOS)
+ARCHITECTURES = tuple(dict.fromkeys(each for row in PLATFORMS for each in row.architectures))
+OBJECT_FORMATS = tuple(dict.fromkeys(row.object_format for row in PLATFORMS))
 
 
 @dataclass(frozen=True)
 class Target:
-    """
-    libc: "gnu" or "musl" on Linux.
+    """A platform on one architecture.
+
     glibc: the x of the oldest glibc 2.x on which a file from zig must load.
     is_named: chosen by the user, and so built by zig even if it is this machine.
     """
 
-    architecture: str
-    system: str
-    libc: str | None = None
-    glibc: int = OLDEST_GLIBC
+    platform: Platform
+    architecture: Architecture
+    glibc: int | None
     is_named: bool = False
 
     @classmethod
-    def named(cls, triple: str | None) -> "Target":
-        """None is this machine."""
-        if triple is None:
-            machine = platform.machine().lower().replace("arm64", "aarch64").replace("amd64", "x86_64")
-            if sys.platform != "linux":
-                return cls(machine, "macos" if sys.platform == "darwin" else sys.platform)
-            is_musl = "musl" in (sysconfig.get_config_var("HOST_GNU_TYPE") or "")
-            return cls(machine, "linux", "musl" if is_musl else "gnu")
-        if not (parts := _TRIPLE.fullmatch(triple)):
-            raise UsageError(
-                f"unknown target {triple!r}; expected x86_64 or aarch64, followed by -linux-gnu, "
-                "-linux-gnu.2.28 (a glibc floor), -linux-musl or -macos. Build others from --emit-source"
+    def named(cls, name: str | None) -> "Target":
+        """The target of `--target NAME`, or this machine for None."""
+        known = {target.name: target for target in _all_targets()}
+        if name is None:
+            if here := cls.host():
+                return here
+            raise ToolchainError(
+                f"flatwood cannot build for {sys.platform} on {host.machine()}; "
+                f"name a --target among {', '.join(known)}"
             )
-        architecture, libc, glibc = parts[1], parts[2], int(parts[3] or OLDEST_GLIBC)
-        if glibc < OLDEST_GLIBC:
-            raise UsageError(f"the lowest glibc floor is 2.{OLDEST_GLIBC}; got {triple!r}")
-        return cls(architecture, "linux" if libc else "macos", libc, glibc, is_named=True)
+        plain, _, floor = name.partition(".2.")
+        target = known.get(plain)
+        if not target or (name != plain and not (target.glibc and re.fullmatch("[0-9]{1,3}", floor))):
+            raise UsageError(
+                f"unknown target {name!r}; expected one of {', '.join(known)}, or a glibc floor as in "
+                "x86_64-linux-gnu.2.28. Build others from --emit-source"
+            )
+        if floor and int(floor) < (target.glibc or 0):
+            raise UsageError(f"the lowest glibc floor is 2.{target.glibc}; got {name!r}")
+        return replace(target, glibc=int(floor) if floor else target.glibc, is_named=True)
+
+    @classmethod
+    def host(cls) -> "Target | None":
+        """This process's own target, if it is a known one."""
+        python_machine = sysconfig.get_config_var("HOST_GNU_TYPE") or ""
+        natives = (target for target in _all_targets() if target.is_native)
+        return max(natives, key=lambda target: target.platform.machine in python_machine, default=None)
 
     @property
-    def triple(self) -> str:
-        """As zig spells it."""
-        libc = {"gnu": f"-gnu.2.{self.glibc}", "musl": "-musl", None: ""}[self.libc]
-        return f"{self.architecture}-{self.system}{libc}"
+    def name(self) -> str:
+        """As `--target` takes it, without a glibc floor."""
+        return self.platform.name.format(architecture=self.architecture.name)
+
+    @property
+    def is_native(self) -> bool:
+        """Whether it has this machine's system and processor, whatever its C library."""
+        machines = self.architecture.name, self.architecture.alias
+        return sys.platform == self.platform.python_name and host.machine().lower() in machines
 
     @property
     def loads_here(self) -> bool:
         """Whether this process can load the target's files."""
-        here = Target.named(None)
-        if (self.architecture, self.system, self.libc) != (here.architecture, here.system, here.libc):
+        here = Target.host()
+        if not here or here.name != self.name:
             return False
-        if self.is_named and self.libc == "gnu":
-            return self.glibc <= int(platform.libc_ver()[1].split(".")[1])
-        return True
+        return not (self.is_named and self.glibc) or self.glibc <= int(host.libc_ver()[1].split(".")[1])
 
-    @property
-    def isa_flags(self) -> dict[str, tuple[str, ...]]:
-        """The compiler flags for each instruction set, baseline first."""
-        return {"baseline": ()} | wider_isa_flags(self.architecture)
+    def fill(self, text: str, **more: object) -> str:
+        """One of the platform's strings, for this target."""
+        return text.format(architecture=self.architecture.name, target=self.name, glibc=self.glibc, **more)
+
+    def __str__(self) -> str:
+        return self.fill(self.platform.zig_name)
 
 
-def wider_isa_flags(architecture: str) -> dict[str, tuple[str, ...]]:
-    """The compiler flags for each instruction set beyond the baseline."""
-    return {
-        isa: (f"-DISA={isa}", f"-DFLATWOOD_{isa.upper()}", *flags)
-        for isa, flags in INSTRUCTION_SETS.get(architecture, {}).items()
-    }
+def _all_targets() -> list[Target]:
+    return [Target(row, each, row.oldest_glibc) for row in PLATFORMS for each in row.architectures]

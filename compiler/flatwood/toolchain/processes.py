@@ -21,6 +21,7 @@ class Processes:
     def run(
         self, command: Sequence[str], directory: Path, environment: Mapping[str, str]
     ) -> subprocess.CompletedProcess[str]:
+        """Run a command to its end, with these additions to the environment, and capture its output."""
         with self._lock:
             if self._stopped:
                 raise CancelledError
@@ -48,7 +49,7 @@ class Processes:
         return subprocess.CompletedProcess(command, process.returncode, out, err)
 
     def stop(self) -> None:
-        """Ends what is running, and lets nothing more start."""
+        """End what is running, and let nothing more start."""
         with self._lock:
             self._stopped = True
             for process in self._running:

@@ -9,60 +9,69 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from flatwood.codegen import export
-from flatwood.codegen.header import public_header
-from flatwood.codegen.project import Project
 from flatwood.errors import UsageError
-from flatwood.options import BuildOptions, module_name
+from flatwood.toolchain import source_folder
 
 
 class Destination:
     """Where a build's files will go. What could not be written there, or should not, is refused early.
 
-    module: the name by which Python will import the output, unless it is a plain C library.
-    header: for a plain C library, the path of its header.
+    model: the build's input, which the output must not replace.
+    folder: for the sources, if they are wanted too.
     """
 
-    def __init__(self, output: str | os.PathLike[str], model: object, options: BuildOptions) -> None:
-        self.output, self._prefix = Path(output), options.prefix
-        check_destination(self.output, model)
-        self.module = module_name(self.output) if options.python else None
-        self.header = None if options.python else self.output.with_name(f"{options.prefix}.h")
-        self._folder = None if options.emit_source is None else Path(options.emit_source)
+    def __init__(self, output: Path, model: object, folder: str | os.PathLike[str] | None) -> None:
+        check_destination(output, model)
+        self._output, self._folder = output, None if folder is None else Path(folder)
+        self._header: tuple[Path, bytes] | None = None
         self._sources: Path | None = None
-        if self.header:
-            _check_header(self.header, self.output)
         if self._folder:
-            _check_writable(
-                next(path for path in (self._folder, *self._folder.absolute().parents) if path.exists())
-            )
+            places = self._folder, *self._folder.absolute().parents
+            _check_writable(next(path for path in places if path.exists()))
 
-    def gather_sources(self, project: Project) -> None:
-        if self._folder:
-            self._sources = export.gather(project, self._prefix, self.module)
-            export.check_folder(self._sources, self._folder, self.output)
+    def add_header(self, name: str, text: str) -> None:
+        """Publish a header beside the library. It may replace only a file that has the same first line."""
+        path, contents = self._output.with_name(name), text.encode()
+        if path == self._output:
+            raise UsageError(
+                f"{path} is the name of the library's header; choose another, such as lib{path.stem}.so"
+            )
+        first_line = contents.splitlines(keepends=True)[0]
+        if path.exists() and not (path.is_file() and path.read_bytes().startswith(first_line)):
+            raise UsageError(
+                f"the library's header would replace {path}, which flatwood did not write; "
+                "move it, or choose another prefix or folder"
+            )
+        self._header = path, contents
+
+    def add_sources(self, staged: Path) -> None:
+        """Publish the files of `staged` in the folder for the sources."""
+        assert self._folder
+        source_folder.check(staged, self._folder, self._output)
+        self._sources = staged
 
     def publish(self, library: Path) -> None:
-        """The library's room is taken first and its name last, so a full disk leaves the old one."""
-        with library.open("rb") as finished, _replacing(self.output, finished, 0o777):
+        """Put everything in place. The library's room is taken first, so a full disk leaves the old files."""
+        with library.open("rb") as finished, _replacing(self._output, finished, 0o777):
             if self._folder and self._sources:
-                export.check_folder(self._sources, self._folder, self.output)
+                source_folder.check(self._sources, self._folder, self._output)
                 with _blaming(self._folder):
-                    export.install(self._sources, self._folder)
-            if self.header:
-                with _replacing(self.header, io.BytesIO(public_header(self._prefix).encode()), 0o666):
+                    source_folder.install(self._sources, self._folder)
+            if self._header:
+                path, contents = self._header
+                with _replacing(path, io.BytesIO(contents), 0o666):
                     pass
 
 
 def publish(draft: Path, output: Path) -> None:
-    """Replaces `output` with a copy of a finished file that is no library."""
+    """Replace `output` with a copy of a finished file that is no library."""
     with draft.open("rb") as finished, _replacing(output, finished, draft.stat().st_mode & 0o777):
         pass
 
 
 @contextmanager
 def _replacing(path: Path, contents: BinaryIO, mode: int) -> Iterator[None]:
-    """Writes a file beside `path`, and renames it on the way out.
+    """Write a file beside `path`, and rename it on the way out.
 
     A rename leaves the old file's contents alone, so a process that has it loaded keeps running.
     """
@@ -84,7 +93,7 @@ def _replacing(path: Path, contents: BinaryIO, mode: int) -> Iterator[None]:
 
 @contextmanager
 def _blaming(path: Path) -> Iterator[None]:
-    """Makes an error name the user's path, and not a temporary one."""
+    """Make an error name the user's path, and not a temporary one."""
     try:
         yield
     except OSError as error:
@@ -92,6 +101,7 @@ def _blaming(path: Path) -> Iterator[None]:
 
 
 def check_destination(output: Path, model: object) -> None:
+    """Refuse an output that cannot be written, or that is the file of `model`."""
     if output.is_dir():
         raise UsageError(f"{output} is a folder; name a file in it, such as {output / 'ranker.so'}")
     if not output.parent.is_dir():
@@ -113,17 +123,3 @@ def _check_writable(folder: Path) -> None:
         raise UsageError(f"{folder} is not a folder; choose another place")
     if not os.access(folder, os.W_OK):
         raise UsageError(f"the folder {folder} is not writable; choose another output")
-
-
-def _check_header(header: Path, output: Path) -> None:
-    if header == output:
-        raise UsageError(
-            f"{output} is the name of the library's header; choose another, such as lib{output.stem}.so"
-        )
-    if header.exists() and not (
-        header.is_file() and header.read_bytes().startswith(b"/* Generated by flatwood. */\n")
-    ):
-        raise UsageError(
-            f"the library's header would replace {header}, which flatwood did not write; "
-            "move it, or choose another prefix or folder"
-        )

@@ -1,164 +1,104 @@
-"""Calls a compiled file that this process cannot load, through runner.c, natively or under qemu-user."""
-
-from __future__ import annotations
+"""Runs a compiled file that this process cannot load: in runner.c, natively or under an emulator."""
 
 import os
 import re
 import shutil
-import struct
 import subprocess
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias, cast
 
-import numpy as np
-
-from flatwood import checking
-from flatwood.errors import MismatchError, ToolchainError
-from flatwood.toolchain.build_directory import Workshop
+from flatwood.errors import ToolchainError
+from flatwood.toolchain.build_directory import BuildDirectory
 from flatwood.toolchain.platforms import Target
+from flatwood.toolchain.rpc import Connection
 from flatwood_runtime import Predictor
 from flatwood_runtime.files import check_image
+from flatwood_runtime.foreign import ForeignLibrary
 from flatwood_runtime.mapping import forbids_code
-from flatwood_runtime.native import ISAS, TYPES, Array, Rows
+from flatwood_templates import ROOT
 
-RUNNER = "runner"
-# The first word of a request. See runner.c.
-_ISA_IN_USE, _STATUS_TEXT, _ENCODE_MANY, _SCORE, _TOP_K = range(5)
-_N_INPUTS, _N_WORDS = 4, 16
-_REPLY = struct.Struct("<3q")
-
-# A status, a row and a column.
-Outcome: TypeAlias = tuple[int, int, int]
+SOURCE = ROOT / "c" / "platform" / "runner.c"
 
 
-def why_not_runnable(workshop: Workshop) -> str | None:
-    """What keeps this machine from running the target's files. If nothing does, the runner is ready."""
-    here, target = Target.named(None), workshop.toolchain.target
+@dataclass(frozen=True)
+class Runner:
+    """How this machine runs a target's files.
+
+    command: starts runner.c on the target. Empty if this process loads the files itself.
+    emulator: the name of the one that the command uses, if any.
+    obstacle: why they cannot be run here at all, if so.
+    """
+
+    command: tuple[str, ...] = ()
+    emulator: str | None = None
+    obstacle: str | None = None
+
+    @contextmanager
+    def load(self, library: Path) -> Iterator[dict[str, Predictor]]:
+        """A predictor for each of the file's instruction sets that the command can run. For one thread."""
+        description = check_image(library.read_bytes(), library.name)
+        build, where = description["build"], f" under {self.emulator}" if self.emulator else ""
+        command = *self.command, str(library.absolute())
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            try:
+                link = Connection(process, build["prefix"])
+                apis = (ForeignLibrary(link.find, link.send, link.send_strided, isa) for isa in build["isas"])
+                predictors = (Predictor(api, description) for api in apis)
+                yield {predictor.info["isa"] + where: predictor for predictor in predictors}
+            finally:
+                process.kill()
+                with suppress(BrokenPipeError):
+                    process.communicate()
+
+
+def find_runner(directory: BuildDirectory) -> Runner:
+    """The way to run the build's files here. If that takes runner.c, it is compiled now."""
+    target, program = directory.compiler.target, directory.path / "runner"
     if target.loads_here:
-        return None
-    if target.system != "linux" or here.system != "linux":
-        return f"this machine cannot run {target.triple}"
-    if target.architecture == here.architecture and target.libc == "gnu":
-        return f"this machine lacks glibc 2.{target.glibc}"
-    if target.architecture != here.architecture and not _emulator(target):
-        return f"running {target.triple} here needs qemu-{target.architecture}, from qemu-user"
-    loader = f"ld-musl-{target.architecture}.so.1" if target.libc == "musl" else "libc.so.6"
-    libraries = _system_root(target) / "lib"
-    if not (libraries / loader).exists():
-        return f"running {target.triple} here needs its C library, {libraries / loader}"
-    versions = re.findall(rb"\0GLIBC_2\.(\d+)", (libraries / loader).read_bytes())
-    if target.libc == "gnu" and max(map(int, versions), default=0) < target.glibc:
-        return f"{libraries / loader} is older than glibc 2.{target.glibc}"
-    if target.architecture == here.architecture and forbids_code(workshop.directory):
+        return Runner()
+    if target.is_native and target.glibc:
+        return Runner(obstacle=f"this machine lacks glibc 2.{target.glibc}")
+    runner = _natively(target, program) if target.is_native else _emulated(target, program)
+    if runner.command:
+        shutil.copy(SOURCE, directory.path)
+        directory.compiler.run(directory.path, ["-O1", "-dynamic", SOURCE.name, "-ldl", "-o", program.name])
+    return runner
+
+
+def _natively(target: Target, program: Path) -> Runner:
+    if obstacle := _lacks_c_library(target, Path("/")):
+        return Runner(obstacle=obstacle)
+    if forbids_code(program.parent):
         raise ToolchainError(
-            f"checking a file for {target.triple} runs a program in {workshop.directory.parent}, "
+            f"checking a file for {target} runs a program in {program.parents[1]}, "
             "which is mounted noexec; set TMPDIR to another folder"
         )
-    workshop.toolchain.run(workshop.directory, ["-O1", "-dynamic", f"{RUNNER}.c", "-ldl", "-o", RUNNER])
-    return None
+    return Runner((str(program),))
 
 
-def check_on_target(expectation: checking.Expectation, library: Path, target: Target) -> checking.CheckReport:
-    if target.loads_here:
-        return checking.check(expectation, library)
-    command = [str(library.with_name(RUNNER))]
-    is_emulated = target.architecture != Target.named(None).architecture
-    if is_emulated:
-        command = [str(_emulator(target)), "-cpu", "max", "-L", str(_system_root(target)), *command]
-    with remote_predictors(command, library) as predictors:
-        report = checking.check(expectation, library, predictors)
-    return replace(report, isas=tuple(f"{isa} under qemu" if is_emulated else isa for isa in report.isas))
+def _emulated(target: Target, program: Path) -> Runner:
+    emulator = target.platform.emulator
+    if not emulator or sys.platform not in emulator.hosts:
+        return Runner(obstacle=f"this machine cannot run {target}")
+    names = list(map(target.fill, emulator.programs))
+    if not (found := next(filter(None, map(shutil.which, names)), None)):
+        return Runner(obstacle=f"running {target} here needs {names[0]}, from {emulator.package}")
+    root = Path(os.environ.get(emulator.root_variable) or target.fill(emulator.root))
+    if obstacle := _lacks_c_library(target, root):
+        return Runner(obstacle=obstacle)
+    arguments = (target.fill(argument, root=root) for argument in emulator.arguments)
+    return Runner((found, *arguments, str(program)), emulator.name)
 
 
-@contextmanager
-def remote_predictors(runner: Sequence[str], library: Path) -> Iterator[dict[str, Predictor]]:
-    """A predictor for each of the file's instruction sets that the `runner` command can run."""
-    description = check_image(library.read_bytes(), library.name)
-    command = [*runner, str(library.absolute()), description["build"]["prefix"]]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        try:
-            libraries = [RemoteLibrary(process, ISAS.index(isa)) for isa in description["build"]["isas"]]
-            yield {str(ISAS[each.isa_in_use()]): Predictor(each, description) for each in libraries}  # type: ignore[arg-type]
-        finally:
-            process.kill()
-            with suppress(BrokenPipeError):
-                process.communicate()
-
-
-class RemoteLibrary:
-    """As much of the runtime's `Library` as scoring needs. One thread at a time may call it."""
-
-    def __init__(self, process: subprocess.Popen[bytes], isa: int) -> None:
-        self._process, self._isa = process, isa
-
-    def isa_in_use(self) -> int:
-        return self._call([_ISA_IN_USE, self._isa])[0]
-
-    def status_text(self, status: int) -> str:
-        text = np.empty(200, np.uint8)
-        self._call([_STATUS_TEXT, status], result=text)
-        return text.tobytes().partition(b"\0")[0].decode()
-
-    def score(self, output: int, rows: Rows, result: Array, result_type: int, n_jobs: int) -> Outcome | None:
-        return self._call_on(rows, [_SCORE, output, result_type, n_jobs], None, result)
-
-    def score_array(self, *details: Any) -> None:
-        """There is no short way to another process."""
-
-    def top_k(
-        self, output: int, rows: Rows, allowed: Array | None, positions: Array, scores: Array, n_jobs: int
-    ) -> Outcome | None:
-        both = np.empty((2, *scores.shape))
-        fault = self._call_on(rows, [_TOP_K, output, scores.shape[1], n_jobs], allowed, both)
-        positions[:], scores[:] = both[0].view(np.int64), both[1]
-        return fault
-
-    def encode_many(self, column: int, texts: Any, offsets: Array, codes: Array) -> int:
-        words = [_ENCODE_MANY, column, TYPES.index(offsets.dtype), len(codes)]
-        return self._call(words, (np.frombuffer(texts, np.uint8), offsets), codes)[0]
-
-    def fill_plain(self, sources: list[Any], *details: Any) -> Iterable[int]:
-        return range(len(sources))
-
-    def _call_on(self, rows: Rows, words: list[int], allowed: Array | None, result: Array) -> Outcome | None:
-        values, starts = rows.values, rows.row_starts
-        by_column = values.flags.f_contiguous and not values.flags.c_contiguous
-        strides = (1, rows.shape[0]) if by_column else (rows.shape[1], 1)
-        types = TYPES.index(values.dtype), 0 if starts is None else TYPES.index(starts.dtype)
-        fields = *types, *rows.shape, *strides, values.size, rows.float32_groups
-        inputs = values.T if by_column else values, starts, rows.column_indices, allowed
-        outcome = self._call([*words, self._isa, *fields], inputs, result)
-        return outcome if outcome[0] else None
-
-    def _call(
-        self, words: list[int], inputs: Sequence[Array | None] = (), result: Array | None = None
-    ) -> Outcome:
-        blocks = [b"" if array is None else array.tobytes() for array in inputs]
-        blocks += [b""] * (_N_INPUTS - len(blocks))
-        n_result = 0 if result is None else result.nbytes
-        request = [*map(len, blocks), n_result, *words, *[0] * (_N_WORDS - len(words))]
-        requests, replies = cast(BinaryIO, self._process.stdin), cast(BinaryIO, self._process.stdout)
-        with suppress(BrokenPipeError):  # the short reply tells
-            requests.writelines([*((word % (1 << 64)).to_bytes(8, "little") for word in request), *blocks])
-            requests.flush()
-        if len(reply := replies.read(_REPLY.size + n_result)) < _REPLY.size + n_result:
-            raise MismatchError(
-                f"the compiled file failed on its target, with exit status {self._process.wait()}"
-            )
-        if result is not None:
-            result[...] = np.frombuffer(reply, result.dtype, offset=_REPLY.size).reshape(result.shape)
-        return _REPLY.unpack_from(reply)
-
-
-def _emulator(target: Target) -> str | None:
-    return shutil.which(f"qemu-{target.architecture}") or shutil.which(f"qemu-{target.architecture}-static")
-
-
-def _system_root(target: Target) -> Path:
-    """Where the target's C library is: for another processor, where Debian's cross packages put it."""
-    if target.architecture == Target.named(None).architecture:
-        return Path("/")
-    return Path(os.environ.get("QEMU_LD_PREFIX") or f"/usr/{target.architecture}-linux-{target.libc}")
+def _lacks_c_library(target: Target, root: Path) -> str | None:
+    if not target.platform.c_library:
+        return None
+    library = root / target.fill(target.platform.c_library)
+    if not library.exists():
+        return f"running {target} here needs its C library, {library}"
+    versions = map(int, re.findall(rb"\0GLIBC_2\.(\d+)", library.read_bytes()))
+    is_old = target.glibc and max(versions, default=0) < target.glibc
+    return f"{library} is older than glibc 2.{target.glibc}" if is_old else None

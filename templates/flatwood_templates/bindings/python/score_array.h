@@ -1,4 +1,4 @@
-/* The short way for an array of floats. It words no error of its own: whatever is unusual or refused
+/* The fast path for an array of floats. It words no error of its own: whatever is unusual or refused
  * is left to the Predictor. */
 #include "arrays.h"
 

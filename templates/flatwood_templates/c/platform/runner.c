@@ -1,76 +1,51 @@
-/* runner LIBRARY PREFIX: makes the calls that flatwood/toolchain/runner.py asks for, on the library's own platform.
+/* runner LIBRARY: lends its memory and the library's functions to flatwood/toolchain/rpc.py.
  *
- * A request is a `request`, then its input blocks. The reply is a status, a fault, and the result. */
+ * A request is a command and its arguments, as eight words; STORE's bytes follow it. A reply is one word;
+ * READ's bytes follow it. */
 #include <dlfcn.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "../api/flatwood.h"
+enum { STORE, READ, FREE, MEASURE, FIND, CALL };
 
-enum { ISA_IN_USE, STATUS_TEXT, ENCODE_MANY, SCORE, TOP_K, N_INPUTS = 4 };
+/* The API's functions take only integers and pointers, which each take one register or stack slot. */
+typedef int64_t any_function(int64_t, int64_t, int64_t, int64_t, int64_t, int64_t);
 
-typedef struct {
-    uint64_t sizes[N_INPUTS + 1]; /* of the inputs and the result, in bytes */
-    int64_t function, words[15];
-} request;
-
-typedef struct {
-    int64_t status;
-    flatwood_fault fault;
-} reply;
-
-static void *library;
-static const char *prefix;
-
-static void *find(const char *name) {
-    char symbol[strlen(prefix) + strlen(name) + 2];
-    sprintf(symbol, "%s_%s", prefix, name);
-    void *address = dlsym(library, symbol);
-    if (!address) fprintf(stderr, "%s is missing\n", symbol), exit(1);
-    return address;
+static void *need(void *found, const char *what) {
+    if (!found) fprintf(stderr, "runner: %s\n", what), exit(1);
+    return found;
 }
 
-#define API(name) ((__typeof__(flatwood_##name) *)find(#name))
-
-/* The words are the output, the result's type or k, the options, and then the rows' fields. */
-static int32_t score(const request *asked, void *const in[N_INPUTS], void *result, flatwood_fault *fault) {
-    const int64_t *w = asked->words;
-    const flatwood_options options = {.n_threads = w[2], .isa = w[3]};
-    const flatwood_rows rows = {in[0], w[4], w[5], w[6], w[7], w[8], w[9], in[1], in[2], w[10], w[11]};
-    if (asked->function == SCORE) return API(score)(w[0], &rows, result, w[1], &options, fault);
-    const flatwood_top top = {w[1], in[3], result, (double *)result + rows.n_rows * w[1]};
-    return API(top_k)(w[0], &rows, &top, &options, fault);
+/* Each block is an allocation of its exact size, so that a sanitizer sees any step outside it. */
+static void *store(size_t size) {
+    void *block = need(malloc(size ? size : 1), "out of memory");
+    if (fread(block, 1, size, stdin) != size) exit(1);
+    return block;
 }
 
-static int32_t call(const request *asked, void *const in[N_INPUTS], void *result, flatwood_fault *fault) {
-    const int64_t *w = asked->words;
-    switch (asked->function) {
-    case ISA_IN_USE: return API(isa_in_use)(w[0]);
-    case STATUS_TEXT: return snprintf(result, asked->sizes[N_INPUTS], "%s", API(status_text)(w[0]));
-    case ENCODE_MANY: return API(encode_many)(w[0], in[0], in[1], w[1], w[2], result);
-    default: return score(asked, in, result, fault);
+static int64_t obey(void *library, const int64_t *words) {
+    void *address = (void *)words[1];
+    switch (words[0]) {
+    case STORE: return (int64_t)store((size_t)words[1]);
+    case FREE: return free(address), 0;
+    case MEASURE: return (int64_t)strlen(address);
+    case FIND: return (int64_t)need(dlsym(library, address), address);
+    case CALL: return ((any_function *)address)(words[2], words[3], words[4], words[5], words[6], words[7]);
+    default: return 0;
     }
 }
 
 int main(int count, char **arguments) {
-    if (count != 3) return 2;
-    library = dlopen(arguments[1], RTLD_NOW), prefix = arguments[2];
-    if (!library) return fprintf(stderr, "%s\n", dlerror()), 1;
-    for (request asked; fread(&asked, sizeof asked, 1, stdin);) {
-        /* Each block is an allocation of its exact size, so that a sanitizer sees any step outside it. */
-        void *blocks[N_INPUTS + 1] = {0};
-        for (int i = 0; i <= N_INPUTS; i++) {
-            if (!asked.sizes[i]) continue;
-            if (!(blocks[i] = calloc(1, asked.sizes[i]))) return 1;
-            if (i < N_INPUTS && !fread(blocks[i], asked.sizes[i], 1, stdin)) return 1;
-        }
-        reply said = {0, {0, 0}};
-        said.status = call(&asked, blocks, blocks[N_INPUTS], &said.fault);
-        fwrite(&said, sizeof said, 1, stdout);
-        if (blocks[N_INPUTS]) fwrite(blocks[N_INPUTS], asked.sizes[N_INPUTS], 1, stdout);
+    if (count != 2) return 2;
+    void *library = dlopen(arguments[1], RTLD_NOW);
+    need(library, dlerror());
+    for (int64_t words[8]; fread(words, sizeof words, 1, stdin);) {
+        const int64_t reply = obey(library, words);
+        fwrite(&reply, sizeof reply, 1, stdout);
+        if (words[0] == READ) fwrite((void *)words[1], 1, (size_t)words[2], stdout);
         fflush(stdout);
-        for (int i = 0; i <= N_INPUTS; i++) free(blocks[i]);
     }
     return 0;
 }

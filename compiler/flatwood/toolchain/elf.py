@@ -1,0 +1,50 @@
+"""The last changes to a linked ELF library, by which a damaged copy is refused."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+from flatwood_runtime import elf
+from flatwood_runtime.files import MARKER
+
+
+def finish(library: Path, is_importable: bool) -> None:
+    """Store the checksum that `load` tests, and make an import of a truncated copy fail cleanly."""
+    with library.open("r+b") as file:
+        if is_importable:
+            _move_segments_to_end(file)
+        file.seek(0)
+        image = file.read()
+        place = image.index(MARKER) + len(MARKER)
+        file.seek(place)
+        file.write(elf.checksum(image, place))
+
+
+def _move_segments_to_end(file: BinaryIO) -> None:
+    """Put the program headers last.
+
+    Python hands a file to the loader unchecked, and the loader ends the process when it touches a page that
+    is not there. But it reads the program headers first, and reports if it cannot.
+    """
+    image = file.read()
+    segments = elf.segments(image)
+    old_end = elf.HEADER.size + len(segments) * elf.SEGMENT.size
+    # `strip` fails on a segment that holds the file's header without the program headers.
+    moved = [_from(old_end, segment) for segment in segments if segment.kind != elf.PT_PHDR]
+    file.write(bytes(-len(image) % 8))
+    header = elf.header(image)._replace(segments_offset=file.tell(), n_segments=len(moved))
+    file.writelines(elf.SEGMENT.pack(*segment) for segment in moved)
+    file.seek(0)
+    file.write(elf.HEADER.pack(*header))
+
+
+def _from(start: int, segment: elf.Segment) -> elf.Segment:
+    """The segment without what it loads of the file's first `start` bytes."""
+    if segment.kind != elf.PT_LOAD or segment.offset:
+        return segment
+    return segment._replace(
+        offset=start,
+        address=segment.address + start,
+        physical_address=segment.physical_address + start,
+        file_size=segment.file_size - start,
+        memory_size=segment.memory_size - start,
+    )
