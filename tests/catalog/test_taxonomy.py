@@ -101,7 +101,7 @@ def test_groups_train_on_dask(tmp_path):
 def test_pickles_are_stable():
     alone = TaxonomyClassifier(n_jobs=2).fit(X, LABELS)
     before = pickle.dumps(alone)
-    alone.predict(X), alone.to_ir()
+    alone.predict(X), import_model(alone)
     assert pickle.dumps(alone) == before == pickle.dumps(TaxonomyClassifier(n_jobs=2).fit(X, LABELS))
 
 

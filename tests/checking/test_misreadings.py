@@ -23,9 +23,10 @@ from xgboost import XGBRegressor
 import flatwood
 from flatwood import checking
 from flatwood.catalog import SVDRecommender
+from flatwood.catalog import base as catalog
 from flatwood.checking.batches import compare_batches
 from flatwood.errors import MismatchError
-from flatwood.frontends import import_model, own
+from flatwood.frontends import import_model, registry
 from flatwood.frontends.sklearn import encoders, tree_categories, vectorizers
 from flatwood.frontends.sklearn.release import RELEASE
 from flatwood.ir import Tree
@@ -117,6 +118,11 @@ ROUTES = {
 }
 
 
+def replace_converter(monkeypatch, name, role, convert):
+    converter = replace(registry.CONVERTERS[name, role], convert=convert)
+    monkeypatch.setitem(registry.CONVERTERS, (name, role), converter)
+
+
 @pytest.mark.parametrize("route", ROUTES)
 def test_a_misread_label_is_on_no_boundary_row(route, tmp_path, monkeypatch):
     towns = pd.DataFrame({"town": rng.choice(["Oslo", "Lund", "Bath"], len(X)), "age": X[:, 0]})
@@ -132,9 +138,7 @@ def test_a_misread_label_is_on_no_boundary_row(route, tmp_path, monkeypatch):
         zero = hot.with_values(hot.builder.apply("multiply", hot.slots, 0.0), hot.types[0])
         return hot.beside([zero.take([0])])
 
-    monkeypatch.setitem(
-        import_module("flatwood.frontends.sklearn.dispatch").STEPS, "OneHotEncoder", without_the_last_label
-    )
+    replace_converter(monkeypatch, "sklearn.preprocessing.OneHotEncoder", "step", without_the_last_label)
     assert catching_rows(model) == {"drawn"}
     if route == "direct":
         assert_fails_to_build(model, tmp_path, r"differs from scikit-learn .* \(drawn rows")
@@ -189,14 +193,15 @@ def test_a_misread_term_is_in_no_boundary_text(tmp_path, monkeypatch):
 
 
 def test_misread_weights_of_our_own_estimator(tmp_path, monkeypatch):
-    model, convert = SVDRecommender(3).fit(titles.histories(40, 30)), own.convert
+    model, other = (SVDRecommender(3).fit(titles.histories(40, 30, seed=seed)) for seed in range(2))
 
-    def misread(builder, handed, features):
-        other = SVDRecommender(3).fit(titles.histories(40, 30, seed=1))
-        return convert(builder, replace(handed, scorer=other.to_ir().scorer), features)
+    def misread(estimator, matrix):
+        head = catalog.convert(other, matrix)
+        answers = {name: getattr(estimator, call.__name__) for name, call in head.standalone.answers.items()}
+        return replace(head, standalone=replace(head.standalone, answers=answers))
 
-    monkeypatch.setattr(own, "convert", misread)
-    assert_fails_to_build(model, tmp_path, "differs from SVDRecommender with flatwood")
+    replace_converter(monkeypatch, "flatwood.catalog.SVDRecommender", "model", misread)
+    assert_fails_to_build(model, tmp_path, "differs from flatwood")
 
 
 class Rescaled:

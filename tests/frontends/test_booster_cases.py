@@ -8,7 +8,6 @@ import scipy.sparse
 import xgboost
 
 from flatwood.frontends import import_model
-from flatwood.frontends.xgboost import use_one_thread
 from flatwood.ir import interpret
 from tests.support.booster_checks import BAND, assert_same_answers, library_answers
 from tests.support.booster_models import MODELS, fitted, needs_xgboost_categories, unfitted
@@ -142,7 +141,7 @@ def test_xgboosts_oracle_is_the_object_itself_on_its_own_threads():
     model.get_booster().set_attr(best_iteration="0")
     np.testing.assert_array_equal(oracle.answers["predict"](X), model.predict(X, iteration_range=(0, 1)))
     assert '"nthread":"2"' in model.get_booster().save_config()
-    use_one_thread(model)
+    import_model(model).oracle.for_timing()
     assert '"nthread":"1"' in model.get_booster().save_config()
 
 

@@ -9,8 +9,7 @@ import pytest
 from sklearn.base import BaseEstimator
 
 from flatwood import ranking
-from flatwood.frontends import import_model, ranklib
-from flatwood.frontends.sklearn.dispatch import MODELS, STEPS
+from flatwood.frontends import import_model, ranklib, registry
 from flatwood.frontends.sklearn.release import RELEASE
 from tests.support import sklearn_models
 
@@ -24,7 +23,9 @@ def listed(library):
 
 
 def test_scikit_learn():
-    assert listed("scikit-learn") == set(MODELS) | set(STEPS)
+    import_module("flatwood.frontends.sklearn")
+    ours = (name for name, _ in registry.CONVERTERS if re.match("sklearn.(?!feature_extraction)", str(name)))
+    assert listed("scikit-learn") == {name.rpartition(".")[2] for name in ours}
 
 
 def test_each_scikit_learn_class_has_an_example_that_the_tests_compare():

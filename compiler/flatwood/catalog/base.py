@@ -9,16 +9,18 @@ from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from flatwood.codegen.version import VERSION
+from flatwood.catalog.scaling import LARGEST_VALUE
 from flatwood.errors import DataError, ModelError, UnsupportedModelError
-from flatwood.frontends.own import LARGEST_VALUE, OwnModel
+from flatwood.frontends.head import Head, Standalone
+from flatwood.frontends.matrix import Matrix
+from flatwood.frontends.registry import names_in, register
+from flatwood.ir import Output, Schema
 from flatwood.ir.arrays import Floats
 from flatwood.ir.sparse import Csr, SparseScorer
 from flatwood_runtime.ordering import allowed_mask, best_allowed
 
 # Rows are scored in blocks of about this many scores.
 BLOCK_SCORES = 1 << 23
-ANSWERS = ("predict", "decision_function", "top_k")
 
 
 class WideEstimator(BaseEstimator):  # type: ignore[misc]
@@ -43,17 +45,6 @@ class WideEstimator(BaseEstimator):  # type: ignore[misc]
         best, scores = zip(*(best_allowed(scorer.scores(block), k, mask) for block in blocks), strict=True)
         return self.classes_[np.vstack(best)], np.vstack(scores)
 
-    def to_ir(self) -> OwnModel:
-        """What flatwood compiles in this estimator's place."""
-        if not hasattr(self, "classes_"):
-            raise ModelError(f"{type(self).__name__} is not fitted; call its `fit` first")
-        ours = next(cls for cls in type(self).__mro__ if cls.__module__.startswith(f"{__package__}."))
-        if any(getattr(type(self), name) is not getattr(ours, name) for name in ANSWERS):
-            raise UnsupportedModelError(
-                f"{type(self).__name__} has its own answers; use {ours.__name__} itself"
-            )
-        return OwnModel(self, self._scorer(), VERSION)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -73,6 +64,23 @@ class WideEstimator(BaseEstimator):  # type: ignore[misc]
         if np.abs(rows.data).max(initial=0) > LARGEST_VALUE:
             raise DataError(f"expected values of magnitude up to {LARGEST_VALUE:g}; scale them down")
         return rows
+
+
+@register(names_in("flatwood.catalog", "TaxonomyClassifier SVDRecommender"), kind="Very wide models")
+def convert(estimator: WideEstimator, matrix: Matrix) -> Head:
+    """Convert the estimator's own sparse scorer, and the choice of its best output."""
+    builder, name = matrix.builder, type(estimator).__name__
+    if not hasattr(estimator, "classes_"):
+        raise ModelError(f"{name} is not fitted; call its `fit` first")
+    if (np.diff(matrix.slots) <= 0).any():
+        raise UnsupportedModelError(f"{name} is given reordered or repeated columns; keep them in order")
+    builder.require(matrix.slots, matrix.origins, allow_nan=False, limit=LARGEST_VALUE)
+    scores = builder.sparse(matrix.slots, estimator._scorer())
+    outputs = dict.fromkeys(["raw_scores", "decision_function"], Output(scores, flat=False))
+    answers = dict.fromkeys(outputs, estimator.decision_function) | {"predict": estimator.predict}
+    outputs["predict"] = Output(builder.reduce("argmax", scores), True, "int64", labels=True)
+    schema = Schema(len(matrix.slots), None if matrix.names is None else tuple(matrix.names))
+    return Head(outputs, estimator.decision_function, estimator.classes_, Standalone(schema, answers))
 
 
 def blocks_of(X: Csr, scores_per_row: int) -> Iterator[Csr]:

@@ -8,9 +8,11 @@ from scipy.sparse import csr_array
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.extmath import row_norms
 
-from flatwood.frontends.own import LARGEST_VALUE
 from flatwood.ir.arrays import Floats
 from flatwood.ir.sparse import Csr
+
+# No sum of such values overflows, even in float32.
+LARGEST_VALUE = 1e15
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from flatwood.frontends import stand_in
-from flatwood.frontends.subclasses import library_of, names_added_by
+from flatwood.frontends.dispatch import unwrap
+from flatwood.frontends.subclasses import library_class, library_of, names_added_by
 from flatwood.ir.arrays import Floats, Ints
 
 # How many of an ensemble's like members, or of a booster's rounds, are asked.
@@ -60,7 +60,7 @@ def domain_of(source: Any, n_columns: int) -> Domain:
 
 def _ask(part: Any, columns: Ints, domain: Domain, is_whole: bool = False) -> Ints:
     """columns: the input column behind each of the part's own. Returns those behind a step's results."""
-    part = stand_in(part)
+    part = unwrap(part)
     if booster := _BOOSTERS.get(library_of(part) or ""):
         # A library cannot dump every model that it can score. Its rows are then the plainer.
         with suppress(Exception):
@@ -89,7 +89,8 @@ def _ask_sklearn(part: Any, columns: Ints, domain: Domain) -> Ints:
         return _ask_transformers(part, columns, domain)
     if hasattr(part, "get_support"):
         return columns.compress(part.get_support())
-    _note_fields({name: state[name] for name in state.keys() - names_added_by(part)}, columns, domain)
+    own = state.keys() - names_added_by(part, library_class(part))
+    _note_fields({name: state[name] for name in own}, columns, domain)
     for member, features in islice(_members(state), MOST_PARTS if "n_estimators" in state else None):
         _ask(member, columns[features], domain)
     return columns

@@ -1,11 +1,16 @@
 """What a front end returns: the model, and whose answers a compiled file must match."""
 
+import warnings
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from flatwood.ir import Model
 from flatwood.ir.arrays import Floats
+
+# For each of a model's outputs, the library's own call, on input as users pass it.
+Answers: TypeAlias = Mapping[str, Callable[[Any], Any]]
 
 
 @dataclass(frozen=True)
@@ -13,21 +18,24 @@ class Oracle:
     """The source library, on one thread wherever its answers depend on that.
 
     name: such as "scikit-learn 1.9.1".
-    answers: for each of the model's outputs, the library's own call, on input as users pass it.
-    present: turns rows of numbers, with categories encoded as the schema says, into such input.
+    present: turns rows of numbers, with categories encoded as the schema says, into input as users pass it.
         It keeps the rows' float type. It may replace a value that the library cannot be given.
     source: the library's own object, which is asked what its input looks like.
+    for_timing: puts the library on one thread for good. None if the answers are not the library's own,
+        so that their time says nothing.
     """
 
     name: str
-    answers: Mapping[str, Callable[[Any], Any]]
+    answers: Answers
     present: Callable[[Floats], Any] = lambda rows: rows
     source: Any = None
+    for_timing: Callable[[], None] | None = lambda: None
 
 
 @dataclass(frozen=True)
 class Imported:
-    """
+    """A model in the IR, with its oracle.
+
     oracle: None if the library is absent or misreads this file; the reference interpreter stands in.
     notes: what the user may not expect of the source's own answers, a sentence each.
     """
@@ -35,3 +43,17 @@ class Imported:
     model: Model
     oracle: Oracle | None = None
     notes: tuple[str, ...] = ()
+
+
+def on_one_thread(call: Callable[[Any], Any], rows: Any) -> Any:
+    """Call an estimator's method so that it answers as it would on one thread, and leaves the rows alone."""
+    import sklearn
+    from joblib import parallel_config
+
+    with (
+        parallel_config(backend="sequential"),  # forests and Bagging add in another order when n_jobs > 1
+        sklearn.config_context(assume_finite=False),  # or it would score the NaN that the model refuses
+        warnings.catch_warnings(action="ignore"),
+    ):
+        # A scaler with copy=False writes into its input.
+        return call(deepcopy(rows))

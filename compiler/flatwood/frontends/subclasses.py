@@ -1,64 +1,62 @@
-"""Which library an object belongs to, and whether it still answers as that library's class does."""
+"""Which library an object belongs to, and whether it still answers as the class that it derives from."""
 
 import inspect
 import re
-from itertools import filterfalse, takewhile
+from itertools import takewhile
 from typing import Any
 
 from flatwood.errors import UnsupportedModelError
 
-PACKAGES = ("lightgbm", "xgboost", "catboost", "sklearn")
-# The module of what our own estimators hand over, which counts as a library.
-OWN = "flatwood.frontends.own"
+# The packages whose classes flatwood converts, and what each is called. Each has a folder in `frontends`.
+LIBRARIES = {"sklearn": "scikit-learn", "lightgbm": "LightGBM", "xgboost": "XGBoost", "catboost": "CatBoost"}
 
 _ANSWERS = ("predict", "predict_proba", "decision_function", "score_samples", "transform")
 _HELPERS = re.compile(
     r"(?!set_|fit_).*(predict|decision|transform|score_samples|support|preprocess|_X$|log_likelihood)"
-    r"|build_|decode|get_stop_words|_word_ngrams|_count_vocab|_get_hasher"
+    r"|build_|decode|get_stop_words|_word_ngrams|_count_vocab|_get_hasher|top_k"
 )
 
 
+def package_of(cls: type) -> str:
+    """Return the top-level package that defines a class."""
+    return cls.__module__.partition(".")[0]
+
+
 def library_class(estimator: Any) -> type | None:
-    """The nearest of an object's classes that is a library's own."""
-    return next(filter(_is_library_class, type(estimator).__mro__), None)
+    """Return the nearest of an object's classes that is a library's own."""
+    return next((cls for cls in type(estimator).__mro__ if package_of(cls) in LIBRARIES), None)
 
 
 def library_of(estimator: Any) -> str | None:
-    """One of PACKAGES. The boosters' wrappers derive from scikit-learn's classes, so the nearest decides."""
-    if type(estimator).__module__ == OWN:
-        return OWN
+    """Return a key of LIBRARIES. Boosters derive from scikit-learn's classes, so the nearest decides."""
     base = library_class(estimator)
-    return base.__module__.partition(".")[0] if base else None
+    return package_of(base) if base else None
 
 
-def overridden(estimator: Any) -> str | None:
-    """A method that takes part in an answer, and that a subclass or the object itself replaces or adds."""
-    base = library_class(estimator)
+def overridden(estimator: Any, base: type) -> str | None:
+    """Return a method that takes part in an answer, and that is not the one of `base`."""
     owners = [estimator, *takewhile(lambda cls: cls is not base, type(estimator).__mro__)]
-    for name in (name for owner in owners for name in vars(owner)):
+    for name in (str(name) for owner in owners for name in getattr(owner, "__dict__", ())):
         if name in _ANSWERS or (_HELPERS.match(name) and callable(getattr(base, name, None))):
             return name
     return None
 
 
-def refuse_overrides(estimator: Any) -> None:
-    if method := overridden(estimator):
+def refuse_overrides(estimator: Any, base: type) -> None:
+    """Refuse an object whose answers the converter of `base` would not give."""
+    if method := overridden(estimator, base):
         raise UnsupportedModelError(
             f"{type(estimator).__name__} replaces `{method}` with its own code, which flatwood cannot "
-            f"compile; use the library's own class"
+            f"compile; use {base.__name__} itself, or give your class a converter (docs/converters.md)"
         )
 
 
-def names_added_by(estimator: Any) -> set[str]:
-    """The attributes that the code of a user's subclass or mixin mentions."""
-    classes = filterfalse(_is_library_class, type(estimator).__mro__)
-    methods = (method for cls in classes for method in vars(cls).values())
+def names_added_by(estimator: Any, base: type | None) -> set[str]:
+    """Return the attributes that the code of a subclass or mixin of `base` mentions."""
+    added = set(type(estimator).__mro__).difference(getattr(base, "__mro__", ()))
+    methods = (method for cls in added if package_of(cls) not in LIBRARIES for method in vars(cls).values())
     return {
         name
         for method in map(inspect.unwrap, filter(inspect.isfunction, methods))
         for name in method.__code__.co_names
     }
-
-
-def _is_library_class(cls: type) -> bool:
-    return cls.__module__.partition(".")[0] in PACKAGES

@@ -19,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder
 from threadpoolctl import threadpool_limits
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends.present import presenter
+from flatwood.frontends.decoding import decoder
 from flatwood.ir import Categories
 from flatwood.ir.arrays import Floats
 from flatwood.passes.drop_unused import unused_inputs
@@ -78,7 +78,7 @@ class StudentTrainer:
         self.link = teacher.meaning.link if train.qid is None or has_link(teacher.model) else IDENTITY
         _refuse_other_kinds(teacher, train)
         schema = replace(teacher.model.schema, names=teacher.names)
-        self._present, self._unread = presenter(schema), unused_inputs(teacher.model)
+        self._present, self._unread = decoder(schema), unused_inputs(teacher.model)
         self._steps = [(name, _made_dense(deepcopy(step))) for name, step in teacher.steps]
         kept = [column for column in range(schema.n_inputs) if column not in schema.ignored]
         if not self._steps and schema.ignored:  # its preprocessing lies inside an ensemble

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends import import_model, load_object, stand_in
+from flatwood.frontends import dispatch, import_model, load_object
 from flatwood.frontends.files import is_saved_object, read_head
-from flatwood.frontends.sklearn import dispatch, pipelines
+from flatwood.frontends.sklearn import pipelines
 from flatwood.frontends.subclasses import library_of
 from flatwood.shrinking.compiled import Compiled, Cost
 from flatwood.shrinking.meaning import Meaning
@@ -93,11 +93,11 @@ def _take_apart(model: Any) -> tuple[list[tuple[str, Any]], Any]:
     """Looks through nested Pipelines, searches and our own rankers."""
     steps: list[Any] = []
     while True:
-        model = stand_in(model)
+        model = dispatch.unwrap(model)
         if isinstance(model, Pipeline):
             *front, model = (step for _, step in pipelines.steps_of(model))
             steps += front
-        elif dispatch.MODELS.get(type(model).__name__) is pipelines.wrapped_model:
+        elif dispatch.converter_of(model) is pipelines.wrapped_model:
             model = pipelines.inner_of(model)
         else:
             return [(f"{type(step).__name__.lower()}-{n}", step) for n, step in enumerate(steps, 1)], model

@@ -22,8 +22,7 @@ from flatwood.checking.rows.cases import take_rows
 from flatwood.data.files import DataFile, FilePath, as_file
 from flatwood.data.rows import RowReader
 from flatwood.errors import ModelError, UsageError
-from flatwood.frontends import import_model, xgboost
-from flatwood.frontends.subclasses import library_of
+from flatwood.frontends import import_model
 
 BATCH_SIZES = (1, 10, 100, 1000, 10_000)
 # Calls go through this many rows before any comes again, so no cache or branch predictor knows the next.
@@ -125,11 +124,9 @@ def _source_call(model: object, trust_pickle: bool, predictor: Any, X: Any) -> d
     """The source library's `predict` under that library's name, if it agrees with the predictor."""
     # Putting a model on one thread changes it, and the caller's own must stay as it is.
     imported = import_model(deepcopy(model), trust_pickle)
-    # A RankLib file's oracle is our own reading of it, whose time says nothing of RankLib's.
-    if imported.oracle is None or imported.model.source.library == "RankLib":
+    if imported.oracle is None or imported.oracle.for_timing is None:
         raise ModelError("no installed library runs the source model faithfully; leave out --against")
-    if library_of(imported.oracle.source) == "xgboost":
-        xgboost.use_one_thread(imported.oracle.source)
+    imported.oracle.for_timing()
     verify_rows(imported, {predictor.info["isa"]: predictor}, take_rows(X, 0, 100))
     return {imported.oracle.name: imported.oracle.answers["predict"]}
 

@@ -10,7 +10,6 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from flatwood.checking import import_for
 from flatwood.errors import DataError, ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
@@ -107,10 +106,10 @@ def test_refused_until_a_table_or_the_user_tells(name, tmp_path):
     X.to_parquet(tmp_path / "rows.parquet")
     plain = {name: X[name].tolist() for name in X.columns[::-1]}
     for rows in X, plain, pa.table(X), pl.DataFrame(plain), tmp_path / "rows.csv", tmp_path / "rows.parquet":
-        assert_reads_by_value(import_for(tmp_path / "model.txt", False, rows), model, X)
+        assert_reads_by_value(import_model(tmp_path / "model.txt", False, rows), model, X)
     # An array holds codes, which tell nothing.
     with pytest.raises(UnsupportedModelError):
-        import_for(model, False, np.zeros(X.shape))
+        import_model(model, False, np.zeros(X.shape))
     model.booster_.category_columns = list(X.select_dtypes("category"))
     (tmp_path / "model.pkl").write_bytes(pickle.dumps(model))
     assert_reads_by_value(tmp_path / "model.pkl", model, X)
@@ -138,7 +137,7 @@ def test_a_fault_of_the_table_is_not_blamed_on_the_model(tmp_path):
     model, X = fit({"size": sizes(4), "shop": counts(9)})
     model.booster_.save_model(tmp_path / "model.txt")
     with pytest.raises(DataError, match="found no column 'shop'"):
-        import_for(tmp_path / "model.txt", False, X[["size"]])
+        import_model(tmp_path / "model.txt", False, X[["size"]])
 
 
 def test_a_booster_that_still_has_its_table_needs_no_telling():

@@ -14,13 +14,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import all_estimators
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends import import_model
-from flatwood.frontends.sklearn import dispatch, fields, vectorizers
+from flatwood.frontends import import_model, registry
 from tests.support.sklearn_models import MODELS, numbers, target
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-
-SUPPORTED = {*dispatch.MODELS, *dispatch.STEPS, *vectorizers.VECTORIZERS, *vectorizers.STEPS}
 
 
 def test_every_field_that_the_installed_release_can_set_is_declared():
@@ -33,17 +30,20 @@ def test_every_field_that_the_installed_release_can_set_is_declared():
             n.attr for n in stored if getattr(n.value, "id", "") == "self" and "_" in (n.attr[0], n.attr[-1])
         }
 
-    classes = {name: cls for name, cls in all_estimators() if name in SUPPORTED}
+    classes = {name: cls for name, cls in all_estimators() if registry.find(cls, "model")}
+    supported = {
+        name.rpartition(".")[2] for name, _ in registry.CONVERTERS if str(name).startswith("sklearn.")
+    }
     owners = {
         base for cls in classes.values() for base in cls.__mro__ if base.__module__.startswith("sklearn")
     }
     assigned = {base: assigned_by(base) for base in owners}
     undeclared = {
         name: set(cls._get_param_names()).union(*(assigned.get(base, ()) for base in cls.__mro__))
-        - fields.declared_for(name)
+        - registry.find(cls, "model")[0].fields.names
         for name, cls in classes.items()
     }
-    assert SUPPORTED - set(classes) <= {"PassiveAggressiveClassifier", "PassiveAggressiveRegressor"}
+    assert supported - set(classes) <= {"PassiveAggressiveClassifier", "PassiveAggressiveRegressor"}
     assert {name: names for name, names in undeclared.items() if names} == {}
 
 

@@ -6,17 +6,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.catboost.binary import MAGIC, UnreadFeatureError, read_binary
-from flatwood.frontends.catboost.columns import present, schema_of
+from flatwood.frontends.catboost.columns import decode, hash_of, schema_of
 from flatwood.frontends.catboost.export import read_export
 from flatwood.frontends.catboost.forest import add_scores
 from flatwood.frontends.catboost.oracle import answers_of, oracle_of_file
 from flatwood.frontends.catboost.outputs import add_outputs, usual_prediction
 from flatwood.frontends.catboost.saved import Saved
-from flatwood.frontends.contract import Converted, Features
+from flatwood.frontends.head import Head, Standalone
 from flatwood.frontends.imported import Imported
-from flatwood.frontends.native import opening, reading, unfitted
+from flatwood.frontends.matrix import Matrix
+from flatwood.frontends.parsing import opening, reading, unfitted
+from flatwood.frontends.registry import names_in, register
 from flatwood.ir import Builder, Source
 from flatwood.ir.arrays import ensure
 
@@ -24,32 +25,40 @@ from flatwood.ir.arrays import ensure
 _EXPORT = re.compile(rb'\{\s*"(?:ctr_data|features_info|model_info|(?:oblivious_)?trees|scale_and_bias)"\s*:')
 
 
-def count_inputs(estimator: Any) -> int:
+def _count_inputs(estimator: Any) -> int:
     _check_fitted(estimator)
     return len(estimator.feature_names_)
 
 
-def convert(builder: Builder, estimator: Any, features: Features) -> Converted:
+@register(
+    names_in("catboost", "CatBoost CatBoostClassifier CatBoostRegressor CatBoostRanker"),
+    kind="Symmetric and other trees, one-hot and counter features",
+    count_inputs=_count_inputs,
+)
+def convert(estimator: Any, matrix: Matrix) -> Head:
+    """Convert an estimator from the model that it saves."""
     import catboost
 
-    name = type(estimator).__name__
     _check_fitted(estimator)
     saved = read_binary(estimator._serialize_model())
     schema = schema_of(saved)
-    features.expect(schema.n_inputs, name)
+    matrix.expect_width(schema.n_inputs, estimator)
     prediction = "Class" if isinstance(estimator, catboost.CatBoostClassifier) else "RawFormulaVal"
     if isinstance(estimator, catboost.CatBoostRegressor):
         prediction = estimator._get_default_prediction_type()
-    outputs, classes = add_outputs(builder, saved, add_scores(builder, saved, features.slots), prediction)
-    source = Source("CatBoost", catboost.__version__, name)
-    return Converted(source, schema, outputs, answers_of(estimator), classes, partial(present, schema))
+    builder, answers = matrix.builder, answers_of(estimator)
+    outputs, classes = add_outputs(builder, saved, add_scores(builder, saved, matrix.slots), prediction)
+    standalone = Standalone(schema, answers, partial(decode, schema), hash_of=hash_of)
+    return Head(outputs, answers["raw_scores"], classes, standalone)
 
 
 def recognises(head: bytes) -> bool:
+    """Return whether a file that starts so is CatBoost's."""
     return head.startswith(MAGIC) or bool(_EXPORT.match(opening(head)))
 
 
-def import_file(path: Path) -> Imported:
+def import_file(path: Path, data: Any = None) -> Imported:
+    """Read a model file, with the installed CatBoost, if that reads it alike, as the oracle."""
     with reading(path, "CatBoost"):
         content = path.read_bytes()
         saved = read_binary(content) if content.startswith(MAGIC) else read_export(content)
@@ -64,7 +73,7 @@ def import_file(path: Path) -> Imported:
 
 
 def check_state(state: Mapping[str, Any]) -> str | None:
-    """See `frontends.states`."""
+    """Validate a pickled model, as `files.states` says."""
     if "__model" not in state:
         return None
     ensure(state["__model"].startswith(MAGIC), "it is not in CatBoost's format")
@@ -78,12 +87,6 @@ def check_state(state: Mapping[str, Any]) -> str | None:
 
 
 def _check_fitted(estimator: Any) -> None:
-    import catboost
-
-    if not isinstance(estimator, catboost.CatBoost):
-        raise UnsupportedModelError(
-            f"CatBoost's {type(estimator).__name__} is not a model; pass a fitted CatBoost estimator"
-        )
     if not estimator.is_fitted():
         raise unfitted(estimator)
 

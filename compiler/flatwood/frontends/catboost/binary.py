@@ -12,7 +12,7 @@ import numpy as np
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.catboost import saved
 from flatwood.frontends.catboost.flatbuffers import Buffer, Record
-from flatwood.frontends.native import sized, within
+from flatwood.frontends.parsing import sized, within
 from flatwood.ir.arrays import Floats, Ints, ensure, offsets_of
 
 MAGIC = b"CBM1"

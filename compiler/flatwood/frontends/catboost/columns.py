@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from flatwood.frontends.catboost.saved import Category, Number, Saved
-from flatwood.frontends.native import given_names
-from flatwood.frontends.present import presenter
+from flatwood.frontends.decoding import decoder
+from flatwood.frontends.parsing import given_names
 from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import Floats, Ints, ensure
 from flatwood.ir.steps import HASH_MULTIPLIER
@@ -41,11 +41,11 @@ def schema_of(saved: Saved) -> Schema:
     )
 
 
-def present(schema: Schema, rows: Floats) -> object:
-    """An `Oracle.present`. CatBoost takes only text, so each hash in the rows gets a text that has it."""
+def decode(schema: Schema, rows: Floats) -> object:
+    """Make a table of rows. CatBoost takes only text, so each hash in the rows gets a text that has it."""
     codes = np.unique(rows[:, list(schema.categories)]).astype(np.float64)
     hashes = codes[(codes >= -(2**31)) & (codes < 2**31) & (codes == np.trunc(codes))].astype(np.int64)
-    return presenter(schema, dict(zip(hashes.tolist(), texts_with_hashes(hashes), strict=True)))(rows)
+    return decoder(schema, dict(zip(hashes.tolist(), texts_with_hashes(hashes), strict=True)))(rows)
 
 
 @cache

@@ -9,7 +9,7 @@ import numpy as np
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.catboost import saved
-from flatwood.frontends.native import floats, integers, refuse_unknown
+from flatwood.frontends.parsing import floats, integers, refuse_unknown
 from flatwood.ir.arrays import Floats, ensure, to_float32
 
 _KEYS = ("features_info", "model_info", "oblivious_trees", "trees", "ctr_data", "scale_and_bias")

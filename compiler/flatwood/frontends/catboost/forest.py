@@ -4,7 +4,7 @@ import numpy as np
 
 from flatwood.frontends.catboost.counters import add_counters
 from flatwood.frontends.catboost.saved import Nodes, Saved
-from flatwood.frontends.native import within
+from flatwood.frontends.parsing import within
 from flatwood.ir import Builder, Slots, Tree
 from flatwood.ir.arrays import ensure
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from flatwood.frontends.catboost.binary import MAGIC
-from flatwood.frontends.catboost.columns import present
-from flatwood.frontends.imported import Oracle
-from flatwood.frontends.native import Answers, installed
+from flatwood.frontends.catboost.columns import decode
+from flatwood.frontends.imported import Answers, Oracle
+from flatwood.frontends.parsing import installed
 from flatwood.ir import Schema
 
 _QUIETLY = {"thread_count": 1, "verbose": False}
@@ -40,11 +40,11 @@ def oracle_of_file(path: Path, content: bytes, kind: str, schema: Schema) -> Ora
         else:
             _load_export(estimator, json.loads(content))
         # CatBoost reads its options only when it is first asked for an answer.
-        estimator.predict(present(schema, np.zeros((1, schema.n_inputs))), **_QUIETLY)
+        estimator.predict(decode(schema, np.zeros((1, schema.n_inputs))), **_QUIETLY)
     except (catboost.CatBoostError, ValueError):
         return None
     return Oracle(
-        f"CatBoost {catboost.__version__}", answers_of(estimator), partial(present, schema), estimator
+        f"CatBoost {catboost.__version__}", answers_of(estimator), partial(decode, schema), estimator
     )
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.catboost.saved import Saved
-from flatwood.frontends.native import integers, squeezed, within
+from flatwood.frontends.parsing import integers, squeezed, within
 from flatwood.ir import Builder, Output, Slots
 from flatwood.ir.arrays import Ints, ensure
 from flatwood.ir.links import sigmoid, softmax

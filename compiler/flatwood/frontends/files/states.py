@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Any
 from zipfile import ZipFile
 
-from flatwood.frontends.native import understanding
+from flatwood.frontends.parsing import understanding
 
 # By the class that holds the native model: the library, and its front end.
 BOOSTERS = {

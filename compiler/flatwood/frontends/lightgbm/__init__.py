@@ -10,14 +10,17 @@ from typing import Any
 import numpy as np
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends.contract import Converted, Features
-from flatwood.frontends.imported import Imported, Oracle
+from flatwood.frontends.conversion import Conversion
+from flatwood.frontends.decoding import decoder
+from flatwood.frontends.head import Head, Standalone
+from flatwood.frontends.imported import Answers, Imported, Oracle
 from flatwood.frontends.lightgbm.columns import schema_of
 from flatwood.frontends.lightgbm.forest import add_forest
 from flatwood.frontends.lightgbm.objectives import add_link
 from flatwood.frontends.lightgbm.text import Saved, check_unread_parts, parse
-from flatwood.frontends.native import Answers, installed, opening, reading, squeezed, understanding, unfitted
-from flatwood.frontends.present import presenter
+from flatwood.frontends.matrix import Matrix
+from flatwood.frontends.parsing import installed, opening, reading, squeezed, understanding, unfitted
+from flatwood.frontends.registry import names_in, register
 from flatwood.ir import Builder, Output, Source
 from flatwood.ir.arrays import ensure
 
@@ -29,46 +32,60 @@ _IDLE_OPTIONS = re.compile(
 )
 
 
-def count_inputs(estimator: Any) -> int:
+def _count_inputs(estimator: Any) -> int:
     return int(_booster_of(estimator).num_feature())
 
 
-def convert(builder: Builder, estimator: Any, features: Features) -> Converted:
+@register(
+    names_in("lightgbm", "Booster LGBMModel LGBMClassifier LGBMRegressor LGBMRanker"),
+    kind="gbdt, dart, rf, linear leaves, categories",
+    count_inputs=_count_inputs,
+)
+def convert(estimator: Any, matrix: Matrix) -> Head:
+    """Convert an estimator from the model that it saves."""
     import lightgbm
 
     booster, name = _booster_of(estimator), type(estimator).__name__
-    features.expect(booster.num_feature(), name)
+    matrix.expect_width(booster.num_feature(), estimator)
     with understanding("LightGBM"):
         _check_options(name, {} if estimator is booster else estimator.get_params())
         # The text stops at the best iteration, as `predict` does.
         saved = parse(booster.model_to_string())
     # Only a booster that is still training has not been through that text itself.
     exact_slope = float(booster.params.get("sigmoid", 1)) if hasattr(booster, "train_set") else None
-    outputs, answers, classes = _add_booster(builder, saved, features, exact_slope), _answers(estimator), None
+    # The input can be rounded for the whole model only if nothing else reads it.
+    is_alone = matrix.container == "given" and not matrix.is_shared
+    outputs = _add_booster(saved, matrix if is_alone else _with_integers_rounded(matrix), exact_slope)
+    answers, classes = _answers(estimator), None
 
     if isinstance(estimator, lightgbm.LGBMClassifier):
         classes = estimator.classes_
         outputs["predict_proba"] = outputs["predict"]
         # With an objective of the user's own, both methods return the raw scores.
         if not callable(estimator.objective_):
-            outputs |= _add_labels(builder, outputs["predict"])
+            outputs |= _add_labels(matrix.builder, outputs["predict"])
         answers = {**answers, "predict_proba": partial(estimator.predict_proba, **_QUIETLY)}
         if hasattr(estimator, "decision_function"):
             outputs["decision_function"] = outputs["raw_scores"]
             answers = {**answers, "decision_function": partial(estimator.decision_function, **_QUIETLY)}
-    schema = schema_of(saved, _category_columns(booster), features.is_raw)
+    schema = schema_of(
+        saved, _category_columns(booster), matrix.conversion.data if matrix.is_in_place else None
+    )
     # A wrapper passes an array through scikit-learn's validation first.
     schema = replace(schema, keeps_objects=estimator is not booster)
-    return Converted(Source("LightGBM", lightgbm.__version__, name), schema, outputs, answers, classes)
+    schema = schema if is_alone else replace(schema, integer_arrays="float64")
+    return Head(outputs, answers["raw_scores"], classes, Standalone(schema, answers))
 
 
 def recognises(head: bytes) -> bool:
+    """Return whether a file that starts so is LightGBM's."""
     start = opening(head)
     is_dump = start.startswith(b"{") and b'"max_feature_idx"' in start
     return is_dump or (start.startswith(b"tree") and b"version=" in start[:64])
 
 
-def import_file(path: Path) -> Imported:
+def import_file(path: Path, data: Any = None) -> Imported:
+    """Read a model file, with the installed LightGBM, if that reads it alike, as the oracle."""
     with reading(path, "LightGBM"):
         text = path.read_text("utf-8-sig")
         if text.lstrip().startswith("{"):
@@ -79,7 +96,8 @@ def import_file(path: Path) -> Imported:
         saved = parse(text)
         builder = Builder(len(saved.names))
         source = Source("LightGBM", f"format {saved.header['version']}", "Booster")
-        model = builder.finish(source, schema_of(saved), _add_booster(builder, saved, Features.raw(builder)))
+        outputs = _add_booster(saved, Matrix.given(Conversion(builder)))
+        model = builder.finish(source, schema_of(saved, data=data), outputs)
     lightgbm = installed("lightgbm")
     if lightgbm is None:
         return Imported(model)
@@ -90,19 +108,18 @@ def import_file(path: Path) -> Imported:
     # The checked text lacks the parameters, which helped to find these columns.
     booster.category_columns = [i for i, each in model.schema.categories.items() if each.kind == "coded"]
     return Imported(
-        model, Oracle(f"LightGBM {lightgbm.__version__}", _answers(booster), presenter(model.schema), booster)
+        model, Oracle(f"LightGBM {lightgbm.__version__}", _answers(booster), decoder(model.schema), booster)
     )
 
 
 def check_state(state: Mapping[str, Any]) -> None:
-    """See `frontends.states`. LightGBM's text names its format, but not its release."""
+    """Validate a pickled model, as `files.states` says. Its text names no release."""
     import lightgbm
 
     text = state.get("_handle", state.get("handle"))
     ensure(isinstance(text, str), "it holds no trees")
     saved = parse(text)
-    builder = Builder(len(saved.names))
-    add_forest(builder, saved, Features.raw(builder))
+    add_forest(saved, Matrix.given(Conversion(Builder(len(saved.names)))))
     check_unread_parts(text, saved)
     # Given the sizes of its trees, LightGBM reads them in parallel, where any error ends the process.
     # Given the parameters of another release, it prints warnings.
@@ -123,10 +140,6 @@ def _booster_of(estimator: Any) -> Any:
 
     if isinstance(estimator, lightgbm.Booster):
         return estimator
-    if not isinstance(estimator, lightgbm.LGBMModel):
-        raise UnsupportedModelError(
-            f"LightGBM's {type(estimator).__name__} is not one model; pass a Booster or a fitted LGBMModel"
-        )
     if not estimator.__sklearn_is_fitted__():
         raise unfitted(estimator)
     return estimator.booster_
@@ -150,10 +163,18 @@ def _category_columns(booster: Any) -> Sequence[str | int] | None:
     return getattr(booster, "category_columns", seen or None)
 
 
-def _add_booster(
-    builder: Builder, saved: Saved, features: Features, exact_slope: float | None = None
-) -> dict[str, Output]:
-    sums = add_forest(builder, saved, features)
+def _with_integers_rounded(matrix: Matrix) -> Matrix:
+    """LightGBM converts an array of integers to float32, and a table of them to float64."""
+    if matrix.container not in ("given", "array"):
+        return matrix
+    precision = matrix.common_type.is_integer("integer" if matrix.container == "array" else "integer array")
+    if not precision:
+        return matrix
+    return replace(matrix, slots=matrix.builder.apply("copy", matrix.slots, precision=precision))
+
+
+def _add_booster(saved: Saved, matrix: Matrix, exact_slope: float | None = None) -> dict[str, Output]:
+    builder, sums = matrix.builder, add_forest(saved, matrix)
     return {"raw_scores": squeezed(sums), "predict": squeezed(add_link(builder, saved, sums, exact_slope))}
 
 

@@ -3,20 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from flatwood.frontends.lightgbm.placing import place_lists
-from flatwood.frontends.lightgbm.shown import offered
+from flatwood.frontends.lightgbm.category_columns import place_lists
 from flatwood.frontends.lightgbm.text import Saved
-from flatwood.frontends.native import given_names
+from flatwood.frontends.parsing import given_names
 from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import ensure
 
 
-def schema_of(
-    saved: Saved, category_columns: Sequence[str | int] | None = None, is_raw: bool = True
-) -> Schema:
-    """
+def schema_of(saved: Saved, category_columns: Sequence[str | int] | None = None, data: Any = None) -> Schema:
+    """Return the model's input.
+
     category_columns: those that had pandas' type category, if they are known.
-    is_raw: the model takes the user's own columns, so that a table of those can tell.
+    data: the user's rows or their file, if the model takes those very columns. A table can tell.
     """
     names = given_names(saved.names, "Column_")
     categories = {
@@ -24,7 +22,11 @@ def schema_of(
     }
     if saved.labels:
         lists = [*map(_checked, saved.labels)]
-        table = offered(names or [None] * len(saved.names)) if is_raw and category_columns is None else ()
+        table: Sequence[Any] = ()
+        if data is not None and category_columns is None:
+            from flatwood.data.preview import first_columns  # the table readers take a while to import
+
+            table = first_columns(data, names or [None] * len(saved.names))
         for column, labels in zip(place_lists(saved, category_columns, table), lists, strict=True):
             categories[column] = Categories("coded", labels)
     return Schema(

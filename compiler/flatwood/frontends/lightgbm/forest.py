@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from flatwood.frontends.contract import Features
 from flatwood.frontends.lightgbm.text import Saved, SavedTree
-from flatwood.frontends.native import idle_tree, swap
+from flatwood.frontends.matrix import Matrix
+from flatwood.frontends.parsing import idle_tree, swap
 from flatwood.ir import Builder, Slots, Tree
 from flatwood.ir.arrays import Ints
 from flatwood.ir.steps import Layout
@@ -24,13 +24,13 @@ _NOTHING_IS_MISSING, _ZERO_IS_MISSING = 0, 1
 _NUMBER, _ZERO_AS_NAN, _CATEGORY = range(3)
 
 
-def add_forest(builder: Builder, saved: Saved, features: Features) -> Slots:
-    """The sums of the leaves, one for each output."""
-    n_inputs = len(features.slots)
+def add_forest(saved: Saved, matrix: Matrix) -> Slots:
+    """Add the trees, and return the sums of their leaves, one for each output."""
+    builder, n_inputs = matrix.builder, len(matrix.slots)
     trees = [_tree(tree, number % saved.n_outputs, n_inputs) for number, tree in enumerate(saved.trees)]
     trees = trees or [idle_tree(saved.n_outputs)]
     tested = np.concatenate([tree.feature[tree.left >= 0] for tree in trees])
-    views = np.tile(features.slots, 3)
+    views = np.tile(matrix.slots, 3)
 
     def columns_in(view: int) -> Ints:
         return np.unique(tested[tested // n_inputs == view] % n_inputs)
@@ -40,8 +40,8 @@ def add_forest(builder: Builder, saved: Saved, features: Features) -> Slots:
         views[_ZERO_AS_NAN * n_inputs + columns] = as_nan
     if len(columns := columns_in(_CATEGORY)):
         views[_CATEGORY * n_inputs + columns] = builder.apply("truncate", views[columns])
-    if features.sparse != "always":
-        trees = _fold_zero_band(builder, trees, views[:n_inputs], features.sparse == "input")
+    if matrix.sparsity != "always":
+        trees = _fold_zero_band(builder, trees, views[:n_inputs], matrix.sparsity == "input")
     return builder.forest(views, trees, np.zeros(saved.n_outputs), np.float64)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends.native import MAX_IDLE_OUTPUTS, refuse_unknown, sized, within
+from flatwood.frontends.parsing import MAX_IDLE_OUTPUTS, refuse_unknown, sized, within
 from flatwood.ir import LinearLeaves
 from flatwood.ir.arrays import Floats, Ints, ensure, ensure_runs, offsets_of
 

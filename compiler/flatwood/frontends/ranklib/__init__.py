@@ -1,10 +1,11 @@
 """RankLib's text models. RankLib is a Java program, so a second reading of the text is their oracle."""
 
 from pathlib import Path
+from typing import Any
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.imported import Imported
-from flatwood.frontends.native import opening, reading, squeezed
+from flatwood.frontends.parsing import opening, reading, squeezed
 from flatwood.frontends.ranklib.linear import note_lost_intercept, read_linear
 from flatwood.frontends.ranklib.oracle import oracle_of
 from flatwood.frontends.ranklib.trees import read_ensembles
@@ -21,10 +22,12 @@ _OTHER_KINDS = ("AdaRank", "LambdaRank", "ListNet", "RankBoost", "RankNet")
 
 
 def recognises(head: bytes) -> bool:
+    """Return whether a file that starts so is RankLib's."""
     return _kind_of(head) is not None
 
 
-def import_file(path: Path) -> Imported:
+def import_file(path: Path, data: Any = None) -> Imported:
+    """Read a model file, with a second reading of it as the oracle."""
     with reading(path, "RankLib"):
         content = path.read_bytes()
         kind = _kind_of(content)

@@ -22,7 +22,7 @@ def oracle_of(body: str) -> Oracle:
     """`body` is the text without its header."""
     reading = Reading(body)
     answers = dict.fromkeys(("raw_scores", "predict"), reading.predict)
-    return Oracle("a direct reading of the RankLib file", answers, source=reading)
+    return Oracle("a direct reading of the RankLib file", answers, source=reading, for_timing=None)
 
 
 class Reading:

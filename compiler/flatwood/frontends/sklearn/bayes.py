@@ -3,27 +3,27 @@
 from typing import Any
 
 import numpy as np
+from sklearn.naive_bayes import ComplementNB
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends.sklearn.heads import Head
+from flatwood.frontends.head import Head
+from flatwood.frontends.matrix import Matrix
+from flatwood.frontends.registry import names_in, register
 from flatwood.frontends.sklearn.linear import weighted_sums
-from flatwood.frontends.sklearn.matrix import Matrix
 from flatwood.ir import Output
-from flatwood.ir.arrays import Floats
 
 
-def multinomial(estimator: Any, matrix: Matrix) -> Head:
-    return _head(estimator, matrix, estimator.class_log_prior_)
-
-
-def complement(estimator: Any, matrix: Matrix) -> Head:
-    """The prior counts only where there is one class."""
-    n_classes = len(estimator.classes_)
-    no_prior = np.zeros(n_classes, estimator.feature_log_prob_.dtype)
-    return _head(estimator, matrix, estimator.class_log_prior_ if n_classes == 1 else no_prior)
-
-
-def _head(estimator: Any, matrix: Matrix, prior: Floats) -> Head:
+@register(
+    names_in("sklearn.naive_bayes", "MultinomialNB ComplementNB"),
+    kind="Naive Bayes",
+    reads="class_log_prior_ classes_ feature_log_prob_",
+    ignores="alpha class_count_ class_prior feature_all_ feature_count_ fit_prior force_alpha norm",
+)
+def naive_bayes(estimator: Any, matrix: Matrix) -> Head:
+    """Convert the joint log-likelihood, and its normalisation."""
+    prior = estimator.class_log_prior_
+    if isinstance(estimator, ComplementNB) and len(prior) > 1:  # its prior counts only for a lone class
+        prior = np.zeros(len(prior), estimator.feature_log_prob_.dtype)
     weights = estimator.feature_log_prob_.T
     if not (np.isfinite(weights).all() and np.isfinite(prior).all()):
         raise UnsupportedModelError(

@@ -9,16 +9,34 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from flatwood.errors import UnsupportedModelError
+from flatwood.frontends import dispatch
+from flatwood.frontends.fields import Fields
+from flatwood.frontends.head import Head
+from flatwood.frontends.matrix import FLOAT32_LIMIT, Matrix
+from flatwood.frontends.registry import names_in, register
 from flatwood.frontends.sklearn import encoders, heads
-from flatwood.frontends.sklearn.fields import PREDICTOR_NODES, refuse_unknown_columns, refuse_unknown_fields
-from flatwood.frontends.sklearn.heads import Head
-from flatwood.frontends.sklearn.matrix import FLOAT32_LIMIT, Matrix
-from flatwood.frontends.sklearn.trees import add_forest, leaf_values, read_tree
+from flatwood.frontends.sklearn.trees import GROWING, add_forest, leaf_values, read_tree
 from flatwood.ir import Builder, Slots, Tree, fused
 from flatwood.ir.links import softmax
 
+_STOPPING = "early_stopping max_iter n_iter_ n_iter_no_change tol validation_fraction"
+_PREDICTOR = Fields("nodes raw_left_cat_bitsets", "binned_left_cat_bitsets")
+_NODES = Fields(
+    "bitset_idx count feature_idx is_categorical is_leaf left missing_go_to_left num_threshold right value",
+    "bin_threshold depth gain",
+)
 
+
+@register(
+    names_in("sklearn.ensemble", "GradientBoostingClassifier GradientBoostingRegressor"),
+    kind="Boosting",
+    reads="classes_ estimators_ init_ learning_rate _loss",
+    ignores=f"""{GROWING} {_STOPPING} alpha estimator_ init loss n_classes_ n_estimators n_estimators_
+    n_trees_per_iteration_ oob_improvement_ oob_score_ oob_scores_ subsample train_score_
+    _rng""",
+)
 def gradient_boosting(estimator: Any, matrix: Matrix) -> Head:
+    """Convert stages of trees that start from a constant."""
     start = estimator.init_
     is_constant = type(start) in (DummyClassifier, DummyRegressor) and start.strategy != "stratified"
     if not (is_constant or isinstance(start, str)):
@@ -45,13 +63,24 @@ def _read_stage(member: Any, learning_rate: float, output: int) -> Tree:
     return replace(read_tree(member, value, output=output), excess=excess)
 
 
+@register(
+    names_in("sklearn.ensemble", "HistGradientBoostingClassifier HistGradientBoostingRegressor"),
+    kind="Boosting",
+    reads="classes_ is_categorical_ _baseline_prediction _loss _predictors _preprocessor",
+    ignores=f"""{GROWING} {_STOPPING} categorical_features do_early_stopping_ interaction_cst
+    l2_regularization learning_rate loss max_bins n_trees_per_iteration_ quantile scoring
+    train_score_ validation_score_ _bin_mapper _feature_subsample_rng _fitted_with_sw
+    _in_fit _is_categorical_remapped _label_encoder _n_features _random_seed _scorer
+    _use_validation_data""",
+)
 def hist_gradient_boosting(estimator: Any, matrix: Matrix) -> Head:
+    """Convert trees that compare in float64, with their native categories."""
     builder, matrix = matrix.builder, matrix.dense_only()
     counts: list[int] = []
     if estimator._preprocessor is not None:
         # The estimator encodes its category columns and moves them to the front.
         encoder = estimator._preprocessor.named_transformers_["encoder"]
-        refuse_unknown_fields(encoder)
+        dispatch.admit(encoder, "step")
         counts = [len(categories) for categories in encoder.categories_]
         encoded = encoders.ordinal(encoder, matrix.take(estimator.is_categorical_))
         matrix = encoded.beside([matrix.take(~estimator.is_categorical_)])
@@ -76,8 +105,8 @@ def _raw_predictions(estimator: Any, rows: Any) -> Any:
 def _read_predictor(predictor: Any, output: int, counts: list[int]) -> Tree:
     """counts: how many categories each of the leading features has."""
     nodes = predictor.nodes
-    refuse_unknown_fields(predictor)
-    refuse_unknown_columns(nodes.dtype, PREDICTOR_NODES)
+    _PREDICTOR.check(predictor)
+    _NODES.check_names(nodes.dtype.names, "a tree's node", "sklearn")
     is_split = nodes["is_leaf"] == 0
     words = predictor.raw_left_cat_bitsets.astype("<u4")
     goes_left = np.unpackbits(words.view(np.uint8), axis=1, bitorder="little")

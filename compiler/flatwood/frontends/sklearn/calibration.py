@@ -6,14 +6,25 @@ from typing import Any
 import numpy as np
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends.sklearn import dispatch, heads
-from flatwood.frontends.sklearn.fields import refuse_unknown_fields
-from flatwood.frontends.sklearn.heads import Head
-from flatwood.frontends.sklearn.matrix import Matrix
+from flatwood.frontends import dispatch
+from flatwood.frontends.fields import Fields
+from flatwood.frontends.head import Head
+from flatwood.frontends.matrix import Matrix
+from flatwood.frontends.registry import register
+from flatwood.frontends.sklearn import heads
 from flatwood.frontends.sklearn.release import RELEASE, SCIPY_RELEASE
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Output, Precision, Slots
 from flatwood.ir.arrays import Floats
 from flatwood.ir.links import sigmoid, softmax
+
+_FOLD = Fields("calibrators classes estimator method")
+_CALIBRATORS = {
+    "sigmoid": Fields("a_ b_"),
+    "temperature": Fields("beta_"),
+    "isotonic": Fields(
+        "X_thresholds_ y_thresholds_", "X_max_ X_min_ f_ increasing increasing_ out_of_bounds y_max y_min"
+    ),
+}
 
 # From 1.10 on, a classifier's probabilities come before its scores, and the answer keeps their type.
 PREFERS_PROBABILITIES = RELEASE >= (1, 10)
@@ -21,11 +32,19 @@ PREFERS_PROBABILITIES = RELEASE >= (1, 10)
 LOG_OFFSET = 1e-12
 
 
+@register(
+    "sklearn.calibration.CalibratedClassifierCV",
+    kind="Ensembles of any supported models",
+    reads="calibrated_classifiers_ classes_",
+    ignores="cv ensemble estimator method",
+    count_inputs=lambda whole: dispatch.count_inputs(whole.calibrated_classifiers_[0].estimator),
+)
 def calibrated(estimator: Any, matrix: Matrix) -> Head:
+    """Convert the mean of each fold's calibrated probabilities."""
     builder, folds = matrix.builder, []
     for index, fold in enumerate(estimator.calibrated_classifiers_):
         with dispatch.position(f"classifier {index + 1}", estimator):
-            folds.append(_fold(builder, fold, dispatch.predict(fold.estimator, matrix)))
+            folds.append(_fold(builder, fold, dispatch.convert_model(fold.estimator, matrix)))
     precision = heads.precision_of(folds) if PREFERS_PROBABILITIES else None
     total = heads.add_up(builder, [fold.slots for fold in folds], precision)
     mean = builder.apply("divide", total, len(folds), precision=precision)
@@ -34,8 +53,11 @@ def calibrated(estimator: Any, matrix: Matrix) -> Head:
 
 def _fold(builder: Builder, fold: Any, member: Head) -> Output:
     """One classifier's calibrated probabilities."""
-    for part in fold, *fold.calibrators:
-        refuse_unknown_fields(part)
+    if fold.method not in _CALIBRATORS:
+        raise UnsupportedModelError(f"the method {fold.method!r} is not supported; refit it with 'sigmoid'")
+    _FOLD.check(fold)
+    for calibrator in fold.calibrators:
+        _CALIBRATORS[fold.method].check(calibrator)
     order = ["decision_function", "predict_proba"][:: -1 if PREFERS_PROBABILITIES else 1]
     name = next(name for name in order if hasattr(fold.estimator, name))
     if name not in member.outputs:
@@ -48,9 +70,7 @@ def _fold(builder: Builder, fold: Any, member: Head) -> Output:
         return _temperature(builder, fold.calibrators[0].beta_, slots, precision, name == "predict_proba")
 
     slots = _logit(builder, slots, precision) if takes_logits else slots
-    curve = {"sigmoid": _sigmoid, "isotonic": _isotonic}.get(fold.method)
-    if curve is None:
-        raise UnsupportedModelError(f"the method {fold.method!r} is not supported; refit it with 'sigmoid'")
+    curve = _sigmoid if fold.method == "sigmoid" else _isotonic
     pairs = zip(fold.calibrators, slots[:, None], strict=True)
     each = np.concatenate([curve(builder, calibrator, score) for calibrator, score in pairs])
     if len(fold.classes) == 2:

@@ -5,9 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from flatwood.frontends.sklearn.matrix import ColumnType, Matrix
+from flatwood.frontends.column_types import ColumnType
+from flatwood.frontends.matrix import Matrix
+from flatwood.frontends.registry import register
 
 
+@register(
+    "sklearn.decomposition.TruncatedSVD",
+    kind="Numeric steps",
+    reads="components_ singular_values_",
+    ignores="""algorithm explained_variance_ explained_variance_ratio_ n_components n_iter
+    n_oversamples power_iteration_normalizer tol""",
+)
 def truncated_svd(step: Any, matrix: Matrix) -> Matrix:
     """Multiply by the components, in float32 only if they and the rows both have that type."""
     weights, slots = step.components_.T, matrix.numbers()

@@ -11,12 +11,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.preprocessing import OneHotEncoder
 
-from flatwood.errors import UnsupportedModelError
-from flatwood.frontends.sklearn.ledger import Ledger
-from flatwood.frontends.sklearn.matrix import ColumnType, Matrix
+from flatwood.frontends.column_types import ColumnType
+from flatwood.frontends.matrix import Matrix
+from flatwood.frontends.registry import register
 
-# From here on, neighbouring integers are the same float64.
-EXACT_INTEGERS = 1 << 53
+_GROUPING = "categories_ _default_to_infrequent_mappings _infrequent_enabled _infrequent_indices"
 
 
 @dataclass(frozen=True)
@@ -28,29 +27,14 @@ class Table:
     default: float
 
 
-def keys_of(ledger: Ledger, slot: int, column: int, categories: Iterable[Any]) -> list[float]:
-    """The number that a slot holds for each category: the category itself, or its vocabulary code."""
-    values = [
-        value.item() if isinstance(value, np.bool_ | np.number | np.str_) else value for value in categories
-    ]
-    for value in values:
-        if not isinstance(value, str | int | float | None):
-            raise UnsupportedModelError(
-                f"categories of type {type(value).__name__} are not supported; use text or numbers"
-            )
-    if None in values:
-        ledger.learn_none(column)
-    labels = [value for value in values if value == value]
-    are_numbers = all(
-        isinstance(v, float) or (isinstance(v, int) and abs(v) < EXACT_INTEGERS) for v in labels
-    )
-    if are_numbers and not ledger.holds_codes(slot, column):
-        return [float(value) for value in values]
-    codes = iter(ledger.codes(slot, column, labels))
-    return [next(codes) if value == value else math.nan for value in values]
-
-
+@register(
+    "sklearn.preprocessing.OrdinalEncoder",
+    kind="Category steps",
+    reads=f"{_GROUPING} dtype encoded_missing_value handle_unknown unknown_value _missing_indices",
+    ignores="categories max_categories min_frequency",
+)
 def ordinal(encoder: Any, matrix: Matrix) -> Matrix:
+    """Look up each category's code."""
     unknown = encoder.unknown_value if encoder.handle_unknown == "use_encoded_value" else 0
     tables = []
     for position, keys in enumerate(_read(encoder, matrix)):
@@ -62,7 +46,15 @@ def ordinal(encoder: Any, matrix: Matrix) -> Matrix:
     return _look_up(matrix, tables, encoder.dtype)
 
 
+@register(
+    "sklearn.preprocessing.OneHotEncoder",
+    kind="Category steps",
+    reads=f"{_GROUPING} dtype handle_unknown sparse_output _drop_idx_after_grouping",
+    ignores="""categories drop drop_idx_ feature_name_combiner max_categories min_frequency
+    _n_features_outs""",
+)
 def one_hot(encoder: Any, matrix: Matrix) -> Matrix:
+    """Give each category, or group of infrequent ones, a column of 1 and 0."""
     tables = []
     for position, keys in enumerate(_read(encoder, matrix)):
         groups = _groups(encoder, position).tolist()
@@ -83,7 +75,14 @@ def one_hot(encoder: Any, matrix: Matrix) -> Matrix:
     )
 
 
+@register(
+    "sklearn.preprocessing.TargetEncoder",
+    kind="Category steps",
+    reads=f"{_GROUPING} encodings_ target_mean_",
+    ignores="categories classes_ cv shuffle smooth target_type target_type_",
+)
 def target(encoder: Any, matrix: Matrix) -> Matrix:
+    """Look up each category's mean target."""
     keys, means = _read(encoder, matrix), np.atleast_1d(encoder.target_mean_)
     tables = []
     for index, encoding in enumerate(encoder.encodings_):
@@ -113,30 +112,28 @@ def _groups(encoder: Any, position: int) -> Any:
 
 def _read(encoder: Any, matrix: Matrix) -> list[list[float]]:
     """Each column's keys. Also refuses the values that the encoder does."""
-    ledger, builder = matrix.ledger, matrix.builder
     matrix.dense_only()
+    matrix.schema.use(matrix.origins)
     keys = []
     for slot, column, categories in zip(
-        matrix.slots.tolist(), matrix.columns.tolist(), encoder.categories_, strict=True
+        matrix.slots.tolist(), matrix.origins.tolist(), encoder.categories_, strict=True
     ):
-        if column in ledger.hashed:
-            raise ledger.refusal_of_change(column)
-        keys.append(keys_of(ledger, slot, column, categories))
-        if categories.dtype.hasobject and ledger.is_input(slot, column):
+        if column in matrix.categories.hashed:
+            raise matrix.categories.refusal_of_change(column)
+        keys.append(matrix.categories.keys_of(slot, column, categories))
+        if categories.dtype.hasobject and slot == column:
             # The encoder fails on an unknown value in a column of any other type.
-            ledger.wants_objects.add(column)
-        if not ledger.holds_codes(slot, column):
+            matrix.schema.wants_objects.add(column)
+        if not matrix.categories.holds_codes(slot, column):
             known = tuple(value for value in categories.tolist() if value == value)
-            ledger.declare_numbers(slot, column, known)
-    ledger.want_integers("float64")
+            matrix.categories.declare_numbers(slot, column, known)
+    matrix.schema.want_integers("float64")
     # Arrays of objects are not searched for infinities.
     matrix.take([categories.dtype.kind in "biuf" for categories in encoder.categories_]).check(nan="allow")
     if getattr(encoder, "handle_unknown", None) == "error":
         tables = [Table(position, [(key, 0.0) for key in own], math.nan) for position, own in enumerate(keys)]
         marks = _look_up(matrix, tables, np.float64).slots
-        builder.require(
-            marks, ledger.inputs(matrix.columns), allow_nan=False, limit=math.inf, unknown_category=True
-        )
+        matrix.builder.require(marks, matrix.origins, allow_nan=False, limit=math.inf, unknown_category=True)
     return keys
 
 
@@ -151,5 +148,5 @@ def _look_up(matrix: Matrix, tables: Sequence[Table], dtype: DTypeLike) -> Matri
         largest.append(max((abs(value) for value in results if value == value), default=0.0))
         has_nan.append(any(value != value for value in results))
     slots = matrix.builder.lookup(sources.slots, entries, [table.default for table in tables], missing)
-    matrix.ledger.bound(slots, np.array(largest), np.array(has_nan, bool))
+    matrix.ranges.bound(slots, np.array(largest), np.array(has_nan, bool))
     return replace(sources.with_values(slots, ColumnType.of(dtype)), sparse="never", stores_zeros=False)

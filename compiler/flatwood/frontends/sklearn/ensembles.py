@@ -9,25 +9,45 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends.sklearn import dispatch, heads, trees
-from flatwood.frontends.sklearn.heads import Head
-from flatwood.frontends.sklearn.matrix import Matrix
+from flatwood.frontends import dispatch
+from flatwood.frontends.head import Head
+from flatwood.frontends.matrix import Matrix
+from flatwood.frontends.registry import names_in, register
+from flatwood.frontends.sklearn import heads, trees
 from flatwood.ir import Builder, Output, Slots
 from flatwood.ir.arrays import Floats
 from flatwood.ir.links import softmax
 
 
+@register(
+    "sklearn.ensemble.AdaBoostRegressor",
+    kind="Ensembles of any supported models",
+    reads="classes_ estimator_weights_ estimators_",
+    ignores="""algorithm estimator estimator_ estimator_errors_ learning_rate loss n_classes_
+    n_estimators""",
+)
 def ada_boost_regressor(estimator: Any, matrix: Matrix) -> Head:
+    """Convert the weighted median of the members' predictions."""
     matrix.check()
+    matrix.schema.use(matrix.origins)
     outputs = [member.outputs["predict"] for member in _members(estimator, matrix.as_array())]
     predictions = np.concatenate([output.slots for output in outputs])
     median = matrix.builder.weighted_median(predictions, estimator.estimator_weights_[: len(outputs)])
     return heads.regressor(estimator, heads.values(median, heads.precision_of(outputs)))
 
 
+@register(
+    "sklearn.ensemble.AdaBoostClassifier",
+    kind="Ensembles of any supported models",
+    reads="classes_ estimator_weights_ estimators_",
+    ignores="""algorithm estimator estimator_ estimator_errors_ learning_rate loss n_classes_
+    n_estimators""",
+)
 def ada_boost_classifier(estimator: Any, matrix: Matrix) -> Head:
+    """Convert the members' weighted votes."""
     builder, count = matrix.builder, len(estimator.classes_)
     matrix.check()
+    matrix.schema.use(matrix.origins)
     # Of two classes, the first one's score is the second's with the other sign.
     classes = estimator.classes_[1:] if count == 2 else estimator.classes_
     votes = [(weight, -1 / max(count - 1, 1) * weight) for weight in estimator.estimator_weights_]
@@ -52,7 +72,14 @@ def ada_boost_classifier(estimator: Any, matrix: Matrix) -> Head:
     )
 
 
+@register(
+    names_in("sklearn.ensemble", "BaggingClassifier BaggingRegressor"),
+    kind="Ensembles of any supported models",
+    reads="classes_ estimators_ estimators_features_ n_estimators",
+    ignores=f"{trees.SAMPLING} n_classes_ _max_features _max_samples",
+)
 def bagging(estimator: Any, matrix: Matrix) -> Head:
+    """Convert the mean of members that each see some of the columns."""
     builder, count = matrix.builder, estimator.n_estimators
     if _are_trees(estimator):
         means = builder.apply("divide", _bagged_trees(estimator, matrix), count)
@@ -60,6 +87,7 @@ def bagging(estimator: Any, matrix: Matrix) -> Head:
             return heads.by_probability(builder, estimator, means)
         return heads.regressor(estimator, heads.values(means))
 
+    matrix.schema.use(matrix.origins)
     members = _members(estimator, matrix.as_array(), estimator.estimators_features_)
     if not is_classifier(estimator):
         return heads.regressor(estimator, _mean(builder, [member.outputs["predict"] for member in members]))
@@ -92,7 +120,15 @@ def _bagged_trees(estimator: Any, matrix: Matrix) -> Slots:
     return trees.add_forest(matrix, forest, np.zeros(value.shape[1]))
 
 
+@register(
+    names_in("sklearn.ensemble", "VotingClassifier VotingRegressor"),
+    kind="Ensembles of any supported models",
+    reads="classes_ estimators estimators_ voting weights",
+    ignores="flatten_transform le_ named_estimators_",
+    count_inputs=lambda voting: dispatch.count_inputs(voting.estimators_[0]),
+)
 def voting(estimator: Any, matrix: Matrix) -> Head:
+    """Convert the weighted mean of the members' answers, or the tally of their labels."""
     builder, weights = matrix.builder, estimator._weights_not_none
     members = _members(estimator, replace(matrix, is_shared=True))
     if not is_classifier(estimator):
@@ -142,11 +178,11 @@ def _members(estimator: Any, matrix: Matrix, features: Sequence[Any] | None = No
     for index, member in enumerate(estimator.estimators_):
         with dispatch.position(f"member {index + 1}", estimator):
             members.append(
-                dispatch.predict(member, matrix if features is None else matrix.take(features[index]))
+                dispatch.convert_model(member, matrix if features is None else matrix.take(features[index]))
             )
     return members
 
 
 def _are_trees(estimator: Any) -> bool:
     """Whether the members are plain trees, whose votes can then be summed as one forest."""
-    return all(dispatch.is_tree(member) for member in estimator.estimators_)
+    return all(trees.is_plain_tree(member) for member in estimator.estimators_)

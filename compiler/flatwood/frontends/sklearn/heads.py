@@ -1,58 +1,41 @@
-"""What an estimator answers, and the last steps that several estimators share."""
+"""The last steps that several estimators share, from their scores to their answers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends.sklearn.matrix import common_precision
+from flatwood.frontends.column_types import common_precision
+from flatwood.frontends.head import Head
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Output, Precision, Slots
 from flatwood.ir.links import sigmoid
 
 
-@dataclass(frozen=True, eq=False)
-class Head:
-    """raw: the library's call for "raw_scores". Every other output is the method of that name."""
-
-    outputs: dict[str, Output]
-    raw: Callable[[Any], Any]
-    classes: Any = None
-
-    def predicts(self, builder: Builder, labels: Any) -> Slots:
-        """For each of the labels, 1 if it is the predicted one and else 0."""
-        predicted = self.outputs["predict"]
-        if predicted.labels:
-            position = {label: place for place, label in enumerate(self.classes.tolist())}
-            labels = [position.get(label, -1) for label in labels.tolist()]
-        return builder.apply("equal", predicted.slots, np.asarray(labels, np.float64))
-
-
 def values(slots: Slots, precision: Precision = None) -> Output:
-    """An output that is flat if it has one column."""
+    """Return an output that is flat if it has one column."""
     return Output(slots, len(slots) == 1, precision=precision)
 
 
 def precision_of(outputs: Sequence[Output]) -> Precision:
-    """The precision of an array that holds all these outputs."""
+    """Return the precision of an array that holds all these outputs."""
     return common_precision([ALWAYS_FLOAT32 if o.dtype == "float32" else o.precision for o in outputs])
 
 
 def is_float64(builder: Builder, slot: Slots, precision: Precision) -> Slots:
-    """0 in a call for which `precision` means float32, else not. `slot` only says in which stage."""
+    """Return 0 in a call for which `precision` means float32, else not. `slot` only sets the stage."""
     # The constant rounds to 0 in float32.
     return builder.apply("replace_between", slot, -np.inf, np.inf, 1e-300, precision=precision)
 
 
 def regressor(estimator: Any, output: Output) -> Head:
-    """A regressor whose prediction is its raw score."""
+    """Finish a regressor whose prediction is its raw score."""
     return Head({"raw_scores": output, "predict": output}, estimator.predict)
 
 
 def by_probability(builder: Builder, estimator: Any, proba: Slots, precision: Precision = None) -> Head:
-    """A classifier that picks the first of its greatest probabilities."""
+    """Finish a classifier that picks the first of its greatest probabilities."""
     output = Output(proba, False, precision=precision)
     label = Output(builder.reduce("argmax", proba), True, "int64", labels=True)
     outputs = {"raw_scores": output, "predict": label, "predict_proba": output}
@@ -67,7 +50,7 @@ def by_score(
     precision: Precision = None,
     positive: str = "greater",
 ) -> Head:
-    """A classifier that picks its greatest score, or compares its only one with 0."""
+    """Finish a classifier that picks its greatest score, or compares its only one with 0."""
     if len(estimator.classes_) < 2:
         raise UnsupportedModelError(f"{type(estimator).__name__} has seen only one class; refit it on more")
     label = builder.apply(positive, scores, 0.0) if len(scores) == 1 else builder.reduce("argmax", scores)
@@ -79,11 +62,12 @@ def by_score(
 
 
 def with_complement(builder: Builder, positive: Slots, precision: Precision = None) -> Slots:
+    """Put the other class's probability before that of the positive one."""
     return np.concatenate([builder.apply("subtract", 1.0, positive, precision=precision), positive])
 
 
 def logistic(builder: Builder, score: Slots, precision: Precision = None) -> Slots:
-    """The probabilities of two classes."""
+    """Turn one score into the probabilities of two classes."""
     return with_complement(builder, sigmoid(builder, score, precision), precision)
 
 
@@ -105,7 +89,7 @@ def normalise(builder: Builder, terms: Slots, precision: Precision = None) -> Sl
 
 
 def add_up(builder: Builder, members: Sequence[Slots], precision: Precision = None) -> Slots:
-    """The sum of equally wide vectors, from first to last."""
+    """Sum equally wide vectors, from first to last."""
     if precision is None:
         return builder.reduce("sum", np.stack(members, axis=1))
     total = members[0]
@@ -115,7 +99,7 @@ def add_up(builder: Builder, members: Sequence[Slots], precision: Precision = No
 
 
 def place(builder: Builder, slots: Slots, positions: Any, width: int) -> Slots:
-    """A vector with these scores at these positions, and 0 at the others."""
+    """Return a vector with these scores at these positions, and 0 at the others."""
     vector = np.empty(width, np.int64)
     if len(slots) < width:
         vector[:] = builder.apply("greater", slots[:1], np.inf)
@@ -126,7 +110,7 @@ def place(builder: Builder, slots: Slots, positions: Any, width: int) -> Slots:
 def pairwise_sum(
     builder: Builder, terms: Slots, sum_rows: Callable[[Slots], Slots], precision: Precision = None
 ) -> Slots:
-    """The sum in NumPy's order along a row: eight running sums, in halves above 128 terms.
+    """Sum in NumPy's order along a row: eight running sums, in halves above 128 terms.
 
     sum_rows: adds each row of (k, n) slots from left to right.
     """

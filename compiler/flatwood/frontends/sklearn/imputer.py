@@ -8,30 +8,40 @@ from typing import Any
 import numpy as np
 from sklearn.utils._missing import is_pandas_na, is_scalar_nan
 
-from flatwood.frontends.sklearn.encoders import keys_of
-from flatwood.frontends.sklearn.fields import refuse_unknown_fields
-from flatwood.frontends.sklearn.matrix import FLOAT32_LIMIT, FLOAT64_LIMIT, ColumnType, Matrix
+from flatwood.frontends.column_types import ColumnType
+from flatwood.frontends.fields import Fields
+from flatwood.frontends.matrix import FLOAT32_LIMIT, FLOAT64_LIMIT, Matrix
+from flatwood.frontends.registry import register
 from flatwood.ir.arrays import Bools, Floats
 
 # The other strategies convert their input to floats.
 KEEPS_TYPE = ("most_frequent", "constant")
+_INDICATOR = Fields("features_", "error_on_new features missing_values sparse _n_features _precomputed")
 
 
+@register(
+    "sklearn.impute.SimpleImputer",
+    kind="Numeric steps",
+    reads="""add_indicator indicator_ keep_empty_features missing_values statistics_ strategy
+    _fill_dtype _fit_dtype""",
+    ignores="copy fill_value",
+)
 def simple(imputer: Any, matrix: Matrix) -> Matrix:
-    ledger, builder, marker = matrix.ledger, matrix.builder, imputer.missing_values
+    """Fill in missing values, and perhaps add columns that mark them."""
+    builder, marker = matrix.builder, imputer.missing_values
     fills_nan = is_scalar_nan(marker) or is_pandas_na(marker)
     keeps_objects = imputer.strategy in KEEPS_TYPE and imputer._fit_dtype.kind == "O"
-    fills_none = marker is None and keeps_objects and ledger.is_input(matrix.slots, matrix.columns).all()
+    fills_none = marker is None and keeps_objects and np.array_equal(matrix.slots, matrix.origins)
     matrix, column_type = _validate(imputer, matrix, fills_nan or fills_none)
     is_kept = np.array([imputer.keep_empty_features or not is_scalar_nan(s) for s in imputer.statistics_])
     fills, markers, is_coded = _constants(imputer, matrix, is_kept)
-    matrix.take(~is_coded).numbers()
+    matrix.take(~is_coded).numbers(use=False)
 
     apply = partial(builder.apply, precision=column_type.precision, round_constants=True)
     slots = matrix.slots
     if fills_none:
         # Among numbers, None arrives as NaN. Among labels it has a code, and NaN is refused.
-        ledger.wants_none.update(matrix.columns[~is_coded].tolist())
+        matrix.schema.wants_none.update(matrix.origins[~is_coded].tolist())
         matrix.take(is_coded).check(math.inf)
         fills_nan = True
     if (fills_none or is_pandas_na(marker)) and is_coded.any():
@@ -41,21 +51,23 @@ def simple(imputer: Any, matrix: Matrix) -> Matrix:
         filled = apply("replace_nan", slots, fills)
     else:
         filled = apply("replace_between", slots, markers, markers, fills)
-    ledger.pass_codes(filled[is_coded])
+    matrix.categories.pass_codes(filled[is_coded])
     if imputer.strategy in KEEPS_TYPE or imputer._fit_dtype.kind == "O":
-        ledger.pass_values(filled, matrix.slots, matrix.columns)
+        matrix.categories.pass_values(filled, matrix.slots, matrix.origins)
     fill_sizes = np.where(np.abs(fills) < FLOAT32_LIMIT, 2 * np.abs(fills), np.inf)
-    ledger.bound(filled, np.maximum(ledger.ranges(matrix.slots)["largest"], fill_sizes), np.isnan(fills))
+    matrix.ranges.bound(
+        filled, np.maximum(matrix.ranges.of(matrix.slots)["largest"], fill_sizes), np.isnan(fills)
+    )
     result = matrix.with_values(filled, column_type).take(is_kept)
 
     if imputer.add_indicator:
-        refuse_unknown_fields(imputer.indicator_)
+        _INDICATOR.check(imputer.indicator_)
         marked = imputer.indicator_.features_
         if fills_nan:
             flags = builder.lookup(slots[marked], [{}] * len(marked), default=0.0, missing=1.0)
         else:
             flags = apply("equal", slots[marked], markers[marked])
-        ledger.bound(flags, 1.0, has_nan=False)
+        matrix.ranges.bound(flags, 1.0, has_nan=False)
         result = result.beside([matrix.take(marked).with_values(flags, column_type)])
     return replace(result, stores_zeros=result.stores_zeros or bool((fills[is_kept] == 0).any()))
 
@@ -69,7 +81,7 @@ def _validate(imputer: Any, matrix: Matrix, fills_nan: bool) -> tuple[Matrix, Co
     matrix.check(math.inf if holds_objects else FLOAT64_LIMIT, "allow" if fills_nan else "refuse")
     if holds_objects:
         return matrix, ColumnType(None)
-    matrix.ledger.use(matrix.columns)
+    matrix.schema.use(matrix.origins)
     return matrix, matrix.common_type if imputer.strategy in KEEPS_TYPE else ColumnType(matrix.precision)
 
 
@@ -77,18 +89,18 @@ def _constants(imputer: Any, matrix: Matrix, is_kept: Bools) -> tuple[Floats, Fl
     """For each column: its fill value, its marker besides NaN, and whether those are vocabulary codes."""
     fill_dtype = getattr(imputer, "_fill_dtype", imputer.statistics_.dtype)
     statistics = np.where(is_kept, imputer.statistics_, 0).astype(fill_dtype)
-    ledger, marker = matrix.ledger, imputer.missing_values
+    marker = imputer.missing_values
     as_number = float(marker) if isinstance(marker, int | float | np.number) else math.nan
     fills, markers, is_coded = [], [], []
-    for slot, column, fill in zip(matrix.slots.tolist(), matrix.columns.tolist(), statistics, strict=True):
+    for slot, column, fill in zip(matrix.slots.tolist(), matrix.origins.tolist(), statistics, strict=True):
         # The fill value shows whether the column holds labels or numbers.
-        fills += keys_of(ledger, slot, column, [fill])
-        is_coded.append(ledger.holds_codes(slot, column))
+        fills += matrix.categories.keys_of(slot, column, [fill])
+        is_coded.append(matrix.categories.holds_codes(slot, column))
         if not is_coded[-1] or is_scalar_nan(marker):
             markers.append(as_number)
         elif is_pandas_na(marker):
             # The code that None has if another step learned it.
-            markers += ledger.codes(slot, column, [None])
+            markers += matrix.categories.codes(slot, column, [None])
         else:
-            markers += keys_of(ledger, slot, column, [marker])
+            markers += matrix.categories.keys_of(slot, column, [marker])
     return np.array(fills), np.array(markers), np.array(is_coded)

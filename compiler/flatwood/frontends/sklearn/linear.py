@@ -7,23 +7,87 @@ import numpy as np
 from scipy.sparse import issparse
 
 from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.column_types import ColumnType
+from flatwood.frontends.head import Head
+from flatwood.frontends.matrix import Matrix
+from flatwood.frontends.registry import names_in, register
 from flatwood.frontends.sklearn import heads
-from flatwood.frontends.sklearn.heads import Head
-from flatwood.frontends.sklearn.matrix import ColumnType, Matrix
 from flatwood.ir import Output, Precision, Slots
 from flatwood.ir.links import sigmoid, softmax
 
+# The fields that only steer or record a solver, and stochastic gradient descent.
+_SOLVING = """C alpha alpha_ alphas alphas_ best_score_ class_weight copy copy_X cv cv_results_ dual
+    early_stopping epsilon fit_intercept intercept_scaling l1_ratio l1_ratio_ max_iter n_iter_
+    n_iter_no_change penalty positive scoring scores_ solver solver_ store_cv_results store_cv_values tol
+    validation_fraction _store_cv_results"""
+_DESCENDING = """average eta0 learning_rate loss_function_ offset_ power_t shuffle t_ _average_coef
+    _average_intercept _expanded_class_weight _loss_function_ _standard_coef _standard_intercept"""
 
+
+@register(
+    names_in("sklearn.linear_model", "LinearRegression HuberRegressor QuantileRegressor TheilSenRegressor"),
+    kind="Linear regressors",
+    reads="coef_ intercept_",
+    ignores=f"""{_SOLVING} breakdown_ max_subpopulation n_subpopulation_ n_subsamples outliers_ quantile
+    rank_ scale_ singular_ solver_options""",
+)
+@register(
+    names_in("sklearn.linear_model", "Ridge RidgeCV"),
+    kind="Linear regressors",
+    reads="classes_ coef_ intercept_ _label_binarizer",
+    ignores=f"{_SOLVING} alpha_per_target cv_values_ gcv_mode",
+)
+@register(
+    names_in(
+        "sklearn.linear_model",
+        """Lasso LassoCV ElasticNet ElasticNetCV Lars LarsCV LassoLars LassoLarsCV LassoLarsIC
+    MultiTaskLasso MultiTaskLassoCV MultiTaskElasticNet MultiTaskElasticNetCV
+    OrthogonalMatchingPursuit OrthogonalMatchingPursuitCV""",
+    ),
+    kind="Linear regressors",
+    reads="coef_ intercept_",
+    ignores=f"""{_SOLVING} active_ coef_path_ criterion criterion_ cv_alphas_ dual_gap_ eps eps_
+    fit_path jitter max_n_alphas mse_path_ n_alphas n_nonzero_coefs n_nonzero_coefs_
+    noise_variance noise_variance_ precompute selection _alphas""",
+)
+@register(
+    names_in("sklearn.linear_model", "BayesianRidge ARDRegression"),
+    kind="Linear regressors",
+    reads="coef_ intercept_",
+    ignores=f"""{_SOLVING} X_offset_ X_scale_ alpha_1 alpha_2 alpha_init compute_score lambda_ lambda_1
+    lambda_2 lambda_init sigma_ threshold_lambda""",
+)
+@register(
+    "sklearn.svm.LinearSVR",
+    kind="Linear regressors",
+    reads="classes_ coef_ intercept_",
+    ignores=f"{_SOLVING} loss multi_class",
+)
 def regressor(estimator: Any, matrix: Matrix) -> Head:
+    """Convert a regressor whose prediction is a weighted sum."""
     scores, precision = _scores(estimator, matrix)
     return heads.regressor(estimator, Output(scores, estimator.coef_.ndim == 1, precision=precision))
 
 
+@register(
+    names_in("sklearn.linear_model", "SGDRegressor PassiveAggressiveRegressor"),
+    kind="Linear regressors",
+    reads="classes_ coef_ intercept_ loss",
+    ignores=f"{_SOLVING} {_DESCENDING}",
+)
 def sgd_regressor(estimator: Any, matrix: Matrix) -> Head:
+    """Convert a regressor that flattens its one column of predictions."""
     return heads.regressor(estimator, heads.values(*_scores(estimator, matrix)))
 
 
+@register(
+    names_in("sklearn.linear_model", "PoissonRegressor GammaRegressor TweedieRegressor"),
+    kind="Linear regressors",
+    reads="coef_ intercept_ _base_loss",
+    ignores=f"{_SOLVING} link power",
+)
 def generalised(estimator: Any, matrix: Matrix) -> Head:
+    """Convert a weighted sum and the inverse of its link."""
     # It converts its input to floats first, as a scaler does.
     scores, precision = _scores(estimator, matrix.with_values(matrix.slots, ColumnType(matrix.precision)))
     means = heads.inverse_link(matrix.builder, estimator._base_loss.link, scores, precision)
@@ -31,8 +95,26 @@ def generalised(estimator: Any, matrix: Matrix) -> Head:
     return Head(outputs, estimator._linear_predictor)
 
 
+@register(
+    names_in("sklearn.linear_model", "RidgeClassifier RidgeClassifierCV"),
+    kind="Linear classifiers",
+    reads="classes_ coef_ intercept_ _label_binarizer",
+    ignores=f"{_SOLVING} alpha_per_target cv_values_ gcv_mode",
+)
+@register(
+    names_in("sklearn.linear_model", "Perceptron PassiveAggressiveClassifier"),
+    kind="Linear classifiers",
+    reads="classes_ coef_ intercept_ loss",
+    ignores=f"{_SOLVING} {_DESCENDING}",
+)
+@register(
+    "sklearn.svm.LinearSVC",
+    kind="Linear classifiers",
+    reads="classes_ coef_ intercept_",
+    ignores=f"{_SOLVING} loss multi_class",
+)
 def classifier(estimator: Any, matrix: Matrix) -> Head:
-    """A classifier without probabilities."""
+    """Convert a classifier without probabilities."""
     if hasattr(estimator, "_label_binarizer") and estimator._label_binarizer.y_type_.startswith("multilabel"):
         raise UnsupportedModelError(
             f"{type(estimator).__name__} with several labels per row is not supported; "
@@ -42,7 +124,15 @@ def classifier(estimator: Any, matrix: Matrix) -> Head:
     return heads.by_score(matrix.builder, estimator, scores, None, precision)
 
 
+@register(
+    names_in("sklearn.linear_model", "LogisticRegression LogisticRegressionCV"),
+    kind="Linear classifiers",
+    reads="classes_ coef_ intercept_ multi_class solver",
+    ignores=f"""{_SOLVING} C_ Cs Cs_ coefs_paths_ l1_ratios l1_ratios_ refit use_legacy_attributes _C_
+    _Cs_""",
+)
 def logistic_regression(estimator: Any, matrix: Matrix) -> Head:
+    """Convert weighted sums, and their sigmoids or softmax."""
     builder, (scores, precision) = matrix.builder, _scores(estimator, matrix)
     # Before scikit-learn 1.8, `multi_class` and the solver chose the link.
     scheme = getattr(estimator, "multi_class", "auto")
@@ -56,7 +146,14 @@ def logistic_regression(estimator: Any, matrix: Matrix) -> Head:
     return heads.by_score(builder, estimator, scores, proba, precision)
 
 
+@register(
+    "sklearn.linear_model.SGDClassifier",
+    kind="Linear classifiers",
+    reads="classes_ coef_ intercept_ loss",
+    ignores=f"{_SOLVING} {_DESCENDING}",
+)
 def sgd_classifier(estimator: Any, matrix: Matrix) -> Head:
+    """Convert a classifier whose loss decides whether it has probabilities, and which."""
     if not hasattr(estimator, "predict_proba"):
         return classifier(estimator, matrix)
     builder, (scores, precision) = matrix.builder, _scores(estimator, matrix)
@@ -79,7 +176,7 @@ def _scores(estimator: Any, matrix: Matrix) -> tuple[Slots, Precision]:
 
 
 def weighted_sums(matrix: Matrix, weights: Any, intercept: Any) -> tuple[Slots, Precision]:
-    """The scores, and when the library gives them as float32."""
+    """Add a linear scorer. Returns the scores, and when the library gives them as float32."""
     matrix.check()
     scores = matrix.builder.linear(matrix.numbers(), weights, intercept.ravel(), sparse=matrix.sparse)
     if intercept.dtype != np.float32:

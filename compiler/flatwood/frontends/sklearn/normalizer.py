@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from flatwood.frontends.column_types import ColumnType
+from flatwood.frontends.matrix import Matrix
+from flatwood.frontends.registry import register
 from flatwood.frontends.sklearn.heads import is_float64, pairwise_sum
-from flatwood.frontends.sklearn.matrix import ColumnType, Matrix
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Precision, Slots
 
 # A pairwise sum takes a few steps for each 128 terms, so a longer one goes in order.
 MAX_PAIRWISE_TERMS = 1024
 
 
+@register("sklearn.preprocessing.Normalizer", kind="Numeric steps", reads="norm", ignores="copy")
 def normalizer(step: Any, matrix: Matrix) -> Matrix:
     """Divide by a norm that has the library's own roundings, since boosters split on training values."""
     builder, slots, precision = matrix.builder, matrix.numbers(), matrix.as_array().precision
@@ -32,7 +35,7 @@ def normalizer(step: Any, matrix: Matrix) -> Matrix:
     if len(norms) > 1:
         norms = [builder.apply("replace_between", norms[0], 0.0, math.inf, norms[1], only="sparse")]
     results = builder.apply("divide", slots, norms[0], precision=precision)
-    matrix.ledger.bound(results, 2.0, has_nan=False)  # 1, but for rounding
+    matrix.ranges.bound(results, 2.0, has_nan=False)  # 1, but for rounding
     return matrix.with_values(results, ColumnType(precision))
 
 

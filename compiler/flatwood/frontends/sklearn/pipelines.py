@@ -3,47 +3,58 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils._set_output import _get_output_config
 
 from flatwood.errors import ModelError, UnsupportedModelError
-from flatwood.frontends.sklearn import dispatch, weights
-from flatwood.frontends.sklearn.heads import Head
-from flatwood.frontends.sklearn.matrix import Matrix
+from flatwood.frontends import dispatch
+from flatwood.frontends.head import Head
+from flatwood.frontends.matrix import Matrix
+from flatwood.frontends.registry import Role, names_in, register
+from flatwood.frontends.sklearn import weights
 from flatwood.frontends.sklearn.release import RELEASE
 
 
 def steps_of(pipeline: Any) -> list[tuple[str, Any]]:
-    """The steps that do something, each with its position in words."""
+    """Return the steps that do something, each with its position in words."""
     numbered = enumerate(pipeline.steps, start=1)
     return [(f"step {n} ({name!r})", step) for n, (name, step) in numbered if not is_passthrough(step)]
 
 
 def pipeline(estimator: Any, matrix: Matrix) -> Head:
+    """Convert the steps in turn, and then the model."""
     if not estimator.steps or is_passthrough(estimator.steps[-1][1]):
         raise UnsupportedModelError("the Pipeline does not end in a model; add one as its last step")
     *steps, (where, model) = steps_of(estimator)
     matrix = _through(estimator, steps, matrix)
     with dispatch.position(where, estimator):
-        head = dispatch.predict(model, matrix)
+        head = dispatch.convert_model(model, matrix)
     return replace(head, raw=partial(after, [step for _, step in steps], head.raw))
 
 
 def transforming_pipeline(estimator: Any, matrix: Matrix) -> Matrix:
+    """Convert a Pipeline of steps alone."""
     return _through(estimator, steps_of(estimator), matrix)
 
 
+@register(
+    "sklearn.compose.ColumnTransformer",
+    kind="Composition",
+    reads="sparse_output_ transformer_weights transformers_ _transformer_to_input_indices",
+    ignores="""force_int_remainder_cols output_indices_ remainder sparse_threshold transformers
+    verbose_feature_names_out _columns _remainder _transformers_feature_names_out""",
+)
 def column_transformer(estimator: Any, matrix: Matrix) -> Matrix:
+    """Convert each transformer on its own columns, and join the results."""
     blocks, matrix = [], matrix.with_lists_boxed()
     for number, (name, transformer, _) in enumerate(estimator.transformers_, start=1):
         positions = np.asarray(estimator._transformer_to_input_indices[name], np.int64)
         if len(positions) and not (isinstance(transformer, str) and transformer == "drop"):
             with dispatch.position(f"transformer {number} ({name!r})", estimator):
-                block = dispatch.transform(transformer, matrix.take(positions))
+                block = dispatch.convert_step(transformer, matrix.take(positions))
                 weight = (estimator.transformer_weights or {}).get(name)
                 blocks.append(block if weight is None else weights.weigh(block, weight))
     if not blocks:
@@ -52,36 +63,56 @@ def column_transformer(estimator: Any, matrix: Matrix) -> Matrix:
         block.want_absent(0.0)
     # Making a dense block sparse drops its zeros.
     blocks = [replace(b, stores_zeros=b.stores_zeros and b.sparse == "always") for b in blocks]
-    if not (estimator.sparse_output_ or table_kind(estimator)):
+    if not (estimator.sparse_output_ or dispatch.table_kind(estimator)):
         blocks = [block.as_plain_array() for block in blocks]
     table = replace(blocks[0].beside(blocks[1:]), sparse="always" if estimator.sparse_output_ else "never")
-    return table if table_kind(estimator) else table.as_array()
+    return table if dispatch.table_kind(estimator) else table.as_array()
 
 
+@register(
+    names_in(
+        "sklearn.feature_selection",
+        """VarianceThreshold SelectKBest SelectPercentile SelectFpr SelectFdr SelectFwe
+    GenericUnivariateSelect SelectFromModel RFE RFECV SequentialFeatureSelector""",
+    ),
+    kind="Feature selectors",
+    reads="""alpha estimator estimator_ importance_getter k max_features max_features_ mode
+    norm_order param percentile prefit pvalues_ scores_ support_ threshold variances_""",
+    ignores="""cv cv_results_ direction min_features_to_select n_features_ n_features_to_select
+    n_features_to_select_ ranking_ score_func scoring step step_n_features_ step_ranking_
+    step_scores_ step_support_ tol""",
+)
 def selector(estimator: Any, matrix: Matrix) -> Matrix:
-    keeps_table = table_kind(estimator) is not None
+    """Keep the columns that the selector's own `get_support` names."""
+    keeps_table = dispatch.table_kind(estimator) is not None
     refuses_nan = not get_tags(estimator).input_tags.allow_nan and (RELEASE >= (1, 10) or not keeps_table)
     if refuses_nan:
         matrix.check()
     # The columns that it drops are ignored where they may be texts: if a Pipeline ranked them, or in a table.
     is_ranked_by_pipeline = isinstance(getattr(estimator, "estimator_", None), Pipeline)
-    if not is_ranked_by_pipeline and (refuses_nan or not matrix.ledger.has_names):
-        matrix.ledger.use(matrix.columns)
+    if not is_ranked_by_pipeline and (refuses_nan or matrix.schema.names is None):
+        matrix.schema.use(matrix.origins)
     return (matrix.as_pandas_or_array() if keeps_table else matrix.as_array()).take(estimator.get_support())
 
 
+@register(
+    "sklearn.preprocessing.FunctionTransformer",
+    kind="Composition",
+    reads="func validate",
+    ignores="accept_sparse check_inverse feature_names_out inv_kw_args inverse_func kw_args",
+)
 def identity(estimator: Any, matrix: Matrix) -> Matrix:
-    """A FunctionTransformer without a function, which is what "passthrough" becomes when fitted."""
+    """Convert a FunctionTransformer without a function, which is what "passthrough" becomes when fitted."""
     if estimator.func is not None or estimator.validate:
         raise UnsupportedModelError(
             "FunctionTransformer is supported only without `func` and `validate`; "
             "apply the function to the rows before you score them"
         )
-    return matrix.as_pandas_or_array() if table_kind(estimator) == "pandas" else matrix
+    return matrix.as_pandas_or_array() if dispatch.table_kind(estimator) == "pandas" else matrix
 
 
 def inner_of(wrapper: Any) -> Any:
-    """The estimator that a FrozenEstimator or a fitted search stands for."""
+    """Return the estimator that a FrozenEstimator or a fitted search stands for."""
     if not hasattr(type(wrapper), "_run_search"):
         return wrapper.estimator
     if not wrapper.refit:
@@ -95,32 +126,76 @@ def inner_of(wrapper: Any) -> Any:
 
 
 def wrapped_model(wrapper: Any, matrix: Matrix) -> Head:
-    return dispatch.predict(inner_of(wrapper), matrix)
+    """Convert the model that a search or a FrozenEstimator stands for."""
+    return dispatch.convert_model(inner_of(wrapper), matrix)
 
 
 def wrapped_step(wrapper: Any, matrix: Matrix) -> Matrix:
-    return dispatch.transform(inner_of(wrapper), matrix)
-
-
-def table_kind(step: Any) -> Literal["pandas", "polars"] | None:
-    """The DataFrame that `set_output` asked for, whose columns keep their own types."""
-    kind: Literal["default", "pandas", "polars"] = _get_output_config("transform", step)["dense"]
-    # A FunctionTransformer that cannot name its columns returns what it is given.
-    return kind if kind != "default" and hasattr(step, "get_feature_names_out") else None
+    """Convert the step that a search or a FrozenEstimator stands for."""
+    return dispatch.convert_step(inner_of(wrapper), matrix)
 
 
 def _through(estimator: Any, steps: Sequence[tuple[str, Any]], matrix: Matrix) -> Matrix:
     for where, step in steps:
         with dispatch.position(where, estimator):
-            matrix = dispatch.transform(step, matrix)
+            matrix = dispatch.convert_step(step, matrix)
     return matrix
 
 
 def after(steps: Sequence[Any], call: Callable[[Any], Any], rows: Any) -> Any:
+    """Call a model's method on rows that have been through the steps."""
     for step in steps:
         rows = step.transform(rows)
     return call(rows)
 
 
 def is_passthrough(step: Any) -> bool:
+    """Return whether a Pipeline skips the step."""
     return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def _count_inputs(role: Role, pipeline: Any) -> int | None:
+    """Ask each step in turn. One that does not tell is taken to keep the width, which converting tests."""
+    steps = [step for _, step in steps_of(pipeline)]
+    counts = (dispatch.count_inputs(step, role if step is steps[-1] else "step") for step in steps)
+    return next(filter(None, counts), None)
+
+
+def _register_containers(
+    role: Role, convert_pipeline: Callable[..., Any], convert: Callable[..., Any]
+) -> None:
+    """Register the classes that are a model or a step, as their contents are."""
+    register(
+        "sklearn.pipeline.Pipeline",
+        convert_pipeline,
+        role=role,
+        kind="Composition",
+        reads="steps",
+        ignores="memory transform_input",
+        count_inputs=partial(_count_inputs, role),
+    )
+    wrapper = partial(
+        register,
+        role=role,
+        kind="Wrappers",
+        count_inputs=lambda each: dispatch.count_inputs(inner_of(each), role),
+    )
+    wrapper("sklearn.frozen.FrozenEstimator", convert, reads="estimator")
+    wrapper(
+        names_in(
+            "sklearn.model_selection",
+            "GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV",
+        ),
+        convert,
+        reads="best_estimator_ best_score_ refit",
+        ignores="""aggressive_elimination all_cv_results_ best_index_ best_params_ cv cv_results_
+        error_score estimator factor max_resources max_resources_ min_resources min_resources_
+        multimetric_ n_candidates n_candidates_ n_iter n_iterations_ n_possible_iterations_
+        n_remaining_candidates_ n_required_iterations_ n_resources_ n_splits_
+        param_distributions param_grid pre_dispatch refit_time_ resource return_train_score
+        scorer_ scoring _checked_cv_orig _n_samples_orig""",
+    )
+
+
+_register_containers("model", pipeline, wrapped_model)
+_register_containers("step", transforming_pipeline, wrapped_step)

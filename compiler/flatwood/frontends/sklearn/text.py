@@ -10,13 +10,13 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from flatwood.errors import ModelError, UnsupportedModelError
-from flatwood.frontends import sklearn as front_end
-from flatwood.frontends.contract import Features
-from flatwood.frontends.imported import Imported
-from flatwood.frontends.sklearn import dispatch, pipelines
-from flatwood.frontends.sklearn.fields import refuse_unknown_fields
+from flatwood.frontends import dispatch
+from flatwood.frontends.column_types import ColumnType
+from flatwood.frontends.estimators import convert_whole
+from flatwood.frontends.imported import Imported, on_one_thread
+from flatwood.frontends.sklearn import pipelines
 from flatwood.frontends.sklearn.vectorizers import STEPS, VECTORIZERS
-from flatwood.frontends.subclasses import refuse_overrides
+from flatwood.frontends.subclasses import library_class
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Model
 from flatwood.ir.steps import Require
 from flatwood.ir.text import Vectoriser
@@ -28,7 +28,7 @@ LARGEST_INPUT = 1e15
 def import_text_model(estimator: Any) -> Imported | None:
     """None unless the estimator starts with a vectorizer."""
     steps = list(_flatten(estimator, ""))
-    if len(steps) < 2 or dispatch.base_name(steps[0][1]) not in VECTORIZERS:
+    if len(steps) < 2 or _base_name(steps[0][1]) not in VECTORIZERS:
         return None
     text, n_leading = _read_leading(steps, estimator)
     leading, rest = [step for _, step in steps[:n_leading]], steps[n_leading:]
@@ -40,10 +40,12 @@ def import_text_model(estimator: Any) -> Imported | None:
     builder = Builder(text.n_features, text)
     dtype = text.dtype if text.projection is None else text.projection.dtype
     precision = ALWAYS_FLOAT32 if dtype == "float32" else None
-    features = Features(
-        builder.inputs, builder.inputs, precision, "input" if text.projection is None else "never"
+    types = np.full(text.n_features, ColumnType(precision))
+    imported = convert_whole(
+        tail, builder, types=types, sparse="input" if text.projection is None else "never"
     )
-    converted = front_end.convert(builder, tail, features)
+    converted, oracle = imported.model, imported.oracle
+    assert oracle
     if converted.schema.categories:
         raise UnsupportedModelError(
             "a step reads the vectorizer's columns as categories; treat them as numbers"
@@ -53,26 +55,31 @@ def import_text_model(estimator: Any) -> Imported | None:
             "the model's parts take no sparse matrix, or disagree on what its absent entries are; "
             "put a TruncatedSVD after the vectorizer, or compile the parts one by one"
         )
-    answers = converted.answers and front_end.answers_of(
-        estimator, converted.outputs, partial(pipelines.after, leading, converted.answers["raw_scores"])
+    answers = {
+        name: partial(on_one_thread, getattr(estimator, name, estimator.predict))
+        for name in converted.outputs
+    }
+    answers["raw_scores"] = partial(
+        on_one_thread, partial(pipelines.after, leading, oracle.answers["raw_scores"])
     )
     source = replace(converted.source, estimator=type(estimator).__name__)
-    schema = replace(converted.schema, names=None, wider_rows=False)
-    imported = replace(converted, source=source, schema=schema, answers=answers).finish(builder)
-    return replace(imported, model=_with_one_screen(imported.model))
+    model = replace(converted, source=source, schema=replace(converted.schema, names=None, wider_rows=False))
+    return Imported(_with_one_screen(model), replace(oracle, answers=answers, source=estimator))
+
+
+def _base_name(estimator: Any) -> str:
+    return getattr(library_class(estimator), "__name__", "")
 
 
 def _flatten(estimator: Any, name: str) -> Iterator[tuple[str, Any]]:
     """The named steps of nested pipelines, searches and frozen estimators."""
-    convert = dispatch.MODELS.get(dispatch.base_name(estimator))
+    convert = dispatch.converter_of(estimator)
     if convert is pipelines.pipeline:
-        refuse_overrides(estimator)
-        refuse_unknown_fields(estimator)
+        dispatch.admit(estimator, "model")
         for name, step in estimator.steps:
             yield from _flatten(step, name) if not pipelines.is_passthrough(step) else ()
     elif convert is pipelines.wrapped_model and (inner := _fitted_inner(estimator)) is not None:
-        refuse_overrides(estimator)
-        refuse_unknown_fields(estimator)
+        dispatch.admit(estimator, "model")
         yield from _flatten(inner, name)
     else:
         yield name, estimator
@@ -91,14 +98,13 @@ def _read_leading(steps: list[tuple[str, Any]], whole: Any) -> tuple[Vectoriser,
     def read(number: int, reader: Callable[..., Any], *arguments: Any) -> Any:
         name, step = steps[number]
         with dispatch.position(f"step {number + 1} ({name!r})", whole):
-            refuse_overrides(step)
-            refuse_unknown_fields(step)
+            dispatch.admit(step, "step")
             return reader(step, *arguments)
 
-    text: Vectoriser = read(0, VECTORIZERS[dispatch.base_name(steps[0][1])])
+    text: Vectoriser = read(0, VECTORIZERS[_base_name(steps[0][1])])
     count = 1
     while count < len(steps) and text.projection is None:
-        reader = STEPS.get(dispatch.base_name(steps[count][1]))
+        reader = STEPS.get(_base_name(steps[count][1]))
         if not (longer := reader and read(count, reader, text)):
             break
         text, count = longer, count + 1

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.errors import UnsupportedModelError
+from flatwood.frontends import dispatch
+from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.sklearn import encoders
-from flatwood.frontends.sklearn.fields import refuse_unknown_fields
-from flatwood.frontends.sklearn.matrix import Matrix
 from flatwood.ir.arrays import Bools, ensure
 
 # The values of a node's `split_kind`.
@@ -18,25 +18,26 @@ Codes = NDArray[np.uint32]
 
 
 def has_categories(estimator: Any) -> bool:
+    """Return whether a tree or forest was fitted with native categories."""
     return getattr(estimator, "is_categorical_", None) is not None
 
 
 def encode(estimator: Any, matrix: Matrix) -> Matrix:
-    """The matrix as the estimator's trees get it, with a code in the place of each category."""
+    """Return the matrix as the estimator's trees get it, with a code in the place of each category."""
     if not has_categories(estimator):
         return matrix
     if (encoder := estimator._categorical_encoder) is None:
         raise UnsupportedModelError(
             f"this {type(estimator).__name__} leaves its categories to its forest; compile the whole forest"
         )
-    refuse_unknown_fields(encoder)
+    dispatch.admit(encoder, "step")
     matrix, is_category = matrix.dense_only(), estimator.is_categorical_
     moved = encoders.ordinal(encoder, matrix.take(is_category)).beside([matrix.take(~is_category)])
     return moved.take(np.argsort(np.argsort(~is_category, kind="stable")))
 
 
 def sets_of(tree: Any) -> dict[int, Codes]:
-    """For each split on a category, the codes that go right.
+    """Return, for each split on a category, the codes that go right.
 
     Only codes that can reach a split are listed: a random split takes half of all there are, at any depth.
     """

@@ -11,19 +11,36 @@ from sklearn.ensemble._iforest import _average_path_length
 from sklearn.tree._tree import NODE_DTYPE
 from sklearn.utils import check_array, get_tags
 
+from flatwood.frontends import dispatch
+from flatwood.frontends.fields import Fields
+from flatwood.frontends.head import Head
+from flatwood.frontends.matrix import FLOAT32_LIMIT, Matrix
+from flatwood.frontends.registry import names_in, register
 from flatwood.frontends.sklearn import heads, tree_categories
-from flatwood.frontends.sklearn.fields import TREE_NODES, refuse_unknown_columns, refuse_unknown_fields
-from flatwood.frontends.sklearn.heads import Head
-from flatwood.frontends.sklearn.matrix import FLOAT32_LIMIT, Matrix
 from flatwood.frontends.sklearn.release import RELEASE
 from flatwood.ir import Output, Slots, Tree
 from flatwood.ir.arrays import Floats, Ints, ensure, offsets_of
 
+# The fields that only steer how trees grow, and how an ensemble samples its rows and columns.
+GROWING = """ccp_alpha class_weight criterion max_depth max_features max_features_ max_leaf_nodes
+    min_impurity_decrease min_samples_leaf min_samples_split min_weight_fraction_leaf monotonic_cst
+    splitter"""
+SAMPLING = """bootstrap bootstrap_features estimator estimator_ max_features max_samples max_samples_
+    n_estimators oob_decision_function_ oob_prediction_ oob_score oob_score_
+    _n_samples _n_samples_bootstrap _sample_weight _seeds"""
+_CATEGORIES = "is_categorical_ _categorical_counts _categorical_encoder"
+# The columns of a tree's table of nodes.
+_NODES = Fields(
+    """feature left_cat_bitset left_child missing_go_to_left right_child split_kind threshold
+    weighted_n_node_samples""",
+    "impurity n_node_samples",
+)
+
 
 def read_tree(estimator: Any, value: Floats, features: Ints | None = None, output: int = 0) -> Tree:
-    """A fitted tree with the given leaves. `features` maps its own features to the forest's."""
-    refuse_unknown_fields(estimator)
-    refuse_unknown_columns(NODE_DTYPE, TREE_NODES)
+    """Read a fitted tree, with the given leaves. `features` maps its own features to the forest's."""
+    dispatch.admit(estimator, "model")
+    _NODES.check_names(NODE_DTYPE.names, "a tree's node", "sklearn")
     tree = estimator.tree_
     feature = tree.feature
     if features is not None:
@@ -34,7 +51,7 @@ def read_tree(estimator: Any, value: Floats, features: Ints | None = None, outpu
 
 
 def leaf_values(estimator: Any) -> Floats:
-    """(nodes, outputs): predictions, or the probabilities of each target's classes side by side."""
+    """Return (nodes, outputs) predictions, or the probabilities of each target's classes side by side."""
     value: Floats = estimator.tree_.value
     if not is_classifier(estimator):
         return value[:, :, 0]
@@ -42,18 +59,34 @@ def leaf_values(estimator: Any) -> Floats:
     return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
+def is_plain_tree(estimator: Any) -> bool:
+    """Return whether it is a single tree that takes its input as it comes."""
+    return dispatch.converter_of(estimator) is decision_tree and not tree_categories.has_categories(estimator)
+
+
 def check_input(tree: Any, matrix: Matrix) -> None:
+    """Refuse the values that a tree's validation does."""
     matrix.check(FLOAT32_LIMIT, "dense" if get_tags(tree).input_tags.allow_nan else "refuse")
 
 
 def add_forest(
     matrix: Matrix, trees: Sequence[Tree], base: Floats, leaf_shape: tuple[int, ...] | None = None
 ) -> Slots:
+    """Add trees that compare in float32, and return the sums of their leaves."""
     matrix.want_absent(0.0)
     return matrix.builder.forest(matrix.numbers("float32"), trees, base, np.float32, leaf_shape)
 
 
+@register(
+    names_in(
+        "sklearn.tree", "DecisionTreeClassifier DecisionTreeRegressor ExtraTreeClassifier ExtraTreeRegressor"
+    ),
+    kind="Trees",
+    reads=f"{_CATEGORIES} classes_ n_classes_ n_outputs_ tree_",
+    ignores=f"{GROWING} categorical_features _preprocessor",
+)
 def decision_tree(estimator: Any, matrix: Matrix) -> Head:
+    """Convert one tree, whose leaf is the answer."""
     matrix = tree_categories.encode(estimator, matrix)
     check_input(estimator, matrix)
     value = leaf_values(estimator)
@@ -62,7 +95,17 @@ def decision_tree(estimator: Any, matrix: Matrix) -> Head:
     return _head(estimator, matrix, add_forest(matrix, [read_tree(estimator, value)], base, leaf_shape=()))
 
 
+@register(
+    names_in(
+        "sklearn.ensemble",
+        "RandomForestClassifier RandomForestRegressor ExtraTreesClassifier ExtraTreesRegressor",
+    ),
+    kind="Forests",
+    reads=f"{_CATEGORIES} classes_ estimators_ n_classes_ n_outputs_",
+    ignores=f"{GROWING} {SAMPLING} categorical_features _preprocessor",
+)
 def forest(estimator: Any, matrix: Matrix) -> Head:
+    """Convert a forest that averages its trees' leaves."""
     ensure(estimator.estimators_, "it has no trees")
     matrix = tree_categories.encode(estimator, matrix)
     check_input(estimator.estimators_[0], matrix)
@@ -84,8 +127,15 @@ def _head(estimator: Any, matrix: Matrix, means: Slots) -> Head:
     return Head(outputs, estimator.predict_proba, list(estimator.classes_))
 
 
+@register(
+    "sklearn.ensemble.IsolationForest",
+    kind="Forests",
+    reads="""estimators_ estimators_features_ offset_ _average_path_length_per_tree
+    _decision_path_lengths _max_features _max_samples""",
+    ignores=f"{SAMPLING} contamination",
+)
 def isolation_forest(estimator: Any, matrix: Matrix) -> Head:
-    """The raw score is a row's total path length over the trees."""
+    """Convert an IsolationForest, whose raw score is a row's total path length over the trees."""
     builder, slots = matrix.builder, matrix.numbers("float32")
     if "sparse" in matrix.layouts and RELEASE < (1, 10):
         # In a sparse matrix, NaN went right at every split.

@@ -7,8 +7,13 @@ from typing import Any
 import numpy as np
 
 from flatwood.errors import ModelError, UnsupportedModelError
-from flatwood.frontends.sklearn.fields import refuse_unknown_fields
+from flatwood.frontends import dispatch
+from flatwood.frontends.registry import register
 from flatwood.ir.text import Folding, Vectoriser, Weighing
+
+_TOKENISING = """analyzer binary decode_error dtype encoding input lowercase ngram_range preprocessor
+    stop_words strip_accents token_pattern tokenizer"""
+_COUNTING = "fixed_vocabulary_ max_df max_features min_df stop_words_ vocabulary _stop_words_id"
 
 # The options that have one supported value.
 FIXED_OPTIONS = {
@@ -21,6 +26,35 @@ FIXED_OPTIONS = {
 PLACEMENT = "the model's outermost Pipeline must start with one vectorizer, and then any TfidfTransformer"
 
 
+@register(
+    "sklearn.feature_extraction.text.CountVectorizer",
+    kind="Text",
+    reads=f"{_TOKENISING} vocabulary_",
+    ignores=_COUNTING,
+)
+@register(
+    "sklearn.feature_extraction.text.TfidfVectorizer",
+    kind="Text",
+    reads=f"{_TOKENISING} vocabulary_ _tfidf",
+    ignores=f"{_COUNTING} norm smooth_idf sublinear_tf use_idf",
+)
+@register(
+    "sklearn.feature_extraction.text.HashingVectorizer",
+    kind="Text",
+    reads=f"{_TOKENISING} alternate_sign n_features norm",
+    ignores=f"{_COUNTING} vocabulary_",
+)
+@register(
+    "sklearn.feature_extraction.text.TfidfTransformer",
+    kind="Text",
+    reads="idf_ norm sublinear_tf use_idf",
+    ignores="smooth_idf",
+)
+def misplaced(step: Any, matrix: Any) -> None:
+    """Refuse a step on text anywhere but at the start of the model."""
+    raise UnsupportedModelError(f"{type(step).__name__} is not supported here; {PLACEMENT}")
+
+
 def count(vectorizer: Any) -> Vectoriser:
     vocabulary = _fitted(vectorizer, "vocabulary_")
     if not all(isinstance(term, str) for term in vocabulary):
@@ -29,7 +63,7 @@ def count(vectorizer: Any) -> Vectoriser:
 
 
 def tfidf(vectorizer: Any) -> Vectoriser:
-    refuse_unknown_fields(step := _fitted(vectorizer, "_tfidf"))
+    dispatch.admit(step := _fitted(vectorizer, "_tfidf"), "step")
     return tfidf_step(step, count(vectorizer))
 
 

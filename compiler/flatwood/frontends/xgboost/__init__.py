@@ -13,29 +13,24 @@ from typing import Any
 import numpy as np
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends.contract import Converted, Features
+from flatwood.frontends.conversion import Conversion
+from flatwood.frontends.head import Head, Standalone
 from flatwood.frontends.imported import Imported
-from flatwood.frontends.native import opening, reading, unfitted
+from flatwood.frontends.matrix import Matrix
+from flatwood.frontends.parsing import opening, reading, unfitted
+from flatwood.frontends.registry import names_in, register
 from flatwood.frontends.xgboost import ubjson
-from flatwood.frontends.xgboost.columns import note_lost_categories, present, schema_of
+from flatwood.frontends.xgboost.columns import decode, note_lost_categories, schema_of
 from flatwood.frontends.xgboost.document import NEWEST_VERSION, Document, read_document
 from flatwood.frontends.xgboost.estimators import Wrapper, add_model, note_later_rounds
-from flatwood.frontends.xgboost.oracle import answers_of, oracle_of_file
+from flatwood.frontends.xgboost.oracle import answers_of, oracle_of_file, use_one_thread
 from flatwood.frontends.xgboost.releases import DART_ROUNDING, change_between, release_of
 from flatwood.frontends.xgboost.rounds import first_rounds
 from flatwood.frontends.xgboost.trees import read_trees
 from flatwood.ir import Builder, Source
 from flatwood.ir.arrays import ensure
 
-__all__ = [
-    "check_state",
-    "convert",
-    "count_inputs",
-    "first_rounds",
-    "import_file",
-    "recognises",
-    "use_one_thread",
-]
+__all__ = ["check_state", "convert", "first_rounds", "import_file", "recognises"]
 
 _JSON = re.compile(rb'\{\s*"')
 _DUMP = re.compile(rb'\[\s*"?\s*\{\s*\\?"nodeid|booster\[0\]:|0:\[[^\n]*\] yes=')
@@ -46,15 +41,23 @@ _LEGACY_BINARY = re.compile(
 _WRAPPERS = {"classifier": "XGBClassifier", "regressor": "XGBRegressor", "ranker": "XGBRanker"}
 
 
-def count_inputs(estimator: Any) -> int:
+def _count_inputs(estimator: Any) -> int:
     return int(_booster_of(estimator).num_features())
 
 
-def convert(builder: Builder, estimator: Any, features: Features) -> Converted:
+@register(
+    names_in(
+        "xgboost", "Booster XGBModel XGBClassifier XGBRegressor XGBRanker XGBRFClassifier XGBRFRegressor"
+    ),
+    kind="gbtree, dart, gblinear, vector leaves, categories",
+    count_inputs=_count_inputs,
+)
+def convert(estimator: Any, matrix: Matrix) -> Head:
+    """Convert an estimator from the model that it saves."""
     import xgboost
 
     booster, name = _booster_of(estimator), type(estimator).__name__
-    features.expect(booster.num_features(), name)
+    matrix.expect_width(booster.num_features(), estimator)
     document = read_document(ubjson.loads(bytes(booster.save_raw("ubj"))))
     if document.booster != "gblinear" and not document.trees:
         # Until it is trained or reloaded, a Booster may start from the base score without its link.
@@ -62,20 +65,27 @@ def convert(builder: Builder, estimator: Any, features: Features) -> Converted:
         document = replace(document, start=start.ravel())
     classes = estimator.classes_ if isinstance(estimator, xgboost.XGBClassifier) else None
     wrapper = None if estimator is booster else Wrapper(name, _number(estimator.missing), classes)
-    outputs = add_model(builder, document, wrapper, features)
-    source, schema = Source("XGBoost", xgboost.__version__, name), schema_of(document)
-    answers, notes = answers_of(estimator, booster), note_later_rounds(document, wrapper)
-    notes += note_lost_categories(schema)
-    return Converted(source, schema, outputs, answers, classes, partial(present, document, schema), notes)
+    outputs = add_model(document, wrapper, matrix)
+    schema, answers = schema_of(document), answers_of(estimator, booster)
+    standalone = Standalone(
+        schema,
+        answers,
+        partial(decode, document, schema),
+        note_later_rounds(document, wrapper) + note_lost_categories(schema),
+        for_timing=partial(use_one_thread, booster),
+    )
+    return Head(outputs, answers["raw_scores"], classes, standalone)
 
 
 def recognises(head: bytes) -> bool:
+    """Return whether a file that starts so is XGBoost's."""
     start = opening(head)
     is_document = start.startswith(b"{") and re.search(rb'"learner"\s*:|\x07learner\{', start)
     return bool(is_document or _DUMP.match(start) or _LEGACY_BINARY.match(head))
 
 
-def import_file(path: Path) -> Imported:
+def import_file(path: Path, data: Any = None) -> Imported:
+    """Read a model file, with the installed XGBoost, if that reads it alike, as the oracle."""
     with reading(path, "XGBoost"):
         content = path.read_bytes()
         _refuse_other_formats(content)
@@ -83,7 +93,7 @@ def import_file(path: Path) -> Imported:
         document = read_document(_loads(content))
         wrapper = _wrapper_that_saved(document)
         builder = Builder(document.n_inputs)
-        outputs = add_model(builder, document, wrapper, Features.raw(builder))
+        outputs = add_model(document, wrapper, Matrix.given(Conversion(builder)))
         source = Source(
             "XGBoost", ".".join(map(str, document.version)), wrapper.name if wrapper else "Booster"
         )
@@ -99,7 +109,7 @@ def import_file(path: Path) -> Imported:
 
 
 def check_state(state: Mapping[str, Any]) -> str | None:
-    """See `frontends.states`."""
+    """Validate a pickled model, as `files.states` says."""
     import xgboost
 
     if state["handle"] is None:
@@ -120,11 +130,6 @@ def check_state(state: Mapping[str, Any]) -> str | None:
     return saved
 
 
-def use_one_thread(estimator: Any) -> None:
-    """For timing. The oracle leaves a model's threads as they are, since it may be the user's own object."""
-    _booster_of(estimator).set_param({"nthread": 1})
-
-
 def _loads(content: bytes) -> Any:
     return json.loads(content) if _JSON.match(content) else ubjson.loads(content)
 
@@ -136,10 +141,6 @@ def _booster_of(estimator: Any) -> Any:
         if not estimator.__sklearn_is_fitted__():
             raise unfitted(estimator)
         return estimator.get_booster()
-    if not isinstance(estimator, xgboost.Booster):
-        raise UnsupportedModelError(
-            f"XGBoost's {type(estimator).__name__} is not a model; pass a Booster or a fitted XGBModel"
-        )
     # An empty Booster has no features from XGBoost 3.5 on, and raises before.
     with suppress(xgboost.core.XGBoostError):
         if estimator.num_features():

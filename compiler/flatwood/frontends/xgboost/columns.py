@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends.contract import Features
-from flatwood.frontends.native import given_names, integers, within
-from flatwood.frontends.present import presenter
+from flatwood.frontends.decoding import decoder
+from flatwood.frontends.matrix import FLOAT32_LIMIT, Matrix
+from flatwood.frontends.parsing import given_names, integers, within
 from flatwood.frontends.xgboost.document import Document, refuse_unknown
-from flatwood.ir import ALWAYS_FLOAT32, Builder, Categories, Schema, Slots
+from flatwood.ir import ALWAYS_FLOAT32, Categories, Schema, Slots
 from flatwood.ir.arrays import Floats, Ints, ensure, ensure_runs, offsets_of, to_float32
 
-# The greatest float64 that is still finite as a float32.
-_FLOAT32_LIMIT = math.nextafter(2.0**128 - 2.0**103, 0)
 # XGBoost's numbers for the integer types. It stores an unsigned value in the signed type of that size.
 _INTEGER_TYPES = {9: "i1", 10: "u1", 11: "i2", 12: "u2", 13: "i4", 14: "u4", 15: "i8", 16: "u8"}
 
@@ -56,9 +54,9 @@ def has_text_outside_ascii(document: Document) -> bool:
     return not all(_bytes_of(entry).isascii() for entry in document.category_lists if "offsets" in entry)
 
 
-def present(document: Document, schema: Schema, rows: Floats) -> Any:
-    """An `Oracle.present`. XGBoost takes integer categories only in the type that it was trained on."""
-    table = presenter(schema)(rows)
+def decode(document: Document, schema: Schema, rows: Floats) -> Any:
+    """Make a table of rows. XGBoost takes integer categories only in the type that it was trained on."""
+    table = decoder(schema)(rows)
     for column, entry in enumerate(document.category_lists):
         if "type" in entry and column in schema.categories and hasattr(table, "isetitem"):
             typed = np.array(schema.categories[column].values, _INTEGER_TYPES[entry["type"]])
@@ -66,12 +64,12 @@ def present(document: Document, schema: Schema, rows: Floats) -> Any:
     return table
 
 
-def mark_missing(builder: Builder, features: Features, missing: float, in_place: bool) -> Slots:
-    """The features, with NaN wherever XGBoost sees no value."""
-    values, missing = features.slots, float(to_float32(missing))
+def mark_missing(matrix: Matrix, missing: float, in_place: bool) -> Slots:
+    """Return the features, with NaN wherever XGBoost sees no value."""
+    builder, values, missing = matrix.builder, matrix.slots, float(to_float32(missing))
     if not in_place and not math.isinf(missing):  # a DMatrix refuses infinities
-        builder.require(values, features.inputs, allow_nan=True, limit=_FLOAT32_LIMIT)
-    if features.sparse == "always":
+        builder.require(values, matrix.origins, allow_nan=True, limit=FLOAT32_LIMIT)
+    if matrix.sparse == "always":
         values = builder.apply("replace_between", values, 0.0, 0.0, math.nan)
     if not math.isnan(missing):
         rounded = builder.apply("copy", values, precision=ALWAYS_FLOAT32)

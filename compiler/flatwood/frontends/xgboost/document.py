@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends import native
-from flatwood.frontends.native import MAX_IDLE_OUTPUTS, floats, integers
+from flatwood.frontends import parsing
+from flatwood.frontends.parsing import MAX_IDLE_OUTPUTS, floats, integers
 from flatwood.ir.arrays import Floats, Ints, ensure, ensure_runs
 
 NEWEST_VERSION = (3, 5)
@@ -119,7 +119,7 @@ def read_document(root: Any) -> Document:
 
 
 def refuse_unknown(part: Mapping[str, Any], known: Collection[str]) -> None:
-    native.refuse_unknown(part, known, "XGBoost", ".".join(map(str, NEWEST_VERSION)))
+    parsing.refuse_unknown(part, known, "XGBoost", ".".join(map(str, NEWEST_VERSION)))
 
 
 def leaf_width(tree: Mapping[str, Any]) -> int:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.frontends.contract import Features
-from flatwood.frontends.native import floats, squeezed
+from flatwood.frontends.matrix import Matrix
+from flatwood.frontends.parsing import floats, squeezed
 from flatwood.frontends.xgboost.columns import mark_missing
 from flatwood.frontends.xgboost.document import Document
 from flatwood.frontends.xgboost.objectives import add_link, add_sigmoid, add_softmax, base_margin
 from flatwood.frontends.xgboost.trees import add_forest, read_trees
-from flatwood.ir import ALWAYS_FLOAT32, Builder, Output, Slots
+from flatwood.ir import ALWAYS_FLOAT32, Output, Slots
 from flatwood.ir.arrays import ensure
 
 
@@ -30,10 +30,9 @@ class Wrapper:
     parallel_trees: int = 1
 
 
-def add_model(
-    builder: Builder, document: Document, wrapper: Wrapper | None, features: Features
-) -> dict[str, Output]:
-    margins = _add_margins(builder, document, wrapper, features)
+def add_model(document: Document, wrapper: Wrapper | None, matrix: Matrix) -> dict[str, Output]:
+    """Add the trees or weights and their link, and return the outputs of the wrapper or Booster."""
+    builder, margins = matrix.builder, _add_margins(document, wrapper, matrix)
     linked = add_link(builder, document, margins)
     outputs = {"raw_scores": squeezed(margins, "float32"), "predict": squeezed(linked, "float32")}
     if wrapper is None or wrapper.classes is None:
@@ -65,10 +64,11 @@ def note_later_rounds(document: Document, wrapper: Wrapper | None) -> tuple[str,
     )
 
 
-def _add_margins(builder: Builder, document: Document, wrapper: Wrapper | None, features: Features) -> Slots:
+def _add_margins(document: Document, wrapper: Wrapper | None, matrix: Matrix) -> Slots:
     # Wrappers score their input in place where they can. `Booster.predict` takes a DMatrix.
     in_place = wrapper is not None and document.booster != "gblinear"
-    values = mark_missing(builder, features, wrapper.missing if wrapper else math.nan, in_place)
+    builder = matrix.builder
+    values = mark_missing(matrix, wrapper.missing if wrapper else math.nan, in_place)
     base = base_margin(document)
     if document.booster == "gblinear":
         weights = floats(document.model["weights"], "weights", dtype=np.float32).reshape(-1, len(base))

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from flatwood.frontends.imported import Oracle
-from flatwood.frontends.native import Answers, given_names, installed
-from flatwood.frontends.xgboost.columns import present
+from flatwood.frontends.imported import Answers, Oracle
+from flatwood.frontends.parsing import given_names, installed
+from flatwood.frontends.xgboost.columns import decode
 from flatwood.frontends.xgboost.document import Document
 from flatwood.frontends.xgboost.estimators import Wrapper
 from flatwood.frontends.xgboost.releases import change_between, release_of
@@ -59,8 +59,16 @@ def oracle_of_file(
             estimator.load_model(bytearray(content))
     except ValueError:  # which XGBoostError is
         return None
-    answers = answers_of(estimator, estimator.get_booster() if wrapper else estimator)
-    return Oracle(f"XGBoost {xgboost.__version__}", answers, partial(present, document, schema), estimator)
+    booster = estimator.get_booster() if wrapper else estimator
+    name, answers = f"XGBoost {xgboost.__version__}", answers_of(estimator, booster)
+    return Oracle(
+        name, answers, partial(decode, document, schema), estimator, partial(use_one_thread, booster)
+    )
+
+
+def use_one_thread(booster: Any) -> None:
+    """Prepare for timing. The oracle leaves a model's threads as they are, since it may be the user's own."""
+    booster.set_param({"nthread": 1})
 
 
 def _on_cpu(estimator: Any, booster: Any) -> Any:

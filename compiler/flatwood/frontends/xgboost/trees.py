@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from flatwood.frontends.native import floats, idle_tree, integers, sized, swap, within
+from flatwood.frontends.parsing import floats, idle_tree, integers, sized, swap, within
 from flatwood.frontends.xgboost.document import Document, leaf_width, refuse_unknown
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Slots, Tree, fused
 from flatwood.ir.arrays import Bools, Floats, Ints, ensure, offsets_of

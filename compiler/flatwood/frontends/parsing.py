@@ -1,12 +1,12 @@
 """What the readers of the libraries' own formats share."""
 
 import struct
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,6 @@ from numpy.typing import NDArray
 from flatwood.errors import FlatwoodError, ModelError, UnsupportedModelError
 from flatwood.ir import Output, Slots, Tree
 from flatwood.ir.arrays import Bools, Floats, Ints, ensure
-
-Answers: TypeAlias = Mapping[str, Callable[[Any], Any]]
 
 # The most outputs that a model may state without the trees to show for them.
 MAX_IDLE_OUTPUTS = 1 << 16

@@ -12,15 +12,15 @@ from flatwood.ir.arrays import Floats
 from flatwood.ir.schema import Category
 
 
-def presenter(schema: Schema, texts: Mapping[float, Category] | None = None) -> Callable[[Floats], Any]:
-    """An `Oracle.present`: gives a DataFrame if the schema has names or labels, else the rows themselves.
+def decoder(schema: Schema, texts: Mapping[float, Category] | None = None) -> Callable[[Floats], Any]:
+    """Return a function that makes a DataFrame of rows, if the schema has names or labels.
 
     texts: a text for each hash that a "hashed" column should be able to show.
     """
-    return partial(_present, schema, texts or {})
+    return partial(_decode, schema, texts or {})
 
 
-def _present(schema: Schema, texts: Mapping[float, Category], rows: Floats) -> Any:
+def _decode(schema: Schema, texts: Mapping[float, Category], rows: Floats) -> Any:
     encoded = {column: c for column, c in schema.categories.items() if c.kind != "numeric"}
     objects = {
         column: _numbers(rows[:, column], column in schema.wants_none) for column in schema.wants_objects

@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 
 from flatwood.errors import ModelError, UnsupportedModelError
-from flatwood.frontends.lightgbm.shown import plain, votes
 from flatwood.frontends.lightgbm.text import Saved
 from flatwood.ir.arrays import Bools, Floats, Ints
 
 # The most pairs of a list and a column that are weighed against each other.
 _MAX_PAIRS = 1 << 23
+_TABLE_ROWS = 10_000
 # What a column gains by having been split as a category, and by holding a list's values in a table.
-_DEFAULT, _SHOWN = 2.0, 1000.0
+_DEFAULT, _IN_TABLE = 2.0, 1000.0
 # So the default wins between two columns that fit alike, but not where a mistake would be silent.
 _MARGIN, _SILENT_MARGIN = _DEFAULT - 0.1, _DEFAULT + 1.0
 _REMEDY = (
@@ -30,7 +30,7 @@ _REMEDY = (
 
 
 def place_lists(saved: Saved, stated: Sequence[str | int] | None, table: Sequence[Any]) -> list[int]:
-    """The column of each list.
+    """Return the column of each list.
 
     stated: those columns by name or position, if the user has said.
     table: the values of each column in some rows, if there are any.
@@ -52,14 +52,31 @@ def place_lists(saved: Saved, stated: Sequence[str | int] | None, table: Sequenc
     for place, column in enumerate(columns.tolist() if table else ()):
         # An unused column is most often a flag that was seldom set.
         seen = lowest[column], highest[column] if highest[column] >= 0 else 1
-        odds[:, place] += _SHOWN * votes(lists, table[column], *seen)
+        odds[:, place] += _IN_TABLE * _votes(lists, table[column], *seen)
 
-    is_rival = _rivals(odds, [[*map(plain, labels)] for labels in lists], is_category)
+    is_rival = _rivals(odds, [[*map(_plain, labels)] for labels in lists], is_category)
     for labels, rivals in zip(lists, is_rival, strict=True):
         if rivals.sum() > 1:
             first, second, *_ = (saved.names[column] for column in columns[rivals])
             raise _refusal(f"{labels!r:.60} fits both {first!r} and {second!r}")
     return [int(column) for column in columns[is_rival.argmax(axis=1)]]
+
+
+def _votes(lists: Sequence[Sequence[Any]], column: Any, low: float, high: float) -> Floats:
+    """(lists,) above 0 if the column holds that list's values, below if the numbers that LightGBM saw."""
+    if str(getattr(column, "dtype", "")) == "category":
+        return np.array([0.5 + 0.5 * (set(labels) == set(column.dtype.categories)) for labels in lists])
+    values = {*map(_plain, np.asarray(column[:_TABLE_ROWS], object).tolist())}
+    n_numbers = sum(isinstance(value, float) and low <= value <= high for value in values)
+    return np.sign([len(values.intersection(map(_plain, labels))) - n_numbers for labels in lists])
+
+
+def _plain(value: Any) -> float | str:
+    """A number if it spells one, as it does in a CSV file."""
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return str(value)
 
 
 def _odds(sizes: Ints, spans: Floats) -> Floats:
@@ -85,7 +102,7 @@ def _rivals(odds: Floats, lists: list[list[float | str]], is_category: Bools) ->
     silent = _best_totals(np.where(are_words[:, None] & ~is_rival.any(axis=0), -np.inf, odds))
     is_rival |= (silent > best - _SILENT_MARGIN) & ~are_codes[:, None]
     # Only a table can overrule the default, so a model that was fitted by it is never misread.
-    if is_category.sum() == len(lists) and odds[:, is_category].trace() > best - _SHOWN / 4:
+    if is_category.sum() == len(lists) and odds[:, is_category].trace() > best - _IN_TABLE / 4:
         is_rival[np.arange(len(lists)), np.flatnonzero(is_category)] = True
     return is_rival
 

@@ -1,0 +1,173 @@
+"""Gives each category column one vocabulary, which all the parts of a model that read it share."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.conversion.schema import SchemaBuilder
+from flatwood.ir import Categories, Slots
+from flatwood.ir.arrays import Ints
+from flatwood.ir.schema import Category
+
+# By input column, the function that gives a text's hash.
+Hashes: TypeAlias = Mapping[int, Callable[[str], float]]
+
+# The code of a label that no step knows. It is not NaN, which encoders and imputers treat apart.
+UNKNOWN = -1.0
+# The code of None in a column of 32-bit hashes.
+NONE_AMONG_HASHES = 2.0**40
+# From here on, neighbouring integers are the same float64.
+EXACT_INTEGERS = 1 << 53
+
+
+class CategoryBuilder:
+    """Numbers the labels of each input column, and refuses a column that is read in two ways.
+
+    Its methods take slots with the input column behind each. Input column i is slot i, so the two are
+    equal as long as no step has changed the column.
+
+    hashed: the columns in which labels stand for their hashes, since CatBoost reads them after an imputer.
+    wants_hashed: the columns that turn out to be such, and need another conversion.
+    texts: the label behind each hash that a step knows.
+    """
+
+    def __init__(self, schema: SchemaBuilder, hashed: Hashes) -> None:
+        self.hashed = hashed
+        self.wants_hashed: dict[int, Callable[[str], float]] = {}
+        self.texts: dict[float, Category] = {}
+        self._schema = schema
+        self._vocabularies: dict[int, dict[Category, float]] = {column: {} for column in hashed}
+        self._declared: dict[int, Categories] = {}
+        self._is_number = np.zeros(schema.n_inputs, bool)
+        self._knows_none: set[int] = set()
+        self._code_slots: set[int] = set()
+        self._value_slots: set[int] = set()
+
+    def keys_of(self, slot: int, column: int, categories: Iterable[Any]) -> list[float]:
+        """Return the number that a slot holds for each category: the category itself, or its code."""
+        values = [
+            each.item() if isinstance(each, np.bool_ | np.number | np.str_) else each for each in categories
+        ]
+        for value in values:
+            if not isinstance(value, str | int | float | None):
+                raise UnsupportedModelError(
+                    f"categories of type {type(value).__name__} are not supported; use text or numbers"
+                )
+        if None in values:
+            self._knows_none.add(column)
+        labels = [value for value in values if value == value]
+        are_numbers = all(
+            isinstance(v, float) or (isinstance(v, int) and abs(v) < EXACT_INTEGERS) for v in labels
+        )
+        if are_numbers and not self.holds_codes(slot, column):
+            return [float(value) for value in values]
+        codes = iter(self.codes(slot, column, labels))
+        return [next(codes) if value == value else math.nan for value in values]
+
+    def codes(self, slot: int, column: int, labels: Sequence[Category]) -> list[float]:
+        """Return the numbers that stand for labels in a slot. A column's vocabulary only ever grows."""
+        if slot not in self._code_slots and slot != column:
+            raise self._conflict(column)
+        vocabulary = self._vocabularies.setdefault(column, {})
+        if column not in self.hashed:
+            return [float(vocabulary.setdefault(label, len(vocabulary))) for label in labels]
+        codes = [self._hash(column, label) for label in labels]
+        vocabulary.update(zip(labels, codes, strict=True))
+        return codes
+
+    def holds_codes(self, slot: int, column: int) -> bool:
+        """Return whether the slot holds a vocabulary's codes, and not the user's numbers."""
+        return slot in self._code_slots or (slot == column and column in self._vocabularies)
+
+    def read_numbers(self, slots: Slots, columns: Ints) -> None:
+        """Note that a step computes with these slots."""
+        self._is_number[columns[slots == columns]] = True
+        for column in columns[np.isin(slots, list(self._code_slots))]:
+            raise self._conflict(column)
+
+    def pass_codes(self, slots: Slots) -> None:
+        """Note that a step wrote vocabulary codes to these slots."""
+        self._code_slots.update(slots.tolist())
+
+    def pass_values(self, slots: Slots, sources: Slots, columns: Ints) -> None:
+        """Note that a step copied the user's values to these slots, without making numbers of them."""
+        are_given = (sources == columns) | np.isin(sources, list(self._value_slots))
+        self._value_slots.update(slots[are_given].tolist())
+
+    def declare_numbers(self, slot: int, column: int, known: tuple[Category, ...]) -> None:
+        """Note the categories of an encoder of numbers, if they are still the user's own values."""
+        if slot == column or slot in self._value_slots:
+            self.declare(column, column, Categories("numeric", known))
+
+    def declare(
+        self, slot: int, column: int, categories: Categories, hash_of: Callable[[str], float] | None = None
+    ) -> None:
+        """Take over a part's own rule for a category column. `hash_of` goes with hashed categories."""
+        if column in self.hashed and (categories.kind != "hashed" or slot == column):
+            raise self._conflict(column)
+        if slot != column and not (column in self.hashed and slot in self._code_slots):
+            if hash_of and categories.kind == "hashed" and column not in self.hashed:
+                self.wants_hashed[column] = hash_of
+                return
+            if categories.kind == "numeric":
+                return
+            raise self.refusal_of_change(column)
+        known = self._declared.setdefault(column, categories)
+        if known.kind == categories.kind == "numeric":
+            values = tuple({}.fromkeys(known.values + categories.values))
+            self._declared[column] = replace(known, values=values)
+        elif (known.kind, known.values) != (categories.kind, categories.values):
+            raise self._conflict(column)
+        elif categories.unknown is None:
+            self._declared[column] = categories
+        elif known.unknown is not None and repr(known.unknown) != repr(categories.unknown):
+            raise self._conflict(column)
+
+    def refusal_of_change(self, column: int) -> UnsupportedModelError:
+        """Return the error for a column that reaches a booster's own categories through another step."""
+        return UnsupportedModelError(
+            f"column {self._schema.title(column)} is changed by an earlier step and then read as a native "
+            f"category; pass it through unchanged or only imputed, or encode it with scikit-learn alone"
+        )
+
+    def finish(self) -> dict[int, Categories]:
+        """Return the rule of each category column."""
+        categories = dict(self._declared)
+        for column, vocabulary in self._vocabularies.items():
+            if not self._schema.is_used[column]:
+                continue
+            none = float(vocabulary[None]) if column in self._knows_none else math.nan
+            if column in self.hashed:
+                hashes: set[Any] = {*categories[column].values, *vocabulary.values()} - {NONE_AMONG_HASHES}
+                known = tuple(sorted(map(int, hashes)))
+                categories[column] = Categories("hashed", known, none=none, imputed=True)
+                continue
+            if column in categories:
+                raise self._conflict(column)
+            categories[column] = Categories("labelled", tuple(vocabulary), UNKNOWN, none)
+        for column, rule in categories.items():
+            if rule.kind != "numeric" and self._is_number[column]:
+                raise self._conflict(column)
+        return dict(sorted(categories.items()))
+
+    def _hash(self, column: int, label: Category) -> float:
+        if label is None:
+            return NONE_AMONG_HASHES
+        if isinstance(label, float):
+            raise UnsupportedModelError(
+                f"column {self._schema.title(column)} is imputed with {label!r}, and CatBoost takes no "
+                "floats as categories; use a text or an integer"
+            )
+        code = self.hashed[column](label if isinstance(label, str) else str(int(label)))
+        self.texts[code] = label
+        return code
+
+    def _conflict(self, column: int) -> UnsupportedModelError:
+        return UnsupportedModelError(
+            f"parts of the model read column {self._schema.title(column)} in different ways, as a number or "
+            f"as different kinds of category; give each part its own copy of the column"
+        )

@@ -1,0 +1,79 @@
+"""Gathers what the parts of a model ask of its input into one schema."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from flatwood.ir import Categories, Schema
+from flatwood.ir.arrays import Ints
+from flatwood.ir.schema import FloatName, Weighted
+
+
+class SchemaBuilder:
+    """The fields of a `Schema`, which each part of the model may add to.
+
+    is_used: (n_inputs,) the columns whose values some part needs.
+    """
+
+    def __init__(self, n_inputs: int) -> None:
+        self.n_inputs = n_inputs
+        self.names: tuple[str, ...] | None = None
+        self.is_used = np.zeros(n_inputs, bool)
+        self.weighted: list[Weighted] = []
+        self.wants_objects, self.wants_none = set[int](), set[int]()
+        self._spaces_as_underscores = False
+        self._absent: set[float | None] = set()
+        self._integer_arrays: set[FloatName] = set()
+        self._integer_columns: set[FloatName] = set()
+        self._takes_own_codes = np.zeros(n_inputs, bool)
+
+    def name_columns(self, names: Iterable[str] | None, spaces_as_underscores: bool = False) -> None:
+        """Take these names, unless an earlier part knew them as the user spells them."""
+        if names is not None and (self.names is None or self._spaces_as_underscores):
+            self.names, self._spaces_as_underscores = tuple(map(str, names)), spaces_as_underscores
+
+    def title(self, column: int) -> str:
+        """Return what a message calls the column."""
+        return repr(self.names[column]) if self.names else str(column)
+
+    def want_absent(self, value: float | None) -> None:
+        """Ask for the value of entries that sparse input lacks. If parts disagree, such input is refused."""
+        # Every NaN becomes the same object, which a set then holds once.
+        self._absent.add(math.nan if value is not None and math.isnan(value) else value)
+
+    @property
+    def absent(self) -> float | None:
+        """The value of an entry that sparse input lacks, or None if such input is refused."""
+        return None if len(self._absent) > 1 else next(iter(self._absent), 0.0)
+
+    def want_integers(self, in_arrays: FloatName, in_columns: FloatName = "float64") -> None:
+        """Ask for the types that integers are rounded to. The widest that any part asks for counts."""
+        self._integer_arrays.add(in_arrays)
+        self._integer_columns.add(in_columns)
+
+    def use(self, columns: Ints) -> None:
+        """Note that a step needs these columns' values. One that only hands them on does not."""
+        self.is_used[columns] = True
+
+    def expose_codes(self, columns: Ints) -> None:
+        """Note that a library is given these columns of a table, and would read their own category codes."""
+        self._takes_own_codes[columns] = True
+
+    def finish(self, categories: Mapping[int, Categories]) -> Schema:
+        """Return the schema, with these category columns."""
+        return Schema(
+            self.n_inputs,
+            self.names,
+            categories,
+            self._spaces_as_underscores,
+            integer_arrays=max(self._integer_arrays, default="float64"),
+            integer_columns=max(self._integer_columns, default="float64"),
+            absent=self.absent,
+            keeps_objects=True,
+            ignored=np.flatnonzero(~self.is_used).tolist(),
+            takes_own_codes=np.flatnonzero(self._takes_own_codes).tolist(),
+            weighted=tuple(self.weighted),
+            wants_objects=sorted(self.wants_objects | self.wants_none),
+            wants_none=sorted(self.wants_none),
+        )
