@@ -84,11 +84,12 @@ INLINE int drop_finished(const node *nodes, int n_walks, bool one_row, flight_sc
     return (int)kept;
 }
 
+/* `n_steps` is what remains of the FIRST_STEPS. */
 INLINE void finish_walks(int n_walks, int n_steps, const key_type *first_row, bool one_row, bool any_nan,
                          flight_scratch *s) {
     const node *nodes = NODES;
     KEEP_SCALAR(nodes);
-    for (; n_walks; n_steps = LATER_STEPS) {
+    for (int taken = FIRST_STEPS; n_walks; n_steps = LATER_STEPS, taken += LATER_STEPS) {
         /* Node 0 is a spare leaf, where the walks that fill up the last squad idle. */
         for (int i = n_walks; i < n_walks + SQUAD; i++)
             s->walks[i] = (walk){0, FLIGHT}, s->keys[i] = first_row;
@@ -96,12 +97,10 @@ INLINE void finish_walks(int n_walks, int n_steps, const key_type *first_row, bo
             advance_in_squads(nodes, n_walks, n_steps, first_row, any_nan, s);
         else
             advance_in_turns(nodes, n_walks, n_steps, first_row, one_row, any_nan, s);
-        if (FIRST_STEPS == DEPTH) {
-            for (int i = 0; i < n_walks; i++) s->exits[s->walks[i].number] = s->walks[i].at;
-            return;
-        }
+        if (taken >= DEPTH) break; /* no walk is longer, so none needs looking at */
         n_walks = drop_finished(nodes, n_walks, one_row, s);
     }
+    for (int i = 0; i < n_walks; i++) s->exits[s->walks[i].number] = s->walks[i].at;
 }
 
 /* Trees that stay in cache gain nothing from being shared among rows, if one row has enough of them. */
