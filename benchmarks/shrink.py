@@ -21,7 +21,7 @@ import flatwood
 from benchmarks import webrank
 from benchmarks.timing import measure
 from flatwood.ranking import read_ranking
-from flatwood.shrinking.compiled import Compiled
+from flatwood.shrinking.compiled import LazyPredictor
 from flatwood.shrinking.datasets import Dataset
 from flatwood.shrinking.quality import Quality
 from flatwood.shrinking.search import search
@@ -67,7 +67,7 @@ def teacher_of(case: str, folder: Path) -> Teacher:
         train = split(0)[0]
         saved.write_bytes(pickle.dumps(model.fit(train.X, train.y)))
     teacher = Teacher(saved)
-    teacher.compiled = Compiled(
+    teacher.predictor = LazyPredictor(
         teacher.imported, load(built) if built.exists() else flatwood.compile(teacher.imported, built)
     )
     return teacher
@@ -90,7 +90,7 @@ def judge(case: str, teacher: Teacher, seed: int, folder: Path) -> dict[str, Any
     outcome = search(teacher, train, valid, seed=seed)
     seconds, candidate = time.process_time() - started, outcome.chosen or outcome.closest
     small = flatwood.compile(candidate.model, folder / f"{case}_{seed}.so")
-    quality = Quality(test, teacher.meaning, teacher.compiled.answers(test.X))
+    quality = Quality(test, teacher.task, teacher.predictor.answers(test.X))
     [(name, loss)] = quality.losses({"predict": small.predict(test.X)}).items()
     smaller = teacher.cost.table_bytes / candidate.cost.table_bytes
     print(

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import flatwood
-from flatwood.errors import DataError, UsageError
+from flatwood.errors import DataError, MismatchError, UsageError
 from flatwood.ranking import ndcg
 from flatwood.shrinking import students
 from tests.support.commands import run
@@ -88,6 +88,17 @@ def test_a_refused_value_has_its_place_as_fields(shop, tmp_path, name, value, li
     assert (error.file, error.line, error.row, error.column) == (str(path), line, row, "age")
 
 
+def test_the_check_gives_a_rows_place_as_fields(shop):
+    other = RandomForestRegressor(2).fit(shop.X, shop.table.label + 9)
+    for data, place in (shop.data, (2, None)), (shop.X, (None, 0)):
+        with pytest.raises(MismatchError) as mismatch:
+            flatwood.verify(other, shop.so, data)
+        assert (mismatch.value.line, mismatch.value.row) == place
+    with pytest.raises(DataError) as refusal:
+        flatwood.verify(shop.model, shop.so, shop.X[:3].assign(age=[0, 0, np.inf]))
+    assert (refusal.value.row, refusal.value.column) == (2, "age")
+
+
 def test_inspect_lists_the_unused_features(shop):
     assert flatwood.inspect(shop.model)["unused_features"] == [1]
     assert "unused        1 of the columns: 'constant'\n" in run("inspect", shop.folder / "model.pkl").out
@@ -95,10 +106,10 @@ def test_inspect_lists_the_unused_features(shop):
     assert flatwood.inspect(sparse)["unused_features"] == [0, 1]
 
 
-@pytest.mark.parametrize("key", ["ir"])
-def test_inspect_prints_the_ir_and_the_plan_of_a_source_model(shop, key):
+@pytest.mark.parametrize(("key", "words"), [("ir", "20 trees"), ("plan", "scorer 0: ")])
+def test_inspect_prints_the_ir_and_the_plan_of_a_source_model(shop, key, words):
     text = flatwood.inspect(shop.model, **{key: True})[key]
-    assert "20 trees" in text
+    assert words in text
     assert run("inspect", shop.folder / "model.pkl", f"--{key}").out == text.rstrip() + "\n"
     with pytest.raises(UsageError, match="inspect the model that it came from"):
         flatwood.inspect(shop.so, **{key: True})

@@ -141,8 +141,9 @@ def test_xgboosts_oracle_is_the_object_itself_on_its_own_threads():
     model.get_booster().set_attr(best_iteration="0")
     np.testing.assert_array_equal(oracle.answers["predict"](X), model.predict(X, iteration_range=(0, 1)))
     assert '"nthread":"2"' in model.get_booster().save_config()
-    import_model(model).oracle.for_timing()
-    assert '"nthread":"1"' in model.get_booster().save_config()
+    with oracle.for_timing():
+        assert '"nthread":"1"' in model.get_booster().save_config()
+    assert '"nthread":"2"' in model.get_booster().save_config()
 
 
 def test_the_plain_catboost_class_predicts_raw_scores():

@@ -9,10 +9,10 @@ from hypothesis.extra.numpy import arrays
 from flatwood.ranking import Interval
 from flatwood.shrinking.compiled import Cost
 from flatwood.shrinking.datasets import Dataset
-from flatwood.shrinking.meaning import Meaning
 from flatwood.shrinking.quality import Quality, losses
 from flatwood.shrinking.report import Candidate, ShrinkReport
 from flatwood.shrinking.synthetic import rows_like
+from flatwood.shrinking.task import Task
 
 
 def outcome_of(*intervals, max_loss=0.005):
@@ -20,7 +20,7 @@ def outcome_of(*intervals, max_loss=0.005):
     candidates = [
         Candidate("refitted", None, Cost(n, n, n), {"R^2": loss}) for n, loss in enumerate(intervals, 1)
     ]
-    quality = Quality(Dataset(None, np.arange(157.0)), Meaning(), {"predict": np.arange(157.0)})
+    quality = Quality(Dataset(None, np.arange(157.0)), Task(), {"predict": np.arange(157.0)})
     return ShrinkReport("Forest", Cost(500, 1000, 10**7), quality, max_loss, candidates)
 
 
@@ -58,7 +58,7 @@ def test_every_metric_must_fit_and_each_is_reported():
     fits, fails = Interval(0, -0.001, 0.001), Interval(0.02, 0.01, 0.03)
     probabilities = np.eye(2)
     names = ["accuracy", "balanced accuracy", "AUC"]
-    quality = Quality(Dataset(None, np.arange(2)), Meaning(np.arange(2)), {"predict": probabilities}, names)
+    quality = Quality(Dataset(None, np.arange(2)), Task(np.arange(2)), {"predict": probabilities}, names)
     candidates = [
         Candidate("refitted", None, Cost(n, n, n), dict(zip(quality.names, found, strict=True)))
         for n, found in enumerate([(fits, fails, fits), (fits, fits, fails), (fits, fits, fits)], 1)

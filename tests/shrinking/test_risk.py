@@ -8,8 +8,8 @@ from sklearn import metrics
 
 from flatwood.ranking import Metric
 from flatwood.shrinking.datasets import Dataset
-from flatwood.shrinking.meaning import Meaning
 from flatwood.shrinking.quality import Quality, losses
+from flatwood.shrinking.task import Task
 
 
 def is_rare_enough(misses):
@@ -45,7 +45,7 @@ def classifiers(shares, hurt):
         small = big + 0.3 * rng.normal(size=big.shape)
         small[:, -1] -= 10 * (y == len(shares) - 1) * (rng.random(n) < hurt)
         answers = ({"predict": raw.argmax(axis=1), "predict_proba": softmax(raw, 1)} for raw in (big, small))
-        return Quality(Dataset(None, y), Meaning(np.arange(len(shares))), next(answers)), next(answers)
+        return Quality(Dataset(None, y), Task(np.arange(len(shares))), next(answers)), next(answers)
 
     return draw
 
@@ -53,7 +53,7 @@ def classifiers(shares, hurt):
 def classifiers_of_queries(rng, n):
     """The small one is wrong on whole queries at once."""
     qid, y = np.arange(n) // 10, np.arange(n) % 2
-    quality = Quality(Dataset(None, y, qid), Meaning(np.arange(2)), {"predict": y})
+    quality = Quality(Dataset(None, y, qid), Task(np.arange(2)), {"predict": y})
     return quality, {"predict": y ^ (rng.random(n) < 0.03)[qid]}
 
 
@@ -61,7 +61,7 @@ def regressors(error):
     def draw(rng, n):
         x = rng.normal(size=n)
         dataset = Dataset(None, x + 0.3 * rng.standard_t(4, n))
-        return Quality(dataset, Meaning(), {"predict": x}), {"predict": x + error(rng, n)}
+        return Quality(dataset, Task(), {"predict": x}), {"predict": x + error(rng, n)}
 
     return draw
 
@@ -73,7 +73,7 @@ def rankers(metric):
         qid, y = np.arange(n) // 5, rng.choice(3, n, p=[0.6, 0.3, 0.1])
         big = y + 0.3 * rng.normal(size=n)
         small = np.where((rng.random(n) < 0.05)[qid], -big, big)
-        return Quality(Dataset(None, y, qid), Meaning(), {"predict": big}, metric), {"predict": small}
+        return Quality(Dataset(None, y, qid), Task(), {"predict": big}, metric), {"predict": small}
 
     return draw
 
@@ -129,7 +129,7 @@ def test_the_metrics_of_classifiers_are_scikit_learn_s(n_classes):
     votes = rng.integers(1, 5, (300, n_classes)) + 2 * np.eye(n_classes)[y]  # with many ties
     probabilities = votes / votes.sum(axis=1, keepdims=True)
     answers = {"predict": classes[probabilities.argmax(axis=1)], "predict_proba": probabilities}
-    assert Quality(Dataset(None, y), Meaning(classes), answers).baseline == pytest.approx(
+    assert Quality(Dataset(None, y), Task(classes), answers).baseline == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(classes[y], answers["predict"]),
             "balanced accuracy": metrics.balanced_accuracy_score(classes[y], answers["predict"]),

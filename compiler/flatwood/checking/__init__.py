@@ -22,12 +22,12 @@ from flatwood.checking.rows.wide import boundary_cases
 from flatwood.data.files import DataFile, as_file_or_rows
 from flatwood.data.preview import first_columns
 from flatwood.data.rows import RowReader
-from flatwood.errors import DataError, FlatwoodError
+from flatwood.errors import DataError, FlatwoodError, Place
 from flatwood.frontends import Imported, import_model
 from flatwood.frontends.lightgbm.shown import offering
 from flatwood.ir import Model
 from flatwood.toolchain.runner import Runner
-from flatwood_runtime import read_info
+from flatwood_runtime import InputError, read_info
 from flatwood_runtime.files import check_image
 from flatwood_runtime.float_mode import in_standard_mode
 
@@ -188,10 +188,15 @@ def _check_data(
     if not isinstance(data, DataFile):
         try:
             yield from check_rows(data)
+        except FlatwoodError:
+            raise
         except ValueError as error:
-            raise (
-                error if isinstance(error, FlatwoodError) else DataError(f"in the data: {error}")
-            ) from None
+            place = (
+                Place(row=error.row, column=error.name or error.column)
+                if isinstance(error, InputError)
+                else None
+            )
+            raise DataError(f"in the data: {error}", place) from None
         return
     if path is None:
         raise TypeError("to check the rows of a file, name the compiled file by its path too")

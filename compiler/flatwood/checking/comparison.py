@@ -47,12 +47,14 @@ class Comparison:
         if wrong[:, inexact].any():
             wrong &= ~(inexact & self._close(name, got, expected, wrong & inexact, start))
         for row, column in np.argwhere(wrong)[:1].tolist():
-            which = f", value {column}" if got.shape[1] > 1 else ""
+            place, has_several = case.place(start + row), got.shape[1] > 1
+            which = f", value {column}" if has_several else ""
             raise MismatchError(
-                f"{name} differs from {case.answered_by} at {case.place(start + row)}{which} "
+                f"{name} differs from {case.answered_by} at {place}{which} "
                 f"({case.form}, {how}): "
                 f"expected {expected.item(row, column)!r}, got {got.item(row, column)!r}\n"
-                f"the row is {self._show(start + row)}"
+                f"the row is {self._show(start + row)}",
+                place.in_column(column if has_several else None),
             )
 
     def _close(self, name: str, got: NDArray[Any], expected: NDArray[Any], wrong: Bools, start: int) -> Bools:
@@ -80,6 +82,8 @@ class Comparison:
         return self._radii[name][rows]
 
     def _show(self, row: int) -> str:
+        if isinstance(X := self._case.X, np.ndarray) and X.ndim == 1:
+            return f"the text {X[row]!a:.100}"
         values = self._case.rows[row]
         rest = f", ... {len(values) - SHOWN_COLUMNS:,} more" if len(values) > SHOWN_COLUMNS else ""
         return f"[{', '.join(map(repr, values[:SHOWN_COLUMNS].tolist()))}{rest}]"

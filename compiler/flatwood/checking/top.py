@@ -29,5 +29,6 @@ def check_top_k(model: Model, predictor: Any, case: Case, isa: str) -> None:
         for row in np.flatnonzero(~same.all(axis=1))[:1].tolist():
             raise MismatchError(
                 f"top_k differs from the best of all scores at {case.place(row)} ({case.form}, {isa}): "
-                f"expected {labels[row].tolist()}, got {got_labels[row].tolist()}"
+                f"expected {labels[row].tolist()}, got {got_labels[row].tolist()}",
+                case.place(row),
             )

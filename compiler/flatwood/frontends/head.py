@@ -1,6 +1,7 @@
 """What the converter of a model returns."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,7 +29,7 @@ class Standalone:
     decode: Callable[[Floats], Any] | None = None
     notes: tuple[str, ...] = ()
     hash_of: Callable[[str], float] | None = None
-    for_timing: Callable[[], None] = lambda: None
+    for_timing: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -21,15 +22,15 @@ class Oracle:
     present: turns rows of numbers, with categories encoded as the schema says, into input as users pass it.
         It keeps the rows' float type. It may replace a value that the library cannot be given.
     source: the library's own object, which is asked what its input looks like.
-    for_timing: puts the library on one thread for good. None if the answers are not the library's own,
-        so that their time says nothing.
+    for_timing: gives a context in which the library is on one thread. None if the answers are not the
+        library's own, so that their time says nothing.
     """
 
     name: str
     answers: Answers
     present: Callable[[Floats], Any] = lambda rows: rows
     source: Any = None
-    for_timing: Callable[[], None] | None = lambda: None
+    for_timing: Callable[[], AbstractContextManager[None]] | None = nullcontext
 
 
 @dataclass(frozen=True)

@@ -35,8 +35,6 @@ class Kernel:
         """All that its source defines before the header."""
         return Definitions.of(self.columns, self.parameters)
 
-    unit = definitions  # for shrinking/compiled.py
-
     @property
     def table_bytes(self) -> int:
         """The size of all its tables."""

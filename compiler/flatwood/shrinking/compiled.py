@@ -43,11 +43,11 @@ class Cost:
         return cls(
             sum(forest.n_trees for forest in model.forests),
             float(sum(kernel.row_cycles for kernel in kernels)),
-            sum(table.nbytes for kernel in kernels for table in kernel.unit.tables.values()),
+            sum(kernel.table_bytes for kernel in kernels),
         )
 
 
-class Compiled:
+class LazyPredictor:
     """Gives a model's exact answers, and builds it only once that is quicker than interpreting it."""
 
     def __init__(self, imported: Imported, predictor: Predictor | None = None) -> None:

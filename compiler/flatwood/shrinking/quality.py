@@ -15,8 +15,8 @@ from flatwood.ranking.metrics import Judgements, Metric
 from flatwood.shrinking import scores
 from flatwood.shrinking.compiled import Answers
 from flatwood.shrinking.datasets import Dataset
-from flatwood.shrinking.meaning import LOGIT, Meaning
 from flatwood.shrinking.scores import Score
+from flatwood.shrinking.task import LOGIT, Task
 
 ACCURACY, BALANCED_ACCURACY, AUC, R_SQUARED = "accuracy", "balanced accuracy", "AUC", "R^2"
 BRIER, AGREEMENT = "1 - Brier", "agreement"
@@ -55,11 +55,11 @@ class Quality:
     def __init__(
         self,
         dataset: Dataset,
-        meaning: Meaning,
+        task: Task,
         answers: Answers,
         metric: Metric | Sequence[str] | None = None,
     ) -> None:
-        self._y, self._classes, self.unit = meaning.labels(dataset), meaning.classes, "rows"
+        self._y, self._classes, self.unit = task.labels(dataset), task.classes, "rows"
         self._metric = metric if isinstance(metric, Metric) else Metric()
         self._query = None
         if self._classes is not None:
@@ -70,9 +70,9 @@ class Quality:
             self._judgements = Judgements(self._y, dataset.qid)
             self._judgements.check_measurable()
             self.names, self.unit = [str(self._metric)], "queries"
-        elif not meaning.predicts_label:
+        elif not task.predicts_label:
             self.names, self._y = [AGREEMENT], answers["predict"].ravel().astype(np.float64)
-        elif meaning.link is LOGIT and np.isin(self._y, (0, 1)).all():
+        elif task.link is LOGIT and np.isin(self._y, (0, 1)).all():
             self.names = [R_SQUARED, ACCURACY, BALANCED_ACCURACY, AUC]
         else:
             self.names = [R_SQUARED]

@@ -12,7 +12,7 @@ from flatwood.frontends import import_model
 from flatwood.ranking.intervals import Interval
 from flatwood.ranking.metrics import Metric
 from flatwood.shrinking import students
-from flatwood.shrinking.compiled import Answers, Compiled, Cost
+from flatwood.shrinking.compiled import Answers, Cost, LazyPredictor
 from flatwood.shrinking.datasets import Dataset, refuse_overlap
 from flatwood.shrinking.fewer_trees import rising_counts, rounds_of
 from flatwood.shrinking.quality import Quality, positions_in
@@ -50,7 +50,7 @@ def search(
     """
     refuse_overlap(train, valid)
     progress("measuring the model")
-    quality = Quality(valid, teacher.meaning, teacher.compiled.answers(valid.X), metric)
+    quality = Quality(valid, teacher.task, teacher.predictor.answers(valid.X), metric)
     report = ShrinkReport(teacher.model.source.estimator, teacher.cost, quality, max_loss)
     families = list(_families(teacher, train, valid, seed, report.notes.append))
     # All that could be tried share the risk, since the validation rows decide which of them are.
@@ -67,7 +67,7 @@ def search(
                 continue
             if (cost := Cost.of(imported.model)).cycles >= teacher.cost.cycles:
                 break
-            losses = quality.losses(answers or Compiled(imported).answers(valid.X), among)
+            losses = quality.losses(answers or LazyPredictor(imported).answers(valid.X), among)
             report.candidates.append(Candidate(method, model, cost, losses))
             totals.append(sum(loss.mean for loss in losses.values()))
             ceiling = REACH * report.chosen.cost.cycles if report.chosen else math.inf
@@ -104,8 +104,8 @@ def _families(
     except UnsupportedModelError as error:
         note(f"No new trees were grown: {error}.")
     else:
-        y, size = teacher.meaning.labels(train), len(students.ROUNDS)
-        if (teacher.meaning.predicts_label or train.qid is not None) and trainer.link.covers(y) and np.ptp(y):
+        y, size = teacher.task.labels(train), len(students.ROUNDS)
+        if (teacher.task.predicts_label or train.qid is not None) and trainer.link.covers(y) and np.ptp(y):
             for shape in SHAPES:
                 yield f"refitted, depth {shape.depth}", size, trainer.students(TrainingSet(train.X, y), shape)
         training = _distillation_set(teacher, train, seed)
@@ -129,7 +129,7 @@ def _distillation_set(teacher: Teacher, train: Dataset, seed: int) -> TrainingSe
     """The given rows and synthetic ones, with the teacher's answers."""
     synthetic = rows_like(train.X, teacher.model.schema.categories, np.random.default_rng(seed))
     X = np.concatenate([train.X, synthetic])
-    answers = teacher.compiled.answers(X)
+    answers = teacher.predictor.answers(X)
     if teacher.classes is None:
         return TrainingSet(X, answers["predict"].ravel())
     y, probabilities = positions_in(teacher.classes, answers["predict"]), answers.get("predict_proba")

@@ -26,8 +26,8 @@ from flatwood.passes.drop_unused import unused_inputs
 from flatwood.shrinking.compiled import METHODS, Answers
 from flatwood.shrinking.datasets import Dataset
 from flatwood.shrinking.fewer_trees import first_sklearn_rounds, rising_counts
-from flatwood.shrinking.meaning import IDENTITY, LOGIT, Link, has_link
 from flatwood.shrinking.soft_labels import loss_toward
+from flatwood.shrinking.task import IDENTITY, LOGIT, Link, has_link
 from flatwood.shrinking.teacher import Teacher
 
 # Rounds are added in these stages, since each stage bins the rows again.
@@ -75,7 +75,7 @@ class StudentTrainer:
     def __init__(self, teacher: Teacher, train: Dataset, valid: Dataset, seed: int) -> None:
         self._teacher, self._seed = teacher, seed
         # A forest of grades happens never to go below 0, but only the order of its scores counts.
-        self.link = teacher.meaning.link if train.qid is None or has_link(teacher.model) else IDENTITY
+        self.link = teacher.task.link if train.qid is None or has_link(teacher.model) else IDENTITY
         _refuse_other_kinds(teacher, train)
         schema = replace(teacher.model.schema, names=teacher.names)
         self._present, self._unread = decoder(schema), unused_inputs(teacher.model)
@@ -153,7 +153,7 @@ class StudentTrainer:
 def _refuse_other_kinds(teacher: Teacher, train: Dataset) -> None:
     if any(categories.kind == "hashed" for categories in teacher.model.schema.categories.values()):
         raise UnsupportedModelError("the model hashes its categories, which only CatBoost can learn from")
-    if teacher.meaning.is_monotone:
+    if teacher.task.is_monotone:
         raise UnsupportedModelError("they would not keep the model's monotone constraints")
     if len(teacher.model.outputs["predict"].slots) > 1:
         raise UnsupportedModelError("no scikit-learn model gives the probabilities of classes from `predict`")

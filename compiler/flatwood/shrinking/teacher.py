@@ -14,15 +14,15 @@ from flatwood.frontends import dispatch, import_model, load_object
 from flatwood.frontends.files import is_saved_object, read_head
 from flatwood.frontends.sklearn import pipelines
 from flatwood.frontends.subclasses import library_of
-from flatwood.shrinking.compiled import Compiled, Cost
-from flatwood.shrinking.meaning import Meaning
+from flatwood.shrinking.compiled import Cost, LazyPredictor
+from flatwood.shrinking.task import Task
 from flatwood_runtime.files import is_library
 
 
 class Teacher:
     """A fitted model with trees and one target, or a file that holds one.
 
-    compiled: gives its answers. Replace it to hand over a build that exists already.
+    predictor: gives its answers. Replace it to hand over a build that exists already.
     steps: the named preprocessing steps of its Pipelines, in order.
     estimator: what follows them; None for a file that no installed library reads faithfully.
     names, first_feature: what the result will call its columns, and svmlight's number for the first.
@@ -38,7 +38,7 @@ class Teacher:
                 )
             model = load_object(model, trust_pickle) if is_saved_object(head) else model
         self.imported = import_model(model)
-        self.model, self.compiled = self.imported.model, Compiled(self.imported)
+        self.model, self.predictor = self.imported.model, LazyPredictor(self.imported)
         self.names, self.first_feature = self.model.schema.names, self.model.schema.first_feature
         self.absent_feature: str | None = None
         self._refuse_other_kinds()
@@ -46,15 +46,17 @@ class Teacher:
             model = self.imported.oracle and self.imported.oracle.source
             model = model if library_of(model) else None
         self.steps, self.estimator = _take_apart(model)
-        self.meaning = Meaning.of(self.model, self.estimator)
+        self.task = Task.of(self.model, self.estimator)
 
     @cached_property
     def cost(self) -> Cost:
+        """What it costs to serve as it is."""
         return Cost.of(self.model)
 
     @property
     def classes(self) -> NDArray[Any] | None:
-        return self.meaning.classes
+        """What it chooses among, or None if it predicts a number."""
+        return self.task.classes
 
     @property
     def is_ranker(self) -> bool:

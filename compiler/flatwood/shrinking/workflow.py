@@ -14,7 +14,7 @@ from flatwood.errors import DataError, UsageError
 from flatwood.frontends import Imported, import_model
 from flatwood.ranking import Metric, kinds
 from flatwood.ranking.page import require_matplotlib
-from flatwood.shrinking.compiled import Answers, Compiled
+from flatwood.shrinking.compiled import Answers, LazyPredictor
 from flatwood.shrinking.files import LabelledFiles
 from flatwood.shrinking.quality import parse_metrics
 from flatwood.shrinking.report import ShrinkReport
@@ -72,7 +72,7 @@ def shrink(
         raise DataError(f"{data.path} names no queries to rank within; give qid:ID, or a table's --query")
     progress(f"compiling {name}")
     reader = _compile(teacher.imported)
-    teacher.compiled = Compiled(teacher.imported, reader.predictor)
+    teacher.predictor = LazyPredictor(teacher.imported, reader.predictor)
     progress(f"reading {data.path} and {valid}")
     rows = files.read(reader, Path(data.path)), files.read(reader, Path(valid))
 

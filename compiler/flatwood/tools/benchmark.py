@@ -4,8 +4,8 @@ import gc
 import os
 import time
 import warnings
-from collections.abc import Callable, Sequence
-from copy import deepcopy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib.machinery import ExtensionFileLoader
@@ -22,7 +22,7 @@ from flatwood.checking.rows.cases import take_rows
 from flatwood.data.files import DataFile, FilePath, as_file
 from flatwood.data.rows import RowReader
 from flatwood.errors import ModelError, UsageError
-from flatwood.frontends import import_model
+from flatwood.frontends import Oracle, import_model
 
 BATCH_SIZES = (1, 10, 100, 1000, 10_000)
 # Calls go through this many rows before any comes again, so no cache or branch predictor knows the next.
@@ -108,27 +108,29 @@ def bench(
     predictor, through = _as_deployed(Path(compiled), reader)
     predict = predictor.predict if n_jobs in (0, 1) else partial(predictor.predict, n_jobs=n_jobs)
     calls = {"flatwood": predict}
-    if against is not None:
-        progress("reading the model")
-        calls |= _source_call(against, trust_pickle, predictor, X)
-    timings: dict[str, list[Timing]] = {name: [] for name in calls}
-    for size in sizes:
-        progress(f"timing batches of {size:,}")
-        for name, call in calls.items():
-            timings[name].append(_measure(call, X, size, seconds))
+    with ExitStack() as stack:
+        if against is not None:
+            progress("reading the model")
+            source = stack.enter_context(_source_library(against, trust_pickle, predictor, X))
+            calls[source.name] = source.answers["predict"]
+        timings: dict[str, list[Timing]] = {name: [] for name in calls}
+        for size in sizes:
+            progress(f"timing batches of {size:,}")
+            for name, call in calls.items():
+                timings[name].append(_measure(call, X, size, seconds))
     path = os.fspath(file.path) if file else None
     return BenchReport(through, predictor.info["isa"], n_jobs, type(X).__name__, path, timings, notes)
 
 
-def _source_call(model: object, trust_pickle: bool, predictor: Any, X: Any) -> dict[str, Any]:
-    """The source library's `predict` under that library's name, if it agrees with the predictor."""
-    # Putting a model on one thread changes it, and the caller's own must stay as it is.
-    imported = import_model(deepcopy(model), trust_pickle)
+@contextmanager
+def _source_library(model: object, trust_pickle: bool, predictor: Any, X: Any) -> Iterator[Oracle]:
+    """The source library on one thread, once it has agreed with the predictor."""
+    imported = import_model(model, trust_pickle)
     if imported.oracle is None or imported.oracle.for_timing is None:
         raise ModelError("no installed library runs the source model faithfully; leave out --against")
-    imported.oracle.for_timing()
-    verify_rows(imported, {predictor.info["isa"]: predictor}, take_rows(X, 0, 100))
-    return {imported.oracle.name: imported.oracle.answers["predict"]}
+    with imported.oracle.for_timing():
+        verify_rows(imported, {predictor.info["isa"]: predictor}, take_rows(X, 0, 100))
+        yield imported.oracle
 
 
 def _measure(predict: Callable[[Any], Any], X: Any, size: int, seconds: float) -> Timing:

@@ -50,6 +50,8 @@ def _describe_source(model: object, ir: bool, plan: bool, trust_pickle: bool) ->
     from flatwood.frontends import import_model
     from flatwood.frontends.files import is_saved_object, load_saved, read_head
     from flatwood.ir.printer import format_model
+    from flatwood.lowering import lower
+    from flatwood.lowering.printer import format_plan
     from flatwood.passes import optimise
     from flatwood.passes.drop_unused import unused_inputs
 
@@ -70,8 +72,5 @@ def _describe_source(model: object, ir: bool, plan: bool, trust_pickle: bool) ->
     if ir:
         info["ir"] = format_model(optimise(imported.model))
     if plan:
-        from flatwood.lowering import lower
-        from flatwood.lowering.printer import format_plan
-
         info["plan"] = format_plan(lower(optimise(imported.model), "auto"))
     return info

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from flatwood.checking.rows.boundary import MAX_CELLS, affordable_rows, sample_rows
-from flatwood.errors import MismatchError
+from flatwood.errors import MismatchError, Place
 from flatwood.frontends.imported import Imported, Oracle
 from flatwood.ir import Group, Model, Schema, interpret
 from flatwood.ir.arrays import Floats, Ints
@@ -22,9 +22,9 @@ LIBRARY_VISITS = 2.5e7
 INTERPRETER_VISITS = 5e6
 
 
-def numbered(row: int) -> str:
-    """What messages call a row that has no line in a file."""
-    return f"row {row}"
+def numbered(row: int) -> Place:
+    """The place of a row that has no line in a file."""
+    return Place(row=row)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Case:
     answered_by: str
     expected: Mapping[str, Any]
     sparse: bool = False
-    place: Callable[[int], str] = field(default=numbered)
+    place: Callable[[int], Place] = field(default=numbered)
     passed: Collection[Group] = ()
 
 
@@ -100,7 +100,7 @@ def take_rows(X: Any, start: int, stop: int) -> Any:
     return getattr(X, "iloc", X)[start:stop]
 
 
-def shifted(place: Callable[[int], str], start: int, row: int) -> str:
+def shifted(place: Callable[[int], Place], start: int, row: int) -> Place:
     """What `place` calls a row of a part that begins at `start`."""
     return place(start + row)
 

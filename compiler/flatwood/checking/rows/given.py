@@ -11,7 +11,7 @@ from flatwood.checking.rows.boundary import MAX_CELLS
 from flatwood.checking.rows.cases import INTERPRETER, Case, accepting, ask, numbered, shifted, take_rows
 from flatwood.checking.rows.containers import for_source, in_common_container
 from flatwood.checking.rows.wide import given_texts, text_rows
-from flatwood.errors import DataError
+from flatwood.errors import DataError, Place
 from flatwood.frontends.imported import Imported
 from flatwood.ir import Group, Model, interpret
 from flatwood.ir.arrays import Floats, run_of_each
@@ -34,7 +34,7 @@ class Answered:
 
 
 def given_cases(
-    imported: Imported, predictor: Any, X: Any, place: Callable[[int], str] = numbered
+    imported: Imported, predictor: Any, X: Any, place: Callable[[int], Place] = numbered
 ) -> Iterator[Case]:
     """A user's own rows, a part at a time. A value that the model refuses raises ValueError."""
     model, oracle = imported.model, imported.oracle

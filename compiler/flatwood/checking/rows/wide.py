@@ -11,7 +11,7 @@ import numpy as np
 from flatwood.checking.rows import cases
 from flatwood.checking.rows.boundary import FEWEST_ROWS, MAX_CELLS
 from flatwood.checking.rows.cases import INTERPRETER, Case
-from flatwood.errors import MismatchError
+from flatwood.errors import MismatchError, Place
 from flatwood.frontends.imported import Imported, Oracle
 from flatwood.ir import Model, interpret
 from flatwood.ir.arrays import Floats, Ints, offsets_of
@@ -60,7 +60,7 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
     """The cases of any model."""
     model, rng = imported.model, np.random.default_rng(0)
     if model.text:
-        yield _text_case(imported, "texts", _sample_texts(model, model.text, rng), None)
+        yield _text_case(imported, "texts", _sample_texts(model, model.text, rng))
         # No text puts a weight on a threshold, so the trees also get rows that skip the vectoriser.
         numeric = cases.boundary_cases(Imported(replace(model, text=None))) if model.forests else ()
         yield from (replace(case, X=None) for case in numeric if not case.sparse)
@@ -70,7 +70,7 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
         yield from cases.boundary_cases(imported)
 
 
-def given_texts(imported: Imported, X: Any, place: Callable[[int], str]) -> Iterator[Case]:
+def given_texts(imported: Imported, X: Any, place: Callable[[int], Place]) -> Iterator[Case]:
     """A user's own texts, a part at a time."""
     assert imported.model.text
     texts, size = decoded(as_list(X), *imported.model.text.decoding), _affordable_scores(imported.model)
@@ -86,7 +86,9 @@ def text_rows(model: Model, X: Any) -> tuple[Any, bool]:
     return LazyRows(model, X, model.text.evaluate), model.text.projection is None
 
 
-def _text_case(imported: Imported, form: str, texts: list[str], place: Callable[[int], str] | None) -> Case:
+def _text_case(
+    imported: Imported, form: str, texts: list[str], place: Callable[[int], Place] = cases.numbered
+) -> Case:
     model, oracle, X = imported.model, imported.oracle, np.array(texts, object)
     rows, sparse = text_rows(model, X)
     if oracle:
@@ -97,9 +99,7 @@ def _text_case(imported: Imported, form: str, texts: list[str], place: Callable[
             INTERPRETER,
             {name: np.concatenate([p[name] for p in parts]) for name in model.outputs},
         )
-    return Case(
-        form, rows, X, answered_by, expected, sparse, place or (lambda row: f"the text {texts[row]!a:.100}")
-    )
+    return Case(form, rows, X, answered_by, expected, sparse, place)
 
 
 def _sparse_cases(model: Model, oracle: Oracle, rng: np.random.Generator) -> Iterator[Case]:

@@ -23,7 +23,7 @@ from flatwood.frontends.xgboost import ubjson
 from flatwood.frontends.xgboost.columns import decode, note_lost_categories, schema_of
 from flatwood.frontends.xgboost.document import NEWEST_VERSION, Document, read_document
 from flatwood.frontends.xgboost.estimators import Wrapper, add_model, note_later_rounds
-from flatwood.frontends.xgboost.oracle import answers_of, oracle_of_file, use_one_thread
+from flatwood.frontends.xgboost.oracle import answers_of, on_one_thread, oracle_of_file
 from flatwood.frontends.xgboost.releases import DART_ROUNDING, change_between, release_of
 from flatwood.frontends.xgboost.rounds import first_rounds
 from flatwood.frontends.xgboost.trees import read_trees
@@ -72,7 +72,7 @@ def convert(estimator: Any, matrix: Matrix) -> Head:
         answers,
         partial(decode, document, schema),
         note_later_rounds(document, wrapper) + note_lost_categories(schema),
-        for_timing=partial(use_one_thread, booster),
+        for_timing=partial(on_one_thread, booster),
     )
     return Head(outputs, answers["raw_scores"], classes, standalone)
 

@@ -2,7 +2,8 @@
 
 import copy
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -62,13 +63,19 @@ def oracle_of_file(
     booster = estimator.get_booster() if wrapper else estimator
     name, answers = f"XGBoost {xgboost.__version__}", answers_of(estimator, booster)
     return Oracle(
-        name, answers, partial(decode, document, schema), estimator, partial(use_one_thread, booster)
+        name, answers, partial(decode, document, schema), estimator, partial(on_one_thread, booster)
     )
 
 
-def use_one_thread(booster: Any) -> None:
-    """Prepare for timing. The oracle leaves a model's threads as they are, since it may be the user's own."""
+@contextmanager
+def on_one_thread(booster: Any) -> Iterator[None]:
+    """For timing. Otherwise the oracle leaves a model's threads alone, since it may be the user's own."""
+    threads = json.loads(booster.save_config())["learner"]["generic_param"]["nthread"]
     booster.set_param({"nthread": 1})
+    try:
+        yield
+    finally:
+        booster.set_param({"nthread": threads})
 
 
 def _on_cpu(estimator: Any, booster: Any) -> Any:

@@ -182,7 +182,7 @@ CONSTRAINED = {
 
 @pytest.mark.parametrize("library", CONSTRAINED)
 def test_monotone_constraints_leave_only_the_first_trees(library):
-    assert not Teacher(CONSTRAINED[library]([0, 0, 0, 0])(*numbers(0))).meaning.is_monotone
+    assert not Teacher(CONSTRAINED[library]([0, 0, 0, 0])(*numbers(0))).task.is_monotone
     report = run(CONSTRAINED[library]([0, 1, 0, 0])(*numbers(0)))
     assert methods(report) == {"first trees"}
     assert "monotone constraints" in report.notes[0]

@@ -38,7 +38,7 @@ LOGIT, LOG, IDENTITY = Link(0, 1), Link(0, np.inf), Link(-np.inf, np.inf)
 
 
 @dataclass(frozen=True, eq=False)
-class Meaning:
+class Task:
     """The kind of prediction that a model makes.
 
     classes: what it chooses among, also if it is a Booster, which calls them 0, 1 and so on.
@@ -62,9 +62,9 @@ class Meaning:
         name, output = model.source.estimator, model.outputs["predict"]
         width, objectives = len(output.slots), list(objectives_of(estimator))
         names = [objective.name for objective in objectives]
-        meaning = partial(cls, is_monotone=any(objective.is_monotone for objective in objectives))
+        task = partial(cls, is_monotone=any(objective.is_monotone for objective in objectives))
         if width > 1 and any(map(_CLASS_PROBABILITIES.match, names)):
-            return meaning(np.arange(width))
+            return task(np.arange(width))
         if width > 1:
             raise UnsupportedModelError(f"this {name} predicts {width} values for a row; shrinking takes one")
         if isinstance(model.classes, np.ndarray):
@@ -72,12 +72,12 @@ class Meaning:
                 raise UnsupportedModelError(
                     f"this {name} predicts raw scores in place of classes; shrink its `booster_` instead"
                 )
-            return meaning(model.classes)
+            return task(model.classes)
         if _decides(model):
-            return meaning(np.arange(max(2, len(model.outputs["raw_scores"].slots)), dtype=output.dtype))
+            return task(np.arange(max(2, len(model.outputs["raw_scores"].slots)), dtype=output.dtype))
         extremes = _extremes(model)
         link = next((link for link in (LOGIT, LOG) if link.covers(extremes)), IDENTITY)
-        return meaning(None, link, bool(names) and not any(map(_NOT_THE_MEAN.search, names)))
+        return task(None, link, bool(names) and not any(map(_NOT_THE_MEAN.search, names)))
 
     def labels(self, dataset: Dataset) -> NDArray[Any]:
         """The dataset's `y`, in which a model of probabilities reads labels of -1 and 1 as no and yes."""
