@@ -88,6 +88,7 @@ def build(
         imported = checking.import_for(model, options.trust_pickle, options.data)
         (original, expect), notes = checking.prepare_later(imported, options.data), imported.notes
         del imported  # so that a large source can leave memory
+
         progress("laying out the tables")
         optimised = optimise(original)
         lowered = lower(optimised, options.strategy)

@@ -80,6 +80,7 @@ class Platform:
     library_suffix, module_suffix: of a C library, and of a file that Python can import.
     link_flags: what any library needs; `thread_flags` are added unless it is freestanding.
     release_flags: make the library small and reproducible. `{output}` is its file name.
+    runner_flags: link runner.c, a program that opens libraries as it runs.
     c_library: under the system's root, the file without which its programs cannot run.
     emulator: runs its programs where they do not run by themselves.
     """
@@ -97,6 +98,7 @@ class Platform:
     link_flags: tuple[str, ...]
     thread_flags: tuple[str, ...] = ()
     release_flags: tuple[str, ...] = ("-s",)
+    runner_flags: tuple[str, ...] = ()
     c_library: str | None = None
     emulator: Emulator | None = None
 
@@ -137,6 +139,7 @@ LINUX = Platform(
     link_flags=("-shared", "-Wl,-Bsymbolic", "-lm"),
     thread_flags=("-pthread",),
     release_flags=("-s", "-Wl,--build-id=none", "-Wl,-z,noexecstack"),
+    runner_flags=("-dynamic", "-ldl"),
     c_library="lib/libc.so.6",
     emulator=_QEMU,
 )

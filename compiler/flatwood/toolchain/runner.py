@@ -64,7 +64,8 @@ def find_runner(directory: BuildDirectory) -> Runner:
     runner = _natively(target, program) if target.is_native else _emulated(target, program)
     if runner.command:
         shutil.copy(SOURCE, directory.path)
-        directory.compiler.run(directory.path, ["-O1", "-dynamic", SOURCE.name, "-ldl", "-o", program.name])
+        arguments = "-O1", SOURCE.name, *target.platform.runner_flags, "-o", program.name
+        directory.compiler.run(directory.path, arguments)
     return runner
 
 
