@@ -144,3 +144,9 @@ def test_shrink_takes_an_object_and_returns_one(shop, monkeypatch):
 
 def test_sample_keeps_the_header_and_whole_queries(shop):
     assert len(flatwood.sample(shop.data, 3, by_query=True, seed=0)) == 1 + 3 * 8
+
+
+@pytest.mark.parametrize("option", [{"ignore": "id"}, {"label": 3}, {"ignore": [1]}, {"absent": 0}])
+def test_a_data_file_refuses_options_of_the_wrong_type(option):
+    with pytest.raises(UsageError):
+        flatwood.DataFile("rows.csv", **option)

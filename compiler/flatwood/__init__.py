@@ -113,7 +113,7 @@ def compile(
         target=target,
         explain=explain,
         strategy=strategy,
-        tags=tags or {},
+        tags=tags,
         python=python,
         emit_source=emit_source,
         prefix=prefix,
@@ -138,6 +138,7 @@ def build(
     """
     from flatwood import driver
 
+    options["tags"] = options.get("tags") or {}
     return driver.build(model, output, driver.BuildOptions(**options), progress)
 
 

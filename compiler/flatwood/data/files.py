@@ -50,6 +50,9 @@ class DataFile:
             raise UsageError(f"an absent feature is 'zero' or 'missing', not {self.absent!r}")
         if isinstance(self.ignore, str):
             raise UsageError(f"ignore takes a list of columns, such as [{self.ignore!r}]")
+        for column in (*self.non_features, self.column or ""):
+            if not isinstance(column, str):
+                raise UsageError(f"expected a column's name or number as a text, such as '3'; got {column!r}")
 
     @property
     def non_features(self) -> list[str]:
