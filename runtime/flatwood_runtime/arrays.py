@@ -60,7 +60,7 @@ class ArrayReader:
                 return self._read_structured(X)
             self.schema.check_shape(X.shape)
             X = X[:, : self._width]
-        if X.dtype.kind not in "fiub":
+        if X.dtype.kind not in "fiub" or self.schema.texts:
             return self._read_objects(X, container == "list")
         if self.misplaced:
             self._check_all_positions(X)
@@ -145,7 +145,7 @@ class ArrayReader:
         if self.schema.ignored and X.dtype.kind in "OSUT":
             X = X.astype(object)
             X[:, self.schema.ignored] = 0.0
-        if self.encoded_columns or X.dtype.kind in "cmMV":
+        if self.encoded_columns or self.schema.texts or X.dtype.kind in "cmMV":
             return self.tables.from_objects(X)
         if not any(isinstance(value, str) for column in self.encoders for value in X[:, column].tolist()):
             # The source takes this as a numeric array. In a list, None is NaN, which makes it float64.

@@ -30,7 +30,7 @@ def summarise(description: Description) -> dict[str, Any]:
         "format": description["format"],
         "source": description["source"],
         "n_features": schema["n_inputs"],
-        "columns": [_summarise_run(run, schema["names"]) for run in schema["columns"]],
+        "columns": [_summarise_run(run, schema) for run in schema["columns"]],
         "precision_groups": list_groups(schema),
         **({"text": schema["text"]} if "text" in schema else {}),
         # Some stored files take sparse rows alone. Their own code refuses the others.
@@ -41,12 +41,14 @@ def summarise(description: Description) -> dict[str, Any]:
     }
 
 
-def _summarise_run(run: dict[str, Any], names: list[str] | None) -> dict[str, Any]:
+def _summarise_run(run: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
+    names, is_text = schema["names"], any(run["column"] == column for column, *_ in schema.get("texts", ()))
+    kind = "category" if "categories" in run else "ignored" if "ignored" in run else "number"
     summary = {
         "column": run["column"],
         "count": run["count"],
         "name": names[run["column"]] if names else None,
-        "type": "category" if "categories" in run else "ignored" if "ignored" in run else "number",
+        "type": "text" if is_text else kind,
         "missing": run["missing"],
     }
     if categories := run.get("categories"):

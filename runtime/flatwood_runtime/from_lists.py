@@ -32,7 +32,8 @@ class ListReader:
             match = arrays.tables.match
             X = [row.to_numpy()[list(match(row.index))] if is_named_row(schema, row) else row for row in X]
         try:
-            array = np.asarray(X)
+            # An array of NumPy's own strings would give each value the room of the longest text.
+            array = np.asarray(X, object if schema.texts else None)
         except ValueError:
             for number, row in enumerate(X):
                 if np.shape(row) != (self._width,):

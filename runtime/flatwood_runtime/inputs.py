@@ -25,7 +25,7 @@ class Inputs:
 
     def __init__(self, schema: Schema, library: Library, auditing: bool = False) -> None:
         self.schema, self.arrays = schema, ArrayReader(schema, library, auditing)
-        self._readers: dict[type, Callable[[Any], Rows]] = {np.ndarray: self.arrays.read}
+        self._readers: dict[type, Callable[[Any], Rows]] = {}
 
     def convert(self, X: Any) -> Rows:
         """A batch in any container. Raises InputError for a value that the schema rules out."""
@@ -34,6 +34,8 @@ class Inputs:
 
     def convert_one(self, row: Any) -> Rows:
         """One row, or a batch of one."""
+        if self.schema.text:
+            return self.convert([row])
         if type(row) is np.ndarray and row.ndim == 1:
             return self.arrays.read(row[None])
         if isinstance(row, (list, tuple, Mapping)):
@@ -49,6 +51,8 @@ class Inputs:
 
     def convert_encoded(self, X: Any, float32_groups: int) -> Rows:
         """Floats, dense or sparse, whose categories are codes already."""
+        if self.schema.texts:
+            raise ValueError("score_encoded takes no texts, which this model needs; call the method itself")
         if library_of(type(X)) == "scipy":
             from flatwood_runtime.from_sparse import read_csr
 
@@ -69,6 +73,12 @@ class Inputs:
 
     def _reader_of(self, kind: type) -> Callable[[Any], Rows]:
         library, arrays = library_of(kind), self.arrays
+        if self.schema.text:
+            from flatwood_runtime.texts import read_texts
+
+            return partial(read_texts, self.schema)
+        if kind is np.ndarray:
+            return arrays.read
         if library == "scipy":
             from flatwood_runtime.from_sparse import read_sparse
 

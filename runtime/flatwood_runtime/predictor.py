@@ -91,7 +91,8 @@ class Predictor:
         self._lacks = {name for name, is_there in has.items() if not is_there}
 
         # The fast path: an array of floats goes to C as it stands, if no column needs a closer look.
-        self._takes_arrays = not schema.text and (not schema.categories or self._inputs.arrays.takes_floats)
+        has_texts = bool(schema.text or schema.texts)
+        self._takes_arrays = not has_texts and (not schema.categories or self._inputs.arrays.takes_floats)
         row_work = (1 if schema.text else schema.n_inputs) + 16 * description["build"]["trees"]
         facts = schema.n_inputs, library.isa_in_use(), _BRIEF_WORK // row_work + 1, self._classes
         self._plans = {name: plan for name, output in outputs.items() if (plan := output.plan(*facts))}
@@ -192,7 +193,7 @@ class Predictor:
 
     @in_standard_mode
     def encode(self, X: Any) -> Rows:
-        """Return the rows as the C API takes them: their `values`, `float32_groups` and any CSR indices."""
+        """Return the rows as the C API takes them: `values`, `float32_groups`, CSR indices or `texts`."""
         return self._inputs.convert(X)
 
     @in_standard_mode
@@ -250,10 +251,6 @@ class Predictor:
     @in_standard_mode
     def _inputs(self) -> Inputs:
         """Made when the fast path first fails, so that a first call on floats compiles less."""
-        if self._schema.text:
-            from flatwood_runtime.texts import TextInputs
-
-            return TextInputs(self._schema, self._library)
         from flatwood_runtime.inputs import Inputs
 
         return Inputs(self._schema, self._library)
@@ -287,7 +284,7 @@ class Predictor:
     def _score(self, name: str, rows: Rows, n_jobs: int, was_tried: bool = False) -> Any:
         """was_tried: the fast path has seen these very values."""
         has_one_type = not rows.float32_groups or rows.values.itemsize == 4
-        plan = has_one_type and not was_tried and self._plans.get(name)
+        plan = has_one_type and not (was_tried or rows.texts) and self._plans.get(name)
         if plan and (result := self._library.score_array(plan, rows.values, n_jobs)) is not None:
             return result
         if n_jobs != 1:

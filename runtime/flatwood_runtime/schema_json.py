@@ -4,7 +4,7 @@ A field is stored under its own name, and those of `casts`, `tables` and `svmlig
 that a file lacks gives the field's default. Sets of columns are [start, stop] pairs. Besides, there are:
 
 columns: runs {column, count, missing[, categories][, ignored]} that cover the inputs in order.
-    Only unnamed columns without categories share a run.
+    Only unnamed columns without categories or texts share a run.
 precision_groups, precision_tests, precision_details: for each `Group`, its columns, its [test, beside],
     and those of its other fields that are set.
 """
@@ -117,7 +117,7 @@ def read_values(stored: list[Any]) -> list[Any]:
 
 def _write_columns(schema: Schema) -> list[dict[str, Any]]:
     alone, refused, ignored = np.zeros((3, schema.n_inputs), bool)
-    alone[list(schema.categories) if schema.names is None else ...] = True
+    alone[[*schema.categories, *schema.texts] if schema.names is None else ...] = True
     refused[list(schema.steps.refuses_missing)] = ignored[list(schema.ignored)] = True
     starts = [0, *(np.flatnonzero(alone[1:] | alone[:-1] | np.diff(refused) | np.diff(ignored)) + 1).tolist()]
     runs: list[dict[str, Any]] = []

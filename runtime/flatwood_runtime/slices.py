@@ -38,7 +38,7 @@ class Slicer:
 
     def library_for(self, rows: Rows) -> Library | Slicer:
         """The library itself if the rows fit in one slice."""
-        is_short = rows.shape[0] <= self.first_rows and rows.values.size <= self.first_values
+        is_short = rows.shape[0] <= self.first_rows and _size_of(rows) <= self.first_values
         return self._library if is_short else self
 
     def score(self, output: int, rows: Rows, result: Array, result_type: int, n_jobs: int) -> Fault | None:
@@ -70,7 +70,7 @@ class Slicer:
         """How many rows, from `start`, hold `scale` times the work of a first slice."""
         count, n_values = int(scale * self.first_rows), int(scale * self.first_values)
         if rows.row_starts is None:
-            count = min(count, n_values // rows.shape[1])
+            count = min(count, n_values * rows.shape[0] // _size_of(rows))
         else:
             starts = rows.row_starts[start : start + count + 1]
             # In the array's own type, or NumPy would convert the array.
@@ -80,9 +80,14 @@ class Slicer:
         return left if count >= left else count - count % _BLOCK_ROWS or max(count, 1)
 
 
+def _size_of(rows: Rows) -> int:
+    """How many values and bytes of text the rows hold."""
+    return rows.values.size + (len(rows.texts[0]) if rows.texts else 0)
+
+
 def _part(rows: Rows, at: slice) -> Rows:
     if rows.row_starts is None:
-        return Rows(rows.values[at], rows.float32_groups)
+        return Rows(rows.values[at], rows.float32_groups, texts=rows.texts)
     starts = rows.row_starts[at.start : at.stop + 1]
     return Rows(
         rows.values, rows.float32_groups, (len(starts) - 1, rows.shape[1]), starts, rows.column_indices

@@ -46,6 +46,10 @@ class TableReader:
         self._numeric_categories = {i for i, known in schema.categories.items() if known.kind == "numeric"}
         self.ignored = frozenset(schema.ignored)
         self.unseen = self.ignored - groups.columns
+        if schema.texts:
+            from flatwood_runtime.texts import take_texts
+
+            self._take_texts = take_texts
         # Successive tables tend to be alike. Each memory is replaced whole, so threads may share it.
         self._last_match: tuple[object, list[Any] | None, Sequence[int]] = object(), None, ()
         self._last_levels: dict[int, tuple[object, Array, list[Any]]] = {}
@@ -73,6 +77,7 @@ class TableReader:
         """
         for column in self.ignored:
             sources[column] = np.zeros(n_rows)
+        texts = self._take_texts(self.schema, sources, n_rows) if self.schema.texts else None
         values = np.empty((len(sources), n_rows), FLOAT64)
         for column in self._fill_plain(sources, self.encoders, null, self._rounds_integers, values):
             source = sources[column]
@@ -82,7 +87,7 @@ class TableReader:
                 self.fill(column, source, values[column])
             else:
                 fill(self, column, source, values[column])
-        return Rows(values.T, groups)
+        return Rows(values.T, groups, texts=texts)
 
     def levels(self, column: int, levels: Any, places: Array, null: Any) -> Levels | Array:
         """A column in which row i holds levels[places[i]], or `null` at place -1.
@@ -111,7 +116,7 @@ class TableReader:
 
     def from_objects(self, X: Array, groups: int = 0) -> Rows:
         """Rows from an array of objects or texts, whose columns are the model's."""
-        if len(X) == 1 and X.dtype.hasobject:
+        if len(X) == 1 and X.dtype.hasobject and not self.schema.texts:
             # Going column by column would cost a single row many calls. It still words every refusal.
             self._check_objects(X)
             row = X.tolist()[0]

@@ -1,4 +1,4 @@
-"""The input of a model that starts with a vectorizer: one text for each row."""
+"""Lays texts end to end as UTF-8, which is how C reads them."""
 
 from __future__ import annotations
 
@@ -8,43 +8,30 @@ from typing import Any
 import numpy as np
 
 from flatwood_runtime.errors import InputError
-from flatwood_runtime.inputs import Inputs
-from flatwood_runtime.native import INT64, Rows
+from flatwood_runtime.native import INT64, Array, Rows
+from flatwood_runtime.schema import Schema
 
 
-class TextInputs(Inputs):
-    def convert(self, X: Any) -> Rows:
-        texts = as_list(X)
-        try:
-            joined = "".join(texts)
-        except TypeError:
-            texts = decoded(texts, *(self.schema.text or {})["decoding"])
-            joined = "".join(texts)
-        offsets = np.zeros(len(texts) + 1, INT64)
-        np.cumsum(np.fromiter(map(len, texts), INT64, len(texts)), out=offsets[1:])
-        values = np.frombuffer(joined.encode("utf-8", "surrogatepass"), np.uint8)
-        if len(values) > len(joined):
-            # The offsets count characters. Each character has one byte that does not continue another.
-            continuations = np.flatnonzero(values & 0xC0 == 0x80)
-            offsets += np.searchsorted(continuations - np.arange(len(continuations)), offsets, "right")
-        return Rows(values, 0, (len(texts), 1), offsets)
-
-    def convert_one(self, row: Any) -> Rows:
-        return self.convert([row])
+def read_texts(schema: Schema, X: Any) -> Rows:
+    """The rows of a model that is given nothing but texts."""
+    texts, decoding = as_list(X), (schema.text or {})["decoding"]
+    try:
+        values, offsets = _pack(texts)
+    except TypeError:
+        values, offsets = _pack(_decoded(texts, *decoding))
+    return Rows(values, 0, (len(texts), 1), offsets)
 
 
-def decoded(texts: list[Any], encoding: str, errors: str) -> list[str]:
-    """The texts, with bytes decoded as the vectorizer was told to."""
-
-    def decode(row: int, text: Any) -> str:
-        if not isinstance(text, bytes):
-            raise InputError(f"expected a text, got {text!r:.60}; pass '' for a missing one", row)
-        try:
-            return text.decode(encoding, errors)
-        except UnicodeDecodeError as error:
-            raise InputError(f"{error}; decode the bytes yourself", row) from None
-
-    return [text if isinstance(text, str) else decode(row, text) for row, text in enumerate(texts)]
+def take_texts(schema: Schema, columns: list[Any], n_rows: int) -> tuple[Array, Array]:
+    """`Rows.texts` for a table's columns, among which each column of texts is replaced by their numbers."""
+    listed = {column: np.asanyarray(columns[column]).tolist() for column in schema.texts}
+    for place, column in enumerate(listed):
+        columns[column] = np.arange(place * n_rows, (place + 1) * n_rows, dtype=np.float64)
+    try:
+        return _pack([text for texts in listed.values() for text in texts])
+    except TypeError:
+        decoded = (_decoded(texts, *schema.texts[at], at, schema.name_of(at)) for at, texts in listed.items())
+        return _pack([text for texts in decoded for text in texts])
 
 
 def as_list(X: Any) -> list[Any]:
@@ -62,3 +49,30 @@ def as_list(X: Any) -> list[Any]:
     if isinstance(X, Mapping) or not isinstance(X, Iterable):
         raise TypeError(f"expected a list, array or series of texts, got {type(X).__name__}")
     return list(X)
+
+
+def _pack(texts: list[str]) -> tuple[Array, Array]:
+    """The bytes, and (texts + 1,) their offsets. Raises TypeError if any item is not a `str`."""
+    joined = "".join(texts)
+    offsets = np.zeros(len(texts) + 1, INT64)
+    np.cumsum(np.fromiter(map(len, texts), INT64, len(texts)), out=offsets[1:])
+    values = np.frombuffer(joined.encode("utf-8", "surrogatepass"), np.uint8)
+    if len(values) > len(joined):
+        # The offsets count characters. Each character has one byte that does not continue another.
+        continuations = np.flatnonzero(values & 0xC0 == 0x80)
+        offsets += np.searchsorted(continuations - np.arange(len(continuations)), offsets, "right")
+    return values, offsets
+
+
+def _decoded(texts: list[Any], encoding: str, errors: str, *column: Any) -> list[str]:
+    """The texts, with bytes decoded as the vectorizer was told to. `column` is that of an InputError."""
+
+    def decode(row: int, text: Any) -> str:
+        if not isinstance(text, bytes):
+            raise InputError(f"expected a text, got {text!r:.60}; pass '' for a missing one", row, *column)
+        try:
+            return text.decode(encoding, errors)
+        except UnicodeDecodeError as error:
+            raise InputError(f"{error}; decode the bytes yourself", row, *column) from None
+
+    return [text if isinstance(text, str) else decode(row, text) for row, text in enumerate(texts)]

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 
 COMMON = ["organic", "fresh", "the", "with", "Café", "größe", "12oz", "ΟΔΟΣ", "x", "한국어"]
@@ -60,3 +61,20 @@ def assert_top_k(predictor, X, scores, labels, ks=(1, 3, 10_000)):
             got_labels, got = predictor.top_k(X, k, allowed=allowed)
             np.testing.assert_array_equal(got_labels, labels[best])
             np.testing.assert_array_equal(got, expected, strict=True)
+
+
+@cache
+def listings(n_rows=300):
+    """A table of two texts, two numbers and a category, and three classes that depend on all of them."""
+    rng, (texts, labels, _) = np.random.default_rng(0), titles(n_titles=2 * n_rows)
+    table = pd.DataFrame(
+        {
+            "price": rng.lognormal(size=n_rows) * (rng.random(n_rows) < 0.8),
+            "title": pd.Series(texts[:n_rows], dtype=object),
+            "brand": pd.Series(rng.choice(["acme", "bolt", "core"], n_rows), dtype=object),
+            "notes": pd.Series([text[: len(text) * (i % 5 > 0)] for i, text in enumerate(texts[n_rows:])]),
+            "stock": rng.integers(4, size=n_rows),
+        }
+    )
+    kinds = np.unique(labels[:n_rows], return_inverse=True)[1]
+    return table, (kinds + (table.price > 2) + (table.brand == "bolt") + (table.stock == 0)).to_numpy() % 3

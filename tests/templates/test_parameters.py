@@ -100,7 +100,7 @@ def test_tables_have_their_declared_types():
     seen = set()
     for lowered in lowered_models():
         scorers = [(kernel.columns, kernel.parameters) for kernel in lowered.kernels]
-        for source in (lowered.api,), (lowered.categories,), *scorers:
+        for source in (lowered.api,), (lowered.categories,), *zip(lowered.vectorizers, strict=True), *scorers:
             records = [record for each in source for record in records_in(each)]
             values = {name: value for record in records for name, value in vars(record).items()}
             for record in records:

@@ -24,6 +24,8 @@ BLOCK_SCORES = 1 << 23
 
 
 class WideEstimator(BaseEstimator):  # type: ignore[misc]
+    """An estimator that is one sparse scorer, in Python as in a compiled file."""
+
     classes_: NDArray[Any]
     n_features_in_: int
 
@@ -72,7 +74,7 @@ def convert(estimator: WideEstimator, matrix: Matrix) -> Head:
     builder, name = matrix.builder, type(estimator).__name__
     if not hasattr(estimator, "classes_"):
         raise ModelError(f"{name} is not fitted; call its `fit` first")
-    if (np.diff(matrix.slots) <= 0).any():
+    if (np.diff(matrix.slots) <= 0).any() and not builder.blocks.form_a_row(matrix.slots):
         raise UnsupportedModelError(f"{name} is given reordered or repeated columns; keep them in order")
     builder.require(matrix.slots, matrix.origins, allow_nan=False, limit=LARGEST_VALUE)
     scores = builder.sparse(matrix.slots, estimator._scorer())
@@ -84,5 +86,6 @@ def convert(estimator: WideEstimator, matrix: Matrix) -> Head:
 
 
 def blocks_of(X: Csr, scores_per_row: int) -> Iterator[Csr]:
+    """Runs of rows, each of which has about BLOCK_SCORES scores."""
     size = max(BLOCK_SCORES // scores_per_row, 1)
     return (X[start : start + size] for start in range(0, X.shape[0], size))

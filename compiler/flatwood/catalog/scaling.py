@@ -42,6 +42,7 @@ class Scaling:
         return cls(mean, 1 / np.maximum(scale, 1 / LARGEST_VALUE))
 
     def rows(self, X: Csr) -> Csr:
+        """The scaled rows, or X itself if the scaling changes nothing."""
         if (self.factor == 1).all() and not self.mean.any():
             return X
         scaled = X - csr_array(np.ones((X.shape[0], 1))) @ csr_array(self.mean[None])

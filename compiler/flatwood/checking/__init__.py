@@ -15,10 +15,11 @@ from typing import Any
 from flatwood.checking.batches import Predictors, compare_batches, compare_members, load_each_isa
 from flatwood.checking.interfaces import calls_on, importing, module_in
 from flatwood.checking.report import CheckReport
-from flatwood.checking.rows.cases import Case
+from flatwood.checking.rows.cases import Case, boundary_cases
 from flatwood.checking.rows.drawn import drawn_rows
 from flatwood.checking.rows.given import Answered, given_cases
-from flatwood.checking.rows.wide import boundary_cases
+from flatwood.checking.rows.texts import text_cases
+from flatwood.checking.rows.wide import is_one_sparse_scorer, sparse_cases
 from flatwood.data.files import DataFile, as_file_or_rows
 from flatwood.data.preview import first_columns
 from flatwood.data.rows import RowReader
@@ -74,7 +75,7 @@ def prepare(imported: Imported, data: Any = None) -> Expectation:
     data: rows in any container, a path or a DataFile.
     """
     data = as_file_or_rows(data)
-    cases, drawn = tuple(boundary_cases(imported)), tuple(drawn_rows(imported))
+    cases, drawn = tuple(_boundary_cases(imported)), tuple(drawn_rows(imported))
     return Expectation(imported.model, cases, drawn, None if data is None else (imported, data))
 
 
@@ -173,6 +174,14 @@ def verify_rows(imported: Imported, predictors: Predictors, X: Any) -> None:
     compare_members(imported.model, next(iter(predictors.values())))
     for _ in _check_data(imported, X, predictors, None):
         pass
+
+
+def _boundary_cases(imported: Imported) -> Iterator[Case]:
+    if imported.model.schema.texts:
+        return text_cases(imported)
+    if imported.oracle and is_one_sparse_scorer(imported.model):
+        return sparse_cases(imported.model, imported.oracle)
+    return boundary_cases(imported)
 
 
 def _check_data(

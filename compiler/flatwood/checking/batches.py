@@ -12,6 +12,7 @@ from flatwood.checking.rows.cases import Case, accepting, take_rows
 from flatwood.checking.top import check_top_k
 from flatwood.errors import MismatchError
 from flatwood.ir import Model
+from flatwood.passes.split_texts import as_called
 from flatwood_runtime import load, read_info
 
 # Predictors or imported modules, by the instruction set that each uses.
@@ -32,7 +33,7 @@ def load_each_isa(path: str | os.PathLike[str]) -> Predictors:
 
 def compare_batches(model: Model, case: Case, predictors: Predictors) -> Comparison:
     """Score the case in batches of each size on each instruction set. Raises MismatchError."""
-    comparison, n_rows = Comparison(model, case), len(case.rows)
+    comparison, n_rows = Comparison(as_called(model) if case.X is None else model, case), len(case.rows)
     X = case.rows if case.X is None else case.X
     batches = [(name, 0, n_rows, X, 1) for name in model.outputs]
     batches += [("raw_scores", start, stop, take_rows(X, start, stop), 1) for start, stop in _cuts(X, n_rows)]
@@ -50,9 +51,10 @@ def compare_batches(model: Model, case: Case, predictors: Predictors) -> Compari
 
 def compare_members(model: Model, predictor: Any) -> None:
     """Raise MismatchError if the file lacks the model's width or one of its methods."""
-    if predictor.n_features_in_ != model.schema.n_inputs:
+    n_columns = model.schema.n_inputs if model.encoded is None else len(model.encoded)
+    if predictor.n_features_in_ != n_columns:
         raise MismatchError(
-            f"the model takes {model.schema.n_inputs} columns and the compiled file "
+            f"the model takes {n_columns} columns and the compiled file "
             f"{predictor.n_features_in_}; it was compiled from another model"
         )
     if lacking := [name for name in model.outputs if not hasattr(predictor, name)]:

@@ -11,8 +11,8 @@ from flatwood.errors import MismatchError
 from flatwood.ir import Model
 from flatwood.ir.arrays import Bools, Floats, Ints
 
-# How many of a bad row's values a message shows.
-SHOWN_COLUMNS = 12
+# How many of a bad row's values a message shows, and how much of a text.
+SHOWN_COLUMNS, SHOWN_CHARACTERS = 12, 100
 
 
 class Comparison:
@@ -75,18 +75,19 @@ class Comparison:
 
     def _radius(self, name: str, rows: Ints) -> Floats:
         for new in in_parts(self._model, rows[~self._measured[rows]]):
-            intervals = Intervals(self._model, self._case.rows[new], self._case.sparse, self._case.passed)
+            case = self._case
+            intervals = Intervals(self._model, case.rows[new], case.sparse, case.passed, case.texts)
             for each, output in self._model.outputs.items():
                 self._radii[each][new] = intervals.radius(output.slots)
             self._measured[new] = True
         return self._radii[name][rows]
 
     def _show(self, row: int) -> str:
-        if isinstance(X := self._case.X, np.ndarray) and X.ndim == 1:
-            return f"the text {X[row]!a:.100}"
-        values = self._case.rows[row]
+        values = self._case.rows[row].astype(object)
+        for column in self._model.schema.texts:
+            values[column] = self._case.texts[int(values[column])][:SHOWN_CHARACTERS]
         rest = f", ... {len(values) - SHOWN_COLUMNS:,} more" if len(values) > SHOWN_COLUMNS else ""
-        return f"[{', '.join(map(repr, values[:SHOWN_COLUMNS].tolist()))}{rest}]"
+        return f"[{', '.join(map(ascii, values[:SHOWN_COLUMNS].tolist()))}{rest}]"
 
 
 def _layout(answer: Any) -> str:

@@ -122,7 +122,7 @@ def importing(path: Path, module: str, calls: Sequence[Call]) -> Iterator[Callab
 
 def _as_other_table(model: Model, X: Any) -> Any:
     """A frame with its columns reversed, if names put them back; an array as a frame."""
-    if model.text or model.schema.n_inputs > MAX_TABLE_COLUMNS:
+    if model.schema.n_inputs > MAX_TABLE_COLUMNS:
         return None
     if hasattr(X, "iloc"):
         return X.iloc[:, ::-1] if _is_named(model, X) else None

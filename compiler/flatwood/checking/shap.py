@@ -9,10 +9,11 @@ from flatwood.checking.batches import Predictors
 from flatwood.checking.rows.boundary import MAX_CELLS
 from flatwood.checking.rows.cases import Case, take_rows
 from flatwood.errors import MismatchError
-from flatwood.ir import Model
+from flatwood.ir import Evaluation, Model
 from flatwood.ir.arrays import Floats
 from flatwood.lowering.shap.ensemble import TreeEnsemble
 from flatwood.lowering.shap.reference import reference_cost, reference_values
+from flatwood.passes.split_texts import as_called
 
 # Of the scale of the score: the most that its sums can reach.
 TOLERANCE = 1e-11
@@ -27,6 +28,7 @@ MAX_REFERENCE_FACTORS = 1e8
 
 def check_explanations(model: Model, cases: Sequence[Case], predictors: Predictors) -> tuple[int, int]:
     """How many rows added up to their scores, and how many equalled the reference. Raises MismatchError."""
+    whole, model = model, as_called(model)
     ensemble = TreeEnsemble.of(model)
     forest, cost = ensemble.forest, reference_cost(ensemble) + ensemble.forest.n_nodes
     largest = np.zeros(forest.n_trees)
@@ -56,10 +58,17 @@ def check_explanations(model: Model, cases: Sequence[Case], predictors: Predicto
 
         at_least = not n_compared and cost <= MAX_REFERENCE_FACTORS
         if n_rows := int(min(max(REFERENCE_FACTORS // cost, at_least), n_rows)):
-            wanted = reference_values(ensemble, case.rows[:n_rows], case.sparse)
+            wanted = reference_values(ensemble, _encoded(whole, case, n_rows), case.sparse)
             _compare(values[:n_rows], wanted, TOLERANCE * scale, "differ from the reference", case)
             n_compared += n_rows
     return n_summed, n_compared
+
+
+def _encoded(model: Model, case: Case, n_rows: int) -> Floats:
+    """The first rows, in the columns that get SHAP values."""
+    if model.encoded is None or not case.texts:
+        return case.rows[:n_rows]
+    return Evaluation(model, case.rows[:n_rows], texts=case.texts).run(model.columns).read(model.encoded)
 
 
 def _explain_everywhere(case: Case, n_rows: int, predictors: Predictors) -> tuple[Floats, Any]:
@@ -84,5 +93,6 @@ def _compare(got: Floats, expected: Floats, tolerance: float, problem: str, case
     for place in np.argwhere(~(np.abs(got - expected) <= tolerance))[:1].tolist():
         raise MismatchError(
             f"shap_values {problem} at {case.place(place[0])} ({case.form}): "
-            f"expected {expected.item(*place)!r}, got {got.item(*place)!r}"
+            f"expected {expected.item(*place)!r}, got {got.item(*place)!r}",
+            case.place(place[0]),
         )

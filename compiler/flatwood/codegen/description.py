@@ -24,9 +24,9 @@ from flatwood import ir
 from flatwood.errors import UnsupportedModelError
 from flatwood.ir.arrays import Bools
 from flatwood.ir.steps import Apply, Require
-from flatwood.ir.text import Vectoriser
+from flatwood.passes.split_texts import as_called
 from flatwood_runtime.abi import FORMAT_VERSION
-from flatwood_runtime.files import JSON_OFFSET, MARKER, UNSEALED
+from flatwood_runtime.files import JSON_OFFSET, MARKER, TEXT_COLUMNS_FORMAT, UNSEALED
 from flatwood_runtime.schema import Casts, Categories, Schema, StepRules, SvmlightRules, TableRules
 from flatwood_runtime.schema_json import write_schema, write_values
 
@@ -39,7 +39,7 @@ def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
     build: JSON values, among them "prefix"; "n_leaf_numbers" if the file offers `apply`; and
         "expected_value" if it offers `shap_values`.
     """
-    facts = dict(build)
+    facts, model = dict(build), as_called(model)
     outputs = {name: _output(model, output) for name, output in model.outputs.items()}
     if n_leaf_numbers := facts.pop("n_leaf_numbers", 0):
         shape = model.forests[0].leaf_shape
@@ -54,7 +54,7 @@ def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
     except TypeError as error:
         raise UnsupportedModelError(f"{error}; train on texts, numbers or booleans") from None
     description = {
-        "format": FORMAT_VERSION,
+        "format": TEXT_COLUMNS_FORMAT if schema.texts else FORMAT_VERSION,
         "source": asdict(model.source),
         "build": facts,
         "input": stored_input,
@@ -80,22 +80,19 @@ def complete_schema(model: ir.Model) -> Schema:
         old.wider_rows,
         old.absent,
         old.texts,
+        old.text,
         casts=Casts(old.integer_arrays, old.integer_columns, old.keeps_objects, old.weighted),
         tables=TableRules(old.spaces_as_underscores, old.takes_own_codes),
         svmlight=SvmlightRules(old.first_feature, old.absent_feature),
     )
-    return schema._replace(steps=steps, text=_text(model.text) if model.text else None)
-
-
-def _text(text: Vectoriser) -> dict[str, Any]:
-    terms = {"terms": text.n_columns, "hashed": text.vocabulary is None, "ngrams": text.ngrams}
-    return {**terms, **asdict(text.folding), "decoding": text.decoding}
+    return schema._replace(steps=steps)
 
 
 def _refuses_missing(model: ir.Model) -> Bools:
     """(inputs,): found by sending a row of NaN through the column steps."""
     refused = np.zeros(model.schema.n_inputs, bool)
     refused[[i for i, c in model.schema.categories.items() if c.kind == "hashed" and not c.imputed]] = True
+    refused[list(model.schema.texts)] = True
     evaluation = ir.Evaluation(model, np.full((1, model.schema.n_inputs), np.nan))
     for step in model.columns:
         if not isinstance(step, Require):

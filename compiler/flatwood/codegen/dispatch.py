@@ -15,6 +15,12 @@ def export_scorer(index: int) -> str:
     )
 
 
+def export_vectorizer(index: int) -> str:
+    """The end of a vectorizer's source, which gives it the name that `make_row` calls."""
+    signature = f"HIDDEN flatwood_status INTERNAL(vectorizer{index})(span text, entries *e)"
+    return f"{signature} {{ return count_terms(text, e); }}"
+
+
 def built_isas(vectorised: Sequence[bool]) -> Code:
     """BUILT_ISAS. `vectorised` says of each scorer whether it has more than the baseline."""
 

@@ -106,6 +106,15 @@ def emit(
             Compilation(f"scorer{index}.c", f"scorer{index}_{isa}.o", isa_flags[isa])
             for isa in (isa_flags if vectorised[index] else ["baseline"])
         ]
+    for index, vectorizer in enumerate(lowered.vectorizers):
+        writer.write_source(
+            f"vectorizer{index}.c",
+            f"vectorizer {index} of the model.",
+            Definitions.of(vectorizer),
+            vectorizer.header,
+            epilogue=dispatch.export_vectorizer(index),
+        )
+        compilations.append(Compilation(f"vectorizer{index}.c", f"vectorizer{index}.o"))
     file = FileParameters(
         hosted=not freestanding,
         max_stack_bytes=MAX_STACK_BYTES,
@@ -198,7 +207,8 @@ def _facts(model: Model, lowered: Lowered) -> dict[str, Any]:
 def _fingerprint(model: Model, lowered: Lowered) -> str:
     """Names what the file computes, whatever its tags, prefix and target."""
     digest = hashlib.sha256(describe(model, {}))
-    for each in (Definitions.of(lowered.api), *(kernel.definitions for kernel in lowered.kernels)):
+    records = map(Definitions.of, (lowered.api, *lowered.vectorizers))
+    for each in (*records, *(kernel.definitions for kernel in lowered.kernels)):
         digest.update(json.dumps([list(map(c_literal, each.constants.values())), each.code]).encode())
         for table in each.tables.values():
             digest.update(np.ascontiguousarray(table).data)

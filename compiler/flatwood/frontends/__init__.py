@@ -16,11 +16,9 @@ from pathlib import Path
 from typing import Any, cast
 
 from flatwood.errors import ModelError
-from flatwood.frontends.dispatch import unwrap
-from flatwood.frontends.estimators import described, import_estimator
+from flatwood.frontends.estimators import import_estimator
 from flatwood.frontends.files import is_saved_object, load_object, read_head
 from flatwood.frontends.imported import Imported, Oracle
-from flatwood.frontends.subclasses import library_of
 from flatwood.ir import Model
 from flatwood_runtime.float_mode import in_standard_mode
 
@@ -47,11 +45,6 @@ def import_model(model: Any, trust_pickle: bool = False, data: Any = None) -> Im
         model = load_object(path, trust_pickle)
     if isinstance(model, Imported | Model):
         return model if isinstance(model, Imported) else Imported(model)
-    if library_of(estimator := unwrap(model)) == "sklearn":
-        from flatwood.frontends.sklearn.text import import_text_model
-
-        if imported := import_text_model(estimator):
-            return described(model, estimator, imported)
     return import_estimator(model, data)
 
 

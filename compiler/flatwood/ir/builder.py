@@ -1,5 +1,6 @@
 """How front ends write a model: each call adds a step and returns the slots of its results."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -8,10 +9,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from flatwood.ir.arrays import Floats, Ints, Slots, ensure, offsets_of
+from flatwood.ir.arrays import Floats, Ints, Slots, ensure, offsets_of, to_float32
+from flatwood.ir.blocks import Block, BlockIndex, Weighing
 from flatwood.ir.linear import Linear, Sparsity
 from flatwood.ir.model import Model, Output, Scorer, Source, groups_of
-from flatwood.ir.precision import Precision, share_bits
+from flatwood.ir.precision import ALWAYS_FLOAT32, Precision, share_bits
 from flatwood.ir.projection import Project
 from flatwood.ir.schema import Schema
 from flatwood.ir.sparse import MAX_DENSE_WEIGHTS, Csr, SparseLinear, SparseScorer, as_csr
@@ -28,21 +30,21 @@ from flatwood.ir.steps import (
     WeightedMedian,
     is_slots,
 )
-from flatwood.ir.text import Vectoriser
+from flatwood.ir.text import Vectorizer
 from flatwood.ir.trees import Tree, assemble
 
 
 class Builder:
     """Collects steps and scorers. A step joins the head if it reads a score, else the columns."""
 
-    def __init__(self, n_inputs: int, text: Vectoriser | None = None) -> None:
-        self._text = text
+    def __init__(self, n_inputs: int) -> None:
         self.inputs: Slots = np.arange(Schema(n_inputs).n_inputs)
         self._n_slots = n_inputs
         self._scores: set[int] = set()
         self._columns: list[Step] = []
         self._scorers: list[Scorer] = []
         self._head: list[Step] = []
+        self.blocks = BlockIndex(())
 
     def apply(
         self,
@@ -59,7 +61,36 @@ class Builder:
         full: tuple[Any, ...] = tuple(
             a.astype(np.int64 if is_slots(a) else np.float64) for a in np.broadcast_arrays(*arrays)
         )
-        return self._add(Apply(self._new(len(full[0])), operation, full, precision, round_constants, only))
+        results = np.full(len(full[0]), -1)
+        if operation == "multiply" and not (only or is_slots(full[1]) or (round_constants and precision)):
+            factors = to_float32(full[1]) if round_constants and precision is not None else full[1]
+            self._scale_blocks(full[0], factors, precision, results)
+        if (left := results < 0).any():
+            rest = full if left.all() else tuple(operand[left] for operand in full)
+            step = Apply(self._new(len(rest[0])), operation, rest, precision, round_constants, only)
+            results[left] = self._add(step)
+        return results
+
+    def vectorize(
+        self, text: Slots, vectorizer: Vectorizer, weighings: Sequence[Weighing], precision: Precision
+    ) -> Slots:
+        """The weighed counts of the terms in a text column, (1,). See `Block`."""
+        return self._add(Block(self._new(vectorizer.n_columns), text, vectorizer, (*weighings,), precision))
+
+    def weigh(self, sources: Slots, weighings: Sequence[Weighing], precision: Precision) -> Slots:
+        """A `Block` of finite sources, for which `blocks.form_a_row` must hold."""
+        return self._add(Block(self._new(len(sources)), sources, None, (*weighings,), precision))
+
+    def absent_as_missing(self, sources: Slots) -> Slots:
+        """NaN for the entries that a sparse matrix does not store: outside a block, every 0."""
+        results = np.full(len(sources), -1)
+        for block, at in self.blocks.groups(sources):
+            marked = (b for b in self.blocks.blocks if b.absent and b.sources[0] == block.results[0])
+            if (twin := next(marked, None)) is None:  # the members of an ensemble share one
+                self._add(twin := Block(self._new(len(block.results)), block.results, absent=math.nan))
+            results[at] = twin.results[sources[at] - block.results[0]]
+        results[results < 0] = self.apply("replace_between", sources[results < 0], 0.0, 0.0, math.nan)
+        return results
 
     def require(
         self,
@@ -71,8 +102,11 @@ class Builder:
         unknown_category: bool = False,
         only: Layout | None = None,
     ) -> None:
-        """See `Require`."""
-        self._add(Require(self._new(0), sources, inputs, allow_nan, limit, unknown_category, only))
+        """See `Require`. A block's values are finite and small, so they need no check."""
+        left = self.blocks.find(sources) < 0
+        self._add(
+            Require(self._new(0), sources[left], inputs[left], allow_nan, limit, unknown_category, only)
+        )
 
     def lookup(
         self, sources: Slots, tables: Sequence[Mapping[float, float]], default: ArrayLike, missing: ArrayLike
@@ -100,12 +134,15 @@ class Builder:
         return self._add(Project(self._new(weights.shape[1]), sources, weights, precision))
 
     def sort(self, sources: Slots) -> Slots:
+        """See `Sort`."""
         return self._add(Sort(self._new(len(sources)), sources))
 
     def weighted_median(self, sources: Slots, weights: ArrayLike) -> Slots:
+        """See `WeightedMedian`."""
         return self._add(WeightedMedian(self._new(1), sources, np.asarray(weights, np.float64)))
 
     def interpolate(self, source: Slots, knots: ArrayLike, values: ArrayLike) -> Slots:
+        """See `Interpolate`."""
         curve = np.asarray(knots, np.float64), np.asarray(values, np.float64)
         return self._add(Interpolate(self._new(1), source, *curve))
 
@@ -129,11 +166,12 @@ class Builder:
         ordered: bool = False,
         sparse: Sparsity = "never",
     ) -> Slots:
-        """See `Linear`. On a text's terms, or with huge sparse weights, it is a `SparseLinear`."""
-        is_array, terms_of = isinstance(weights, np.ndarray), self._text if sparse == "input" else None
+        """See `Linear`. On a block, or with huge sparse weights, it is a `SparseLinear`."""
+        is_array, blocks = isinstance(weights, np.ndarray), list(self.blocks.groups(features))
         is_huge = not is_array and len(features) * len(intercept) > MAX_DENSE_WEIGHTS
-        if (terms_of or is_huge) and not ordered and (np.diff(features) > 0).all():
-            row_type = terms_of.dtype if terms_of else np.float64
+        if (blocks or is_huge) and not ordered:
+            n_narrow = sum(len(at) for block, at in blocks if block.precision == ALWAYS_FLOAT32)
+            row_type = np.float32 if n_narrow == len(features) else np.float64
             offsets = intercept.astype(np.result_type(weights.dtype, intercept, row_type))
             return self._add_scorer(SparseLinear(self._new(len(offsets)), features, as_csr(weights), offsets))
         weights = weights if is_array else as_csr(weights).toarray()
@@ -148,6 +186,7 @@ class Builder:
     def finish(
         self, source: Source, schema: Schema, outputs: Mapping[str, Output], classes: Any = None
     ) -> Model:
+        """The validated model of all that was added."""
         shared = share_bits(groups_of([*self._columns, *self._head, *outputs.values()]))
 
         def regroup(part: Any) -> Any:
@@ -158,12 +197,35 @@ class Builder:
         stages = tuple(map(regroup, self._columns)), tuple(self._scorers), tuple(map(regroup, self._head))
         outputs = {name: regroup(output) for name, output in outputs.items()}
         classes = tuple(classes) if isinstance(classes, list) else classes
-        return Model(source, schema, *stages, outputs, classes, self._text)
+        return Model(source, schema, *stages, outputs, classes, self._encoded() if schema.text else None)
 
     def checkpoint(self) -> Callable[[], None]:
         """Returns a function that takes back, once, whatever is added from now on."""
         state = {name: copy(value) for name, value in vars(self).items()}
         return lambda: vars(self).update(state)
+
+    def _scale_blocks(self, sources: Slots, factors: Floats, precision: Precision, results: Slots) -> None:
+        """Fill in `results` for the sources that are in blocks, whose products then stay sparse."""
+        for block, at in self.blocks.groups(sources):
+            columns, scale = sources[at] - block.results[0], np.ones(len(block.results))
+            scale[columns] = factors[at]
+            if block.absent == 0 and np.isfinite(scale).all() and (scale[columns] == factors[at]).all():
+                results[at] = self.weigh(block.results, [Weighing("scale", scale)], precision)[columns]
+
+    def _encoded(self) -> Slots:
+        """The results of the last steps that read stored entries: blocks, and projections of them."""
+        is_needed, is_read = np.zeros((2, self._n_slots), bool)
+        for scorer in self._scorers:
+            is_read[scorer.reads] = True
+        last = []
+        for step in reversed(self._columns):
+            projects = isinstance(step, Project) and self.blocks.form_a_row(step.sources)
+            is_inner = is_needed[step.results].any()
+            is_early = is_inner or projects or isinstance(step, Block)
+            if is_early and (is_read[step.results].any() or not is_inner):
+                last.append(step.results)
+            (is_needed if is_early else is_read)[step.reads] = True
+        return np.concatenate(last[::-1])
 
     def _new(self, count: int) -> Slots:
         self._n_slots += count
@@ -175,6 +237,8 @@ class Builder:
             self._scores.update(step.results.tolist())
         elif len(step.reads) or len(step.results):
             self._columns.append(step)
+        if isinstance(step, Block):
+            self.blocks = BlockIndex(self._columns)
         return step.results
 
     def _add_scorer(self, scorer: Scorer) -> Slots:

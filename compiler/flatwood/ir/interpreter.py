@@ -1,11 +1,12 @@
 """The reference interpreter: what a model means, in plain NumPy."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from flatwood.ir.arrays import Floats, Ints, Slots
+from flatwood.ir.blocks import Block
 from flatwood.ir.model import Model, Output, Scorer
 from flatwood.ir.precision import Group, Precision
 from flatwood.ir.projection import Project
@@ -18,12 +19,18 @@ class Evaluation:
     rows: (rows, n_inputs) numbers, with categories already encoded, as the C API takes them.
     sparse: the rows came from a sparse matrix, and hold `schema.absent` where it stored nothing.
     passed: for float64 rows made from other types, the precision groups that pass their tests.
+    texts: a text column holds the position of its text in these.
     """
 
     def __init__(
-        self, model: Model, rows: Floats, sparse: bool = False, passed: Collection[Group] = ()
+        self,
+        model: Model,
+        rows: Floats,
+        sparse: bool = False,
+        passed: Collection[Group] = (),
+        texts: Sequence[str] = (),
     ) -> None:
-        self.model = model
+        self.model, self._texts = model, texts
         self.values = np.zeros((len(rows), model.n_slots), order="F")
         self.values[:, : model.schema.n_inputs] = rows[:, : model.schema.n_inputs]
         # (rows,) an input column at which each row is refused, or -1.
@@ -32,12 +39,15 @@ class Evaluation:
         self._all_pass, self._passed = rows.dtype == np.float32, passed
 
     def read(self, slots: Slots) -> Floats:
+        """(rows, *slots.shape) the values so far."""
         return self.values[:, slots]
 
     def is_float32(self, precision: Precision) -> bool:
+        """Whether the precision means float32 for these rows."""
         return precision is not None and (self._all_pass or precision.issubset(self._passed))
 
     def run(self, parts: Iterable[Step | Scorer]) -> "Evaluation":
+        """Evaluate the parts in order, and return this evaluation."""
         for part in parts:
             skipped = isinstance(part, Apply | Require) and part.only not in (None, self._layout)
             if isinstance(part, Require):
@@ -46,6 +56,9 @@ class Evaluation:
                 self.refused_at[first_time] = part.inputs[refused[first_time].argmax(axis=1)]
             elif isinstance(part, Apply) and skipped:
                 self.values[:, part.results] = self.read(part.reads[: len(part.results)])
+            elif isinstance(part, Block):
+                float32 = self.is_float32(part.precision)
+                self.values[:, part.results] = part.evaluate(self.read, float32, self._texts)
             elif isinstance(part, Apply | Project):
                 self.values[:, part.results] = part.evaluate(self.read, self.is_float32(part.precision))
             else:
@@ -71,10 +84,14 @@ class Evaluation:
 
 
 def interpret(
-    model: Model, rows: Floats, sparse: bool = False, passed: Collection[Group] = ()
+    model: Model,
+    rows: Floats,
+    sparse: bool = False,
+    passed: Collection[Group] = (),
+    texts: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Every output of the model, by name. The arguments are those of `Evaluation`."""
-    evaluation = Evaluation(model, rows, sparse, passed).run(model.columns)
+    evaluation = Evaluation(model, rows, sparse, passed, texts).run(model.columns)
     for row in np.flatnonzero(evaluation.refused_at >= 0)[:1]:
         column = evaluation.refused_at[row]
         raise ValueError(f"row {row}, column {column}: the model refuses {rows[row, column]}")

@@ -9,9 +9,10 @@ import numpy as np
 
 from flatwood.ir import Evaluation, Model
 from flatwood.ir.arrays import Bools, Floats, Ints, Slots, offsets_of, take_runs
+from flatwood.ir.blocks import Block
 from flatwood.ir.steps import Apply, Lookup, Reduce, Require, Step, is_slots
 
-# What stands in for the column of a slot that depends on no input column, or on several.
+# What stands in for the column of a slot that depends on no input column, or on several or a text.
 CONSTANT, MIXED = -1, -2
 
 # A search for an edge keeps clear of zero if it can, since models treat values near zero as special.
@@ -32,7 +33,7 @@ class Lineage:
         self._writer = np.full(model.n_slots, -1)
         self._position = np.zeros(model.n_slots, np.int64)
         for index, step in enumerate(model.columns):
-            if len(step.results):
+            if len(step.results) and not isinstance(step, Block):
                 self.column[step.results] = _common_column(self.column[_sources_by_result(step)])
                 self._writer[step.results] = index
                 self._position[step.results] = np.arange(len(step.results))
@@ -118,6 +119,7 @@ class Lineage:
 
 
 def applies(step: Apply | Require, sparse: bool) -> bool:
+    """Whether the step runs on input of this layout."""
     return step.only in (None, "sparse" if sparse else "dense")
 
 

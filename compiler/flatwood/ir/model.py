@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.ir.arrays import Slots, ensure
+from flatwood.ir.blocks import Block
 from flatwood.ir.forest import Forest
 from flatwood.ir.linear import Linear
 from flatwood.ir.precision import MAX_PRECISION_GROUPS, Group, Precision
@@ -16,7 +17,6 @@ from flatwood.ir.projection import Project
 from flatwood.ir.schema import Schema
 from flatwood.ir.sparse import SparseScorer
 from flatwood.ir.steps import Apply, Step
-from flatwood.ir.text import Vectoriser
 
 Scorer: TypeAlias = Forest | Linear | SparseScorer
 
@@ -58,13 +58,14 @@ class Output:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """
+    """A model's input, its three stages and its answers.
+
     columns: steps from the inputs to the features.
     scorers: from features to scores.
     head: steps from the scores to the outputs.
     outputs: by name in OUTPUT_NAMES; always "raw_scores" and "predict".
     classes: the source's `classes_`: an array, or one array for each target.
-    text: makes the inputs, if the model is given texts.
+    encoded: for a model that is given nothing but a text, the features that a caller may pass in its place.
     """
 
     source: Source
@@ -74,12 +75,9 @@ class Model:
     head: tuple[Step, ...]
     outputs: Mapping[str, Output]
     classes: NDArray[Any] | tuple[NDArray[Any], ...] | None = None
-    text: Vectoriser | None = None
+    encoded: Slots | None = None
 
     def __post_init__(self) -> None:
-        ensure(
-            not self.text or self.text.n_features == self.schema.n_inputs, "its vectorizer does not fit it"
-        )
         ensure(self.scorers, "it has no trees and no weights")
         ensure({"raw_scores", "predict"} <= set(self.outputs) <= set(OUTPUT_NAMES), "unexpected outputs")
         ensure(self.classes is not None or not any(o.labels for o in self.outputs.values()), "no classes")
@@ -106,10 +104,12 @@ class Model:
 
     @cached_property
     def n_slots(self) -> int:
+        """One more than the highest slot. Passes may leave some below it unused."""
         return max(self.schema.n_inputs, *(int(part.results.max(initial=0)) + 1 for part in self._parts()))
 
     @property
     def forests(self) -> list[Forest]:
+        """The scorers that are trees."""
         return [scorer for scorer in self.scorers if isinstance(scorer, Forest)]
 
     @cached_property
@@ -129,5 +129,5 @@ class Model:
 
 def groups_of(parts: Iterable[Step | Scorer | Output]) -> tuple[Group, ...]:
     """The precision groups that any of the parts depends on, in order."""
-    precisions = (part.precision for part in parts if isinstance(part, Apply | Project | Output))
+    precisions = (part.precision for part in parts if isinstance(part, Apply | Project | Block | Output))
     return tuple(sorted({group for precision in precisions for group in precision or ()}))

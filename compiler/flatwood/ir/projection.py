@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from typing_extensions import override
 
 from flatwood.ir.arrays import Bools, Floats, Ints, ensure
 from flatwood.ir.precision import Precision
@@ -31,11 +32,13 @@ class Project(SourcedStep):
         ensure(np.isfinite(self.weights).all(), "a projection's weight is not finite")
         ensure(self.precision is None or self.weights.dtype == np.float32, "expected float32 weights")
 
+    @override
     def evaluate(self, read: Reader, float32: bool = False) -> Floats:
         with np.errstate(over="ignore"):
             rows = as_csr(read(self.sources).astype(np.float32 if float32 else np.float64))
         return np.asarray(rows @ self.weights, np.float64)
 
+    @override
     def keep(self, wanted: Bools | Ints) -> Self:
         return replace(self, results=self.results[wanted], weights=self.weights[:, wanted])
 

@@ -86,6 +86,7 @@ class Schema:
     wants_objects: Sequence[int] = ()
     wants_none: Sequence[int] = ()
     texts: Mapping[int, tuple[str, str]] = field(default_factory=dict)
+    text: Mapping[str, object] | None = None
 
     def __post_init__(self) -> None:
         count = self.n_inputs

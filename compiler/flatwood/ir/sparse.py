@@ -1,4 +1,4 @@
-"""Scorers for very wide rows that are mostly zero. Their C twins are sparse_linear.h and low_rank.h.
+"""Scorers for very wide rows that are mostly zero. Their C twins are in c/linear.
 
 `scores` takes CSR rows over the scorer's features. Every sum starts at 0 and follows the stored
 entries in order, as SciPy's products do. SciPy is imported on use: few models need it.
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+from typing_extensions import override
 
 from flatwood.ir.arrays import Floats, Ints, Slots, ensure, group_positions, to_float32
 from flatwood.ir.steps import Reader
@@ -22,6 +23,7 @@ MAX_DENSE_WEIGHTS = 1 << 25
 
 
 def as_csr(*arguments: Any, **options: Any) -> Csr:
+    """SciPy's `csr_array`, imported on first use."""
     from scipy.sparse import csr_array
 
     return csr_array(*arguments, **options)
@@ -35,23 +37,26 @@ def used_columns(X: Csr) -> tuple[Csr, Ints]:
 
 @dataclass(frozen=True, eq=False)
 class SparseScorer:
-    """results: (outputs,) slots. features: (n,) ascending slots."""
+    """A scorer whose cost follows the features that are not 0.
+
+    results: (outputs,) slots.
+    features: (n,) slots.
+    """
 
     results: Slots
     features: Slots
 
-    def __post_init__(self) -> None:
-        ensure((np.diff(self.features) > 0).all(), "a sparse scorer's features repeat or are out of order")
-
     @property
     def reads(self) -> Slots:
+        """The slots that the scores depend on."""
         return self.features
 
     def scores(self, X: Csr) -> Floats:
-        """(rows, outputs)"""
+        """(rows, outputs) the scores of CSR rows over the features."""
         raise NotImplementedError
 
     def evaluate(self, read: Reader) -> Floats:
+        """(rows, outputs) float64 scores."""
         with np.errstate(all="ignore"):
             return self.scores(as_csr(read(self.features))).astype(np.float64)
 
@@ -96,13 +101,13 @@ class SparseLinear(SparseScorer):
     gate: Gate | None = None
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         ensure(self.weights.shape == (len(self.features), len(self.results)), "weights have the wrong shape")
         _ensure_weights(self.weights, self.intercept)
         if self.gate:
             fits = (self.gate.weights.shape[0], len(self.gate.group)) == self.weights.shape
             ensure(fits, "a gate does not fit its scorer")
 
+    @override
     def scores(self, X: Csr) -> Floats:
         if self.gate is None:
             return _weighted_sums(X, self.weights, self.intercept)
@@ -137,13 +142,13 @@ class LowRank(SparseScorer):
     fallback: Floats
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         sizes = {len(self.results), len(self.features), len(self.factors), len(self.fallback)}
         ensure(len(sizes) == 1, "expected factors and a fallback score for each item")
         ensure(self.factors.dtype == np.float32 and self.factors.ndim == 2, "expected float32 factors")
         ensure(np.abs(self.factors).max() <= 2**20, "a factor is huge or NaN")
         ensure(np.isfinite(self.fallback).all(), "a fallback score is not finite")
 
+    @override
     def scores(self, X: Csr) -> Floats:
         history, used = used_columns(X)
         history.data = to_float32(history.data)

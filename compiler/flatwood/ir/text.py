@@ -1,4 +1,4 @@
-"""How a text becomes a model's inputs: tokenise, count, weigh, and perhaps project. See text.h."""
+"""How a text is cut into terms, and how those are counted. The C twin is in c/text."""
 
 import re
 import struct
@@ -6,11 +6,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from flatwood.ir.arrays import Floats, ensure, offsets_of, run_of_each
+from flatwood.ir.arrays import ensure, offsets_of
 from flatwood.ir.sparse import Csr, as_csr
 
 _WORD = re.compile(r"\w\w+")
@@ -18,6 +18,7 @@ _32_BITS = 2**32 - 1
 
 
 def utf8(text: str) -> bytes:
+    """The bytes that C reads for a text, lone surrogates included."""
     return text.encode("utf-8", "surrogatepass")
 
 
@@ -52,6 +53,7 @@ class Folding:
     strip_accents: Literal["unicode", "ascii"] | None
 
     def __call__(self, text: str) -> str:
+        """The text in the case and with the accents that count."""
         text = text.lower() if self.lowercase else text
         if not self.strip_accents:
             return text
@@ -62,43 +64,15 @@ class Folding:
 
 
 @dataclass(frozen=True, eq=False)
-class Weighing:
-    """One change to a row's stored values.
+class Vectorizer:
+    """Counts the terms of a text.
 
-    operation: "binary" makes each 1, and "log" makes a count 1 + log(count). "scale" multiplies each
-        by its column's entry in `factors`, (columns,). "l1" and "l2" divide by that norm, unless it is 0.
-    """
-
-    operation: Literal["binary", "log", "scale", "l1", "l2"]
-    factors: Floats | None = None
-
-    def evaluate(self, X: Csr) -> Floats:
-        """(stored,) the new values, before they are rounded to the row's type."""
-        values: Floats = X.data
-        if self.operation == "binary":
-            return np.ones_like(values)
-        if self.operation == "log":
-            return np.log(values) + 1
-        if self.factors is not None:
-            scaled: Floats = values * self.factors[X.indices]
-            return scaled
-        row = run_of_each(X.indptr)
-        totals = np.bincount(row, np.abs(values) if self.operation == "l1" else values * values)
-        norms = totals if self.operation == "l1" else np.sqrt(totals)
-        return values / np.where(norms == 0, 1, norms)[row]
-
-
-@dataclass(frozen=True, eq=False)
-class Vectoriser:
-    """A word is a run of two or more word characters. A term is some words in a row, joined by spaces.
+    A word is a run of two or more word characters. A term is some words in a row, joined by spaces.
 
     stop_words: are dropped before terms are made.
     ngrams: the fewest and the most words in a term.
     vocabulary: each known term's column. If None, a term's column is |murmur_hash| % n_columns.
     signed: a term with a negative hash counts as -1.
-    dtype: what each weighing is rounded to.
-    projection: (n_columns, k). If given, the inputs are the row's product with it, summed in its type.
-    decoding: the encoding and the error rule by which Python's bytes become text.
     """
 
     folding: Folding
@@ -107,41 +81,28 @@ class Vectoriser:
     vocabulary: Mapping[str, int] | None
     n_columns: int
     signed: bool = False
-    dtype: Literal["float32", "float64"] = "float64"
-    weighings: tuple[Weighing, ...] = ()
-    projection: Floats | None = None
-    decoding: tuple[str, str] = ("utf-8", "strict")
 
     def __post_init__(self) -> None:
         ensure(1 <= self.ngrams[0] <= self.ngrams[1] < 2**31, f"{self.ngrams} is no range of n-grams")
         if self.vocabulary is not None:
             columns = np.sort(np.fromiter(self.vocabulary.values(), np.int64))
             ensure(np.array_equal(columns, np.arange(self.n_columns)), "its vocabulary skips a column")
-        tables = [self.projection, *(weighing.factors for weighing in self.weighings)]
-        fits = (t is None or (len(t) == self.n_columns and np.isfinite(t).all()) for t in tables)
-        ensure(all(fits), f"expected finite weights for {self.n_columns:,} terms")
-
-    @property
-    def n_features(self) -> int:
-        return self.n_columns if self.projection is None else self.projection.shape[1]
 
     def terms(self, text: str) -> list[str]:
+        """Every n-gram of the text, known or not, the shortest first."""
         words = [word for word in _WORD.findall(self.folding(text)) if word not in self.stop_words]
         lengths = range(self.ngrams[0], min(self.ngrams[1], len(words)) + 1)
         return [" ".join(words[i : i + n]) for n in lengths for i in range(len(words) - n + 1)]
 
-    def evaluate(self, texts: Iterable[str]) -> Any:
-        """(texts, n_features): CSR, or an array if there is a projection."""
+    def count(self, texts: Iterable[str]) -> Csr:
+        """(texts, n_columns) float64. A count that cancels out stays, as a stored 0."""
         counts = [self._count(self.terms(text)) for text in texts]
         entries = np.array([entry for row in counts for entry in row], np.int64).reshape(-1, 2)
-        parts = entries[:, 1].astype(self.dtype), entries[:, 0], offsets_of(list(map(len, counts)))
-        X = as_csr(parts, shape=(len(counts), self.n_columns))
-        for weighing in self.weighings:
-            X.data = weighing.evaluate(X).astype(self.dtype)
-        return X if self.projection is None else X @ self.projection
+        parts = entries[:, 1].astype(np.float64), entries[:, 0], offsets_of(list(map(len, counts)))
+        return as_csr(parts, shape=(len(counts), self.n_columns))
 
     def _count(self, terms: Sequence[str]) -> list[tuple[int, int]]:
-        """Columns, ascending, with their counts. A count that cancels out stays, as 0."""
+        """Columns, ascending, with their counts."""
         if self.vocabulary is not None:
             return sorted(Counter(self.vocabulary[t] for t in terms if t in self.vocabulary).items())
         counts: Counter[int] = Counter()

@@ -15,12 +15,16 @@ from flatwood.lowering.parameters import Parameters, Table
 from flatwood.lowering.steps.columns import Placement
 from flatwood.lowering.steps.head import HeadParameters, lower_head
 from flatwood.lowering.text.categories import CategoryParameters, lower_categories
-from flatwood.lowering.text.vectorizer import BYTE_CYCLES, TEXT_CYCLES, TextParameters, lower_text
+from flatwood.lowering.text.rows import RowParameters, lower_rows
+from flatwood.lowering.text.vectorizer import VectorizerParameters
+from flatwood.passes.split_texts import split_texts
 
 __all__ = ["Lowered", "Strategy", "lower"]
 
 # Keeps a chunk's scores within this, however many outputs the model has.
 MAX_SCORE_BYTES = 1 << 24
+# About what a title costs, to judge when threads pay, and each byte of a long text, for each n of n-gram.
+TEXT_CYCLES, BYTE_CYCLES = 600, 10
 
 
 class ExplainerParameters(Parameters, header="api/explain.h"):
@@ -44,7 +48,8 @@ class ApiParameters(Parameters, header="api/job.h"):
     row_cycles: int
     chunk_rows: int
     head: HeadParameters
-    text: TextParameters | None = None
+    text_columns: bool
+    text: RowParameters | None = None
     top: TopParameters | None = None
     explainer: ExplainerParameters | None = None
 
@@ -58,6 +63,7 @@ class Lowered:
     """
 
     kernels: list[Kernel]
+    vectorizers: list[VectorizerParameters]
     api: ApiParameters
     categories: CategoryParameters
     value_cycles: int
@@ -71,11 +77,37 @@ class Lowered:
 
 def lower(model: Model, strategy: Strategy) -> Lowered:
     """Picks a kernel for each scorer, and lays out its tables. `model` must have been through the passes."""
-    head, schema = lower_head(model), model.schema
+    head, split = lower_head(model), split_texts(model) if model.schema.texts else None
+    kernels = _lower_scorers(split.rest if split else model, head.n_scores, strategy)
+    rows, vectorizers = lower_rows(model, split) if split else (None, [])
+    schema = split.rest.schema if split and model.encoded is not None else model.schema
+    most_rows = MAX_SCORE_BYTES // (8 * head.n_scores) + 1
+    api = ApiParameters(
+        n_inputs=schema.n_inputs,
+        wider_rows=schema.wider_rows,
+        takes_sparse=schema.absent is not None,
+        takes_float32=all(known.kind != "hashed" for known in schema.categories.values()),
+        sums_repeats=all(kernel.sums_repeats for kernel in kernels),
+        n_scorers=len(kernels),
+        row_cycles=max(TEXT_CYCLES * len(vectorizers), 1) + int(sum(kernel.row_cycles for kernel in kernels)),
+        chunk_rows=min(max(kernel.chunk_rows for kernel in kernels), most_rows),
+        head=head,
+        text_columns=bool(schema.texts),
+        text=rows,
+        top=lower_top(model, kernels),
+    )
+    needs_heap = bool(split) or any(isinstance(scorer, SparseScorer) for scorer in model.scorers)
+    # A value is read, and then added to each sum of the projections.
+    n_sums = sum(len(step.results) for step in model.columns if isinstance(step, Project))
+    value_cycles = (BYTE_CYCLES * sum(each.max_words for each in vectorizers) or 4) + n_sums // 4
+    return Lowered(kernels, vectorizers, api, lower_categories(schema), value_cycles, needs_heap)
+
+
+def _lower_scorers(model: Model, n_scores: int, strategy: Strategy) -> list[Kernel]:
     kernels: list[Kernel] = []
     first_score = 0
     for scorer in model.scorers:
-        placement = Placement(n_outputs=len(scorer.results), n_scores=head.n_scores, first_score=first_score)
+        placement = Placement(n_outputs=len(scorer.results), n_scores=n_scores, first_score=first_score)
         first_score += len(scorer.results)
         if isinstance(scorer, Forest):
             kernels.append(lower_forest(model, scorer, placement, strategy))
@@ -85,28 +117,4 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
             kernels.append(lower_sparse(model, sparse, placement))
         else:
             kernels.append(lower_linear(model, scorer, placement))
-
-    most_rows = MAX_SCORE_BYTES // (8 * head.n_scores) + 1
-    api = ApiParameters(
-        n_inputs=schema.n_inputs,
-        wider_rows=schema.wider_rows,
-        takes_sparse=schema.absent is not None,
-        takes_float32=all(known.kind != "hashed" for known in schema.categories.values()),
-        sums_repeats=all(kernel.sums_repeats for kernel in kernels),
-        n_scorers=len(kernels),
-        row_cycles=(TEXT_CYCLES if model.text else 1) + int(sum(kernel.row_cycles for kernel in kernels)),
-        chunk_rows=min(max(kernel.chunk_rows for kernel in kernels), most_rows),
-        head=head,
-        text=lower_text(model.text) if model.text else None,
-        top=lower_top(model, kernels),
-    )
-    needs_heap = bool(model.text) or any(isinstance(scorer, SparseScorer) for scorer in model.scorers)
-    return Lowered(kernels, api, lower_categories(schema), _value_cycles(model), needs_heap)
-
-
-def _value_cycles(model: Model) -> int:
-    """A value is read, and then added to each sum of the projections."""
-    n_sums = sum(len(step.results) for step in model.columns if isinstance(step, Project))
-    if model.text and model.text.projection is not None:
-        n_sums += model.text.projection.shape[1]
-    return (BYTE_CYCLES * model.text.ngrams[1] if model.text else 4) + n_sums // 4
+    return kernels

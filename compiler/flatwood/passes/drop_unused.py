@@ -13,6 +13,8 @@ def drop_unused(model: Model) -> Model:
     """The model with only the steps that lead to an answer or a refusal."""
     answers = np.concatenate([output.slots for output in model.outputs.values()])
     features = np.concatenate([scorer.reads for scorer in model.scorers])
+    if model.encoded is not None:  # their number is part of the model's interface
+        features = np.append(features, model.encoded)
     return replace(
         model,
         columns=steps_needed(model.columns, features, model.n_slots),

@@ -85,7 +85,7 @@ class Teacher:
             raise UnsupportedModelError(
                 f"this {name} has no trees, so it is cheap already; compile it as it is"
             )
-        if self.model.text:
+        if self.model.schema.texts:
             raise UnsupportedModelError(f"this {name} reads texts, and shrinking takes only rows of columns")
         if "score_samples" in outputs:
             raise UnsupportedModelError(f"this {name} learns without labels, so it has no quality to hold")

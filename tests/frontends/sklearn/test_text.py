@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import BaggingClassifier, HistGradientBoostingClassifier, VotingClassifier
 from sklearn.feature_extraction.text import (
@@ -18,15 +19,14 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassif
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import ComplementNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, Normalizer, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, Normalizer, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
-from flatwood.checking.rows.wide import LazyRows
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
-from flatwood.ir import interpret
+from flatwood.ir import Evaluation, interpret
 from tests.support.sklearn_models import booster
-from tests.support.titles import AWKWARD, titles
+from tests.support.titles import AWKWARD, listings, titles
 
 TEXTS, LABELS, _ = titles()
 NUMBERS = np.unique(LABELS, return_inverse=True)[1] % 3
@@ -48,6 +48,16 @@ MODELS = {
     "multinomial": lambda: make_pipeline(CountVectorizer(), MultinomialNB()),
     "complement": lambda: make_pipeline(TfidfVectorizer(), ComplementNB()),
     "selected": lambda: make_pipeline(TfidfVectorizer(), SelectKBest(chi2, k=20), LogisticRegression()),
+    "weighed-after-selecting": lambda: make_pipeline(
+        CountVectorizer(), SelectKBest(chi2, k=20), TfidfTransformer(sublinear_tf=True), LinearSVC()
+    ),
+    "voting": lambda: VotingClassifier(
+        [
+            ("counts", make_pipeline(CountVectorizer(), MultinomialNB())),
+            ("hashes", make_pipeline(HashingVectorizer(n_features=64), LogisticRegression())),
+        ],
+        voting="soft",
+    ),
     "nested": lambda: make_pipeline(
         make_pipeline(CountVectorizer(), "passthrough", Normalizer()), LinearSVC()
     ),
@@ -67,6 +77,10 @@ MODELS = {
 }
 
 
+def numbers_of(texts):
+    return np.arange(len(texts), dtype=float)[:, None]
+
+
 def dense(X):
     return X.toarray() if hasattr(X, "toarray") else X
 
@@ -74,19 +88,20 @@ def dense(X):
 @pytest.mark.parametrize("name", VECTORIZERS)
 def test_rows_have_the_bits_of_scikit_learn(name):
     pipeline = make_pipeline(*VECTORIZERS[name], SGDClassifier(max_iter=1, tol=None)).fit(TEXTS, NUMBERS)
-    text, sample = import_model(pipeline).model.text, TEXTS[:12] + AWKWARD
-    np.testing.assert_array_equal(dense(text.evaluate(sample)), dense(pipeline[:-1].transform(sample)))
+    model, sample = import_model(pipeline).model, TEXTS[:12] + AWKWARD
+    rows = Evaluation(model, numbers_of(sample), texts=sample).run(model.columns).read(model.encoded)
+    np.testing.assert_array_equal(rows, dense(pipeline[:-1].transform(sample)))
 
 
 @pytest.mark.parametrize("accents", [None, "ascii", "unicode"])
 def test_terms_of_any_text(accents):
     vectorizer = CountVectorizer(strip_accents=accents, ngram_range=(1, 2), stop_words=["the"])
-    text = import_model(make_pipeline(vectorizer, MultinomialNB()).fit(TEXTS, LABELS)).model.text
+    text = import_model(make_pipeline(vectorizer, MultinomialNB()).fit(TEXTS, LABELS)).model.columns[0]
 
     @settings(max_examples=60)
     @given(st.lists(st.sampled_from([" ", "the", "Σ", "İ"]) | st.text(max_size=3)).map("".join))
     def check(title):
-        assert text.terms(title) == vectorizer.build_analyzer()(title)
+        assert text.vectorizer.terms(title) == vectorizer.build_analyzer()(title)
 
     check()
 
@@ -95,8 +110,7 @@ def test_terms_of_any_text(accents):
 def test_any_model_may_follow(name):
     source = MODELS[name]().fit(TEXTS, NUMBERS)
     model, sample = import_model(source).model, np.array(TEXTS[:40] + AWKWARD, object)
-    rows = LazyRows(model, sample, model.text.evaluate)[np.arange(len(sample))]
-    answers = interpret(model, rows, sparse=model.text.projection is None)
+    answers = interpret(model, numbers_of(sample), texts=sample)
     np.testing.assert_array_equal(answers["predict"], source.predict(sample))
     for method in {"predict_proba", "decision_function"} & set(answers):
         expected = getattr(source, method)(sample)
@@ -120,7 +134,10 @@ class Stemming(CountVectorizer):
         ([CountVectorizer(dtype=np.uint8)], "dtype=uint8"),
         ([Stemming()], "Stemming replaces `build_analyzer`"),
         ([TfidfVectorizer(), TfidfTransformer(sublinear_tf=True)], "step 2 .*needs plain counts"),
-        ([CountVectorizer(), SelectKBest(chi2), TfidfTransformer()], "step 3 .*TfidfTransformer is not"),
+        (
+            [CountVectorizer(), TruncatedSVD(), TfidfTransformer()],
+            "step 3 .*only on the columns of vectorizers",
+        ),
     ],
 )
 def test_refusals_name_the_cause(steps, message):
@@ -128,11 +145,14 @@ def test_refusals_name_the_cause(steps, message):
         import_model(make_pipeline(*steps, RidgeClassifier()).fit(TEXTS[:60], NUMBERS[:60]))
 
 
-def test_a_vectorizer_must_lead_the_whole_model():
-    members = [(name, make_pipeline(CountVectorizer(), MultinomialNB())) for name in "ab"]
-    with pytest.raises(UnsupportedModelError, match=r"CountVectorizer .* outermost Pipeline"):
-        import_model(VotingClassifier(members).fit(TEXTS, LABELS))
-    with pytest.raises(UnsupportedModelError, match="does not end in a model"):
+def test_a_text_column_is_nothing_else():
+    first = make_column_transformer((CountVectorizer(), "brand"), (OneHotEncoder(), ["brand"]))
+    with pytest.raises(UnsupportedModelError, match="'brand' is read by a vectorizer, and also"):
+        import_model(make_pipeline(first, MultinomialNB()).fit(*listings()))
+
+
+def test_a_vectorizer_must_be_fitted_and_lead_to_a_model():
+    with pytest.raises(UnsupportedModelError, match="TfidfTransformer is not a supported model"):
         import_model(make_pipeline(CountVectorizer(), TfidfTransformer()).fit(TEXTS))
     with pytest.raises(ModelError, match="TfidfVectorizer is not fitted"):
         import_model(make_pipeline(TfidfVectorizer(), LinearSVC()))

@@ -156,7 +156,7 @@ def test_many_scores_are_written_a_few_rows_at_a_time(built, tmp_path, monkeypat
 def test_the_check_notices_another_vectorizer(built):
     other = pickle.loads(pickle.dumps(built[0]))
     other[0].lowercase = False
-    with pytest.raises(MismatchError, match="the row is the text"):
+    with pytest.raises(MismatchError, match=r"(?s)\(texts, .*the row is \['"):
         flatwood.verify(other, built[2])
 
 

@@ -1,7 +1,7 @@
 """Rows in each form that a model takes, with the answers that they must get."""
 
 import warnings
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -32,7 +32,7 @@ class Case:
     """Some rows in one container, with the answers that they must get.
 
     form: such as "float32 rows", for messages.
-    rows: (rows, n_inputs) as the interpreter takes them, with `sparse` and `passed`.
+    rows: (rows, n_inputs) as the interpreter takes them, with `sparse`, `passed` and `texts`.
     X: the same rows as a user passes them, or None if only their codes can express them.
     answered_by: who gave the `expected` answers, which are by output name.
     place: what messages call a row.
@@ -46,6 +46,7 @@ class Case:
     sparse: bool = False
     place: Callable[[int], Place] = field(default=numbered)
     passed: Collection[Group] = ()
+    texts: Sequence[str] = ()
 
 
 def boundary_cases(imported: Imported) -> Iterator[Case]:

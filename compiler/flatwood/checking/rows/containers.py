@@ -10,16 +10,19 @@ import numpy as np
 from flatwood.errors import DataError
 from flatwood.ir import Schema
 from flatwood_runtime.categories import is_missing, non_positions
+from flatwood_runtime.texts import as_list
 
 
 def in_common_container(schema: Schema, X: Any) -> Any:
     """X, or the same values in a container that the library takes as the compiled file does."""
+    if schema.text:
+        return np.fromiter(as_list(X), object)
     if hasattr(X, "tocsr"):
         return X.tocsr()
     if isinstance(X, Mapping):
         return _frame(schema, X)
     if hasattr(X, "column_names"):
-        if not (schema.names or schema.categories or schema.ignored or schema.wants_objects):
+        if not (schema.names or schema.categories or schema.texts or schema.ignored or schema.wants_objects):
             return np.array([np.asarray(column) for column in X.columns], np.float64).T.copy()
         return _frame(schema, dict(zip(X.column_names, X.columns, strict=True)))
     if hasattr(X, "null_count"):
@@ -31,6 +34,8 @@ def in_common_container(schema: Schema, X: Any) -> Any:
 
 def for_source(schema: Schema, X: Any) -> Any:
     """A copy with just the model's columns in its order, and each missing value spelled as it learned it."""
+    if schema.text:
+        return X
     if hasattr(X, "iloc"):
         places, header = _places(schema, list(X.columns))
         frame = X.iloc[:, places].copy().set_axis(header, axis=1)
@@ -95,7 +100,7 @@ def _for_source(schema: Schema, column: int, series: Any) -> Any:
     if not (wants_objects or series.dtype == object or (is_typed and series.hasnans)):
         return series
     values = _respelled(schema, column, _objects(series))
-    is_label = rule is not None and rule.kind != "numeric"
+    is_label = column in schema.texts or (rule is not None and rule.kind != "numeric")
     return pandas.Series(values, series.index, object if wants_objects or is_label else float)
 
 

@@ -1,6 +1,6 @@
 """Rows drawn from what the source says of its own input, where the boundary rows come from the IR."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
@@ -35,11 +35,10 @@ def drawn_rows(imported: Imported) -> Iterator[Answered]:
         if rule.kind == "coded" and column not in domain.typed:
             domain.categories[column] = list(rule.values)
             domain.typed.add(column)
-    count = min(affordable_rows(model, LIBRARY_VISITS / 4), MAX_ROWS)
-    batches = [("drawn texts", _texts(domain, count, rng))] if model.text else _tables(domain, count, rng)
-    for form, X in batches:
+    count = MAX_ROWS if model.schema.texts else min(affordable_rows(model, LIBRARY_VISITS / 4), MAX_ROWS)
+    for form, X in _tables(domain, model.schema.texts, count, rng):
         with suppress(MismatchError):
-            X = without_misplaced(model.schema, X)
+            X = X[:, 0] if model.schema.text else without_misplaced(model.schema, X)
             yield Answered(form, X, oracle.name, ask(model, oracle, X, form))
 
 
@@ -49,20 +48,25 @@ def _texts(domain: Domain, count: int, rng: np.random.Generator) -> NDArray[Any]
     return np.array([" ".join(terms[term] for term in line) for line in lines], object)
 
 
-def _tables(domain: Domain, count: int, rng: np.random.Generator) -> Iterator[tuple[str, Any]]:
+def _tables(
+    domain: Domain, text_columns: Collection[int], count: int, rng: np.random.Generator
+) -> Iterator[tuple[str, Any]]:
     def labels(n_rows: int) -> dict[int, NDArray[Any]]:
         return {i: rng.choice(np.array(known, object), n_rows) for i, known in domain.categories.items()}
 
-    yield "drawn rows", _join(domain, _numbers(domain, count, rng), labels(count))
+    def join(numbers: Floats, known: dict[int, NDArray[Any]]) -> Any:
+        return _join(domain, numbers, known | {i: _texts(domain, len(numbers), rng) for i in text_columns})
+
+    yield "drawn rows", join(_numbers(domain, count, rng), labels(count))
 
     count = max(count // 4, 2)
     numbers, known = _numbers(domain, count, rng), labels(count)
     is_odd = rng.random(numbers.shape) < ODD_SHARE
     missing = {column: np.where(is_odd[:, column], np.nan, values) for column, values in known.items()}
-    yield "drawn rows with missing values", _join(domain, np.where(is_odd, np.nan, numbers), missing)
+    yield "drawn rows with missing values", join(np.where(is_odd, np.nan, numbers), missing)
     if known:
         unseen = {i: np.where(is_odd[:, i], _unseen(domain.categories[i]), each) for i, each in known.items()}
-        yield "drawn rows with unseen categories", _join(domain, numbers, unseen)
+        yield "drawn rows with unseen categories", join(numbers, unseen)
 
 
 def _numbers(domain: Domain, count: int, rng: np.random.Generator) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,11 @@ import numpy as np
 from flatwood.checking.rows.boundary import MAX_CELLS
 from flatwood.checking.rows.cases import INTERPRETER, Case, accepting, ask, numbered, shifted, take_rows
 from flatwood.checking.rows.containers import for_source, in_common_container
-from flatwood.checking.rows.wide import given_texts, text_rows
+from flatwood.checking.rows.wide import affordable_scores
 from flatwood.errors import DataError, Place
 from flatwood.frontends.imported import Imported
 from flatwood.ir import Group, Model, interpret
-from flatwood.ir.arrays import Floats, run_of_each
+from flatwood.ir.arrays import Floats, Ints, run_of_each
 from flatwood_runtime.schema_json import write_group
 
 
@@ -29,8 +30,10 @@ class Answered:
 
     def encoded_by(self, predictor: Any, model: Model) -> Case:
         with accepting(self.answered_by, self.form):
-            rows, sparse, passed = _encode(model, predictor, self.X)
-        return Case(self.form, rows, self.X, self.answered_by, self.expected, sparse, passed=passed)
+            rows, sparse, passed, texts = _encode(model, predictor, self.X)
+        return Case(
+            self.form, rows, self.X, self.answered_by, self.expected, sparse, passed=passed, texts=texts
+        )
 
 
 def given_cases(
@@ -42,37 +45,41 @@ def given_cases(
     scores = predictor.raw_scores(X)
     if not (n_rows := len(scores[0] if isinstance(scores, list) else scores)):
         raise DataError("the data has no rows")
-    if model.text:
-        yield from given_texts(imported, X, place)
-        return
     X = in_common_container(model.schema, X)
     # The interpreter holds a value for each slot and a node for each tree.
     size = max(MAX_CELLS // (model.n_slots + sum(forest.n_trees for forest in model.forests)) // 4, 1)
+    if oracle and model.schema.texts:  # a row has many slots, but only a row that differs is interpreted
+        size = min(affordable_scores(model), MAX_CELLS // model.schema.n_inputs + 1)
     for start in range(0, n_rows, size):
         part = take_rows(X, start, min(start + size, n_rows))
-        rows, sparse, passed = _encode(model, predictor, part)
+        rows, sparse, passed, texts = _encode(model, predictor, part)
         if oracle:
             shown = for_source(model.schema, part)
             answered_by, expected = oracle.name, ask(model, oracle, shown, f"the rows from {place(start)}")
         else:
-            answered_by, expected = INTERPRETER, interpret(model, rows, sparse, passed)
-        yield Case(
-            "given rows", rows, part, answered_by, expected, sparse, partial(shifted, place, start), passed
-        )
+            answered_by, expected = INTERPRETER, interpret(model, rows, sparse, passed, texts)
+        in_part = partial(shifted, place, start)
+        yield Case("given rows", rows, part, answered_by, expected, sparse, in_part, passed, texts)
 
 
-def _encode(model: Model, predictor: Any, X: Any) -> tuple[Floats, bool, list[Group]]:
-    """The `rows`, `sparse` and `passed` of a case."""
-    if model.text:
-        return *text_rows(model, X), []
+def _encode(model: Model, predictor: Any, X: Any) -> tuple[Floats, bool, list[Group], list[str]]:
+    """The `rows`, `sparse`, `passed` and `texts` of a case."""
     encoded = predictor.encode(X)
+    if model.schema.text:
+        numbers = np.arange(encoded.shape[0], dtype=np.float64)[:, None]
+        return numbers, False, [], _split(encoded.values, encoded.row_starts)
     # The file numbers only the groups that the passes have left.
     listed = enumerate(predictor.info["precision_groups"])
     passing = [group for bit, group in listed if encoded.float32_groups >> bit & 1]
     passed = [group for group in model.precision_groups if passing and write_group(group) in passing]
     if encoded.row_starts is None:
-        return encoded.values, False, passed
+        return encoded.values, False, passed, _split(*encoded.texts) if encoded.texts else []
     rows = np.full((encoded.shape[0], model.schema.n_inputs), model.schema.absent, encoded.values.dtype)
     used = np.flatnonzero(encoded.column_indices[: encoded.row_starts[-1]] < model.schema.n_inputs)
     rows[run_of_each(encoded.row_starts)[used], encoded.column_indices[used]] = encoded.values[used]
-    return rows, True, passed
+    return rows, True, passed, []
+
+
+def _split(texts: Any, offsets: Ints) -> list[str]:
+    joined = texts.tobytes()
+    return [joined[start:end].decode("utf-8", "surrogatepass") for start, end in pairwise(offsets.tolist())]

@@ -63,8 +63,15 @@ class Intervals:
     low, high: (rows, n_slots), like the evaluation's values.
     """
 
-    def __init__(self, model: Model, rows: Floats, sparse: bool, passed: Collection[Group] = ()) -> None:
-        evaluation = Evaluation(model, rows, sparse, passed)
+    def __init__(
+        self,
+        model: Model,
+        rows: Floats,
+        sparse: bool,
+        passed: Collection[Group] = (),
+        texts: Sequence[str] = (),
+    ) -> None:
+        evaluation = Evaluation(model, rows, sparse, passed, texts)
         evaluation.run(model.columns).run(model.scorers).run(model.head)
         self._evaluation, self._sparse = evaluation, sparse
         # Otherwise a link that is wrongly in float32 would be its own excuse.

@@ -69,6 +69,7 @@ class RowReader:
 
     names: the model's column names. For a model that has none, a caller may set those of a table.
     encodings, categories: for each category column, its kind in `ir.Categories` and its known values.
+    takes_text, text_columns: whether a row is nothing but a text; and otherwise, the columns of texts.
     absent: what the predictor takes an entry that a sparse matrix does not store for.
     """
 
@@ -77,6 +78,7 @@ class RowReader:
         self._schema = schema = read_schema(description)
         self.names = None if schema.names is None else list(schema.names)
         self.takes_text = schema.text is not None
+        self.text_columns = list(schema.texts)
         self.absent = np.nan if np.isnan(schema.absent or 0.0) else 0.0
         self.encodings: dict[int, str] = {column: known.kind for column, known in schema.categories.items()}
         self.categories: dict[int, list[Any]] = {at: list(c.values) for at, c in schema.categories.items()}
@@ -96,7 +98,7 @@ class RowReader:
         method: the predictor's answers that must not depend on anything that the file leaves open.
         """
         if data.column is not None and not self.takes_text:
-            raise UsageError("--column is for models that take texts; leave it out")
+            raise UsageError("--column is for models that take nothing but texts; leave it out")
         stream = Stream(data.path)
         blocks: Iterator[Rows]
         if self.takes_text:
@@ -137,7 +139,8 @@ class RowReader:
 
     def join(self, columns: Sequence[NDArray[Any]], with_names: bool) -> Any:
         """The input that the source library expects: an array, or a DataFrame for names and labels."""
-        if set(self.encodings.values()) <= {"numeric"} and not (with_names and self.names):
+        are_numbers = set(self.encodings.values()) <= {"numeric"} and not self.text_columns
+        if are_numbers and not (with_names and self.names):
             return np.array(columns, np.float64).T.copy()
         if not find_spec("pandas"):
             raise DataError("this model's library takes its rows as a DataFrame; run: pip install pandas")
@@ -159,8 +162,8 @@ class RowReader:
 
     def _read_table(self, stream: Stream, data: DataFile) -> Iterator[Rows]:
         fields = [self._field(column) for column in range(self.predictor.n_features_in_)]
-        table = open_table(stream, data, fields)
-        positions = table.locate(fields, self._schema.wider_rows)
+        source = open_table(stream, data, fields)
+        positions = source.locate(fields, self._schema.wider_rows)
         from flatwood.data.rows import numeric_categories
 
         # Only CSV leaves a cell's type open.
@@ -171,7 +174,10 @@ class RowReader:
             for at in untyped
             if self.encodings[at] == "hashed"
         ]
-        for block in table.read(numeric_categories.with_learned_words(fields, hashed), positions):
+        for block in source.read(numeric_categories.with_learned_words(fields, hashed), positions):
+            for at in self.text_columns if stream.format == "csv" else ():  # an empty cell is an empty text
+                table = block.table
+                block = replace(block, table=table.set_column(at, table.field(at), table[at].fill_null("")))
             for at in printed:
                 numeric_categories.refuse_other_spellings(block, at, fields[at])
             with Rows(block.table, block.place, positions).located_errors():
@@ -183,6 +189,8 @@ class RowReader:
         name = self.names[column] if self.names else None
         if column in self._ignored:
             return Field(name, "ignored")
+        if column in self.text_columns:
+            return Field(name, "verbatim")
         if self.encodings.get(column) == "hashed":
             # An imputer was fitted on the missing values that pandas read. CatBoost itself has none.
             return Field(name, "text" if self._schema.categories[column].imputed else "verbatim")

@@ -152,6 +152,12 @@ class CategoryBuilder:
         for column, rule in categories.items():
             if rule.kind != "numeric" and self._is_number[column]:
                 raise self._conflict(column)
+        for column in self._schema.texts:
+            if column in categories or self._is_number[column]:
+                raise UnsupportedModelError(
+                    f"column {self._schema.title(column)} is read by a vectorizer, and also as a number or a "
+                    "category; give each part its own copy of the column"
+                )
         return dict(sorted(categories.items()))
 
     def _hash(self, column: int, label: Category) -> float:

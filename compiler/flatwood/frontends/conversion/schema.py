@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
+from flatwood.errors import UnsupportedModelError
 from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import Ints
 from flatwood.ir.schema import FloatName, Weighted
@@ -14,6 +16,7 @@ class SchemaBuilder:
     """The fields of a `Schema`, which each part of the model may add to.
 
     is_used: (n_inputs,) the columns whose values some part needs.
+    texts, text: as in `Schema`.
     """
 
     def __init__(self, n_inputs: int) -> None:
@@ -22,6 +25,8 @@ class SchemaBuilder:
         self.is_used = np.zeros(n_inputs, bool)
         self.weighted: list[Weighted] = []
         self.wants_objects, self.wants_none = set[int](), set[int]()
+        self.texts: dict[int, tuple[str, str]] = {}
+        self.text: dict[str, Any] | None = None
         self._spaces_as_underscores = False
         self._absent: set[float | None] = set()
         self._integer_arrays: set[FloatName] = set()
@@ -56,6 +61,16 @@ class SchemaBuilder:
         """Note that a step needs these columns' values. One that only hands them on does not."""
         self.is_used[columns] = True
 
+    def read_texts(self, column: int, decoding: tuple[str, str]) -> None:
+        """Note that a column holds texts, and how bytes among them are decoded."""
+        if self.texts.setdefault(column, decoding) != decoding:
+            raise UnsupportedModelError(
+                f"the vectorizers of column {self.title(column)} differ in `encoding` or `decode_error`; "
+                "give them the same"
+            )
+        self.is_used[column] = True
+        self.want_absent(None)
+
     def expose_codes(self, columns: Ints) -> None:
         """Note that a library is given these columns of a table, and would read their own category codes."""
         self._takes_own_codes[columns] = True
@@ -70,6 +85,8 @@ class SchemaBuilder:
             integer_arrays=max(self._integer_arrays, default="float64"),
             integer_columns=max(self._integer_columns, default="float64"),
             absent=self.absent,
+            texts=dict(sorted(self.texts.items())),
+            text=self.text,
             keeps_objects=True,
             ignored=np.flatnonzero(~self.is_used).tolist(),
             takes_own_codes=np.flatnonzero(self._takes_own_codes).tolist(),

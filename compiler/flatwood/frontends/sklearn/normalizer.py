@@ -12,6 +12,7 @@ from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.registry import register
 from flatwood.frontends.sklearn.heads import is_float64, pairwise_sum
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Precision, Slots
+from flatwood.ir.blocks import Weighing
 
 # A pairwise sum takes a few steps for each 128 terms, so a longer one goes in order.
 MAX_PAIRWISE_TERMS = 1024
@@ -22,6 +23,10 @@ def normalizer(step: Any, matrix: Matrix) -> Matrix:
     """Divide by a norm that has the library's own roundings, since boosters split on training values."""
     builder, slots, precision = matrix.builder, matrix.numbers(), matrix.as_array().precision
     matrix.check()
+    if matrix.sparse == "always" and step.norm != "max" and builder.blocks.form_a_row(slots):
+        return matrix.with_values(
+            builder.weigh(slots, [Weighing(step.norm)], precision), ColumnType(precision)
+        )
     squares = step.norm == "l2"
     terms = (
         builder.apply("multiply", slots, slots, precision=precision)

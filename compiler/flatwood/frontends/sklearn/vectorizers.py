@@ -1,16 +1,20 @@
-"""The vectorizers, and the steps that may follow them directly, as a `Vectoriser`."""
+"""Converts the vectorizers, which make a sparse block of a text column, and TfidfTransformer."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import dispatch
+from flatwood.frontends.column_types import AS_GIVEN, ColumnType
+from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.registry import register
-from flatwood.ir.text import Folding, Vectoriser, Weighing
+from flatwood.ir.blocks import Weighing
+from flatwood.ir.text import Folding, Vectorizer
 
+_MODULE = "sklearn.feature_extraction.text"
 _TOKENISING = """analyzer binary decode_error dtype encoding input lowercase ngram_range preprocessor
     stop_words strip_accents token_pattern tokenizer"""
 _COUNTING = "fixed_vocabulary_ max_df max_features min_df stop_words_ vocabulary _stop_words_id"
@@ -23,128 +27,119 @@ FIXED_OPTIONS = {
     "tokenizer": None,
     "preprocessor": None,
 }
-PLACEMENT = "the model's outermost Pipeline must start with one vectorizer, and then any TfidfTransformer"
+# Above any count of a term.
+LARGEST_COUNT = 2.0**31
+
+_register = partial(register, kind="Text", count_inputs=lambda _: 1)
 
 
-@register(
-    "sklearn.feature_extraction.text.CountVectorizer",
-    kind="Text",
-    reads=f"{_TOKENISING} vocabulary_",
-    ignores=_COUNTING,
-)
-@register(
-    "sklearn.feature_extraction.text.TfidfVectorizer",
-    kind="Text",
+@_register(f"{_MODULE}.CountVectorizer", reads=f"{_TOKENISING} vocabulary_", ignores=_COUNTING)
+def count_vectorizer(step: Any, matrix: Matrix) -> Matrix:
+    """Count the terms of the vocabulary."""
+    return _vectorize(step, matrix, _with_vocabulary(step), [], step.dtype)
+
+
+@_register(
+    f"{_MODULE}.TfidfVectorizer",
     reads=f"{_TOKENISING} vocabulary_ _tfidf",
     ignores=f"{_COUNTING} norm smooth_idf sublinear_tf use_idf",
 )
-@register(
-    "sklearn.feature_extraction.text.HashingVectorizer",
-    kind="Text",
+def tfidf_vectorizer(step: Any, matrix: Matrix) -> Matrix:
+    """Count the terms of the vocabulary, and weigh them as its inner TfidfTransformer does."""
+    dispatch.admit(inner := _fitted(step, "_tfidf"), "step")
+    return _vectorize(step, matrix, _with_vocabulary(step), _tfidf(inner), _floats_for(step.dtype))
+
+
+@_register(
+    f"{_MODULE}.HashingVectorizer",
     reads=f"{_TOKENISING} alternate_sign n_features norm",
     ignores=f"{_COUNTING} vocabulary_",
 )
+def hashing_vectorizer(step: Any, matrix: Matrix) -> Matrix:
+    """Count terms in the columns of their hashes."""
+    vectorizer = replace(_read(step, None, step.n_features), signed=bool(step.alternate_sign))
+    dtype = _floats_for(step.dtype) if step.norm else step.dtype
+    return _vectorize(step, matrix, vectorizer, [Weighing(step.norm)] if step.norm else [], dtype)
+
+
 @register(
-    "sklearn.feature_extraction.text.TfidfTransformer",
-    kind="Text",
-    reads="idf_ norm sublinear_tf use_idf",
-    ignores="smooth_idf",
+    f"{_MODULE}.TfidfTransformer", kind="Text", reads="idf_ norm sublinear_tf use_idf", ignores="smooth_idf"
 )
-def misplaced(step: Any, matrix: Any) -> None:
-    """Refuse a step on text anywhere but at the start of the model."""
-    raise UnsupportedModelError(f"{type(step).__name__} is not supported here; {PLACEMENT}")
-
-
-def count(vectorizer: Any) -> Vectoriser:
-    vocabulary = _fitted(vectorizer, "vocabulary_")
-    if not all(isinstance(term, str) for term in vocabulary):
-        raise UnsupportedModelError("the vocabulary holds a term that is not text; remove it")
-    return _weighed(_counting(vectorizer, vocabulary, len(vocabulary)), *["binary"] * vectorizer.binary)
-
-
-def tfidf(vectorizer: Any) -> Vectoriser:
-    dispatch.admit(step := _fitted(vectorizer, "_tfidf"), "step")
-    return tfidf_step(step, count(vectorizer))
-
-
-def hashing(vectorizer: Any) -> Vectoriser:
-    text = replace(_counting(vectorizer, None, vectorizer.n_features), signed=bool(vectorizer.alternate_sign))
-    return _weighed(text, *["binary"] * vectorizer.binary, vectorizer.norm)
-
-
-def tfidf_step(step: Any, text: Vectoriser) -> Vectoriser:
-    operations = [weighing.operation for weighing in text.weighings]
-    if step.sublinear_tf and operations != ["binary"] and (operations or text.signed):
+def tfidf_transformer(step: Any, matrix: Matrix) -> Matrix:
+    """Weigh the stored entries of vectorizers' columns."""
+    builder, slots, precision = matrix.builder, matrix.slots, matrix.precision
+    if not builder.blocks.form_a_row(slots) or (builder.blocks.find(slots) < 0).any():
+        raise UnsupportedModelError(
+            "TfidfTransformer is supported only on the columns of vectorizers; put it right after each"
+        )
+    if step.sublinear_tf and not all(block.holds_counts for block, _ in builder.blocks.groups(slots)):
         raise UnsupportedModelError(
             "sublinear_tf needs plain counts; make them with norm=None and alternate_sign=False"
         )
-    idf = Weighing("scale", np.asarray(_fitted(step, "idf_"))) if step.use_idf else None
-    return _weighed(text, *["log"] * step.sublinear_tf, idf, step.norm)
+    weighed = matrix.with_values(builder.weigh(slots, _tfidf(step), precision), ColumnType(precision))
+    return replace(weighed, sparse="always")
 
 
-def normalizer(step: Any, text: Vectoriser) -> Vectoriser | None:
-    """None for the "max" norm, which then runs as an ordinary step."""
-    return _weighed(text, step.norm) if step.norm in ("l1", "l2") else None
+def _vectorize(
+    step: Any, matrix: Matrix, vectorizer: Vectorizer, weighings: list[Weighing], dtype: Any
+) -> Matrix:
+    if len(matrix.slots) != 1 or matrix.slots[0] != matrix.origins[0]:
+        raise UnsupportedModelError(
+            f"{type(step).__name__} is supported only on one column of texts that no step has changed; "
+            "prepare the texts before you score them"
+        )
+    decoding = step.encoding, step.decode_error
+    matrix.schema.read_texts(int(matrix.origins[0]), decoding)
+    # A ColumnTransformer marks the type of a column that it picks, even if that is the only one.
+    if matrix.is_in_place and matrix.types[0] is AS_GIVEN:
+        terms = {"terms": vectorizer.n_columns, "hashed": vectorizer.vocabulary is None}
+        settings = {**terms, "ngrams": vectorizer.ngrams, **asdict(vectorizer.folding), "decoding": decoding}
+        matrix.schema.text = matrix.schema.text or settings
+    kind, weighings = ColumnType.of(dtype), [Weighing("binary")] * bool(step.binary) + weighings
+    slots = matrix.builder.vectorize(matrix.slots, vectorizer, weighings, kind.precision)
+    if np.dtype(dtype).kind == "i":  # so that a weight is refused only if it could make them overflow
+        matrix.ranges.bound(slots, LARGEST_COUNT, has_nan=False)
+    return replace(matrix.take(np.zeros(len(slots), int)).with_values(slots, kind), sparse="always")
 
 
-def scaler(step: Any, text: Vectoriser) -> Vectoriser | None:
-    """None for a scaler that does more than scale, which then runs as an ordinary step."""
-    if getattr(step, "clip", False) or getattr(step, "with_mean", False):
-        return None
-    scale = _fitted(step, "scale_")
-    return _weighed(text, None if scale is None else Weighing("scale", 1 / scale))
+def _tfidf(step: Any) -> list[Weighing]:
+    weighings = [Weighing("log")] if step.sublinear_tf else []
+    weighings += [Weighing("scale", np.asarray(_fitted(step, "idf_")))] if step.use_idf else []
+    return weighings + ([Weighing(step.norm)] if step.norm else [])
 
 
-def truncated_svd(step: Any, text: Vectoriser) -> Vectoriser:
-    components = _fitted(step, "components_")
-    return replace(
-        text, projection=np.ascontiguousarray(components.T, np.result_type(components, text.dtype))
-    )
+def _floats_for(dtype: Any) -> str:
+    return "float32" if np.dtype(dtype) == np.float32 else "float64"
 
 
-VECTORIZERS: dict[str, Callable[[Any], Vectoriser]] = {
-    "CountVectorizer": count,
-    "TfidfVectorizer": tfidf,
-    "HashingVectorizer": hashing,
-}
-STEPS: dict[str, Callable[[Any, Vectoriser], Vectoriser | None]] = {
-    "TfidfTransformer": tfidf_step,
-    "Normalizer": normalizer,
-    "MaxAbsScaler": scaler,
-    "StandardScaler": scaler,
-    "TruncatedSVD": truncated_svd,
-}
+def _with_vocabulary(step: Any) -> Vectorizer:
+    vocabulary = _fitted(step, "vocabulary_")
+    if not all(isinstance(term, str) for term in vocabulary):
+        raise UnsupportedModelError("the vocabulary holds a term that is not text; remove it")
+    return _read(step, vocabulary, len(vocabulary))
 
 
-def _counting(vectorizer: Any, vocabulary: Any, n_columns: int) -> Vectoriser:
-    name, dtype = type(vectorizer).__name__, np.dtype(vectorizer.dtype)
+def _read(step: Any, vocabulary: Any, n_columns: int) -> Vectorizer:
+    name, dtype = type(step).__name__, np.dtype(step.dtype)
     for option, supported in FIXED_OPTIONS.items():
-        if (value := getattr(vectorizer, option)) != supported:
+        if (value := getattr(step, option)) != supported:
             raise UnsupportedModelError(
                 f"{name}({option}={_shown(value)}) is not supported; refit it with {option}={supported!r}"
             )
-    if callable(vectorizer.strip_accents):
+    if callable(step.strip_accents):
         raise UnsupportedModelError(
-            f"{name}(strip_accents={_shown(vectorizer.strip_accents)}) is not supported; "
+            f"{name}(strip_accents={_shown(step.strip_accents)}) is not supported; "
             "refit it with 'unicode' or 'ascii'"
         )
     if dtype.name not in ("int32", "int64", "float32", "float64"):
         raise UnsupportedModelError(f"{name}(dtype={dtype.name}) is not supported; use float32 or float64")
-    return Vectoriser(
-        Folding(bool(vectorizer.lowercase), vectorizer.strip_accents or None),
-        frozenset(word for word in vectorizer.get_stop_words() or () if isinstance(word, str)),
-        (int(vectorizer.ngram_range[0]), int(vectorizer.ngram_range[1])),
+    return Vectorizer(
+        Folding(bool(step.lowercase), step.strip_accents or None),
+        frozenset(word for word in step.get_stop_words() or () if isinstance(word, str)),
+        (int(step.ngram_range[0]), int(step.ngram_range[1])),
         vocabulary,
         int(n_columns),
-        dtype="float32" if dtype == np.float32 else "float64",
-        decoding=(vectorizer.encoding, vectorizer.decode_error),
     )
-
-
-def _weighed(text: Vectoriser, *weighings: Any) -> Vectoriser:
-    """Each of `weighings` is a Weighing, the operation of one, or None."""
-    added = (Weighing(w) if isinstance(w, str) else w for w in weighings if w)  # type: ignore[arg-type]
-    return replace(text, weighings=(*text.weighings, *added))
 
 
 def _fitted(step: Any, attribute: str) -> Any:

@@ -70,7 +70,7 @@ def mark_missing(matrix: Matrix, missing: float, in_place: bool) -> Slots:
     if not in_place and not math.isinf(missing):  # a DMatrix refuses infinities
         builder.require(values, matrix.origins, allow_nan=True, limit=FLOAT32_LIMIT)
     if matrix.sparse == "always":
-        values = builder.apply("replace_between", values, 0.0, 0.0, math.nan)
+        values = builder.absent_as_missing(values)
     if not math.isnan(missing):
         rounded = builder.apply("copy", values, precision=ALWAYS_FLOAT32)
         values = builder.apply("replace_between", rounded, missing, missing, math.nan)

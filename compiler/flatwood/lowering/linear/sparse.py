@@ -93,7 +93,9 @@ def sparse_form(model: Model, linear: Linear) -> SparseLinear | None:
 
 def lower_sparse(model: Model, scorer: SparseScorer, placement: Placement) -> Kernel:
     """Each of the three kernels can select a row's best outputs without computing all of them."""
-    columns, position = lower_columns(model, scorer.features, np.float64, placement, spare_inputs=False)
+    columns, position = lower_columns(
+        model, np.unique(scorer.features), np.float64, placement, spare_inputs=False
+    )
     positions = position[scorer.features]
     kernel = partial(Kernel, columns, selects=True, sums_repeats=columns.stored_terms_only)
     if isinstance(scorer, LowRank):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from flatwood.errors import UnsupportedModelError
 from flatwood.ir import Model
 from flatwood.ir.arrays import Floats, Ints, ensure, offsets_of
 from flatwood.lowering import ExplainerParameters, Lowered
@@ -16,6 +17,7 @@ from flatwood.lowering.shap.quadrature import gauss_legendre
 from flatwood.lowering.steps.columns import Placement, lower_columns
 from flatwood.passes.drop_unused import drop_unused
 from flatwood.passes.number_categories import number_categories
+from flatwood.passes.split_texts import as_called
 
 # The most points in one vector of the kernel.
 GROUP = 4
@@ -57,6 +59,12 @@ def add_explainer(lowered: Lowered, model: Model, optimised: Model) -> tuple[Low
 
     optimised: `model` after the passes, from which `lowered` was made.
     """
+    model, optimised = as_called(model), as_called(optimised)
+    if model.schema.texts:
+        raise UnsupportedModelError(
+            "SHAP values cannot be given for a text column, which stands for many features; compile without "
+            "--explain, or compile the model after the ColumnTransformer, whose columns are the terms"
+        )
     ensemble = TreeEnsemble.of(model)
     kernel = _lower_ensemble(ensemble, _prepared(ensemble.model, optimised))
     explainer = ExplainerParameters(

@@ -5,15 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from flatwood.ir.arrays import offsets_of
-from flatwood.ir.text import Vectoriser, murmur_hash, utf8
-from flatwood.lowering.parameters import UNUSED, Code, Parameters, Table, Typedef
+from flatwood.ir.text import Vectorizer, murmur_hash, utf8
+from flatwood.lowering.parameters import UNUSED, Parameters, Table
 from flatwood.lowering.text.characters import CharacterParameters, lower_characters
-
-# About what a title costs, to judge when threads pay.
-TEXT_CYCLES = 600
-# And each byte of a long text, for each length of n-gram.
-BYTE_CYCLES = 10
-LOGGED_COUNTS = 4096
 
 
 class StopParameters(Parameters, header="text/words.h"):
@@ -24,8 +18,8 @@ class StopParameters(Parameters, header="text/words.h"):
     stop_spellings: Table
 
 
-class TextParameters(Parameters, header="text/vectorizer.h"):
-    """How a text's words become a row."""
+class VectorizerParameters(Parameters, header="text/vectorizer.h"):
+    """How a text's words become counts of terms."""
 
     folding: CharacterParameters
     stop_words: StopParameters
@@ -36,20 +30,14 @@ class TextParameters(Parameters, header="text/vectorizer.h"):
     term_shift: int
     term_entries: Table
     term_spellings: Table
-    term_t: Typedef
-    weighings: Code
-    n_projected: int
-    projection_t: Typedef
-    projection: Table
 
 
-def lower_text(text: Vectoriser) -> TextParameters:
-    """The tables hold what this interpreter and NumPy compute, so that C need not imitate them."""
+def lower_vectorizer(text: Vectorizer) -> VectorizerParameters:
+    """The tables hold what this interpreter computes, so that C need not imitate it."""
     shift, entries, spellings = _lexicon(dict.fromkeys(sorted(text.stop_words), 0) or None)
     stop_words = StopParameters(stop_shift=shift, stop_entries=entries, stop_spellings=spellings)
     shift, entries, spellings = _lexicon(text.vocabulary)
-    projection = UNUSED if text.projection is None else text.projection
-    return TextParameters(
+    return VectorizerParameters(
         folding=lower_characters(text.folding),
         stop_words=stop_words,
         n_columns=text.n_columns,
@@ -59,26 +47,7 @@ def lower_text(text: Vectoriser) -> TextParameters:
         term_shift=shift,
         term_entries=entries,
         term_spellings=spellings,
-        term_t=np.dtype(text.dtype),
-        weighings=_weighings(text),
-        n_projected=projection.shape[-1],
-        projection_t=projection.dtype,
-        projection=projection,
     )
-
-
-def _weighings(text: Vectoriser) -> Code:
-    tables: dict[str, Table] = {}
-    calls = []
-    for number, weighing in enumerate(text.weighings):
-        table, arguments = f"weighing_{number}", ""
-        if weighing.factors is not None:
-            tables[table], arguments = weighing.factors.astype(np.float64), f", {table}"
-        elif weighing.operation == "log":
-            tables[table] = np.log(np.arange(1, LOGGED_COUNTS + 1, dtype=text.dtype)) + 1
-            arguments = f", {table}, {LOGGED_COUNTS}"
-        calls.append(f"weigh_{weighing.operation}(row{arguments})")
-    return Code(f"#define WEIGHINGS {', '.join(calls) or '(void)0'}", tables)
 
 
 def _lexicon(numbers: Mapping[str, int] | None) -> tuple[int, Table, Table]:

@@ -26,7 +26,10 @@ INLINE flatwood_status check_texts(const flatwood_rows *rows) {
 }
 
 INLINE flatwood_status check_dense(const flatwood_rows *rows) {
-    return !rows->n_rows || (rows->values && !rows->column_indices) ? FLATWOOD_OK : FLATWOOD_BAD_ARGUMENT;
+    if (!rows->n_rows) return FLATWOOD_OK;
+    if (TEXT_COLUMNS && (rows->n_stored < 1 || !rows->text_starts)) return FLATWOOD_BAD_ARGUMENT;
+    if (TEXT_COLUMNS && !rows->texts && rows->text_starts[rows->n_stored]) return FLATWOOD_BAD_ARGUMENT;
+    return rows->values && !rows->column_indices ? FLATWOOD_OK : FLATWOOD_BAD_ARGUMENT;
 }
 
 INLINE bool lacks_strides(const flatwood_rows *rows) {
@@ -44,7 +47,7 @@ INLINE bool fill_strides(flatwood_rows *rows) {
 
 INLINE flatwood_status check_rows(const flatwood_rows *rows) {
     if (!rows || rows->n_rows < 0) return FLATWOOD_BAD_ARGUMENT;
-    if (HAS_TEXT && rows->value_type == FLATWOOD_TEXT) return check_texts(rows);
+    if (HAS_TEXT && !TEXT_COLUMNS && rows->value_type == FLATWOOD_TEXT) return check_texts(rows);
     if (rows->value_type != FLATWOOD_FLOAT32 && rows->value_type != FLATWOOD_FLOAT64)
         return FLATWOOD_BAD_ARGUMENT;
     if (!TAKES_FLOAT32 && rows->value_type == FLATWOOD_FLOAT32) return FLATWOOD_NO_FLOAT32;
@@ -69,7 +72,7 @@ INLINE flatwood_status run_call(job j, bool is_offered, const flatwood_options *
     if (status || !rows->n_rows) return status;
     if (j.top ? !j.top->positions || !j.top->scores : !j.result) return FLATWOOD_BAD_ARGUMENT;
     if (lacks_strides(rows)) {
-        filled = *rows, j.rows = &filled;
+        copy_fields(&filled, rows), j.rows = &filled;
         if (!fill_strides(&filled)) return FLATWOOD_BAD_ARGUMENT;
     }
 
@@ -114,7 +117,7 @@ const char *flatwood_status_text(int32_t status) {
     case FLATWOOD_VALUE_TOO_LARGE: return "the value is infinite, or too large for the model";
     case FLATWOOD_UNKNOWN_CATEGORY: return "the model does not know this category";
     case FLATWOOD_NO_MEMORY: return "out of memory";
-    case FLATWOOD_BAD_TEXT: return "a text is not UTF-8, or its offsets are out of range";
+    case FLATWOOD_BAD_TEXT: return "a text is not UTF-8, or its number or offsets are out of range";
     case FLATWOOD_REPEATED_COLUMN: return "a sparse row holds a column twice; merge its entries";
     case FLATWOOD_NO_FLOAT32:
         return "the codes of hashed categories do not fit float32; pass the rows as float64";

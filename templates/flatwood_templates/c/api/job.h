@@ -13,7 +13,8 @@
 #define N_SCORERS 1       /* without the explainer */
 #define ROW_CYCLES 500    /* about what a row costs */
 #define CHUNK_ROWS 1024   /* the most rows that the scorers get at once */
-#define HAS_TEXT 1        /* ../text/vectorizer.h */
+#define HAS_TEXT 1        /* ../text/rows.h */
+#define TEXT_COLUMNS 1    /* its texts come beside dense rows, and not as FLATWOOD_TEXT */
 #define HAS_TOP 1         /* top.h */
 #define HAS_EXPLAINER 1   /* explain.h */
 #define HOSTED 1          /* there is a heap, and threads */
@@ -35,5 +36,10 @@ typedef struct {
     const flatwood_top *top; /* if set, it is filled instead of the result */
     int chunk_rows;
 } job;
+
+/* A caller that was built before the fields for text columns existed passes a structure that lacks them. */
+INLINE void copy_fields(flatwood_rows *to, const flatwood_rows *from) {
+    memcpy(to, from, TEXT_COLUMNS ? sizeof *to : offsetof(flatwood_rows, texts));
+}
 
 #endif

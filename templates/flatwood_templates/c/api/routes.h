@@ -1,10 +1,12 @@
-/* Sends a chunk where its job asks: texts to the vectorizer first, and then its rows to be scored,
- * explained or selected from. What a model lacks folds away. Plain C99. */
+/* Sends a chunk where its job asks: to be scored, explained or selected from, once any texts
+ * have become features. What a model lacks folds away. Plain C99. */
 #include "chunks.h"
 #include "explain.h"
 #include "sparse_check.h"
 #if HAS_TEXT
-#include "../text/vectorizer.h"
+#include "../text/rows.h"
+#else
+enum { ROW_MEMORY_SIZE = 0 };
 #endif
 #if HAS_TOP
 #include "top.h"
@@ -35,7 +37,7 @@ INLINE size_t chunk_memory_size(const job *j) {
     const size_t size = explains(j)  ? explainer_memory_size(j)
                         : selects(j) ? selector_memory_size(j)
                                      : memory_size(j);
-    return is_sparse(j->rows) && refuses_repeats(j) ? MAX(size, MARKS_SIZE) : size;
+    return MAX(size, is_sparse(j->rows) && refuses_repeats(j) ? (size_t)MARKS_SIZE : (size_t)ROW_MEMORY_SIZE);
 }
 
 INLINE flatwood_status answer_chunk(const job *j, int64_t first, char *memory, flatwood_fault *fault) {
@@ -48,7 +50,8 @@ INLINE int64_t size_of(int32_t type) { return type == FLATWOOD_FLOAT32 || type =
 /* The chunk as a job of its own, whose rows and results start at 0. `rows` and `top` become its parts. */
 INLINE job part_of(const job *j, int64_t first, flatwood_rows *rows, flatwood_top *top) {
     job part = *j;
-    part.rows = rows, *rows = *j->rows, rows->n_rows = MIN(j->chunk_rows, rows->n_rows - first);
+    copy_fields(rows, j->rows);
+    part.rows = rows, rows->n_rows = MIN(j->chunk_rows, rows->n_rows - first);
     if (rows->row_starts)
         rows->row_starts = (const char *)rows->row_starts + first * size_of(rows->index_type);
     else
@@ -75,12 +78,13 @@ OUTLINE flatwood_status run_part(const job *j, int64_t first, char *memory, flat
     const job part = part_of(j, first, &rows, &top);
     flatwood_status status = FLATWOOD_OK;
 #if HAS_TEXT
-    text_buffers buffers = {0};
-    if (rows.value_type == FLATWOOD_TEXT) status = read_texts(&rows, &buffers, fault);
+    entries features = {0};
+    if (TEXT_COLUMNS || rows.value_type == FLATWOOD_TEXT)
+        status = read_texts(&rows, &features, (double *)memory, fault);
 #endif
     if (!status) status = answer_part(&part, memory, fault);
 #if HAS_TEXT
-    release(&buffers);
+    release(&features);
 #endif
     if (status) fault->row += first;
     return status;

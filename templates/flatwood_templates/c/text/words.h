@@ -1,8 +1,8 @@
-/* Folds a UTF-8 text and cuts it into words, as `Vectoriser.terms` in flatwood/ir/text.py does. Plain C99.
+/* Folds a UTF-8 text and cuts it into words, as `Vectorizer.terms` in flatwood/ir/text.py does. Plain C99.
  *
  * A character's entry in `characters` holds its CASED and CASE_IGNORABLE bits, and above them what it
  * becomes: a space, itself, or the bytes at that place in `foldings`, which start with their count. */
-#include "../api/common.h"
+#include "entries.h"
 
 #ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
 #define FOLD_GROWTH 2  /* the most bytes that one byte folds to */
@@ -19,12 +19,6 @@ STATIC_ASSERT(FOLD_GROWTH >= 1 && STOP_SHIFT < 32);
 
 enum { CASED = 1, CASE_IGNORABLE = 2, FLAG_BITS = 2, BECOMES_SPACE = 0, STAYS = 1, PAGE = 128, OVERREAD = 4 };
 enum { CAPITAL_SIGMA = 0x3a3, FINAL_SIGMA = 0x3c2 };
-
-/* Bytes that need not end in a NUL. */
-typedef struct {
-    const uint8_t *bytes;
-    size_t size;
-} span;
 
 INLINE bool continues(uint8_t byte) { return (byte & 0xc0) == 0x80; }
 

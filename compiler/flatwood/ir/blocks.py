@@ -1,0 +1,122 @@
+"""Sparse blocks: the column steps whose results are many, and mostly absent.
+
+A block's slots are read like any others. Only lowering treats them apart: it keeps a block as its stored
+entries, so a row's cost follows its terms and not the vocabulary. The C twin is c/text/blocks.h.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from typing_extensions import override
+
+from flatwood.ir.arrays import Floats, Ints, Slots, ensure, offsets_of, run_of_each, to_float32
+from flatwood.ir.precision import Precision
+from flatwood.ir.sparse import Csr, as_csr
+from flatwood.ir.steps import Reader, SourcedStep, Step
+from flatwood.ir.text import Vectorizer
+
+
+@dataclass(frozen=True, eq=False)
+class Weighing:
+    """One change to a row's stored values.
+
+    operation: "binary" makes each 1, and "log" makes a count 1 + log(count). "scale" multiplies each
+        by its column's entry in `factors`, (columns,). "l1" and "l2" divide by that norm, unless it is 0.
+    """
+
+    operation: Literal["binary", "log", "scale", "l1", "l2"]
+    factors: Floats | None = None
+
+    def evaluate(self, X: Csr) -> Floats:
+        """(stored,) the new values, before they are rounded to the row's type."""
+        values: Floats = X.data
+        if self.operation == "binary":
+            return np.ones_like(values)
+        if self.operation == "log":
+            return np.log(values) + 1
+        if self.factors is not None:
+            scaled: Floats = values * self.factors[X.indices]
+            return scaled
+        row = run_of_each(X.indptr)
+        totals = np.bincount(row, np.abs(values) if self.operation == "l1" else values * values)
+        norms = totals if self.operation == "l1" else np.sqrt(totals)
+        return values / np.where(norms == 0, 1, norms)[row]
+
+
+@dataclass(frozen=True, eq=False)
+class Block(SourcedStep):
+    """Makes a sparse row, and weighs its stored values. The results are consecutive slots.
+
+    vectorizer: counts the terms of a text column, `sources`, (1,). If None, the row is the sources,
+        (n,) finite values, of which those that are 0 are absent.
+    precision: when it means float32, each weighing is rounded to float32.
+    absent: what an absent entry's slot holds. A stored 0 is -0.0, so that a later block can tell.
+    """
+
+    vectorizer: Vectorizer | None = None
+    weighings: tuple[Weighing, ...] = ()
+    precision: Precision = None
+    absent: float = 0.0
+
+    def __post_init__(self) -> None:
+        width = self.vectorizer.n_columns if self.vectorizer else len(self.sources)
+        ensure(len(self.results) == width and (np.diff(self.results) == 1).all(), "a block's slots are apart")
+        tables = (weighing.factors for weighing in self.weighings if weighing.factors is not None)
+        fits = all(len(table) == width and np.isfinite(table).all() for table in tables)
+        ensure(fits, f"expected finite weights for {width:,} terms")
+
+    @property
+    def holds_counts(self) -> bool:
+        """Whether every stored value is a whole number above 0."""
+        operations = [weighing.operation for weighing in self.weighings]
+        return operations == ["binary"] or bool(
+            self.vectorizer and not (operations or self.vectorizer.signed)
+        )
+
+    def entries(self, read: Reader, float32: bool = False, texts: Sequence[str] = ()) -> Csr:
+        """(rows, results) the stored entries. Without `texts`, every text counts as empty."""
+        values = read(self.sources)
+        if self.vectorizer:
+            X = self.vectorizer.count(texts[int(number)] if len(texts) else "" for number in values[:, 0])
+        else:
+            stored = (values != 0) | np.signbit(values)
+            X = as_csr((values[stored], stored.nonzero()[1], offsets_of(stored.sum(axis=1))), values.shape)
+        with np.errstate(all="ignore"):
+            for weighing in self.weighings:
+                X.data = X.data.astype(np.float32 if float32 else np.float64)
+                X.data = weighing.evaluate(X)
+        X.data = to_float32(X.data) if float32 else X.data
+        return X
+
+    @override
+    def evaluate(self, read: Reader, float32: bool = False, texts: Sequence[str] = ()) -> Floats:
+        X = self.entries(read, float32, texts)
+        values = np.full(X.shape, self.absent, order="F")
+        values[run_of_each(X.indptr), X.indices] = np.where(X.data == 0, -0.0, X.data)
+        return values
+
+
+class BlockIndex:
+    """Finds the blocks that slots belong to."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.blocks = sorted((s for s in steps if isinstance(s, Block)), key=lambda block: block.results[0])
+        self._edges = np.array([(b.results[0], b.results[-1] + 1) for b in self.blocks], np.int64).ravel()
+
+    def find(self, slots: Slots) -> Ints:
+        """For each slot, the place of its block in `blocks`, or -1."""
+        n_passed = np.searchsorted(self._edges, slots, "right")
+        return np.where(n_passed % 2, n_passed // 2, -1)
+
+    def groups(self, slots: Slots) -> Iterator[tuple[Block, Ints]]:
+        """Each block that has some of the slots, with their positions."""
+        found = self.find(slots) if self.blocks else slots[:0]
+        for place in np.flatnonzero(np.bincount(found + 1)[1:]):
+            yield self.blocks[place], np.flatnonzero(found == place)
+
+    def form_a_row(self, slots: Slots) -> bool:
+        """Whether some of the slots are in blocks, and all those can be read as stored entries, in order."""
+        groups = list(self.groups(slots))
+        return bool(groups) and all(b.absent == 0 and (np.diff(slots[at]) > 0).all() for b, at in groups)
