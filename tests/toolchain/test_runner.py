@@ -8,6 +8,8 @@ import flatwood
 from flatwood.errors import MismatchError
 from flatwood.toolchain.runner import SOURCE, Runner
 from flatwood_runtime import load
+from flatwood_runtime.foreign import ffi
+from flatwood_templates import abi
 from tests.support import runtime_models
 from tests.support.tools import need, output_of
 
@@ -53,3 +55,11 @@ def test_a_runner_that_dies_fails_the_check(library):
     dying = Runner(("false",)).load(library)
     with pytest.raises(MismatchError, match="failed on its target, with exit status 1"), dying:
         pass
+
+
+def test_the_runner_can_call_every_function():
+    """It passes six words, so none may take more, or a floating-point number by value."""
+    for function in abi.FUNCTIONS:
+        kinds = [argument.cname for argument in ffi.typeof(f"flatwood_{function.name}").args]
+        assert len(kinds) <= 6
+        assert all(kind.endswith("*") or "int" in kind for kind in kinds)
