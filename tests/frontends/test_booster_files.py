@@ -300,7 +300,8 @@ def scores_or_is_refused(load, content):
     try:
         imported = load(bytes(content))
     except ModelError:
-        return shares.count(accepted=False)
+        shares.count(accepted=False)
+        return
     shares.count(accepted=True)
     rows = np.random.default_rng(0).integers(-1, 3, (8, imported.model.schema.n_inputs)).astype(float)
     assert len(interpret(imported.model, rows)["predict"]) == len(rows)

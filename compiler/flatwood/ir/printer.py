@@ -49,7 +49,7 @@ def _lines_of(part: Any) -> Iterator[str]:
     results = f"{_slots(part.results)} = " if len(part.results) else ""
     match part:
         case Apply():
-            operands = [_slots(each) if is_slots(each) else _value(each) for each in part.operands]
+            operands = [_operand(each) for each in part.operands]
             yield results + _call(part.operation, part, "operation", "operands", first=operands)
         case Lookup():
             yield from _abridged((_table(part, i) for i in range(len(part.results))), len(part.results))
@@ -64,6 +64,10 @@ def _lines_of(part: Any) -> Iterator[str]:
             yield from _indented(_trees(part))
         case _:
             yield results + _call(_name_of(part), part)
+
+
+def _operand(operand: Any) -> str:
+    return _slots(operand) if is_slots(operand) else _value(operand)
 
 
 def _table(lookup: Lookup, index: int) -> str:
