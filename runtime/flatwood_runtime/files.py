@@ -20,8 +20,8 @@ TEXT_COLUMNS_FORMAT = 3
 
 # The description is stored as MARKER, a checksum, the JSON and a NUL. No UTF-8 text holds the marker.
 MARKER = b"\xffflatwood\xfe"
-UNSEALED = b"unsealed"
-JSON_OFFSET = len(MARKER) + len(UNSEALED)
+NO_CHECKSUM = b"unsealed"  # what stays in a Mach-O file, or one built from exported sources
+JSON_OFFSET = len(MARKER) + len(NO_CHECKSUM)
 
 
 class _ObjectFormat(NamedTuple):
@@ -72,7 +72,7 @@ def check_image(image: bytes, name: str) -> Description:
     place = start + len(MARKER)
     checksum = image[place : start + JSON_OFFSET]
     try:
-        whole = checksum == UNSEALED or checksum == elf.checksum(image, place)
+        whole = checksum == NO_CHECKSUM or checksum == elf.checksum(image, place)
         description = json.loads(image[start + JSON_OFFSET : image.index(0, start + JSON_OFFSET)])
         version = int(description["format"])
     except (ValueError, LookupError, TypeError, struct.error):

@@ -1,9 +1,7 @@
 """Sends some of a case's rows the other ways that users call: one by one, as a table, and after `import`."""
 
-import mmap
 import os
 import pickle
-import re
 import subprocess
 import sys
 import sysconfig
@@ -20,15 +18,13 @@ import numpy as np
 
 from flatwood.checking.comparison import Comparison
 from flatwood.checking.rows.cases import Case, accepting, take_rows
+from flatwood.codegen import binding
 from flatwood.errors import MismatchError
 from flatwood.ir import Model
 
 BATCH_ROWS, SINGLE_ROWS = 64, 8
 # A table takes microseconds for each column.
 MAX_TABLE_COLUMNS = 4096
-
-# As PEP 489 spells it, among the symbols near the start of the file. All files share the binding's own.
-ENTRY_POINT = re.compile(rb"\0_?PyInit(U)?_(?!_flatwood_binding\0)(\w+)\0")
 
 # An imported module can never be unloaded, so another process imports it.
 IMPORTER = """
@@ -86,12 +82,7 @@ def module_in(path: Path) -> str | None:
     """The name of the module that the file holds, if it holds one and there is a Python to import it."""
     if not sys.executable or getattr(sys, "frozen", False) or sysconfig.get_config_var("Py_GIL_DISABLED"):
         return None
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as image:
-        found = ENTRY_POINT.search(image)
-        if found is None:
-            return None
-        name = found[2].decode()
-        return "-".join(name.rsplit("_", 1)).encode().decode("punycode") if found[1] else name
+    return binding.name_in(path)
 
 
 @contextmanager

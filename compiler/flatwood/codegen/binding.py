@@ -1,6 +1,7 @@
 """Makes a compiled file importable: the Python binding's object, and the C that joins it to one model."""
 
 import keyword
+import mmap
 import re
 import shutil
 import subprocess
@@ -42,6 +43,11 @@ _HEADERS = ("api/flatwood.h", "platform/float_mode.h")
 
 # These serve `load` alone. The rest of flatwood_runtime travels in every importable file.
 _NOT_CARRIED = ("__init__", "_ffi", "foreign", "loader")
+
+# `_entry_point` among a file's symbols, where the binding's own may be too.
+_ENTRY_POINT = re.compile(
+    rb"\0_?PyInit(?P<punycode>U)?_(?!%s\0)(?P<name>\w+)\0" % binding.MODULE_NAME.encode()
+)
 
 _C_ESCAPES = {byte: f"\\{byte:03o}" for byte in (*range(32), *range(127, 256))} | {
     ord(character): f"\\{character}" for character in '\\"?'
@@ -93,14 +99,26 @@ def add_module(project: Project, name: str, prefix: str) -> None:
         prefix=prefix,
         functions=abi.FUNCTIONS,
         runtime_sources=carried,
-        entry_point=entry_point(name),
+        entry_point=_entry_point(name),
         array_scorer=ARRAY_SCORER,
     )
     (project.directory / MODULE_SOURCE).write_text(source)
     project.compilations.append(Compilation(MODULE_SOURCE, "module.o"))
 
 
-def entry_point(name: str) -> str:
+def name_in(library: Path) -> str | None:
+    """The name that a file was built to be imported by, whatever it is called now. None for a C library.
+
+    Only its entry point tells: the description is shared with the C libraries that exported sources make.
+    """
+    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as image:
+        if not (found := _ENTRY_POINT.search(image)):
+            return None
+        name, is_punycode = found["name"].decode(), found["punycode"]
+    return "-".join(name.rsplit("_", 1)).encode().decode("punycode") if is_punycode else name
+
+
+def _entry_point(name: str) -> str:
     """The function that Python looks for in a module of this name, as PEP 489 spells it."""
     if name.isascii():
         return f"PyInit_{name}"

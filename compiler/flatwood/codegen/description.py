@@ -26,7 +26,7 @@ from flatwood.ir.arrays import Bools
 from flatwood.ir.steps import Apply, Require
 from flatwood.passes.split_texts import as_called
 from flatwood_runtime.abi import FORMAT_VERSION
-from flatwood_runtime.files import JSON_OFFSET, MARKER, TEXT_COLUMNS_FORMAT, UNSEALED
+from flatwood_runtime.files import JSON_OFFSET, MARKER, NO_CHECKSUM, TEXT_COLUMNS_FORMAT
 from flatwood_runtime.schema import Casts, Categories, Schema, StepRules, SvmlightRules, TableRules
 from flatwood_runtime.schema_json import write_schema, write_values
 
@@ -62,7 +62,7 @@ def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
         "classes": classes,
     }
     text = json.dumps(description, allow_nan=False, separators=(",", ":"), sort_keys=True)
-    return MARKER + UNSEALED + text.encode() + b"\0"
+    return MARKER + NO_CHECKSUM + text.encode() + b"\0"
 
 
 def complete_schema(model: ir.Model) -> Schema:
