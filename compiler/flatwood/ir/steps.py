@@ -2,7 +2,7 @@
 
 A step reads slots and writes new ones. `evaluate` takes `read`, which maps slots of any shape to
 their values with a leading row axis, and returns float64 (rows, len(results)).
-The C twin of each definition is in flatwood_templates/c/steps.h.
+The C twin of each definition is in flatwood_templates/c/steps/steps.h.
 """
 
 from collections.abc import Callable, Sequence

@@ -37,7 +37,7 @@ def flip(table, position):
     def damage(lowered):
         tables = Definitions.of(lowered).tables
         words = tables[table].reshape(-1).view(f"u{tables[table].itemsize}")
-        words[position(tables)] ^= 1
+        words[position(tables)] ^= words.dtype.type(1)
         return lowered
 
     return damage

@@ -68,7 +68,13 @@ def make_plan(splits: Splits, strategy: Strategy) -> Plan:
     if placed.are_shared:
         return Plan(shape, keys, placed, walking)
     return Plan(
-        shape, keys, placed, in_batch, fastest < walking, block.break_even(walking), block.break_even(fastest)
+        shape,
+        keys,
+        placed,
+        row_cycles=in_batch,
+        sweeps=fastest < walking,
+        circuit_rows=block.break_even(walking),
+        circuit_rows_beside_sweep=block.break_even(fastest),
     )
 
 

@@ -45,7 +45,7 @@ def _choices(forest: Forest, tables: ForestParameters) -> dict[str, str]:
     if tables.walk.sweep and tables.circuit:
         choices["circuit"] += f"; beside the sweep, {_takes_over(tables.circuit_min_rows_beside_sweep)}"
     if tables.walk.sweep:
-        choices["sweep"] = "replaces the walk, but for the baseline instruction set"
+        choices["sweep"] = "replaces the walk on every instruction set above the baseline"
     return choices
 
 

@@ -32,7 +32,7 @@ extern const int32_t point_counts[];   /* [N_TREES] */
 extern const double rule_points[];     /* each rule fills whole groups */
 extern const double rule_weights[];
 extern const any_integer leaf_nodes[];  /* [entries] each leaf's node in its tree */
-extern const any_integer split_nodes[]; /* [splits] the same for splits, as are all tables below */
+extern const any_integer split_nodes[]; /* [splits] and each split's; all below are [splits] too */
 extern const any_integer split_features[];
 extern const any_integer split_targets[];
 extern const any_integer split_sets[]; /* in set_bits, or 0 for a number; if N_SET_FEATURES */
@@ -40,7 +40,7 @@ extern const threshold_t thresholds[];
 extern const uint8_t nan_goes_right[];
 extern const double right_shares[];          /* of the cover */
 extern const any_integer earlier_branches[]; /* the node after the last split on its feature, or 0 */
-extern const double earlier_shares[];        /* z */
+extern const double earlier_shares[];        /* z, above */
 #endif
 STATIC_ASSERT(N_SCORES == (int64_t)N_INPUTS * N_OUTPUTS && !HAS_LINEAR_LEAVES);
 

@@ -67,12 +67,6 @@ INLINE double op_sum(const double *values, const int32_t *sources, int count) {
     return total;
 }
 
-#ifdef __GNUC__
-#define UNROLLED_BAND _Pragma("GCC unroll 8")
-#else
-#define UNROLLED_BAND
-#endif
-
 /* Writes `width` weighted sums of `count` terms. Term i is `value` times row `row` of the weights, or nothing
  * if that is negative. The weights are [bands][n_rows][band], and one band's sums fit in registers. */
 #define PROJECT(sum_t, results, width, weights, n_rows, band, count, row, value)                             \
@@ -82,7 +76,7 @@ INLINE double op_sum(const double *values, const int32_t *sources, int count) {
             const sum_t x_ = (sum_t)(value);                                                                 \
             const int64_t row_ = (row), at_ = (int64_t)column_ * (n_rows) + row_ * (band);                   \
             if (x_ == 0 || row_ < 0) continue;                                                               \
-            UNROLLED_BAND for (int k = 0; k < (band); k++) sums_[k] += x_ * weights[at_ + k];                \
+            UNROLLED_BY_8_FOR (int k = 0; k < (band); k++) sums_[k] += x_ * weights[at_ + k];                \
         }                                                                                                    \
         for (int k = 0; k < MIN(band, (width)-column_); k++) (results)[column_ + k] = sums_[k];              \
     }

@@ -2,7 +2,7 @@
 #include "../api/common.h"
 
 #ifndef FLATWOOD_MODEL                      /* Parameters, with examples for editors. */
-#define N_VOCABULARIES 2                    /* the columns that take text; without any, there are no tables */
+#define N_VOCABULARIES 2                    /* the columns that take text */
 #define HAS_HASHED_TEXT 1                   /* in some of them, a text's code is its hash */
 extern const int32_t vocabulary_columns[];  /* [N_VOCABULARIES] ascending */
 extern const double vocabulary_unknown[];   /* [N_VOCABULARIES] the code of other texts; -inf refuses */
@@ -16,8 +16,6 @@ extern const uint8_t vocabulary_text[];
 #if HAS_HASHED_TEXT
 #include "cityhash.h"
 #endif
-
-#if N_VOCABULARIES
 
 /* Up to eight bytes as a little-endian number. Compilers turn each group of four into one load. */
 static inline uint64_t four_bytes(const uint8_t *b) {
@@ -54,7 +52,7 @@ static int32_t find_vocabulary(int64_t column) {
         else
             high = middle;
     }
-    return vocabulary_columns[low] == column ? low : -1;
+    return N_VOCABULARIES && vocabulary_columns[low] == column ? low : -1;
 }
 
 static inline double find_code(int32_t vocabulary, const char *text, size_t length) {
@@ -72,33 +70,20 @@ static inline double find_code(int32_t vocabulary, const char *text, size_t leng
     }
 }
 
-static inline int64_t offset_at(const void *offsets, int32_t type, int64_t i) {
-    return type == FLATWOOD_INT32 ? ((const int32_t *)offsets)[i] : ((const int64_t *)offsets)[i];
-}
-
 int32_t flatwood_encode_many(int64_t column, const char *texts, const void *offsets, int32_t offset_type,
                              int64_t count, double *codes) {
     int32_t vocabulary = find_vocabulary(column), status = FLATWOOD_OK;
     if (vocabulary < 0 || count < 0 || (count && (!offsets || !codes))) return FLATWOOD_BAD_ARGUMENT;
     if (offset_type != FLATWOOD_INT32 && offset_type != FLATWOOD_INT64) return FLATWOOD_BAD_ARGUMENT;
+    const bool is_long = offset_type == FLATWOOD_INT64;
     for (int64_t i = 0; i < count; i++) {
-        int64_t start = offset_at(offsets, offset_type, i), stop = offset_at(offsets, offset_type, i + 1);
+        int64_t start = integer_at(offsets, is_long, i), stop = integer_at(offsets, is_long, i + 1);
         if (start < 0 || stop < start || (stop > start && !texts)) return FLATWOOD_BAD_ARGUMENT;
         codes[i] = find_code(vocabulary, texts ? texts + start : "", (size_t)(stop - start));
         if (codes[i] == -HUGE_VAL) status = FLATWOOD_UNKNOWN_CATEGORY;
     }
     return status;
 }
-
-#else
-
-int32_t flatwood_encode_many(int64_t column, const char *texts, const void *offsets, int32_t offset_type,
-                             int64_t count, double *codes) {
-    (void)column, (void)texts, (void)offsets, (void)offset_type, (void)count, (void)codes;
-    return FLATWOOD_BAD_ARGUMENT;
-}
-
-#endif
 
 int32_t flatwood_encode(int64_t column, const char *text, int64_t length, double *code) {
     const int64_t offsets[2] = {0, length};
