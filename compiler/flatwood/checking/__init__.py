@@ -126,7 +126,8 @@ def check(
         interpreted_rows=sum(count for _, count in others),
         drawn_rows=sum(len(case.rows) for case in drawn),
         data_rows=sum(n_given for n_given, _ in given),
-        free_rows=sum(int(each.is_free.sum()) for each in comparisons.values()) + sum(n for _, n in given),
+        free_rows=sum(int(each.tolerance.is_free.sum()) for each in comparisons.values())
+        + sum(n for _, n in given),
         imported=module is not None,
     )
     if not hasattr(last, "shap_values"):
@@ -192,7 +193,10 @@ def _check_data(
 
     def check_rows(*given: Any) -> Iterator[tuple[int, int]]:
         for case in given_cases(imported, first, *given):
-            yield len(case.rows), int(compare_batches(imported.model, case, predictors).is_free.sum())
+            yield (
+                len(case.rows),
+                int(compare_batches(imported.model, case, predictors).tolerance.is_free.sum()),
+            )
 
     if not isinstance(data, DataFile):
         try:

@@ -35,7 +35,7 @@ class Evaluation:
         self.values[:, : model.schema.n_inputs] = rows[:, : model.schema.n_inputs]
         # (rows,) an input column at which each row is refused, or -1.
         self.refused_at: Ints = np.full(len(rows), -1)
-        self._layout = "sparse" if sparse else "dense"
+        self.layout = "sparse" if sparse else "dense"
         self._all_pass, self._passed = rows.dtype == np.float32, passed
 
     def read(self, slots: Slots) -> Floats:
@@ -46,10 +46,14 @@ class Evaluation:
         """Whether the precision means float32 for these rows."""
         return precision is not None and (self._all_pass or precision.issubset(self._passed))
 
+    def skips(self, part: Step | Scorer) -> bool:
+        """Whether the step is for the other layout, and so does nothing to these rows."""
+        return isinstance(part, Apply | Require) and part.only not in (None, self.layout)
+
     def run(self, parts: Iterable[Step | Scorer]) -> "Evaluation":
         """Evaluate the parts in order, and return this evaluation."""
         for part in parts:
-            skipped = isinstance(part, Apply | Require) and part.only not in (None, self._layout)
+            skipped = self.skips(part)
             if isinstance(part, Require):
                 refused = part.refuses(self.read) & (not skipped)
                 first_time = refused.any(axis=1) & (self.refused_at < 0)

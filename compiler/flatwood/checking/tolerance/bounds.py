@@ -1,189 +1,141 @@
-"""How far a compiled file's answers may lie from the source library's.
+"""The stated bounds: how far each kind of step or scorer may differ from the source, on equal operands.
 
-Sums of leaves, and whatever exact arithmetic makes of them on the way to the raw scores, may not
-differ at all. Three things open an interval, which is carried to the answers: a sum whose order is free,
-in a linear model or a projection; the C library's `exp`, `log`, `log1p` and `pow`; and a product that
-some builds of the source fuse with its sum, whose interval runs from one of the two results to the other.
+A part that `bound_of` does not list must match bit for bit. To give a new one a bound, list it there:
+`intervals` then carries it through every later step, and lets trees take either branch within it.
 """
 
-from collections.abc import Callable, Collection, Sequence
-from functools import partial
-from itertools import product
-from typing import Any, TypeGuard
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from flatwood.checking.tolerance import drift
-from flatwood.ir import Evaluation, Forest, Group, Linear, Model, fused
-from flatwood.ir.arrays import Bools, Floats, Slots, to_float32
-from flatwood.ir.lineage import applies
+from flatwood.ir import Evaluation, Forest, Linear, Model, fused
+from flatwood.ir.arrays import Bools, Floats, to_float32
 from flatwood.ir.model import Scorer
-from flatwood.ir.projection import Project, projected_slots
+from flatwood.ir.projection import Project
 from flatwood.ir.sparse import SparseLinear, SparseScorer
-from flatwood.ir.steps import INEXACT_OPERATIONS, Apply, Reader, Reduce, Step, is_slots
+from flatwood.ir.steps import INEXACT_OPERATIONS, Apply, Step, is_slots
 
 LINEAR_EPS = 8
 LINK_EPS = 64
 
-
-def exact_slots(model: Model, bounded: Bools) -> Bools:
-    """(n_slots,) the raw scores that must match bit for bit, given the model's `bounded_slots`."""
-    inexact = _spread(model, projected_slots(model.columns, model.n_slots), _may_fuse) | bounded
-    exact = np.zeros(model.n_slots, bool)
-    exact[model.outputs["raw_scores"].slots] = True
-    return exact & ~inexact
+# From a part and the interpreter's values to the most by which each result may differ, (rows, results).
+Bound: TypeAlias = Callable[[Any, Evaluation], Floats]
 
 
-def bounded_slots(model: Model) -> Bools:
-    """(n_slots,) the scores that are only ever promised to a bound."""
+def bound_of(part: Step | Scorer) -> Bound | None:
+    """The part's bound, or None if the source has only one answer for it."""
+    match part:
+        case Project():
+            return _of_projection
+        # Some builds of SciPy fuse a sparse product's roundings. A gated scorer is our own, and exact.
+        case Linear(ordered=False) | SparseLinear(gate=None):
+            return _of_linear_score
+        case Apply() if part.operation in INEXACT_OPERATIONS:
+            return _of_function
+        case Apply(operation="multiply_add") | Linear():
+            return _of_fusing
+        case Forest() if part.linear is not None or part.excess is not None:
+            return _of_fusing
+    return None
 
-    def is_inexact(part: Step | Scorer) -> bool:
-        return part.operation in INEXACT_OPERATIONS if isinstance(part, Apply) else _has_free_order(part)
 
-    return _spread(model, np.zeros(model.n_slots, bool), is_inexact)
+def varying_slots(model: Model) -> Bools:
+    """(n_slots,) the values that depend on a part with a bound."""
+    return _made_from(model, lambda part: bound_of(part) is not None)
 
 
-def _spread(model: Model, marked: Bools, is_marked: Callable[[Step | Scorer], bool]) -> Bools:
-    """Marks the results of such scorers and head steps, and all that is made from a marked slot."""
-    for part in (*model.scorers, *model.head):
-        reads = marked[part.reads].reshape(-1, len(part.results) if isinstance(part, Apply) else 1)
-        marked[part.results] = reads.any(axis=0) | is_marked(part)
+def inexact_scores(model: Model) -> Bools:
+    """(n_slots,) the scores that differ as a rule. Other varying ones do only on a few rows or machines."""
+    made_inexact = {*model.scorers, *model.head}
+    usual = _of_linear_score, _of_function
+    return _made_from(model, lambda part: part in made_inexact and bound_of(part) in usual)
+
+
+def link_allowance(name: str, values: Floats) -> Floats:
+    """What any value after the raw scores may differ by: absolute for probabilities, else relative."""
+    scale = np.ones_like(values) if name == "predict_proba" else np.abs(values)
+    return np.where(np.isfinite(scale), LINK_EPS * np.finfo(values.dtype).eps * scale, 0)
+
+
+def any_order(sizes: Floats, weights: Any, intercept: Any, dtype: Any) -> Floats:
+    """(rows, k) the most by which two orders of a weighted sum can differ, given its factors' magnitudes."""
+    limits, n_terms = np.finfo(dtype), np.count_nonzero(sizes, axis=1)[:, None]
+    total = sizes @ abs(weights) + np.abs(intercept)
+    rounding = float(limits.eps) * ((n_terms + 2) * total + n_terms * float(limits.tiny))
+    return np.where(total < limits.max, rounding * (n_terms > 0), np.inf)
+
+
+def _made_from(model: Model, is_origin: Callable[[Step | Scorer], bool]) -> Bools:
+    marked, has_any = np.zeros(model.n_slots, bool), False
+    for part in (*model.columns, *model.scorers, *model.head):
+        if is_origin(part):
+            marked[part.results] = has_any = True
+        elif has_any and len(part.results):
+            # An element-wise step keeps its elements apart.
+            reads = marked[part.reads].reshape(-1, len(part.results) if isinstance(part, Apply) else 1)
+            marked[part.results] = reads.any(axis=0)
     return marked
 
 
-def link_allowance(name: str, expected: Floats) -> Floats:
-    """What any value after the raw scores may differ by: absolute for probabilities, else relative."""
-    scale = np.ones_like(expected) if name == "predict_proba" else np.abs(expected)
-    return np.where(np.isfinite(scale), LINK_EPS * np.finfo(expected.dtype).eps * scale, 0)
+def _of_projection(step: Project, evaluation: Evaluation) -> Floats:
+    """BLAS adds in an order that depends on the batch, the layout and the CPU."""
+    sizes = np.abs(evaluation.read(step.sources))
+    narrow = evaluation.is_float32(step.precision) & _are_float32(sizes)
+    return np.where(narrow, *(any_order(sizes, step.weights, 0, dtype) for dtype in (np.float32, np.float64)))
 
 
-class Intervals:
-    """The least and the greatest value that each score can rightly take, for some rows.
-
-    low, high: (rows, n_slots), like the evaluation's values.
-    """
-
-    def __init__(
-        self,
-        model: Model,
-        rows: Floats,
-        sparse: bool,
-        passed: Collection[Group] = (),
-        texts: Sequence[str] = (),
-    ) -> None:
-        evaluation = Evaluation(model, rows, sparse, passed, texts)
-        evaluation.run(model.columns).run(model.scorers).run(model.head)
-        self._evaluation, self._sparse = evaluation, sparse
-        # Otherwise a link that is wrongly in float32 would be its own excuse.
-        self._has_float32_scores = any(map(_may_be_float32, model.scorers))
-        self.low, self.high = evaluation.values.copy(), evaluation.values.copy()
-        is_projected = projected_slots(model.columns, model.n_slots)
-        with np.errstate(all="ignore"):
-            for step in model.columns:
-                if isinstance(step, Project):
-                    self._widen(step.results, drift.of_projection(step, self.low, self.high))
-                elif is_projected[step.results].any():
-                    self._carry(step)
-            for scorer in model.scorers:
-                if is_projected[scorer.reads].any():
-                    self._widen(scorer.results, drift.of_scorer(scorer, self.low, self.high))
-                if _has_free_order(scorer):
-                    self._widen(scorer.results, self._linear_error(scorer))
-                elif isinstance(scorer, Forest | Linear) and _may_fuse(scorer):
-                    self._include(scorer.results, scorer.evaluate(evaluation.read, fusing=True))
-            for step in model.head:
-                self._carry(step)
-
-    def radius(self, slots: Slots) -> Floats:
-        """(rows, k) how far each value may stray. For a label, it is 0 unless there is a tie."""
-        value, low, high = self._evaluation.read(slots), self.low[:, slots], self.high[:, slots]
-        with np.errstate(invalid="ignore"):
-            radius = np.nan_to_num(np.maximum(high - value, value - low), nan=np.inf, posinf=np.inf)
-        return np.where(low < high, radius, 0)
-
-    def _linear_error(self, linear: Linear | SparseLinear) -> Floats:
-        """(rows, outputs) the bound on the difference between two orders of one sum.
-
-        The library may have worked in float32 if all the factors are float32 values.
-        """
-        features = self._evaluation.read(linear.features)
-        narrow = (to_float32(features) == features).all(axis=1)[:, None] & _may_be_float32(linear)
-        eps, tiny, largest = (
-            np.where(narrow, getattr(np.finfo(np.float32), name), getattr(np.finfo(np.float64), name))
-            for name in ("eps", "tiny", "max")
-        )
-        n_terms = np.count_nonzero(features, axis=1)[:, None]
-        total = np.where(n_terms > 0, np.abs(features) @ abs(linear.weights) + np.abs(linear.intercept), 0)
-        # SciPy adds a sparse row's terms one by one, so its errors pile up like a random walk.
-        # The kernel follows that order only in float64, and only for the input as it stands.
-        sparsity = linear.sparse if isinstance(linear, Linear) else "always"
-        is_sparse = sparsity == "always" or (sparsity == "input" and self._sparse)
-        has_steps = any(len(step.results) for step in self._evaluation.model.columns)
-        walk = np.where(is_sparse & (narrow | has_steps), 2 * np.sqrt(n_terms), 0)
-        error = np.maximum(LINEAR_EPS, walk) * eps * total + tiny * eps * n_terms
-        return np.where(total < largest, error, np.inf)
-
-    def _widen(self, slots: Slots, error: Floats) -> None:
-        self.low[:, slots] = np.where(np.isinf(error), -np.inf, self.low[:, slots] - error)
-        self.high[:, slots] = np.where(np.isinf(error), np.inf, self.high[:, slots] + error)
-
-    def _include(self, slots: Slots, values: Floats) -> None:
-        self.low[:, slots] = np.fmin(self.low[:, slots], values)
-        self.high[:, slots] = np.fmax(self.high[:, slots], values)
-
-    def _carry(self, step: Step) -> None:
-        if isinstance(step, Reduce) and step.operation == "argmax":
-            contends = self.high[:, step.sources] >= self.low[:, step.sources].max(axis=2, keepdims=True)
-            is_open = self.low[:, step.sources] < self.high[:, step.sources]
-            tied = (contends.sum(axis=2) > 1) & (contends & is_open).any(axis=2)
-            self._widen(step.results, np.where(tied, np.inf, 0))
-            return
-        # Every other step moves one way with each operand, between the places where it changes course.
-        value = self._evaluation.read(step.results)
-        if isinstance(step, Apply):
-            outcomes = np.stack([value, *self._corners(step)])
-        else:
-            outcomes = np.stack([value, *(step.evaluate(partial(_read, e)) for e in (self.low, self.high))])
-        undefined = np.isnan(outcomes).any(axis=0) & ~np.isnan(outcomes).all(axis=0)
-        self.low[:, step.results] = np.where(undefined, -np.inf, outcomes.min(axis=0))
-        self.high[:, step.results] = np.where(undefined, np.inf, outcomes.max(axis=0))
-        if isinstance(step, Apply) and _may_fuse(step):
-            operands: Any = step.operands
-            x, factor, term = (self._evaluation.read(o) if is_slots(o) else o for o in operands)
-            self._include(step.results, fused.multiply_add(x, factor, term, fusing=True))
-        if isinstance(step, Apply) and step.operation in INEXACT_OPERATIONS:
-            narrow = step.operation == "expf" or self._evaluation.is_float32(step.precision)
-            limits = np.finfo(np.float32 if narrow and self._has_float32_scores else np.float64)
-            error = LINK_EPS * float(limits.eps) * np.abs(value) + float(limits.tiny)
-            self._widen(step.results, np.where(np.isfinite(value), error, 0))
-
-    def _corners(self, step: Apply) -> Sequence[Floats]:
-        """The step's results at every combination of the ends of its operands' intervals."""
-        operands = step.reads.reshape(-1, len(step.results))
-        choices = [[self.low[:, operand], self.high[:, operand]] for operand in operands]
-        if not applies(step, self._sparse):
-            return choices[0]
-        if step.operation == "absolute":
-            choices[0].append(np.clip(0, *choices[0]))
-        if step.operation == "equal":
-            # Two intervals that overlap share the greater of their lower ends.
-            lows = [low for low, _ in choices] + [o for o in step.operands if not is_slots(o)]
-            choices = [[low, high, np.clip(np.maximum(*lows), low, high)] for low, high in choices]
-        float32 = self._evaluation.is_float32(step.precision)
-        return [step.evaluate(_in_turn(corner), float32) for corner in product(*choices)]
+def _of_linear_score(linear: Linear | SparseLinear, evaluation: Evaluation) -> Floats:
+    """What two accurate orders of one sum differ by, which is far less than `any_order`."""
+    features = evaluation.read(linear.features)
+    narrow = _are_float32(features) & _may_be_float32(linear)
+    eps, tiny, largest = (
+        np.where(narrow, getattr(np.finfo(np.float32), name), getattr(np.finfo(np.float64), name))
+        for name in ("eps", "tiny", "max")
+    )
+    n_terms = np.count_nonzero(features, axis=1)[:, None]
+    total = np.where(n_terms > 0, np.abs(features) @ abs(linear.weights) + np.abs(linear.intercept), 0)
+    # SciPy adds a sparse row's terms one by one, so its errors pile up like a random walk.
+    # The kernel follows that order only in float64, and only for the input as it stands.
+    sparsity = linear.sparse if isinstance(linear, Linear) else "always"
+    is_sparse = sparsity == "always" or (sparsity == "input" and evaluation.layout == "sparse")
+    has_steps = any(len(step.results) for step in evaluation.model.columns)
+    walk = np.where(is_sparse & (narrow | has_steps), 2 * np.sqrt(n_terms), 0)
+    error = np.maximum(LINEAR_EPS, walk) * eps * total + tiny * eps * n_terms
+    return np.where(total < largest, error, np.inf)
 
 
-def _may_fuse(part: Step | Scorer) -> bool:
-    if isinstance(part, Forest):
-        return part.linear is not None or part.excess is not None
-    return part.ordered if isinstance(part, Linear) else getattr(part, "operation", "") == "multiply_add"
+def _of_function(step: Apply, evaluation: Evaluation) -> Floats:
+    """NumPy and the C libraries each round `exp`, `log` and `pow` in their own way."""
+    model, value = evaluation.model, evaluation.read(step.results)
+    # The step's own word is not enough, or one that is wrongly in float32 would be its own excuse.
+    if step in model.columns:
+        has_cause = _are_float32(evaluation.read(step.reads))
+    else:
+        has_cause = np.array(any(map(_may_be_float32, model.scorers)))
+    narrow = has_cause & (step.operation == "expf" or evaluation.is_float32(step.precision))
+    errors = (
+        LINK_EPS * float(limits.eps) * np.abs(value) + float(limits.tiny)
+        for limits in (np.finfo(np.float32), np.finfo(np.float64))
+    )
+    return np.where(np.isfinite(value), np.where(narrow, *errors), 0)
 
 
-def _has_free_order(scorer: Step | Scorer) -> TypeGuard[Linear | SparseLinear]:
-    """Some builds of SciPy fuse a sparse product's roundings. A gated scorer is our own, and exact."""
-    if isinstance(scorer, SparseLinear):
-        return scorer.gate is None
-    return isinstance(scorer, Linear) and not scorer.ordered
+def _of_fusing(part: Apply | Linear | Forest, evaluation: Evaluation) -> Floats:
+    """The gap to the result of a build that fuses each product with its sum. It is 0 where the two agree."""
+    if isinstance(part, Apply):
+        operands: Any = part.operands
+        x, factor, term = (evaluation.read(each) if is_slots(each) else each for each in operands)
+        other = fused.multiply_add(x, factor, term, fusing=True)
+    else:
+        other = part.evaluate(evaluation.read, fusing=True)
+    return np.nan_to_num(np.abs(other - evaluation.read(part.results)), posinf=np.inf)
+
+
+def _are_float32(values: Floats) -> Bools:
+    """(rows, 1): the source can have worked in float32 only on such rows."""
+    are_float32: Bools = (to_float32(values) == values).all(axis=1, keepdims=True)
+    return are_float32
 
 
 def _may_be_float32(scorer: Scorer) -> bool:
@@ -192,13 +144,3 @@ def _may_be_float32(scorer: Scorer) -> bool:
     if isinstance(scorer, Linear):
         return bool((to_float32(scorer.weights) == scorer.weights).all())
     return scorer.base.dtype == np.float32
-
-
-def _read(values: Floats, slots: Slots) -> Floats:
-    return values[:, slots]
-
-
-def _in_turn(operands: tuple[Any, ...]) -> Reader:
-    """A reader that hands out the given values in order, whatever slots it is asked for."""
-    remaining = iter(operands)
-    return lambda _: next(remaining)

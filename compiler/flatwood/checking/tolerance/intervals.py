@@ -1,0 +1,128 @@
+"""Interval arithmetic on a model: carries each part's bound through all that follows it."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from flatwood.checking.tolerance.bounds import any_order, bound_of, varying_slots
+from flatwood.checking.tolerance.branches import score_range
+from flatwood.ir import Evaluation, Forest, Linear
+from flatwood.ir.arrays import Floats, Slots
+from flatwood.ir.model import Scorer
+from flatwood.ir.projection import Project
+from flatwood.ir.sparse import SparseLinear
+from flatwood.ir.steps import Apply, Reader, Reduce, Step, is_slots
+from flatwood_runtime.ordering import best_columns
+
+
+class Intervals:
+    """The least and the greatest value that each slot can rightly take, for the rows of a new evaluation.
+
+    low, high: (rows, n_slots), around the evaluation's values.
+    is_forked: (rows,) those that could take either branch at some split.
+    """
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        model = evaluation.model
+        parts = *model.columns, *model.scorers, *model.head
+        self._evaluation, varies = evaluation.run(parts), varying_slots(model)
+        self.low, self.high = evaluation.values.copy(), evaluation.values.copy()
+        self.is_forked = np.zeros(len(self.low), bool)
+        with np.errstate(all="ignore"):
+            for part in parts:
+                if len(part.results) and varies[part.reads].any():
+                    self._carry(part)
+                if (bound := bound_of(part)) and not evaluation.skips(part):
+                    self._widen(part.results, bound(part, evaluation))
+
+    def radius(self, slots: Slots) -> Floats:
+        """(rows, k) how far each value may stray. For a label, it is 0 unless there is a tie."""
+        value, low, high = self._evaluation.read(slots), self.low[:, slots], self.high[:, slots]
+        with np.errstate(invalid="ignore"):
+            radius = np.nan_to_num(np.maximum(high - value, value - low), nan=np.inf, posinf=np.inf)
+        return np.where(low < high, radius, 0)
+
+    def _carry(self, part: Step | Scorer) -> None:
+        """Set the results' intervals from those of the operands."""
+        match part:
+            case Forest():
+                ends, is_forked = score_range(part, self.low, self.high, self._evaluation.read(part.results))
+                self._span(part.results, ends)
+                self.is_forked |= is_forked
+            case Project():
+                self._widen(part.results, self._shift(part.sources, part.weights, 0, part.weights.dtype))
+            case Linear() | SparseLinear(gate=None):
+                shift = self._shift(part.features, part.weights, part.intercept, part.weights.dtype)
+                self._widen(part.results, shift)
+            case SparseLinear():
+                self._widen(part.results, self._gated_shift(part))
+            case Reduce(operation="argmax"):
+                low, high = self.low[:, part.sources], self.high[:, part.sources]
+                contends = high >= low.max(axis=2, keepdims=True)
+                tied = (contends.sum(axis=2) > 1) & (contends & (low < high)).any(axis=2)
+                self._widen(part.results, np.where(tied, np.inf, 0))
+            case Apply():
+                self._span(part.results, self._corners(part))
+            case _:  # every other step moves one way with its operands
+                self._span(
+                    part.results, [part.evaluate(partial(_read, end)) for end in (self.low, self.high)]
+                )
+
+    def _widen(self, slots: Slots, error: Floats) -> None:
+        self.low[:, slots] = np.where(np.isinf(error), -np.inf, self.low[:, slots] - error)
+        self.high[:, slots] = np.where(np.isinf(error), np.inf, self.high[:, slots] + error)
+
+    def _span(self, slots: Slots, others: Sequence[Floats]) -> None:
+        """Hold the value and these others. If only some of them are NaN, anything is possible."""
+        outcomes = np.stack([self._evaluation.read(slots), *others])
+        undefined = np.isnan(outcomes).any(axis=0) & ~np.isnan(outcomes).all(axis=0)
+        self.low[:, slots] = np.where(undefined, -np.inf, outcomes.min(axis=0))
+        self.high[:, slots] = np.where(undefined, np.inf, outcomes.max(axis=0))
+
+    def _shift(self, slots: Slots, weights: Any, intercept: Any, dtype: Any) -> Floats:
+        """How far weighted sums move with their terms, which then also round in other ways."""
+        radius, sizes = (
+            self.radius(slots),
+            np.maximum(np.abs(self.low[:, slots]), np.abs(self.high[:, slots])),
+        )
+        shift = np.nan_to_num(radius @ abs(weights), nan=np.inf, posinf=np.inf)
+        return np.where(shift > 0, shift + any_order(sizes, weights, intercept, dtype), 0)
+
+    def _gated_shift(self, scorer: SparseLinear) -> Floats:
+        """It is inf for a row on which the gate could keep other groups."""
+        gate = scorer.gate
+        assert gate
+        slack = self._shift(scorer.features, gate.weights, gate.intercept, np.float64)
+        gains = self._evaluation.read(scorer.features) @ gate.weights + gate.intercept
+        last_kept = np.take_along_axis(gains - slack, best_columns(gains - slack, gate.n_kept)[:, -1:], 1)
+        is_open = (gains + slack >= last_kept).sum(axis=1, keepdims=True) > gate.n_kept
+        shift = self._shift(scorer.features, scorer.weights, scorer.intercept, np.float64)
+        return np.where(is_open & slack.any(axis=1, keepdims=True), np.inf, shift + slack[:, gate.group])
+
+    def _corners(self, step: Apply) -> Sequence[Floats]:
+        """The step's results at the ends of its operands' intervals, and where it changes course."""
+        operands = step.reads.reshape(-1, len(step.results))
+        choices = [[self.low[:, operand], self.high[:, operand]] for operand in operands]
+        if self._evaluation.skips(step):
+            return choices[0]
+        if step.operation == "absolute":
+            choices[0].append(np.clip(0, *choices[0]))
+        if step.operation == "equal":
+            # Two intervals that overlap share the greater of their lower ends.
+            lows = [low for low, _ in choices] + [o for o in step.operands if not is_slots(o)]
+            choices = [[low, high, np.clip(np.maximum(*lows), low, high)] for low, high in choices]
+        float32 = self._evaluation.is_float32(step.precision)
+        return [step.evaluate(_in_turn(corner), float32) for corner in product(*choices)]
+
+
+def _read(values: Floats, slots: Slots) -> Floats:
+    return values[:, slots]
+
+
+def _in_turn(operands: tuple[Any, ...]) -> Reader:
+    """A reader that hands out the given values in order, whatever slots it is asked for."""
+    remaining = iter(operands)
+    return lambda _: next(remaining)
