@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from flatwood.errors import ToolchainError, UsageError
-from flatwood.toolchain.platforms import PLATFORMS, Target
+from flatwood.toolchain.platforms import AARCH64, PLATFORMS, X86_64, Target
 from flatwood_templates import ROOT
 from tests.support.tools import need, output_of
 
@@ -59,18 +59,19 @@ def test_an_unknown_host_can_only_cross_compile(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("machine", "link_flag", "isa"),
+    ("machine", "link_flag", "architecture"),
     [
-        ("arm64-apple-darwin23", "dynamic_lookup", "neon"),
-        ("x86_64-alpine-linux-musl", "-Bsymbolic", "avx2"),
-        ("amd64-unknown-freebsd14", "-Bsymbolic", "avx2"),
+        ("arm64-apple-darwin23", "dynamic_lookup", AARCH64),
+        ("x86_64-alpine-linux-musl", "-Bsymbolic", X86_64),
+        ("amd64-unknown-freebsd14", "-Bsymbolic", X86_64),
     ],
 )
-def test_an_exported_makefile_follows_its_compilers_platform(release, machine, link_flag, isa):
+def test_an_exported_makefile_follows_its_compilers_platform(release, machine, link_flag, architecture):
     need("make")
     plan = output_of("make", "-n", f"MACHINE={machine}", "libboosted.so", cwd=release("explained").project)
     assert re.findall("dynamic_lookup|-Bsymbolic", plan) == [link_flag]
-    assert re.findall(r"-DISA=(neon|avx2)", plan) == [isa]
+    # Whether the project has AVX-512 depends on the test that built it.
+    assert set(re.findall(r"-DISA=(neon|avx2)", plan)) == set(architecture.instruction_sets) - {"avx512"}
 
 
 def test_only_the_table_names_a_platform():
