@@ -219,6 +219,7 @@ def test_an_export_replaces_its_own_files_and_keeps_the_users(release, tmp_path)
     written = json.loads((folder / MANIFEST).read_text())
     assert set(files_in(folder)) == {*written, MANIFEST, "main.c"}
     assert (tmp_path / "outside").exists()
+    assert not (folder / "src" / "simd").exists()
 
     (folder / "Makefile").write_text("edited")
     before = files_in(tmp_path)

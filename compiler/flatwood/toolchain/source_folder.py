@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from flatwood.errors import UsageError
@@ -39,6 +40,8 @@ def install(staged: Path, folder: Path) -> None:
         Path(aside, MANIFEST).write_text(json.dumps(hashes, indent=1) + "\n")
         for name in _unchanged_files(folder):
             (folder / name).unlink()
+            with suppress(OSError):  # unless this was its last file
+                (folder / name).parent.rmdir()
         for name in (MANIFEST, *hashes):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             Path(aside, name).replace(folder / name)
