@@ -1,22 +1,13 @@
-"""Reads the JSON in which a compiled file describes itself. `flatwood.codegen.description` writes it."""
+"""Summarises the JSON in which a compiled file describes itself: see `flatwood.codegen.description`."""
 
 from __future__ import annotations
 
 from typing import Any, TypeAlias
 
-import numpy as np
-
-from flatwood_runtime.native import Array
+from flatwood_runtime.outputs import read_classes
 from flatwood_runtime.schema_json import list_groups, read_values
 
 Description: TypeAlias = dict[str, Any]
-
-
-def read_classes(stored: Any) -> Array | list[Array]:
-    """The source's `classes_`: an array, or a list with one for each target."""
-    if isinstance(stored, list):
-        return [np.array(read_values(target["values"]), target["dtype"]) for target in stored]
-    return np.array(read_values(stored["values"]), stored["dtype"])
 
 
 def summarise(description: Description) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,33 +13,16 @@ from flatwood_runtime.native import Array
 _MANY_SCORES = 1000
 
 
-def rank_output(widths: Mapping[str, int], n_targets: int) -> str:
-    """The output that `rank` goes by, or "". `widths` has those that are one array of scores."""
-    # Two probabilities are one score: that of the second class.
-    if widths.get("predict_proba") == 2 and n_targets == 1:
-        return "predict_proba"
-    names = "decision_function", "score_samples", "predict", "raw_scores"
-    return next((name for name in names if widths.get(name) == 1), "")
-
-
-def top_output(widths: Mapping[str, int]) -> str:
-    """The output that `top_k` goes by, or "". `widths` is as for `rank_output`."""
-    names = "predict_proba", "decision_function", "predict", "raw_scores"
-    return next((name for name in names if widths.get(name, 0) > 1), "")
-
-
-def top_labels(best: Array, classes: Any, width: int) -> Array:
-    """What `top_k` calls the outputs at these positions: their classes, if each output has one."""
-    return classes.take(best) if isinstance(classes, np.ndarray) and len(classes) == width else best
-
-
 def best_rows(scores: Array, k: int | None, qid: Any) -> Array:
     """Row indices, query after query in order of first appearance, at most `k` for each."""
     if k is not None:
         _check_count(k)
-        if qid is None and len(scores) >= _MANY_SCORES:
-            return best_columns(scores[None], k).ravel()
-    order = _ascending(-scores)
+    if not _MANY_SCORES <= len(scores) < 1 << 31:
+        order = (-scores).argsort(kind="stable")
+    elif qid is None and k is not None:
+        return best_columns(scores[None], k).ravel()
+    else:
+        order = _argsort_many(-scores)
     if qid is None:
         return order if k is None else order[:k]
     query = _number_queries(np.asarray(qid), len(scores))
@@ -89,10 +71,8 @@ def best_allowed(scores: Array, k: int, mask: Array | None) -> tuple[Array, Arra
     return best, np.take_along_axis(scores, best, 1)
 
 
-def _ascending(keys: Array) -> Array:
+def _argsort_many(keys: Array) -> Array:
     """A stable argsort. NumPy's unstable sorts use vectors, and are faster even with the ties to repair."""
-    if not _MANY_SCORES <= len(keys) < 1 << 31:
-        return keys.argsort(kind="stable")
     order = keys.argsort()
     ordered = keys[order]
     starts_run = (ordered[1:] != ordered[:-1]) & (ordered[:-1] == ordered[:-1])

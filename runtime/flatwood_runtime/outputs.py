@@ -1,13 +1,15 @@
-"""A model's outputs: their shapes and types, and how C is asked for each."""
+"""A model's outputs: their shapes, types and labels, and how C is asked for each."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from flatwood_runtime import abi, native
 from flatwood_runtime.native import INT64, Array, ArrayPlan
+from flatwood_runtime.schema_json import read_values
 from flatwood_runtime.slices import Slicer
 
 
@@ -54,3 +56,30 @@ class Output:
         if self.labels:
             return classes.take(result)
         return [part.copy() for part in np.split(result, np.cumsum(self.split or ())[:-1], axis=1)]
+
+
+def read_classes(stored: Any) -> Array | list[Array]:
+    """The source's `classes_`: an array, or a list with one for each target."""
+    if isinstance(stored, list):
+        return [np.array(read_values(target["values"]), target["dtype"]) for target in stored]
+    return np.array(read_values(stored["values"]), stored["dtype"])
+
+
+def rank_output(widths: Mapping[str, int], n_targets: int) -> str:
+    """The output that `rank` goes by, or "". `widths` has those that are one array of scores."""
+    # Two probabilities are one score: that of the second class.
+    if widths.get("predict_proba") == 2 and n_targets == 1:
+        return "predict_proba"
+    names = "decision_function", "score_samples", "predict", "raw_scores"
+    return next((name for name in names if widths.get(name) == 1), "")
+
+
+def top_output(widths: Mapping[str, int]) -> str:
+    """The output that `top_k` goes by, or "". `widths` is as for `rank_output`."""
+    names = "predict_proba", "decision_function", "predict", "raw_scores"
+    return next((name for name in names if widths.get(name, 0) > 1), "")
+
+
+def top_labels(best: Array, classes: Any, width: int) -> Array:
+    """What `top_k` calls the outputs at these positions: their classes, if each output has one."""
+    return classes.take(best) if isinstance(classes, np.ndarray) and len(classes) == width else best

@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
-from flatwood_runtime import native, ordering
-from flatwood_runtime.description import Description, read_classes, summarise
+from flatwood_runtime import native
 from flatwood_runtime.float_mode import in_standard_mode, is_standard
 from flatwood_runtime.native import INT64, Array, Library, Rows
-from flatwood_runtime.outputs import Output
+from flatwood_runtime.outputs import Output, rank_output, read_classes, top_labels, top_output
 from flatwood_runtime.schema_json import read_schema
 from flatwood_runtime.slices import Slicer
 
+# An importable file compiles each module from source, so all that a call on floats can do without is
+# imported on first use.
 if TYPE_CHECKING:
+    from flatwood_runtime.description import Description
     from flatwood_runtime.inputs import Inputs
 
 _Member = TypeVar("_Member")
@@ -78,8 +80,8 @@ class Predictor:
         self.n_features_in_: int = schema.n_inputs
 
         widths = {name: output.width for name, output in outputs.items() if output.is_scores}
-        self._ranked_by = ordering.rank_output(widths, outputs["predict"].width)
-        self._top_by = ordering.top_output(widths)
+        self._ranked_by = rank_output(widths, outputs["predict"].width)
+        self._top_by = top_output(widths)
         has = {name: name in outputs for name in native.OUTPUTS} | {
             "predict_proba_one": "predict_proba" in outputs,
             "expected_value_": "shap_values" in outputs,
@@ -122,7 +124,10 @@ class Predictor:
 
     @_optional
     def apply(self, X: Any, *, n_jobs: int = 1) -> Any:
-        """Return the source's numbers for the leaves that rows reach: int32, mostly (rows, trees)."""
+        """Return the source's numbers for the leaves that rows reach: int32, mostly (rows, trees).
+
+        It is there for a model that is one ensemble of trees.
+        """
         return self._batch("apply", X, n_jobs)
 
     @_optional
@@ -155,12 +160,14 @@ class Predictor:
     def rank(self, X: Any, k: int | None = None, qid: Any = None, *, n_jobs: int = 1) -> Array:
         """Return the indices of the best rows, best first. Ties keep their input order.
 
+        It is there for a model that gives each row one score, or the probabilities of two classes.
+
         k: the most rows to return for each query, or None for all.
         qid: a query id for each row. Each query is then ranked by itself, and the queries follow one
             another in order of first appearance.
         """
         scores = self._batch(self._ranked_by, X, n_jobs)
-        best_rows = ordering.best_rows if is_standard() else in_standard_mode(ordering.best_rows)
+        best_rows = self._ordering.best_rows if is_standard() else in_standard_mode(self._ordering.best_rows)
         return best_rows(scores if scores.ndim == 1 else scores[:, -1], k, qid)
 
     @_optional
@@ -168,18 +175,20 @@ class Predictor:
     def top_k(self, X: Any, k: int = 5, *, allowed: Any = None, n_jobs: int = 1) -> tuple[Array, Array]:
         """Return the labels and the scores of each row's best outputs, best first: two (rows, k) arrays.
 
+        It is there for a model that gives each row several scores.
+
         k: how many to return for each row. There are fewer if the model or `allowed` has fewer.
         allowed: True or False for each output, in the order of `classes_`. Only the true ones are returned.
         """
         output, rows = self._outputs[self._top_by], self._inputs.convert(X)
-        mask = ordering.allowed_mask(allowed, output.width)
-        shape = rows.shape[0], ordering.count_best(k, output.width, mask)
+        mask = self._ordering.allowed_mask(allowed, output.width)
+        shape = rows.shape[0], self._ordering.count_best(k, output.width, mask)
         best, scores = np.empty(shape, INT64), np.empty(shape)
         n_jobs, library = _check_jobs(n_jobs), output.slicer.library_for(rows)
         if best.size and (fault := library.top_k(output.number, rows, mask, best, scores, n_jobs)):
             raise self._error(fault)
         dtype = native.TYPES[output.type_for(rows.float32_groups)]
-        return ordering.top_labels(best, self._classes, output.width), scores.astype(dtype, copy=False)
+        return top_labels(best, self._classes, output.width), scores.astype(dtype, copy=False)
 
     @in_standard_mode
     def audit(self, X: Any) -> dict[str | int, dict[str, int]]:
@@ -230,6 +239,8 @@ class Predictor:
     @cached_property
     def info(self) -> dict[str, Any]:
         """The source, the input's columns, how the file was built, and the instruction set in use."""
+        from flatwood_runtime.description import summarise
+
         return summarise(self._description) | {"isa": native.ISAS[self._library.isa_in_use()]}
 
     def __dir__(self) -> list[str]:
@@ -250,10 +261,16 @@ class Predictor:
     @cached_property
     @in_standard_mode
     def _inputs(self) -> Inputs:
-        """Made when the fast path first fails, so that a first call on floats compiles less."""
         from flatwood_runtime.inputs import Inputs
 
         return Inputs(self._schema, self._library)
+
+    @cached_property
+    def _ordering(self) -> Any:
+        """The module, kept here since an `import` in every call would show."""
+        from flatwood_runtime import ordering
+
+        return ordering
 
     @cached_property
     def _auditing_inputs(self) -> Inputs:

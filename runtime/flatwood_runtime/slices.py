@@ -6,9 +6,9 @@ A row's answer does not depend on its batch, so the bits are those of one call.
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from flatwood_runtime.description import Description
 from flatwood_runtime.native import Array, Fault, Library, Rows
 
 # The estimated work of a first slice: some 30 ms, so that an estimate may be ten times too low.
@@ -26,7 +26,7 @@ class Slicer:
     first_rows, first_values: the most rows, and stored values, in a first slice.
     """
 
-    def __init__(self, library: Library, description: Description, output: str) -> None:
+    def __init__(self, library: Library, description: Mapping[str, Any], output: str) -> None:
         build, outputs = description["build"], description["outputs"]
         estimate = build.get("shap_row_cycles" if output == "shap_values" else "row_cycles")
         # Files of format version 1 hold no estimates.

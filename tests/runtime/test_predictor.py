@@ -13,8 +13,8 @@ import flatwood
 from flatwood import ir
 from flatwood.codegen.description import JSON_OFFSET, describe
 from flatwood.errors import UnsupportedModelError
-from flatwood_runtime.description import read_classes
 from flatwood_runtime.ordering import best_columns, best_rows
+from flatwood_runtime.outputs import read_classes
 from tests.support.runtime_models import TOWNS, forest, import_file, rows, summing
 
 SCORES = st.sampled_from([0.0, -0.0, 1.0, 2.0, -np.inf, np.nan])

@@ -7,7 +7,8 @@ import numpy as np
 from flatwood.checking.rows.cases import Case, take_rows
 from flatwood.errors import MismatchError
 from flatwood.ir import Model
-from flatwood_runtime.ordering import best_allowed, top_labels, top_output
+from flatwood_runtime.ordering import best_allowed
+from flatwood_runtime.outputs import top_labels, top_output
 
 # These skip scores, so they get every row. The others share one way of choosing, and get a few.
 SELECTING_STRATEGIES, FEW_ROWS = ("sparse", "gated", "low-rank"), 8
