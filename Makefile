@@ -11,7 +11,7 @@ LIBRARY_TESTS ?= tests/checking tests/cli tests/data tests/estimators tests/fron
 # Packages are installed without bytecode, and compiled when first used. It must be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: abi demo test test-installs test-oldest test-newest lint bench clean
+.PHONY: abi demo docs test test-installs test-oldest test-newest lint bench clean
 
 demo: .venv/core
 	$(BIN)/python examples/demo.py
@@ -45,6 +45,10 @@ lint: .venv/dev
 # Remakes the runtime's declarations, after a change to flatwood.h.
 abi: .venv/dev
 	$(BIN)/python -m flatwood.codegen.runtime_abi
+
+# Remakes the manual's reference pages from the docstrings.
+docs: .venv/dev
+	$(BIN)/python -m docs.generate
 
 bench: .venv/dev .venv-peers/peers
 	$(BIN)/python -m benchmarks.forests.prepare $(BENCH_DIR) reference

@@ -20,6 +20,10 @@ class Block:
     line: int
     mark: str
 
+    @property
+    def runs(self):
+        return self.language != "text" and not self.mark.startswith("not run: ")
+
 
 @dataclass(frozen=True)
 class Page:

@@ -19,6 +19,7 @@ from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 from flatwood import cli
+from flatwood.toolchain.platforms import X86_64
 from tests.docs.pages import ROOT, Page
 
 LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
@@ -30,12 +31,15 @@ UNSTABLE = re.compile(
     r"""[\d.]+\ (s|kB|MB)\b
       | \b\d+\.\d+\.\d[\w.]*
       | [\d,.M]+\ (boundary\ rows|nodes)
-      | \bbaseline(,\ (avx2|avx512|neon))*
+      | \b((,\ )?(baseline|avx2|avx512|neon))+
       | \b(x86_64|aarch64)[\w.-]*
       | \b(circuit\+)?walk\b""",
     re.VERBOSE,
 )
-ANY_NUMBER = re.compile(r"[-+]?\d[\d,]*(\.\d+)?")
+PROGRESS = re.compile(r"^\[\d+ s\] .*\n", re.MULTILINE)  # printed only on a slow machine
+ANY_NUMBER = re.compile(
+    r"[-+]?\d[\d,.]*( [num]s)?|(?<= )-(?= )"
+)  # a dash stands for a figure that is left out
 
 
 class ExampleError(Exception):
@@ -46,6 +50,8 @@ def run_page(page):
     """Takes over this process: its `__main__`, its import path and its environment."""
     session = sys.modules["__main__"] = types.ModuleType("__main__")
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    if os.environ.get("FLATWOOD_ONE_KERNEL"):
+        X86_64.instruction_sets.clear()
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         Path("examples").symlink_to(ROOT / "examples")
         sys.path.insert(0, folder)
@@ -58,7 +64,7 @@ def run_page(page):
 
 
 def run_block(block, path, names):
-    if block.mark.startswith("not run: ") or block.language == "text":
+    if not block.runs:
         return
     if named := FILE_NAME.match(block.text):
         Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
@@ -86,6 +92,7 @@ def run_session(block, path, names):
 
 def check_command(command, shown, also_unstable):
     code, printed = run_command(command)
+    printed = PROGRESS.sub("", printed)
     if bool(code) != shown.startswith("error: "):
         raise ExampleError(f"`{command}` ended with status {code}:\n{printed}")
     want, got = (UNSTABLE.sub("#", text) for text in (shown, printed))
