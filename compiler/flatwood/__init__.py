@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from flatwood.data.files import DataFile
     from flatwood.data.sampling import sample
     from flatwood.driver import BuildReport
+    from flatwood.frontends.columns import Columns
+    from flatwood.frontends.registry import register
+    from flatwood.ir.trees import Tree
     from flatwood.lowering import Strategy
     from flatwood.ranking.evaluation import evaluate
     from flatwood.ranking.report import EvaluationReport
@@ -35,17 +38,20 @@ __all__ = [
     "BenchReport",
     "BuildReport",
     "CheckReport",
+    "Columns",
     "DataFile",
     "EvaluationReport",
     "FlatwoodError",
     "ShrinkReport",
     "TrainingReport",
+    "Tree",
     "bench",
     "build",
     "compile",
     "evaluate",
     "inspect",
     "predict",
+    "register",
     "sample",
     "shrink",
     "train",
@@ -55,6 +61,9 @@ __version__ = VERSION
 
 # The module that defines each public name that is not defined here.
 _HOMES = {
+    "Columns": "frontends.columns",
+    "Tree": "ir.trees",
+    "register": "frontends.registry",
     "BenchReport": "tools.benchmark",
     "BuildReport": "driver",
     "CheckReport": "checking",

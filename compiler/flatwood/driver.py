@@ -13,6 +13,7 @@ from flatwood.codegen import binding, export
 from flatwood.codegen.header import public_header
 from flatwood.codegen.project import emit
 from flatwood.codegen.version import VERSION
+from flatwood.frontends import import_model
 from flatwood.lowering import lower
 from flatwood.options import BuildOptions
 from flatwood.passes import optimise
@@ -85,7 +86,7 @@ def build(
             binding.start_compiling(directory)
 
         progress("reading the model")
-        imported = checking.import_for(model, options.trust_pickle, options.data)
+        imported = import_model(model, options.trust_pickle, options.data)
         (original, expect), notes = checking.prepare_later(imported, options.data), imported.notes
         del imported  # so that a large source can leave memory
 

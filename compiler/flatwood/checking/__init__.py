@@ -5,14 +5,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from flatwood.checking.batches import Predictors, compare_batches, compare_members, load_each_isa
+from flatwood.checking.converters import blaming, check_custom_steps, is_answered
 from flatwood.checking.interfaces import calls_on, importing, module_in
 from flatwood.checking.report import CheckReport
 from flatwood.checking.rows.cases import Case, boundary_cases
@@ -21,11 +21,9 @@ from flatwood.checking.rows.given import Answered, given_cases
 from flatwood.checking.rows.texts import text_cases
 from flatwood.checking.rows.wide import is_one_sparse_scorer, sparse_cases
 from flatwood.data.files import DataFile, as_file_or_rows
-from flatwood.data.preview import first_columns
 from flatwood.data.rows import RowReader
 from flatwood.errors import DataError, FlatwoodError, Place
 from flatwood.frontends import Imported, import_model
-from flatwood.frontends.lightgbm.shown import offering
 from flatwood.ir import Model
 from flatwood.toolchain.runner import Runner
 from flatwood_runtime import InputError, read_info
@@ -37,7 +35,6 @@ __all__ = [
     "Expectation",
     "check",
     "check_on_target",
-    "import_for",
     "load_each_isa",
     "prepare",
     "prepare_later",
@@ -55,18 +52,14 @@ class Expectation:
     cases: the boundary rows, which come from the IR, and their answers.
     drawn: rows that come from the source's own description of its input, and theirs.
     data: the user's rows or file, if any, with the model that is to answer them.
+    custom_classes: as in `Imported`.
     """
 
     model: Model
     cases: tuple[Case, ...]
     drawn: tuple[Answered, ...]
     data: tuple[Imported, Any] | None
-
-
-def import_for(model: Any, trust_pickle: bool, data: Any) -> Imported:
-    """Import a model. The user's rows, if any, settle which columns hold LightGBM's categories."""
-    with offering(partial(first_columns, data)):
-        return import_model(model, trust_pickle)
+    custom_classes: Sequence[str] = ()
 
 
 def prepare(imported: Imported, data: Any = None) -> Expectation:
@@ -75,8 +68,12 @@ def prepare(imported: Imported, data: Any = None) -> Expectation:
     data: rows in any container, a path or a DataFile.
     """
     data = as_file_or_rows(data)
-    cases, drawn = tuple(_boundary_cases(imported)), tuple(drawn_rows(imported))
-    return Expectation(imported.model, cases, drawn, None if data is None else (imported, data))
+    check_custom_steps(imported)
+    with blaming(imported.custom_classes):
+        cases, drawn = tuple(_boundary_cases(imported)), tuple(drawn_rows(imported))
+    drawn = tuple(filter(is_answered, drawn)) if imported.custom_classes else drawn
+    given = None if data is None else (imported, data)
+    return Expectation(imported.model, cases, drawn, given, imported.custom_classes)
 
 
 def prepare_later(imported: Imported, data: Any = None) -> tuple[Model, Callable[[], Expectation]]:
@@ -140,7 +137,8 @@ def check(
 
 def check_on_target(expectation: Expectation, library: Path, runner: Runner) -> CheckReport:
     """`check` a new library: in this process if it loads here, and else through the runner's."""
-    with runner.load(library) if runner.command else nullcontext() as predictors:
+    loaded = runner.load(library) if runner.command else nullcontext()
+    with blaming(expectation.custom_classes), loaded as predictors:
         return check(expectation, library, predictors)
 
 
@@ -161,7 +159,7 @@ def verify(model: Any, predictor: Any, X: Any = None, trust_pickle: bool = False
         raise TypeError(
             f"expected a compiled file, its predictor or its module, got {type(predictor).__name__}"
         )
-    expectation = prepare(import_for(model, trust_pickle, X), X)
+    expectation = prepare(import_model(model, trust_pickle, X), X)
     return (
         check(expectation, predictor)
         if is_path

@@ -35,9 +35,6 @@ def import_model(model: Any, trust_pickle: bool = False, data: Any = None) -> Im
 
     data: the user's rows or their file, which settle which columns hold LightGBM's categories.
     """
-    from flatwood.frontends.lightgbm.shown import OFFERED
-
-    data = OFFERED.get() if data is None else data
     if isinstance(model, str | os.PathLike):
         path = Path(model)
         if not is_saved_object(head := read_head(path)):

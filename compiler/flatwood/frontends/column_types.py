@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from flatwood.ir import ALWAYS_FLOAT32, Group, Precision
+from flatwood.ir import ALWAYS_FLOAT32, Group, Output, Precision
 from flatwood.ir.precision import TypeTest
 
 
@@ -76,3 +76,8 @@ def common_precision(precisions: Sequence[Precision]) -> Precision:
     """Return the precision of an array that holds values of all these."""
     known = [precision for precision in precisions if precision is not None]
     return frozenset().union(*known) if len(known) == len(precisions) else None
+
+
+def precision_of(outputs: Sequence[Output]) -> Precision:
+    """Return the precision of an array that holds all these outputs."""
+    return common_precision([ALWAYS_FLOAT32 if o.dtype == "float32" else o.precision for o in outputs])

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import registry
+from flatwood.frontends.custom import convert_custom_model, convert_custom_step
 from flatwood.frontends.head import Head
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.nesting import nest
@@ -19,7 +21,8 @@ AnyMatrix = TypeVar("AnyMatrix", bound=Matrix)
 def convert_step(step: Any, matrix: AnyMatrix) -> AnyMatrix:
     """Convert a preprocessing step, and return the matrix that its `transform` would."""
     converter = admit(step, "step")
-    result = converter.convert(step, _as_fitted(step, converter, matrix))
+    convert = converter.convert if converter.is_built_in else partial(convert_custom_step, converter.convert)
+    result = convert(step, _as_fitted(step, converter, matrix))
     if not isinstance(result, type(matrix)):
         raise _refusal(step, "step")
     # A part that counts its own inputs is a wrapper, whose inner steps have followed `set_output`.
@@ -45,7 +48,8 @@ def convert_model(estimator: Any, matrix: Matrix) -> Head:
 def convert_alone(estimator: Any, matrix: Matrix) -> Head:
     """Convert a model, and leave its `standalone` schema, if it has one, to the caller."""
     converter = admit(estimator, "model")
-    head = converter.convert(estimator, _as_fitted(estimator, converter, matrix))
+    convert = converter.convert if converter.is_built_in else partial(convert_custom_model, converter.convert)
+    head = convert(estimator, _as_fitted(estimator, converter, matrix))
     if not isinstance(head, Head):
         raise _refusal(estimator, "model")
     return _offered_by(estimator, head)
@@ -78,7 +82,7 @@ def count_inputs(estimator: Any, role: Role = "model") -> int | None:
     found = registry.find(type(estimator), role)
     with suppress(AttributeError, IndexError, ModelError):  # converting it then says what is wrong
         counter = found[0].count_inputs if found else None
-        return counter(estimator) if counter else int(estimator.n_features_in_)
+        return (counter or _recorded_width)(estimator)
     return None
 
 
@@ -113,8 +117,17 @@ def _as_fitted(estimator: Any, converter: Converter, matrix: AnyMatrix) -> AnyMa
     """Hold the matrix to the width, and give it the names, that scikit-learn's convention records."""
     if converter.count_inputs:
         return matrix
-    matrix.expect_width(getattr(estimator, "n_features_in_", len(matrix.slots)), estimator)
+    if count := _recorded_width(estimator):
+        matrix.expect_width(count, estimator)
     return matrix.named(getattr(estimator, "feature_names_in_", None))
+
+
+def _recorded_width(estimator: Any) -> int | None:
+    return (
+        int(getattr(estimator, "n_features_in_", 0))
+        or len(getattr(estimator, "feature_names_in_", ()))
+        or None
+    )
 
 
 def _offered_by(estimator: Any, head: Head) -> Head:

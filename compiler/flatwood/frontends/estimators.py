@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from flatwood.frontends import registry
+from flatwood.frontends.columns import Columns
 from flatwood.frontends.conversion import Conversion
 from flatwood.frontends.decoding import decoder
 from flatwood.frontends.dispatch import convert_alone, count_inputs, unwrap
 from flatwood.frontends.head import Head, Standalone
 from flatwood.frontends.imported import Imported, Oracle, on_one_thread
-from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.subclasses import LIBRARIES, package_of
 from flatwood.ir import Builder, Source
 
@@ -34,16 +34,17 @@ def import_estimator(model: Any, data: Any = None) -> Imported:
 def convert_whole(estimator: Any, builder: Builder, data: Any = None, **given: Any) -> Imported:
     """Convert a model that reads the builder's inputs. `given` are fields of their `Matrix`."""
     conversion, take_back = Conversion(builder, data), builder.checkpoint()
-    head = convert_alone(estimator, replace(Matrix.given(conversion), **given))
+    head = convert_alone(estimator, replace(Columns.given(conversion), **given))
     if hashed := conversion.categories.wants_hashed:
         # Only the last step shows what the first should have made of its labels.
         take_back()
         conversion = Conversion(builder, data, hashed)
-        head = convert_alone(estimator, replace(Matrix.given(conversion), **given))
+        head = convert_alone(estimator, replace(Columns.given(conversion), **given))
     whole, source = head.standalone or _as_standalone(estimator, head, conversion), _source_of(estimator)
-    name = f"{source.library} {source.version}".strip()
+    name = f"{source.library} {source.version}" if source.version else source.estimator
     oracle = Oracle(name, whole.answers, whole.decode or decoder(whole.schema), estimator, whole.for_timing)
-    return Imported(builder.finish(source, whole.schema, head.outputs, head.classes), oracle, whole.notes)
+    model = builder.finish(source, whole.schema, head.outputs, head.classes)
+    return Imported(model, oracle, whole.notes, conversion.custom_classes, conversion.custom_steps)
 
 
 def described(model: Any, estimator: Any, imported: Imported, densifies: bool = False) -> Imported:

@@ -1,14 +1,14 @@
 """What a front end returns: the model, and whose answers a compiled file must match."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from flatwood.ir import Model
-from flatwood.ir.arrays import Floats
+from flatwood.ir import Model, Precision, Slots
+from flatwood.ir.arrays import Floats, Ints
 
 # For each of a model's outputs, the library's own call, on input as users pass it.
 Answers: TypeAlias = Mapping[str, Callable[[Any], Any]]
@@ -33,21 +33,45 @@ class Oracle:
     for_timing: Callable[[], AbstractContextManager[None]] | None = nullcontext
 
 
+@dataclass(frozen=True, eq=False)
+class CustomStep:
+    """A step whose converter is not flatwood's, with its place in the IR, so that it can be checked alone.
+
+    inputs, origins: (n,) the slots that it is given, and the input column behind each.
+    precisions: when each of them is float32.
+    coded: the positions of those that hold the codes of labels.
+    names: theirs, if it is given a table.
+    results: the slots that it returns.
+    """
+
+    step: Any
+    inputs: Slots
+    origins: Ints
+    precisions: Sequence[Precision]
+    coded: Sequence[int]
+    names: list[str] | None
+    results: Slots
+
+
 @dataclass(frozen=True)
 class Imported:
     """A model in the IR, with its oracle.
 
     oracle: None if the library is absent or misreads this file; the reference interpreter stands in.
     notes: what the user may not expect of the source's own answers, a sentence each.
+    custom_classes: the names of the classes in it whose converters are not flatwood's.
+    custom_steps: the steps among those.
     """
 
     model: Model
     oracle: Oracle | None = None
     notes: tuple[str, ...] = ()
+    custom_classes: Sequence[str] = ()
+    custom_steps: Sequence[CustomStep] = ()
 
 
 def on_one_thread(call: Callable[[Any], Any], rows: Any) -> Any:
-    """Call an estimator's method so that it answers as it would on one thread, and leaves the rows alone."""
+    """Call an estimator's method on one thread and on a copy of the rows. A table comes back as an array."""
     import sklearn
     from joblib import parallel_config
 
@@ -57,4 +81,5 @@ def on_one_thread(call: Callable[[Any], Any], rows: Any) -> Any:
         warnings.catch_warnings(action="ignore"),
     ):
         # A scaler with copy=False writes into its input.
-        return call(deepcopy(rows))
+        answer = call(deepcopy(rows))
+    return answer.to_numpy() if hasattr(answer, "to_numpy") else answer

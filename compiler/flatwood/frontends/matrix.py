@@ -37,6 +37,7 @@ class Matrix:
     names: (n,) the columns' names, if it is a table and they are known.
     stores_zeros: it is sparse, and some zeros in it may be stored entries.
     is_shared: models of several kinds read it.
+    is_score: it holds what a scorer made, and not features.
     """
 
     conversion: Conversion
@@ -48,6 +49,7 @@ class Matrix:
     names: NDArray[Any] | None = None
     stores_zeros: bool = False
     is_shared: bool = False
+    is_score: bool = False
 
     @classmethod
     def given(cls, conversion: Conversion) -> Self:
@@ -180,6 +182,7 @@ class Matrix:
 
     def expect_width(self, count: int, estimator: Any) -> None:
         """Refuse an estimator that was fitted on another number of columns than it is given."""
+        self.conversion.knows_width = True
         if count != len(self.slots):
             name = type(estimator).__name__
             raise ModelError(f"{name} was fitted on {count} columns but is given {len(self.slots)}; refit it")

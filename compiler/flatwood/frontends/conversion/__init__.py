@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from flatwood.errors import ModelError
 from flatwood.frontends.conversion.categories import CategoryBuilder, Hashes
 from flatwood.frontends.conversion.ranges import ValueRanges
 from flatwood.frontends.conversion.schema import SchemaBuilder
+from flatwood.frontends.imported import CustomStep
 from flatwood.ir import Builder, Schema
 
 
@@ -13,6 +15,8 @@ class Conversion:
 
     data: the user's rows or their file, if any, for a converter that cannot read its model without them.
     hashed: as for `CategoryBuilder`.
+    knows_width: a part has confirmed the number of inputs. Until then, it is only that of a later step.
+    custom_classes, custom_steps: as in `Imported`.
     """
 
     def __init__(self, builder: Builder, data: Any = None, hashed: Hashes | None = None) -> None:
@@ -20,6 +24,17 @@ class Conversion:
         self.schema = SchemaBuilder(len(builder.inputs))
         self.categories = CategoryBuilder(self.schema, hashed or {})
         self.ranges = ValueRanges(builder)
+        self.knows_width = False
+        self.custom_classes: list[str] = []
+        self.custom_steps: list[CustomStep] = []
+
+    def require_width(self) -> None:
+        """Refuse a first step that depends on its number of columns, and did not record it."""
+        if not self.knows_width:
+            raise ModelError(
+                "the model does not say how many columns it takes; "
+                "set `self.n_features_in_ = X.shape[1]` in `fit`"
+            )
 
     def finish_schema(self) -> Schema:
         """Return the input that suits every part of the model."""

@@ -13,6 +13,7 @@ from typing import IO, Any, ClassVar
 import numpy as np
 
 from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.frontends import registry
 from flatwood.frontends.files.states import check_state
 
 # Containers, arrays and their constructors, as patterns for "module.name".
@@ -86,13 +87,16 @@ def allowed(module: str, name: str) -> Any:
         return _CheckArray
     if (module, name) == ("builtins", "getattr"):
         return _method_of_skipped
-    raise _refusal(f"{module}.{name}")
+    # A package that gives its class a converter vouches for it, as the libraries above do for theirs.
+    if found := registry.registered_class(module, name):
+        return found
+    raise _refusal(f"{module}.{name}", registry.load_plugins())
 
 
-def _refusal(name: str) -> ModelError:
+def _refusal(name: str, broken_plugins: str = "") -> ModelError:
     return UnsupportedModelError(
         f"it names {name}, which is no part of a supported model and could run any code; "
-        f"if you trust the file, pass --trust-pickle (trust_pickle=True in Python)"
+        f"if you trust the file, pass --trust-pickle (trust_pickle=True in Python){broken_plugins}"
     )
 
 

@@ -6,10 +6,9 @@ import numpy as np
 from sklearn.naive_bayes import ComplementNB
 
 from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.columns import Columns
 from flatwood.frontends.head import Head
-from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.registry import names_in, register
-from flatwood.frontends.sklearn.linear import weighted_sums
 from flatwood.ir import Output
 
 
@@ -19,7 +18,7 @@ from flatwood.ir import Output
     reads="class_log_prior_ classes_ feature_log_prob_",
     ignores="alpha class_count_ class_prior feature_all_ feature_count_ fit_prior force_alpha norm",
 )
-def naive_bayes(estimator: Any, matrix: Matrix) -> Head:
+def naive_bayes(estimator: Any, matrix: Columns) -> Head:
     """Convert the joint log-likelihood, and its normalisation."""
     prior = estimator.class_log_prior_
     if isinstance(estimator, ComplementNB) and len(prior) > 1:  # its prior counts only for a lone class
@@ -29,7 +28,8 @@ def naive_bayes(estimator: Any, matrix: Matrix) -> Head:
         raise UnsupportedModelError(
             f"{type(estimator).__name__} holds a probability of 0; refit it with alpha and priors above 0"
         )
-    builder, (scores, precision) = matrix.builder, weighted_sums(matrix, weights, prior)
+    joint = matrix.linear(weights, prior)
+    builder, scores, precision = matrix.builder, joint.slots, joint.common_type.precision
     # Not the usual softmax: scikit-learn rounds the log of the total, which shows in the probabilities.
     highest = builder.reduce("max", scores)
     total = builder.reduce("sum", builder.apply("exp", builder.apply("subtract", scores, highest)))

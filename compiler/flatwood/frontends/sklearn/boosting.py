@@ -10,9 +10,10 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import dispatch
+from flatwood.frontends.columns import Columns
 from flatwood.frontends.fields import Fields
 from flatwood.frontends.head import Head
-from flatwood.frontends.matrix import FLOAT32_LIMIT, Matrix
+from flatwood.frontends.matrix import FLOAT32_LIMIT
 from flatwood.frontends.registry import names_in, register
 from flatwood.frontends.sklearn import encoders, heads
 from flatwood.frontends.sklearn.trees import GROWING, add_forest, leaf_values, read_tree
@@ -35,7 +36,7 @@ _NODES = Fields(
     n_trees_per_iteration_ oob_improvement_ oob_score_ oob_scores_ subsample train_score_
     _rng""",
 )
-def gradient_boosting(estimator: Any, matrix: Matrix) -> Head:
+def gradient_boosting(estimator: Any, matrix: Columns) -> Head:
     """Convert stages of trees that start from a constant."""
     start = estimator.init_
     is_constant = type(start) in (DummyClassifier, DummyRegressor) and start.strategy != "stratified"
@@ -73,7 +74,7 @@ def _read_stage(member: Any, learning_rate: float, output: int) -> Tree:
     _in_fit _is_categorical_remapped _label_encoder _n_features _random_seed _scorer
     _use_validation_data""",
 )
-def hist_gradient_boosting(estimator: Any, matrix: Matrix) -> Head:
+def hist_gradient_boosting(estimator: Any, matrix: Columns) -> Head:
     """Convert trees that compare in float64, with their native categories."""
     builder, matrix = matrix.builder, matrix.dense_only()
     counts: list[int] = []
@@ -90,7 +91,7 @@ def hist_gradient_boosting(estimator: Any, matrix: Matrix) -> Head:
         for output, predictor in enumerate(iteration)
     ]
     base = 0.0 + estimator._baseline_prediction.ravel().astype(np.float64)
-    scores = builder.forest(matrix.numbers(), trees, base, np.float64)
+    scores = matrix.forest(trees, base).slots
     if is_classifier(estimator):
         return heads.by_score(builder, estimator, scores, _probabilities(builder, estimator, scores))
     predictions = heads.inverse_link(builder, estimator._loss.link, scores)

@@ -7,6 +7,7 @@ import numpy as np
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import dispatch
+from flatwood.frontends.column_types import precision_of
 from flatwood.frontends.fields import Fields
 from flatwood.frontends.head import Head
 from flatwood.frontends.matrix import Matrix
@@ -45,7 +46,7 @@ def calibrated(estimator: Any, matrix: Matrix) -> Head:
     for index, fold in enumerate(estimator.calibrated_classifiers_):
         with dispatch.position(f"classifier {index + 1}", estimator):
             folds.append(_fold(builder, fold, dispatch.convert_model(fold.estimator, matrix)))
-    precision = heads.precision_of(folds) if PREFERS_PROBABILITIES else None
+    precision = precision_of(folds) if PREFERS_PROBABILITIES else None
     total = heads.add_up(builder, [fold.slots for fold in folds], precision)
     mean = builder.apply("divide", total, len(folds), precision=precision)
     return heads.by_probability(builder, estimator, mean, precision)
@@ -62,7 +63,7 @@ def _fold(builder: Builder, fold: Any, member: Head) -> Output:
     name = next(name for name in order if hasattr(fold.estimator, name))
     if name not in member.outputs:
         raise UnsupportedModelError(f"the {name} of {type(fold.estimator).__name__} is not supported")
-    slots, precision = member.outputs[name].slots, heads.precision_of([member.outputs[name]])
+    slots, precision = member.outputs[name].slots, precision_of([member.outputs[name]])
     slots = slots[-1:] if len(fold.estimator.classes_) == 2 else slots
     takes_logits = name == "predict_proba" and PREFERS_PROBABILITIES and fold.method != "isotonic"
     slots = _within_eps(builder, slots, precision) if takes_logits else slots

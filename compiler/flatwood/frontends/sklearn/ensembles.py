@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import dispatch
+from flatwood.frontends.column_types import precision_of
 from flatwood.frontends.head import Head
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.registry import names_in, register
@@ -33,7 +34,7 @@ def ada_boost_regressor(estimator: Any, matrix: Matrix) -> Head:
     outputs = [member.outputs["predict"] for member in _members(estimator, matrix.as_array())]
     predictions = np.concatenate([output.slots for output in outputs])
     median = matrix.builder.weighted_median(predictions, estimator.estimator_weights_[: len(outputs)])
-    return heads.regressor(estimator, heads.values(median, heads.precision_of(outputs)))
+    return heads.regressor(estimator, heads.values(median, precision_of(outputs)))
 
 
 @register(
@@ -160,7 +161,7 @@ def _tally(estimator: Any, weights: Floats, rows: Any) -> Any:
 
 def _mean(builder: Builder, outputs: Sequence[Output], weights: Any = None) -> Output:
     """The members' average, as `np.average` computes it for a batch."""
-    terms, precision = [output.slots for output in outputs], heads.precision_of(outputs)
+    terms, precision = [output.slots for output in outputs], precision_of(outputs)
     total: Any = len(terms)
     if weights is not None:
         weights = np.asarray(weights)

@@ -7,20 +7,14 @@ from typing import Any
 import numpy as np
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends.column_types import common_precision
 from flatwood.frontends.head import Head
-from flatwood.ir import ALWAYS_FLOAT32, Builder, Output, Precision, Slots
+from flatwood.ir import Builder, Output, Precision, Slots
 from flatwood.ir.links import sigmoid
 
 
 def values(slots: Slots, precision: Precision = None) -> Output:
     """Return an output that is flat if it has one column."""
     return Output(slots, len(slots) == 1, precision=precision)
-
-
-def precision_of(outputs: Sequence[Output]) -> Precision:
-    """Return the precision of an array that holds all these outputs."""
-    return common_precision([ALWAYS_FLOAT32 if o.dtype == "float32" else o.precision for o in outputs])
 
 
 def is_float64(builder: Builder, slot: Slots, precision: Precision) -> Slots:

@@ -8,8 +8,8 @@ from scipy.sparse import issparse
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.column_types import ColumnType
+from flatwood.frontends.columns import Columns
 from flatwood.frontends.head import Head
-from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.registry import names_in, register
 from flatwood.frontends.sklearn import heads
 from flatwood.ir import Output, Precision, Slots
@@ -63,7 +63,7 @@ _DESCENDING = """average eta0 learning_rate loss_function_ offset_ power_t shuff
     reads="classes_ coef_ intercept_",
     ignores=f"{_SOLVING} loss multi_class",
 )
-def regressor(estimator: Any, matrix: Matrix) -> Head:
+def regressor(estimator: Any, matrix: Columns) -> Head:
     """Convert a regressor whose prediction is a weighted sum."""
     scores, precision = _scores(estimator, matrix)
     return heads.regressor(estimator, Output(scores, estimator.coef_.ndim == 1, precision=precision))
@@ -75,7 +75,7 @@ def regressor(estimator: Any, matrix: Matrix) -> Head:
     reads="classes_ coef_ intercept_ loss",
     ignores=f"{_SOLVING} {_DESCENDING}",
 )
-def sgd_regressor(estimator: Any, matrix: Matrix) -> Head:
+def sgd_regressor(estimator: Any, matrix: Columns) -> Head:
     """Convert a regressor that flattens its one column of predictions."""
     return heads.regressor(estimator, heads.values(*_scores(estimator, matrix)))
 
@@ -86,7 +86,7 @@ def sgd_regressor(estimator: Any, matrix: Matrix) -> Head:
     reads="coef_ intercept_ _base_loss",
     ignores=f"{_SOLVING} link power",
 )
-def generalised(estimator: Any, matrix: Matrix) -> Head:
+def generalised(estimator: Any, matrix: Columns) -> Head:
     """Convert a weighted sum and the inverse of its link."""
     # It converts its input to floats first, as a scaler does.
     scores, precision = _scores(estimator, matrix.with_values(matrix.slots, ColumnType(matrix.precision)))
@@ -113,7 +113,7 @@ def generalised(estimator: Any, matrix: Matrix) -> Head:
     reads="classes_ coef_ intercept_",
     ignores=f"{_SOLVING} loss multi_class",
 )
-def classifier(estimator: Any, matrix: Matrix) -> Head:
+def classifier(estimator: Any, matrix: Columns) -> Head:
     """Convert a classifier without probabilities."""
     if hasattr(estimator, "_label_binarizer") and estimator._label_binarizer.y_type_.startswith("multilabel"):
         raise UnsupportedModelError(
@@ -131,7 +131,7 @@ def classifier(estimator: Any, matrix: Matrix) -> Head:
     ignores=f"""{_SOLVING} C_ Cs Cs_ coefs_paths_ l1_ratios l1_ratios_ refit use_legacy_attributes _C_
     _Cs_""",
 )
-def logistic_regression(estimator: Any, matrix: Matrix) -> Head:
+def logistic_regression(estimator: Any, matrix: Columns) -> Head:
     """Convert weighted sums, and their sigmoids or softmax."""
     builder, (scores, precision) = matrix.builder, _scores(estimator, matrix)
     # Before scikit-learn 1.8, `multi_class` and the solver chose the link.
@@ -152,7 +152,7 @@ def logistic_regression(estimator: Any, matrix: Matrix) -> Head:
     reads="classes_ coef_ intercept_ loss",
     ignores=f"{_SOLVING} {_DESCENDING}",
 )
-def sgd_classifier(estimator: Any, matrix: Matrix) -> Head:
+def sgd_classifier(estimator: Any, matrix: Columns) -> Head:
     """Convert a classifier whose loss decides whether it has probabilities, and which."""
     if not hasattr(estimator, "predict_proba"):
         return classifier(estimator, matrix)
@@ -169,17 +169,7 @@ def sgd_classifier(estimator: Any, matrix: Matrix) -> Head:
     return replace(head, outputs=head.outputs | {"predict_proba": heads.values(proba, working)})
 
 
-def _scores(estimator: Any, matrix: Matrix) -> tuple[Slots, Precision]:
+def _scores(estimator: Any, matrix: Columns) -> tuple[Slots, Precision]:
     weights = (estimator.coef_ if issparse(estimator.coef_) else np.atleast_2d(estimator.coef_)).T
-    intercept = np.zeros(weights.shape[1], weights.dtype) + estimator.intercept_
-    return weighted_sums(matrix, weights, intercept)
-
-
-def weighted_sums(matrix: Matrix, weights: Any, intercept: Any) -> tuple[Slots, Precision]:
-    """Add a linear scorer. Returns the scores, and when the library gives them as float32."""
-    matrix.check()
-    scores = matrix.builder.linear(matrix.numbers(), weights, intercept.ravel(), sparse=matrix.sparse)
-    if intercept.dtype != np.float32:
-        return scores, None
-    precision = matrix.common_type.times_float32().precision
-    return matrix.builder.apply("copy", scores, precision=precision), precision
+    scores = matrix.linear(weights, estimator.intercept_)
+    return scores.slots, scores.common_type.precision
