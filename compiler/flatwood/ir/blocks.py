@@ -47,7 +47,7 @@ class Weighing:
 
 @dataclass(frozen=True, eq=False)
 class Block(SourcedStep):
-    """Makes a sparse row, and weighs its stored values. The results are consecutive slots.
+    """Makes a sparse row, and weighs its stored values.
 
     vectorizer: counts the terms of a text column, `sources`, (1,). If None, the row is the sources,
         (n,) finite values, of which those that are 0 are absent.
@@ -62,7 +62,7 @@ class Block(SourcedStep):
 
     def __post_init__(self) -> None:
         width = self.vectorizer.n_columns if self.vectorizer else len(self.sources)
-        ensure(len(self.results) == width and (np.diff(self.results) == 1).all(), "a block's slots are apart")
+        ensure(len(self.results) == width, f"expected a block of {width:,} results")
         tables = (weighing.factors for weighing in self.weighings if weighing.factors is not None)
         fits = all(len(table) == width and np.isfinite(table).all() for table in tables)
         ensure(fits, f"expected finite weights for {width:,} terms")
@@ -92,14 +92,17 @@ class Block(SourcedStep):
 
     @override
     def evaluate(self, read: Reader, float32: bool = False, texts: Sequence[str] = ()) -> Floats:
-        X = self.entries(read, float32, texts)
+        return self.spread(self.entries(read, float32, texts))
+
+    def spread(self, X: Csr) -> Floats:
+        """The values that slots hold for these entries."""
         values = np.full(X.shape, self.absent, order="F")
         values[run_of_each(X.indptr), X.indices] = np.where(X.data == 0, -0.0, X.data)
         return values
 
 
 class BlockIndex:
-    """Finds the blocks that slots belong to."""
+    """Finds the blocks that slots belong to. The results of each must be consecutive slots."""
 
     def __init__(self, steps: Sequence[Step]) -> None:
         self.blocks = sorted((s for s in steps if isinstance(s, Block)), key=lambda block: block.results[0])

@@ -5,15 +5,15 @@ The kernels then see ordinary rows, sparse or dense, and know nothing of texts.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from flatwood.ir import Forest, Model, Schema, Slots
+from flatwood.ir import Model, Schema, Slots
 from flatwood.ir.blocks import BlockIndex
-from flatwood.ir.steps import Require, Step, is_slots
+from flatwood.ir.steps import Require, Step
 from flatwood.passes.drop_unused import steps_needed
+from flatwood.passes.renumber import renumber
 
 # Above any count or weight of a term, and within what every model accepts.
 LARGEST_FEATURE = 1e15
@@ -43,16 +43,9 @@ def split_texts(model: Model) -> Split:
     inputs, index = np.arange(len(features)), BlockIndex(steps)
     marks = [math.isnan(block.absent) for block, _ in index.groups(features)]
     schema = Schema(len(features), absent=math.nan if marks and all(marks) else 0.0, text=model.schema.text)
-    written = np.concatenate([features, *(part.results for part in (*later, *model.scorers, *model.head))])
-    number = np.zeros(model.n_slots, np.int64)
-    number[written] = np.arange(len(written))
-    stages = [
-        tuple(_renumbered(part, number) for part in each) for each in (later, model.scorers, model.head)
-    ]
     if model.encoded is not None:  # callers may pass features that no text gives
-        stages[0] = Require(inputs[:0], inputs, inputs, any(marks), LARGEST_FEATURE), *stages[0]
-    outputs = {name: replace(output, slots=number[output.slots]) for name, output in model.outputs.items()}
-    return Split(steps, features, Model(model.source, schema, *stages, outputs, model.classes))
+        later.insert(0, Require(inputs[:0], features, inputs, any(marks), LARGEST_FEATURE))
+    return Split(steps, features, renumber(model, schema, features, later, model.scorers))
 
 
 def as_called(model: Model) -> Model:
@@ -80,14 +73,3 @@ def _later_steps(model: Model, earlier: tuple[Step, ...]) -> Iterator[Step]:
             yield replace(step, sources=step.sources[left], inputs=step.inputs[left])
         elif left.any():
             yield step if left.all() else step.keep(left)
-
-
-def _renumbered(part: Any, number: Slots) -> Any:
-    names = {field.name for field in fields(part)} & {"results", "sources", "features"}
-    changed: dict[str, Any] = {name: number[getattr(part, name)] for name in names}
-    if hasattr(part, "operands"):
-        changed["operands"] = tuple(number[each] if is_slots(each) else each for each in part.operands)
-    if isinstance(part, Forest):
-        changed["feature"] = np.where(part.is_split, number[part.feature], 0).astype(part.feature.dtype)
-        changed["linear"] = part.linear and _renumbered(part.linear, number)
-    return replace(part, **changed)

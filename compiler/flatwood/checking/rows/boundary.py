@@ -90,7 +90,7 @@ def _scatter(
 def _balanced_terms(linear: Linear, lineage: Lineage, values: ColumnValues, rng: np.random.Generator) -> Pool:
     """Inputs that give a linear score's terms like sizes, so that no weight hides and no link saturates."""
     columns, weights = lineage.column[linear.features], np.abs(linear.weights).max(axis=1, initial=0)
-    usable = np.flatnonzero((columns >= 0) & ~values.is_category[columns] & (weights > 0))
+    usable = np.flatnonzero((columns >= 0) & ~values.is_category[columns.clip(min=0)] & (weights > 0))
     chosen = rng.choice(usable, min(len(usable), MAX_FOCUS), replace=False)
     terms = np.tile(chosen, min(MAX_FOCUS // max(len(chosen), 1), 128))
     size = max(1.0, float(np.abs(linear.intercept).max())) / np.sqrt(max(len(chosen), 1))

@@ -47,7 +47,9 @@ def text_cases(imported: Imported) -> Iterator[Case]:
     columns = list(model.schema.texts)
     texts = [text for column in columns for text in _sample_texts(model, column, n_rows, rng)]
     for seed, dtype in enumerate(("float64", "float32")[: 2 if model.schema.names else 1]):
-        rows = sample_rows(model, affordable_rows(model, LIBRARY_VISITS), dtype, by_label=True, seed=seed)
+        rows = np.zeros((1, len(columns)), dtype)
+        if len(columns) < model.schema.n_inputs:
+            rows = sample_rows(model, affordable_rows(model, LIBRARY_VISITS), dtype, by_label=True, seed=seed)
         if not len(rows) and dtype == "float64":
             raise MismatchError("cannot check the model: it refuses every row that was made for it")
         if not len(rows):

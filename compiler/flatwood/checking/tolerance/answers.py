@@ -1,5 +1,6 @@
 """Decides whether an answer that is not the expected one is right all the same."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,10 @@ from flatwood.checking.tolerance.bounds import inexact_scores, link_allowance, v
 from flatwood.checking.tolerance.intervals import Intervals
 from flatwood.ir import Evaluation, Model
 from flatwood.ir.arrays import Bools, Ints
+from flatwood.passes.narrow_blocks import narrow_blocks
+
+# A model is cut down to the terms of this many rows at a time.
+TEXT_ROWS = 256
 
 
 class Tolerance:
@@ -60,10 +65,24 @@ class Tolerance:
         return allowed & may_differ
 
     def _measure(self, rows: Ints) -> None:
-        model, case = self._model, self._case
-        for new in in_parts(model, rows[~self._is_measured[rows]]):
-            intervals = Intervals(Evaluation(model, case.rows[new], case.sparse, case.passed, case.texts))
-            for name, output in model.outputs.items():
+        for new, evaluation in self._evaluations(rows[~self._is_measured[rows]]):
+            intervals = Intervals(evaluation)
+            for name, output in evaluation.model.outputs.items():
                 ends = intervals.low[:, output.slots], intervals.high[:, output.slots]
                 self._limits[name][:, new] = intervals.radius(output.slots), *ends
             self._is_measured[new], self._is_forked[new] = True, intervals.is_forked
+
+    def _evaluations(self, rows: Ints) -> Iterator[tuple[Ints, Evaluation]]:
+        """The rows in parts that the interpreter can hold, each with its new evaluation."""
+        model, case = self._model, self._case
+        if not case.texts:
+            for part in in_parts(model, rows):
+                yield part, Evaluation(model, case.rows[part], case.sparse, case.passed)
+            return
+        for start in range(0, len(rows), TEXT_ROWS):
+            some = rows[start : start + TEXT_ROWS]
+            narrow, values = narrow_blocks(model, case.rows[some], case.texts)
+            # Rows of float32 pass every group, but these have been widened.
+            passed = model.precision_groups if case.rows.dtype == np.float32 else case.passed
+            for part in in_parts(narrow, np.arange(len(some))):
+                yield some[part], Evaluation(narrow, values[part], passed=passed)
