@@ -10,12 +10,12 @@ from pathlib import Path
 from flatwood.data.files import FilePath
 from flatwood.data.streams import STANDARD_INPUT
 from flatwood.errors import UsageError
-from flatwood.toolchain.publishing import check_destination, publish
+from flatwood.toolchain.publishing import blaming, check_destination
 
 
 def check_output(output: FilePath, inputs: Iterable[object]) -> None:
     """Refuse at once an output that cannot be written, or that is one of the paths among `inputs`."""
-    check_destination(output := Path(output), None)
+    check_destination(output := Path(output))
     for path in inputs if output.exists() else ():
         if isinstance(path, str | os.PathLike):
             status = os.fstat(0) if os.fspath(path) == STANDARD_INPUT else Path(path).stat()
@@ -29,9 +29,11 @@ def replacing(output: FilePath) -> Iterator[Path]:
     output = Path(output)
     with tempfile.TemporaryDirectory(prefix=".flatwood-", dir=output.parent) as folder:
         yield (draft := Path(folder, "draft"))
-        if output.exists():
-            shutil.copymode(output, draft)
-        publish(draft, output)
+        with blaming(output), draft.open("rb") as finished:
+            os.fsync(finished.fileno())
+            if output.exists():
+                shutil.copymode(output, draft)
+            draft.replace(output)
 
 
 def write_page(output: FilePath, html: str) -> None:

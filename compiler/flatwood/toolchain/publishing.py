@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,7 +21,10 @@ class Destination:
     """
 
     def __init__(self, output: Path, model: object, folder: str | os.PathLike[str] | None) -> None:
-        check_destination(output, model)
+        check_destination(output)
+        with suppress(OSError):  # if either is absent
+            if isinstance(model, str | os.PathLike) and output.samefile(model):
+                raise UsageError(f"the output {output} is the model itself; choose another name")
         self._output, self._folder = output, None if folder is None else Path(folder)
         self._header: tuple[Path, bytes] | None = None
         self._sources: Path | None = None
@@ -55,18 +58,12 @@ class Destination:
         with library.open("rb") as finished, _replacing(self._output, finished, 0o777):
             if self._folder and self._sources:
                 source_folder.check(self._sources, self._folder, self._output)
-                with _blaming(self._folder):
+                with blaming(self._folder):
                     source_folder.install(self._sources, self._folder)
             if self._header:
                 path, contents = self._header
                 with _replacing(path, io.BytesIO(contents), 0o666):
                     pass
-
-
-def publish(draft: Path, output: Path) -> None:
-    """Replace `output` with a copy of a finished file that is no library."""
-    with draft.open("rb") as finished, _replacing(output, finished, draft.stat().st_mode & 0o777):
-        pass
 
 
 @contextmanager
@@ -78,21 +75,21 @@ def _replacing(path: Path, contents: BinaryIO, mode: int) -> Iterator[None]:
     beside = path.with_name(f".flatwood-{secrets.token_hex(8)}.tmp")
     try:
         with (
-            _blaming(path),
+            blaming(path),
             open(beside, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as copy,
         ):
             shutil.copyfileobj(contents, copy, 1 << 20)
             copy.flush()
             os.fsync(copy.fileno())
         yield
-        with _blaming(path):
+        with blaming(path):
             beside.replace(path)
     finally:
         beside.unlink(missing_ok=True)
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def blaming(path: Path) -> Iterator[None]:
     """Make an error name the user's path, and not a temporary one."""
     try:
         yield
@@ -100,8 +97,8 @@ def _blaming(path: Path) -> Iterator[None]:
         raise OSError(error.errno, error.strerror, str(path)) from error
 
 
-def check_destination(output: Path, model: object) -> None:
-    """Refuse an output that cannot be written, or that is the file of `model`."""
+def check_destination(output: Path) -> None:
+    """Refuse an output that cannot be written."""
     if output.is_dir():
         raise UsageError(f"{output} is a folder; name a file in it, such as {output / 'ranker.so'}")
     if not output.parent.is_dir():
@@ -109,13 +106,6 @@ def check_destination(output: Path, model: object) -> None:
     _check_writable(output.parent)
     if output.exists() and not output.is_file():
         raise UsageError(f"{output} is not an ordinary file; choose another output")
-    if (
-        isinstance(model, str | os.PathLike)
-        and output.exists()
-        and Path(model).exists()
-        and output.samefile(model)
-    ):
-        raise UsageError(f"the output {output} is the model itself; choose another name")
 
 
 def _check_writable(folder: Path) -> None:
