@@ -93,7 +93,8 @@ def check_loadable(image: bytes, name: str) -> Description:
     system = next((kind.system for kind in _FORMATS if kind.python_name == sys.platform), sys.platform)
     host = f"{platform.machine().replace('arm64', 'aarch64')}-{system}"
     if (target := _target_of(image)) != host:
-        raise LoadError(f"{name} was built for {target}, and this is {host}; compile it with --target {host}")
+        remedy = "compile it here, or with this machine's --target"
+        raise LoadError(f"{name} was built for {target}, and this is {host}; {remedy}")
     return description
 
 

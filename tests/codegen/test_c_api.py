@@ -1,5 +1,6 @@
 """Mistakes in a call come back as a status."""
 
+import mmap
 import re
 
 import cffi
@@ -121,6 +122,19 @@ def test_a_sparse_row_is_refused_just_if_it_repeats_a_column(api, release, index
 )
 def test_each_mistake_has_its_status(api, changes, status, fault):
     assert score(api, **changes)[:2] == (status, fault)
+
+
+def test_rows_may_end_where_they_did_before_text_columns(api, release):
+    """A program that was compiled with such a header passes a shorter structure. Here, no page follows it."""
+    (ffi, library), X, scores = api, numbers()[:3], np.zeros(3)
+    system = cffi.FFI()
+    system.cdef("int mprotect(void *, size_t, int);")
+    pages = ffi.from_buffer(mmap.mmap(-1, 2 * mmap.PAGESIZE))
+    assert not system.dlopen(None).mprotect(pages + mmap.PAGESIZE, mmap.PAGESIZE, 0)
+    rows = ffi.cast("flatwood_rows *", pages + mmap.PAGESIZE - 80)
+    rows.values, rows.value_type, rows.n_rows, rows.n_columns = ffi.from_buffer(X), 1, 3, 4
+    assert not library.boosted_score(1, rows, ffi.from_buffer(scores), 1, ffi.NULL, ffi.NULL)
+    assert_array_equal(scores, release("explained").model.predict(X))
 
 
 def test_null_pointers(api):
