@@ -3,12 +3,17 @@
 import platform
 import re
 import sys
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
+import flatwood
 from flatwood.errors import ToolchainError, UsageError
+from flatwood.toolchain import platforms
 from flatwood.toolchain.platforms import AARCH64, PLATFORMS, X86_64, Target
 from flatwood_templates import ROOT
+from tests.support import runtime_models
 from tests.support.tools import need, output_of
 
 NAMES = [row.name.format(architecture=each.name) for row in PLATFORMS for each in row.architectures]
@@ -72,6 +77,18 @@ def test_an_exported_makefile_follows_its_compilers_platform(release, machine, l
     assert re.findall("dynamic_lookup|-Bsymbolic", plan) == [link_flag]
     # Whether the project has AVX-512 depends on the test that built it.
     assert set(re.findall(r"-DISA=(neon|avx2)", plan)) == set(architecture.instruction_sets) - {"avx512"}
+
+
+def test_a_platform_without_threads_scores_on_the_callers(monkeypatch, tmp_path):
+    rows = [replace(Target.named(None).platform, thread_flags=None)]
+    monkeypatch.setattr(platforms, "PLATFORMS", rows)
+    monkeypatch.setattr("flatwood.codegen.export.PLATFORMS", rows)
+    library = tmp_path / "sum.so"
+    predictor = flatwood.compile(runtime_models.summing(), library, python=False, emit_source=tmp_path / "c")
+    X = np.arange(4e6).reshape(-1, 4)
+    assert (predictor.predict(X, n_jobs=4) == X.sum(1)).all()
+    assert b"pthread_create" not in library.read_bytes()
+    assert "MODEL_FLAGS += -DFLATWOOD_NO_THREADS" in (tmp_path / "c" / "Makefile").read_text()
 
 
 def test_only_the_table_names_a_platform():

@@ -74,7 +74,8 @@ class Compiler:
 
     def compile(self, directory: Path, job: Compilation) -> Path:
         """Compile one of a model's sources, and return the object file."""
-        self.run(directory, [*COMPILE_FLAGS, *job.flags, "-c", job.source, "-o", job.object])
+        flags = *COMPILE_FLAGS, *self.target.platform.defines, *job.flags
+        self.run(directory, [*flags, "-c", job.source, "-o", job.object])
         return directory / job.object
 
     def compile_cached(self, directory: Path, source: Path, flags: Sequence[str]) -> Path:
@@ -93,7 +94,7 @@ class Compiler:
     def link(self, directory: Path, objects: Sequence[Path], output: str) -> Path:
         """Link a library that will be published under the name `output`, and return it."""
         platform = self.target.platform
-        flags = *platform.link_flags, *platform.thread_flags, *platform.release_flags
+        flags = *platform.link_flags, *(platform.thread_flags or ()), *platform.release_flags
         # With relative paths and a fixed name, the bytes do not depend on where the build runs.
         inputs = (str(path.relative_to(directory)) for path in objects)
         library = f"library{platform.library_suffix}"

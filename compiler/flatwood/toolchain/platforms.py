@@ -78,7 +78,8 @@ class Platform:
     compiler: the program that builds for it, on it, unless CC names another.
     oldest_glibc: the default and lowest glibc floor, if it has glibc.
     library_suffix, module_suffix: of a C library, and of a file that Python can import.
-    link_flags: what any library needs; `thread_flags` are added unless it is freestanding.
+    link_flags: what any library needs.
+    thread_flags: link POSIX threads. None if it has none, and every call runs on the caller's thread.
     release_flags: make the library small and reproducible. `{output}` is its file name.
     runner_flags: link runner.c, a program that opens libraries as it runs.
     c_library: under the system's root, the file without which its programs cannot run.
@@ -96,11 +97,16 @@ class Platform:
     library_suffix: str = ".so"
     module_suffix: str = ".so"
     link_flags: tuple[str, ...]
-    thread_flags: tuple[str, ...] = ()
+    thread_flags: tuple[str, ...] | None = None
     release_flags: tuple[str, ...] = ("-s",)
     runner_flags: tuple[str, ...] = ()
     c_library: str | None = None
     emulator: Emulator | None = None
+
+    @property
+    def defines(self) -> tuple[str, ...]:
+        """The flags that tell the C sources what it lacks."""
+        return ("-DFLATWOOD_NO_THREADS",) if self.thread_flags is None else ()
 
 
 _AVX2 = ("-mavx2", "-mbmi", "-mbmi2", "-mpopcnt")
@@ -159,6 +165,7 @@ MACOS = Platform(
     architectures=(X86_64, AARCH64),
     object_format=MACH_O,
     link_flags=("-shared", "-undefined", "dynamic_lookup"),
+    thread_flags=(),
     release_flags=("-s", "-install_name", "@rpath/{output}"),
 )
 
@@ -190,7 +197,7 @@ class Target:
                 return here
             raise ToolchainError(
                 f"flatwood cannot build for {sys.platform} on {host.machine()}; "
-                f"name a --target among {', '.join(known)}"
+                f"name a --target among {', '.join(known)}, and add --emit-source for sources to build here"
             )
         plain, _, floor = name.partition(".2.")
         target = known.get(plain)

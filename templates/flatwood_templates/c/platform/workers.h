@@ -1,12 +1,9 @@
 /* Shares a job's chunks among threads. None of them outlives the call, so fork is always safe. */
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "../api/routes.h"
 #include "cpu.h"
+#include "threads.h"
 
 /* Starting and joining a thread costs about a tenth of this many cycles. */
 enum { CYCLES_WORTH_A_THREAD = 800000, MAX_THREADS = 1024 };
@@ -15,18 +12,10 @@ typedef struct {
     const job *job;
     int64_t *next_row; /* shared: the first row that no worker has claimed */
     char *memory;
-    pthread_t thread;
+    thread thread;
     flatwood_status status;
     flatwood_fault fault;
 } worker;
-
-static int64_t usable_cores(void) {
-#ifdef CPU_COUNT /* on Linux, with _GNU_SOURCE */
-    cpu_set_t allowed;
-    if (!sched_getaffinity(0, sizeof allowed, &allowed)) return CPU_COUNT(&allowed);
-#endif
-    return sysconf(_SC_NPROCESSORS_ONLN);
-}
 
 static int count_workers(int32_t asked, int64_t n_rows, int64_t row_cycles) {
     if (asked == 0 || asked == 1) return 1;
@@ -55,20 +44,6 @@ static void *work_on(void *self) {
     return NULL;
 }
 
-/* Returns how many workers there are, the caller included. If threads are denied, fewer do the work.
- * Each starts in the caller's floating-point mode. */
-static int start_workers(worker *workers, int wanted) {
-    /* Signals stay with the host's own threads. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int started = 1;
-    while (started < wanted && !pthread_create(&workers[started].thread, NULL, work_on, workers + started))
-        started++;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
-}
-
 OUTLINE flatwood_status run_job(job *j, int32_t n_threads, flatwood_fault *fault) {
     int n_workers = count_workers(n_threads, j->rows->n_rows, explains(j) ? SHAP_ROW_CYCLES : ROW_CYCLES);
     j->chunk_rows = chunk_rows_for(j->rows->n_rows, n_workers, most_chunk_rows(j));
@@ -81,11 +56,13 @@ OUTLINE flatwood_status run_job(job *j, int32_t n_threads, flatwood_fault *fault
     for (int i = 0; i < n_workers; i++)
         workers[i] = (worker){.job = j, .next_row = &next_row, .memory = memory + (size_t)i * each};
 
-    if (n_workers > 1) n_workers = start_workers(workers, n_workers);
+    /* The caller is the first worker. If threads are denied, fewer do the work. */
+    for (int i = 1; i < n_workers; i++)
+        if (!start_thread(&workers[i].thread, work_on, workers + i)) n_workers = i;
     work_on(workers);
     flatwood_status status = FLATWOOD_OK;
     for (int i = 0; i < n_workers; i++) {
-        if (i) pthread_join(workers[i].thread, NULL);
+        if (i) join_thread(workers[i].thread);
         if (workers[i].status && (!status || workers[i].fault.row < fault->row))
             status = workers[i].status, *fault = workers[i].fault;
     }
