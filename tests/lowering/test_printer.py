@@ -1,5 +1,9 @@
 import re
 
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+
 from flatwood.frontends import import_model
 from flatwood.lowering import lower
 from flatwood.lowering.printer import format_plan
@@ -23,6 +27,13 @@ def test_a_forced_strategy_shows_in_the_plan():
     assert re.search("circuit +never", format_plan(lower(model, "walk")))
     assert re.search("circuit +always", format_plan(lower(model, "circuit")))
     assert "forest/if_else.h" in format_plan(lower(model, "if-else"))
+
+
+def test_a_text_models_plan_counts_its_vocabulary():
+    words = [f"word{i:04}" for i in range(2000)]
+    model = make_pipeline(CountVectorizer(), Ridge()).fit([" ".join(words), "word0000"], [1, 0])
+    text = format_plan(lower(optimise(import_model(model).model), "auto"))
+    assert re.search(r"vectorizer 0\n.*\n  tables .* term_spellings 16,000", text)
 
 
 def test_a_pipelines_plan_says_that_its_features_are_computed():

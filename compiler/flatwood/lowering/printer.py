@@ -8,8 +8,12 @@ LISTED_TABLES = 4
 
 
 def format_plan(lowered: Lowered) -> str:
-    """A paragraph for each scorer, and one for the rest. Cycles are the lowering's own estimates."""
-    parts = {f"scorer {i}: {kernel.strategy}": _facts(kernel) for i, kernel in enumerate(lowered.kernels)}
+    """A paragraph for each vectorizer and scorer, and one for the rest. Cycles are only estimates."""
+    parts = {
+        f"vectorizer {i}": {"kernel": each.header, "tables": _sizes(Definitions.of(each))}
+        for i, each in enumerate(lowered.vectorizers)
+    }
+    parts |= {f"scorer {i}: {kernel.strategy}": _facts(kernel) for i, kernel in enumerate(lowered.kernels)}
     parts["whole model"] = {
         "cycles a row": f"about {lowered.api.row_cycles:,}",
         "rows at once": f"up to {lowered.api.chunk_rows:,}",
