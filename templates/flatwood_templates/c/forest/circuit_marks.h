@@ -4,12 +4,12 @@
  * Crossing mark k flips bit ctz(k) of a Gray code, so XORs of the marks give each row's leaf code. */
 #include "circuit_tests.h"
 
-#ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
-typedef uint16_t test_t;
+#ifndef FLATWOOD_MODEL                /* Parameters, with examples for editors. */
+typedef uint16_t test_t;              /* holds the number of any test */
 extern const test_t split_table[];    /* as the two shapes below describe it */
 extern const uint32_t split_starts[]; /* [N_TREES + 1] if FREE */
 #define SPLITS_AHEAD 32               /* how early a split's test is prefetched */
-#define SLOT_SCALE 8
+#define SLOT_SCALE 8                  /* see `split` */
 #endif
 STATIC_ASSERT(N_TESTS - 1 <= (test_t)-1 && VECTOR_BYTES % SLOT_SCALE == 0);
 

@@ -4,9 +4,9 @@
  * those that send NaN right last, and then the set tests. */
 #include "circuit_block.h"
 
-#ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
-#define N_TESTS 500
-#define FIRST_SET_TEST 490
+#ifndef FLATWOOD_MODEL                   /* Parameters, with examples for editors. */
+#define N_TESTS 500                      /* the planes, with the empty one */
+#define FIRST_SET_TEST 490               /* or N_TESTS if there is none */
 #define MAX_CLASSES 12                   /* of any category feature */
 extern const int32_t scale_test_table[]; /* [N_SCALES + 1] of `test_range` */
 extern const uint8_t test_ranks[];       /* [FIRST_SET_TEST] the least rank that goes right */

@@ -12,8 +12,8 @@
 #define N_SCALES 8                  /* 0 if no kernel needs ranks */
 #define COMPARES_DOUBLES 1          /* the thresholds are doubles */
 extern const int32_t scale_table[]; /* [N_SCALES] of `scale`, in order of feature */
-extern const float scale_cuts[];
-extern const double exact_cuts[]; /* if COMPARES_DOUBLES */
+extern const float scale_cuts[];    /* as `scale` lays them out */
+extern const double exact_cuts[];   /* the same before rounding, if COMPARES_DOUBLES */
 #endif
 
 enum { BUCKET = 16 };

@@ -10,7 +10,7 @@ typedef float threshold_t;           /* what numbers are compared in */
 #define N_SET_FEATURES 1             /* the features that hold categories */
 extern const int32_t set_features[]; /* [N_SET_FEATURES] ascending */
 extern const int32_t class_counts[]; /* [N_SET_FEATURES] */
-extern const uint32_t set_bits[];
+extern const uint32_t set_bits[];    /* see has_bit */
 #endif
 STATIC_ASSERT(N_SET_FEATURES <= N_FEATURES);
 

@@ -11,6 +11,7 @@
 #include "shapes.h"
 #include "splits.h"
 
+/* The most walks in a flight; and in a squad, which takes its steps together in registers. */
 enum { FLIGHT = 512, SQUAD = 8 };
 
 /* Exit r * n_trees + t is where row r leaves tree first_tree + t. */

@@ -4,11 +4,11 @@
  * many rows in one tree for a large batch, while that tree is in cache. */
 #include "walk_nodes.h"
 
-#ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
-#define DEPTH 12       /* of the deepest tree */
-#define FIRST_STEPS 6  /* that every walk takes before any is dropped */
-#define IN_CACHE 1     /* the nodes fit the second cache */
-#define IN_FIRST_CACHE 0
+#ifndef FLATWOOD_MODEL         /* Parameters, with examples for editors. */
+#define DEPTH 12               /* of the deepest tree */
+#define FIRST_STEPS 6          /* that every walk takes before any is dropped */
+#define IN_CACHE 1             /* the nodes fit the second cache */
+#define IN_FIRST_CACHE 0       /* and even the first */
 extern const uint32_t roots[]; /* [N_TREES] in node_table */
 #endif
 STATIC_ASSERT(FIRST_STEPS <= DEPTH);
