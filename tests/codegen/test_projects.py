@@ -209,6 +209,15 @@ def export_sum(folder, **options):
     build(runtime_models.summing(), folder / "sum.so", BuildOptions(**options))
 
 
+def test_a_project_builds_with_c_library_headers_that_test_undefined_macros(tmp_path):
+    """Embedded toolchains wrap the C library so, in folders that they give with -I."""
+    need("make")
+    export_sum(tmp_path)
+    (tmp_path / "string.h").write_text("#if CONFIG_FAST_STRINGS\n#endif\n#include_next <string.h>\n")
+    output_of("make", "static", f"CFLAGS=-I{tmp_path}", cwd=tmp_path / "c")
+    assert (tmp_path / "c" / "libflatwood.a").exists()
+
+
 def test_an_export_replaces_its_own_files_and_keeps_the_users(release, tmp_path):
     folder = shutil.copytree(release("explained").project, tmp_path / "c")
     (folder / "main.c").write_text("mine")

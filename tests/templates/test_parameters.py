@@ -96,13 +96,15 @@ def lowered_models():
         yield add_explainer(lowered, model, optimised)[0] if name == "explained" else lowered
 
 
-def test_tables_have_their_declared_types():
+def test_a_source_has_one_meaning_for_a_name_and_tables_of_the_declared_types():
     seen = set()
     for lowered in lowered_models():
         scorers = [(kernel.columns, kernel.parameters) for kernel in lowered.kernels]
         for source in (lowered.api,), (lowered.categories,), *zip(lowered.vectorizers, strict=True), *scorers:
             records = [record for each in source for record in records_in(each)]
             values = {name: value for record in records for name, value in vars(record).items()}
+            names = [name for each in set(map(type, records)) for name, _ in kinds_allowed(each)]
+            assert len(names) == len(set(names))
             for record in records:
                 seen.add(type(record))
                 for name, kind in declared_in(record.header).items():
@@ -130,14 +132,16 @@ def test_each_header_parses_alone(compiler):
 
 
 def compile_scorer(folder, change=lambda kernel: kernel, without="\0"):
-    """The compiler's messages for a small forest, with no flags of ours, and perhaps without one line."""
+    """The compiler's messages for a small forest, perhaps without one line of its source."""
     model = optimise(random_forest(0, n_trees=2)[0])
     lowered = lowering.lower(model, "walk")
     lowered = replace(lowered, kernels=[change(lowered.kernels[0])])
-    emit(model, lowered, folder, Target.named(None), "flatwood", {})
+    job = emit(model, lowered, folder, Target.named(None), "flatwood", {}).compilations[0]
     lines = (folder / "scorer0.c").read_text().splitlines()
     (folder / "scorer0.c").write_text("\n".join(line for line in lines if without not in line))
-    done = subprocess.run(["cc", "-fsyntax-only", "scorer0.c"], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(
+        ["cc", *job.flags, "-fsyntax-only", job.source], cwd=folder, capture_output=True, text=True
+    )
     assert bool(done.returncode) == bool(done.stderr)
     return done.stderr
 

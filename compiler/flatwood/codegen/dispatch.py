@@ -1,5 +1,6 @@
 """The C that joins the API to the scorers, each of which is compiled once for each instruction set."""
 
+import json
 from collections.abc import Callable, Sequence
 
 from flatwood.lowering.parameters import Code
@@ -19,6 +20,11 @@ def export_vectorizer(index: int) -> str:
     """The end of a vectorizer's source, which gives it the name that `make_row` calls."""
     signature = f"HIDDEN flatwood_status INTERNAL(vectorizer{index})(span text, entries *e)"
     return f"{signature} {{ return count_terms(text, e); }}"
+
+
+def isa_names() -> Code:
+    """ISA_NAMES, from the enum in flatwood.h."""
+    return Code(f"#define ISA_NAMES {', '.join(map(json.dumps, ISA_NAMES))}")
 
 
 def built_isas(vectorised: Sequence[bool]) -> Code:

@@ -27,6 +27,10 @@ MAX_TABLE_BYTES = 2_000_000_000
 ALIGNMENT = 64
 # Up to this size a table is written as C, where the compiler can fold its values into the code.
 SMALL_TABLE = 256
+# A missing parameter is an error even in an #if. Exported projects go without this: their parameters have
+# passed, and the headers of an embedded toolchain often would not.
+STRICT_PARAMETERS = "-Werror=undef"
+BASELINE: Mapping[str, tuple[str, ...]] = {"baseline": ()}
 
 _JINJA = jinja2.Environment(
     loader=jinja2.FileSystemLoader(ROOT / "glue"),
@@ -50,6 +54,7 @@ class FileParameters(Parameters, header="api/job.h"):
     max_stack_bytes: int
     description_offset: int
     description: Table
+    isa_names: Code
     built_isas: Code
     scorers: Code
 
@@ -87,13 +92,12 @@ def emit(
     if freestanding:
         lowered = fit_on_stack(lowered)
     vectorised = [kernel.vectorised and not freestanding for kernel in lowered.kernels]
-    isa_flags = target.architecture.isa_flags if any(vectorised) else {"baseline": ()}
+    isa_flags = target.architecture.isa_flags if any(vectorised) else BASELINE
     description = describe(
         model, {**facts, "prefix": prefix, "isas": list(isa_flags), **_facts(model, lowered)}
     )
     writer = _Writer(directory, prefix, freestanding)
 
-    compilations = []
     for index, kernel in enumerate(lowered.kernels):
         writer.write_source(
             f"scorer{index}.c",
@@ -101,11 +105,8 @@ def emit(
             kernel.definitions,
             kernel.parameters.header,
             epilogue=dispatch.export_scorer(index),
+            isa_flags=isa_flags if vectorised[index] else BASELINE,
         )
-        compilations += [
-            Compilation(f"scorer{index}.c", f"scorer{index}_{isa}.o", isa_flags[isa])
-            for isa in (isa_flags if vectorised[index] else ["baseline"])
-        ]
     for index, vectorizer in enumerate(lowered.vectorizers):
         writer.write_source(
             f"vectorizer{index}.c",
@@ -114,12 +115,12 @@ def emit(
             vectorizer.header,
             epilogue=dispatch.export_vectorizer(index),
         )
-        compilations.append(Compilation(f"vectorizer{index}.c", f"vectorizer{index}.o"))
     file = FileParameters(
         hosted=not freestanding,
         max_stack_bytes=MAX_STACK_BYTES,
         description_offset=JSON_OFFSET,
         description=np.frombuffer(description, np.uint8),
+        isa_names=dispatch.isa_names(),
         built_isas=dispatch.built_isas(vectorised),
         scorers=dispatch.scorer_table(vectorised),
     )
@@ -136,17 +137,16 @@ def emit(
         Definitions.of(lowered.categories),
         lowered.categories.header,
     )
-    compilations += [Compilation(f"{name}.c", f"{name}.o") for name in ("api", "categories")]
     writer.write("tables.h", alignment=ALIGNMENT)
     writer.write("flatwood.h", functions=[function.name for function in abi.FUNCTIONS])
     if not freestanding:
         writer.write("tables.c", hash=hashlib.sha256(description).hexdigest(), object_formats=OBJECT_FORMATS)
-        compilations.append(Compilation("tables.c", "tables.o"))
+        writer.compilations.append(Compilation("tables.c", "tables.o"))
     for header in (ROOT / "c").glob("*/*.h"):
         (directory / header.parent.name).mkdir(exist_ok=True)
         shutil.copyfile(header, directory / header.parent.name / header.name)
     sources = [f"scorer{index}.c" for index, is_vectorised in enumerate(vectorised) if is_vectorised]
-    return Project(directory, compilations, sources, freestanding)
+    return Project(directory, writer.compilations, sources, freestanding)
 
 
 class _Writer:
@@ -154,6 +154,7 @@ class _Writer:
 
     def __init__(self, directory: Path, prefix: str, freestanding: bool) -> None:
         self._directory, self._prefix, self._freestanding = directory, prefix, freestanding
+        self.compilations: list[Compilation] = []
         if not freestanding:
             (directory / "tables.bin").write_bytes(b"")
 
@@ -169,10 +170,15 @@ class _Writer:
         header: str,
         prologue: str = "",
         epilogue: str = "",
+        isa_flags: Mapping[str, tuple[str, ...]] = BASELINE,
     ) -> None:
-        """Writes a source that defines a header's parameters, and then includes it."""
+        """Writes a source that defines a header's parameters and includes it, and lists its objects."""
         parts = {"title": title, "prologue": prologue, "header": header, "epilogue": epilogue}
         self.write(name, "source.c", definitions=definitions, place=self._place, **parts)
+        for isa, flags in isa_flags.items():
+            self.compilations.append(
+                Compilation(name, f"{Path(name).stem}_{isa}.o", (*flags, STRICT_PARAMETERS))
+            )
 
     def _place(self, table: Table) -> int | None:
         """Appends a table to tables.bin and returns its offset, or None if it is to be written as C."""

@@ -20,7 +20,8 @@
 #define HOSTED 1          /* there is a heap, and threads */
 #define MAX_STACK_BYTES 0 /* otherwise, what a call may take of the stack */
 #define BUILT_ISAS 0x1a   /* bit i is set for each flatwood_isa i that the file holds */
-#define DESCRIPTION_OFFSET 32 /* where its JSON starts */
+#define ISA_NAMES "best", "baseline" /* of every flatwood_isa */
+#define DESCRIPTION_OFFSET 32        /* where its JSON starts */
 extern const uint8_t description[];
 extern const scorer *const scorers[][N_SCORERS + HAS_EXPLAINER]; /* by flatwood_isa */
 #endif

@@ -1,10 +1,12 @@
 /* Picks the instruction set, once, when the file is loaded. */
 #include "../api/job.h"
 
-#if BUILT_ISAS == 1 << 1
+#if BUILT_ISAS == 1 << 1 /* the baseline alone */
 INLINE int32_t pick_isa(int32_t cap) { return (void)cap, FLATWOOD_ISA_BASELINE; }
 #else
 #include <stdlib.h>
+
+static const char *const isa_names[] = {ISA_NAMES};
 
 #if defined(__x86_64__) && !defined(FLATWOOD_EMULATED)
 #include <cpuid.h>
@@ -23,18 +25,17 @@ static int32_t best_isa_of_cpu(void) {
                                                                             : FLATWOOD_ISA_AVX2;
 }
 #else
-/* Every 64-bit Arm CPU has NEON, and emulated instructions run anywhere. */
-static int32_t best_isa_of_cpu(void) { return FLATWOOD_ISA_AVX512; }
+/* Every 64-bit Arm CPU has NEON, and emulated instructions run anywhere, so none is ruled out. */
+static int32_t best_isa_of_cpu(void) { return sizeof isa_names / sizeof *isa_names - 1; }
 #endif
 
 static int32_t isa_at_load = FLATWOOD_ISA_BASELINE;
 
 __attribute__((constructor)) static void detect_isa(void) {
-    static const char *const names[] = {"", "baseline", "neon", "avx2", "avx512"};
     const char *cap = getenv("FLATWOOD_ISA");
     isa_at_load = best_isa_of_cpu();
     for (int32_t isa = FLATWOOD_ISA_BASELINE; cap && isa < isa_at_load; isa++)
-        if (!strcmp(cap, names[isa])) isa_at_load = isa;
+        if (!strcmp(cap, isa_names[isa])) isa_at_load = isa;
 }
 
 INLINE int32_t pick_isa(int32_t cap) {
