@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import operator
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -167,7 +168,9 @@ class Predictor:
             another in order of first appearance.
         """
         scores = self._batch(self._ranked_by, X, n_jobs)
-        best_rows = self._ordering.best_rows if is_standard() else in_standard_mode(self._ordering.best_rows)
+        best_rows: Callable[..., Array] = self._ordering.best_rows
+        if not is_standard():
+            best_rows = in_standard_mode(best_rows)
         return best_rows(scores if scores.ndim == 1 else scores[:, -1], k, qid)
 
     @_optional

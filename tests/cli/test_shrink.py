@@ -62,7 +62,7 @@ def test_a_ranker_shrinks_only_when_the_queries_can_tell():
     assert chosen["loss"]["high"] <= 0.06
     lost = ndcg(y, big.predict(X), qid, 3) - ndcg(y, small.predict(X), qid, 3)
     assert chosen["loss"]["mean"] == pytest.approx(lost, abs=1e-12)
-    assert import_model("small.pkl").model.schema.first_feature == 0
+    assert import_model("small.pkl").model.schema.svmlight.first_feature == 0
 
 
 def test_a_classifier_keeps_the_names_and_labels_of_its_table():

@@ -5,7 +5,7 @@ import pkgutil
 from tests.docs.pages import ROOT
 
 CONSTANTS = {
-    ("Any model", "Input columns"): "flatwood.ir.schema.MAX_INPUTS",
+    ("Any model", "Input columns"): "flatwood.ir.model.MAX_INPUTS",
     ("Any model", "Bytes of compiled tables"): "flatwood.codegen.project.MAX_TABLE_BYTES",
     ("Any model", "Bits of category sets in a forest"): "flatwood.lowering.forest.splits.MAX_SET_BITS",
     ("Any model", "Bytes of category names"): "flatwood.lowering.text.categories.MAX_TEXT_BYTES",

@@ -306,7 +306,7 @@ def scores_or_is_refused(load, content):
     rows = np.random.default_rng(0).integers(-1, 3, (8, imported.model.schema.n_inputs)).astype(float)
     assert len(interpret(imported.model, rows)["predict"]) == len(rows)
     if imported.oracle:
-        assert len(imported.oracle.answers["raw_scores"](imported.oracle.present(rows))) == len(rows)
+        assert len(imported.oracle.answers["raw_scores"](imported.oracle.decode(rows))) == len(rows)
 
 
 @pytest.mark.parametrize("name", TEXT_FILES)

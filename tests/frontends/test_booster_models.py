@@ -54,7 +54,7 @@ def test_leaves_have_the_librarys_numbers_and_covers_add_up(name):
     (forest,) = imported.model.forests
     rows = edge_rows(imported.model, np.float64)
     rows = rows[~(np.abs(rows) > 1e38).any(axis=1)]
-    given = imported.oracle.present(rows)
+    given = imported.oracle.decode(rows)
     if isinstance(estimator, catboost.CatBoost):
         expected = estimator.calc_leaf_indexes(given, thread_count=1)
     elif isinstance(estimator, xgboost.XGBModel):

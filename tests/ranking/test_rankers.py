@@ -152,7 +152,7 @@ def test_lambdamart_keeps_names_that_lightgbm_cannot(names):
     X, y, qid = TRAIN
     ranker = LambdaMART(n_estimators=2).fit(pd.DataFrame(X[:, :3], columns=names), y, qid)
     schema = import_model(ranker).model.schema
-    assert (schema.names, schema.spaces_as_underscores) == (tuple(names), False)
+    assert (schema.names, schema.tables.spaces_as_underscores) == (tuple(names), False)
 
 
 def test_a_compiled_lambdamart_takes_names_with_spaces(tmp_path):

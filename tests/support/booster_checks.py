@@ -77,4 +77,4 @@ def library_answers(oracle, given):
 def assert_matches(model, oracle, dtype=np.float64):
     rows = edge_rows(model, dtype)
     assert len(rows) > 100
-    assert_same_answers(interpret(model, rows), library_answers(oracle, oracle.present(rows)))
+    assert_same_answers(interpret(model, rows), library_answers(oracle, oracle.decode(rows)))

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 
 from flatwood.codegen.description import complete_schema
+from flatwood.codegen.schema_json import write_group
 from flatwood.ir import interpret
 from flatwood_runtime.inputs import Inputs
-from flatwood_runtime.schema_json import write_group
 
 
 def inputs_of(model):

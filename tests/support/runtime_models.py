@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 from flatwood import ir
+from flatwood_runtime.schema import Casts, TableRules
 
 # What an echo model answers for NaN.
 ABSENT = -7.0
@@ -35,17 +36,26 @@ def labelled():
         2: ir.Categories("labelled", (10, 20, 2.5), unknown=None),
         3: ir.Categories("hashed", (0,)),
     }
-    schema = ir.Schema(5, ("age", "town", "size", "shop", "net_pay"), categories, spaces_as_underscores=True)
+    schema = ir.Schema(
+        5,
+        ("age", "town", "size", "shop", "net_pay"),
+        categories,
+        tables=TableRules(spaces_as_underscores=True),
+    )
     return echo(schema, refuses_missing=[4], float32_with=(0, 4))
 
 
 def coded():
     categories = {1: ir.Categories("coded", TOWNS), 2: ir.Categories("coded", (10, 20))}
-    return echo(ir.Schema(3, ("age", "town", "size"), categories, integer_arrays="float32", absent=np.nan))
+    return echo(
+        ir.Schema(
+            3, ("age", "town", "size"), categories, casts=Casts(integer_arrays="float32"), absent=np.nan
+        )
+    )
 
 
 def unnamed():
-    return echo(ir.Schema(3, wider_rows=True, integer_columns="float32"), refuses_missing=[2])
+    return echo(ir.Schema(3, wider_rows=True, casts=Casts(integer_columns="float32")), refuses_missing=[2])
 
 
 def rows(count=60):

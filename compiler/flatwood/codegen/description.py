@@ -21,14 +21,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flatwood import ir
-from flatwood.errors import UnsupportedModelError
+from flatwood.codegen.schema_json import write_schema, write_values
 from flatwood.ir.arrays import Bools
+from flatwood.ir.precision import bits_of, depends_on_input
 from flatwood.ir.steps import Apply, Require
 from flatwood.passes.split_texts import as_called
 from flatwood_runtime.abi import FORMAT_VERSION
 from flatwood_runtime.files import JSON_OFFSET, MARKER, NO_CHECKSUM, TEXT_COLUMNS_FORMAT
-from flatwood_runtime.schema import Casts, Categories, Schema, StepRules, SvmlightRules, TableRules
-from flatwood_runtime.schema_json import write_schema, write_values
+from flatwood_runtime.schema import Schema, StepRules
 
 __all__ = ["JSON_OFFSET", "complete_schema", "describe"]
 
@@ -48,18 +48,13 @@ def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
         per_input = () if model.outputs["raw_scores"].flat else (len(expected_value),)
         outputs["shap_values"] = _array((model.schema.n_inputs, *per_input), "float64")
         outputs["shap_values"]["expected_value"] = expected_value
-    schema = complete_schema(model)
-    try:
-        stored_input, classes = write_schema(schema), _classes(model.classes)
-    except TypeError as error:
-        raise UnsupportedModelError(f"{error}; train on texts, numbers or booleans") from None
     description = {
-        "format": TEXT_COLUMNS_FORMAT if schema.texts else FORMAT_VERSION,
+        "format": TEXT_COLUMNS_FORMAT if model.schema.texts else FORMAT_VERSION,
         "source": asdict(model.source),
         "build": facts,
-        "input": stored_input,
+        "input": write_schema(complete_schema(model)),
         "outputs": outputs,
-        "classes": classes,
+        "classes": _classes(model.classes),
     }
     text = json.dumps(description, allow_nan=False, separators=(",", ":"), sort_keys=True)
     return MARKER + NO_CHECKSUM + text.encode() + b"\0"
@@ -68,24 +63,11 @@ def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
 def complete_schema(model: ir.Model) -> Schema:
     """The model's schema as a file stores it, with the rules that follow from its steps."""
     scales = any(
-        isinstance(step, Apply) and step.precision and step.operation != "copy" for step in model.columns
+        isinstance(step, Apply) and depends_on_input(step.precision) and step.operation != "copy"
+        for step in model.columns
     )
     steps = StepRules(np.flatnonzero(_refuses_missing(model)).tolist(), model.precision_groups, scales)
-    old = model.schema
-    schema = Schema(
-        old.n_inputs,
-        old.names,
-        {column: Categories(**vars(known)) for column, known in old.categories.items()},
-        old.ignored,
-        old.wider_rows,
-        old.absent,
-        old.texts,
-        old.text,
-        casts=Casts(old.integer_arrays, old.integer_columns, old.keeps_objects, old.weighted),
-        tables=TableRules(old.spaces_as_underscores, old.takes_own_codes),
-        svmlight=SvmlightRules(old.first_feature, old.absent_feature),
-    )
-    return schema._replace(steps=steps)
+    return model.schema._replace(steps=steps)
 
 
 def _refuses_missing(model: ir.Model) -> Bools:
@@ -103,7 +85,7 @@ def _refuses_missing(model: ir.Model) -> Bools:
 
 
 def _output(model: ir.Model, output: ir.Output) -> dict[str, Any]:
-    groups = None if output.precision is None else sorted(map(model.precision_groups.index, output.precision))
+    groups = None if output.precision is None else bits_of(output.precision, model.precision_groups)
     return {
         "width": len(output.slots),
         "flat": bool(output.flat),

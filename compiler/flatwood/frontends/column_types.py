@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from flatwood.ir import ALWAYS_FLOAT32, Group, Output, Precision
-from flatwood.ir.precision import TypeTest
+from flatwood.ir import ALWAYS_FLOAT32, Output, Precision
+from flatwood.ir.precision import common_precision, only_if
+from flatwood_runtime.schema import Group, TypeTest
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,18 @@ class ColumnType:
             return None
         if not self.inputs:
             return self.floats if self.fixed == "float32" else None
-        return self.floats | {self._group(test)}
+        return only_if(self.floats, self._group(test))
 
     def is_integer(self, test: TypeTest) -> Precision:
         """Return when the type is an integer that the user's values decide."""
         if self.floats is None or not self.inputs or np.dtype(self.fixed).kind not in "iub":
             return None
-        return self.floats | {self._group(test)}
+        return only_if(self.floats, self._group(test))
+
+    def provided(self, test: TypeTest, beside: str = "bool") -> Self:
+        """Return this type where its input columns pass the test, and float64 where they do not."""
+        guards = [Group(tuple(sorted(self.inputs)), test, beside)] if self.inputs else []
+        return replace(self, floats=only_if(self.floats, *guards))
 
     def times_float32(self) -> Self:
         """Return the type of a product with an array of float32."""
@@ -70,12 +76,6 @@ class ColumnType:
 
 # The type of a column that is still as the user gave it.
 AS_GIVEN = ColumnType(fixed="bool", inputs=frozenset({-1}))
-
-
-def common_precision(precisions: Sequence[Precision]) -> Precision:
-    """Return the precision of an array that holds values of all these."""
-    known = [precision for precision in precisions if precision is not None]
-    return frozenset().union(*known) if len(known) == len(precisions) else None
 
 
 def precision_of(outputs: Sequence[Output]) -> Precision:

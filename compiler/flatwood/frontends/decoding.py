@@ -7,24 +7,26 @@ from typing import Any
 
 import numpy as np
 
+from flatwood.frontends.imported import ObjectColumns
 from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import Floats
-from flatwood.ir.schema import Category
+from flatwood_runtime.schema import Category
 
 
-def decoder(schema: Schema, texts: Mapping[float, Category] | None = None) -> Callable[[Floats], Any]:
+def decoder(
+    schema: Schema, texts: Mapping[float, Category] | None = None, objects: ObjectColumns | None = None
+) -> Callable[[Floats], Any]:
     """Return a function that makes a DataFrame of rows, if the schema has names or labels.
 
     texts: a text for each hash that a "hashed" column should be able to show.
+    objects: the oracle's `object_columns`.
     """
-    return partial(_decode, schema, texts or {})
+    return partial(_decode, schema, texts or {}, objects or {})
 
 
-def _decode(schema: Schema, texts: Mapping[float, Category], rows: Floats) -> Any:
+def _decode(schema: Schema, texts: Mapping[float, Category], wanted: ObjectColumns, rows: Floats) -> Any:
     encoded = {column: c for column, c in schema.categories.items() if c.kind != "numeric"}
-    objects = {
-        column: _numbers(rows[:, column], column in schema.wants_none) for column in schema.wants_objects
-    }
+    objects = {column: _numbers(rows[:, column], missing) for column, missing in wanted.items()}
     objects |= {column: _labels(categories, texts, rows[:, column]) for column, categories in encoded.items()}
     if schema.names is None and not objects:
         return rows
@@ -41,7 +43,7 @@ def _decode(schema: Schema, texts: Mapping[float, Category], rows: Floats) -> An
         known = encoded[column].values if column in encoded else ()
         if column in encoded and encoded[column].kind == "coded":
             frame.isetitem(column, pd.Categorical(values, categories=list(known)))
-        elif column in schema.wants_objects or _needs_objects(known):
+        elif column in wanted or _needs_objects(known):
             frame.isetitem(column, pd.Series(values, dtype=object))
         else:
             frame.isetitem(column, pd.Series(values).infer_objects())
@@ -54,9 +56,9 @@ def _needs_objects(known: Sequence[Category]) -> bool:
     return is_huge or all(isinstance(value, str | None) for value in known)
 
 
-def _numbers(numbers: Floats, with_none: bool) -> Any:
+def _numbers(numbers: Floats, missing: float | None) -> Any:
     """(rows,) objects."""
-    return np.array([None if with_none and math.isnan(each) else each for each in numbers.tolist()], object)
+    return np.array([missing if math.isnan(each) else each for each in numbers.tolist()], object)
 
 
 def _labels(categories: Categories, texts: Mapping[float, Category], codes: Floats) -> Any:

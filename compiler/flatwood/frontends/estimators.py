@@ -18,6 +18,7 @@ from flatwood.frontends.head import Head, Standalone
 from flatwood.frontends.imported import Imported, Oracle, on_one_thread
 from flatwood.frontends.subclasses import LIBRARIES, package_of
 from flatwood.ir import Builder, Source
+from flatwood_runtime.schema import SvmlightRules
 
 
 def import_estimator(model: Any, data: Any = None) -> Imported:
@@ -42,7 +43,8 @@ def convert_whole(estimator: Any, builder: Builder, data: Any = None, **given: A
         head = convert_alone(estimator, replace(Columns.given(conversion), **given))
     whole, source = head.standalone or _as_standalone(estimator, head, conversion), _source_of(estimator)
     name = f"{source.library} {source.version}" if source.version else source.estimator
-    oracle = Oracle(name, whole.answers, whole.decode or decoder(whole.schema), estimator, whole.for_timing)
+    decode, objects = whole.decode or decoder(whole.schema), conversion.schema.object_columns
+    oracle = Oracle(name, whole.answers, decode, estimator, whole.for_timing, objects)
     model = builder.finish(source, whole.schema, head.outputs, head.classes)
     return Imported(model, oracle, whole.notes, conversion.custom_classes, conversion.custom_steps)
 
@@ -50,12 +52,12 @@ def convert_whole(estimator: Any, builder: Builder, data: Any = None, **given: A
 def described(model: Any, estimator: Any, imported: Imported, densifies: bool = False) -> Imported:
     """Add what `model` knows beyond the estimator that it hands over, and hold it to its own methods."""
     # `flatwood train` records how its svmlight file was read.
-    facts: dict[str, Any] = {
-        name: getattr(model, f"{name}_", None) for name in ("first_feature", "absent_feature")
-    }
+    svmlight = SvmlightRules(getattr(model, "first_feature_", None), getattr(model, "absent_feature_", None))
+    schema, oracle = imported.model.schema._replace(svmlight=svmlight), imported.oracle
     if estimator is not model and (names := getattr(model, "feature_names_in_", None)) is not None:
-        facts |= {"names": tuple(names), "spaces_as_underscores": False}
-    schema, oracle = replace(imported.model.schema, **facts), imported.oracle
+        schema = schema._replace(
+            names=tuple(names), tables=schema.tables._replace(spaces_as_underscores=False)
+        )
     if oracle and estimator is not model:
         answers = {}
         for name, usual in oracle.answers.items():
@@ -65,7 +67,7 @@ def described(model: Any, estimator: Any, imported: Imported, densifies: bool = 
             )
         oracle = replace(oracle, name=f"{type(model).__name__} with {oracle.name}", answers=answers)
         if schema.names != imported.model.schema.names:
-            oracle = replace(oracle, present=decoder(schema))
+            oracle = replace(oracle, decode=decoder(schema, objects=oracle.object_columns))
     return replace(imported, model=replace(imported.model, schema=schema), oracle=oracle)
 
 
@@ -73,7 +75,9 @@ def _as_standalone(estimator: Any, head: Head, conversion: Conversion) -> Standa
     schema = conversion.finish_schema()
     calls = {name: head.raw if name == "raw_scores" else getattr(estimator, name) for name in head.outputs}
     answers = {name: partial(on_one_thread, call) for name, call in calls.items()}
-    return Standalone(schema, answers, decoder(schema, conversion.categories.texts))
+    return Standalone(
+        schema, answers, decoder(schema, conversion.categories.texts, conversion.schema.object_columns)
+    )
 
 
 def _source_of(estimator: Any) -> Source:

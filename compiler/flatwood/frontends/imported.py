@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from flatwood.ir import Model, Precision, Slots
@@ -12,6 +12,8 @@ from flatwood.ir.arrays import Floats, Ints
 
 # For each of a model's outputs, the library's own call, on input as users pass it.
 Answers: TypeAlias = Mapping[str, Callable[[Any], Any]]
+# Input columns, each with what the library takes for a missing number there: NaN or None.
+ObjectColumns: TypeAlias = Mapping[int, float | None]
 
 
 @dataclass(frozen=True)
@@ -19,18 +21,20 @@ class Oracle:
     """The source library, on one thread wherever its answers depend on that.
 
     name: such as "scikit-learn 1.9.1".
-    present: turns rows of numbers, with categories encoded as the schema says, into input as users pass it.
+    decode: turns rows of numbers, with categories encoded as the schema says, into input as users pass it.
         It keeps the rows' float type. It may replace a value that the library cannot be given.
     source: the library's own object, which is asked what its input looks like.
     for_timing: gives a context in which the library is on one thread. None if the answers are not the
         library's own, so that their time says nothing.
+    object_columns: those that it takes only as Python objects.
     """
 
     name: str
     answers: Answers
-    present: Callable[[Floats], Any] = lambda rows: rows
+    decode: Callable[[Floats], Any] = lambda rows: rows
     source: Any = None
     for_timing: Callable[[], AbstractContextManager[None]] | None = nullcontext
+    object_columns: ObjectColumns = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.errors import ModelError
-from flatwood.frontends.column_types import AS_GIVEN, ColumnType, common_precision
+from flatwood.frontends.column_types import AS_GIVEN, ColumnType
 from flatwood.frontends.conversion import Conversion
 from flatwood.frontends.conversion.categories import CategoryBuilder
 from flatwood.frontends.conversion.ranges import ValueRanges
 from flatwood.frontends.conversion.schema import SchemaBuilder
-from flatwood.ir import Builder, Group, Precision, Slots
+from flatwood.ir import Builder, Precision, Slots
 from flatwood.ir.arrays import Ints
 from flatwood.ir.linear import Sparsity
+from flatwood.ir.precision import common_precision
 from flatwood.ir.steps import Layout
 
 FLOAT64_LIMIT = float(np.finfo(np.float64).max)
@@ -157,9 +158,8 @@ class Matrix:
     def as_plain_array(self) -> Self:
         """Convert to an array, as `np.asarray` does."""
         kind = (self.unwrapped() if len(self.slots) == 1 else self).common_type
-        if self.container != "array" and len(kind.inputs) > 1 and kind.floats is not None:
-            guard = Group(tuple(sorted(kind.inputs)), "numeric as array")
-            kind = replace(kind, floats=kind.floats | {guard})
+        if self.container != "array" and len(kind.inputs) > 1:
+            kind = kind.provided("numeric as array")
         return self.with_values(self.slots, kind)
 
     def beside(self, others: Sequence[Self]) -> Self:

@@ -7,7 +7,7 @@ import numpy as np
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.head import Standalone
 from flatwood.frontends.matrix import Matrix
-from flatwood.ir.schema import Category
+from flatwood_runtime.schema import Category
 
 
 def nest(model: Standalone, matrix: Matrix, name: str) -> None:
@@ -15,10 +15,10 @@ def nest(model: Standalone, matrix: Matrix, name: str) -> None:
     own, schema, categories = model.schema, matrix.schema, matrix.categories
     schema.use(matrix.origins)
     if matrix.is_in_place:
-        schema.name_columns(own.names, own.spaces_as_underscores)
-    schema.want_integers(own.integer_arrays, own.integer_columns)
+        schema.name_columns(own.names, own.tables.spaces_as_underscores)
+    schema.want_integers(own.casts.integer_arrays, own.casts.integer_columns)
     if matrix.container != "array":
-        schema.expose_codes(matrix.take(np.asarray(own.takes_own_codes, int)).given_columns)
+        schema.expose_codes(matrix.take(np.asarray(own.tables.takes_own_codes, int)).given_columns)
     _meet_absent(matrix, own.absent, name)
     is_number = np.ones(len(matrix.slots), bool)
     for position, rule in own.categories.items():

@@ -6,9 +6,9 @@ from flatwood.ir.forest import Forest, LinearLeaves
 from flatwood.ir.interpreter import Evaluation, interpret
 from flatwood.ir.linear import Linear
 from flatwood.ir.model import Model, Output, Source
-from flatwood.ir.precision import ALWAYS_FLOAT32, Group, Precision
-from flatwood.ir.schema import Categories, Schema
+from flatwood.ir.precision import ALWAYS_FLOAT32, Precision
 from flatwood.ir.trees import Tree
+from flatwood_runtime.schema import Categories, Group, Schema
 
 __all__ = [
     "ALWAYS_FLOAT32",

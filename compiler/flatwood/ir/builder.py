@@ -12,10 +12,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from flatwood.ir.arrays import Floats, Ints, Slots, ensure, offsets_of, to_float32
 from flatwood.ir.blocks import Block, BlockIndex, Weighing
 from flatwood.ir.linear import Linear, Sparsity
-from flatwood.ir.model import Model, Output, Scorer, Source, groups_of
-from flatwood.ir.precision import ALWAYS_FLOAT32, Precision, share_bits
+from flatwood.ir.model import Model, Output, Scorer, Source, ensure_inputs, groups_of
+from flatwood.ir.precision import ALWAYS_FLOAT32, Precision, depends_on_input, regrouped, share_bits
 from flatwood.ir.projection import Project
-from flatwood.ir.schema import Schema
 from flatwood.ir.sparse import MAX_DENSE_WEIGHTS, Csr, SparseLinear, SparseScorer, as_csr
 from flatwood.ir.steps import (
     Apply,
@@ -32,13 +31,15 @@ from flatwood.ir.steps import (
 )
 from flatwood.ir.text import Vectorizer
 from flatwood.ir.trees import Tree, assemble
+from flatwood_runtime.schema import Schema
 
 
 class Builder:
     """Collects steps and scorers. A step joins the head if it reads a score, else the columns."""
 
     def __init__(self, n_inputs: int) -> None:
-        self.inputs: Slots = np.arange(Schema(n_inputs).n_inputs)
+        ensure_inputs(n_inputs)
+        self.inputs: Slots = np.arange(n_inputs)
         self._n_slots = n_inputs
         self._scores: set[int] = set()
         self._columns: list[Step] = []
@@ -62,7 +63,8 @@ class Builder:
             a.astype(np.int64 if is_slots(a) else np.float64) for a in np.broadcast_arrays(*arrays)
         )
         results = np.full(len(full[0]), -1)
-        if operation == "multiply" and not (only or is_slots(full[1]) or (round_constants and precision)):
+        constants_vary = round_constants and depends_on_input(precision)
+        if operation == "multiply" and not (only or is_slots(full[1]) or constants_vary):
             factors = to_float32(full[1]) if round_constants and precision is not None else full[1]
             self._scale_blocks(full[0], factors, precision, results)
         if (left := results < 0).any():
@@ -192,7 +194,7 @@ class Builder:
         def regroup(part: Any) -> Any:
             if not (shared and groups_of([part])):
                 return part
-            return replace(part, precision=frozenset(shared.get(group, group) for group in part.precision))
+            return replace(part, precision=regrouped(part.precision, shared))
 
         stages = tuple(map(regroup, self._columns)), tuple(self._scorers), tuple(map(regroup, self._head))
         outputs = {name: regroup(output) for name, output in outputs.items()}

@@ -8,9 +8,10 @@ import numpy as np
 from flatwood.ir.arrays import Floats, Ints, Slots
 from flatwood.ir.blocks import Block
 from flatwood.ir.model import Model, Output, Scorer
-from flatwood.ir.precision import Group, Precision
+from flatwood.ir.precision import Precision, means_float32
 from flatwood.ir.projection import Project
 from flatwood.ir.steps import Apply, Require, Step
+from flatwood_runtime.schema import Group
 
 
 class Evaluation:
@@ -36,7 +37,7 @@ class Evaluation:
         # (rows,) an input column at which each row is refused, or -1.
         self.refused_at: Ints = np.full(len(rows), -1)
         self.layout = "sparse" if sparse else "dense"
-        self._all_pass, self._passed = rows.dtype == np.float32, passed
+        self._passed = None if rows.dtype == np.float32 else passed
 
     def read(self, slots: Slots) -> Floats:
         """(rows, *slots.shape) the values so far."""
@@ -44,7 +45,7 @@ class Evaluation:
 
     def is_float32(self, precision: Precision) -> bool:
         """Whether the precision means float32 for these rows."""
-        return precision is not None and (self._all_pass or precision.issubset(self._passed))
+        return means_float32(precision, self._passed)
 
     def skips(self, part: Step | Scorer) -> bool:
         """Whether the step is for the other layout, and so does nothing to these rows."""

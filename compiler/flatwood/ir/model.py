@@ -12,13 +12,15 @@ from flatwood.ir.arrays import Slots, ensure
 from flatwood.ir.blocks import Block
 from flatwood.ir.forest import Forest
 from flatwood.ir.linear import Linear
-from flatwood.ir.precision import MAX_PRECISION_GROUPS, Group, Precision
+from flatwood.ir.precision import MAX_PRECISION_GROUPS, Precision, groups_in
 from flatwood.ir.projection import Project
-from flatwood.ir.schema import Schema
 from flatwood.ir.sparse import SparseScorer
 from flatwood.ir.steps import Apply, Step
+from flatwood_runtime.schema import Group, Schema
 
 Scorer: TypeAlias = Forest | Linear | SparseScorer
+
+MAX_INPUTS = 1 << 26
 
 # The answers that a model can offer. A position here is the answer's number in the C API.
 OUTPUT_NAMES = ("raw_scores", "predict", "predict_proba", "decision_function", "score_samples")
@@ -78,11 +80,19 @@ class Model:
     encoded: Slots | None = None
 
     def __post_init__(self) -> None:
+        self._check_schema()
         ensure(self.scorers, "it has no trees and no weights")
         ensure({"raw_scores", "predict"} <= set(self.outputs) <= set(OUTPUT_NAMES), "unexpected outputs")
         ensure(self.classes is not None or not any(o.labels for o in self.outputs.values()), "no classes")
         ensure(len(self.precision_groups) <= MAX_PRECISION_GROUPS, "it has too many precision groups")
         self._check_dataflow()
+
+    def _check_schema(self) -> None:
+        count, names = self.schema.n_inputs, self.schema.names
+        ensure_inputs(count)
+        if names is not None:
+            ensure(len(names) == count, f"expected {count} column names, got {len(names)}")
+        ensure(all(0 <= at < count for at in self.schema.categories), "a category column is out of range")
 
     def _check_dataflow(self) -> None:
         unwritten, feature, score = range(3)
@@ -117,17 +127,17 @@ class Model:
         """The groups of input columns whose common type matters. Group i is bit i of a mask."""
         return groups_of([*self._parts(), *self.outputs.values()])
 
-    def mask_of(self, precision: frozenset[Group]) -> int:
-        """The bits of the groups that must all pass for `precision` to mean float32."""
-        return sum(1 << self.precision_groups.index(group) for group in precision)
-
     def _parts(self) -> Iterator[Step | Scorer]:
         yield from self.columns
         yield from self.scorers
         yield from self.head
 
 
+def ensure_inputs(count: int) -> None:
+    """Refuse a model with no input columns, or too many."""
+    ensure(0 < count <= MAX_INPUTS, f"expected 1 to {MAX_INPUTS:,} input columns, got {count:,}")
+
+
 def groups_of(parts: Iterable[Step | Scorer | Output]) -> tuple[Group, ...]:
     """The precision groups that any of the parts depends on, in order."""
-    precisions = (part.precision for part in parts if isinstance(part, Apply | Project | Block | Output))
-    return tuple(sorted({group for precision in precisions for group in precision or ()}))
+    return groups_in(part.precision for part in parts if isinstance(part, Apply | Project | Block | Output))

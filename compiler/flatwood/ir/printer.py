@@ -16,6 +16,7 @@ from flatwood.ir.arrays import Slots
 from flatwood.ir.forest import Forest
 from flatwood.ir.linear import Linear
 from flatwood.ir.model import Model
+from flatwood.ir.precision import depends_on_input
 from flatwood.ir.steps import Apply, Lookup, is_slots
 
 # How much of a large model is shown: the items of a list, and the trees of a forest and their levels.
@@ -111,18 +112,29 @@ def _leaf(forest: Forest, node: int) -> str:
 
 
 def _call(name: str, record: Any, *hidden: str, first: Sequence[str] = ()) -> str:
-    """A dataclass as `name(slots, field=value)`."""
+    """A dataclass or a named tuple as `name(slots, field=value)`."""
     arguments = list(first)
-    for field in (field for field in fields(record) if field.name not in ("results", *hidden)):
-        value = getattr(record, field.name)
-        default = field.default if field.default_factory is MISSING else field.default_factory()
-        if field.name in _SLOT_FIELDS:
+    for field, default in _defaults(record).items():
+        if field == "results" or field in hidden:
+            continue
+        value = getattr(record, field)
+        if field in _SLOT_FIELDS:
             arguments.append(_slots(value))
-        elif field.name == "precision" and value is not None:
-            arguments.append("float32 if the input is" if value else "float32")
+        elif field == "precision" and value is not None:
+            arguments.append("float32 if the input is" if depends_on_input(value) else "float32")
         elif default is MISSING or _value(value) != _value(default):
-            arguments.append(f"{field.name}={_value(value)}")
+            arguments.append(f"{field}={_value(value)}")
     return f"{name}({', '.join(arguments)})"
+
+
+def _defaults(record: Any) -> dict[str, Any]:
+    """Each field's default, or MISSING."""
+    if isinstance(record, tuple):
+        named: Any = record
+        return dict.fromkeys(named._fields, MISSING) | dict(named._field_defaults)
+    return {
+        f.name: f.default if f.default_factory is MISSING else f.default_factory() for f in fields(record)
+    }
 
 
 def _slots(slots: Slots) -> str:
@@ -135,7 +147,7 @@ def _slots(slots: Slots) -> str:
 
 
 def _value(value: Any) -> str:
-    if is_dataclass(value):
+    if is_dataclass(value) or hasattr(value, "_fields"):
         return _call(_name_of(value), value)
     if isinstance(value, np.generic):
         return str(value)

@@ -41,11 +41,11 @@ class LabelledFiles:
         self._first = self._labels(first, needs_query=False)
         self._data, self.has_queries = self._first.data, self._first.qid is not None
         if not self._is_table:
-            number = schema.first_feature if first.first_feature is None else first.first_feature
+            number = schema.svmlight.first_feature if first.first_feature is None else first.first_feature
             block = next(read_blocks(first.path, schema.n_inputs, number, wider_rows=schema.wider_rows))
             teacher.first_feature = block.first_feature
             self._data = replace(self._data, first_feature=block.first_feature)
-        elif schema.names and schema.spaces_as_underscores:
+        elif schema.names and schema.tables.spaces_as_underscores:
             spelled = {name.replace(" ", "_"): name for name in self._first.header or ()}
             teacher.names = tuple(spelled.get(name, name) for name in schema.names)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -77,17 +77,18 @@ class StudentTrainer:
         # A forest of grades happens never to go below 0, but only the order of its scores counts.
         self.link = teacher.task.link if train.qid is None or has_link(teacher.model) else IDENTITY
         _refuse_other_kinds(teacher, train)
-        schema = replace(teacher.model.schema, names=teacher.names)
-        self._present, self._unread = decoder(schema), unused_inputs(teacher.model)
+        schema, oracle = teacher.model.schema._replace(names=teacher.names), teacher.imported.oracle
+        self._decode = decoder(schema, objects=oracle.object_columns if oracle else None)
+        self._unread = unused_inputs(teacher.model)
         self._steps = [(name, _made_dense(deepcopy(step))) for name, step in teacher.steps]
         kept = [column for column in range(schema.n_inputs) if column not in schema.ignored]
         if not self._steps and schema.ignored:  # its preprocessing lies inside an ensemble
-            first = self._present(train.X[:1])
+            first = self._decode(train.X[:1])
             keep = ColumnTransformer([("kept", "passthrough", kept)], verbose_feature_names_out=False)
             self._steps.append(("kept", _like(first, keep).fit(first)))
         if train.absent_is_nan or valid.absent_is_nan:
             # Students take dense rows, in which an absent entry may arrive as NaN or as 0.
-            self._steps.insert(0, ("absent", _imputer(0, self._present(np.zeros((1, schema.n_inputs))))))
+            self._steps.insert(0, ("absent", _imputer(0, self._decode(np.zeros((1, schema.n_inputs))))))
         if issparse(sample := self._features(train.X[:1])):
             raise UnsupportedModelError("a wrapped step of the preprocessing makes a sparse matrix")
         if (width := sample.shape[1]) > max(MAX_ENCODED_COLUMNS, schema.n_inputs):
@@ -144,7 +145,7 @@ class StudentTrainer:
             done = stage
 
     def _features(self, X: Floats) -> Any:
-        rows = self._present(X)
+        rows = self._decode(X)
         for _, step in self._steps:
             rows = step.transform(rows.copy())  # a step with copy=False writes into its input
         return rows

@@ -39,7 +39,7 @@ class Teacher:
             model = load_object(model, trust_pickle) if is_saved_object(head) else model
         self.imported = import_model(model)
         self.model, self.predictor = self.imported.model, LazyPredictor(self.imported)
-        self.names, self.first_feature = self.model.schema.names, self.model.schema.first_feature
+        self.names, self.first_feature = self.model.schema.names, self.model.schema.svmlight.first_feature
         self.absent_feature: str | None = None
         self._refuse_other_kinds()
         if isinstance(model, Path):  # a library's own file

@@ -31,7 +31,7 @@ def rows_and_leaves(estimator):
     imported = import_model(estimator)
     rows = sample_rows(imported.model, 400, "float64", by_label=True)
     rows = rows[~(np.abs(rows) > 1e30).any(axis=1)]  # XGBoost's DMatrix takes no infinity
-    X = imported.oracle.present(rows)
+    X = imported.oracle.decode(rows)
     return imported.model, rows, X, library_leaves(estimator, X)
 
 

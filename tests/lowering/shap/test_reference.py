@@ -57,7 +57,7 @@ def test_the_cover_is_the_one_that_the_library_explains_by(name):
     estimator, _ = MODELS[name]()
     imported = import_model(estimator)
     ensemble, rows = TreeEnsemble.of(imported.model), boundary_rows(imported.model)
-    wanted = library_values(estimator, imported.oracle.present(rows))
+    wanted = library_values(estimator, imported.oracle.decode(rows))
     tolerance = 1e-5 if library_of(estimator) == "xgboost" else 1e-9
     assert_close(reference_values(ensemble, rows), ensemble.expected_value, wanted, tolerance)
 
@@ -93,7 +93,7 @@ def test_encoded_columns_are_features_and_are_summed_into_their_input(name):
     pipeline, X = MODELS[name]()
     imported = import_model(pipeline)
     rows = boundary_rows(imported.model)
-    encoded = pipeline[:-1].transform(imported.oracle.present(rows))
+    encoded = pipeline[:-1].transform(imported.oracle.decode(rows))
     values, expected = library_values(pipeline[-1], encoded.toarray() if issparse(encoded) else encoded)
     names = [name.partition("__")[2].partition("_")[0] for name in pipeline[:-1].get_feature_names_out()]
     assert len(set(names)) < len(names)

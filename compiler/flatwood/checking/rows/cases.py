@@ -73,7 +73,7 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
         if not len(rows):
             continue  # as when a column must hold a category such as 0.1, which no float32 is
         if oracle:
-            X = oracle.present(_with_unseen_labels(model.schema, rows))
+            X = oracle.decode(_with_unseen_labels(model.schema, rows))
             yield Case(form, rows, X, oracle.name, ask(model, oracle, X, form))
         else:
             yield Case(form, rows, rows if takes_numbers else None, INTERPRETER, interpret(model, rows))

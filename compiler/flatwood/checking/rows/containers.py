@@ -1,4 +1,8 @@
-"""Gives a library a user's rows. It takes fewer containers than a compiled file, and tells None from NaN."""
+"""Puts a user's rows in a form that the source library takes.
+
+It takes fewer containers than a compiled file, and tells None from NaN. `objects` is always the oracle's
+`object_columns`.
+"""
 
 import math
 from collections.abc import Mapping
@@ -8,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from flatwood.errors import DataError
+from flatwood.frontends.imported import ObjectColumns
 from flatwood.ir import Schema
 from flatwood_runtime.categories import is_missing, non_positions
+from flatwood_runtime.headers import match_header, spelled_as_stored
 from flatwood_runtime.texts import as_list
 
 
-def in_common_container(schema: Schema, X: Any) -> Any:
+def in_common_container(schema: Schema, objects: ObjectColumns, X: Any) -> Any:
     """X, or the same values in a container that the library takes as the compiled file does."""
     if schema.text:
         return np.fromiter(as_list(X), object)
@@ -22,17 +28,17 @@ def in_common_container(schema: Schema, X: Any) -> Any:
     if isinstance(X, Mapping):
         return _frame(schema, X)
     if hasattr(X, "column_names"):
-        if not (schema.names or schema.categories or schema.texts or schema.ignored or schema.wants_objects):
+        if not (schema.names or schema.categories or schema.texts or schema.ignored or objects):
             return np.array([np.asarray(column) for column in X.columns], np.float64).T.copy()
         return _frame(schema, dict(zip(X.column_names, X.columns, strict=True)))
     if hasattr(X, "null_count"):
         has_null_labels = any(c.null_count() and (schema.categories or not c.dtype.is_numeric()) for c in X)
-        if has_null_labels or schema.wants_objects or schema.names not in (None, tuple(X.columns)):
+        if has_null_labels or objects or schema.names not in (None, tuple(X.columns)):
             return _frame(schema, X.to_dict())
     return _common_rows(schema, X) if isinstance(X, list | tuple | np.ndarray) else X
 
 
-def for_source(schema: Schema, X: Any) -> Any:
+def for_source(schema: Schema, objects: ObjectColumns, X: Any) -> Any:
     """A copy with just the model's columns in its order, and each missing value spelled as it learned it."""
     if schema.text:
         return X
@@ -40,14 +46,14 @@ def for_source(schema: Schema, X: Any) -> Any:
         places, header = _places(schema, list(X.columns))
         frame = X.iloc[:, places].copy().set_axis(header, axis=1)
         for column in set(range(schema.n_inputs)).difference(schema.ignored):
-            frame.isetitem(column, _for_source(schema, column, frame.iloc[:, column]))
+            frame.isetitem(column, _for_source(schema, objects, column, frame.iloc[:, column]))
         return frame
-    if isinstance(X, list | tuple | np.ndarray) and (schema.wants_objects or _holds_objects(X)):
+    if isinstance(X, list | tuple | np.ndarray) and (objects or _holds_objects(X)):
         cells = np.array(X, object)
         for column in range(schema.n_inputs):
-            cells[:, column] = _respelled(schema, column, cells[:, column])
+            cells[:, column] = _respelled(schema, objects, column, cells[:, column])
         # With NaN for None, a list of numbers is one of floats.
-        is_numbers = not (isinstance(X, np.ndarray) or schema.wants_objects or _holds_text(cells))
+        is_numbers = not (isinstance(X, np.ndarray) or objects or _holds_text(cells))
         return cells.tolist() if is_numbers else cells
     return X
 
@@ -77,41 +83,37 @@ def _common_rows(schema: Schema, X: Any) -> Any:
 
 
 def _places(schema: Schema, header: list[Any]) -> tuple[list[int], list[Any]]:
-    """Where each of the model's columns is, and its name. An ignored one that is absent repeats another."""
-    names = [str(name).replace(" ", "_") if schema.spaces_as_underscores else str(name) for name in header]
-    place = {name: position for position, name in enumerate(names)}
-    wanted, in_place, ignored = schema.names or (), list(range(schema.n_inputs)), set(schema.ignored)
-    read = [name for column, name in enumerate(wanted) if column not in ignored]
-    if read and all(name in place for name in read):
-        places = [place.get(name, place[read[0]]) for name in wanted]
-        return places, [header[place[name]] if name in place else name for name in wanted]
-    is_named = wanted and header != list(range(len(header)))
-    return in_place, header[: schema.n_inputs] if is_named else list(wanted or in_place)
+    """Where each of the model's columns is, and its name: the table's own, if that is what matched."""
+    places, spelled = list(match_header(schema, header)), spelled_as_stored(schema, header)
+    if schema.names is None:
+        return places, places
+    named = zip(places, schema.names, strict=True)
+    return places, [header[place] if spelled[place] == name else name for place, name in named]
 
 
-def _for_source(schema: Schema, column: int, series: Any) -> Any:
+def _for_source(schema: Schema, objects: ObjectColumns, column: int, series: Any) -> Any:
     pandas, rule = _pandas(), schema.categories.get(column)
     if rule and rule.kind == "coded":
         if isinstance(series.dtype, pandas.CategoricalDtype) and series.notna().any():
             return series
         labels = pandas.Series(_objects(series), dtype=object)
         return pandas.Categorical(labels, list(dict.fromkeys(labels.dropna()) or rule.values))
-    is_typed, wants_objects = not isinstance(series.dtype, np.dtype), column in schema.wants_objects
+    is_typed, wants_objects = not isinstance(series.dtype, np.dtype), column in objects
     if not (wants_objects or series.dtype == object or (is_typed and series.hasnans)):
         return series
-    values = _respelled(schema, column, _objects(series))
+    values = _respelled(schema, objects, column, _objects(series))
     is_label = column in schema.texts or (rule is not None and rule.kind != "numeric")
     return pandas.Series(values, series.index, object if wants_objects or is_label else float)
 
 
-def _respelled(schema: Schema, column: int, values: Any) -> Any:
+def _respelled(schema: Schema, objects: ObjectColumns, column: int, values: Any) -> Any:
     """Each missing value becomes None where the model learned it as that, and else NaN."""
-    knows_none = column in schema.categories and not math.isnan(schema.categories[column].none)
+    knows_none = column in schema.categories and schema.categories[column].knows_none
 
     def spell(value: Any) -> Any:
         if not is_missing(value):
             return value
-        is_none = column in schema.wants_none or (knows_none and not isinstance(value, Number))
+        is_none = objects.get(column, math.nan) is None or (knows_none and not isinstance(value, Number))
         return None if is_none else math.nan
 
     return np.fromiter(map(spell, values), object, len(values))

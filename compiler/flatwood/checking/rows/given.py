@@ -12,11 +12,11 @@ from flatwood.checking.rows.boundary import MAX_CELLS
 from flatwood.checking.rows.cases import INTERPRETER, Case, accepting, ask, numbered, shifted, take_rows
 from flatwood.checking.rows.containers import for_source, in_common_container
 from flatwood.checking.rows.wide import affordable_scores
+from flatwood.codegen.schema_json import write_group
 from flatwood.errors import DataError, Place
 from flatwood.frontends.imported import Imported
 from flatwood.ir import Group, Model, interpret
 from flatwood.ir.arrays import Floats, Ints, run_of_each
-from flatwood_runtime.schema_json import write_group
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,7 @@ class Answered:
     expected: Mapping[str, Any]
 
     def encoded_by(self, predictor: Any, model: Model) -> Case:
+        """The case, with the numbers that the compiled file makes of X."""
         with accepting(self.answered_by, self.form):
             rows, sparse, passed, texts = _encode(model, predictor, self.X)
         return Case(
@@ -45,7 +46,8 @@ def given_cases(
     scores = predictor.raw_scores(X)
     if not (n_rows := len(scores[0] if isinstance(scores, list) else scores)):
         raise DataError("the data has no rows")
-    X = in_common_container(model.schema, X)
+    objects = oracle.object_columns if oracle else {}
+    X = in_common_container(model.schema, objects, X)
     # The interpreter holds a value for each slot and a node for each tree.
     size = max(MAX_CELLS // (model.n_slots + sum(forest.n_trees for forest in model.forests)) // 4, 1)
     if oracle and model.schema.texts:  # a row has many slots, but only a row that differs is interpreted
@@ -54,7 +56,7 @@ def given_cases(
         part = take_rows(X, start, min(start + size, n_rows))
         rows, sparse, passed, texts = _encode(model, predictor, part)
         if oracle:
-            shown = for_source(model.schema, part)
+            shown = for_source(model.schema, objects, part)
             answered_by, expected = oracle.name, ask(model, oracle, shown, f"the rows from {place(start)}")
         else:
             answered_by, expected = INTERPRETER, interpret(model, rows, sparse, passed, texts)

@@ -56,9 +56,7 @@ def text_cases(imported: Imported) -> Iterator[Case]:
             continue
         rows = np.resize(rows, (n_rows, model.schema.n_inputs))
         rows[:, columns] = np.arange(len(texts)).reshape(len(columns), n_rows).T
-        X = _with_texts(
-            model.schema, (oracle.present if oracle else decoder(model.schema))(rows), rows, texts
-        )
+        X = _with_texts(model.schema, (oracle.decode if oracle else decoder(model.schema))(rows), rows, texts)
         form = "texts" if model.schema.text else f"texts beside {dtype} values"
         expected = ask(model, oracle, X, form) if oracle else interpret(model, rows, texts=texts)
         yield Case(form, rows, X, oracle.name if oracle else INTERPRETER, expected, texts=texts)

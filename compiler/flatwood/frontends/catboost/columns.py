@@ -14,6 +14,7 @@ from flatwood.frontends.parsing import given_names
 from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import Floats, Ints, ensure
 from flatwood.ir.steps import HASH_MULTIPLIER
+from flatwood_runtime.schema import Casts
 
 # How many columns a model may pass over without describing them.
 _MAX_UNDESCRIBED = 1 << 20
@@ -35,8 +36,7 @@ def schema_of(saved: Saved) -> Schema:
         given_names([names.get(column, "") for column in range(n_inputs)]),
         categories,
         wider_rows=True,
-        integer_arrays="float32",
-        integer_columns="float32",
+        casts=Casts(integer_arrays="float32", integer_columns="float32"),
         absent=None if categories else 0.0,
     )
 

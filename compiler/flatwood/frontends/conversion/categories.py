@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +10,7 @@ from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.conversion.schema import SchemaBuilder
 from flatwood.ir import Categories, Slots
 from flatwood.ir.arrays import Ints
-from flatwood.ir.schema import Category
+from flatwood_runtime.schema import Category
 
 # By input column, the function that gives a text's hash.
 Hashes: TypeAlias = Mapping[int, Callable[[str], float]]
@@ -119,7 +118,7 @@ class CategoryBuilder:
         known = self._declared.setdefault(column, categories)
         if known.kind == categories.kind == "numeric":
             values = tuple({}.fromkeys(known.values + categories.values))
-            self._declared[column] = replace(known, values=values)
+            self._declared[column] = known._replace(values=values)
         elif (known.kind, known.values) != (categories.kind, categories.values):
             raise self._conflict(column)
         elif categories.unknown is None:

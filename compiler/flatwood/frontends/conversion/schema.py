@@ -9,7 +9,7 @@ import numpy as np
 from flatwood.errors import UnsupportedModelError
 from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import Ints
-from flatwood.ir.schema import FloatName, Weighted
+from flatwood_runtime.schema import Casts, FloatName, TableRules, Weighted
 
 
 class SchemaBuilder:
@@ -17,6 +17,7 @@ class SchemaBuilder:
 
     is_used: (n_inputs,) the columns whose values some part needs.
     texts, text: as in `Schema`.
+    object_columns: as in `Oracle`. They are no part of the schema.
     """
 
     def __init__(self, n_inputs: int) -> None:
@@ -24,7 +25,7 @@ class SchemaBuilder:
         self.names: tuple[str, ...] | None = None
         self.is_used = np.zeros(n_inputs, bool)
         self.weighted: list[Weighted] = []
-        self.wants_objects, self.wants_none = set[int](), set[int]()
+        self.object_columns: dict[int, float | None] = {}
         self.texts: dict[int, tuple[str, str]] = {}
         self.text: dict[str, Any] | None = None
         self._spaces_as_underscores = False
@@ -77,20 +78,16 @@ class SchemaBuilder:
 
     def finish(self, categories: Mapping[int, Categories]) -> Schema:
         """Return the schema, with these category columns."""
+        in_arrays: FloatName = max(self._integer_arrays, default="float64")
+        in_columns: FloatName = max(self._integer_columns, default="float64")
         return Schema(
             self.n_inputs,
             self.names,
             categories,
-            self._spaces_as_underscores,
-            integer_arrays=max(self._integer_arrays, default="float64"),
-            integer_columns=max(self._integer_columns, default="float64"),
+            ignored=np.flatnonzero(~self.is_used).tolist(),
             absent=self.absent,
             texts=dict(sorted(self.texts.items())),
             text=self.text,
-            keeps_objects=True,
-            ignored=np.flatnonzero(~self.is_used).tolist(),
-            takes_own_codes=np.flatnonzero(self._takes_own_codes).tolist(),
-            weighted=tuple(self.weighted),
-            wants_objects=sorted(self.wants_objects | self.wants_none),
-            wants_none=sorted(self.wants_none),
+            casts=Casts(in_arrays, in_columns, keeps_objects=True, weighted=tuple(self.weighted)),
+            tables=TableRules(self._spaces_as_underscores, np.flatnonzero(self._takes_own_codes).tolist()),
         )

@@ -72,8 +72,8 @@ def convert(estimator: Any, matrix: Matrix) -> Head:
         saved, _category_columns(booster), matrix.conversion.data if matrix.is_in_place else None
     )
     # A wrapper passes an array through scikit-learn's validation first.
-    schema = replace(schema, keeps_objects=estimator is not booster)
-    schema = schema if is_alone else replace(schema, integer_arrays="float64")
+    casts = schema.casts._replace(keeps_objects=estimator is not booster)
+    schema = schema._replace(casts=casts if is_alone else casts._replace(integer_arrays="float64"))
     return Head(outputs, answers["raw_scores"], classes, Standalone(schema, answers))
 
 
@@ -168,7 +168,7 @@ def _with_integers_rounded(matrix: Matrix) -> Matrix:
     if matrix.container not in ("given", "array"):
         return matrix
     precision = matrix.common_type.is_integer("integer" if matrix.container == "array" else "integer array")
-    if not precision:
+    if precision is None:
         return matrix
     return replace(matrix, slots=matrix.builder.apply("copy", matrix.slots, precision=precision))
 

@@ -8,6 +8,7 @@ from flatwood.frontends.lightgbm.text import Saved
 from flatwood.frontends.parsing import given_names
 from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import ensure
+from flatwood_runtime.schema import Casts, TableRules
 
 
 def schema_of(saved: Saved, category_columns: Sequence[str | int] | None = None, data: Any = None) -> Schema:
@@ -33,9 +34,8 @@ def schema_of(saved: Saved, category_columns: Sequence[str | int] | None = None,
         len(saved.names),
         names,
         categories,
-        spaces_as_underscores=True,
-        integer_arrays="float32",
-        takes_own_codes=range(len(saved.names)),
+        casts=Casts(integer_arrays="float32"),
+        tables=TableRules(spaces_as_underscores=True, takes_own_codes=range(len(saved.names))),
     )
 
 

@@ -10,6 +10,7 @@ from flatwood.frontends.ranklib.linear import note_lost_intercept, read_linear
 from flatwood.frontends.ranklib.oracle import oracle_of
 from flatwood.frontends.ranklib.trees import read_ensembles
 from flatwood.ir import Schema, Source
+from flatwood_runtime.schema import Casts, SvmlightRules
 
 _READERS = {
     "LambdaMART": read_ensembles,
@@ -43,9 +44,8 @@ def import_file(path: Path, data: Any = None) -> Imported:
         schema = Schema(
             len(builder.inputs),
             wider_rows=True,
-            integer_arrays="float32",
-            integer_columns="float32",
-            first_feature=1,
+            casts=Casts(integer_arrays="float32", integer_columns="float32"),
+            svmlight=SvmlightRules(first_feature=1),
         )
         outputs = {"raw_scores": squeezed(score), "predict": squeezed(score)}
         model = builder.finish(Source("RankLib", "text", kind), schema, outputs)

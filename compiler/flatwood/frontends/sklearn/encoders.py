@@ -123,7 +123,7 @@ def _read(encoder: Any, matrix: Matrix) -> list[list[float]]:
         keys.append(matrix.categories.keys_of(slot, column, categories))
         if categories.dtype.hasobject and slot == column:
             # The encoder fails on an unknown value in a column of any other type.
-            matrix.schema.wants_objects.add(column)
+            matrix.schema.object_columns.setdefault(column, np.nan)
         if not matrix.categories.holds_codes(slot, column):
             known = tuple(value for value in categories.tolist() if value == value)
             matrix.categories.declare_numbers(slot, column, known)

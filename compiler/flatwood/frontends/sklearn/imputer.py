@@ -41,7 +41,7 @@ def simple(imputer: Any, matrix: Matrix) -> Matrix:
     slots = matrix.slots
     if fills_none:
         # Among numbers, None arrives as NaN. Among labels it has a code, and NaN is refused.
-        matrix.schema.wants_none.update(matrix.origins[~is_coded].tolist())
+        matrix.schema.object_columns |= dict.fromkeys(matrix.origins[~is_coded].tolist())
         matrix.take(is_coded).check(math.inf)
         fills_nan = True
     if (fills_none or is_pandas_na(marker)) and is_coded.any():

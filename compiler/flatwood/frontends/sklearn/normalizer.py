@@ -13,6 +13,7 @@ from flatwood.frontends.registry import register
 from flatwood.frontends.sklearn.heads import is_float64, pairwise_sum
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Precision, Slots
 from flatwood.ir.blocks import Weighing
+from flatwood.ir.precision import depends_on_input
 
 # A pairwise sum takes a few steps for each 128 terms, so a longer one goes in order.
 MAX_PAIRWISE_TERMS = 1024
@@ -66,7 +67,7 @@ def _dense_norm(builder: Builder, terms: Slots, kind: str, precision: Precision)
         negligible = math.nextafter(10 * float(np.finfo(dtype).eps), 0)
         return builder.apply("replace_between", norm, 0.0, negligible, 1.0)
 
-    if not precision:
+    if not depends_on_input(precision):
         return in_type(np.float64 if precision is None else np.float32, precision)
     wide, narrow = in_type(np.float64, None), in_type(np.float32, ALWAYS_FLOAT32)
     return builder.apply("select", is_float64(builder, wide, precision), wide, narrow)

@@ -10,9 +10,7 @@ from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.sklearn.scalers import carry_bounds
-from flatwood.ir import Group
-from flatwood.ir.precision import TypeTest
-from flatwood.ir.schema import Weighted
+from flatwood_runtime.schema import Weighted
 
 
 def weigh(matrix: Matrix, weight: Any) -> Matrix:
@@ -39,11 +37,9 @@ def _type_of_product(matrix: Matrix, weight: Any) -> ColumnType:
     # Polars widens every product with a Python number, and NumPy that of a boolean.
     if kind.floats is None or matrix.container == "polars" or (kind.fixed == "bool" and not kind.inputs):
         return ColumnType(None)
-    tests: list[TypeTest] = ["not polars"] if matrix.container == "given" else []
-    tests += ["not boolean"] if isinstance(weight, int) else []
-    guards = {Group(tuple(sorted(kind.inputs)), test, kind.fixed) for test in tests if kind.inputs}
-    kind = replace(kind, floats=kind.floats | guards)
-    return kind if isinstance(weight, int) else ColumnType(kind.precision)
+    if matrix.container == "given":
+        kind = kind.provided("not polars", kind.fixed)
+    return kind.provided("not boolean", kind.fixed) if isinstance(weight, int) else ColumnType(kind.precision)
 
 
 def _check_codes(matrix: Matrix, weight: Any) -> None:

@@ -14,6 +14,7 @@ from flatwood.frontends.parsing import given_names, integers, within
 from flatwood.frontends.xgboost.document import Document, refuse_unknown
 from flatwood.ir import ALWAYS_FLOAT32, Categories, Schema, Slots
 from flatwood.ir.arrays import Floats, Ints, ensure, ensure_runs, offsets_of, to_float32
+from flatwood_runtime.schema import Casts, TableRules
 
 # XGBoost's numbers for the integer types. It stores an unsigned value in the signed type of that size.
 _INTEGER_TYPES = {9: "i1", 10: "u1", 11: "i2", 12: "u2", 13: "i4", 14: "u4", 15: "i8", 16: "u8"}
@@ -31,10 +32,9 @@ def schema_of(document: Document) -> Schema:
         document.n_inputs,
         given_names(document.names),
         categories,
-        integer_arrays="float32",
-        integer_columns="float32",
+        casts=Casts(integer_arrays="float32", integer_columns="float32"),
         absent=math.nan,
-        takes_own_codes=range(document.n_inputs),
+        tables=TableRules(takes_own_codes=range(document.n_inputs)),
     )
 
 

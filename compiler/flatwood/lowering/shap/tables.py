@@ -7,6 +7,7 @@ import numpy as np
 from flatwood.errors import UnsupportedModelError
 from flatwood.ir import Model
 from flatwood.ir.arrays import Floats, Ints, ensure, offsets_of
+from flatwood.ir.precision import ALWAYS_FLOAT32, only_if
 from flatwood.lowering import ExplainerParameters, Lowered
 from flatwood.lowering.forest.leaves import LeafParameters, Leaves
 from flatwood.lowering.forest.splits import SplitParameters, Splits
@@ -80,7 +81,7 @@ def add_explainer(lowered: Lowered, model: Model, optimised: Model) -> tuple[Low
 def _prepared(model: Model, optimised: Model) -> Model:
     """The model after the passes that leave its nodes in place."""
     # A call's `float32_groups` numbers the groups of the file's description, so the same must be here.
-    raw = replace(model.outputs["raw_scores"], precision=frozenset(optimised.precision_groups))
+    raw = replace(model.outputs["raw_scores"], precision=only_if(ALWAYS_FLOAT32, *optimised.precision_groups))
     model = drop_unused(number_categories(replace(model, outputs={**model.outputs, "raw_scores": raw})))
     ensure(model.precision_groups == optimised.precision_groups, "the passes changed its precision groups")
     return model

@@ -7,6 +7,7 @@ import numpy as np
 
 from flatwood.ir import Model, Precision, Slots
 from flatwood.ir.arrays import Floats, Ints, to_float32
+from flatwood.ir.precision import bits_of, depends_on_input
 from flatwood.ir.projection import Project
 from flatwood.ir.steps import (
     Apply,
@@ -139,9 +140,9 @@ class Program:
 
     def _in_precision(self, precision: Precision, groups: str, code: Callable[[bool], str]) -> str:
         """`code` gives the statement for float32, or for float64. `groups` is C for the call's mask."""
-        if not precision:
+        if not depends_on_input(precision):
             return code(precision is not None)
-        mask = f"UINT64_C({self._model.mask_of(precision):#x})"
+        mask = f"UINT64_C({sum(1 << bit for bit in bits_of(precision, self._model.precision_groups)):#x})"
         return f"if (({groups} & {mask}) == {mask})\n    {code(True)}\nelse\n    {code(False)}"
 
     def _require(self, step: Require) -> str:

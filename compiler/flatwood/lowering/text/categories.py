@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from flatwood.errors import ModelError
+from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import offsets_of
-from flatwood.ir.schema import Categories, Schema
 from flatwood.lowering.parameters import Parameters, Table
 
 MAX_TEXT_BYTES = (1 << 31) - 1
