@@ -46,6 +46,11 @@ def take_runs(offsets: Ints, runs: Ints) -> tuple[Ints, Ints]:
     return taken, np.arange(taken[-1]) + np.repeat(offsets[runs] - taken[:-1], lengths)
 
 
+def distinct_slots(slots: Slots) -> Slots:
+    """As `np.unique`, which takes a second for a million."""
+    return np.flatnonzero(np.bincount(slots))
+
+
 def group_positions(keys: NDArray[Any]) -> list[Ints]:
     """The positions of each distinct key, in the order of the keys."""
     order = np.argsort(keys, kind="stable")

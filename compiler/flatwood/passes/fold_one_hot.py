@@ -1,6 +1,7 @@
 """Lets scorers read a category column itself, in place of the many look-ups that one-hot encode it."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from flatwood.ir import Forest, Linear, Model, Slots
 from flatwood.ir.arrays import Floats, Ints, group_positions, offsets_of, run_of_each
 from flatwood.ir.forest import Sets
 from flatwood.ir.model import Scorer
+from flatwood.ir.sparse import SparseLinear, as_csr
 from flatwood.ir.steps import Lookup
 from flatwood.passes.fuse_lookups import LookupIndex
 
@@ -29,13 +31,13 @@ def fold_one_hot(model: Model) -> Model:
     for scorer in model.scorers:
         if isinstance(scorer, Forest):
             scorers.append(_fold_into_tests(scorer, index))
-        elif not isinstance(scorer, Linear):
-            scorers.append(scorer)
-        else:
+        elif isinstance(scorer, Linear) or (isinstance(scorer, SparseLinear) and not scorer.gate):
             first_free = model.n_slots + sum(len(lookup.results) for lookup in added)
             linear, lookups = _fold_into_weights(scorer, index, first_free)
             scorers.append(linear)
             added += lookups
+        else:
+            scorers.append(scorer)
     return replace(model, columns=(*model.columns, *added), scorers=tuple(scorers))
 
 
@@ -76,19 +78,36 @@ def _fold_into_tests(forest: Forest, index: LookupIndex) -> Forest:
     return folded.swap_children(swapped) if swapped.any() else folded
 
 
-def _fold_into_weights(linear: Linear, index: LookupIndex, first_free: int) -> tuple[Linear, list[Lookup]]:
+def _fold_into_weights(
+    linear: Linear | SparseLinear, index: LookupIndex, first_free: int
+) -> tuple[Scorer, list[Lookup]]:
     """The terms of one category column become one looked-up term for each output."""
-    n_outputs = len(linear.results)
+    n_outputs, is_sparse = len(linear.results), isinstance(linear, SparseLinear)
     kept = np.ones(len(linear.features), bool)
     lookups: list[Lookup] = []
-    for positions, encoding in [] if linear.ordered else _encodings(index, linear.features):
+    places: list[int] = []
+    for positions, encoding in (
+        [] if getattr(linear, "ordered", False) else _encodings(index, linear.features)
+    ):
         if len(positions) > n_outputs and not encoding.default.any():
             results = first_free + len(lookups) * n_outputs + np.arange(n_outputs)
-            lookups.append(_weighted_lookup(encoding, linear.weights[positions], results))
+            weights: Any = linear.weights[positions]
+            lookups.append(_weighted_lookup(encoding, weights.toarray() if is_sparse else weights, results))
             kept[positions] = False
+            places += [positions[0]] * n_outputs
+    if not lookups:
+        return linear, []
     features = np.concatenate([linear.features[kept], *(lookup.results for lookup in lookups)])
-    weights = np.vstack([linear.weights[kept], *(np.eye(n_outputs) for _ in lookups)])
-    return replace(linear, features=features, weights=weights), lookups
+    parts = [linear.weights[kept], *(np.eye(n_outputs) for _ in lookups)]
+    if not is_sparse:
+        return replace(linear, features=features, weights=np.vstack(parts)), lookups
+    from scipy.sparse import vstack
+
+    # Each term keeps its place in the sum, which then has SciPy's bits.
+    order = np.argsort(np.append(np.flatnonzero(kept), places), kind="stable")
+    return replace(
+        linear, features=features[order], weights=vstack(list(map(as_csr, parts)), "csr")[order]
+    ), lookups
 
 
 def _weighted_lookup(encoding: Lookup, weights: Floats, results: Slots) -> Lookup:

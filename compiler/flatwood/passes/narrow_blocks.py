@@ -1,4 +1,4 @@
-"""Cuts a model down to the terms of some texts, so that interpreting them does not visit a whole vocabulary."""
+"""Cuts a model down to the terms of some texts, so that interpreting them skips the rest."""
 
 from collections.abc import Sequence
 from dataclasses import replace

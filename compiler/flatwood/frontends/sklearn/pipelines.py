@@ -62,7 +62,7 @@ def column_transformer(estimator: Any, matrix: Matrix) -> Matrix:
     for block in blocks:
         block.want_absent(0.0)
     # Making a dense block sparse drops its zeros.
-    blocks = [replace(b, stores_zeros=b.stores_zeros and b.sparse == "always") for b in blocks]
+    blocks = [b if b.sparse == "always" else _without_stored_zeros(b) for b in blocks]
     if not (estimator.sparse_output_ or dispatch.table_kind(estimator)):
         blocks = [block.as_plain_array() for block in blocks]
     table = replace(blocks[0].beside(blocks[1:]), sparse="always" if estimator.sparse_output_ else "never")
@@ -133,6 +133,12 @@ def wrapped_model(wrapper: Any, matrix: Matrix) -> Head:
 def wrapped_step(wrapper: Any, matrix: Matrix) -> Matrix:
     """Convert the step that a search or a FrozenEstimator stands for."""
     return dispatch.convert_step(inner_of(wrapper), matrix)
+
+
+def _without_stored_zeros(matrix: Matrix) -> Matrix:
+    slots, in_blocks = matrix.slots.copy(), matrix.builder.blocks.find(matrix.slots) >= 0
+    slots[in_blocks] = matrix.builder.apply("copy", slots[in_blocks])
+    return replace(matrix, slots=slots, stores_zeros=False)
 
 
 def _through(estimator: Any, steps: Sequence[tuple[str, Any]], matrix: Matrix) -> Matrix:

@@ -7,7 +7,7 @@ import numpy as np
 
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.ir import Linear, Model
-from flatwood.ir.arrays import Floats, Ints, offsets_of
+from flatwood.ir.arrays import Floats, Ints, distinct_slots, offsets_of
 from flatwood.ir.projection import projected_slots
 from flatwood.ir.sparse import ITEM_BLOCK, Csr, Gate, LowRank, SparseLinear, SparseScorer, as_csr
 from flatwood.lowering.kernel import Kernel
@@ -94,7 +94,7 @@ def sparse_form(model: Model, linear: Linear) -> SparseLinear | None:
 def lower_sparse(model: Model, scorer: SparseScorer, placement: Placement) -> Kernel:
     """Each of the three kernels can select a row's best outputs without computing all of them."""
     columns, position = lower_columns(
-        model, np.unique(scorer.features), np.float64, placement, spare_inputs=False
+        model, distinct_slots(scorer.features), np.float64, placement, spare_inputs=False
     )
     positions = position[scorer.features]
     kernel = partial(Kernel, columns, selects=True, sums_repeats=columns.stored_terms_only)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from flatwood.ir import Model, Slots
-from flatwood.ir.arrays import Ints, round_down
+from flatwood.ir.arrays import Ints, distinct_slots, round_down
 from flatwood.ir.projection import Project
 from flatwood.ir.steps import Apply, HashLookup, Layout, Lookup, Require, Step
 from flatwood.lowering.parameters import UNUSED, Code, Parameters, Table, Typedef
@@ -76,7 +76,7 @@ def lower_columns(
     others = [s for s in model.columns if not isinstance(s, Require) or (refuses and s not in screens)]
     steps = steps_needed(others, wanted, model.n_slots)
 
-    read = np.unique(np.concatenate([wanted, *(step.reads for step in steps)]))
+    read = distinct_slots(np.concatenate([wanted, *(step.reads for step in steps)]))
     read = read[read < schema.n_inputs] if (read < schema.n_inputs).any() else np.zeros(1, int)
     leading = _leading_projection(model, steps, read, wanted)
     if spare_inputs and not leading and (3 * len(read) >= schema.n_inputs or schema.n_inputs <= 16):
@@ -139,7 +139,7 @@ def _screens(step: Require, model: Model) -> bool:
     refuses_absent = absent is not None and math.isnan(absent) and not step.allow_nan and step.only != "dense"
     inputs = np.arange(model.schema.n_inputs)
     every_input = np.array_equal(step.sources, step.inputs) and np.array_equal(
-        np.unique(step.sources), inputs
+        distinct_slots(step.sources), inputs
     )
     return every_input and not step.unknown_category and not refuses_absent
 
@@ -147,7 +147,7 @@ def _screens(step: Require, model: Model) -> bool:
 def _features_among_inputs(dense: Program, read: Slots, wanted: Slots) -> Slots | None:
     """If dense rows need no steps, a slot for each input that is read: the wanted one that equals it."""
     places = dense.position[wanted]
-    if dense.statements or len(np.unique(places)) < len(places):
+    if dense.statements or len(distinct_slots(places)) < len(places):
         return None
     features = read.copy()
     features[places] = wanted

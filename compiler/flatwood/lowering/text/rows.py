@@ -44,7 +44,7 @@ class _RowProgram(Program):
     """A block has no place among the values: whatever reads it appends its entries, and works on those.
 
     vectorized: the blocks that count terms.
-    is_dense: no feature is in a block, so the row has an entry for each.
+    is_dense: no feature is in a block, so the row is written out whole.
     """
 
     def __init__(self, model: Model, split: Split) -> None:
@@ -59,14 +59,25 @@ class _RowProgram(Program):
         for block, _ in self._index.groups(split.features):
             self._is_scattered[block.results] |= absent == 0 and block.absent != 0
         super().__init__("make_row", model, np.arange(model.schema.n_inputs), split.steps, "dense")
-        self._append(split.features, stores_zeros=self.is_dense or absent != 0)
+        if self.is_dense:
+            self.statements.append(
+                self._loop(len(split.features), f"out[i] = {self._values(split.features)};")
+            )
+        else:
+            self._append(split.features, stores_zeros=absent != 0)
 
     def function(self) -> Code:
         """`make_row`, after the declarations that it needs."""
         start = "enum { lanes = 1 };", "const uint64_t float32_groups = float32_groups_of(rows);"
-        body = [*start, "flatwood_status status = FLATWOOD_OK;", "(void)float32_groups, (void)fault;"]
+        body = [
+            *start,
+            "flatwood_status status = FLATWOOD_OK;",
+            "(void)float32_groups, (void)e, (void)out, (void)fault;",
+        ]
         lines = "\n".join([*body, *self.statements, "return status;"]).replace("\n", "\n    ")
-        arguments = "double *restrict v, const flatwood_rows *rows, entries *e, flatwood_fault *fault"
+        arguments = (
+            "double *restrict v, const flatwood_rows *rows, entries *e, double *out, flatwood_fault *fault"
+        )
         called = (f"HIDDEN vectorizer INTERNAL(vectorizer{i});" for i in range(len(self.vectorized)))
         function = f"INLINE flatwood_status {self.name}({arguments}) {{\n    {lines}\n}}"
         return Code("\n".join(['#include "text/blocks.h"', *called, "", function]), self._tables)
@@ -85,8 +96,7 @@ class _RowProgram(Program):
         with self._scope():
             if isinstance(step, Project):
                 self._append(step.sources)
-                terms = "(int64_t)(e->count - start), columns_of(e)[start + i], values_of(e)[start + i]"
-                self.statements += [self.project(step, first, "float32_groups", terms), "e->count = start;"]
+                self.statements.append(self._project(step, first))
             elif isinstance(step, Block):
                 self._append_block(step, slots, 0)
                 absent = c_literal(step.absent)
@@ -106,8 +116,8 @@ class _RowProgram(Program):
                 with self._scope():
                     self._append_block(self._index.blocks[found[first]], run, first)
             else:
-                arguments = f"{self._positions(run)}, {len(run)}, {first}, {c_literal(stores_zeros)}"
-                self.statements.append(f"if (!append_values(e, v, {arguments})) return FLATWOOD_NO_MEMORY;")
+                arguments = f"v, {self._positions(run)}, {len(run)}, {first}, {c_literal(stores_zeros)}"
+                self.statements.append(f"if (!append_values(e, {arguments})) return FLATWOOD_NO_MEMORY;")
 
     def _append_block(self, block: Block, slots: Slots, first: int) -> None:
         """Append some of a block's slots, ascending, as the columns from `first` on."""
@@ -128,6 +138,16 @@ class _RowProgram(Program):
             self.statements.append(f"select_columns(e, start, {self._table(places)});")
         elif first:
             self.statements.append(f"shift_columns(e, start, {first});")
+
+    def _project(self, step: Project, first: int) -> str:
+        width, weights = len(step.results), self._table(np.ascontiguousarray(step.weights))
+        arguments = f"e, start, {weights}, {width}, v + {first}, v + {self.n_values}"
+        self.n_values += width
+        return self._in_precision(
+            step.precision,
+            "float32_groups",
+            lambda float32: f"PROJECT_ENTRIES({'float' if float32 else 'double'}, {arguments})",
+        )
 
     def _weigh(self, block: Block, weighing: Weighing) -> str:
         factors = [] if weighing.factors is None else [self._table(weighing.factors.astype(np.float64))]

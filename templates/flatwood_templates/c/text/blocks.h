@@ -72,20 +72,37 @@ INLINE void select_columns(entries *e, size_t start, const int32_t *places) {
     e->count = kept;
 }
 
-/* Appends `count` of the values in `v` as the columns from `first` on. False if memory runs out. */
-INLINE bool append_values(entries *e, const double *v, const int32_t *positions, int count, int64_t first,
-                          bool stores_zeros) {
+/* Appends the values of `v` at `count` positions as the columns from `first` on. False if memory runs out. */
+INLINE bool append_values(entries *e, const double *restrict v, const int32_t *positions, int count,
+                          int64_t first, bool stores_zeros) {
     if (!reserve_more(e, (uint64_t)count)) return false;
-    int64_t *columns = columns_of(e);
-    double *values = values_of(e);
-    size_t end = e->count;
+    int64_t *restrict columns = columns_of(e) + e->count;
+    double *restrict values = values_of(e) + e->count;
+    size_t n_stored = 0;
     for (int i = 0; i < count; i++) {
-        columns[end] = first + i, values[end] = v[positions[i]];
-        end += stores_zeros || values[end] != 0;
+        columns[n_stored] = first + i, values[n_stored] = v[positions[i]];
+        n_stored += stores_zeros || values[n_stored] != 0;
     }
-    e->count = end;
+    e->count += n_stored;
     return true;
 }
+
+/* Takes the entries away, and writes their product with `weights`, [columns][width]. Floats are summed in
+ * `room`, of the same size as `results`. Unlike PROJECT, this reads each row of weights in one piece, since a
+ * large vocabulary's are not in cache. */
+#define PROJECT_ENTRIES(sum_t, e, start, weights, width, results, room)                                      \
+    {                                                                                                        \
+        const bool is_narrow_ = sizeof(sum_t) < sizeof(double);                                              \
+        sum_t *const sums_ = (sum_t *)(is_narrow_ ? (room) : (results));                                     \
+        for (int k = 0; k < (width); k++) sums_[k] = 0;                                                      \
+        for (size_t i = (start); i < (e)->count; i++) {                                                      \
+            const sum_t x_ = (sum_t)values_of(e)[i];                                                         \
+            const int64_t at_ = columns_of(e)[i] * (width);                                                  \
+            for (int k = 0; k < (width); k++) sums_[k] += x_ * (weights)[at_ + k];                           \
+        }                                                                                                    \
+        for (int k = 0; is_narrow_ && k < (width); k++) (results)[k] = sums_[k];                             \
+        (e)->count = (start);                                                                                \
+    }
 
 /* Takes the entries away, and writes them out as `count` dense values. */
 INLINE void scatter_entries(entries *e, size_t start, double *dense, int count, double absent) {

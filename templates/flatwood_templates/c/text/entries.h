@@ -22,8 +22,8 @@ typedef struct {
 /* All zero to start with. */
 typedef struct {
     size_t count;
-    buffer columns, values;      /* [count] int64_t and double */
-    buffer row_starts;           /* int64_t */
+    buffer columns, values; /* [count] int64_t and double */
+    buffer rows;            /* where each row's entries start, or the rows themselves if they are dense */
     buffer letters, word_starts; /* for a vectorizer's own use */
 } entries;
 
@@ -49,7 +49,7 @@ INLINE int64_t *columns_of(const entries *e) { return e->columns.data; }
 INLINE double *values_of(const entries *e) { return e->values.data; }
 
 INLINE void release(entries *e) {
-    free(e->columns.data), free(e->values.data), free(e->row_starts.data);
+    free(e->columns.data), free(e->values.data), free(e->rows.data);
     free(e->letters.data), free(e->word_starts.data);
 }
 
