@@ -21,7 +21,10 @@ NOTICE = "<!-- Made by docs/generate.py. Edit the source, and run `make docs`. -
 LINE_LENGTH = 100
 
 # Other parts of flatwood call these, so they have no underscore, but users do not.
-INTERNAL_MEMBERS = {"check_measurable", "non_features", "refuse_columns", "to_ir"}
+INTERNAL_MEMBERS = {"check_measurable", "non_features", "page", "refuse_columns", "to_ir"}
+INTERNAL_BASES = {"Matrix"}
+# Users are handed these, as they are the results of functions.
+NEVER_CONSTRUCTED = {"Columns"}
 
 # One or more names and a colon, then a meaning whose further lines are indented.
 PARAMETER = re.compile(r"^(\*{0,2}\w+(?:, \w+)*): (.*(?:\n +.*)*)", re.MULTILINE)
@@ -65,7 +68,7 @@ def python_api() -> Iterator[str]:
             if is_error:
                 bases = [base.__name__ for base in thing.__mro__[1:-3] if not base.__name__.startswith("_")]
                 yield f"```text\nclass {package.__name__}.{name}({', '.join(bases) or 'Exception'})\n```"
-            elif name not in results:
+            elif name not in (*results, *NEVER_CONSTRUCTED):
                 call = f"{package.__name__}.{name}{_parameters(thing)}"
                 yield f"```text\n{textwrap.fill(call, LINE_LENGTH, subsequent_indent='    ')}\n```"
             yield _prose(thing)
@@ -75,7 +78,10 @@ def python_api() -> Iterator[str]:
 
 def _members(cls: type, explained_in: dict[Any, str]) -> Iterator[str]:
     """Its public methods and properties. One that several classes inherit is explained in the first."""
-    names = [name for base in cls.__mro__ if base.__module__.startswith("flatwood") for name in vars(base)]
+    ours = [
+        b for b in cls.__mro__ if b.__module__.startswith("flatwood") and b.__name__ not in INTERNAL_BASES
+    ]
+    names = [name for base in ours for name in vars(base)]
     shared = defaultdict(list)
     for name in dict.fromkeys(names):
         member = getattr(cls, name, None)

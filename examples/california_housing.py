@@ -20,6 +20,7 @@ model = LGBMRegressor(verbose=-1).fit(houses, prices)
 with tempfile.TemporaryDirectory() as folder:
 
     def flatwood(*arguments):
+        """Run a command in the folder, and return what it prints."""
         command = [sys.executable, "-m", "flatwood", *arguments]
         return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
 

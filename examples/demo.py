@@ -15,6 +15,7 @@ from sklearn.model_selection import train_test_split
 
 
 def microseconds_per_call(predict, batches):
+    """The mean time of one pass over the batches."""
     start = time.perf_counter()
     for batch in batches:
         predict(batch)
@@ -22,6 +23,7 @@ def microseconds_per_call(predict, batches):
 
 
 def main(folder):
+    """Build in `folder`, and print the comparison."""
     X_train, X, y_train, y = train_test_split(*load_digits(return_X_y=True), test_size=0.5, random_state=0)
     model = RandomForestClassifier(200, random_state=0).fit(X_train, y_train)
     (folder / "model.pkl").write_bytes(pickle.dumps(model))

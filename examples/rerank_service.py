@@ -20,16 +20,21 @@ from flatwood_runtime import LoadError, load
 
 
 class Candidate(BaseModel):
+    """A row to rank, with its features by position or by name."""
+
     id: str
     features: list[float | str | None] | dict[str, float | str | None]
 
 
 class Query(BaseModel):
+    """A request for the best `k` candidates, or for all of them in order."""
+
     candidates: list[Candidate]
     k: NonNegativeInt | None = None
 
 
 def create_app() -> FastAPI:
+    """Serve the file that the environment variable RANKER names."""
     app, path, reloading = FastAPI(), os.environ["RANKER"], threading.Lock()
     current = load(path)
 

@@ -16,7 +16,10 @@ from flatwood_runtime import load
 
 
 def with_scores(partition, predictor):
-    # A model with column names picks its own. One without must be given just its columns, in order.
+    """Add a column of scores.
+
+    A model with column names picks its own. One without must be given just its columns, in order.
+    """
     return partition.assign(score=predictor.predict(partition).astype("float64"))
 
 

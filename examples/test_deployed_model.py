@@ -14,6 +14,7 @@ import flatwood
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
+    """The model, the path of its compiled file, and some held-out rows."""
     X, y = load_diabetes(return_X_y=True)
     model = GradientBoostingRegressor(n_estimators=30, random_state=0).fit(X[:300], y[:300])
     compiled = tmp_path_factory.mktemp("release") / "progression.so"
@@ -22,11 +23,13 @@ def release(tmp_path_factory):
 
 
 def test_the_deployed_file_matches_the_model(release):
+    """This is the test to keep."""
     model, compiled, held_out = release
     flatwood.verify(model, compiled, held_out)
 
 
 def test_a_file_left_over_from_before_retraining_is_caught(release):
+    """This one shows what a failure looks like."""
     _, compiled, held_out = release
     retrained = GradientBoostingRegressor(n_estimators=30, random_state=0).fit(
         *load_diabetes(return_X_y=True)

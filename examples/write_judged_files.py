@@ -10,6 +10,7 @@ ROWS_PER_QUERY = 20
 
 
 def main():
+    """Grade each row from 0 to 3, by three of its eight features and some noise."""
     if present := [name for name in QUERIES if Path(name).exists()]:
         print(f"found {', '.join(present)}, so nothing was written")
         return
