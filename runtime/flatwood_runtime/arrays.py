@@ -36,6 +36,7 @@ class ArrayReader:
     def __init__(self, schema: Schema, library: Library, auditing: bool) -> None:
         self.schema, self._library, self._auditing = schema, library, auditing
         self._width, self._has_groups = schema.n_inputs, bool(schema.steps.precision_groups)
+        self._has_texts, self._weighted = bool(schema.texts), schema.casts.weighted
         self.encoders: dict[int, Encoder] = {}
         if schema.categories:
             from flatwood_runtime.categories import make_encoders
@@ -60,7 +61,7 @@ class ArrayReader:
                 return self._read_structured(X)
             self.schema.check_shape(X.shape)
             X = X[:, : self._width]
-        if X.dtype.kind not in "fiub" or self.schema.texts:
+        if X.dtype.kind not in "fiub" or self._has_texts:
             return self._read_objects(X, container == "list")
         if self.misplaced:
             self._check_all_positions(X)
@@ -112,11 +113,11 @@ class ArrayReader:
 
     def groups_of(self, X: Any, container: Container = "array") -> int:
         """The `float32_groups` of numbers, dense or sparse. `Rows` sees to those of floats."""
-        if X.dtype.kind in "iu" and self.schema.casts.weighted:
+        if self._weighted and X.dtype.kind in "iu":
             from flatwood_runtime.weighted import check_array
 
             self.schema.check_shape(X.shape)
-            check_array(self.schema.casts.weighted, X)
+            check_array(self._weighted, X)
         if X.dtype.kind == "f" or not self._has_groups:
             return 0
         return self._groups.of_array(X.dtype, container)
@@ -145,7 +146,7 @@ class ArrayReader:
         if self.schema.ignored and X.dtype.kind in "OSUT":
             X = X.astype(object)
             X[:, self.schema.ignored] = 0.0
-        if self.encoded_columns or self.schema.texts or X.dtype.kind in "cmMV":
+        if self.encoded_columns or self._has_texts or X.dtype.kind in "cmMV":
             return self.tables.from_objects(X)
         if not any(isinstance(value, str) for column in self.encoders for value in X[:, column].tolist()):
             # The source takes this as a numeric array. In a list, None is NaN, which makes it float64.

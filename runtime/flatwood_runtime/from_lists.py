@@ -18,6 +18,8 @@ class ListReader:
 
     def __init__(self, arrays: ArrayReader) -> None:
         self._arrays, self._width = arrays, arrays.schema.n_inputs
+        # An array of NumPy's own strings would give each value the room of the longest text.
+        self._dtype = object if arrays.schema.texts else None
 
     def read(self, X: Sequence[Any]) -> Rows:
         """The first row decides what kind they all are."""
@@ -32,8 +34,7 @@ class ListReader:
             match = arrays.tables.match
             X = [row.to_numpy()[list(match(row.index))] if is_named_row(schema, row) else row for row in X]
         try:
-            # An array of NumPy's own strings would give each value the room of the longest text.
-            array = np.asarray(X, object if schema.texts else None)
+            array = np.asarray(X, self._dtype)
         except ValueError:
             for number, row in enumerate(X):
                 if np.shape(row) != (self._width,):

@@ -34,12 +34,12 @@ class Inputs:
 
     def convert_one(self, row: Any) -> Rows:
         """One row, or a batch of one."""
-        if self.schema.text:
+        if type(row) is list or self.schema.text:
             return self.convert([row])
         if type(row) is np.ndarray and row.ndim == 1:
             return self.arrays.read(row[None])
         if isinstance(row, (list, tuple, Mapping)):
-            return self.convert((row,))
+            return self.convert([row])
         if is_named_row(self.schema, row):
             return self.convert(row.to_frame().T)
         if len(getattr(row, "shape", ())) == 1:

@@ -79,6 +79,9 @@ class Predictor:
             for name, stored in description["outputs"].items()
         }
         self.n_features_in_: int = schema.n_inputs
+        # Set on first use. `cached_property` would make every other attribute slower to read from then on.
+        self._made_inputs: Inputs | None = None
+        self._ordering: Any = None
 
         widths = {name: output.width for name, output in outputs.items() if output.is_scores}
         self._ranked_by = rank_output(widths, outputs["predict"].width)
@@ -168,7 +171,7 @@ class Predictor:
             another in order of first appearance.
         """
         scores = self._batch(self._ranked_by, X, n_jobs)
-        best_rows: Callable[..., Array] = self._ordering.best_rows
+        best_rows: Callable[..., Array] = (self._ordering or self._import_ordering()).best_rows
         if not is_standard():
             best_rows = in_standard_mode(best_rows)
         return best_rows(scores if scores.ndim == 1 else scores[:, -1], k, qid)
@@ -184,8 +187,9 @@ class Predictor:
         allowed: True or False for each output, in the order of `classes_`. Only the true ones are returned.
         """
         output, rows = self._outputs[self._top_by], self._inputs.convert(X)
-        mask = self._ordering.allowed_mask(allowed, output.width)
-        shape = rows.shape[0], self._ordering.count_best(k, output.width, mask)
+        ordering = self._ordering or self._import_ordering()
+        mask = ordering.allowed_mask(allowed, output.width)
+        shape = rows.shape[0], ordering.count_best(k, output.width, mask)
         best, scores = np.empty(shape, INT64), np.empty(shape)
         n_jobs, library = _check_jobs(n_jobs), output.slicer.library_for(rows)
         if best.size and (fault := library.top_k(output.number, rows, mask, best, scores, n_jobs)):
@@ -261,18 +265,21 @@ class Predictor:
     def __deepcopy__(self, memo: object) -> Predictor:
         return self
 
-    @cached_property
-    @in_standard_mode
+    @property
     def _inputs(self) -> Inputs:
+        return self._made_inputs or self._make_inputs()
+
+    @in_standard_mode
+    def _make_inputs(self) -> Inputs:
         from flatwood_runtime.inputs import Inputs
 
-        return Inputs(self._schema, self._library)
+        self._made_inputs = Inputs(self._schema, self._library)
+        return self._made_inputs
 
-    @cached_property
-    def _ordering(self) -> Any:
-        """The module, kept here since an `import` in every call would show."""
+    def _import_ordering(self) -> Any:
         from flatwood_runtime import ordering
 
+        self._ordering = ordering
         return ordering
 
     @cached_property

@@ -1,4 +1,4 @@
-# The short way for one text, which C reads where Python keeps it.
+# The fast path for one text, which C reads where Python keeps it.
 
 cdef extern from "Python.h":
     const char *PyUnicode_AsUTF8AndSize(object text, Py_ssize_t *size) except NULL
