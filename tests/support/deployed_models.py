@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
@@ -14,6 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 from flatwood.catalog import SVDRecommender, TaxonomyClassifier
+from tests.support.titles import listings
 
 # Text that means something to C, Jinja, make, a shell or a browser.
 AWKWARD = (
@@ -74,6 +76,13 @@ def of_texts(classifier):
 @cache
 def texts():
     return of_texts(LinearSVC(random_state=0))
+
+
+@cache
+def text_columns():
+    topics = make_pipeline(TfidfVectorizer(), TruncatedSVD(3, random_state=0))
+    parts = (topics, "title"), (TfidfVectorizer(), "notes"), (StandardScaler(), ["price"])
+    return make_pipeline(make_column_transformer(*parts), LogisticRegression()).fit(*listings())
 
 
 @cache

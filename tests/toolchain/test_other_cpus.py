@@ -111,7 +111,9 @@ def test_each_kind_of_forest(elsewhere, name, kind):
 
 
 @pytest.mark.parametrize("kind", ["arm", "address"])
-@pytest.mark.parametrize("name", ["pipeline", "hashed", "explained", "texts", "gated", "recommender"])
+@pytest.mark.parametrize(
+    "name", ["pipeline", "hashed", "explained", "texts", "text_columns", "gated", "recommender"]
+)
 def test_the_other_kernels(elsewhere, name, kind):
     imported = import_model(getattr(deployed_models, name)())
     with elsewhere(kind, imported, explain=name == "explained") as predictors:

@@ -91,12 +91,18 @@ class Matrix:
     @property
     def given_columns(self) -> Ints:
         """The columns that are still the user's own."""
+        if not any(each.is_given for each in self._distinct_types()):
+            return self.origins[:0]
         return self.origins[[each.is_given for each in self.types]]
+
+    def _distinct_types(self) -> set[ColumnType]:
+        """A block's million columns share one object, which is then hashed once."""
+        return set(dict(zip(map(id, self.types), self.types, strict=True)).values())
 
     @property
     def common_type(self) -> ColumnType:
         """The type of an array that holds all the columns."""
-        types = set(self.types)
+        types = self._distinct_types()
         return ColumnType(
             common_precision([each.floats for each in types]),
             np.result_type(np.bool_, *{each.fixed for each in types}).name,

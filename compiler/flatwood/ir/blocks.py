@@ -1,20 +1,22 @@
 """Sparse blocks: the column steps whose results are many, and mostly absent.
 
 A block's slots are read like any others. Only lowering treats them apart: it keeps a block as its stored
-entries, so a row's cost follows its terms and not the vocabulary. The C twin is c/text/blocks.h.
+entries, so a row's cost follows its terms and not the vocabulary. The C twin is text/blocks.h.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from typing_extensions import override
 
-from flatwood.ir.arrays import Floats, Ints, Slots, ensure, offsets_of, run_of_each, to_float32
+from flatwood.ir.arrays import Bools, Floats, Ints, Slots, ensure, offsets_of, run_of_each, to_float32
 from flatwood.ir.precision import Precision
+from flatwood.ir.projection import Project
 from flatwood.ir.sparse import Csr, as_csr
-from flatwood.ir.steps import Reader, SourcedStep, Step
+from flatwood.ir.steps import Apply, Reader, SourcedStep, Step
 from flatwood.ir.text import Vectorizer
 
 
@@ -119,7 +121,60 @@ class BlockIndex:
         for place in np.flatnonzero(np.bincount(found + 1)[1:]):
             yield self.blocks[place], np.flatnonzero(found == place)
 
+    def absent_in(self, slots: Slots) -> float:
+        """What a row of these slots leaves out: NaN if that is so in each of its blocks, and else 0."""
+        marks = [math.isnan(block.absent) for block, _ in self.groups(slots)]
+        return math.nan if marks and all(marks) else 0.0
+
+    def widened(self, slots: Slots) -> Slots:
+        """The distinct slots in order, but each block whole, if its absent entries are those of the row.
+
+        Such a block costs only what it stores. Any other would cost every column.
+        """
+        absent, is_alone = self.absent_in(slots), np.ones(len(slots), bool)
+        runs = {}
+        for block, at in self.groups(slots):
+            if (block.absent == 0) == (absent == 0):
+                runs[int(at[0])], is_alone[at] = block.results, False
+        alone = np.flatnonzero(is_alone)
+        runs |= {
+            at: slots[at : at + 1] for at in alone[np.unique(slots[alone], return_index=True)[1]].tolist()
+        }
+        return np.concatenate([slots[:0], *(runs[at] for at in sorted(runs))])
+
+    def reads_entries(self, step: Step) -> bool:
+        """Whether the step works on a row's stored entries, and not on each of its slots."""
+        return isinstance(step, Block) or (isinstance(step, Project) and self.form_a_row(step.sources))
+
     def form_a_row(self, slots: Slots) -> bool:
         """Whether some of the slots are in blocks, and all those can be read as stored entries, in order."""
         groups = list(self.groups(slots))
         return bool(groups) and all(b.absent == 0 and (np.diff(slots[at]) > 0).all() for b, at in groups)
+
+
+def encoded_slots(columns: Sequence[Step], scorers: Sequence[Any], n_slots: int) -> Slots:
+    """`Model.encoded`: the results of the last steps that work on stored entries."""
+    index, last = BlockIndex(columns), []
+    # What those steps and the ones before them read, and what the later parts do.
+    read_early, read_late = np.zeros((2, n_slots), bool)
+    for scorer in scorers:
+        read_late[scorer.reads] = True
+    for step in reversed(columns):
+        is_inner, used = read_early[step.results].any(), read_late[step.results]
+        is_early = is_inner or index.reads_entries(step)
+        if is_early and (used.any() or not is_inner):
+            last.append(step.results[used] if isinstance(step, Block) and used.any() else step.results)
+        (read_early if is_early else read_late)[step.reads] = True
+    return index.widened(np.concatenate(last[::-1]))
+
+
+def may_be_stored_zeros(columns: Sequence[Step], n_slots: int) -> Bools:
+    """(n_slots,) the signed counts, which can cancel out, and all that is made of them one by one."""
+    marked = np.zeros(n_slots, bool)
+    for step in columns:
+        if isinstance(step, Block) and step.vectorizer:
+            is_binary = any(weighing.operation == "binary" for weighing in step.weighings)
+            marked[step.results] = step.vectorizer.signed and not is_binary
+        elif isinstance(step, Block | Apply):
+            marked[step.results] = marked[step.reads].reshape(-1, len(step.results)).any(axis=0)
+    return marked

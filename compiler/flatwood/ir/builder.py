@@ -9,8 +9,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from flatwood.errors import UnsupportedModelError
 from flatwood.ir.arrays import Floats, Ints, Slots, ensure, offsets_of, to_float32
-from flatwood.ir.blocks import Block, BlockIndex, Weighing
+from flatwood.ir.blocks import Block, BlockIndex, Weighing, encoded_slots, may_be_stored_zeros
 from flatwood.ir.linear import Linear, Sparsity
 from flatwood.ir.model import Model, Output, Scorer, Source, ensure_inputs, groups_of
 from flatwood.ir.precision import ALWAYS_FLOAT32, Precision, depends_on_input, regrouped, share_bits
@@ -91,6 +92,14 @@ class Builder:
             if (twin := next(marked, None)) is None:  # the members of an ensemble share one
                 self._add(twin := Block(self._new(len(block.results)), block.results, absent=math.nan))
             results[at] = twin.results[sources[at] - block.results[0]]
+        if (
+            self.blocks.blocks
+            and may_be_stored_zeros(self._columns, self._n_slots)[sources[results < 0]].any()
+        ):
+            raise UnsupportedModelError(
+                "the model tells a hashed count that cancels out from an absent one, and a step between them "
+                "loses that difference; refit the HashingVectorizer with alternate_sign=False"
+            )
         results[results < 0] = self.apply("replace_between", sources[results < 0], 0.0, 0.0, math.nan)
         return results
 
@@ -199,7 +208,8 @@ class Builder:
         stages = tuple(map(regroup, self._columns)), tuple(self._scorers), tuple(map(regroup, self._head))
         outputs = {name: regroup(output) for name, output in outputs.items()}
         classes = tuple(classes) if isinstance(classes, list) else classes
-        return Model(source, schema, *stages, outputs, classes, self._encoded() if schema.text else None)
+        encoded = encoded_slots(self._columns, self._scorers, self._n_slots) if schema.text else None
+        return Model(source, schema, *stages, outputs, classes, encoded)
 
     def checkpoint(self) -> Callable[[], None]:
         """Returns a function that takes back, once, whatever is added from now on."""
@@ -213,21 +223,6 @@ class Builder:
             scale[columns] = factors[at]
             if block.absent == 0 and np.isfinite(scale).all() and (scale[columns] == factors[at]).all():
                 results[at] = self.weigh(block.results, [Weighing("scale", scale)], precision)[columns]
-
-    def _encoded(self) -> Slots:
-        """The results of the last steps that read stored entries: blocks, and projections of them."""
-        is_needed, is_read = np.zeros((2, self._n_slots), bool)
-        for scorer in self._scorers:
-            is_read[scorer.reads] = True
-        last = []
-        for step in reversed(self._columns):
-            projects = isinstance(step, Project) and self.blocks.form_a_row(step.sources)
-            is_inner = is_needed[step.results].any()
-            is_early = is_inner or projects or isinstance(step, Block)
-            if is_early and (is_read[step.results].any() or not is_inner):
-                last.append(step.results)
-            (is_needed if is_early else is_read)[step.reads] = True
-        return np.concatenate(last[::-1])
 
     def _new(self, count: int) -> Slots:
         self._n_slots += count

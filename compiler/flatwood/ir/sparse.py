@@ -1,4 +1,4 @@
-"""Scorers for very wide rows that are mostly zero. Their C twins are in c/linear.
+"""Scorers for very wide rows that are mostly zero. Their C twins are linear/sparse.h and low_rank.h.
 
 `scores` takes CSR rows over the scorer's features. Every sum starts at 0 and follows the stored
 entries in order, as SciPy's products do. SciPy is imported on use: few models need it.

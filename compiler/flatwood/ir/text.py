@@ -1,4 +1,4 @@
-"""How a text is cut into terms, and how those are counted. The C twin is in c/text."""
+"""How a text is cut into terms, and how those are counted. The C twin is text/vectorizer.h."""
 
 import re
 import struct

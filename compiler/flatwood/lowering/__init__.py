@@ -21,8 +21,8 @@ from flatwood.passes.split_texts import split_texts
 
 __all__ = ["Lowered", "Strategy", "lower"]
 
-# Keeps a chunk's scores within this, however many outputs the model has.
-MAX_SCORE_BYTES = 1 << 24
+# Keeps a chunk's scores, and the dense features that its texts give, within about this.
+MAX_CHUNK_BYTES = 1 << 24
 # About what a title costs, to judge when threads pay, and each byte of a long text, for each n of n-gram.
 TEXT_CYCLES, BYTE_CYCLES = 600, 10
 
@@ -81,7 +81,7 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
     kernels = _lower_scorers(split.rest if split else model, head.n_scores, strategy)
     rows, vectorizers = lower_rows(model, split) if split else (None, [])
     schema = split.rest.schema if split and model.encoded is not None else model.schema
-    most_rows = MAX_SCORE_BYTES // (8 * head.n_scores) + 1
+    most_rows = MAX_CHUNK_BYTES // (8 * (head.n_scores + (rows.n_row_values if rows else 0))) + 1
     api = ApiParameters(
         n_inputs=schema.n_inputs,
         wider_rows=schema.wider_rows,

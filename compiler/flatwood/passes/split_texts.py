@@ -3,7 +3,6 @@
 The kernels then see ordinary rows, sparse or dense, and know nothing of texts.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -33,34 +32,29 @@ class Split:
 
 def split_texts(model: Model) -> Split:
     """The cut is at `model.encoded`, or else after all the column steps."""
+    index = BlockIndex(model.columns)
     if model.encoded is None:
-        steps, later, features = model.columns, [], _stacked(model)
+        # In the order in which a linear model adds them. Trees without a split still need a column.
+        features = index.widened(np.concatenate([scorer.reads for scorer in model.scorers]))
+        steps, later, features = model.columns, [], features if len(features) else np.zeros(1, np.int64)
     else:
         features = model.encoded
         steps = steps_needed([s for s in model.columns if len(s.results)], features, model.n_slots)
         later = list(_later_steps(model, steps))
 
-    inputs, index = np.arange(len(features)), BlockIndex(steps)
-    marks = [math.isnan(block.absent) for block, _ in index.groups(features)]
-    schema = Schema(len(features), absent=math.nan if marks and all(marks) else 0.0, text=model.schema.text)
+    schema = Schema(len(features), absent=index.absent_in(features), text=model.schema.text)
     if model.encoded is not None:  # callers may pass features that no text gives
-        later.insert(0, Require(inputs[:0], features, inputs, any(marks), LARGEST_FEATURE))
+        inputs, may_be_nan = (
+            np.arange(len(features)),
+            any(block.absent for block, _ in index.groups(features)),
+        )
+        later.insert(0, Require(inputs[:0], features, inputs, may_be_nan, LARGEST_FEATURE))
     return Split(steps, features, renumber(model, schema, features, later, model.scorers))
 
 
 def as_called(model: Model) -> Model:
     """The model whose inputs are the columns that `n_features_in_`, `score_encoded` and SHAP values count."""
     return model if model.encoded is None else split_texts(model).rest
-
-
-def _stacked(model: Model) -> Slots:
-    """What the scorers read, in the order in which they do, but each block whole."""
-    reads = np.concatenate([scorer.reads for scorer in model.scorers])
-    index = BlockIndex(model.columns)
-    runs = {int(at[0]): block.results for block, at in index.groups(reads)}
-    dense = np.flatnonzero(index.find(reads) < 0)
-    runs |= {at: reads[at : at + 1] for at in dense[np.unique(reads[dense], return_index=True)[1]].tolist()}
-    return np.concatenate([runs[at] for at in sorted(runs)] or [np.zeros(1, np.int64)])
 
 
 def _later_steps(model: Model, earlier: tuple[Step, ...]) -> Iterator[Step]:

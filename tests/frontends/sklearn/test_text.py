@@ -39,7 +39,10 @@ VECTORIZERS = {
     "l1-no-idf": [TfidfVectorizer(norm="l1", use_idf=False, vocabulary=["fresh", "café", "no such"])],
     "hashed": [HashingVectorizer(n_features=7)],
     "hashed-binary": [HashingVectorizer(n_features=64, binary=True, norm=None, dtype=np.float32)],
-    "hashed-tfidf": [HashingVectorizer(norm=None, alternate_sign=False), TfidfTransformer(sublinear_tf=True)],
+    "hashed-tfidf": [
+        HashingVectorizer(n_features=4096, norm=None, alternate_sign=False),
+        TfidfTransformer(sublinear_tf=True),
+    ],
     "scaled": [CountVectorizer(), MaxAbsScaler(), Normalizer("l1"), StandardScaler(with_mean=False)],
     "projected": [TfidfVectorizer(), TruncatedSVD(5, random_state=0)],
     "projected-float32": [TfidfVectorizer(dtype=np.float32), TruncatedSVD(5, random_state=0)],
@@ -149,6 +152,14 @@ def test_a_text_column_is_nothing_else():
     first = make_column_transformer((CountVectorizer(), "brand"), (OneHotEncoder(), ["brand"]))
     with pytest.raises(UnsupportedModelError, match="'brand' is read by a vectorizer, and also"):
         import_model(make_pipeline(first, MultinomialNB()).fit(*listings()))
+
+
+def test_xgboost_is_refused_counts_that_cancel_out_unseen():
+    steps = HashingVectorizer(n_features=16), Normalizer("max"), booster("xgboost", "XGBClassifier")
+    source = make_pipeline(*steps).fit(TEXTS, NUMBERS)
+    with pytest.raises(UnsupportedModelError, match="alternate_sign=False"):
+        import_model(source)
+    assert import_model(source.set_params(hashingvectorizer__alternate_sign=False).fit(TEXTS, NUMBERS))
 
 
 def test_a_vectorizer_must_be_fitted_and_lead_to_a_model():

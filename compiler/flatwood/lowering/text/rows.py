@@ -55,9 +55,9 @@ class _RowProgram(Program):
         # The slots of blocks that are needed one by one. Each block is made dense once, for all of them.
         self._is_scattered = np.zeros(model.n_slots, bool)
         for step in split.steps:
-            self._is_scattered[step.reads] |= not self._reads_entries(step)
-        for block, _ in self._index.groups(split.features):
-            self._is_scattered[block.results] |= absent == 0 and block.absent != 0
+            self._is_scattered[step.reads] |= not self._index.reads_entries(step)
+        for block, at in self._index.groups(split.features):
+            self._is_scattered[split.features[at]] |= absent == 0 and block.absent != 0
         super().__init__("make_row", model, np.arange(model.schema.n_inputs), split.steps, "dense")
         if self.is_dense:
             self.statements.append(
@@ -82,12 +82,9 @@ class _RowProgram(Program):
         function = f"INLINE flatwood_status {self.name}({arguments}) {{\n    {lines}\n}}"
         return Code("\n".join(['#include "text/blocks.h"', *called, "", function]), self._tables)
 
-    def _reads_entries(self, step: Step) -> bool:
-        return isinstance(step, Block) or (isinstance(step, Project) and self._index.form_a_row(step.sources))
-
     @override
     def _translate(self, step: Step) -> None:
-        if not self._reads_entries(step):
+        if not self._index.reads_entries(step):
             return super()._translate(step)
         slots = step.results[self._is_scattered[step.results]] if isinstance(step, Block) else step.results
         if not len(slots):
