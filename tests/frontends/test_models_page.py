@@ -1,31 +1,26 @@
-"""The table in docs/models.md lists what the front ends take, no more and no less."""
+"""The table in docs/models.md is the registry's, and each class in it is tested."""
 
 import re
 from importlib import import_module
-from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.base import BaseEstimator
 
-from flatwood import ranking
-from flatwood.frontends import import_model, ranklib, registry
+from docs import support_table
+from flatwood.frontends import import_model
 from flatwood.frontends.sklearn.release import RELEASE
 from tests.support import sklearn_models
 
-PAGE = Path(__file__).parents[2] / "docs" / "models.md"
-
 
 def listed(library):
-    table = PAGE.read_text().split("## Models and steps")[1].split("\n## ")[0]
-    rows = [line for line in table.splitlines() if line.startswith(f"| {library} |")]
-    return set(re.findall(r"`([^`]+)`", " ".join(rows)))
+    rows = support_table.supported().items()
+    return {name for (each, kind), names in rows if each == library and kind != "Text" for name in names}
 
 
-def test_scikit_learn():
-    import_module("flatwood.frontends.sklearn")
-    ours = (name for name, _ in registry.CONVERTERS if re.match("sklearn.(?!feature_extraction)", str(name)))
-    assert listed("scikit-learn") == {name.rpartition(".")[2] for name in ours}
+def test_the_page_is_current():
+    page = support_table.PAGE.read_text()
+    assert "`RandomForestRegressor`" in page
+    assert page == support_table.models_page(), "run `make docs`"
 
 
 def test_each_scikit_learn_class_has_an_example_that_the_tests_compare():
@@ -41,19 +36,8 @@ def test_boosting_libraries(library):
     wrappers = {
         name for name in dir(module) if re.fullmatch(r"(?!Dask)\w+(Classifier|Regressor|Ranker)", name)
     }
-    assert listed(library) == wrappers | {"CatBoost" if library == "CatBoost" else "Booster"}
+    assert listed(library) - {"LGBMModel", "XGBModel"} == wrappers | {"CatBoost" if library == "CatBoost" else "Booster"}
     groups = {"group_id": np.zeros(len(X), int)} if library == "CatBoost" else {"group": [len(X)]}
     for name in wrappers:
         model = sklearn_models.booster(library.lower(), name).fit(X, y, **groups if "Ranker" in name else {})
         assert import_model(model).model.source.estimator == name
-
-
-def test_ranklib():
-    assert listed("RankLib") == set(ranklib._READERS)
-
-
-def test_our_own_rankers():
-    classes = {name: getattr(ranking, name) for name in ranking.__all__}
-    rankers = {name for name, c in classes.items() if isinstance(c, type) and issubclass(c, BaseEstimator)}
-    assert listed("flatwood") == rankers - {"Ranker"}
-    assert all(hasattr(classes[name], "to_ir") for name in listed("flatwood"))

@@ -15,12 +15,12 @@ from flatwood.ir.forest import Forest, LinearLeaves, Sets, level_order
 class Tree:
     """One tree, in any node order with the root first. Nodes that nothing leads to are dropped.
 
-    The tests are those of `Forest`. Entries that do not apply to a node may hold anything.
+    Each of the first six fields is a NumPy array, and entries that do not apply to a node may hold anything.
 
     left, right: (nodes,) children; `left` is negative at leaves.
     feature: (nodes,) positions among the features that the forest is given.
-    threshold, nan_right: (nodes,).
-    value: (nodes,) or (nodes, width).
+    threshold, nan_right: (nodes,) a row goes right if its value is greater, or is NaN and that is true.
+    value: (nodes,) or (nodes, width) what a leaf adds to the scores.
     output: the first output that the tree adds to.
     cover: (nodes,) training weights, if known.
     number: (nodes,) the source's own numbers, if they are not the positions.
