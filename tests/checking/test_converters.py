@@ -30,6 +30,7 @@ def fitted(step, X):
             ARRAY,
             "expected 0.0, got 999.5",
         ),
+        (Step(lambda X: np.log1p(np.abs(X)), lambda X: np.log(1 + np.abs(X))), ARRAY, "float64 input"),
         (Step(lambda X: X.fillna(0), lambda X: X), TABLE, "expected 0.0, got nan\n.*'a': "),
         (Step(lambda X: X.astype(float) * 0.1, lambda X: X * 0.1), ARRAY, r"float32 input.*astype\(float\)"),
         (Step(lambda X: X.to_numpy() * 0.1, lambda X: X * 0.1), TABLE, "a table of float32 and float64"),

@@ -36,6 +36,7 @@ ON_BOTH = {
     "where": lambda X: np.where((X > 0.1) & ~(X >= 7.7) | np.isnan(X), 0.3, X),
     "flags": lambda X: (X != 1).astype(int) * 2 + (X <= 0.1) * 0.1 + (X < 0),
     "astype": lambda X: (X.astype(float) * 0.1).astype(np.float32) * 0.1,
+    "within a bound": lambda X: np.log1p(np.abs(X)) * np.exp(-(X**2)) + np.log(X) - np.abs(X) ** 1.5,
     "hstack": lambda X: np.hstack([X, X * 0.1]),
 }
 ON_ARRAYS = {
@@ -106,6 +107,13 @@ def test_a_first_step_that_records_nothing_takes_the_next_step_s_columns(X):
     assert (schema.n_inputs, schema.names) == (3, ("a", "b", "c") if X is TABLE else None)
 
 
+@pytest.mark.parametrize("model", [trees(), Ridge()])
+def test_a_logarithm_is_compiled_within_its_bound(model, compiled):
+    model = make_pipeline(Step(lambda X: np.log1p(np.abs(X))), model).fit(ARRAY, y)
+    rows = ARRAY + 0.01  # off the thresholds
+    np.testing.assert_allclose(compiled(model).predict(rows), model.predict(rows), atol=1e-12)
+
+
 class Logit(ClassifierMixin, BaseEstimator):
     def fit(self, X, labels):
         fitted = LogisticRegression().fit(X, labels)
@@ -162,7 +170,6 @@ def test_a_model_of_trees_that_is_no_estimator(compiled):
 @pytest.mark.parametrize(
     ("converted", "message"),
     [
-        (lambda X: np.log1p(X), "np.log1p is supported only on a model's scores"),
         (lambda X: np.sin(X), "np.sin is not supported"),
         (lambda X: X - np.mean(X), "np.mean is not supported"),
         (lambda X: np.add.reduce(X), "only as a plain call"),

@@ -36,7 +36,9 @@ def test_boosting_libraries(library):
     wrappers = {
         name for name in dir(module) if re.fullmatch(r"(?!Dask)\w+(Classifier|Regressor|Ranker)", name)
     }
-    assert listed(library) - {"LGBMModel", "XGBModel"} == wrappers | {"CatBoost" if library == "CatBoost" else "Booster"}
+    assert listed(library) - {"LGBMModel", "XGBModel"} == wrappers | {
+        "CatBoost" if library == "CatBoost" else "Booster"
+    }
     groups = {"group_id": np.zeros(len(X), int)} if library == "CatBoost" else {"group": [len(X)]}
     for name in wrappers:
         model = sklearn_models.booster(library.lower(), name).fit(X, y, **groups if "Ranker" in name else {})

@@ -2,7 +2,7 @@
 
 The check of the whole model cannot do this alone: trees hide a small error in a feature from most rows,
 and its rows do not aim at what a converter left out. So each step gets rows of its own, made from the
-values that it holds, and must give the very same features.
+values that it holds, and must give the very same features, but for the stated bounds.
 """
 
 import warnings
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from flatwood.checking.rows.boundary import MAX_CELLS
 from flatwood.checking.rows.given import Answered
+from flatwood.checking.tolerance.intervals import Intervals
 from flatwood.errors import MismatchError
 from flatwood.frontends.conversion.categories import UNKNOWN
 from flatwood.frontends.imported import CustomStep, Imported, on_one_thread
@@ -109,11 +110,14 @@ def _compare(
             f"the converter of {name} gives {len(step.results)} columns, but its `transform` gives "
             f"the shape {np.shape(answer)} for {n_rows} rows"
         )
-    evaluation.run(_steps_of(model, step))
+    intervals = Intervals(evaluation, list(_steps_of(model, step)))
     source = {slot: at for at, slot in enumerate(step.inputs.tolist())}
     for at, slot in enumerate(step.results.tolist()):
         wanted, got = _encoded(model, step, source.get(slot), expected[:, at]), evaluation.values[:, slot]
-        for row in np.flatnonzero((wanted != got) & ~(np.isnan(wanted) & np.isnan(got)))[:1].tolist():
+        is_right = (wanted == got) | (
+            (intervals.low[:, slot] <= wanted) & (wanted <= intervals.high[:, slot])
+        )
+        for row in np.flatnonzero(~is_right & ~(np.isnan(wanted) & np.isnan(got)))[:1].tolist():
             cells = [given[each].item(row) for each in step.inputs.tolist()]
             shown = dict(zip(step.names, cells, strict=True)) if step.names else cells
             raise MismatchError(

@@ -28,11 +28,6 @@ def apply(operation: str, *operands: Any, in_place: bool = False) -> Any:
     matrices = [each for each in operands if isinstance(each, Matrix)]
     like = max(matrices, key=lambda each: len(each.slots))
     _require_one_stage(matrices)
-    if operation in INEXACT_OPERATIONS and not like.is_score:
-        raise UnsupportedModelError(
-            f"np.{operation} is supported only on a model's scores, since its last bit varies by machine; "
-            "apply it to the rows before you score them"
-        )
     operands = tuple(each if isinstance(each, Matrix) else _constant(each, like) for each in operands)
     widths = {len(each.slots) if isinstance(each, Matrix) else np.size(each) for each in operands}
     if len(widths - {1}) > 1:

@@ -21,13 +21,14 @@ from flatwood_runtime.ordering import best_columns
 class Intervals:
     """The least and the greatest value that each slot can rightly take, for the rows of a new evaluation.
 
+    parts: those to run, if not the whole model.
     low, high: (rows, n_slots), around the evaluation's values.
     is_forked: (rows,) those that could take either branch at some split.
     """
 
-    def __init__(self, evaluation: Evaluation) -> None:
+    def __init__(self, evaluation: Evaluation, parts: Sequence[Step | Scorer] | None = None) -> None:
         model = evaluation.model
-        parts = *model.columns, *model.scorers, *model.head
+        parts = (*model.columns, *model.scorers, *model.head) if parts is None else parts
         self._evaluation, varies = evaluation.run(parts), varying_slots(model)
         self.low, self.high = evaluation.values.copy(), evaluation.values.copy()
         self.is_forked = np.zeros(len(self.low), bool)
