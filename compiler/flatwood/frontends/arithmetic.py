@@ -166,7 +166,7 @@ def _where(*operands: Any) -> Any:
     )
 
 
-def _stack(matrices: Sequence[AnyMatrix], axis: int = 1) -> AnyMatrix:
+def _concatenate(matrices: Sequence[AnyMatrix], axis: int = 0) -> AnyMatrix:
     if axis not in (1, -1):
         raise UnsupportedModelError("rows cannot be joined; join columns, with axis=1")
     _require_one_stage(matrices)
@@ -196,7 +196,7 @@ UFUNCS: dict[str, Callable[..., Any]] = {
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "clip": clip,
     "where": _where,
-    "hstack": _stack,
-    "column_stack": _stack,
-    "concatenate": lambda matrices, axis=0: _stack(matrices, axis),
+    "hstack": partial(_concatenate, axis=1),
+    "column_stack": partial(_concatenate, axis=1),
+    "concatenate": _concatenate,
 }

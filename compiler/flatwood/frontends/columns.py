@@ -74,7 +74,8 @@ class Columns(Matrix, NDArrayOperatorsMixin):
 
         value: what replaces it: a number, one for each column, or other Columns.
         """
-        return arithmetic.apply("replace_nan", self, value)
+        filled: Self = arithmetic.apply("replace_nan", self, value)
+        return filled
 
     def map(self, mapping: Mapping[Any, float], default: float = math.nan) -> Self:
         """Look up each value, in float64. With texts as keys, the compiled model takes these columns as text.

@@ -25,7 +25,8 @@ UNKNOWN_COLUMN = -1
 
 @dataclass(eq=False)
 class Domain:
-    """
+    """The columns of a source's input, and the values that it knows in each.
+
     names: those of a table's columns, or None if the source is to be given an array.
     numbers: pairs of columns and values that the source compares them with, or saw in them.
     categories: by column, the values that the source knows.
@@ -41,6 +42,7 @@ class Domain:
     terms: list[str] = field(default_factory=list)
 
     def add_numbers(self, columns: ArrayLike, values: ArrayLike) -> None:
+        """Note values in columns, which broadcast. Huge ones and those in unknown columns are dropped."""
         at, numbers = np.broadcast_arrays(np.asarray(columns, np.int64), np.asarray(values, np.float64))
         usable = (at != UNKNOWN_COLUMN) & (np.abs(numbers) < 1e30)
         self.numbers.append((at[usable], numbers[usable]))
@@ -52,6 +54,7 @@ class Domain:
 
 
 def domain_of(source: Any, n_columns: int) -> Domain:
+    """Ask a library's object, and each of its parts, about its input."""
     names = getattr(source, "feature_names_in_", None) if library_of(source) == "sklearn" else None
     domain = Domain(n_columns, None if names is None else list(names))
     _ask(source, np.arange(n_columns), domain, is_whole=True)

@@ -62,6 +62,7 @@ def opening(head: bytes) -> bytes:
 
 
 def installed(library: str) -> ModuleType | None:
+    """Return a library's module, or None if it cannot be imported."""
     try:
         return import_module(library)
     except (ImportError, OSError):  # OSError: its native library does not load
@@ -83,6 +84,7 @@ def floats(values: Any, name: str, count: int | None = None, dtype: type = np.fl
 
 
 def sized(array: NDArray[Any], name: str, count: int | None) -> NDArray[Any]:
+    """Return the array, once it is known to be a list, of `count` values if that is given."""
     ensure(array.ndim == 1, f"{name} must be a list")
     ensure(count in (None, len(array)), f"expected {count} values in {name}, got {len(array)}")
     return array
@@ -94,6 +96,7 @@ def within(values: Ints, low: int, high: int) -> bool:
 
 
 def swap(where: Bools, left: Ints, right: Ints) -> tuple[Ints, Ints]:
+    """Exchange the children of the nodes that `where` marks."""
     return np.where(where, right, left), np.where(where, left, right)
 
 
@@ -125,4 +128,5 @@ def squeezed(slots: Slots, dtype: Any = "float64") -> Output:
 
 
 def unfitted(estimator: Any) -> ModelError:
+    """Return the error for a booster that has not been trained."""
     return ModelError(f"this {type(estimator).__name__} is not fitted; call fit before compiling it")

@@ -134,7 +134,7 @@ def _of_fusing(part: Apply | Linear | Forest, evaluation: Evaluation) -> Floats:
 
 def _are_float32(values: Floats) -> Bools:
     """(rows, 1): the source can have worked in float32 only on such rows."""
-    are_float32: Bools = (to_float32(values) == values).all(axis=1, keepdims=True)
+    are_float32: Bools = ((to_float32(values) == values) | np.isnan(values)).all(axis=1, keepdims=True)
     return are_float32
 
 

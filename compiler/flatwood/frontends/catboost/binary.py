@@ -36,6 +36,7 @@ class UnreadFeatureError(UnsupportedModelError):
 
 
 def read_binary(content: bytes) -> saved.Saved:
+    """Read a .cbm file's bytes, and refuse text and embedding features."""
     stream = io.BytesIO(content)
     stream.seek(len(MAGIC))
     core = _next_record(stream)

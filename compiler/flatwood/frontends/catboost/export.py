@@ -20,6 +20,7 @@ _refuse_unknown = partial(refuse_unknown, library="CatBoost", newest="1.2")
 
 
 def read_export(content: bytes) -> saved.Saved:
+    """Read a JSON export, and refuse any key that is not known."""
     document = json.loads(content)
     features = document["features_info"]
     if unknown := features.keys() - _FEATURE_KEYS:

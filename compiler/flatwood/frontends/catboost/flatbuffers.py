@@ -10,22 +10,28 @@ from flatwood.ir.arrays import ensure
 
 
 class Buffer:
+    """The bytes of a FlatBuffer, with every read held to their bounds."""
+
     def __init__(self, content: bytes) -> None:
         self.content = content
         # Offsets can point at the same bytes again and again, which would make a small file huge.
         self._allowance = 2 * len(content)
 
     def root(self) -> "Record":
+        """Return the outermost table."""
         return Record(self, self.follow(0))
 
     def number(self, code: str, at: int) -> Any:
+        """Read one little-endian value, of a `struct` code, at an offset."""
         ensure(0 <= at <= len(self.content) - struct.calcsize(code), "an offset points outside it")
         return struct.unpack_from("<" + code, self.content, at)[0]
 
     def follow(self, at: int) -> int:
+        """Return the place that the offset stored here points to."""
         return int(at + self.number("I", at))
 
     def vector(self, at: int, dtype: DTypeLike) -> Any:
+        """Read a count and that many values, without copying them."""
         count = self.number("I", at)
         size = count * np.dtype(dtype).itemsize
         self._allowance -= size
@@ -42,25 +48,31 @@ class Record:
         self.n_fields: int = buffer.number("H", self._layout) // 2 - 2
 
     def number(self, field: int, code: str, default: float = 0) -> Any:
+        """Read a scalar field, of a `struct` code."""
         at = self._place(field)
         return default if at is None else self._buffer.number(code, at)
 
     def array(self, field: int, dtype: DTypeLike) -> Any:
+        """Read a vector of scalars."""
         at = self._place(field)
         return np.zeros(0, dtype) if at is None else self._buffer.vector(self._buffer.follow(at), dtype)
 
     def text(self, field: int) -> str:
+        """Read a UTF-8 string."""
         return bytes(self.array(field, np.uint8)).decode()
 
     def record(self, field: int) -> "Record":
+        """Read a table, which must be there."""
         at = self._place(field)
         ensure(at is not None, "a part of it is missing")
         return Record(self._buffer, self._buffer.follow(at or 0))
 
     def records(self, field: int) -> list["Record"]:
+        """Read a vector of tables."""
         return [Record(self._buffer, start) for start in self._targets(field)]
 
     def texts(self, field: int) -> list[str]:
+        """Read a vector of strings."""
         return [bytes(self._buffer.vector(start, np.uint8)).decode() for start in self._targets(field)]
 
     def _targets(self, field: int) -> list[int]:

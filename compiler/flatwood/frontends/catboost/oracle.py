@@ -18,6 +18,7 @@ _QUIETLY = {"thread_count": 1, "verbose": False}
 
 
 def answers_of(estimator: Any) -> Answers:
+    """Return the estimator's own calls, on one thread and without its log."""
     import catboost
 
     # The base class's method, since a ranker's own takes no prediction type.

@@ -34,6 +34,8 @@ class Number(NamedTuple):
 
 
 class Category(NamedTuple):
+    """A category feature, which CatBoost knows only by hashes."""
+
     column: int
     name: str
     is_used: bool = True
@@ -121,6 +123,7 @@ class Saved:
 
     @property
     def loss(self) -> str:
+        """The loss that it was trained with, such as "Logloss", or "" if it does not say."""
         described = self.note("loss_function") or self.note("params").get("loss_function", {})
         return str(described["type"]) if described else ""
 
@@ -129,6 +132,7 @@ _Feature = TypeVar("_Feature", Number, Category)
 
 
 def by_index(features: list[tuple[int, _Feature]]) -> dict[int, _Feature]:
+    """Key features by their numbers, which must ascend and fit their columns."""
     indices = [index for index, _ in features]
     in_order = indices == sorted(set(indices)) and all(0 <= index <= f.column for index, f in features)
     ensure(in_order, "its features are out of order")
@@ -144,6 +148,7 @@ def symmetric_tree(tests: Ints, values: Floats, weights: Floats) -> Nodes:
 
 
 def count_leaves(depth: int) -> int:
+    """Return the size of a symmetric tree, whose depth must be one that CatBoost allows."""
     ensure(0 <= depth <= MAX_SYMMETRIC_DEPTH, f"a symmetric tree has depth {depth}")
     return 1 << depth
 

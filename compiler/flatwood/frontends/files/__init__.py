@@ -64,6 +64,7 @@ def read_head(path: Path) -> bytes:
 
 
 def is_saved_object(head: bytes) -> bool:
+    """Return whether a file that starts so is a pickle, joblib or skops file, compressed or not."""
     return bool(PICKLE.match(head) or head.startswith(ZIP) or _decompressor(head))
 
 
@@ -73,6 +74,7 @@ def load_object(path: Path | str, trust_pickle: bool = False) -> Any:
 
 
 def load_saved(path: Path | str, trust_pickle: bool = False) -> SavedObject:
+    """Load as `load_object` does, and also tell which releases saved the object."""
     path = Path(path)
     head = read_head(path)
     if not is_saved_object(head):

@@ -162,6 +162,7 @@ class ModelUnpickler(pickle._Unpickler):
         self.releases: dict[str, str] = {}
 
     def find_class(self, module: str, name: str) -> Any:
+        """Return the object that the file names, or a harmless one in its place, or refuse the name."""
         if name == "NumpyArrayWrapper" and module.endswith("joblib.numpy_pickle"):
             return _JoblibArray
         if self._trusted:

@@ -83,6 +83,7 @@ class Saved:
 
 
 def parse(text: str) -> Saved:
+    """Read a model's text, and refuse one that is cut short, damaged or from a later format."""
     body, *ending = re.split(r"\n(?:end of trees|feature importances:)", text, maxsplit=1)
     ensure(ending, "it is cut short, before the end of its trees")
     trailer = ending[0]

@@ -7,6 +7,7 @@ MAX_FEATURE_ID = 1 << 22
 
 
 def column_of(feature_id: str) -> int:
+    """Return the column of one of RankLib's features, which it numbers from 1."""
     number = int(feature_id)
     ensure(number >= 1, f"it uses feature {number}, but RankLib's start at 1")
     if number > MAX_FEATURE_ID:

@@ -11,6 +11,7 @@ from flatwood.ir.arrays import ensure
 
 
 def read_linear(kind: str, settings: Mapping[str, str], body: str) -> tuple[Builder, Slots]:
+    """Read `feature:weight` pairs. Returns a builder that holds their sum, and its slot."""
     pairs = [pair.split(":") for pair in body.split()]
     ensure(all(len(pair) == 2 for pair in pairs), "expected only feature:weight pairs after its header")
     weights = {feature_id: float(weight) for feature_id, weight in pairs}
@@ -26,6 +27,7 @@ def read_linear(kind: str, settings: Mapping[str, str], body: str) -> tuple[Buil
 
 
 def note_lost_intercept(body: str) -> tuple[str, ...]:
+    """Return a note if the file shows that RankLib saved a weight in place of the intercept."""
     if not re.match(r"\s*0:(\S+)\s+\d+:\1(?!\S)", body):
         return ()
     return (

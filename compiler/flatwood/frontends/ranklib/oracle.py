@@ -44,6 +44,7 @@ class Reading:
 
     @np.errstate(all="ignore")
     def predict(self, rows: Any) -> Floats:
+        """Score rows as RankLib does, in float32 features with 0 for NaN."""
         if scipy.sparse.issparse(rows):
             used = rows.tocsr()[:, self._columns].toarray().astype(np.float32)
         else:

@@ -9,13 +9,12 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends import dispatch
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.fields import Fields
 from flatwood.frontends.head import Head
 from flatwood.frontends.matrix import FLOAT32_LIMIT
 from flatwood.frontends.registry import names_in, register
-from flatwood.frontends.sklearn import encoders, heads
+from flatwood.frontends.sklearn import heads
 from flatwood.frontends.sklearn.trees import GROWING, add_forest, leaf_values, read_tree
 from flatwood.ir import Builder, Slots, Tree, fused
 from flatwood.ir.links import softmax
@@ -81,9 +80,8 @@ def hist_gradient_boosting(estimator: Any, matrix: Columns) -> Head:
     if estimator._preprocessor is not None:
         # The estimator encodes its category columns and moves them to the front.
         encoder = estimator._preprocessor.named_transformers_["encoder"]
-        dispatch.admit(encoder, "step")
         counts = [len(categories) for categories in encoder.categories_]
-        encoded = encoders.ordinal(encoder, matrix.take(estimator.is_categorical_))
+        encoded = matrix.take(estimator.is_categorical_).transform_with(encoder)
         matrix = encoded.beside([matrix.take(~estimator.is_categorical_)])
     trees = [
         _read_predictor(predictor, output, counts)

@@ -22,7 +22,8 @@ _TREE_MODEL_KEYS = ("cats", "gbtree_model_param", "iteration_indptr", "tree_info
 
 @dataclass(frozen=True, eq=False)
 class Document:
-    """
+    """The checked parts of a saved model, from its JSON or UBJSON.
+
     booster: "gbtree", "dart" or "gblinear".
     base_score: (outputs,) float32, before the link is undone.
     model: the booster's own part: trees or weights, and categories.
@@ -45,6 +46,7 @@ class Document:
 
     @property
     def trees(self) -> Sequence[Mapping[str, Any]]:
+        """Each tree's own part of the document. A linear booster has none."""
         return self.model.get("trees", ())  # type: ignore[no-any-return]
 
     @property
@@ -65,6 +67,7 @@ class Document:
 
 
 def read_document(root: Any) -> Document:
+    """Check a parsed model's sizes and keys, and gather its parts."""
     learner = root["learner"]
     sizes, outer = learner["learner_model_param"], learner["gradient_booster"]
     n_inputs, n_classes = int(sizes["num_feature"]), int(sizes["num_class"])
@@ -119,10 +122,12 @@ def read_document(root: Any) -> Document:
 
 
 def refuse_unknown(part: Mapping[str, Any], known: Collection[str]) -> None:
+    """Refuse a part of the document that has any other key."""
     parsing.refuse_unknown(part, known, "XGBoost", ".".join(map(str, NEWEST_VERSION)))
 
 
 def leaf_width(tree: Mapping[str, Any]) -> int:
+    """Return how many values each leaf of a tree holds."""
     return max(int(tree["tree_param"]["size_leaf_vector"]), 1)
 
 

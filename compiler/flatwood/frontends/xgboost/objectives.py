@@ -37,10 +37,12 @@ def base_margin(document: Document) -> Floats:
 
 
 def has_extreme_base(document: Document) -> bool:
+    """Return whether the base probability is so near 0 or 1 that later releases move it."""
     return document.objective in _LOGISTIC and (_inside(document.base_score) != document.base_score).any()
 
 
 def has_several_quantiles(document: Document) -> bool:
+    """Return whether it predicts several quantiles, which later releases sort."""
     return document.objective == "reg:quantileerror" and document.n_outputs > 1
 
 
@@ -69,6 +71,7 @@ def add_link(builder: Builder, document: Document, margins: Slots) -> Slots:
 
 
 def add_sigmoid(builder: Builder, margins: Slots) -> Slots:
+    """Add XGBoost's own float32 sigmoid, which caps its exponent."""
     apply = partial(builder.apply, precision=ALWAYS_FLOAT32, round_constants=True)
     odds_against = builder.apply("expf", apply("at_most", builder.apply("multiply", margins, -1.0), 88.7))
     return apply("divide", 1.0, apply("add", odds_against, 1.0))

@@ -10,7 +10,8 @@ from flatwood.frontends.xgboost.objectives import has_extreme_base, has_several_
 
 
 class Change(NamedTuple):
-    """
+    """A release of XGBoost from which some saved models mean something else.
+
     part: the part of a model that it concerns, for messages.
     both_ways: a later release also answers otherwise for an earlier one's model.
     """
@@ -47,6 +48,7 @@ _CHANGES = (
 
 
 def release_of(xgboost: ModuleType) -> tuple[int, ...]:
+    """Return the major and minor version of the module."""
     return tuple(map(int, xgboost.__version__.split(".")[:2]))
 
 

@@ -43,6 +43,7 @@ def read_trees(document: Document, base: Floats, in_place: bool) -> list[Tree]:
 
 
 def add_forest(builder: Builder, trees: list[Tree], values: Slots, base: Floats) -> Slots:
+    """Add the trees, with whole-number views of the columns that they test as categories."""
     views, trees = np.tile(values, 2), trees or [idle_tree(len(base))]
     as_categories = np.unique(np.concatenate([tree.feature[list(tree.sets)] for tree in trees]))
     if len(as_categories):

@@ -13,6 +13,7 @@ _CONSTANTS = {b"Z": None, b"T": True, b"F": False}
 
 
 def loads(content: bytes) -> Any:
+    """Parse one UBJSON document, which must fill the bytes."""
     reader = _Reader(content)
     document = reader.value()
     ensure(reader.at == len(content), "something follows its end")
