@@ -23,7 +23,7 @@ def supported() -> dict[tuple[str, str], list[str]]:
             module, _, name = str(key).rpartition(".")
             rows[LIBRARIES.get(module.partition(".")[0], module), converter.kind].append(name)
     # These two need no converter: one is only a file format, and the others hand over a model by `to_ir`.
-    rows["RankLib", "Model files"] = list(ranklib._READERS)
+    rows["RankLib", "Model files"] = list(ranklib.READERS)
     rankers = (name for name in ranking.__all__ if hasattr(getattr(ranking, name), "to_ir"))
     rows["flatwood.ranking", "Rankers"] = [name for name in rankers if name != "Ranker"]
     order = [*LIBRARIES.values(), "RankLib", "flatwood.ranking", "flatwood.catalog"]

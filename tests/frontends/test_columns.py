@@ -114,6 +114,12 @@ def test_a_logarithm_is_compiled_within_its_bound(model, compiled):
     np.testing.assert_allclose(compiled(model).predict(rows), model.predict(rows), atol=1e-12)
 
 
+def test_such_a_step_still_rounds_each_column_of_a_table_in_its_own_type(compiled):
+    model = make_pipeline(Step(lambda X: X * 0.1, records=False), Ridge()).fit(TABLE, y)
+    mixed = TABLE.astype({"a": "float32"})
+    np.testing.assert_allclose(compiled(model).predict(mixed), model.predict(mixed), rtol=0, atol=1e-13)
+
+
 class Logit(ClassifierMixin, BaseEstimator):
     def fit(self, X, labels):
         fitted = LogisticRegression().fit(X, labels)

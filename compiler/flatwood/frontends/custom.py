@@ -39,7 +39,9 @@ def convert_custom_step(convert: Callable[[Any, Any], Any], step: Any, matrix: M
     names = None if matrix.names is None or matrix.container == "array" else matrix.names.tolist()
     columns = enumerate(zip(matrix.slots.tolist(), matrix.origins.tolist(), strict=True))
     coded = [at for at, column in columns if matrix.categories.holds_codes(*column)]
-    record = CustomStep(step, matrix.slots, matrix.origins, precisions, coded, names, result.slots)
+    record = CustomStep(
+        step, matrix.slots, matrix.origins, precisions, coded, names, result.slots, matrix.is_in_place
+    )
     matrix.conversion.custom_steps.append(record)
     return result
 

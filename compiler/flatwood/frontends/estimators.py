@@ -12,72 +12,77 @@ import numpy as np
 from flatwood.frontends import registry
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.conversion import Conversion
+from flatwood.frontends.conversion.categories import Hashes
 from flatwood.frontends.decoding import decoder
 from flatwood.frontends.dispatch import convert_alone, count_inputs, unwrap
 from flatwood.frontends.head import Head, Standalone
 from flatwood.frontends.imported import Imported, Oracle, on_one_thread
 from flatwood.frontends.subclasses import LIBRARIES, package_of
 from flatwood.ir import Builder, Source
+from flatwood.ir.linear import Sparsity
 from flatwood_runtime.schema import SvmlightRules
 
 
 def import_estimator(model: Any, data: Any = None) -> Imported:
     """Import a fitted model, or what its `to_ir()` hands over. `data` is that of `Conversion`."""
     estimator = unwrap(model)
-    # For an estimator that cannot tell, any count will do: converting it then fails, and says why.
-    builder = Builder(count_inputs(estimator) or 1)
+    is_wrapped = estimator is not model
     # A wrapper that says so makes sparse rows dense itself, though its estimator may refuse them.
-    densifies = estimator is not model and getattr(model, "densifies", False)
-    imported = convert_whole(estimator, builder, data, sparse="never" if densifies else "input")
-    return described(model, estimator, imported, densifies)
-
-
-def convert_whole(estimator: Any, builder: Builder, data: Any = None, **given: Any) -> Imported:
-    """Convert a model that reads the builder's inputs. `given` are fields of their `Matrix`."""
-    conversion, take_back = Conversion(builder, data), builder.checkpoint()
-    head = convert_alone(estimator, replace(Columns.given(conversion), **given))
-    if hashed := conversion.categories.wants_hashed:
-        # Only the last step shows what the first should have made of its labels.
-        take_back()
-        conversion = Conversion(builder, data, hashed)
-        head = convert_alone(estimator, replace(Columns.given(conversion), **given))
+    densifies = is_wrapped and getattr(model, "densifies", False)
+    head, conversion = _convert(estimator, data, "never" if densifies else "input")
     whole, source = head.standalone or _as_standalone(estimator, head, conversion), _source_of(estimator)
     name = f"{source.library} {source.version}" if source.version else source.estimator
-    decode, objects = whole.decode or decoder(whole.schema), conversion.schema.object_columns
-    oracle = Oracle(name, whole.answers, decode, estimator, whole.for_timing, objects)
-    model = builder.finish(source, whole.schema, head.outputs, head.classes)
-    return Imported(model, oracle, whole.notes, conversion.custom_classes, conversion.custom_steps)
+    if is_wrapped:
+        whole, name = _as_wrapped(model, whole, densifies), f"{type(model).__name__} with {name}"
 
-
-def described(model: Any, estimator: Any, imported: Imported, densifies: bool = False) -> Imported:
-    """Add what `model` knows beyond the estimator that it hands over, and hold it to its own methods."""
     # `flatwood train` records how its svmlight file was read.
     svmlight = SvmlightRules(getattr(model, "first_feature_", None), getattr(model, "absent_feature_", None))
-    schema, oracle = imported.model.schema._replace(svmlight=svmlight), imported.oracle
-    if estimator is not model and (names := getattr(model, "feature_names_in_", None)) is not None:
-        schema = schema._replace(
-            names=tuple(names), tables=schema.tables._replace(spaces_as_underscores=False)
-        )
-    if oracle and estimator is not model:
-        answers = {}
-        for name, usual in oracle.answers.items():
-            usual = partial(_on_dense, usual) if densifies else usual
-            answers[name] = (
-                partial(_own_answer, getattr(model, name), usual) if hasattr(model, name) else usual
-            )
-        oracle = replace(oracle, name=f"{type(model).__name__} with {oracle.name}", answers=answers)
-        if schema.names != imported.model.schema.names:
-            oracle = replace(oracle, decode=decoder(schema, objects=oracle.object_columns))
-    return replace(imported, model=replace(imported.model, schema=schema), oracle=oracle)
+    schema, objects = whole.schema._replace(svmlight=svmlight), conversion.schema.object_columns
+    decode = whole.decode or decoder(schema, conversion.categories.texts, objects)
+    return Imported(
+        conversion.builder.finish(source, schema, head.outputs, head.classes),
+        Oracle(name, whole.answers, decode, estimator, whole.for_timing, objects),
+        whole.notes,
+        conversion.custom_classes,
+        conversion.custom_steps,
+    )
+
+
+def _convert(estimator: Any, data: Any, sparse: Sparsity) -> tuple[Head, Conversion]:
+    """Convert once, and again if only a later part showed how the first should have read the input."""
+
+    def attempt(hashed: Hashes, names: Any) -> tuple[Head, Conversion]:
+        # For an estimator that cannot tell, any count will do: converting it then fails, and says why.
+        conversion = Conversion(Builder(count_inputs(estimator) or 1), data, hashed)
+        given = replace(Columns.given(conversion), sparse=sparse, names=names)
+        return convert_alone(estimator, given), conversion
+
+    head, conversion = attempt({}, None)
+    hashed, names = conversion.categories.wants_hashed, conversion.schema.names
+    # A user's step that recorded no names may have been fitted on a table, and rounds as pandas does.
+    if names and any(step.names is None and step.is_first for step in conversion.custom_steps):
+        return attempt(hashed, np.array(names, object))
+    return attempt(hashed, None) if hashed else (head, conversion)
 
 
 def _as_standalone(estimator: Any, head: Head, conversion: Conversion) -> Standalone:
-    schema = conversion.finish_schema()
     calls = {name: head.raw if name == "raw_scores" else getattr(estimator, name) for name in head.outputs}
     answers = {name: partial(on_one_thread, call) for name, call in calls.items()}
-    return Standalone(
-        schema, answers, decoder(schema, conversion.categories.texts, conversion.schema.object_columns)
-    )
+    return Standalone(conversion.finish_schema(), answers)
+
+
+def _as_wrapped(wrapper: Any, inner: Standalone, densifies: bool) -> Standalone:
+    """Hold an object that offers `to_ir()` to its own methods and names. Its estimator answers the rest."""
+    answers = {name: partial(_on_dense, call) if densifies else call for name, call in inner.answers.items()}
+    for name, usual in answers.items():
+        if hasattr(wrapper, name):
+            answers[name] = partial(_own_answer, getattr(wrapper, name), usual)
+    if (names := getattr(wrapper, "feature_names_in_", None)) is None:
+        return replace(inner, answers=answers)
+    tables = inner.schema.tables._replace(spaces_as_underscores=False)
+    schema = inner.schema._replace(names=tuple(names), tables=tables)
+    decode = inner.decode if schema.names == inner.schema.names else None
+    return replace(inner, schema=schema, answers=answers, decode=decode)
 
 
 def _source_of(estimator: Any) -> Source:

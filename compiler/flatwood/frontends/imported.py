@@ -46,6 +46,7 @@ class CustomStep:
     coded: the positions of those that hold the codes of labels.
     names: theirs, if it is given a table.
     results: the slots that it returns.
+    is_first: it is given the whole input, in the user's own container.
     """
 
     step: Any
@@ -55,6 +56,7 @@ class CustomStep:
     coded: Sequence[int]
     names: list[str] | None
     results: Slots
+    is_first: bool
 
 
 @dataclass(frozen=True)

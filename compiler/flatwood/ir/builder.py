@@ -1,8 +1,7 @@
 """How front ends write a model: each call adds a step and returns the slots of its results."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from copy import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -210,11 +209,6 @@ class Builder:
         classes = tuple(classes) if isinstance(classes, list) else classes
         encoded = encoded_slots(self._columns, self._scorers, self._n_slots) if schema.text else None
         return Model(source, schema, *stages, outputs, classes, encoded)
-
-    def checkpoint(self) -> Callable[[], None]:
-        """Returns a function that takes back, once, whatever is added from now on."""
-        state = {name: copy(value) for name, value in vars(self).items()}
-        return lambda: vars(self).update(state)
 
     def _scale_blocks(self, sources: Slots, factors: Floats, precision: Precision, results: Slots) -> None:
         """Fill in `results` for the sources that are in blocks, whose products then stay sparse."""

@@ -23,6 +23,7 @@ _SUFFIX = b"category"
 
 
 def schema_of(saved: Saved) -> Schema:
+    """Return the model's input, whose categories are hashed."""
     features: list[Number | Category] = [*saved.numbers.values(), *saved.categories.values()]
     names = {feature.column: feature.name for feature in features}
     n_inputs = max(names, default=0) + 1

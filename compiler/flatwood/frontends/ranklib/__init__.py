@@ -12,7 +12,7 @@ from flatwood.frontends.ranklib.trees import read_ensembles
 from flatwood.ir import Schema, Source
 from flatwood_runtime.schema import Casts, SvmlightRules
 
-_READERS = {
+READERS = {
     "LambdaMART": read_ensembles,
     "MART": read_ensembles,
     "Random Forests": read_ensembles,
@@ -32,15 +32,15 @@ def import_file(path: Path, data: Any = None) -> Imported:
     with reading(path, "RankLib"):
         content = path.read_bytes()
         kind = _kind_of(content)
-        if kind not in _READERS:
+        if kind not in READERS:
             raise UnsupportedModelError(
-                f"RankLib's {kind} models are not supported; train one of {', '.join(_READERS)}"
+                f"RankLib's {kind} models are not supported; train one of {', '.join(READERS)}"
             )
         lines = [line.strip() for line in content.decode("utf-8-sig").splitlines()]
         notes = (line.removeprefix("##").partition("=") for line in lines if line.startswith("##"))
         settings = {key.strip(): value.strip() for key, _, value in notes}
         body = "\n".join(line for line in lines if not line.startswith("##"))
-        builder, score = _READERS[kind](kind, settings, body)
+        builder, score = READERS[kind](kind, settings, body)
         schema = Schema(
             len(builder.inputs),
             wider_rows=True,
@@ -55,4 +55,4 @@ def import_file(path: Path, data: Any = None) -> Imported:
 def _kind_of(head: bytes) -> str | None:
     """The first line names the kind of model, in any letter case."""
     title = b"".join(opening(head)[:80].splitlines()[:1]).strip().lower()
-    return next((kind for kind in (*_READERS, *_OTHER_KINDS) if title == f"## {kind}".lower().encode()), None)
+    return next((kind for kind in (*READERS, *_OTHER_KINDS) if title == f"## {kind}".lower().encode()), None)

@@ -1,7 +1,6 @@
 """Converts the vectorizers, which make a sparse block of a text column, and TfidfTransformer."""
 
 from dataclasses import asdict, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,19 +29,20 @@ FIXED_OPTIONS = {
 # Above any count of a term.
 LARGEST_COUNT = 2.0**31
 
-_register = partial(register, kind="Text", count_inputs=lambda _: 1)
+_ON_ONE_TEXT: dict[str, Any] = {"kind": "Text", "count_inputs": lambda _: 1}
 
 
-@_register(f"{_MODULE}.CountVectorizer", reads=f"{_TOKENISING} vocabulary_", ignores=_COUNTING)
+@register(f"{_MODULE}.CountVectorizer", reads=f"{_TOKENISING} vocabulary_", ignores=_COUNTING, **_ON_ONE_TEXT)
 def count_vectorizer(step: Any, matrix: Matrix) -> Matrix:
     """Count the terms of the vocabulary."""
     return _vectorize(step, matrix, _with_vocabulary(step), [], step.dtype)
 
 
-@_register(
+@register(
     f"{_MODULE}.TfidfVectorizer",
     reads=f"{_TOKENISING} vocabulary_ _tfidf",
     ignores=f"{_COUNTING} norm smooth_idf sublinear_tf use_idf",
+    **_ON_ONE_TEXT,
 )
 def tfidf_vectorizer(step: Any, matrix: Matrix) -> Matrix:
     """Count the terms of the vocabulary, and weigh them as its inner TfidfTransformer does."""
@@ -50,10 +50,11 @@ def tfidf_vectorizer(step: Any, matrix: Matrix) -> Matrix:
     return _vectorize(step, matrix, _with_vocabulary(step), _tfidf(inner), _floats_for(step.dtype))
 
 
-@_register(
+@register(
     f"{_MODULE}.HashingVectorizer",
     reads=f"{_TOKENISING} alternate_sign n_features norm",
     ignores=f"{_COUNTING} vocabulary_",
+    **_ON_ONE_TEXT,
 )
 def hashing_vectorizer(step: Any, matrix: Matrix) -> Matrix:
     """Count terms in the columns of their hashes."""

@@ -21,6 +21,7 @@ _INTEGER_TYPES = {9: "i1", 10: "u1", 11: "i2", 12: "u2", 13: "i4", 14: "u4", 15:
 
 
 def schema_of(document: Document) -> Schema:
+    """Return the model's input, in which absent entries are missing and integers are float32."""
     categories = {
         column: Categories("numeric", ()) for column, kind in enumerate(document.types) if kind == "c"
     }
@@ -51,6 +52,7 @@ def note_lost_categories(schema: Schema) -> tuple[str, ...]:
 
 
 def has_text_outside_ascii(document: Document) -> bool:
+    """Return whether a category's name has such a character, which early releases cut short."""
     return not all(_bytes_of(entry).isascii() for entry in document.category_lists if "offsets" in entry)
 
 
