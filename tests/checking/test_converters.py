@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_matrix
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import check_array
 
@@ -57,6 +59,12 @@ def test_a_step_deep_in_a_model_is_checked_too():
     )
     with pytest.raises(MismatchError, match=r"the step's row is \{'c': "):
         checking.prepare(import_model(fitted(columns, TABLE)))
+
+
+def test_a_step_may_return_a_sparse_matrix():
+    model = make_pipeline(Step(lambda X: csr_matrix(X / 10), lambda X: X * 0.1), Ridge()).fit(ARRAY, y)
+    with pytest.raises(MismatchError, match="differs from its `transform`"):
+        checking.prepare(import_model(model))
 
 
 def test_a_step_that_refuses_nan_needs_a_converter_that_does():

@@ -1,6 +1,8 @@
 """A front end that misreads a model fails the build, even where its own rows would hide the mistake."""
 
+from copy import copy
 from dataclasses import replace
+from functools import wraps
 from importlib import import_module
 
 import numpy as np
@@ -119,8 +121,11 @@ ROUTES = {
 
 
 def replace_converter(monkeypatch, name, role, convert):
-    converter = replace(registry.CONVERTERS[name, role], convert=convert)
-    monkeypatch.setitem(registry.CONVERTERS, (name, role), converter)
+    """It passes for flatwood's own, which gets none of the checks that a user's does."""
+    ours = registry.CONVERTERS[name, role]
+    monkeypatch.setitem(
+        registry.CONVERTERS, (name, role), replace(ours, convert=wraps(ours.convert)(convert))
+    )
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -184,12 +189,13 @@ def test_a_misread_term_is_in_no_boundary_text(tmp_path, monkeypatch):
     model = make_pipeline(CountVectorizer(), LogisticRegression())
     model.fit(["red apple", "green pear", "red plum"], [0, 1, 0])
 
-    def misspelling(vectorizer):
-        text = vectorizers.count(vectorizer)
-        return replace(text, vocabulary={t.replace("plum", "p"): i for t, i in text.vocabulary.items()})
+    def misspelling(vectorizer, matrix):
+        misread = copy(vectorizer)
+        misread.vocabulary_ = {t.replace("plum", "p"): i for t, i in vectorizer.vocabulary_.items()}
+        return vectorizers.count_vectorizer(misread, matrix)
 
-    monkeypatch.setitem(vectorizers.VECTORIZERS, "CountVectorizer", misspelling)
-    assert_fails_to_build(model, tmp_path, r"differs from scikit-learn .* \(drawn texts")
+    replace_converter(monkeypatch, "sklearn.feature_extraction.text.CountVectorizer", "step", misspelling)
+    assert_fails_to_build(model, tmp_path, r"differs from scikit-learn .* \(drawn rows")
 
 
 def test_misread_weights_of_our_own_estimator(tmp_path, monkeypatch):

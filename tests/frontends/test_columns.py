@@ -158,6 +158,7 @@ class Stumps:
     n_features_in_, inner = 3, DecisionTreeRegressor(max_depth=2).fit(ARRAY, y)
 
     def predict(self, X):
+        X = X.astype(float)
         return sum(np.where(X[:, i] > EACH[i], 0.1 * i, -1.0) for i in range(3)) * self.inner.predict(X)
 
 

@@ -103,7 +103,10 @@ def _compare(
     except Exception:  # whether the model refuses such rows too is for the check of the whole
         return
 
-    name, expected = type(step.step).__name__, np.asarray(answer)
+    name, expected = (
+        type(step.step).__name__,
+        np.asarray(answer.toarray() if hasattr(answer, "toarray") else answer),
+    )
     expected = expected.reshape(len(expected), -1)
     if expected.shape != (n_rows, len(step.results)):
         raise MismatchError(

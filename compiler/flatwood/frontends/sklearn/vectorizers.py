@@ -29,10 +29,14 @@ FIXED_OPTIONS = {
 # Above any count of a term.
 LARGEST_COUNT = 2.0**31
 
-_ON_ONE_TEXT: dict[str, Any] = {"kind": "Text", "count_inputs": lambda _: 1}
 
-
-@register(f"{_MODULE}.CountVectorizer", reads=f"{_TOKENISING} vocabulary_", ignores=_COUNTING, **_ON_ONE_TEXT)
+@register(
+    f"{_MODULE}.CountVectorizer",
+    reads=f"{_TOKENISING} vocabulary_",
+    ignores=_COUNTING,
+    kind="Text",
+    count_inputs=lambda _: 1,
+)
 def count_vectorizer(step: Any, matrix: Matrix) -> Matrix:
     """Count the terms of the vocabulary."""
     return _vectorize(step, matrix, _with_vocabulary(step), [], step.dtype)
@@ -42,7 +46,8 @@ def count_vectorizer(step: Any, matrix: Matrix) -> Matrix:
     f"{_MODULE}.TfidfVectorizer",
     reads=f"{_TOKENISING} vocabulary_ _tfidf",
     ignores=f"{_COUNTING} norm smooth_idf sublinear_tf use_idf",
-    **_ON_ONE_TEXT,
+    kind="Text",
+    count_inputs=lambda _: 1,
 )
 def tfidf_vectorizer(step: Any, matrix: Matrix) -> Matrix:
     """Count the terms of the vocabulary, and weigh them as its inner TfidfTransformer does."""
@@ -54,7 +59,8 @@ def tfidf_vectorizer(step: Any, matrix: Matrix) -> Matrix:
     f"{_MODULE}.HashingVectorizer",
     reads=f"{_TOKENISING} alternate_sign n_features norm",
     ignores=f"{_COUNTING} vocabulary_",
-    **_ON_ONE_TEXT,
+    kind="Text",
+    count_inputs=lambda _: 1,
 )
 def hashing_vectorizer(step: Any, matrix: Matrix) -> Matrix:
     """Count terms in the columns of their hashes."""
