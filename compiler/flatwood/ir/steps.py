@@ -29,21 +29,47 @@ from flatwood.ir.precision import Precision
 Reader: TypeAlias = Callable[[Slots], Floats]
 Layout: TypeAlias = Literal["dense", "sparse"]
 
-# Name: (number of operands, definition). Comparisons give 1 or 0, and 0 for NaN.
+_UNARY_FUNCTIONS = (
+    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt"),
+    *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh", "arcsinh"),
+)
+
+
+def _normal_quantile(share: Floats) -> Any:
+    from scipy.special import ndtri
+
+    return ndtri(share)
+
+
+# Name: (number of operands, definition). C libraries do not round these correctly, so two of them can
+# differ in the last place.
+INEXACT_OPERATIONS: dict[str, tuple[int, Callable[..., Any]]] = {
+    **{name: (1, getattr(np, name)) for name in _UNARY_FUNCTIONS},
+    "expf": (1, lambda x: to_float32(np.exp(to_float32(x)))),
+    "normal_quantile": (1, _normal_quantile),
+    "power": (2, np.power),
+    "arctan2": (2, np.arctan2),
+    "hypot": (2, np.hypot),
+}
+
+# Comparisons give 1 or 0, and 0 for NaN.
 OPERATIONS: dict[str, tuple[int, Callable[..., Any]]] = {
+    **INEXACT_OPERATIONS,
     "copy": (1, lambda x: x),
     "absolute": (1, np.abs),
     "truncate": (1, np.trunc),
     "sqrt": (1, np.sqrt),
-    "exp": (1, np.exp),
-    "expf": (1, lambda x: to_float32(np.exp(to_float32(x)))),
-    "log": (1, np.log),
-    "log1p": (1, np.log1p),
+    "floor": (1, np.floor),
+    "ceil": (1, np.ceil),
+    "rint": (1, np.rint),
+    "sign": (1, np.sign),
     "add": (2, np.add),
     "subtract": (2, np.subtract),
     "multiply": (2, np.multiply),
     "divide": (2, np.divide),
-    "power": (2, np.power),
+    "floor_divide": (2, np.floor_divide),
+    "floor_dividef": (2, lambda x, y: np.floor_divide(x, y, dtype=np.float32)),
+    "remainder": (2, np.remainder),
     "at_least": (2, lambda x, low: np.where(x < low, low, x)),
     "at_most": (2, lambda x, high: np.where(x > high, high, x)),
     "greater": (2, np.greater),
@@ -54,9 +80,6 @@ OPERATIONS: dict[str, tuple[int, Callable[..., Any]]] = {
     "select": (3, lambda condition, yes, no: np.where(condition != 0, yes, no)),
     "replace_between": (4, lambda x, low, high, fill: np.where((low <= x) & (x <= high), fill, x)),
 }
-
-# C libraries do not round these correctly, so two of them can differ in the last place.
-INEXACT_OPERATIONS = frozenset({"exp", "expf", "log", "log1p", "power"})
 
 HASH_MULTIPLIER = np.uint64(0x4906BA494954CB65)
 
@@ -114,6 +137,10 @@ class Apply(Step):
     def reads(self) -> Slots:
         return np.concatenate([self.results[:0], *filter(is_slots, self.operands)])
 
+    def operation_in(self, float32: bool) -> str:
+        """What to run. Only a floored quotient is not, in float32, its float64 result rounded."""
+        return "floor_dividef" if float32 and self.operation == "floor_divide" else self.operation
+
     @override
     def evaluate(self, read: Reader, float32: bool = False) -> Floats:
         def values_of(operand: Any) -> Any:
@@ -122,7 +149,7 @@ class Apply(Step):
             return to_float32(operand) if float32 and self.round_constants else operand
 
         with np.errstate(all="ignore"):
-            result = OPERATIONS[self.operation][1](*map(values_of, self.operands))
+            result = OPERATIONS[self.operation_in(float32)][1](*map(values_of, self.operands))
         return to_float32(result) if float32 else np.asarray(result, np.float64)
 
     @override

@@ -40,6 +40,9 @@ def test_column_steps(tmp_path, monkeypatch):
     results = [builder.apply(name, *pairs[: OPERATIONS[name][0]]) for name in exact]
     results += [
         builder.apply("divide", pairs[0], np.array([0.3, 7.0]), precision=by_input, round_constants=True),
+        builder.apply(
+            "floor_divide", pairs[0], np.array([0.1, 77.0]), precision=by_input, round_constants=True
+        ),
         builder.apply("multiply", pairs[1][::-1], 0.1, precision=by_input),
         builder.apply("add", pairs[2], 0.1, precision=ALWAYS_FLOAT32, only="sparse"),
         builder.apply("subtract", pairs[3], 0.1, only="dense"),
@@ -66,6 +69,20 @@ def test_column_steps(tmp_path, monkeypatch):
             assert_array_equal(
                 predictor.raw_scores(stored), interpret(model, stored.toarray(), True)["raw_scores"]
             )
+
+
+def test_functions_are_within_a_few_last_places(tmp_path, monkeypatch):
+    rng, builder = np.random.default_rng(0), Builder(2)
+    pair = builder.inputs.reshape(2, 1)
+    names = [name for name in INEXACT_OPERATIONS if name != "expf"]
+    results = [builder.apply(name, *pair[: OPERATIONS[name][0]]) for name in names]
+    model = finish(builder, passed_through(builder, tamed(builder, np.concatenate(results))))
+
+    special = rng.choice([*VALUES, np.nan, np.inf, -np.inf], (300, 2))
+    rows = np.vstack([special, rng.random((300, 2)), rng.random((300, 2)) ** 30, rng.normal(0, 9, (300, 2))])
+    expected = interpret(model, rows)["raw_scores"]
+    for predictor in build_unchecked(model, tmp_path, monkeypatch):
+        assert_allclose(predictor.raw_scores(rows), expected, rtol=8 * np.finfo(float).eps)
 
 
 def test_hashed_look_ups_on_known_and_unknown_categories(tmp_path, monkeypatch):

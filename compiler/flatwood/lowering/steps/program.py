@@ -131,7 +131,7 @@ class Program:
             operands = [
                 self._values(o) if is_slots(o) else self._constants(rounded(o)) for o in step.operands
             ]
-            value = f"op_{step.operation}({', '.join(operands)})"
+            value = f"op_{step.operation_in(float32)}({', '.join(operands)})"
             return self._loop(
                 len(step.results), f"{result} = {f'to_float32({value})' if float32 else value};"
             )

@@ -6,6 +6,7 @@
 #ifndef FLATWOOD_STEPS_H
 #define FLATWOOD_STEPS_H
 
+#include "functions.h"
 #include "lookups.h"
 
 #define V(position) v[(ptrdiff_t)(position)*lanes + r]
@@ -32,15 +33,14 @@ INLINE double op_copy(double x) { return x; }
 INLINE double op_absolute(double x) { return fabs(x); }
 INLINE double op_truncate(double x) { return trunc(x); }
 INLINE double op_sqrt(double x) { return sqrt(x); }
-INLINE double op_exp(double x) { return exp(x); }
-INLINE double op_expf(double x) { return expf((float)x); }
-INLINE double op_log(double x) { return log(x); }
-INLINE double op_log1p(double x) { return log1p(x); }
+INLINE double op_floor(double x) { return floor(x); }
+INLINE double op_ceil(double x) { return ceil(x); }
+INLINE double op_rint(double x) { return rint(x); }
+INLINE double op_sign(double x) { return x > 0 ? 1 : x < 0 ? -1 : x + 0.0; }
 INLINE double op_add(double a, double b) { return a + b; }
 INLINE double op_subtract(double a, double b) { return a - b; }
 INLINE double op_multiply(double a, double b) { return a * b; }
 INLINE double op_divide(double a, double b) { return a / b; }
-INLINE double op_power(double a, double b) { return pow(a, b); }
 INLINE double op_at_least(double x, double low) { return x < low ? low : x; }
 INLINE double op_at_most(double x, double high) { return x > high ? high : x; }
 INLINE double op_greater(double a, double b) { return a > b; }
@@ -52,6 +52,25 @@ INLINE double op_select(double condition, double yes, double no) { return condit
 INLINE double op_replace_between(double x, double low, double high, double fill) {
     return ((low <= x) & (x <= high)) ? fill : x;
 }
+
+/* It has the sign of `b`, as in Python. */
+INLINE double op_remainder(double a, double b) {
+    const double rest = fmod(a, b);
+    return rest == 0 ? copysign(0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+/* The quotient that goes with that remainder, so 1 // 0.1 is 9. */
+#define FLOOR_DIVIDE(name, real)                                                                             \
+    INLINE double name(double dividend, double divisor) {                                                    \
+        const real a = (real)dividend, b = (real)divisor;                                                    \
+        if (b == 0) return a / b;                                                                            \
+        const real rest = (real)fmod(a, b),                                                                  \
+                   quotient = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));                         \
+        const real whole = (real)floor(quotient);                                                            \
+        return quotient == 0 ? copysign(0, a / b) : quotient - whole > 0.5 ? whole + 1 : whole;              \
+    }
+FLOOR_DIVIDE(op_floor_divide, double)
+FLOOR_DIVIDE(op_floor_dividef, float)
 
 INLINE bool is_refused(double x, bool allow_nan, double limit) {
     return allow_nan ? fabs(x) > limit : !(fabs(x) <= limit);

@@ -1,0 +1,61 @@
+/* The operations whose last bit varies by machine: INEXACT_OPERATIONS in flatwood/ir/steps.py. Plain C99. */
+#ifndef FLATWOOD_FUNCTIONS_H
+#define FLATWOOD_FUNCTIONS_H
+
+#include "../api/common.h"
+
+INLINE double op_exp(double x) { return exp(x); }
+INLINE double op_exp2(double x) { return exp2(x); }
+INLINE double op_expm1(double x) { return expm1(x); }
+INLINE double op_log(double x) { return log(x); }
+INLINE double op_log2(double x) { return log2(x); }
+INLINE double op_log10(double x) { return log10(x); }
+INLINE double op_log1p(double x) { return log1p(x); }
+INLINE double op_cbrt(double x) { return cbrt(x); }
+INLINE double op_sin(double x) { return sin(x); }
+INLINE double op_cos(double x) { return cos(x); }
+INLINE double op_tan(double x) { return tan(x); }
+INLINE double op_arcsin(double x) { return asin(x); }
+INLINE double op_arccos(double x) { return acos(x); }
+INLINE double op_arctan(double x) { return atan(x); }
+INLINE double op_sinh(double x) { return sinh(x); }
+INLINE double op_cosh(double x) { return cosh(x); }
+INLINE double op_tanh(double x) { return tanh(x); }
+INLINE double op_arcsinh(double x) { return asinh(x); }
+INLINE double op_expf(double x) { return expf((float)x); }
+INLINE double op_power(double a, double b) { return pow(a, b); }
+INLINE double op_arctan2(double a, double b) { return atan2(a, b); }
+INLINE double op_hypot(double a, double b) { return hypot(a, b); }
+
+/* The ratio of two polynomials of degree 7, each with its highest coefficient first. */
+INLINE double rational(const double terms[2][8], double x) {
+    double above = terms[0][0], below = terms[1][0];
+    for (int i = 1; i < 8; i++) above = above * x + terms[0][i], below = below * x + terms[1][i];
+    return above / below;
+}
+
+/* The inverse of the normal distribution function, to 16 digits: algorithm AS 241 (Wichura, 1988). */
+INLINE double op_normal_quantile(double share) {
+    static const double middle[2][8] = {
+        {2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987, 13731.69376550946,
+         1971.5909503065513, 133.14166789178438, 3.3871328727963665},
+        {5226.495278852854, 28729.085735721943, 39307.89580009271, 21213.794301586597, 5394.196021424751,
+         687.1870074920579, 42.31333070160091, 1}};
+    static const double near_tail[2][8] = {
+        {0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684,
+         3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835},
+        {1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008,
+         0.6897673349851, 1.6763848301838038, 2.053191626637759, 1}};
+    static const double far_tail[2][8] = {
+        {2.0103343992922881e-07, 2.7115555687434876e-05, 0.0012426609473880784, 0.026532189526576124,
+         0.29656057182850487, 1.7848265399172913, 5.463784911164114, 6.657904643501103},
+        {2.0442631033899397e-15, 1.421511758316446e-07, 1.8463183175100548e-05, 0.0007868691311456133,
+         0.014875361290850615, 0.1369298809227358, 0.599832206555888, 1}};
+    const double offset = share - 0.5;
+    if (fabs(offset) <= 0.425) return offset * rational(middle, 0.180625 - offset * offset);
+    const double depth = sqrt(-log(offset < 0 ? share : 1 - share));
+    if (isinf(depth)) return copysign(depth, offset);
+    return copysign(depth <= 5 ? rational(near_tail, depth - 1.6) : rational(far_tail, depth - 5), offset);
+}
+
+#endif
