@@ -1,5 +1,6 @@
 """The manual's examples run, what it points to exists, and its generated pages are current."""
 
+import pkgutil
 import re
 import sys
 from urllib.parse import unquote, urlsplit
@@ -7,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from docs import generate
+from flatwood.frontends.registry import ENTRY_POINTS
 from tests.docs.pages import PAGES, ROOT, Page
 from tests.support.tools import output_of
 
@@ -37,6 +39,13 @@ def test_the_paths_exist(page):
     paths = [path for span in page.code_spans for path in re.findall(r"(?<!\S)[\w.]+/[\w./*-]*", span)]
     ours = [path for path in paths if path.partition("/")[0] in FOLDERS]
     assert [path for path in ours if not any(any(base.glob(path)) for base in BASES)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=str)
+def test_the_dotted_names_exist(page):
+    names = {name for span in page.code_spans for name in re.findall(r"^flatwood\w*(?:\.\w+)+", span)}
+    for name in names - {"flatwood.h", ENTRY_POINTS}:
+        pkgutil.resolve_name(name)
 
 
 def test_the_pages_that_the_code_names_exist():
