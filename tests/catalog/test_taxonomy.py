@@ -130,7 +130,7 @@ def test_mistakes():
         def predict(self, X):
             return np.char.upper(super().predict(X))
 
-    with pytest.raises(UnsupportedModelError, match="Shouting has its own answers"):
+    with pytest.raises(UnsupportedModelError, match="Shouting replaces `predict`"):
         import_model(Shouting().fit(X[:80], LABELS[:80]))
 
 

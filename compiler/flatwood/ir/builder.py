@@ -55,7 +55,10 @@ class Builder:
         round_constants: bool = False,
         only: Layout | None = None,
     ) -> Slots:
-        """See `Apply`. Integer arrays are slots; float arrays and scalars are constants. All broadcast."""
+        """See `Apply`. Integer arrays are slots; float arrays and scalars are constants. All broadcast.
+
+        A block that is multiplied by constants stays a block.
+        """
         arrays = [np.full(1, o, np.float64) if np.ndim(o) == 0 else np.asarray(o) for o in operands]
         widths = {len(array) for array in arrays} - {1}
         ensure(len(widths) <= 1, f"expected equal numbers of values, got {sorted(widths)}")
@@ -91,15 +94,13 @@ class Builder:
             if (twin := next(marked, None)) is None:  # the members of an ensemble share one
                 self._add(twin := Block(self._new(len(block.results)), block.results, absent=math.nan))
             results[at] = twin.results[sources[at] - block.results[0]]
-        if (
-            self.blocks.blocks
-            and may_be_stored_zeros(self._columns, self._n_slots)[sources[results < 0]].any()
-        ):
+        others = sources[results < 0]
+        if may_be_stored_zeros(self._columns, self._n_slots)[others].any():
             raise UnsupportedModelError(
                 "the model tells a hashed count that cancels out from an absent one, and a step between them "
                 "loses that difference; refit the HashingVectorizer with alternate_sign=False"
             )
-        results[results < 0] = self.apply("replace_between", sources[results < 0], 0.0, 0.0, math.nan)
+        results[results < 0] = self.apply("replace_between", others, 0.0, 0.0, math.nan)
         return results
 
     def require(

@@ -14,7 +14,7 @@ from flatwood.ir.blocks import Weighing
 from flatwood.ir.text import Folding, Vectorizer
 
 _MODULE = "sklearn.feature_extraction.text"
-_TOKENISING = """analyzer binary decode_error dtype encoding input lowercase ngram_range preprocessor
+_TOKENIZING = """analyzer binary decode_error dtype encoding input lowercase ngram_range preprocessor
     stop_words strip_accents token_pattern tokenizer"""
 _COUNTING = "fixed_vocabulary_ max_df max_features min_df stop_words_ vocabulary _stop_words_id"
 
@@ -32,7 +32,7 @@ LARGEST_COUNT = 2.0**31
 
 @register(
     f"{_MODULE}.CountVectorizer",
-    reads=f"{_TOKENISING} vocabulary_",
+    reads=f"{_TOKENIZING} vocabulary_",
     ignores=_COUNTING,
     kind="Text",
     count_inputs=lambda _: 1,
@@ -44,7 +44,7 @@ def count_vectorizer(step: Any, matrix: Matrix) -> Matrix:
 
 @register(
     f"{_MODULE}.TfidfVectorizer",
-    reads=f"{_TOKENISING} vocabulary_ _tfidf",
+    reads=f"{_TOKENIZING} vocabulary_ _tfidf",
     ignores=f"{_COUNTING} norm smooth_idf sublinear_tf use_idf",
     kind="Text",
     count_inputs=lambda _: 1,
@@ -57,7 +57,7 @@ def tfidf_vectorizer(step: Any, matrix: Matrix) -> Matrix:
 
 @register(
     f"{_MODULE}.HashingVectorizer",
-    reads=f"{_TOKENISING} alternate_sign n_features norm",
+    reads=f"{_TOKENIZING} alternate_sign n_features norm",
     ignores=f"{_COUNTING} vocabulary_",
     kind="Text",
     count_inputs=lambda _: 1,

@@ -1,6 +1,4 @@
-/* Turns a chunk of rows that hold texts into rows of features, which the scorers take as any others. Plain
- * C99.
- */
+/* Turns a chunk of rows with texts into rows of features, which scorers take as any others. Plain C99. */
 #include "../api/job.h"
 #include "blocks.h"
 
