@@ -1,4 +1,4 @@
-"""Writes the two reference pages from the docstrings and the commands' help: `python -m docs.generate`."""
+"""Writes the reference pages from the docstrings, help and converters: `python -m docs.generate`."""
 
 import importlib
 import inspect
@@ -14,6 +14,7 @@ from typing import Any, get_args
 
 import typer
 
+from docs import support_table
 from flatwood.cli import app
 
 PACKAGES = "flatwood", "flatwood_runtime", "flatwood.errors", "flatwood.ranking", "flatwood.catalog"
@@ -177,9 +178,10 @@ def _table(header: tuple[str, str], rows: list[tuple[str, str]]) -> str:
 def pages() -> dict[Path, str]:
     """Each generated page, and the text that it should hold."""
     makers = {"python-api.md": python_api, "command-line.md": command_line}
-    return {
+    whole = {
         Path(__file__).with_name(name): "\n\n".join([NOTICE, *make()]) + "\n" for name, make in makers.items()
     }
+    return whole | {support_table.PAGE: support_table.models_page()}
 
 
 if __name__ == "__main__":

@@ -111,7 +111,7 @@ def test_an_unfitted_estimator_is_refused(kind):
 
 @pytest.mark.parametrize("kind", [lightgbm.Dataset, xgboost.DMatrix, catboost.Pool])
 def test_a_data_set_is_no_model(kind):
-    with pytest.raises(UnsupportedModelError, match=f"{kind.__name__} is not"):
+    with pytest.raises(UnsupportedModelError, match=f"{kind.__name__}; pass or save the model itself"):
         import_model(kind(np.zeros((2, 2))))
 
 

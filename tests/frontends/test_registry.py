@@ -61,6 +61,17 @@ def test_a_library_s_class_can_be_added_or_replaced():
     assert import_model(Ridge().fit(ARRAY, y)).custom_classes == ["Ridge"]
 
 
+def test_flatwood_s_own_converters_can_be_written_as_a_user_s():
+    def convert_ridge(model, X):
+        return {"predict": (X * 1.0).linear(model.coef_, model.intercept_)}
+
+    convert_ridge.__module__ = "flatwood.frontends.sklearn.linear"
+    flatwood.register(Ridge, convert_ridge)
+    del registry.CONVERTERS["sklearn.linear_model.Ridge", "model"]
+    assert_converts(model := Ridge().fit(ARRAY, y))
+    assert import_model(model).model.schema.absent is None
+
+
 def test_a_subclass_is_taken_unless_it_replaces_an_answer():
     flatwood.register(Shift, convert)
     assert_converts(pipeline(type("Renamed", (Shift,), {})()))

@@ -56,7 +56,7 @@ def apply(operation: str, *operands: Any, in_place: bool = False) -> Any:
         chosen = (each[at] for each in values)
         slots[at] = like.builder.apply(operation, *chosen, precision=precision, round_constants=rounds)
     types = np.full(count, BOOLEAN) if operation in _COMPARISONS else types
-    return replace(like, slots=slots, types=types, sparse="never")
+    return replace(like.dense_only(), slots=slots, types=types)
 
 
 def call_ufunc(name: str, operands: Sequence[Any], in_place: bool = False) -> Any:

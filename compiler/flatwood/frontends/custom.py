@@ -47,28 +47,29 @@ def convert_custom_step(convert: Callable[[Any, Any], Any], step: Any, matrix: M
 
 
 def convert_custom_model(convert: Callable[[Any, Any], Any], model: Any, matrix: Matrix) -> Head:
-    """Convert a model whose converter returns Columns by the name of each method."""
+    """Convert a model, which takes a sparse matrix only from an earlier step."""
     with _running(model, matrix):
         answers = convert(model, matrix if matrix.sparse == "always" else matrix.dense_only())
-        if isinstance(answers, Head):  # from the lower-level calls that flatwood's own converters use
-            return answers
-        if not (isinstance(answers, Mapping) and "predict" in answers and set(answers) <= set(OUTPUT_NAMES)):
-            raise ModelError(
-                "expected it to return a dict, as a model's does, with Columns for 'predict' and any of "
-                f"{', '.join(map(repr, OUTPUT_NAMES[2:]))}, got {answers!r:.200}"
-            )
-        classes = getattr(model, "classes_", None)
-        classes = None if classes is None else np.asarray(classes)
-        offered = (
-            name for name in answers if name == "predict" or (name != "raw_scores" and hasattr(model, name))
+        return answers if isinstance(answers, Head) else head_of(model, answers)
+
+
+def head_of(model: Any, answers: Any) -> Head:
+    """Make a model's outputs from its converter's Columns, which are by the name of each method."""
+    if not (isinstance(answers, Mapping) and "predict" in answers and set(answers) <= set(OUTPUT_NAMES)):
+        raise ModelError(
+            "expected it to return a dict, as a model's does, with Columns for 'predict' and any of "
+            f"{', '.join(map(repr, OUTPUT_NAMES[2:]))}, got {answers!r:.200}"
         )
-        outputs = {name: _output(name, answers[name], classes) for name in offered}
-        raw = next(name for name in _RAW_SCORES if name in outputs)
-        if outputs[raw].labels:
-            raise ModelError(
-                "expected 'decision_function' or 'predict_proba' beside a classifier's 'predict'"
-            )
-        return Head({"raw_scores": outputs[raw], **outputs}, getattr(model, raw), classes)
+    classes = getattr(model, "classes_", None)
+    classes = None if classes is None else np.asarray(classes)
+    offered = (
+        name for name in answers if name == "predict" or (name != "raw_scores" and hasattr(model, name))
+    )
+    outputs = {name: _output(name, answers[name], classes) for name in offered}
+    raw = next(name for name in _RAW_SCORES if name in outputs)
+    if outputs[raw].labels:
+        raise ModelError("expected 'decision_function' or 'predict_proba' beside a classifier's 'predict'")
+    return Head({"raw_scores": outputs[raw], **outputs}, getattr(model, raw), classes)
 
 
 def _output(name: str, answer: Any, classes: Any) -> Output:

@@ -1,6 +1,6 @@
 """Hands each step or model to its registered converter, and refuses those that have none."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import registry
-from flatwood.frontends.custom import convert_custom_model, convert_custom_step
+from flatwood.frontends.custom import convert_custom_model, convert_custom_step, head_of
 from flatwood.frontends.head import Head
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.nesting import nest
@@ -50,6 +50,7 @@ def convert_alone(estimator: Any, matrix: Matrix) -> Head:
     converter = admit(estimator, "model")
     convert = converter.convert if converter.is_built_in else partial(convert_custom_model, converter.convert)
     head = convert(estimator, _as_fitted(estimator, converter, matrix))
+    head = head_of(estimator, head) if isinstance(head, Mapping) else head
     if not isinstance(head, Head):
         raise _refusal(estimator, "model")
     return _offered_by(estimator, head)
@@ -79,10 +80,9 @@ def converter_of(estimator: Any, role: Role = "model") -> Any:
 def count_inputs(estimator: Any, role: Role = "model") -> int | None:
     """Return how many columns an estimator takes, or None if it does not tell."""
     estimator = unwrap(estimator)
-    found = registry.find(type(estimator), role)
-    with suppress(AttributeError, IndexError, ModelError):  # converting it then says what is wrong
-        counter = found[0].count_inputs if found else None
-        return (counter or _recorded_width)(estimator)
+    if found := registry.find(type(estimator), role):
+        with suppress(AttributeError, IndexError, ModelError):  # converting it then says what is wrong
+            return (found[0].count_inputs or _recorded_width)(estimator)
     return None
 
 
