@@ -189,7 +189,6 @@ def test_a_model_of_trees_that_is_no_estimator(compiled):
         (lambda X: X * np.ones((3, 1)), "expected a number, or one for each column"),
         (lambda X: X & X, "only on the results of comparisons"),
         (lambda X: X.astype(int), r"astype\(int64\) is not supported"),
-        (lambda X: X + X @ EACH, "scores cannot be combined with its features"),
         (lambda X: X.mean(), "AttributeError: 'Columns' object has no attribute 'mean'"),
     ],
 )
@@ -204,7 +203,6 @@ def test_what_cannot_be_recorded_is_refused_with_its_line(converted, message):
     ("steps", "message"),
     [
         ([Step(np.abs, lambda X: {"predict": X})], "expected it to return Columns"),
-        ([Step(lambda X: X @ np.eye(3))], "only in a model, not in a step"),
         ([Step(lambda X: X[:, :2], records=False)], r"set `self.n_features_in_"),
         ([Step(lambda X: np.hstack([X, X]), records=False)], r"set `self.n_features_in_"),
         ([OneHotEncoder(), Step(abs)], "given a sparse matrix; make that dense"),

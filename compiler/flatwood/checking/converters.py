@@ -22,6 +22,7 @@ from flatwood.frontends.conversion.categories import UNKNOWN
 from flatwood.frontends.imported import CustomStep, Imported, on_one_thread
 from flatwood.ir import Evaluation, Group, Model
 from flatwood.ir.arrays import Floats, to_float32
+from flatwood.ir.model import Scorer
 from flatwood.ir.steps import Apply, Step, is_slots
 
 MAX_ROWS = 512
@@ -130,11 +131,11 @@ def _compare(
             )
 
 
-def _steps_of(model: Model, step: CustomStep) -> Iterator[Step]:
+def _steps_of(model: Model, step: CustomStep) -> Iterator[Step | Scorer]:
     """Yield the IR's steps that lead from the custom step's inputs to its results."""
     is_known = np.zeros(model.n_slots, bool)
     is_known[step.inputs] = True
-    for part in takewhile(lambda _: not is_known[step.results].all(), model.columns):
+    for part in takewhile(lambda _: not is_known[step.results].all(), model.parts):
         if is_known[part.reads].all() and not is_known[part.results].all():
             is_known[part.results] = True
             yield part

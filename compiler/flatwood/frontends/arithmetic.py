@@ -27,7 +27,6 @@ def apply(operation: str, *operands: Any, in_place: bool = False) -> Any:
     """
     matrices = [each for each in operands if isinstance(each, Matrix)]
     like = max(matrices, key=lambda each: len(each.slots))
-    _require_one_stage(matrices)
     operands = tuple(each if isinstance(each, Matrix) else _constant(each, like) for each in operands)
     widths = {len(each.slots) if isinstance(each, Matrix) else np.size(each) for each in operands}
     if len(widths - {1}) > 1:
@@ -84,7 +83,7 @@ def clip(matrix: AnyMatrix, a_min: Any = None, a_max: Any = None) -> AnyMatrix:
 
 def join(matrices: Sequence[AnyMatrix]) -> AnyMatrix:
     """Put matrices side by side. Each column keeps its type."""
-    _require_one_stage(matrices)
+    _require_matrices(matrices)
     return matrices[0].beside(matrices[1:])
 
 
@@ -124,14 +123,9 @@ def _result_type(operands: Sequence[Any], part: Any, floats_only: bool) -> Colum
     return ColumnType.of(np.int64) if kind == BOOLEAN and int in map(type, constants) else kind
 
 
-def _require_one_stage(matrices: Sequence[Any]) -> None:
+def _require_matrices(matrices: Sequence[Any]) -> None:
     if not all(isinstance(each, Matrix) for each in matrices):
         raise UnsupportedModelError("only Columns can be joined, and no constants")
-    if len({each.is_score for each in matrices}) > 1:
-        raise UnsupportedModelError(
-            "a model's scores cannot be combined with its features; make the feature a score first, "
-            "as in X[:, 0].linear([1.0])"
-        )
 
 
 def _extreme(operation: str, one: Any, other: Any) -> Any:
@@ -169,7 +163,7 @@ def _where(*operands: Any) -> Any:
 def _concatenate(matrices: Sequence[AnyMatrix], axis: int = 0) -> AnyMatrix:
     if axis not in (1, -1):
         raise UnsupportedModelError("rows cannot be joined; join columns, with axis=1")
-    _require_one_stage(matrices)
+    _require_matrices(matrices)
     return join([each.as_plain_array() for each in matrices]).as_array()
 
 

@@ -133,7 +133,7 @@ class Columns(Matrix, NDArrayOperatorsMixin):
             )
         offsets = np.ravel(np.zeros(weights.shape[1], weights.dtype) + intercept)
         self.check()
-        scores = self.builder.linear(self._features(), weights, offsets, sparse=self.sparse)
+        scores = self.builder.linear(self.numbers(), weights, offsets, sparse=self.sparse)
         if offsets.dtype != np.float32:
             return self._scores(scores, ColumnType(None))
         precision = self.common_type.times_float32().precision
@@ -147,7 +147,7 @@ class Columns(Matrix, NDArrayOperatorsMixin):
         """
         n_scores = max((tree.output + np.size(tree.value[0]) for tree in trees), default=1)
         start = np.full(n_scores, base, np.float64)
-        return self._scores(self.builder.forest(self._features(), trees, start, np.float64), ColumnType(None))
+        return self._scores(self.builder.forest(self.numbers(), trees, start, np.float64), ColumnType(None))
 
     def argmax(self) -> Self:
         """Return one column: the position of each row's first greatest value."""
@@ -201,11 +201,6 @@ class Columns(Matrix, NDArrayOperatorsMixin):
             )
         return {name: place for place, name in enumerate(self.names)}
 
-    def _features(self) -> Slots:
-        if self.is_score:
-            raise UnsupportedModelError("the scores of one model cannot be the features of another")
-        return self.numbers()
-
     def _scores(self, slots: Slots, column_type: ColumnType) -> Self:
         scores = self.take(np.zeros(len(slots), int)).with_values(slots, column_type)
-        return replace(scores, is_score=True, sparse="never")
+        return replace(scores, sparse="never", stores_zeros=False)

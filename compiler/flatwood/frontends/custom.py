@@ -29,10 +29,6 @@ def convert_custom_step(convert: Callable[[Any, Any], Any], step: Any, matrix: M
         result = convert(step, matrix.dense_only())
         if not isinstance(result, Matrix):
             raise ModelError(f"expected it to return Columns, as a step's does, got {type(result).__name__}")
-        if result.is_score:
-            raise UnsupportedModelError(
-                "`@`, `linear` and `forest` are supported only in a model, not in a step"
-            )
         if len(result.slots) != len(matrix.slots):
             matrix.conversion.require_width()
     precisions = [matrix.take([at]).common_type.precision for at in range(len(matrix.slots))]
@@ -73,12 +69,10 @@ def head_of(model: Any, answers: Any) -> Head:
 
 
 def _output(name: str, answer: Any, classes: Any) -> Output:
-    if not (isinstance(answer, Matrix) and answer.is_score):
-        raise UnsupportedModelError(
-            f"expected {name!r} to come from `@`, `linear`, `forest` or `predict_with`"
-        )
+    if not isinstance(answer, Matrix):
+        raise ModelError(f"expected Columns for {name!r}, got {type(answer).__name__}")
     kind, is_flat = answer.common_type, len(answer.slots) == 1
-    is_whole = np.dtype(kind.fixed).kind in "biu"
+    is_whole = np.dtype(kind.fixed).kind in "biu" and not kind.inputs
     output = Output(answer.slots, is_flat, "int64" if is_whole else "float64", kind.precision)
     if name != "predict" or classes is None:
         return output

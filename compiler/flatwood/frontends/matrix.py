@@ -38,7 +38,6 @@ class Matrix:
     names: (n,) the columns' names, if it is a table and they are known.
     stores_zeros: it is sparse, and some zeros in it may be stored entries.
     is_shared: models of several kinds read it.
-    is_score: it holds what a scorer made, and not features.
     """
 
     conversion: Conversion
@@ -50,7 +49,6 @@ class Matrix:
     names: NDArray[Any] | None = None
     stores_zeros: bool = False
     is_shared: bool = False
-    is_score: bool = False
 
     @classmethod
     def given(cls, conversion: Conversion) -> Self:

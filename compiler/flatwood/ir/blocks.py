@@ -7,7 +7,7 @@ entries, so a row's cost follows its terms and not the vocabulary. The C twin is
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from typing_extensions import override
@@ -152,13 +152,12 @@ class BlockIndex:
         return bool(groups) and all(b.absent == 0 and (np.diff(slots[at]) > 0).all() for b, at in groups)
 
 
-def encoded_slots(columns: Sequence[Step], scorers: Sequence[Any], n_slots: int) -> Slots:
+def encoded_slots(columns: Sequence[Step], read_later: Slots, n_slots: int) -> Slots:
     """`Model.encoded`: the results of the last steps that work on stored entries."""
     index, last = BlockIndex(columns), []
     # What those steps and the ones before them read, and what the later parts do.
     read_early, read_late = np.zeros((2, n_slots), bool)
-    for scorer in scorers:
-        read_late[scorer.reads] = True
+    read_late[read_later] = True
     for step in reversed(columns):
         is_inner, used = read_early[step.results].any(), read_late[step.results]
         is_early = is_inner or index.reads_entries(step)

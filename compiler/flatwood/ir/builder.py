@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.ir.arrays import Floats, Ints, Slots, ensure, offsets_of, to_float32
+from flatwood.ir.arrays import Bools, Floats, Ints, Slots, ensure, offsets_of, to_float32
 from flatwood.ir.blocks import Block, BlockIndex, Weighing, encoded_slots, may_be_stored_zeros
 from flatwood.ir.linear import Linear, Sparsity
 from flatwood.ir.model import Model, Output, Scorer, Source, ensure_inputs, groups_of
@@ -35,7 +35,7 @@ from flatwood_runtime.schema import Schema
 
 
 class Builder:
-    """Collects steps and scorers. A step joins the head if it reads a score, else the columns."""
+    """Collects steps and scorers. Any of them may read any slot; what depends on a scorer joins the head."""
 
     def __init__(self, n_inputs: int) -> None:
         ensure_inputs(n_inputs)
@@ -208,8 +208,10 @@ class Builder:
         stages = tuple(map(regroup, self._columns)), tuple(self._scorers), tuple(map(regroup, self._head))
         outputs = {name: regroup(output) for name, output in outputs.items()}
         classes = tuple(classes) if isinstance(classes, list) else classes
-        encoded = encoded_slots(self._columns, self._scorers, self._n_slots) if schema.text else None
-        return Model(source, schema, *stages, outputs, classes, encoded)
+        model = Model(source, schema, *stages, outputs, classes)
+        if not schema.text:
+            return model
+        return replace(model, encoded=encoded_slots(model.columns, model.features, self._n_slots))
 
     def _scale_blocks(self, sources: Slots, factors: Floats, precision: Precision, results: Slots) -> None:
         """Fill in `results` for the sources that are in blocks, whose products then stay sparse."""
@@ -224,14 +226,25 @@ class Builder:
         return np.arange(self._n_slots - count, self._n_slots)
 
     def _add(self, step: Step) -> Slots:
-        if len(step.reads) and int(step.reads[0]) in self._scores:
+        if not self._scores or self._scores.isdisjoint(step.reads.tolist()):
+            if len(step.reads) or len(step.results):
+                self._columns.append(step)
+        elif isinstance(step, Apply | Lookup | Require) and not (is_late := self._are_late(step)).all():
+            # Features that only stand beside scores stay where the passes and the check can follow them.
+            self._add(step.keep(~is_late))
+            self._add(step.keep(is_late))
+        else:
             self._head.append(step)
             self._scores.update(step.results.tolist())
-        elif len(step.reads) or len(step.results):
-            self._columns.append(step)
         if isinstance(step, Block):
             self.blocks = BlockIndex(self._columns)
         return step.results
+
+    def _are_late(self, step: Apply | Lookup | Require) -> Bools:
+        """Which elements of an element-wise step depend on a scorer."""
+        is_late = np.array([slot in self._scores for slot in step.reads.tolist()])
+        by_element: Bools = is_late.reshape(-1, len(step.results) or len(is_late)).any(axis=0)
+        return by_element
 
     def _add_scorer(self, scorer: Scorer) -> Slots:
         self._scorers.append(scorer)

@@ -96,9 +96,8 @@ def interpret(
     texts: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Every output of the model, by name. The arguments are those of `Evaluation`."""
-    evaluation = Evaluation(model, rows, sparse, passed, texts).run(model.columns)
+    evaluation = Evaluation(model, rows, sparse, passed, texts).run(model.parts)
     for row in np.flatnonzero(evaluation.refused_at >= 0)[:1]:
         column = evaluation.refused_at[row]
         raise ValueError(f"row {row}, column {column}: the model refuses {rows[row, column]}")
-    evaluation.run(model.scorers).run(model.head)
     return {name: evaluation.answer(output) for name, output in model.outputs.items()}

@@ -1,6 +1,6 @@
 """A whole model: a schema, three stages, and the answers that it offers."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.ir.arrays import Slots, ensure
+from flatwood.ir.arrays import Ints, Slots, ensure
 from flatwood.ir.blocks import Block
 from flatwood.ir.forest import Forest
 from flatwood.ir.linear import Linear
@@ -62,9 +62,9 @@ class Output:
 class Model:
     """A model's input, its three stages and its answers.
 
-    columns: steps from the inputs to the features.
-    scorers: from features to scores.
-    head: steps from the scores to the outputs.
+    columns: the steps that depend on no scorer.
+    scorers: trees and matrix products, each after the ones that it depends on.
+    head: the steps that depend on scorers. They may read features too, and later scorers may read them.
     outputs: by name in OUTPUT_NAMES; always "raw_scores" and "predict".
     classes: the source's `classes_`: an array, or one array for each target.
     encoded: for a model that is given nothing but a text, the features that a caller may pass in its place.
@@ -81,7 +81,6 @@ class Model:
 
     def __post_init__(self) -> None:
         self._check_schema()
-        ensure(self.scorers, "it has no trees and no weights")
         ensure({"raw_scores", "predict"} <= set(self.outputs) <= set(OUTPUT_NAMES), "unexpected outputs")
         ensure(self.classes is not None or not any(o.labels for o in self.outputs.values()), "no classes")
         ensure(len(self.precision_groups) <= MAX_PRECISION_GROUPS, "it has too many precision groups")
@@ -95,27 +94,71 @@ class Model:
         ensure(all(0 <= at < count for at in self.schema.categories), "a category column is out of range")
 
     def _check_dataflow(self) -> None:
-        unwritten, feature, score = range(3)
-        stage = np.full(self.n_slots, unwritten, np.int8)
-        stage[: self.schema.n_inputs] = feature
+        is_written = np.arange(self.n_slots) < self.schema.n_inputs
 
-        def check_reads(slots: Slots, expected: int) -> None:
-            in_range = ((slots >= 0) & (slots < len(stage))).all()
-            ensure(in_range and (stage[slots] == expected).all(), "a step reads a slot that its stage lacks")
+        def check_reads(slots: Slots) -> None:
+            in_range = ((slots >= 0) & (slots < len(is_written))).all()
+            ensure(in_range and is_written[slots].all(), "a step reads a slot that its stage lacks")
 
-        flow = (self.columns, feature, feature), (self.scorers, feature, score), (self.head, score, score)
-        for parts, reads, writes in flow:
-            for part in parts:
-                check_reads(part.reads, reads)
-                ensure((stage[part.results] == unwritten).all(), "a slot is written twice")
-                stage[part.results] = writes
+        for part in self.parts:
+            check_reads(part.reads)
+            ensure(not is_written[part.results].any(), "a slot is written twice")
+            is_written[part.results] = True
         for output in self.outputs.values():
-            check_reads(output.slots, score)
+            check_reads(output.slots)
 
     @cached_property
     def n_slots(self) -> int:
         """One more than the highest slot. Passes may leave some below it unused."""
-        return max(self.schema.n_inputs, *(int(part.results.max(initial=0)) + 1 for part in self._parts()))
+        parts = *self.columns, *self.scorers, *self.head
+        return max([self.schema.n_inputs, *(int(part.results.max(initial=0)) + 1 for part in parts)])
+
+    @cached_property
+    def parts(self) -> tuple[Step | Scorer, ...]:
+        """All the steps and scorers, in an order in which they can run."""
+        is_due = np.zeros(self.n_slots, bool)
+        for part in (*self.scorers, *self.head):
+            is_due[part.results] = True
+        order: list[Step | Scorer] = [*self.columns]
+        waiting = list(self.head)
+
+        def is_ready(part: Step | Scorer) -> bool:
+            return not is_due.take(part.reads, mode="clip").any()
+
+        def add(part: Step | Scorer) -> None:
+            order.append(part)
+            is_due[part.results] = False
+
+        for scorer in self.scorers:
+            if not is_ready(scorer):
+                steps, waiting = waiting, []
+                for step in steps:
+                    (add if is_ready(step) else waiting.append)(step)
+            add(scorer)
+        return *order, *waiting
+
+    @cached_property
+    def depths(self) -> Ints:
+        """(n_slots,) the most scorers on any way from the inputs to each slot. It is 0 for a feature."""
+        depths = np.zeros(self.n_slots, np.int32)
+        for part in self.parts[len(self.columns) :]:
+            depths[part.results] = depths[part.reads].max(initial=0) + (not isinstance(part, Step))
+        return depths
+
+    def depth_of(self, part: Step | Scorer) -> int:
+        """The most scorers that must run, one after another, before the part can."""
+        return int(self.depths[part.reads].max(initial=0))
+
+    @property
+    def features(self) -> Slots:
+        """What the scorers, the head and the outputs read of the columns' results, in order, with repeats."""
+        reads = np.concatenate([*(part.reads for part in (*self.scorers, *self.head)), self.answers])
+        return reads[self.depths[reads] == 0]
+
+    @property
+    def answers(self) -> Slots:
+        """The slots of all its outputs."""
+        return np.concatenate([output.slots for output in self.outputs.values()])
 
     @property
     def forests(self) -> list[Forest]:
@@ -125,12 +168,7 @@ class Model:
     @cached_property
     def precision_groups(self) -> tuple[Group, ...]:
         """The groups of input columns whose common type matters. Group i is bit i of a mask."""
-        return groups_of([*self._parts(), *self.outputs.values()])
-
-    def _parts(self) -> Iterator[Step | Scorer]:
-        yield from self.columns
-        yield from self.scorers
-        yield from self.head
+        return groups_of([*self.parts, *self.outputs.values()])
 
 
 def ensure_inputs(count: int) -> None:

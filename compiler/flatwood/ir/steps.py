@@ -192,6 +192,10 @@ class Require(SourcedStep):
         refused: Bools = (np.abs(values) > self.limit) | (np.isnan(values) & (not self.allow_nan))
         return refused
 
+    @override
+    def keep(self, wanted: Bools | Ints) -> Self:
+        return replace(self, sources=self.sources[wanted], inputs=self.inputs[wanted])
+
 
 @dataclass(frozen=True, eq=False)
 class Lookup(SourcedStep):

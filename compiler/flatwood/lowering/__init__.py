@@ -12,8 +12,9 @@ from flatwood.lowering.linear.dense import lower_linear
 from flatwood.lowering.linear.sparse import lower_sparse, sparse_form
 from flatwood.lowering.linear.top import TopParameters, lower_top
 from flatwood.lowering.parameters import Parameters, Table
+from flatwood.lowering.steps.carry import lower_carry
 from flatwood.lowering.steps.columns import Placement
-from flatwood.lowering.steps.head import HeadParameters, lower_head
+from flatwood.lowering.steps.head import HeadParameters, carried_features, lower_head
 from flatwood.lowering.text.categories import CategoryParameters, lower_categories
 from flatwood.lowering.text.rows import RowParameters, lower_rows
 from flatwood.lowering.text.vectorizer import VectorizerParameters
@@ -77,8 +78,8 @@ class Lowered:
 
 def lower(model: Model, strategy: Strategy) -> Lowered:
     """Picks a kernel for each scorer, and lays out its tables. `model` must have been through the passes."""
-    head, split = lower_head(model), split_texts(model) if model.schema.texts else None
-    kernels = _lower_scorers(split.rest if split else model, head.n_scores, strategy)
+    split = split_texts(model) if model.schema.texts else None
+    head, kernels = _lower_stages(split.rest if split else model, strategy)
     rows, vectorizers = lower_rows(model, split) if split else (None, [])
     schema = split.rest.schema if split and model.encoded is not None else model.schema
     most_rows = MAX_CHUNK_BYTES // (8 * (head.n_scores + (rows.n_row_values if rows else 0))) + 1
@@ -103,11 +104,12 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
     return Lowered(kernels, vectorizers, api, lower_categories(schema), value_cycles, needs_heap)
 
 
-def _lower_scorers(model: Model, n_scores: int, strategy: Strategy) -> list[Kernel]:
+def _lower_stages(model: Model, strategy: Strategy) -> tuple[HeadParameters, list[Kernel]]:
+    carried = carried_features(model)
+    head, first_score = lower_head(model, carried), 0
     kernels: list[Kernel] = []
-    first_score = 0
     for scorer in model.scorers:
-        placement = Placement(n_outputs=len(scorer.results), n_scores=n_scores, first_score=first_score)
+        placement = Placement(n_outputs=len(scorer.results), n_scores=head.n_scores, first_score=first_score)
         first_score += len(scorer.results)
         if isinstance(scorer, Forest):
             kernels.append(lower_forest(model, scorer, placement, strategy))
@@ -117,4 +119,7 @@ def _lower_scorers(model: Model, n_scores: int, strategy: Strategy) -> list[Kern
             kernels.append(lower_sparse(model, sparse, placement))
         else:
             kernels.append(lower_linear(model, scorer, placement))
-    return kernels
+    if len(carried):
+        placement = Placement(n_outputs=len(carried), n_scores=head.n_scores, first_score=first_score)
+        kernels.append(lower_carry(model, carried, placement))
+    return head, kernels

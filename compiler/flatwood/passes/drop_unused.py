@@ -11,25 +11,21 @@ from flatwood.ir.steps import Require, Step
 
 def drop_unused(model: Model) -> Model:
     """The model with only the steps that lead to an answer or a refusal."""
-    answers = np.concatenate([output.slots for output in model.outputs.values()])
-    features = np.concatenate([scorer.reads for scorer in model.scorers])
+    wanted = np.concatenate([model.answers, *(scorer.reads for scorer in model.scorers)])
     if model.encoded is not None:  # their number is part of the model's interface
-        features = np.append(features, model.encoded)
-    return replace(
-        model,
-        columns=steps_needed(model.columns, features, model.n_slots),
-        head=steps_needed(model.head, answers, model.n_slots),
-    )
+        wanted = np.append(wanted, model.encoded)
+    head = steps_needed(model.head, wanted, model.n_slots)
+    wanted = np.concatenate([wanted, *(step.reads for step in head)])
+    return replace(model, columns=steps_needed(model.columns, wanted, model.n_slots), head=head)
 
 
 def unused_inputs(model: Model) -> Slots:
-    """The input columns that no score depends on. The model may still refuse a value in one."""
-    features = [
-        s.features[s.weights.any(axis=1)] if isinstance(s, Linear) else s.reads for s in model.scorers
-    ]
-    steps = [step for step in model.columns if not isinstance(step, Require)]
-    reads = [step.reads for step in steps_needed(steps, np.concatenate(features), model.n_slots)]
-    return np.setdiff1d(np.arange(model.schema.n_inputs), np.concatenate([*features, *reads]))
+    """The input columns that no answer depends on. The model may still refuse a value in one."""
+    wanted = [s.features[s.weights.any(axis=1)] if isinstance(s, Linear) else s.reads for s in model.scorers]
+    wanted.append(model.answers)
+    steps = [step for step in (*model.columns, *model.head) if not isinstance(step, Require)]
+    reads = [step.reads for step in steps_needed(steps, np.concatenate(wanted), model.n_slots)]
+    return np.setdiff1d(np.arange(model.schema.n_inputs), np.concatenate([*wanted, *reads]))
 
 
 def steps_needed(steps: Sequence[Step], wanted: Slots, n_slots: int) -> tuple[Step, ...]:

@@ -13,10 +13,10 @@ from flatwood.ir.model import Scorer
 
 
 def merge_scorers(model: Model) -> Model:
-    """The model with one scorer of each kind, whose outputs are those of its parts side by side."""
+    """The model with one scorer of each kind at each depth, the shallowest first."""
     kinds: dict[Hashable, list[Scorer]] = {}
-    for scorer in model.scorers:
-        kinds.setdefault(_kind_of(scorer), []).append(scorer)
+    for scorer in sorted(model.scorers, key=model.depth_of):
+        kinds.setdefault((model.depth_of(scorer), _kind_of(scorer)), []).append(scorer)
     return replace(model, scorers=tuple(_merge(scorers) for scorers in kinds.values()))
 
 

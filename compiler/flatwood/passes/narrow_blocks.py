@@ -22,7 +22,7 @@ def narrow_blocks(model: Model, rows: Floats, texts: Sequence[str]) -> tuple[Mod
     if not model.schema.texts:
         return model, rows
     is_kept = _read_one_by_one(model)
-    is_kept[: model.schema.n_inputs] = True
+    is_kept[: model.schema.n_inputs] = is_kept[model.depths > 0] = True
     inputs, values, steps = [np.arange(model.schema.n_inputs)], [rows], []
     for step in model.columns:
         if isinstance(step, Block) and step.vectorizer:
@@ -40,7 +40,8 @@ def narrow_blocks(model: Model, rows: Floats, texts: Sequence[str]) -> tuple[Mod
 def _read_one_by_one(model: Model) -> Bools:
     """(n_slots,) those that must stay whatever they hold. Each sum keeps its first, so that none is empty."""
     is_read = np.zeros(model.n_slots, bool)
-    for part in reversed((*model.columns, *model.scorers)):
+    is_read[model.answers] = True
+    for part in reversed(model.parts):
         is_sum = isinstance(part, Block | Project | SparseLinear)
         is_read[part.reads[:1] if is_sum else part.reads] = True
         if isinstance(part, Block) and not part.vectorizer:

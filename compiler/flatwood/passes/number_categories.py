@@ -23,7 +23,9 @@ def number_categories(model: Model) -> Model:
         if isinstance(scorer, Forest) and (scorer.set_index >= 0).any():
             scorers[i], lookup = _number(scorer, model.n_slots + sum(len(done.results) for done in lookups))
             lookups.append(lookup)
-    return replace(model, columns=(*model.columns, *lookups), scorers=tuple(scorers))
+    late = [lookup for lookup in lookups if model.depth_of(lookup)]
+    columns = *model.columns, *(lookup for lookup in lookups if lookup not in late)
+    return replace(model, columns=columns, scorers=tuple(scorers), head=(*model.head, *late))
 
 
 def _number(forest: Forest, first_free: int) -> tuple[Forest, Lookup]:

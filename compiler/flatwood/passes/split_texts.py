@@ -35,7 +35,7 @@ def split_texts(model: Model) -> Split:
     index = BlockIndex(model.columns)
     if model.encoded is None:
         # In the order in which a linear model adds them. Trees without a split still need a column.
-        features = index.widened(np.concatenate([scorer.reads for scorer in model.scorers]))
+        features = index.widened(model.features)
         steps, later, features = model.columns, [], features if len(features) else np.zeros(1, np.int64)
     else:
         features = model.encoded

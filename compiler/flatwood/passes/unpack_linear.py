@@ -22,7 +22,10 @@ def unpack_linear(model: Model) -> Model:
     parts = [
         s
         for s in model.scorers
-        if isinstance(s, Linear) and not s.ordered and 0 < len(s.features) <= MAX_TERMS
+        if isinstance(s, Linear)
+        and not s.ordered
+        and 0 < len(s.features) <= MAX_TERMS
+        and not model.depth_of(s)
     ]
     n_features = len({slot for part in parts for slot in part.features.tolist()})
     n_outputs = sum(len(part.results) for part in parts)
@@ -45,5 +48,5 @@ def unpack_linear(model: Model) -> Model:
         np.concatenate([getattr(part, name) for part in parts]) for name in ("results", "intercept")
     )
     rest = Linear(results, np.concatenate(sums), np.eye(n_outputs), intercept)
-    scorers = (*(scorer for scorer in model.scorers if scorer not in parts), rest)
+    scorers = (rest, *(scorer for scorer in model.scorers if scorer not in parts))
     return replace(model, columns=(*model.columns, *steps), scorers=scorers)

@@ -21,14 +21,14 @@ def widen_steps(model: Model) -> Model:
 def _widened(steps: tuple[Step, ...], model: Model) -> tuple[Step, ...]:
     if len(steps) < MANY_STEPS:
         return steps
-    # A step's depth is the length of the longest chain of steps that leads to it.
-    depth_of_slot = np.zeros(model.n_slots, np.int32)
-    groups: dict[tuple[int, Hashable], list[Step]] = {}
+    # A step's level is the length of the longest chain of steps that leads to it.
+    level_of_slot = np.zeros(model.n_slots, np.int32)
+    groups: dict[tuple[int, int, Hashable], list[Step]] = {}
     for step in steps:
-        depth = int(depth_of_slot[step.reads].max(initial=0))
-        depth_of_slot[step.results] = depth + 1
-        groups.setdefault((depth, _kind_of(step)), []).append(step)
-    return tuple(_joined(groups[key]) for key in sorted(groups, key=lambda key: key[0]))
+        level = int(level_of_slot[step.reads].max(initial=0))
+        level_of_slot[step.results] = level + 1
+        groups.setdefault((model.depth_of(step), level, _kind_of(step)), []).append(step)
+    return tuple(_joined(groups[key]) for key in sorted(groups, key=lambda key: key[:2]))
 
 
 def _kind_of(step: Step) -> Hashable:

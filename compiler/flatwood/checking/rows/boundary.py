@@ -11,6 +11,7 @@ from flatwood.ir import Evaluation, Linear, Model
 from flatwood.ir.arrays import Floats
 from flatwood.ir.lineage import Lineage
 from flatwood.ir.projection import Project
+from flatwood.ir.steps import Require
 
 MAX_ROWS = 2048
 FEWEST_ROWS = 4
@@ -21,7 +22,7 @@ MAX_PATH_TESTS = 1 << 18
 MAX_FOCUS = 4096
 # A model with more forests has rows aimed at this many. The rows go through all of them.
 MAX_FORESTS = 16
-# Beyond this a projection may overflow in only some orders, and the next step then refuses the row.
+# Beyond this a sum of features may overflow in only some orders, and the next step then refuses the row.
 LARGEST_PROJECTED = 1e15
 
 
@@ -59,10 +60,11 @@ def sample_rows(
     for path in paths:
         path.steer(rows[start : start + path.n_rows], spare)
         start += path.n_rows
-    if any(isinstance(step, Project) for step in model.columns):
+    if model.depths.max() != 1 or any(isinstance(step, Project) for step in model.columns):
         rows = rows.clip(-LARGEST_PROJECTED, LARGEST_PROJECTED)
     rows = without_misplaced(model.schema, rows)
-    accepted: Floats = rows[Evaluation(model, rows, sparse).run(model.columns).refused_at < 0]
+    parts = model.parts if any(isinstance(step, Require) for step in model.head) else model.columns
+    accepted: Floats = rows[Evaluation(model, rows, sparse).run(parts).refused_at < 0]
     return accepted[rng.permutation(len(accepted))]
 
 

@@ -68,7 +68,7 @@ def any_order(sizes: Floats, weights: Any, intercept: Any, dtype: Any) -> Floats
 
 def _made_from(model: Model, is_origin: Callable[[Step | Scorer], bool]) -> Bools:
     marked, has_any = np.zeros(model.n_slots, bool), False
-    for part in (*model.columns, *model.scorers, *model.head):
+    for part in model.parts:
         if is_origin(part):
             marked[part.results] = has_any = True
         elif has_any and len(part.results):
@@ -109,9 +109,8 @@ def _of_function(step: Apply, evaluation: Evaluation) -> Floats:
     """NumPy and the C libraries each round `exp`, `log` and `pow` in their own way."""
     model, value = evaluation.model, evaluation.read(step.results)
     # The step's own word is not enough, or one that is wrongly in float32 would be its own excuse.
-    if step in model.columns:
-        has_cause = _are_float32(evaluation.read(step.reads))
-    else:
+    has_cause = _are_float32(evaluation.read(step.reads))
+    if model.depth_of(step):
         has_cause = np.array(any(map(_may_be_float32, model.scorers)))
     narrow = has_cause & (step.operation == "expf" or evaluation.is_float32(step.precision))
     errors = (

@@ -28,7 +28,7 @@ class Intervals:
 
     def __init__(self, evaluation: Evaluation, parts: Sequence[Step | Scorer] | None = None) -> None:
         model = evaluation.model
-        parts = (*model.columns, *model.scorers, *model.head) if parts is None else parts
+        parts = model.parts if parts is None else parts
         self._evaluation, varies = evaluation.run(parts), varying_slots(model)
         self.low, self.high = evaluation.values.copy(), evaluation.values.copy()
         self.is_forked = np.zeros(len(self.low), bool)

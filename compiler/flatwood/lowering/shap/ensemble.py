@@ -85,6 +85,12 @@ def _refuse(reason: str) -> NoReturn:
 
 
 def _check_scorers(model: Model) -> None:
+    raw = model.outputs["raw_scores"].slots
+    reads = np.concatenate([raw, *(step.reads for step in steps_needed(model.head, raw, model.n_slots))])
+    if model.depths.max() > 1:
+        _refuse("it is a stack, a chain or a model of projected features; compile its last model alone")
+    if not model.depths[reads].all():
+        _refuse("its raw score is computed from the features themselves; use a model of trees")
     if len(model.forests) < len(model.scorers):
         _refuse(
             "a linear model does not record the means of its features, which SHAP values are measured from; "

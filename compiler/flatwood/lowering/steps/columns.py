@@ -48,6 +48,8 @@ class ColumnParameters(Parameters, header="steps/columns.h"):
     n_places: int
     read_inputs: Table
     input_places: Table
+    n_scores_read: int
+    read_scores: Table
     absent: float
     stored_terms_only: bool
     n_features: int
@@ -68,23 +70,26 @@ def lower_columns(
     dtype: what computed features may be rounded to.
     spare_inputs: the scorer does not mind other inputs among its features, which saves a copy.
     """
-    refuses = placement.first_score == 0  # one scorer is enough to make the model's checks
-    schema = model.schema
-    screens = [
-        step for step in model.columns if refuses and isinstance(step, Require) and _screens(step, model)
-    ]
-    others = [s for s in model.columns if not isinstance(s, Require) or (refuses and s not in screens)]
-    steps = steps_needed(others, wanted, model.n_slots)
+    schema, checks = model.schema, _checks_before(model, placement.first_score)
+    screens = [step for step in checks if _screens(step, model)]
+    steps = steps_to(model, wanted, [step for step in checks if step not in screens])
 
     read = distinct_slots(np.concatenate([wanted, *(step.reads for step in steps)]))
+    scores = scores_of(model)[: placement.first_score]
+    read_scores = np.flatnonzero(np.isin(scores, read))
     read = read[read < schema.n_inputs] if (read < schema.n_inputs).any() else np.zeros(1, int)
-    leading = _leading_projection(model, steps, read, wanted)
-    if spare_inputs and not leading and (3 * len(read) >= schema.n_inputs or schema.n_inputs <= 16):
+    leading = None if len(read_scores) else _leading_projection(model, steps, read, wanted)
+    if (
+        spare_inputs
+        and not (leading or len(read_scores))
+        and (3 * len(read) >= schema.n_inputs or schema.n_inputs <= 16)
+    ):
         read = np.arange(schema.n_inputs)
 
     layouts = LAYOUTS[: 1 if schema.absent is None else 2]
-    programs = {layout: Program(f"{layout}_steps", model, read, steps, layout) for layout in layouts}
-    features = _features_among_inputs(programs["dense"], read, wanted)
+    given = np.append(read, scores[read_scores])
+    programs = {layout: Program(f"{layout}_steps", model, given, steps, layout) for layout in layouts}
+    features = None if len(read_scores) else _features_among_inputs(programs["dense"], read, wanted)
     if features is None:
         features = wanted if len(wanted) else read
     else:
@@ -105,6 +110,8 @@ def lower_columns(
         n_places=int(read[-1]) + 1,
         read_inputs=UNUSED if reads_all else read.astype(np.int32),
         input_places=UNUSED if reads_all else _places(read, read[-1] + 1),
+        n_scores_read=len(read_scores),
+        read_scores=read_scores.astype(np.int32) if len(read_scores) else UNUSED,
         absent=float(schema.absent or 0),
         stored_terms_only=schema.absent == 0 and "sparse" not in programs,
         n_features=len(features),
@@ -116,6 +123,34 @@ def lower_columns(
         project_stored=project_stored,
     )
     return parameters, _places(features, model.n_slots)
+
+
+def scores_of(model: Model) -> Slots:
+    """The results of all the scorers, side by side."""
+    return np.concatenate([np.zeros(0, np.int64), *(scorer.results for scorer in model.scorers)])
+
+
+def checks_at(model: Model, depth: int) -> list[Require]:
+    """The steps that refuse rows, of those that wait for this many scorers in turn."""
+    steps = *model.columns, *model.head
+    return [step for step in steps if isinstance(step, Require) and model.depth_of(step) == depth]
+
+
+def steps_to(model: Model, wanted: Slots, checks: Sequence[Require]) -> tuple[Step, ...]:
+    """These checks, and the steps that lead from inputs and scores to them and to the `wanted` slots."""
+    steps = [s for s in (*model.columns, *model.head) if not isinstance(s, Require) or s in checks]
+    return steps_needed(steps, wanted, model.n_slots)
+
+
+def _checks_before(model: Model, first_score: int) -> list[Require]:
+    """The first scorer at each depth makes the checks on all that the ones at that depth can read."""
+    if not first_score:
+        return checks_at(model, 0)
+    scores = scores_of(model)
+    if first_score == len(scores):
+        return []
+    previous, own = model.depths[scores[first_score - 1 : first_score + 1]]
+    return checks_at(model, previous) if previous < own else []
 
 
 def _leading_projection(model: Model, steps: Sequence[Step], read: Slots, wanted: Slots) -> Project | None:

@@ -1,10 +1,14 @@
 """Lowers the head: one program for each output, from the scorers' results side by side."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from flatwood.ir import Model
+from flatwood.ir import Model, Slots
 from flatwood.ir.model import OUTPUT_NAMES
+from flatwood.ir.steps import Apply, Reduce, Require, Step
 from flatwood.lowering.parameters import Code, Parameters, Table
+from flatwood.lowering.steps.columns import checks_at, scores_of
 from flatwood.lowering.steps.program import Program
 from flatwood.passes.drop_unused import steps_needed
 from flatwood_runtime.native import OUTPUTS
@@ -21,12 +25,21 @@ class HeadParameters(Parameters, header="api/chunks.h"):
     output_widths: Table
 
 
-def lower_head(model: Model) -> HeadParameters:
+def carried_features(model: Model) -> Slots:
+    """The features that the head and the outputs read, ascending. They follow the scorers' results."""
+    steps = _head_steps(model, model.answers)
+    is_carried = np.zeros(model.n_slots, bool)
+    is_carried[np.concatenate([model.answers, *(step.reads for step in steps)])] = True
+    is_carried[np.concatenate([scores_of(model), *(step.results for step in steps)])] = False
+    return np.flatnonzero(is_carried)
+
+
+def lower_head(model: Model, carried: Slots) -> HeadParameters:
     """Each output's program runs only the steps that it needs."""
-    scores = np.concatenate([scorer.results for scorer in model.scorers])
+    scores = np.append(scores_of(model), carried)
     codes, listed, n_values = [], [], 0
     for name, output in model.outputs.items():
-        steps = steps_needed(model.head, output.slots, model.n_slots)
+        steps = _head_steps(model, output.slots)
         program = Program(f"head_{name}", model, scores, steps, "dense")
         codes.append(program.finish(output.slots, "double"))
         listed.append(f"DO(FLATWOOD_{name.upper()}, {program.name}, {len(output.slots)})")
@@ -47,3 +60,21 @@ def lower_head(model: Model) -> HeadParameters:
         each_head=each_head,
         output_widths=np.array([*widths, n_leaf_numbers], np.int64),
     )
+
+
+def _head_steps(model: Model, wanted: Slots) -> tuple[Step, ...]:
+    """The steps that lead to these slots from the scores, and the checks that no scorer makes."""
+    last_checks = checks_at(model, int(model.depths.max())) if model.scorers else []
+    steps = [step for step in model.head if not isinstance(step, Require) or step in last_checks]
+    return steps_needed([*_links_among_columns(model), *steps], wanted, model.n_slots)
+
+
+def _links_among_columns(model: Model) -> Iterator[Step]:
+    """Where raw scores come from no scorer, what follows them is left to the outputs that need it."""
+    follows = np.zeros(model.n_slots, bool)
+    follows[model.outputs["raw_scores"].slots] = True
+    for step in model.columns:
+        is_plain = isinstance(step, Reduce) or (isinstance(step, Apply) and not step.only)
+        if is_plain and follows[step.reads].any():
+            follows[step.results] = True
+            yield step

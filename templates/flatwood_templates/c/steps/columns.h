@@ -1,4 +1,5 @@
-/* The columns stage: from the caller's rows, in any layout, to the features of one scorer. Plain C99.
+/* From the caller's rows, in any layout, and earlier scorers' results to the features of one scorer. Plain
+ * C99.
  *
  * Without steps for the rows' layout, the inputs that are read are the features. */
 #ifndef FLATWOOD_COLUMNS_H
@@ -14,6 +15,8 @@
 #define N_PLACES 10    /* the columns up to the last that is read */
 extern const int32_t read_inputs[];  /* [N_READ] ascending */
 extern const int32_t input_places[]; /* [N_PLACES] in read_inputs, or -1 */
+#define N_SCORES_READ 2              /* of earlier scorers; the steps find them after the inputs */
+extern const int32_t read_scores[];  /* [N_SCORES_READ] ascending, among the N_SCORES */
 #define ABSENT 0.0                   /* what a CSR row holds where it stores nothing */
 #define STORED_TERMS_ONLY 0          /* a CSR row's entries are its non-zero features, as they lie */
 #define N_FEATURES 8                 /* what the scorer reads */
@@ -29,6 +32,7 @@ flatwood_status sparse_steps(double *, int, uint64_t, feature_t *, layout, flatw
 #endif
 STATIC_ASSERT(1 <= N_READ && N_READ <= N_INPUTS && N_FEATURES >= 1);
 STATIC_ASSERT(FIRST_SCORE + N_OUTPUTS <= N_SCORES);
+STATIC_ASSERT(!N_SCORES_READ || HAS_DENSE_STEPS);
 STATIC_ASSERT(LANES == 1 || LANES == MAX_LANES);
 
 /* Feature f of row r is element `r * row_stride + f * column_stride` of `values`. */
@@ -147,6 +151,18 @@ INLINE void read_lanes(const flatwood_rows *rows, bool wide, int64_t first, int 
         EACH(N_READ) V(i) = value_at(from, wide, MIN(r, count - 1) * row_stride + input_read_at(i) * stride);
 }
 
+INLINE void read_score_lanes(const double *restrict scores, int count, int lanes, double *restrict v) {
+#if N_SCORES_READ
+    const bool are_adjacent = read_scores[N_SCORES_READ - 1] - read_scores[0] == N_SCORES_READ - 1;
+    if (lanes == 1 && are_adjacent)
+        memcpy(v + N_READ, scores + read_scores[0], N_SCORES_READ * sizeof(double));
+    else
+        EACH(N_SCORES_READ) V(N_READ + i) = scores[(size_t)MIN(r, count - 1) * N_SCORES + read_scores[i]];
+#else
+    (void)scores, (void)count, (void)lanes, (void)v;
+#endif
+}
+
 INLINE flatwood_status run_steps(chunk *work, int64_t first, int count, int lanes, double *v, feature_t *out,
                                  layout to) {
     const flatwood_rows *rows = work->rows;
@@ -155,6 +171,7 @@ INLINE flatwood_status run_steps(chunk *work, int64_t first, int count, int lane
         read_lanes(rows, true, first, count, lanes, v);
     else
         read_lanes(rows, false, first, count, lanes, v);
+    if (N_SCORES_READ) read_score_lanes(work->scores + (first - work->first) * N_SCORES, count, lanes, v);
 #if HAS_SPARSE_STEPS
     if (rows->row_starts) status = sparse_steps(v, lanes, float32_groups_of(rows), out, to, &work->fault);
 #endif
