@@ -24,7 +24,7 @@ LINE_LENGTH = 100
 # Other parts of flatwood call these, so they have no underscore, but users do not.
 INTERNAL_MEMBERS = {"check_measurable", "non_features", "page", "refuse_columns", "to_ir"}
 INTERNAL_BASES = {"Matrix"}
-# Users are handed these, as they are the results of functions.
+# Like the classes that functions return, these are only handed to users, so no constructor is shown.
 NEVER_CONSTRUCTED = {"Columns"}
 
 # One or more names and a colon, then a meaning whose further lines are indented.
@@ -40,56 +40,63 @@ Results go to stdout. Progress, notes and errors go to stderr. The exit code is 
 
 
 def python_api() -> Iterator[str]:
-    """The paragraphs of python-api.md: every public name, under the first package that offers it."""
-    packages: dict[ModuleType, dict[str, Any]] = {}
-    listed: list[Any] = []
-    for package in map(importlib.import_module, PACKAGES):
-        things = {name: getattr(package, name) for name in package.__all__}
-        order = sorted(things, key=lambda name: (name != "compile", name[0].isupper(), name))
-        packages[package] = {name: things[name] for name in order if things[name] not in listed}
-        listed += things.values()
-    # Users get these from a function, so their constructors are left out.
-    results = re.findall(
-        r"\w+", " ".join(str(f.__annotations__["return"]) for f in listed if inspect.isfunction(f))
-    )
+    """The paragraphs of python-api.md."""
+    packages = _public_names()
+    functions = [
+        thing for things in packages.values() for thing in things.values() if inspect.isfunction(thing)
+    ]
+    results = {name for f in functions for name in re.findall(r"\w+", str(f.__annotations__["return"]))}
     explained_in: dict[Any, str] = {}
 
     yield "# Python API"
     yield "This page lists every public name. The [tutorial and the guides](README.md) show them in use."
-    yield _table(
-        ("Package", "Names"),
-        [(f"`{p.__name__}`", ", ".join(map(_link, names))) for p, names in packages.items()],
-    )
+    contents = [
+        (f"`{package.__name__}`", ", ".join(map(_link, names))) for package, names in packages.items()
+    ]
+    yield _table(("Package", "Names"), contents)
     for package, things in packages.items():
         yield f"## {package.__name__}"
         yield _prose(package)
         for name, thing in things.items():
             yield f"### {name}"
-            is_error = inspect.isclass(thing) and issubclass(thing, Exception)
-            if is_error:
-                bases = [base.__name__ for base in thing.__mro__[1:-3] if not base.__name__.startswith("_")]
-                yield f"```text\nclass {package.__name__}.{name}({', '.join(bases) or 'Exception'})\n```"
-            elif name not in (*results, *NEVER_CONSTRUCTED):
-                call = f"{package.__name__}.{name}{_parameters(thing)}"
-                yield f"```text\n{textwrap.fill(call, LINE_LENGTH, subsequent_indent='    ')}\n```"
+            if name not in results | NEVER_CONSTRUCTED:
+                yield f"```text\n{_declaration(f'{package.__name__}.{name}', thing)}\n```"
             yield _prose(thing)
-            if inspect.isclass(thing) and not is_error:
+            if inspect.isclass(thing) and not issubclass(thing, Exception):
                 yield from _members(thing, explained_in)
+
+
+def _public_names() -> dict[ModuleType, dict[str, Any]]:
+    """Each thing under the first package that offers it: `compile`, the other functions, then the classes."""
+    packages, listed = {}, []
+    for package in map(importlib.import_module, PACKAGES):
+        order = sorted(package.__all__, key=lambda name: (name != "compile", name[0].isupper(), name))
+        things = {name: getattr(package, name) for name in order}
+        packages[package] = {name: thing for name, thing in things.items() if thing not in listed}
+        listed += things.values()
+    return packages
+
+
+def _declaration(name: str, thing: Any) -> str:
+    """How it is called or, for an error, what catches it."""
+    if inspect.isclass(thing) and issubclass(thing, Exception):
+        bases = [base.__name__ for base in thing.__mro__[1:] if base not in Exception.__mro__]
+        return f"class {name}({', '.join(base for base in bases if base[0] != '_') or 'Exception'})"
+    return textwrap.fill(name + _parameters(thing), LINE_LENGTH, subsequent_indent="    ")
 
 
 def _members(cls: type, explained_in: dict[Any, str]) -> Iterator[str]:
     """Its public methods and properties. One that several classes inherit is explained in the first."""
-    ours = [
-        b for b in cls.__mro__ if b.__module__.startswith("flatwood") and b.__name__ not in INTERNAL_BASES
-    ]
-    names = [name for base in ours for name in vars(base)]
+    ours = [base for base in cls.__mro__ if base.__module__.startswith("flatwood")]
+    names = [name for base in ours if base.__name__ not in INTERNAL_BASES for name in vars(base)]
+    hidden = {*INTERNAL_MEMBERS, *getattr(cls, "_fields", ())}
     shared = defaultdict(list)
     for name in dict.fromkeys(names):
-        member = getattr(cls, name, None)
-        is_ours = isinstance(member, property | cached_property) or inspect.isroutine(member)
-        if not is_ours or name.startswith(("_", "set_")) or name in INTERNAL_MEMBERS or not member.__doc__:
+        if name in hidden or name.startswith(("_", "set_")):  # scikit-learn adds `set_fit_request`
             continue
-        if name in getattr(cls, "_fields", ()):
+        member = getattr(cls, name, None)
+        is_code = isinstance(member, property | cached_property) or inspect.isroutine(member)
+        if not (is_code and member.__doc__):
             continue
         if (home := explained_in.setdefault(member, cls.__name__)) != cls.__name__:
             shared[home].append(f"`{name}`")
@@ -112,10 +119,10 @@ def _parameters(function: Any) -> str:
 
 
 def _prose(thing: Any) -> str:
-    """Its docstring as Markdown, in which the lines `name: meaning` become a list."""
+    """Its docstring as Markdown, in which the lines `name: meaning` become a list, and pages links."""
     return PARAMETER.sub(
         lambda found: f"- `{found[1].replace(', ', '`, `')}`: {' '.join(found[2].split())}",
-        inspect.cleandoc(thing.__doc__),
+        re.sub(r"docs/([\w-]+\.md)", r"[\1](\1)", inspect.cleandoc(thing.__doc__)),
     )
 
 
@@ -153,18 +160,15 @@ def _placeholder(annotation: Any) -> str:
     """From the annotation, because Typer's own record of a type differs between its releases."""
     if inner := get_args(annotation):
         return _placeholder(inner[0])
-    return (
-        "|".join(annotation)
-        if issubclass(annotation, StrEnum)
-        else {Path: "FILE", str: "TEXT"}.get(annotation, "N")
-    )
+    if issubclass(annotation, StrEnum):
+        return "|".join(annotation)
+    return {Path: "FILE", str: "TEXT"}.get(annotation, "N")
 
 
 def _meaning(parameter: Any) -> str:
-    has_default = parameter.default is not None and parameter.default is not False
-    return parameter.help + f" Default: `{parameter.default}`." * (
-        has_default and "Default" not in parameter.help
-    )
+    if parameter.default is None or parameter.default is False or "Default" in parameter.help:
+        return parameter.help
+    return f"{parameter.help} Default: `{parameter.default}`."
 
 
 def _table(header: tuple[str, str], rows: list[tuple[str, str]]) -> str:

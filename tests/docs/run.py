@@ -37,9 +37,8 @@ UNSTABLE = re.compile(
     re.VERBOSE,
 )
 PROGRESS = re.compile(r"^\[\d+ s\] .*\n", re.MULTILINE)  # printed only on a slow machine
-ANY_NUMBER = re.compile(
-    r"[-+]?\d[\d,.]*( [num]s)?|(?<= )-(?= )"
-)  # a dash stands for a figure that is left out
+# In a table, a dash stands for a figure that is left out.
+ANY_NUMBER = re.compile(r"[-+]?\d[\d,.]*( [num]s)?|(?<= )-(?= )")
 
 
 class ExampleError(Exception):
