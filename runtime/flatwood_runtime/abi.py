@@ -13,7 +13,7 @@ INT64 = 3
 TEXT = 4
 BROADCAST = 5
 
-OUTPUT_NAMES = ('raw_scores', 'predict', 'predict_proba', 'decision_function', 'score_samples', 'leaves', 'shap_values')
+OUTPUT_NAMES = ('raw_scores', 'predict', 'predict_proba', 'decision_function', 'score_samples', 'leaves', 'shap_values', 'transform')
 RAW_SCORES = 0
 PREDICT = 1
 PREDICT_PROBA = 2
@@ -21,6 +21,7 @@ DECISION_FUNCTION = 3
 SCORE_SAMPLES = 4
 LEAVES = 5
 SHAP_VALUES = 6
+TRANSFORM = 7
 
 ISA_NAMES = ('best', 'baseline', 'neon', 'avx2', 'avx512')
 ISA_BEST = 0

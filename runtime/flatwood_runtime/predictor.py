@@ -84,10 +84,12 @@ class Predictor:
         self._ordering: Any = None
 
         widths = {name: output.width for name, output in outputs.items() if output.is_scores}
-        self._ranked_by = rank_output(widths, outputs["predict"].width)
-        self._top_by = top_output(widths)
+        if "predict" in outputs:
+            self._ranked_by, self._top_by = rank_output(widths, outputs["predict"].width), top_output(widths)
+        else:
+            self._ranked_by, self._top_by, self.__class__ = "", "", _Transformer
         has = {name: name in outputs for name in native.OUTPUTS} | {
-            "predict_proba_one": "predict_proba" in outputs,
+            **{f"{name}_one": name in outputs for name in ("predict", "predict_proba", "transform")},
             "expected_value_": "shap_values" in outputs,
             "rank": self._ranked_by,
             "top_k": self._top_by,
@@ -127,6 +129,15 @@ class Predictor:
         return self._batch("score_samples", X, n_jobs)
 
     @_optional
+    def transform(self, X: Any, *, n_jobs: int = 1) -> Any:
+        """Return what the source's `transform` does, as an array of floats: (rows, columns).
+
+        A table or a sparse matrix becomes a dense array: float32 where the source's is, and else float64.
+        A model that ends in a transformer has this in place of `predict`.
+        """
+        return self._batch("transform", X, n_jobs)
+
+    @_optional
     def apply(self, X: Any, *, n_jobs: int = 1) -> Any:
         """Return the source's numbers for the leaves that rows reach: int32, mostly (rows, trees).
 
@@ -159,6 +170,14 @@ class Predictor:
         row: as for `predict_one`.
         """
         return self._one("predict_proba", row)
+
+    @_optional
+    def transform_one(self, row: Any) -> Any:
+        """Return `transform` for one row, as a list.
+
+        row: as for `predict_one`.
+        """
+        return self._one("transform", row)
 
     @_optional
     def rank(self, X: Any, k: int | None = None, qid: Any = None, *, n_jobs: int = 1) -> Array:
@@ -327,6 +346,13 @@ class Predictor:
         from flatwood_runtime.errors import error_of
 
         return error_of(fault, self._schema, self._library)
+
+
+class _Transformer(Predictor):
+    """The Predictor of a model with no `predict`. Making that optional in all would slow their calls."""
+
+    predict = _optional(Predictor.predict)
+    predict_one = _optional(Predictor.predict_one)
 
 
 def _check_jobs(n_jobs: int | None) -> int:

@@ -37,7 +37,7 @@ def compare_batches(model: Model, case: Case, predictors: Predictors) -> Compari
     X = case.rows if case.X is None else case.X
     batches = [(name, 0, n_rows, X, 1) for name in model.outputs]
     batches += [("raw_scores", start, stop, take_rows(X, start, stop), 1) for start, stop in _cuts(X, n_rows)]
-    batches += [("predict", 0, n_rows, np.asfortranarray(X) if type(X) is np.ndarray else X, 2)]
+    batches += [(model.main_output, 0, n_rows, np.asfortranarray(X) if type(X) is np.ndarray else X, 2)]
     for isa, predictor in predictors.items():
         for name, start, stop, batch, n_jobs in batches:
             how = f"{isa}, batch of {stop - start}" + (f", {n_jobs} threads" if n_jobs > 1 else "")

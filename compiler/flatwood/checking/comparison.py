@@ -35,6 +35,8 @@ class Comparison:
                 f"expected {_layout(wanted)}, got {_layout(answer)}"
             )
         got, expected = _as_matrix(answer), _as_matrix(wanted)
+        if "transform" in (name, self._model.main_output):  # a sparse result does not keep the sign of a zero
+            got, expected = got + 0, expected + 0
         wrong = ~_identical(got, expected)
         if wrong.any():
             wrong &= ~self.tolerance.allows(name, got, expected, wrong, start)

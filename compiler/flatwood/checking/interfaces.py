@@ -74,7 +74,7 @@ def calls_on(model: Model, case: Case) -> Iterator[Call]:
     if (table := _as_other_table(model, X)) is not None:
         yield Call(case, "raw_scores", table, 0, n_rows, "as a table")
     for row, values in enumerate(_single_rows(model, take_rows(X, 0, SINGLE_ROWS))):
-        for name in {"predict", "predict_proba"}.intersection(model.outputs):
+        for name in sorted({"predict", "predict_proba", "transform"}.intersection(model.outputs)):
             yield Call(case, f"{name}_one", values, row, row + 1, f"{name}_one of a {type(values).__name__}")
 
 

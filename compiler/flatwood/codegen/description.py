@@ -49,7 +49,7 @@ def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
         outputs["shap_values"] = _array((model.schema.n_inputs, *per_input), "float64")
         outputs["shap_values"]["expected_value"] = expected_value
     description = {
-        "format": TEXT_COLUMNS_FORMAT if model.schema.texts else FORMAT_VERSION,
+        "format": TEXT_COLUMNS_FORMAT if model.schema.texts or "transform" in outputs else FORMAT_VERSION,
         "source": asdict(model.source),
         "build": facts,
         "input": write_schema(complete_schema(model)),

@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from flatwood.errors import UsageError
 from flatwood.lowering import Lowered
+from flatwood_runtime.abi import LEAVES
 
 MAX_STACK_BYTES = 1 << 16
 # For the alignment of the memory's parts.
@@ -30,7 +33,7 @@ def _stack_bytes(lowered: Lowered) -> int:
     """An upper bound on `chunk_memory_size` in api/routes.h, for any output but the leaf numbers."""
     api, stages = lowered.api, [kernel.columns for kernel in lowered.kernels]
     scratch = max(
-        api.head.n_head_values + int(api.head.output_widths[:-1].max()),
+        api.head.n_head_values + int(np.delete(api.head.output_widths, LEAVES).max()),
         *(stage.n_values + 2 * stage.n_features + stage.placement.n_outputs for stage in stages),
     )
     marks = api.n_inputs // 8 if api.takes_sparse else 0

@@ -13,7 +13,7 @@ from flatwood.frontends.head import Head
 from flatwood.frontends.imported import CustomStep
 from flatwood.frontends.matrix import Matrix
 from flatwood.ir import Output
-from flatwood.ir.model import OUTPUT_NAMES
+from flatwood.ir.model import PREDICTIONS
 
 # The first of these that a model offers is its "raw_scores".
 _RAW_SCORES = ("decision_function", "predict_proba", "predict")
@@ -51,10 +51,10 @@ def convert_custom_model(convert: Callable[[Any, Any], Any], model: Any, matrix:
 
 def head_of(model: Any, answers: Any) -> Head:
     """Make a model's outputs from its converter's Columns, which are by the name of each method."""
-    if not (isinstance(answers, Mapping) and "predict" in answers and set(answers) <= set(OUTPUT_NAMES)):
+    if not (isinstance(answers, Mapping) and "predict" in answers and set(answers) <= set(PREDICTIONS)):
         raise ModelError(
             "expected it to return a dict, as a model's does, with Columns for 'predict' and any of "
-            f"{', '.join(map(repr, OUTPUT_NAMES[2:]))}, got {answers!r:.200}"
+            f"{', '.join(map(repr, PREDICTIONS[2:]))}, got {answers!r:.200}"
         )
     classes = getattr(model, "classes_", None)
     classes = None if classes is None else np.asarray(classes)

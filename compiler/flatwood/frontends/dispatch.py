@@ -53,6 +53,9 @@ def convert_alone(estimator: Any, matrix: Matrix) -> Head:
     head = head_of(estimator, head) if isinstance(head, Mapping) else head
     if not isinstance(head, Head):
         raise _refusal(estimator, "model")
+    if not converter.count_inputs:  # a wrapper keeps its inner model's
+        is_step_too = converter_of(estimator, "step") not in (None, converter.convert)
+        head = replace(head, transform=partial(_transformed, estimator, matrix) if is_step_too else None)
     return _offered_by(estimator, head)
 
 
@@ -128,6 +131,13 @@ def _recorded_width(estimator: Any) -> int | None:
         or len(getattr(estimator, "feature_names_in_", ()))
         or None
     )
+
+
+def _transformed(model: Any, matrix: Matrix) -> Matrix | None:
+    """A model whose `transform` is refused still gives its other answers."""
+    with suppress(UnsupportedModelError):
+        return convert_step(model, matrix)
+    return None
 
 
 def _offered_by(estimator: Any, head: Head) -> Head:

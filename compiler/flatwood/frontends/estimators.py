@@ -14,9 +14,10 @@ from flatwood.frontends.columns import Columns
 from flatwood.frontends.conversion import Conversion
 from flatwood.frontends.conversion.categories import Hashes
 from flatwood.frontends.decoding import decoder
-from flatwood.frontends.dispatch import convert_alone, count_inputs, unwrap
+from flatwood.frontends.dispatch import count_inputs, unwrap
 from flatwood.frontends.head import Head, Standalone
 from flatwood.frontends.imported import Imported, Oracle, on_one_thread
+from flatwood.frontends.outermost import call_for, convert_whole, role_of
 from flatwood.frontends.subclasses import LIBRARIES, package_of
 from flatwood.ir import Builder, Source
 from flatwood.ir.linear import Sparsity
@@ -53,9 +54,9 @@ def _convert(estimator: Any, data: Any, sparse: Sparsity) -> tuple[Head, Convers
 
     def attempt(hashed: Hashes, names: Any) -> tuple[Head, Conversion]:
         # For an estimator that cannot tell, any count will do: converting it then fails, and says why.
-        conversion = Conversion(Builder(count_inputs(estimator) or 1), data, hashed)
+        conversion = Conversion(Builder(count_inputs(estimator, role_of(estimator)) or 1), data, hashed)
         given = replace(Columns.given(conversion), sparse=sparse, names=names)
-        return convert_alone(estimator, given), conversion
+        return convert_whole(estimator, given), conversion
 
     head, conversion = attempt({}, None)
     hashed, names = conversion.categories.wants_hashed, conversion.schema.names
@@ -66,8 +67,7 @@ def _convert(estimator: Any, data: Any, sparse: Sparsity) -> tuple[Head, Convers
 
 
 def _as_standalone(estimator: Any, head: Head, conversion: Conversion) -> Standalone:
-    calls = {name: head.raw if name == "raw_scores" else getattr(estimator, name) for name in head.outputs}
-    answers = {name: partial(on_one_thread, call) for name, call in calls.items()}
+    answers = {name: partial(on_one_thread, call_for(name, estimator, head)) for name in head.outputs}
     return Standalone(conversion.finish_schema(), answers)
 
 
@@ -86,7 +86,7 @@ def _as_wrapped(wrapper: Any, inner: Standalone, densifies: bool) -> Standalone:
 
 
 def _source_of(estimator: Any) -> Source:
-    found = registry.find(type(estimator), "model")
+    found = registry.find(type(estimator), role_of(estimator))
     package = package_of(found[1] if found else type(estimator))
     version = getattr(sys.modules.get(package), "__version__", "")
     return Source(LIBRARIES.get(package, package), str(version), type(estimator).__name__)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from flatwood.frontends.imported import Answers
+from flatwood.frontends.matrix import Matrix
 from flatwood.ir import Builder, Output, Schema, Slots
 from flatwood.ir.arrays import Floats
 
@@ -39,12 +40,16 @@ class Head:
     outputs: their slots hold the library's values, already rounded where those are float32.
     raw: the library's call for "raw_scores". Every other output is the method of that name.
     classes: as in `Model`.
+    transform: converts the model's `transform`, which only the outermost one needs. It may give None.
+    takes_one_type: its `predict` raises on a float type that it was not fitted on, and `raw` stands in.
     """
 
     outputs: dict[str, Output]
     raw: Callable[[Any], Any]
     classes: Any = None
     standalone: Standalone | None = None
+    transform: Callable[[], Matrix | None] | None = None
+    takes_one_type: bool = False
 
     def predicts(self, builder: Builder, labels: Any) -> Slots:
         """Return, for each of the labels, 1 if it is the predicted one and else 0."""

@@ -243,8 +243,7 @@ class Builder:
     def _are_late(self, step: Apply | Lookup | Require) -> Bools:
         """Which elements of an element-wise step depend on a scorer."""
         is_late = np.array([slot in self._scores for slot in step.reads.tolist()])
-        by_element: Bools = is_late.reshape(-1, len(step.results) or len(is_late)).any(axis=0)
-        return by_element
+        return np.asarray(is_late.reshape(-1, len(step.results) or len(is_late)).any(axis=0))
 
     def _add_scorer(self, scorer: Scorer) -> Slots:
         self._scorers.append(scorer)

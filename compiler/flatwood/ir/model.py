@@ -22,8 +22,9 @@ Scorer: TypeAlias = Forest | Linear | SparseScorer
 
 MAX_INPUTS = 1 << 26
 
-# The answers that a model can offer. A position here is the answer's number in the C API.
-OUTPUT_NAMES = ("raw_scores", "predict", "predict_proba", "decision_function", "score_samples")
+# The answers that a model can offer.
+PREDICTIONS = ("raw_scores", "predict", "predict_proba", "decision_function", "score_samples")
+OUTPUT_NAMES = (*PREDICTIONS, "transform")
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Model:
     columns: the steps that depend on no scorer.
     scorers: trees and matrix products, each after the ones that it depends on.
     head: the steps that depend on scorers. They may read features too, and later scorers may read them.
-    outputs: by name in OUTPUT_NAMES; always "raw_scores" and "predict".
+    outputs: by name in OUTPUT_NAMES; always "raw_scores", and "predict" or "transform".
     classes: the source's `classes_`: an array, or one array for each target.
     encoded: for a model that is given nothing but a text, the features that a caller may pass in its place.
     """
@@ -81,7 +82,9 @@ class Model:
 
     def __post_init__(self) -> None:
         self._check_schema()
-        ensure({"raw_scores", "predict"} <= set(self.outputs) <= set(OUTPUT_NAMES), "unexpected outputs")
+        ensure(
+            {"raw_scores", self.main_output} <= set(self.outputs) <= set(OUTPUT_NAMES), "unexpected outputs"
+        )
         ensure(self.classes is not None or not any(o.labels for o in self.outputs.values()), "no classes")
         ensure(len(self.precision_groups) <= MAX_PRECISION_GROUPS, "it has too many precision groups")
         self._check_dataflow()
@@ -152,13 +155,18 @@ class Model:
     @property
     def features(self) -> Slots:
         """What the scorers, the head and the outputs read of the columns' results, in order, with repeats."""
-        reads = np.concatenate([*(part.reads for part in (*self.scorers, *self.head)), self.answers])
-        return reads[self.depths[reads] == 0]
+        reads: Slots = np.concatenate([*(part.reads for part in (*self.scorers, *self.head)), self.answers])
+        return reads.compress(self.depths[reads] == 0)
 
     @property
     def answers(self) -> Slots:
         """The slots of all its outputs."""
         return np.concatenate([output.slots for output in self.outputs.values()])
+
+    @property
+    def main_output(self) -> str:
+        """What it is usually called for: "predict", or "transform" if it ends in a transformer."""
+        return "predict" if "predict" in self.outputs else "transform"
 
     @property
     def forests(self) -> list[Forest]:

@@ -76,7 +76,7 @@ def telling_slots(model: Model) -> Slots:
             origin[step.results] = origin[step.sources]
         elif isinstance(step, Apply) and is_slots(step.operands[0]):
             origin[step.results] = origin[step.reads[: len(step.results)]]
-    return origin.take(np.concatenate(slots))
+    return origin.take(np.concatenate(slots or [model.features]))
 
 
 def _sample_sparse(model: Model, dtype: str, rng: np.random.Generator) -> Csr:

@@ -100,9 +100,15 @@ def _of_linear_score(linear: Linear | SparseLinear, evaluation: Evaluation) -> F
     sparsity = linear.sparse if isinstance(linear, Linear) else "always"
     is_sparse = sparsity == "always" or (sparsity == "input" and evaluation.layout == "sparse")
     has_steps = any(len(step.results) for step in evaluation.model.columns)
-    walk = np.where(is_sparse & (narrow | has_steps), 2 * np.sqrt(n_terms), 0)
+    # BLAS does much the same in a product of matrices, where a component's weights can all have one sign.
+    is_layer = "transform" in evaluation.model.outputs or _feeds_more(linear, evaluation.model)
+    walk = np.where(is_layer | (is_sparse & (narrow | has_steps)), 2 * np.sqrt(n_terms), 0)
     error = np.maximum(LINEAR_EPS, walk) * eps * total + tiny * eps * n_terms
     return np.where(total < largest, error, np.inf)
+
+
+def _feeds_more(scorer: Scorer, model: Model) -> bool:
+    return bool(model.depths[scorer.results[0]] < model.depths.max())
 
 
 def _of_function(step: Apply, evaluation: Evaluation) -> Floats:

@@ -101,7 +101,7 @@ def lower_sparse(model: Model, scorer: SparseScorer, placement: Placement) -> Ke
     if isinstance(scorer, LowRank):
         if not np.array_equal(positions, np.arange(columns.n_features)):
             raise UnsupportedModelError("a recommender must be given every item's column; drop the selector")
-        if projected_slots(model.columns, model.n_slots)[scorer.features].any():
+        if model.depth_of(scorer) or projected_slots(model.columns, model.n_slots)[scorer.features].any():
             raise UnsupportedModelError(
                 "a recommender cannot follow a Normalizer or a TruncatedSVD; apply that to the histories"
             )

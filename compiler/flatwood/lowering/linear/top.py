@@ -20,7 +20,8 @@ class TopParameters(Parameters, header="api/top.h"):
 
 def lower_top(model: Model, kernels: list[Kernel]) -> TopParameters | None:
     """None if no output has several values to choose from."""
-    if all(len(output.slots) == 1 for output in model.outputs.values()):
+    widths = (len(output.slots) for name, output in model.outputs.items() if name != "transform")
+    if "predict" not in model.outputs or max(widths) == 1:
         return None
     scores = _copies_of_scores(model) if len(kernels) == 1 and kernels[0].selects else []
 

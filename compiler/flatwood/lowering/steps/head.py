@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from flatwood.ir import Model, Slots
-from flatwood.ir.model import OUTPUT_NAMES
 from flatwood.ir.steps import Apply, Reduce, Require, Step
 from flatwood.lowering.parameters import Code, Parameters, Table
 from flatwood.lowering.steps.columns import checks_at, scores_of
@@ -48,17 +47,20 @@ def lower_head(model: Model, carried: Slots) -> HeadParameters:
         "\n\n".join([*(code.text for code in codes), f"#define EACH_HEAD(DO) {' '.join(listed)}"]),
         {name: table for code in codes for name, table in code.tables.items()},
     )
-    widths = [len(model.outputs[name].slots) if name in model.outputs else 0 for name in OUTPUT_NAMES]
+    widths = {name: len(output.slots) for name, output in model.outputs.items()}
     whole = [name for name, output in model.outputs.items() if output.labels or "int" in output.dtype]
-    # Only a model that is one forest offers `apply`.
-    n_leaf_numbers = model.forests[0].n_trees if len(model.forests) == len(model.scorers) == 1 else 0
+    # Only a model that ends in its one forest offers `apply`.
+    last = [scorer for scorer in model.scorers if model.depth_of(scorer) + 1 == model.depths.max()]
+    n_leaf_numbers = model.forests[0].n_trees if len(last) == 1 and last == model.forests else 0
     return HeadParameters(
         n_scores=len(scores),
         n_leaf_numbers=n_leaf_numbers,
         n_head_values=n_values,
         whole_outputs=sum(1 << OUTPUTS.index(name) for name in (*whole, "apply")),
         each_head=each_head,
-        output_widths=np.array([*widths, n_leaf_numbers], np.int64),
+        output_widths=np.array(
+            [(widths | {"apply": n_leaf_numbers}).get(name, 0) for name in OUTPUTS], np.int64
+        ),
     )
 
 

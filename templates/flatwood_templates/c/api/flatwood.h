@@ -22,8 +22,9 @@ typedef enum {
     FLATWOOD_PREDICT_PROBA,
     FLATWOOD_DECISION_FUNCTION,
     FLATWOOD_SCORE_SAMPLES,
-    FLATWOOD_LEAVES,     /* the source library's leaf number in each tree */
-    FLATWOOD_SHAP_VALUES /* with --explain: [inputs][raw scores] for each row, as FLATWOOD_FLOAT64 only */
+    FLATWOOD_LEAVES,      /* the source library's leaf number in each tree */
+    FLATWOOD_SHAP_VALUES, /* with --explain: [inputs][raw scores] for each row, as FLATWOOD_FLOAT64 only */
+    FLATWOOD_TRANSFORM    /* the columns that a transformer makes, dense */
 } flatwood_output;
 
 typedef enum {
