@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import make_column_transformer
-from sklearn.decomposition import PCA
+from sklearn.decomposition import KernelPCA
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor, VotingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge, RidgeClassifier
@@ -51,17 +51,18 @@ class Weighted(Ridge):
     [
         (KNeighborsRegressor(), "^KNeighborsRegressor is not a supported model"),
         (Constant(), "^Constant is not a supported model"),
-        (StandardScaler(), "^StandardScaler is not a supported model"),
-        (make_pipeline(StandardScaler(), PCA(), Ridge()), r"^Pipeline step 2 \('pca'\): PCA is not"),
         (
-            make_pipeline(make_column_transformer(("drop", [0]), (make_pipeline(PCA()), [1])), Ridge()),
-            r"step 1 .* ColumnTransformer transformer 2 \('pipeline'\): Pipeline step 1 \('pca'\): PCA",
+            make_pipeline(StandardScaler(), KernelPCA(), Ridge()),
+            r"^Pipeline step 2 \('kernelpca'\): KernelPCA is not",
+        ),
+        (
+            make_pipeline(make_column_transformer(("drop", [0]), (make_pipeline(KernelPCA()), [1])), Ridge()),
+            r"step 1 .* ColumnTransformer transformer 2 \('pipeline'\): Pipeline step 1 \('kernelpca'\): KernelPCA",
         ),
         (VotingRegressor([("a", Ridge()), ("b", KNeighborsRegressor())]), "member 2: KNeighborsRegressor"),
         (Doubled(), "Doubled replaces `predict`"),
         (make_pipeline(Logged(), Ridge()), "step 1 .*Logged replaces `transform`"),
         (make_pipeline(FunctionTransformer(np.abs), Ridge()), "step 1 .*only without `func`"),
-        (make_pipeline(StandardScaler(), "passthrough"), "does not end in a model"),
         (GradientBoostingRegressor(n_estimators=2, init=Ridge()), "starts from a Ridge"),
     ],
 )
