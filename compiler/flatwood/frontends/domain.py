@@ -82,6 +82,10 @@ def _ask_sklearn(part: Any, columns: Ints, domain: Domain) -> Ints:
         for _, step in part.steps:
             columns = _ask(step, columns, domain)
         return columns
+    if "transformer_list" in state:
+        return np.concatenate(
+            [_ask(step, columns, domain) for _, step in part.transformer_list if step != "drop"]
+        )
     if "best_estimator_" in state:
         return _ask(part.best_estimator_, columns, domain)
     # In any other class, `estimator` is only the pattern from which the fitted ones were cloned.

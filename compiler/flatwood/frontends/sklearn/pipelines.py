@@ -59,14 +59,19 @@ def column_transformer(estimator: Any, matrix: Matrix) -> Matrix:
                 blocks.append(block if weight is None else weights.weigh(block, weight))
     if not blocks:
         raise ModelError("the ColumnTransformer drops every column")
+    return stack(blocks, estimator.sparse_output_, bool(dispatch.table_kind(estimator)))
+
+
+def stack(blocks: Sequence[Matrix], is_sparse: bool, is_table: bool) -> Matrix:
+    """Join the results of several steps, as a sparse matrix, a table or else an array."""
     for block in blocks:
         block.want_absent(0.0)
     # Making a dense block sparse drops its zeros.
     blocks = [b if b.sparse == "always" else _without_stored_zeros(b) for b in blocks]
-    if not (estimator.sparse_output_ or dispatch.table_kind(estimator)):
+    if not (is_sparse or is_table):
         blocks = [block.as_plain_array() for block in blocks]
-    table = replace(blocks[0].beside(blocks[1:]), sparse="always" if estimator.sparse_output_ else "never")
-    return table if dispatch.table_kind(estimator) else table.as_array()
+    table = replace(blocks[0].beside(blocks[1:]), sparse="always" if is_sparse else "never")
+    return table if is_table else table.as_array()
 
 
 @register(
