@@ -20,6 +20,42 @@ AWKWARD = [
     "fresh " * 300 + "organic the",
 ]
 
+PIECES = [
+    " ",
+    " ",
+    "\n",
+    "\u3000",
+    "the",
+    "ab",
+    "c",
+    "Σ",
+    "Ω",
+    "İ",
+    "é",
+    "7",
+    "_",
+    "-",
+    ",",
+    "㎒",
+    "\U000e0fff",
+]
+# The ways in which a vectorizer can cut a text into terms.
+CUTTING = {
+    "words": {"ngram_range": (1, 2), "stop_words": ["the"]},
+    "one-letter": {"token_pattern": r"(?u)\b\w+\b", "strip_accents": "ascii", "ngram_range": (1, 2)},
+    "bounded": {
+        "token_pattern": r"\b[a-zA-Z\u03c3]{2,5}\b",
+        "strip_accents": "unicode",
+        "stop_words": ["the"],
+    },
+    "no-digits": {"token_pattern": r"(?u)\b([^\W\d][^\W\d]+)\b", "lowercase": False},
+    "no-spaces": {"token_pattern": r"\S+", "ngram_range": (2, 2)},
+    "tags": {"token_pattern": "[^,]{1,}", "ngram_range": (1, 2)},
+    "char": {"analyzer": "char", "ngram_range": (1, 3), "strip_accents": "unicode"},
+    "char_wb": {"analyzer": "char_wb", "ngram_range": (1, 2), "strip_accents": "ascii"},
+    "long-char_wb": {"analyzer": "char_wb", "ngram_range": (4, 6)},
+}
+
 
 @cache
 def titles(n_categories=12, n_titles=600):

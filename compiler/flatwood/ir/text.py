@@ -2,10 +2,12 @@
 
 import re
 import struct
+import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -13,13 +15,19 @@ import numpy as np
 from flatwood.ir.arrays import ensure, offsets_of
 from flatwood.ir.sparse import Csr, as_csr
 
-_WORD = re.compile(r"\w\w+")
+_SPACES = re.compile(r"\s\s+")
 _32_BITS = 2**32 - 1
 
 
 def utf8(text: str) -> bytes:
     """The bytes that C reads for a text, lone surrogates included."""
     return text.encode("utf-8", "surrogatepass")
+
+
+@cache
+def all_characters() -> str:
+    """Every code point, in order."""
+    return np.arange(sys.maxunicode + 1, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
 
 
 def murmur_hash(term: str) -> int:
@@ -63,19 +71,41 @@ class Folding:
         return "".join(part for part in parts if not unicodedata.combining(part))
 
 
+@dataclass(frozen=True)
+class Words:
+    """Which runs of characters are words.
+
+    letter: a regular expression for one of their characters.
+    shortest, longest: their number of characters. A word that is too long is dropped.
+    is_bounded: a run next to another word character is dropped. Every letter must then be one.
+    """
+
+    letter: str = r"\w"
+    shortest: int = 2
+    longest: int | None = None
+    is_bounded: bool = False
+
+    def __call__(self, text: str) -> list[str]:
+        """The text's words, in order."""
+        runs = re.findall(rf"\b{self.letter}+\b" if self.is_bounded else f"{self.letter}+", text)
+        return [run for run in runs if self.shortest <= len(run) <= (self.longest or len(run))]
+
+
 @dataclass(frozen=True, eq=False)
 class Vectorizer:
-    """Counts the terms of a text.
+    """Counts the terms of a text. A term is an n-gram: some units in a row.
 
-    A word is a run of two or more word characters. A term is some words in a row, joined by spaces.
-
-    stop_words: are dropped before terms are made.
-    ngrams: the fewest and the most words in a term.
+    unit: "word", and a term joins them by spaces; "char", where a run of white space is one space;
+        or "char_wb", the characters of each run of others with a space at each end.
+    words, stop_words: for the unit "word", what they are, and which are dropped before terms are made.
+    ngrams: the fewest and the most units in a term. With "char_wb", a run that is too short is one term.
     vocabulary: each known term's column. If None, a term's column is |murmur_hash| % n_columns.
     signed: a term with a negative hash counts as -1.
     """
 
     folding: Folding
+    unit: Literal["word", "char", "char_wb"]
+    words: Words | None
     stop_words: frozenset[str]
     ngrams: tuple[int, int]
     vocabulary: Mapping[str, int] | None
@@ -84,15 +114,22 @@ class Vectorizer:
 
     def __post_init__(self) -> None:
         ensure(1 <= self.ngrams[0] <= self.ngrams[1] < 2**31, f"{self.ngrams} is no range of n-grams")
+        ensure((self.unit == "word") == bool(self.words), "expected a rule for words with that unit alone")
         if self.vocabulary is not None:
             columns = np.sort(np.fromiter(self.vocabulary.values(), np.int64))
             ensure(np.array_equal(columns, np.arange(self.n_columns)), "its vocabulary skips a column")
 
     def terms(self, text: str) -> list[str]:
-        """Every n-gram of the text, known or not, the shortest first."""
-        words = [word for word in _WORD.findall(self.folding(text)) if word not in self.stop_words]
-        lengths = range(self.ngrams[0], min(self.ngrams[1], len(words)) + 1)
-        return [" ".join(words[i : i + n]) for n in lengths for i in range(len(words) - n + 1)]
+        """Every n-gram of the text, known or not."""
+        text, (fewest, most) = self.folding(text), self.ngrams
+        if self.words:
+            words = [word for word in self.words(text) if word not in self.stop_words]
+            return [" ".join(words[part]) for part in _ngrams(len(words), fewest, most)]
+        if self.unit == "char":
+            text = _SPACES.sub(" ", text)
+            return [text[part] for part in _ngrams(len(text), fewest, most)]
+        runs = (f" {run} " for run in text.split())
+        return [run[part] for run in runs for part in _ngrams(len(run), min(fewest, len(run)), most)]
 
     def count(self, texts: Iterable[str]) -> Csr:
         """(texts, n_columns) float64. A count that cancels out stays, as a stored 0."""
@@ -109,3 +146,7 @@ class Vectorizer:
         for hashed in map(murmur_hash, terms):
             counts[abs(hashed) % self.n_columns] += -1 if self.signed and hashed < 0 else 1
         return sorted(counts.items())
+
+
+def _ngrams(count: int, fewest: int, most: int) -> Iterator[slice]:
+    return (slice(i, i + n) for n in range(fewest, min(most, count) + 1) for i in range(count - n + 1))

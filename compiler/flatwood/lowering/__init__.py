@@ -100,7 +100,7 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
     needs_heap = bool(split) or any(isinstance(scorer, SparseScorer) for scorer in model.scorers)
     # A value is read, and then added to each sum of the projections.
     n_sums = sum(len(step.results) for step in model.columns if isinstance(step, Project))
-    value_cycles = (BYTE_CYCLES * sum(each.max_words for each in vectorizers) or 4) + n_sums // 4
+    value_cycles = (BYTE_CYCLES * sum(each.max_units for each in vectorizers) or 4) + n_sums // 4
     return Lowered(kernels, vectorizers, api, lower_categories(schema), value_cycles, needs_heap)
 
 

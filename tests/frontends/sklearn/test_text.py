@@ -26,7 +26,7 @@ from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.ir import Evaluation, interpret
 from tests.support.sklearn_models import booster
-from tests.support.titles import AWKWARD, listings, titles
+from tests.support.titles import AWKWARD, CUTTING, PIECES, listings, titles
 
 TEXTS, LABELS, _ = titles()
 NUMBERS = np.unique(LABELS, return_inverse=True)[1] % 3
@@ -96,13 +96,15 @@ def test_rows_have_the_bits_of_scikit_learn(name):
     np.testing.assert_array_equal(rows, dense(pipeline[:-1].transform(sample)))
 
 
-@pytest.mark.parametrize("accents", [None, "ascii", "unicode"])
-def test_terms_of_any_text(accents):
-    vectorizer = CountVectorizer(strip_accents=accents, ngram_range=(1, 2), stop_words=["the"])
-    text = import_model(make_pipeline(vectorizer, MultinomialNB()).fit(TEXTS, LABELS)).model.columns[0]
+@pytest.mark.parametrize("name", CUTTING)
+def test_terms_of_any_text(name):
+    vectorizer = CountVectorizer(**CUTTING[name])
+    text = import_model(
+        make_pipeline(vectorizer, MultinomialNB()).fit(TEXTS[:30], LABELS[:30])
+    ).model.columns[0]
 
-    @settings(max_examples=60)
-    @given(st.lists(st.sampled_from([" ", "the", "Σ", "İ"]) | st.text(max_size=3)).map("".join))
+    @settings(max_examples=30)
+    @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3)).map("".join))
     def check(title):
         assert text.vectorizer.terms(title) == vectorizer.build_analyzer()(title)
 
@@ -129,8 +131,11 @@ class Stemming(CountVectorizer):
 @pytest.mark.parametrize(
     ("steps", "message"),
     [
-        ([CountVectorizer(analyzer="char")], r"step 1 .*CountVectorizer\(analyzer='char'\)"),
-        ([TfidfVectorizer(token_pattern=r"\S+")], r"TfidfVectorizer\(token_pattern="),
+        ([CountVectorizer(analyzer=str.split)], r"step 1 .*CountVectorizer\(analyzer=split\)"),
+        *(
+            ([TfidfVectorizer(token_pattern=pattern)], r"TfidfVectorizer\(token_pattern=")
+            for pattern in (r"\b\S+\b", r"\w*", r"\w{2,5}", r"\w+?", r"[a-z]\w+", r"\b[a-z]+", r"(?i)[a-z]+")
+        ),
         ([HashingVectorizer(n_features=8, tokenizer=str.split)], r"HashingVectorizer\(tokenizer=split\)"),
         ([CountVectorizer(preprocessor=str.upper)], "preprocessor=upper"),
         ([CountVectorizer(strip_accents=str.strip)], "strip_accents=strip"),
@@ -162,9 +167,7 @@ def test_xgboost_is_refused_counts_that_cancel_out_unseen():
     assert import_model(source.set_params(hashingvectorizer__alternate_sign=False).fit(TEXTS, NUMBERS))
 
 
-def test_a_vectorizer_must_be_fitted_and_lead_to_a_model():
-    with pytest.raises(UnsupportedModelError, match="TfidfTransformer is not a supported model"):
-        import_model(make_pipeline(CountVectorizer(), TfidfTransformer()).fit(TEXTS))
+def test_a_vectorizer_must_be_fitted():
     with pytest.raises(ModelError, match="TfidfVectorizer is not fitted"):
         import_model(make_pipeline(TfidfVectorizer(), LinearSVC()))
 

@@ -18,18 +18,19 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
 from sklearn.linear_model import Ridge, SGDClassifier
 from sklearn.naive_bayes import MultinomialNB
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
 import flatwood
 from flatwood.data.rows import RowReader
 from flatwood.errors import MismatchError
+from flatwood.ir.text import all_characters
 from flatwood.tools import answer_files, prediction
 from flatwood.tools.benchmark import _as_deployed
 from flatwood_runtime.native import Rows
 from tests.support.commands import run
-from tests.support.titles import AWKWARD, assert_top_k, titles
+from tests.support.titles import AWKWARD, CUTTING, PIECES, assert_top_k, titles
 
 TEXTS, LABELS, _ = titles()
 SAMPLE = TEXTS[:200] + AWKWARD
@@ -160,21 +161,23 @@ def test_the_check_notices_another_vectorizer(built):
         flatwood.verify(other, built[2])
 
 
-@pytest.mark.parametrize(("lowercase", "accents"), [(True, None), (True, "unicode"), (False, "ascii")])
-def test_tokens_of_every_character(tmp_path, lowercase, accents):
-    """Each hashed column has a weight of its own, so any other token gives another score."""
-    options = {"lowercase": lowercase, "strip_accents": accents, "ngram_range": (1, 2), "norm": None}
-    source = make_pipeline(HashingVectorizer(n_features=4099, **options), Ridge()).fit(TEXTS[:2], [0, 1])
-    source[-1].coef_ = np.random.default_rng(0).normal(size=4099)
+@pytest.mark.slow
+def test_terms_of_every_character(tmp_path):
+    """Each hashed column has a weight of its own, so any other term gives another score."""
+    union = make_union(*(HashingVectorizer(n_features=509, norm=None, **way) for way in CUTTING.values()))
+    source = make_pipeline(union, Ridge()).fit(TEXTS[:2], [0, 1])
+    source[-1].coef_ = np.random.default_rng(0).normal(size=509 * len(CUTTING))
     ours = flatwood.compile(source, tmp_path / "tokens.so", python=False)
 
-    characters = map(chr, range(sys.maxunicode + 1))
-    kept = [c for c in characters if unicodedata.category(c) not in ("Cn", "Co", "Lo") or ord(c) % 16 == 15]
+    every = {"Cn": 1024, "Co": 1024, "Lo": 16, "Cs": sys.maxunicode}  # scikit-learn hashes no surrogate
+    kept = [c for c in all_characters() if ord(c) % every.get(unicodedata.category(c), 1) == 0]
     texts = [" ".join(f"a{c}Σ{c}{c}b" for c in kept[i : i + 64]) for i in range(0, len(kept), 64)]
     np.testing.assert_array_equal(ours.predict(texts), source.predict(texts))
 
+    pieces = st.sampled_from([*PIECES, *"'.\u0301\u00ad\u0345"]) | st.characters(codec="utf-8")
+
     @settings(max_examples=40)
-    @given(st.lists(st.text(st.sampled_from("aΣ' .\u0301\u00adİ\u0345") | st.characters()), min_size=1))
+    @given(st.lists(st.lists(pieces).map("".join), min_size=1))
     def check(drawn):
         np.testing.assert_array_equal(ours.predict(drawn), source.predict(drawn))
 

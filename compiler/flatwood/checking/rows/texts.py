@@ -36,7 +36,7 @@ ODD_TEXTS = (
     "ΟΔΟΣ ΟΔΟΣ. Σ",
     "İSTANBUL ǅungla Straße",
     "ﬁne ½ ㎒ 한국어",
-    "Cafe\u0301 CAFÉ \ud800",
+    "Cafe\u0301 CAFÉ  \t\u2003x",
 )
 
 

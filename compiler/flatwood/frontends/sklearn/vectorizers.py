@@ -10,6 +10,7 @@ from flatwood.frontends import dispatch
 from flatwood.frontends.column_types import AS_GIVEN, ColumnType
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.registry import register
+from flatwood.frontends.sklearn.token_patterns import read_token_pattern
 from flatwood.ir.blocks import Weighing
 from flatwood.ir.text import Folding, Vectorizer
 
@@ -19,13 +20,7 @@ _TOKENIZING = """analyzer binary decode_error dtype encoding input lowercase ngr
 _COUNTING = "fixed_vocabulary_ max_df max_features min_df stop_words_ vocabulary _stop_words_id"
 
 # The options that have one supported value.
-FIXED_OPTIONS = {
-    "input": "content",
-    "analyzer": "word",
-    "token_pattern": r"(?u)\b\w\w+\b",
-    "tokenizer": None,
-    "preprocessor": None,
-}
+FIXED_OPTIONS = {"input": "content", "tokenizer": None, "preprocessor": None}
 # Above any count of a term.
 LARGEST_COUNT = 2.0**31
 
@@ -100,7 +95,13 @@ def _vectorize(
     # A ColumnTransformer marks the type of a column that it picks, even if that is the only one.
     if matrix.is_in_place and matrix.types[0] is AS_GIVEN:
         terms = {"terms": vectorizer.n_columns, "hashed": vectorizer.vocabulary is None}
-        settings = {**terms, "ngrams": vectorizer.ngrams, **asdict(vectorizer.folding), "decoding": decoding}
+        settings = {
+            **terms,
+            "analyzer": vectorizer.unit,
+            "ngrams": vectorizer.ngrams,
+            **asdict(vectorizer.folding),
+            "decoding": decoding,
+        }
         matrix.schema.text = matrix.schema.text or settings
     kind, weighings = ColumnType.of(dtype), [Weighing("binary")] * bool(step.binary) + weighings
     slots = matrix.builder.vectorize(matrix.slots, vectorizer, weighings, kind.precision)
@@ -133,16 +134,22 @@ def _read(step: Any, vocabulary: Any, n_columns: int) -> Vectorizer:
             raise UnsupportedModelError(
                 f"{name}({option}={_shown(value)}) is not supported; refit it with {option}={supported!r}"
             )
-    if callable(step.strip_accents):
-        raise UnsupportedModelError(
-            f"{name}(strip_accents={_shown(step.strip_accents)}) is not supported; "
-            "refit it with 'unicode' or 'ascii'"
-        )
+    for option, choices in (
+        ("strip_accents", "'unicode' or 'ascii'"),
+        ("analyzer", "'word', 'char' or 'char_wb'"),
+    ):
+        if callable(value := getattr(step, option)):
+            raise UnsupportedModelError(
+                f"{name}({option}={_shown(value)}) is not supported; refit it with {choices}"
+            )
     if dtype.name not in ("int32", "int64", "float32", "float64"):
         raise UnsupportedModelError(f"{name}(dtype={dtype.name}) is not supported; use float32 or float64")
+    words = read_token_pattern(step.token_pattern, name) if step.analyzer == "word" else None
     return Vectorizer(
         Folding(bool(step.lowercase), step.strip_accents or None),
-        frozenset(word for word in step.get_stop_words() or () if isinstance(word, str)),
+        step.analyzer,
+        words,
+        frozenset(word for word in (words and step.get_stop_words()) or () if isinstance(word, str)),
         (int(step.ngram_range[0]), int(step.ngram_range[1])),
         vocabulary,
         int(n_columns),

@@ -5,27 +5,32 @@ from collections.abc import Mapping
 import numpy as np
 
 from flatwood.ir.arrays import offsets_of
-from flatwood.ir.text import Vectorizer, murmur_hash, utf8
+from flatwood.ir.text import Vectorizer, Words, murmur_hash, utf8
 from flatwood.lowering.parameters import UNUSED, Parameters, Table
 from flatwood.lowering.text.characters import CharacterParameters, lower_characters
 
 
-class StopParameters(Parameters, header="text/words.h"):
+class WordParameters(Parameters, header="text/words.h"):
     """The words that are dropped."""
 
+    min_letters: int
+    max_letters: int
+    bounded_words: bool
     stop_shift: int
     stop_entries: Table
     stop_spellings: Table
 
 
 class VectorizerParameters(Parameters, header="text/vectorizer.h"):
-    """How a text's words become counts of terms."""
+    """How a text becomes counts of terms."""
 
     folding: CharacterParameters
-    stop_words: StopParameters
+    words: WordParameters
     n_columns: int
-    min_words: int
-    max_words: int
+    of_characters: bool
+    within_words: bool
+    min_units: int
+    max_units: int
     signed: bool
     term_shift: int
     term_entries: Table
@@ -35,14 +40,24 @@ class VectorizerParameters(Parameters, header="text/vectorizer.h"):
 def lower_vectorizer(text: Vectorizer) -> VectorizerParameters:
     """The tables hold what this interpreter computes, so that C need not imitate it."""
     shift, entries, spellings = _lexicon(dict.fromkeys(sorted(text.stop_words), 0) or None)
-    stop_words = StopParameters(stop_shift=shift, stop_entries=entries, stop_spellings=spellings)
+    rule = text.words or Words()
+    words = WordParameters(
+        min_letters=rule.shortest,
+        max_letters=rule.longest or 0,
+        bounded_words=rule.is_bounded,
+        stop_shift=shift,
+        stop_entries=entries,
+        stop_spellings=spellings,
+    )
     shift, entries, spellings = _lexicon(text.vocabulary)
     return VectorizerParameters(
-        folding=lower_characters(text.folding),
-        stop_words=stop_words,
+        folding=lower_characters(text.folding, text.words),
+        words=words,
         n_columns=text.n_columns,
-        min_words=text.ngrams[0],
-        max_words=text.ngrams[1],
+        of_characters=text.unit != "word",
+        within_words=text.unit == "char_wb",
+        min_units=text.ngrams[0],
+        max_units=text.ngrams[1],
         signed=text.signed,
         term_shift=shift,
         term_entries=entries,

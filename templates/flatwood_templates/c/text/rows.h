@@ -6,8 +6,7 @@
 #define N_ROW_VALUES 15  /* the most values that `make_row` holds, from the inputs on */
 #define N_ROW_COLUMNS 99 /* of a row of features */
 #define ROWS_ARE_DENSE 0 /* `make_row` writes them to `out`, and appends no entries */
-flatwood_status make_row(double *v, const flatwood_rows *rows, entries *e, double *out,
-                         flatwood_fault *fault);
+flatwood_status make_row(double *v, const flatwood_rows *, entries *, double *out, flatwood_fault *);
 #endif
 STATIC_ASSERT(N_ROW_VALUES >= (TEXT_COLUMNS ? N_INPUTS : 1) && N_ROW_COLUMNS >= 1);
 

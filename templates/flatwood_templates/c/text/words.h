@@ -1,13 +1,16 @@
-/* Folds a UTF-8 text and cuts it into words, as `Vectorizer.terms` in flatwood/ir/text.py does. Plain C99.
+/* Folds a UTF-8 text and cuts it up, as `Vectorizer.terms` in flatwood/ir/text.py does. Plain C99.
  *
- * A character's entry in `characters` holds its CASED and CASE_IGNORABLE bits, and above them what it
- * becomes: a space, itself, or the bytes at that place in `foldings`, which start with their count. */
+ * A character's entry in `characters` holds its CASED, CASE_IGNORABLE and WHITE_SPACE bits, and above them
+ * what it becomes: a GAP, itself, or the bytes at that place in `foldings`, which start with their count. */
 #include "entries.h"
 
-#ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
-#define FOLD_GROWTH 2  /* the most bytes that one byte folds to */
-#define FOLDS_SIGMA 1  /* a capital sigma that ends a word becomes a final one */
-#define STOP_SHIFT 24  /* with the two tables, the lexicon of stop words; 0 if there is none */
+#ifndef FLATWOOD_MODEL  /* Parameters, with examples for editors. */
+#define FOLD_GROWTH 2   /* the most bytes that one byte folds to */
+#define FOLDS_SIGMA 1   /* a capital sigma that ends a word becomes a final one */
+#define MIN_LETTERS 2   /* in a word */
+#define MAX_LETTERS 0   /* 0 if there is no limit */
+#define BOUNDED_WORDS 0 /* some characters fold to SPOILER */
+#define STOP_SHIFT 24   /* with the two tables, the lexicon of stop words; 0 if there is none */
 extern const uint32_t stop_entries[];
 extern const uint8_t stop_spellings[];
 extern const any_integer character_pages[]; /* by code point / PAGE */
@@ -15,9 +18,12 @@ extern const any_integer characters[];      /* [pages][PAGE] */
 extern const uint8_t foldings[];
 extern const uint8_t ascii_foldings[]; /* [128] */
 #endif
-STATIC_ASSERT(FOLD_GROWTH >= 1 && STOP_SHIFT < 32);
+STATIC_ASSERT(FOLD_GROWTH >= 1 && MIN_LETTERS >= 1 && STOP_SHIFT < 32);
 
-enum { CASED = 1, CASE_IGNORABLE = 2, FLAG_BITS = 2, BECOMES_SPACE = 0, STAYS = 1, PAGE = 128, OVERREAD = 4 };
+enum { CASED = 1, CASE_IGNORABLE = 2, WHITE_SPACE = 4, FLAG_BITS = 3, BECOMES_GAP = 0, STAYS = 1 };
+enum { PAGE = 128, OVERREAD = 4 };
+/* Bytes that UTF-8 never has. One parts words, and a word that holds the other is dropped. */
+enum { GAP = 0xff, SPOILER = 0xfe };
 enum { CAPITAL_SIGMA = 0x3a3, FINAL_SIGMA = 0x3c2 };
 
 INLINE bool continues(uint8_t byte) { return (byte & 0xc0) == 0x80; }
@@ -60,7 +66,7 @@ OUTLINE bool cased_precedes(span text, size_t end) {
     return false;
 }
 
-/* Writes at most FOLD_GROWTH bytes for each of the text's, with spaces for all but word characters.
+/* Writes at most FOLD_GROWTH bytes for each of the text's, with a GAP for what no word holds.
  * Returns their end, or null if the text is not UTF-8. */
 static uint8_t *fold(span text, uint8_t *to) {
     for (size_t at = 0; at < text.size;) {
@@ -70,15 +76,17 @@ static uint8_t *fold(span text, uint8_t *to) {
         size_t start = at;
         const int32_t code = decode(text, &at);
         if (code < 0) return NULL;
-        uint32_t becomes = character(code) >> FLAG_BITS;
-        if (FOLDS_SIGMA && code == CAPITAL_SIGMA && cased_precedes(text, start) && !cased_follows(text, at)) {
-            *to++ = 0xc0 | FINAL_SIGMA >> 6, *to++ = 0x80 | (FINAL_SIGMA & 0x3f);
-        } else if (becomes == BECOMES_SPACE) {
-            *to++ = ' ';
-        } else if (becomes == STAYS) {
-            while (start < at) *to++ = text.bytes[start++];
-        } else {
+        const bool is_final =
+            FOLDS_SIGMA && code == CAPITAL_SIGMA && cased_precedes(text, start) && !cased_follows(text, at);
+        uint32_t becomes = character(is_final ? FINAL_SIGMA : code) >> FLAG_BITS;
+        if (becomes == BECOMES_GAP) {
+            *to++ = GAP;
+        } else if (becomes != STAYS) {
             for (int count = foldings[becomes]; count--;) *to++ = foldings[++becomes];
+        } else if (is_final) {
+            *to++ = 0xc0 | FINAL_SIGMA >> 6, *to++ = 0x80 | (FINAL_SIGMA & 0x3f);
+        } else {
+            while (start < at) *to++ = text.bytes[start++];
         }
     }
     return to;
@@ -121,15 +129,17 @@ INLINE int64_t look_up(const uint32_t *entries, int shift, const uint8_t *spelli
 /* Closes up the folded text, so that one space follows each word and an n-gram is one span. Writes where
  * each word starts, then where another would, and returns their number. OVERREAD bytes from `end` must be
  * writable. */
-static size_t cut_words(uint8_t *letters, uint8_t *end, size_t *starts) {
+INLINE size_t cut_words(uint8_t *letters, uint8_t *end, size_t *starts) {
     size_t n_words = 0;
     uint8_t *to = letters;
-    memset(end, ' ', OVERREAD), starts[0] = 0;
+    memset(end, GAP, OVERREAD), starts[0] = 0;
     for (const uint8_t *from = letters; from < end; from++) {
         uint8_t *const word = to;
         size_t n_characters = 0;
-        for (; *from != ' '; from++) n_characters += !continues(*from), *to++ = *from;
-        bool is_kept = n_characters >= 2;
+        for (; *from != GAP; from++) n_characters += !continues(*from), *to++ = *from;
+        bool is_kept = n_characters >= MIN_LETTERS &&
+                       n_characters <= (MAX_LETTERS ? MAX_LETTERS : SIZE_MAX) &&
+                       !(BOUNDED_WORDS && memchr(word, SPOILER, (size_t)(to - word)));
 #if STOP_SHIFT
         const span term = {word, to - word};
         is_kept = is_kept && look_up(stop_entries, STOP_SHIFT, stop_spellings, term, murmur_hash(term)) < 0;
@@ -140,4 +150,26 @@ static size_t cut_words(uint8_t *letters, uint8_t *end, size_t *starts) {
             to = word;
     }
     return n_words;
+}
+
+/* Makes one space of each run of white space in the folded text. One that stands alone stays as it is, unless
+ * `only_spaces`. Writes where each character starts, then where another would, and returns their number. */
+INLINE size_t cut_characters(uint8_t *letters, uint8_t *end, size_t *starts, bool only_spaces) {
+    const span text = {letters, (size_t)(end - letters)};
+    size_t count = 0, to = 0;
+    bool follows_space = false;
+    memset(end, GAP, OVERREAD);
+    for (size_t at = 0; at < text.size;) {
+        size_t from = at;
+        const bool is_space = character(decode(text, &at)) & WHITE_SPACE;
+        if (is_space && follows_space) to = starts[--count];
+        starts[count++] = to;
+        if (is_space && (follows_space || only_spaces))
+            letters[to++] = ' ';
+        else
+            while (from < at) letters[to++] = letters[from++];
+        follows_space = is_space;
+    }
+    starts[count] = to;
+    return count;
 }
