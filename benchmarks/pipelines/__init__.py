@@ -1,0 +1,1 @@
+"""Whole pipelines, from a table to its answers, beside scikit-learn and ONNX Runtime."""
