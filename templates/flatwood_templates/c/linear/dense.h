@@ -11,22 +11,29 @@ STATIC_ASSERT(ORDERED || (N_TERMS == N_FEATURES && sizeof(weight_t) == sizeof(do
 
 #define IS_DOT_PRODUCT (N_OUTPUTS == 1 && !ORDERED)
 
+#define IS_MATRIX_PRODUCT (N_OUTPUTS > 1 && !ORDERED)
+
+#if IS_MATRIX_PRODUCT
+#include "product.h"
+#else
+enum { PRODUCT_ROOM = 0 };
+#endif
+
 enum { LOADED_ROWS = 32, BYTES_AHEAD = 2048 };
 
-typedef struct {
-    weight_t partial[N_OUTPUTS];
-    double room[];
-} linear_scratch;
+/* The scratch memory holds the sums of `n_rows` rows, and then their features. */
+INLINE size_t sum_room(int n_rows) { return IS_MATRIX_PRODUCT ? (size_t)n_rows * PRODUCT_ROOM : N_OUTPUTS; }
 
 static size_t scratch_size(int n_rows) {
-    const size_t by_row = sizeof(linear_scratch) + FEATURE_ROOM(MIN(n_rows, LOADED_ROWS)) * sizeof(double);
+    const int loaded = MIN(n_rows, LOADED_ROWS);
+    const size_t by_row = (sum_room(loaded) + FEATURE_ROOM(loaded)) * sizeof(double);
     if (IS_DOT_PRODUCT && n_rows >= LOADED_ROWS)
         return MAX(by_row, (size_t)n_rows * DOT_ROOM * sizeof(double));
     return by_row;
 }
 
 INLINE void add_term(weight_t *restrict sums, weight_t x, size_t term) {
-    for (int k = 0; k < N_OUTPUTS; k++) sums[k] += x * weights[term * N_OUTPUTS + k];
+    for (int k = 0; k < N_OUTPUTS; k++) sums[k] += x * weights[term * WEIGHT_STRIDE + k];
 }
 
 #if ORDERED
@@ -42,26 +49,22 @@ INLINE void score_row(const void *row, bool wide, weight_t *restrict partial, do
     scores[0] = dot_row(row, wide);
 }
 
-#else
-INLINE void score_row(const void *row, bool wide, weight_t *restrict partial, double *restrict scores) {
-    for (int k = 0; k < N_OUTPUTS; k++) scores[k] = intercepts[k];
-    for (int start = 0; start < N_TERMS; start += RUN) {
-        for (int k = 0; k < N_OUTPUTS; k++) partial[k] = 0;
-        for (int i = start; i < MIN(start + RUN, N_TERMS); i++) add_term(partial, value_at(row, wide, i), i);
-        for (int k = 0; k < N_OUTPUTS; k++) scores[k] += partial[k];
-    }
-}
 #endif
 
 /* Returns whether every row's first score is finite. */
-INLINE bool score_rows(const features *x, bool wide, int count, weight_t *partial, double *scores) {
+INLINE bool score_rows(const features *x, bool wide, int count, void *sums, double *scores) {
     bool finite = true;
+#if IS_MATRIX_PRODUCT
+    multiply(x, count, sums, scores);
+#endif
     for (int r = 0; r < count; r++, scores += N_SCORES) {
         const char *row = address_of(x->values, wide, r * x->row_stride);
         const int size = N_FEATURES * (wide ? 8 : 4);
         if (size < BYTES_AHEAD) /* hardware foresees longer rows by itself */
             UNROLLED_FOR (int at = 0; at < size; at += CACHE_LINE) PREFETCH(row + BYTES_AHEAD + at);
-        score_row(row, wide, partial, scores);
+#if !IS_MATRIX_PRODUCT
+        score_row(row, wide, sums, scores);
+#endif
         finite &= isfinite(scores[0]) != 0;
     }
     return finite;
@@ -85,7 +88,7 @@ static void score_stored(const chunk *work) {
 #endif
 
 static flatwood_status score(chunk *work) {
-    linear_scratch *s = work->scratch;
+    double *sums = work->scratch, *room = sums + sum_room(MIN(work->count, LOADED_ROWS));
 #if STORED_TERMS_ONLY && !ORDERED
     if (work->rows->row_starts) return score_stored(work), screen_rows(work, 0, work->count);
 #endif
@@ -96,11 +99,11 @@ static flatwood_status score(chunk *work) {
     for (int start = 0; start < work->count; start += LOADED_ROWS) {
         const int count = MIN(work->count - start, LOADED_ROWS);
         features x;
-        flatwood_status status = screen_late ? load_features(work, start, count, false, s->room, &x)
-                                             : load_screened_features(work, start, count, false, s->room, &x);
+        flatwood_status status = screen_late ? load_features(work, start, count, false, room, &x)
+                                             : load_screened_features(work, start, count, false, room, &x);
         if (status) return status;
-        const bool finite = x.wide ? score_rows(&x, true, count, s->partial, scores_of(work, start))
-                                   : score_rows(&x, false, count, s->partial, scores_of(work, start));
+        const bool finite = x.wide ? score_rows(&x, true, count, sums, scores_of(work, start))
+                                   : score_rows(&x, false, count, sums, scores_of(work, start));
         if (screen_late && !finite && (status = screen_rows(work, start, count))) return status;
     }
     return FLATWOOD_OK;

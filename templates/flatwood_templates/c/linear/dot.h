@@ -4,14 +4,18 @@
  * Both ways add in the same order, so they give the same bits. Within a run of LONG_RUN terms, term i goes
  * to partial sum i % PARTIAL_SUMS. Those join in pairs, and are followed by the terms that do not fill a
  * last four. The runs follow the intercept. */
+#ifndef FLATWOOD_DOT_H
+#define FLATWOOD_DOT_H
+
 #include "../steps/columns.h"
 
 #ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
 #define N_TERMS 8
-#define RUN 32 /* terms are summed in runs, which keeps the rounding error of a wide row small */
+#define RUN 32          /* terms are summed in runs, which keeps the rounding error of a wide row small */
+#define WEIGHT_STRIDE 8 /* N_OUTPUTS; for product.h, with zeros up to whole vectors */
 typedef double weight_t;
-extern const weight_t weights[];    /* [N_TERMS][N_OUTPUTS] */
-extern const weight_t intercepts[]; /* [N_OUTPUTS] */
+extern const weight_t weights[];    /* [N_TERMS][WEIGHT_STRIDE] */
+extern const weight_t intercepts[]; /* [WEIGHT_STRIDE] */
 #endif
 STATIC_ASSERT(N_TERMS >= 0 && RUN >= 1);
 
@@ -108,3 +112,5 @@ OUTLINE bool dot_columns(const chunk *work) {
     for (int r = 0; r < work->count; r++) finite &= isfinite(*scores_of(work, r) = totals[r]) != 0;
     return finite;
 }
+
+#endif
