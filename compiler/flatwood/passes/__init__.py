@@ -6,11 +6,13 @@ from flatwood.passes.fold_one_hot import fold_one_hot
 from flatwood.passes.fuse_lookups import fuse_lookups
 from flatwood.passes.merge_scorers import merge_scorers
 from flatwood.passes.number_categories import number_categories
+from flatwood.passes.unchain_linear import unchain_linear
 from flatwood.passes.unpack_linear import unpack_linear
 from flatwood.passes.widen_steps import widen_steps
 
 PASSES = (
     drop_unused,
+    unchain_linear,
     unpack_linear,
     merge_scorers,
     fuse_lookups,

@@ -10,6 +10,7 @@ from flatwood.ir import Forest, Linear, LinearLeaves, Model
 from flatwood.ir.arrays import offsets_of
 from flatwood.ir.forest import NODE_FIELDS, Sets, level_order
 from flatwood.ir.model import Scorer
+from flatwood.ir.sparse import SparseLinear
 
 
 def merge_scorers(model: Model) -> Model:
@@ -23,23 +24,27 @@ def merge_scorers(model: Model) -> Model:
 def _kind_of(scorer: Scorer) -> Hashable:
     if isinstance(scorer, Forest):
         return scorer.threshold.dtype, scorer.base.dtype, scorer.width, scorer.linear is None
+    if isinstance(scorer, SparseLinear) and not scorer.gate:
+        return scorer.weights.dtype, scorer.intercept.dtype, scorer.features.tobytes()
     if not isinstance(scorer, Linear):
         return scorer
     return (scorer.weights.dtype, scorer.features.tobytes()) if scorer.ordered else "any order"
 
 
-def _merge(scorers: Sequence[Scorer]) -> Scorer:
-    if len(scorers) == 1:
-        return scorers[0]
-    forests = [scorer for scorer in scorers if isinstance(scorer, Forest)]
-    return (
-        _merge_forests(forests) if forests else _merge_linear([s for s in scorers if isinstance(s, Linear)])
-    )
+def _merge(parts: Sequence[Any]) -> Scorer:
+    first: Scorer = parts[0]
+    if len(parts) == 1:
+        return first
+    return _merge_forests(parts) if isinstance(first, Forest) else _merge_linear(parts)
 
 
-def _merge_linear(parts: Sequence[Linear]) -> Linear:
+def _merge_linear(parts: Sequence[Any]) -> Linear | SparseLinear:
     results = np.concatenate([part.results for part in parts])
     intercept = np.concatenate([part.intercept for part in parts])
+    if isinstance(parts[0], SparseLinear):
+        from scipy.sparse import hstack
+
+        return SparseLinear(results, parts[0].features, hstack([p.weights for p in parts], "csr"), intercept)
     if parts[0].ordered:
         return Linear(
             results, parts[0].features, np.hstack([part.weights for part in parts]), intercept, True

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from flatwood.ir import Linear, Model
+from flatwood.ir import Linear, Model, Slots
+from flatwood.ir.arrays import Floats
 from flatwood.ir.steps import Apply, Reduce, Step
 
 # Up to this many weights, or this many for each real one, the merged matrix is the quicker way.
@@ -36,13 +37,8 @@ def unpack_linear(model: Model) -> Model:
     steps: list[Step] = []
     sums, free = [], model.n_slots
     for part in parts:
-        products = free + np.arange(part.weights.size)
-        sums.append(products[-1] + 1 + np.arange(len(part.results)))
-        factors = np.tile(part.features, len(part.results)), part.weights.T.ravel()
-        steps += [
-            Apply(products, "multiply", factors),
-            Reduce(sums[-1], products.reshape(len(sums[-1]), -1), "sum"),
-        ]
+        sums.append(free + part.weights.size + np.arange(len(part.results)))
+        steps += weighted_sums(sums[-1], np.tile(part.features, (len(part.results), 1)), part.weights.T, free)
         free = int(sums[-1][-1]) + 1
     results, intercept = (
         np.concatenate([getattr(part, name) for part in parts]) for name in ("results", "intercept")
@@ -50,3 +46,12 @@ def unpack_linear(model: Model) -> Model:
     rest = Linear(results, np.concatenate(sums), np.eye(n_outputs), intercept)
     scorers = (rest, *(scorer for scorer in model.scorers if scorer not in parts))
     return replace(model, columns=(*model.columns, *steps), scorers=scorers)
+
+
+def weighted_sums(results: Slots, terms: Slots, factors: Floats, free: int) -> list[Step]:
+    """Steps that sum each row of `terms` times `factors`, both (k, n). The products take slots from `free`."""
+    products = free + np.arange(terms.size)
+    return [
+        Apply(products, "multiply", (terms.ravel(), factors.ravel())),
+        Reduce(results, products.reshape(terms.shape), "sum"),
+    ]

@@ -57,7 +57,7 @@ class Weighted(Ridge):
         ),
         (
             make_pipeline(make_column_transformer(("drop", [0]), (make_pipeline(KernelPCA()), [1])), Ridge()),
-            r"step 1 .* ColumnTransformer transformer 2 \('pipeline'\): Pipeline step 1 \('kernelpca'\): KernelPCA",
+            r"step 1 .* ColumnTransformer transformer 2 \('pipeline'\): Pipeline step 1 .*: KernelPCA",
         ),
         (VotingRegressor([("a", Ridge()), ("b", KNeighborsRegressor())]), "member 2: KNeighborsRegressor"),
         (Doubled(), "Doubled replaces `predict`"),

@@ -39,9 +39,12 @@ def lower_head(model: Model, carried: Slots) -> HeadParameters:
     codes, listed, n_values = [], [], 0
     for name, output in model.outputs.items():
         steps = _head_steps(model, output.slots)
-        program = Program(f"head_{name}", model, scores, steps, "dense")
+        read = np.flatnonzero(np.isin(scores, np.concatenate([output.slots, *(s.reads for s in steps)])))
+        given = scores[read[0] : read[-1] + 1]
+        program = Program(f"head_{name}", model, given, steps, "dense")
         codes.append(program.finish(output.slots, "double"))
-        listed.append(f"DO(FLATWOOD_{name.upper()}, {program.name}, {len(output.slots)})")
+        sizes = len(output.slots), read[0], len(given) * (program.n_values > len(given))
+        listed.append(f"DO(FLATWOOD_{name.upper()}, {program.name}, {', '.join(map(str, sizes))})")
         n_values = max(n_values, program.n_values)
     each_head = Code(
         "\n\n".join([*(code.text for code in codes), f"#define EACH_HEAD(DO) {' '.join(listed)}"]),

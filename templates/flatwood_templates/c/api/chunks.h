@@ -5,15 +5,16 @@
 #include "../steps/steps.h"
 #include "job.h"
 
-#ifndef FLATWOOD_MODEL                              /* Parameters, with examples for editors. */
-#define N_SCORES 1                                  /* of all scorers, side by side */
-#define N_LEAF_NUMBERS 100                          /* the width of FLATWOOD_LEAVES, or 0 */
-#define N_HEAD_VALUES 2                             /* the most values that the program of an output holds */
-#define WHOLE_OUTPUTS 0x20                          /* bit i is set if flatwood_output i is integers */
-#define EACH_HEAD(DO) DO(FLATWOOD_PREDICT, NULL, 1) /* each output, its program and its width */
-extern const int64_t output_widths[];               /* by flatwood_output; 0 if it is not offered */
+#ifndef FLATWOOD_MODEL     /* Parameters, with examples for editors. */
+#define N_SCORES 1         /* of all scorers, side by side */
+#define N_LEAF_NUMBERS 100 /* the width of FLATWOOD_LEAVES, or 0 */
+#define N_HEAD_VALUES 2    /* the most values that the program of an output holds */
+#define WHOLE_OUTPUTS 0x20 /* bit i is set if flatwood_output i is integers */
+/* Each output, its program, its width, the first score that it reads, and how many it needs a copy of. */
+#define EACH_HEAD(DO) DO(FLATWOOD_PREDICT, NULL, 1, 0, 1)
+extern const int64_t output_widths[]; /* by flatwood_output; 0 if it is not offered */
 #endif
-STATIC_ASSERT(N_SCORES >= 1 && N_HEAD_VALUES >= N_SCORES);
+STATIC_ASSERT(N_SCORES >= 1 && N_HEAD_VALUES >= 1);
 
 /* A thread's memory holds the scores, then the leaf numbers if wanted, then the kernels' scratch. */
 INLINE size_t leaves_offset(const job *j) {
@@ -49,25 +50,30 @@ INLINE void store_result(void *result, int32_t type, int64_t i, double value) {
 typedef flatwood_status head_program(double *values, int lanes, uint64_t float32_groups, double *answers,
                                      layout to, flatwood_fault *fault);
 
-INLINE flatwood_status run_head(head_program *program, int width, const job *j, chunk *work) {
+/* A program that makes no values of its own reads the scores where they lie. */
+INLINE flatwood_status run_head(head_program *program, int width, int first, int n_copied, const job *j,
+                                chunk *work) {
     double *restrict values = work->scratch, *restrict answers = values + N_HEAD_VALUES;
     const uint64_t float32_groups = float32_groups_of(j->rows);
-    const double *scores = work->scores;
+    double *scores = work->scores + first;
     void *const result = j->result;
     const int32_t type = j->result_type;
+    const bool is_direct = width > 2 && type == FLATWOOD_FLOAT64;
     for (int64_t row = work->first, end = row + work->count; row < end; row++, scores += N_SCORES) {
-        for (int i = 0; i < N_SCORES; i++) values[i] = scores[i];
-        flatwood_status status = program(values, 1, float32_groups, answers, (layout){0, 1}, &work->fault);
+        for (int i = 0; i < n_copied; i++) values[i] = scores[i];
+        double *out = is_direct ? (double *)result + row * width : answers;
+        const flatwood_status status =
+            program(n_copied ? values : scores, 1, float32_groups, out, (layout){0, 1}, &work->fault);
         if (status) return work->fault.row = row, status;
-        for (int i = 0; i < width; i++) store_result(result, type, row * width + i, answers[i]);
+        for (int i = 0; !is_direct && i < width; i++) store_result(result, type, row * width + i, answers[i]);
     }
     return FLATWOOD_OK;
 }
 
 static flatwood_status finish_chunk(const job *j, chunk *work) {
     switch (j->output) {
-#define RUN_HEAD(output, program, width)                                                                     \
-    case output: return run_head(program, width, j, work);
+#define RUN_HEAD(output, program, width, first, n_copied)                                                    \
+    case output: return run_head(program, width, first, n_copied, j, work);
         EACH_HEAD(RUN_HEAD)
     default:
         for (int64_t i = 0; i < (int64_t)work->count * N_LEAF_NUMBERS; i++)
