@@ -1,5 +1,8 @@
 """Scores feed later steps and scorers, and the head reads features. Each build runs the whole check."""
 
+from itertools import product
+
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.ensemble import RandomForestRegressor
@@ -10,7 +13,10 @@ from sklearn.preprocessing import StandardScaler
 import flatwood
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import import_model
+from flatwood.ir import Builder, interpret
 from flatwood.passes import optimise
+from tests.support.native import BATCH_SIZES, build_unchecked, in_batches
+from tests.support.random_models import finish
 from tests.support.staged_models import Chain, Distance, Mix, numbers, register
 
 X, y = numbers()
@@ -46,3 +52,23 @@ def test_features_beside_scores_stay_among_the_columns():
 def test_a_chain_is_not_explained(tmp_path):
     with pytest.raises(UnsupportedModelError, match="a stack, a chain"):
         flatwood.compile(Chain([FOREST, FOREST]).fit(X, y), tmp_path / "chain.so", explain=True)
+
+
+def test_a_long_chain_of_linear_links_is_one_product():
+    chain = Chain([Ridge()] * 12).fit(X, y)
+    model = optimise(import_model(chain).model)
+    assert [len(scorer.results) for scorer in model.scorers] == [12]
+    assert_allclose(interpret(model, X)["predict"], chain.predict(X), atol=1e-12)
+
+
+@pytest.mark.slow
+def test_a_product_has_the_same_bits_in_every_batch_and_instruction_set(tmp_path, monkeypatch):
+    rng, builder = np.random.default_rng(0), Builder(70)
+    hidden = builder.linear(builder.inputs, rng.normal(size=(70, 77)), rng.normal(size=77))
+    model = finish(builder, builder.linear(hidden, rng.normal(size=(77, 3)), rng.normal(size=3)))
+    rows = rng.normal(size=(701, 70)).astype(np.float32)
+    predictors = build_unchecked(model, tmp_path, monkeypatch)
+    expected = predictors[0].raw_scores(rows.astype(np.float64))
+    assert_allclose(expected, interpret(model, rows)["raw_scores"], atol=1e-11)
+    for predictor, size in product(predictors, BATCH_SIZES):
+        assert in_batches(predictor.raw_scores, rows, size).tobytes() == expected.tobytes()

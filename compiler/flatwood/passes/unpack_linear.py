@@ -49,7 +49,7 @@ def unpack_linear(model: Model) -> Model:
 
 
 def weighted_sums(results: Slots, terms: Slots, factors: Floats, free: int) -> list[Step]:
-    """Steps that sum each row of `terms` times `factors`, both (k, n). The products take slots from `free`."""
+    """Steps that sum each row of `terms` times `factors`, both (k, n). Products take slots from `free`."""
     products = free + np.arange(terms.size)
     return [
         Apply(products, "multiply", (terms.ravel(), factors.ravel())),

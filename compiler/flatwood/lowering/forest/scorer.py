@@ -12,6 +12,8 @@ from flatwood.lowering.kernel import Kernel
 from flatwood.lowering.steps.columns import Placement, lower_columns
 
 CIRCUIT_CHUNK_ROWS = 1024
+# A longer chain of forests is compiled for the baseline alone, since each takes a second or two otherwise.
+MOST_VECTORISED = 6
 
 
 def lower_forest(model: Model, forest: Forest, placement: Placement, strategy: Strategy) -> Kernel:
@@ -27,9 +29,8 @@ def lower_forest(model: Model, forest: Forest, placement: Placement, strategy: S
     tables = lower_tables(splits, plan)
     check_tables(tables, splits)
     chunk_rows = CIRCUIT_CHUNK_ROWS if tables.circuit else tables.walk.walk_rows
-    return Kernel(
-        columns, tables, plan.strategy, plan.row_cycles, chunk_rows, choices=_choices(forest, tables)
-    )
+    vectorised, choices = len(model.forests) <= MOST_VECTORISED, _choices(forest, tables)
+    return Kernel(columns, tables, plan.strategy, plan.row_cycles, chunk_rows, vectorised, choices=choices)
 
 
 def _choices(forest: Forest, tables: ForestParameters) -> dict[str, str]:
