@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from flatwood_runtime.categories import is_missing
 from flatwood_runtime.errors import InputError
 from flatwood_runtime.native import INT64, Array, Rows
 from flatwood_runtime.schema import Schema
@@ -18,7 +19,7 @@ def read_texts(schema: Schema, X: Any) -> Rows:
     try:
         values, offsets = _pack(texts)
     except TypeError:
-        values, offsets = _pack(_decoded(texts, *decoding))
+        values, offsets = _pack(_decoded(texts, decoding))
     return Rows(values, 0, (len(texts), 1), offsets)
 
 
@@ -30,7 +31,7 @@ def take_texts(schema: Schema, columns: list[Any], n_rows: int) -> tuple[Array, 
     try:
         return _pack([text for texts in listed.values() for text in texts])
     except TypeError:
-        decoded = (_decoded(texts, *schema.texts[at], at, schema.name_of(at)) for at, texts in listed.items())
+        decoded = (_decoded(texts, schema.texts[at], at, schema.name_of(at)) for at, texts in listed.items())
         return _pack([text for texts in decoded for text in texts])
 
 
@@ -64,10 +65,13 @@ def _pack(texts: list[str]) -> tuple[Array, Array]:
     return values, offsets
 
 
-def _decoded(texts: list[Any], encoding: str, errors: str, *column: Any) -> list[str]:
-    """The texts, with bytes decoded as the vectorizer was told to. `column` is that of an InputError."""
+def _decoded(texts: list[Any], rule: Sequence[str], *column: Any) -> list[str]:
+    """The texts, by a rule of `Schema.texts`. `column` is that of an InputError."""
+    encoding, errors, *fill = rule
 
     def decode(row: int, text: Any) -> str:
+        if fill and is_missing(text):
+            return fill[0]
         if not isinstance(text, bytes):
             raise InputError(f"expected a text, got {text!r:.60}; pass '' for a missing one", row, *column)
         try:

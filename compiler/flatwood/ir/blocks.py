@@ -51,8 +51,8 @@ class Weighing:
 class Block(SourcedStep):
     """Makes a sparse row, and weighs its stored values.
 
-    vectorizer: counts the terms of a text column, `sources`, (1,). If None, the row is the sources,
-        (n,) finite values, of which those that are 0 are absent.
+    vectorizer: counts the terms of the text columns in `sources`, (k,), which its `glue` makes one text of.
+        If None, the row is the sources, (n,) finite values, of which those that are 0 are absent.
     precision: when it means float32, each weighing is rounded to float32.
     absent: what an absent entry's slot holds. A stored 0 is -0.0, so that a later block can tell.
     """
@@ -81,7 +81,7 @@ class Block(SourcedStep):
         """(rows, results) the stored entries. Without `texts`, every text counts as empty."""
         values = read(self.sources)
         if self.vectorizer:
-            X = self.vectorizer.count(texts[int(number)] if len(texts) else "" for number in values[:, 0])
+            X = self.vectorizer.count([texts[int(at)] if len(texts) else "" for at in row] for row in values)
         else:
             stored = (values != 0) | np.signbit(values)
             X = as_csr((values[stored], stored.nonzero()[1], offsets_of(stored.sum(axis=1))), values.shape)

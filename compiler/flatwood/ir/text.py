@@ -101,6 +101,7 @@ class Vectorizer:
     ngrams: the fewest and the most units in a term. With "char_wb", a run that is too short is one term.
     vocabulary: each known term's column. If None, a term's column is |murmur_hash| % n_columns.
     signed: a term with a negative hash counts as -1.
+    glue: what stands before, between and after the texts of a row, to make one text of them.
     """
 
     folding: Folding
@@ -111,6 +112,7 @@ class Vectorizer:
     vocabulary: Mapping[str, int] | None
     n_columns: int
     signed: bool = False
+    glue: tuple[str, ...] = ("", "")
 
     def __post_init__(self) -> None:
         ensure(1 <= self.ngrams[0] <= self.ngrams[1] < 2**31, f"{self.ngrams} is no range of n-grams")
@@ -131,8 +133,9 @@ class Vectorizer:
         runs = (f" {run} " for run in text.split())
         return [run[part] for run in runs for part in _ngrams(len(run), min(fewest, len(run)), most)]
 
-    def count(self, texts: Iterable[str]) -> Csr:
-        """(texts, n_columns) float64. A count that cancels out stays, as a stored 0."""
+    def count(self, rows: Iterable[Sequence[str]]) -> Csr:
+        """(rows, n_columns) float64. A count that cancels out stays, as a stored 0."""
+        texts = ("".join(map(str.__add__, self.glue, [*row, ""])) for row in rows)
         counts = [self._count(self.terms(text)) for text in texts]
         entries = np.array([entry for row in counts for entry in row], np.int64).reshape(-1, 2)
         parts = entries[:, 1].astype(np.float64), entries[:, 0], offsets_of(list(map(len, counts)))

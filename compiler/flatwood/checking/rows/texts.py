@@ -81,7 +81,7 @@ def _with_texts(schema: Schema, X: Any, rows: Floats, texts: Sequence[str]) -> A
 def _sample_texts(model: Model, column: int, n_rows: int, rng: np.random.Generator) -> list[str]:
     terms, telling = [*ODD_TEXTS], telling_slots(model)
     for step in model.columns:
-        if isinstance(step, Block) and step.vectorizer and step.sources[0] == column:
+        if isinstance(step, Block) and step.vectorizer and column in step.sources:
             own = telling[(telling >= step.results[0]) & (telling <= step.results[-1])] - step.results[0]
             chosen = own if len(own) else np.arange(len(step.results))
             terms += _terms_in(step.vectorizer, chosen, n_rows * MOST_TERMS, rng)

@@ -11,6 +11,7 @@ from flatwood.ir import Model, Slots
 from flatwood.ir.blocks import Block, BlockIndex, Weighing
 from flatwood.ir.projection import Project
 from flatwood.ir.steps import Step
+from flatwood.ir.text import utf8
 from flatwood.lowering.parameters import Code, Parameters, c_literal
 from flatwood.lowering.steps.program import Program
 from flatwood.lowering.text.vectorizer import VectorizerParameters, lower_vectorizer
@@ -119,12 +120,7 @@ class _RowProgram(Program):
     def _append_block(self, block: Block, slots: Slots, first: int) -> None:
         """Append some of a block's slots, ascending, as the columns from `first` on."""
         if block.vectorizer:
-            text, is_bare = int(block.sources[0]), self._model.encoded is not None
-            arguments = (
-                f"INTERNAL(vectorizer{self.vectorized.index(block)}), rows, {int(is_bare)}, v[{text}], e"
-            )
-            refusal = f"return fault->column = {-1 if is_bare else text}, status;"
-            self.statements.append(f"if ((status = count_text({arguments}))) {refusal}")
+            self._count_terms(block, block.vectorizer.glue)
         else:
             self._append(block.sources)
         for weighing in block.weighings:
@@ -135,6 +131,30 @@ class _RowProgram(Program):
             self.statements.append(f"select_columns(e, start, {self._table(places)});")
         elif first:
             self.statements.append(f"shift_columns(e, start, {first});")
+
+    def _count_terms(self, block: Block, glue: tuple[str, ...]) -> None:
+        is_bare, columns = self._model.encoded is not None, block.sources.tolist()
+        pieces = [
+            f"texts[{at // 2}]" if at % 2 else self._span(glue[at // 2]) for at in range(2 * len(glue) - 1)
+        ]
+        calls = [
+            (f"find_text(rows, {int(is_bare)}, v[{column}], texts + {at})", column)
+            for at, column in enumerate(columns)
+        ]
+        if len(pieces := list(filter(None, pieces))) > 1:
+            calls.append(
+                (f"join_texts(e, (span[]){{{', '.join(pieces)}}}, {len(pieces)}, texts)", columns[0])
+            )
+        calls.append((f"INTERNAL(vectorizer{self.vectorized.index(block)})(texts[0], e)", columns[0]))
+        with self._scope():
+            self.statements.append(f"span texts[{len(columns)}];")
+            for call, column in calls:
+                refusal = f"return fault->column = {-1 if is_bare else column}, status;"
+                self.statements.append(f"if ((status = {call})) {refusal}")
+
+    def _span(self, text: str) -> str:
+        """C for a text that is not empty. It goes in a table, since users' text is never code."""
+        return text and f"{{{self._table(np.frombuffer(utf8(text), np.uint8))}, {len(utf8(text))}}}"
 
     def _project(self, step: Project, first: int) -> str:
         width, weights = len(step.results), self._table(np.ascontiguousarray(step.weights))

@@ -10,9 +10,9 @@
 
 #define EACH_ENTRY(x) for (double *x = values_of(e) + start, *end_ = values_of(e) + e->count; x < end_; x++)
 
-/* Text `number` of the rows, which a caller may have got wrong. If `is_bare`, they are FLATWOOD_TEXT. */
-INLINE flatwood_status count_text(vectorizer *count_terms, const flatwood_rows *rows, bool is_bare,
-                                  double number, entries *e) {
+/* Finds text `number` of the rows, which a caller may have got wrong. If `is_bare`, they are FLATWOOD_TEXT.
+ */
+INLINE flatwood_status find_text(const flatwood_rows *rows, bool is_bare, double number, span *text) {
     if (!is_bare && !(number >= 0 && number < (double)rows->n_stored && number == (double)(int64_t)number))
         return FLATWOOD_BAD_TEXT;
     const int64_t i = (int64_t)number, start = is_bare ? row_start(rows, i) : rows->text_starts[i],
@@ -20,7 +20,20 @@ INLINE flatwood_status count_text(vectorizer *count_terms, const flatwood_rows *
     if (start < 0 || start > end || end > (is_bare ? rows->n_stored : rows->text_starts[rows->n_stored]))
         return FLATWOOD_BAD_TEXT;
     const uint8_t *bytes = is_bare ? rows->values : (const void *)rows->texts;
-    return count_terms((span){end ? bytes + start : NULL, (size_t)(end - start)}, e);
+    *text = (span){end ? bytes + start : NULL, (size_t)(end - start)};
+    return FLATWOOD_OK;
+}
+
+/* Makes one text of several. */
+INLINE flatwood_status join_texts(entries *e, const span *pieces, int count, span *text) {
+    size_t size = 0;
+    for (int i = 0; i < count; i++) {
+        uint8_t *bytes = reserve(&e->joined, (uint64_t)size + pieces[i].size, 1);
+        if (!bytes) return FLATWOOD_NO_MEMORY;
+        if (pieces[i].size) memcpy(bytes + size, pieces[i].bytes, pieces[i].size);
+        *text = (span){bytes, size += pieces[i].size};
+    }
+    return FLATWOOD_OK;
 }
 
 INLINE double rounded(double x, bool narrow) { return narrow ? to_float32(x) : x; }

@@ -24,6 +24,7 @@ typedef struct {
     size_t count;
     buffer columns, values; /* [count] int64_t and double */
     buffer rows;            /* where each row's entries start, or the rows themselves if they are dense */
+    buffer joined;          /* the text that is made of several */
     buffer letters, unit_starts; /* for a vectorizer's own use */
 } entries;
 
@@ -50,7 +51,7 @@ INLINE double *values_of(const entries *e) { return e->values.data; }
 
 INLINE void release(entries *e) {
     free(e->columns.data), free(e->values.data), free(e->rows.data);
-    free(e->letters.data), free(e->unit_starts.data);
+    free(e->joined.data), free(e->letters.data), free(e->unit_starts.data);
 }
 
 #endif
