@@ -27,7 +27,7 @@ _FEW_NUMBERS = 100
 class ArrayReader:
     """Makes rows of arrays, with no copy where C can read them. The other readers build on it.
 
-    encoders: by column, for the categories that become codes.
+    encoders: by column, for the categories and dates that become numbers.
     encoded_columns: those in which even a numeric array needs encoding.
     misplaced: by column, the categories that a numeric array must not hold, as it holds positions.
     takes_floats: there are neither, so an array of floats needs no look at its values.
@@ -38,8 +38,8 @@ class ArrayReader:
         self._width, self._has_groups = schema.n_inputs, bool(schema.steps.precision_groups)
         self._has_texts, self._weighted = bool(schema.texts), schema.casts.weighted
         self.encoders: dict[int, Encoder] = {}
-        if schema.categories:
-            from flatwood_runtime.categories import make_encoders
+        if schema.categories or schema.dates:
+            from flatwood_runtime.encoders import make_encoders
 
             self.encoders = make_encoders(schema, library, auditing)
         self.encoded_columns = [i for i, encoder in self.encoders.items() if not encoder.takes_positions]

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from flatwood_runtime.native import Array, Library
-from flatwood_runtime.schema import Categories, Schema
+from flatwood_runtime.schema import Categories
 
 # The code of a value that the model refuses, here and in `flatwood_encode_many`.
 REFUSED = -math.inf
 
 # From here on, finding the distinct numbers first is quicker than looking each one up.
 _MANY_NUMBERS = 200
-_MAX_REMEMBERED_HASHES = 4096
+_MAX_REMEMBERED = 4096
 _SCALARS = float, np.generic, Number
 _BOOLEANS = {"false": 0, "true": 1}
 
@@ -57,6 +57,12 @@ class Encoder(dict[Any, float]):
         """What an error says of a value that is REFUSED."""
         raise NotImplementedError
 
+    def remember(self, value: Any, code: float) -> float:
+        """Return the code, and keep it for the next time. Only a text's is kept, since 3 == 3.0 as a key."""
+        if type(value) is str and len(self) < _MAX_REMEMBERED and len(value) < 256:
+            self[value] = code
+        return code
+
     def of_missing(self, value: Any) -> float:
         """The code of a missing value other than None."""
         if value is np.nan:
@@ -87,7 +93,7 @@ class Encoder(dict[Any, float]):
         self._library.encode_many(self._column, texts, offsets, codes)
 
 
-class _LabelEncoder(Encoder):
+class LabelEncoder(Encoder):
     """A value's code is its position among the model's categories."""
 
     def __init__(self, column: int, library: Library, known: Categories, auditing: bool) -> None:
@@ -97,7 +103,7 @@ class _LabelEncoder(Encoder):
         all_text = all(isinstance(value, str | None) for value in self)
         unknown = None if auditing else known.unknown
         self._unknown = REFUSED if unknown is None else unknown
-        numbers = ((isinstance(value, str), _as_number(value)) for value in self)
+        numbers = ((isinstance(value, str), as_number(value)) for value in self)
         self._numbers = {(is_text, number) for is_text, number in numbers if number is not None}
         self.refuses = unknown is None or bool(self._numbers)
         self.takes_positions = known.kind == "coded"
@@ -135,10 +141,10 @@ class _LabelEncoder(Encoder):
 
     def _is_mistyped(self, value: Any) -> bool:
         """Whether it is 7 for "007", or the reverse, as when a file is read with other types than before."""
-        return bool(self._numbers) and (not isinstance(value, str), _as_number(value)) in self._numbers
+        return bool(self._numbers) and (not isinstance(value, str), as_number(value)) in self._numbers
 
 
-class _HashEncoder(Encoder):
+class HashEncoder(Encoder):
     """A value's code is the hash of its text."""
 
     refuses = native = True
@@ -158,10 +164,7 @@ class _HashEncoder(Encoder):
             return self.of_missing(value) if is_missing(value) else REFUSED
         code = np.empty(1, np.float64)
         self.of_texts(text, np.array([0, len(text)], np.int64), code)
-        # Only texts are remembered: as a key, the integer 3 would let the float 3.0 in.
-        if type(value) is str and len(self) < _MAX_REMEMBERED_HASHES and len(text) < 256:
-            self[value] = code.item()
-        return float(code.item())
+        return self.remember(value, code.item())
 
     def explain(self, value: Any) -> str:
         return (
@@ -177,18 +180,9 @@ def non_positions(categories: Sequence[Any]) -> frozenset[float]:
     return spellings.difference(range(-1, len(categories)))
 
 
-def _as_number(value: Any) -> float | None:
+def as_number(value: Any) -> float | None:
     """The number that a value is or spells, if any."""
     try:
         return float(_BOOLEANS.get(value.lower(), value) if isinstance(value, str) else value)
     except (ValueError, TypeError, OverflowError):
         return None
-
-
-def make_encoders(schema: Schema, library: Library, auditing: bool) -> dict[int, Encoder]:
-    """The encoders by column. When auditing, an unknown label is REFUSED and a missing value is NaN."""
-    return {
-        column: (_HashEncoder if known.kind == "hashed" else _LabelEncoder)(column, library, known, auditing)
-        for column, known in schema.categories.items()
-        if known.kind != "numeric"
-    }

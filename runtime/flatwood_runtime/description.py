@@ -34,7 +34,15 @@ def summarise(description: Description) -> dict[str, Any]:
 
 def _summarise_run(run: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
     names, is_text = schema["names"], any(run["column"] == column for column, *_ in schema.get("texts", ()))
-    kind = "category" if "categories" in run else "ignored" if "ignored" in run else "number"
+    kind = (
+        "date"
+        if "dates" in run
+        else "category"
+        if "categories" in run
+        else "ignored"
+        if "ignored" in run
+        else "number"
+    )
     summary = {
         "column": run["column"],
         "count": run["count"],
@@ -45,6 +53,8 @@ def _summarise_run(run: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any
     if categories := run.get("categories"):
         # A model that hashes its categories does not know their names.
         summary["categories"] = None if categories["kind"] == "hashed" else read_values(categories["values"])
+        if "cleanings" in categories:
+            summary["cleanings"] = [[method, *arguments] for _, method, arguments in categories["cleanings"]]
         summary["encoding"] = categories["kind"]
         summary["unknown"] = "refused" if categories["unknown"] == "refused" else "accepted"
-    return summary
+    return summary | ({"dates": run["dates"]} if "dates" in run else {})

@@ -12,7 +12,10 @@ from flatwood_runtime.tables import OBJECT, TableReader
 # By Arrow's own type numbers, which spare a DataFrame without Arrow columns the import.
 _OFFSET_TYPES: dict[int, np.dtype[Any]] = {13: INT32, 34: INT64}
 _NUMBERS = range(1, 13)
+_DATES = range(16, 19)
 _DICTIONARY = 29
+# From here on, finding the distinct texts first is quicker than making a Python string for every row.
+_MANY_TEXTS = 200
 
 
 def read_arrow(tables: TableReader, table: Any) -> Rows:
@@ -49,6 +52,15 @@ def fill_arrow(tables: TableReader, column: int, values: Any, out: Array, null: 
         tables.fill(column, np.asarray(filled), out, np.asarray(values.is_null()), null)
     elif kind in _NUMBERS:
         tables.fill(column, np.asarray(values), out)
+    elif kind in _DATES and column in tables.schema.dates:
+        wall, utc = values, None
+        if getattr(values.type, "tz", None):
+            from pyarrow.compute import local_timestamp
+
+            wall, utc = local_timestamp(values), np.asarray(values)
+        tables.fill_dates(column, np.asarray(wall), utc, out, lambda row: values[row].as_py())
+    elif kind in _OFFSET_TYPES and encoder is not None and len(values) >= _MANY_TEXTS:
+        fill_arrow(tables, column, values.dictionary_encode(), out, null)
     elif kind == _DICTIONARY:
         tables.fill_levels(column, tables.levels(column, *_unify(values), null), out)
     else:

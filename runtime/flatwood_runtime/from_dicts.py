@@ -70,7 +70,7 @@ def _as_column(values: Any, is_encoded: bool) -> Array:
         values = values.astype(object)
     elif library == "pyarrow" and (is_encoded or hasattr(values.type, "index_type")):
         values = values.to_pylist()
-    elif library == "polars" and is_encoded:
+    elif library == "polars" and is_encoded and getattr(values.dtype, "time_zone", "") is not None:
         values = values.to_list()
     if isinstance(values, list | tuple):
         return np.fromiter(values, object, len(values))

@@ -50,6 +50,8 @@ def _storage(kind: type) -> str:
         return "arrow"
     if issubclass(kind, pd.Categorical):
         return "levels"
+    if issubclass(kind, pd.arrays.DatetimeArray):
+        return "dates"
     return "objects" if issubclass(kind, pd.arrays.StringArray) else "other"
 
 
@@ -62,6 +64,8 @@ def _source(tables: TableReader, column: int, block: Any, offset: int) -> Any:
     encoder = tables.encoders.get(column)
     if storage == "objects":
         return block._ndarray
+    if storage == "dates" and isinstance(block.dtype, np.dtype):
+        return block._ndarray[offset]
     # As a plain Arrow array, its nulls will count as NaN.
     if storage == "arrow" and not (encoder is not None and encoder.knows_none):
         return block.__arrow_array__()
@@ -75,6 +79,9 @@ def _fill(tables: TableReader, column: int, values: Any, out: Array) -> None:
         fill_arrow(tables, column, values, out, np.nan)
     elif isinstance(values, pd.arrays.ArrowExtensionArray) and column in tables.encoders:
         fill_arrow(tables, column, values.__arrow_array__(), out, values.dtype.na_value)
+    elif isinstance(values, pd.arrays.DatetimeArray) and column in tables.schema.dates:
+        wall, utc = values.tz_localize(None).to_numpy(), values.tz_convert(None).to_numpy()
+        tables.fill_dates(column, wall, utc, out, values.__getitem__)
     elif isinstance(values, pd.Categorical):
         tables.fill_levels(column, tables.levels(column, values.categories, values.codes, np.nan), out)
     elif isinstance(values, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):

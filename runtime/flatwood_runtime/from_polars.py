@@ -45,6 +45,10 @@ def _fill(tables: TableReader, column: int, series: Any, out: Array) -> None:
             )
         else:
             tables.fill(column, series.to_numpy(), out)
+    elif dtype in (pl.Date, pl.Datetime) and column in tables.schema.dates:
+        has_zone = getattr(dtype, "time_zone", None) is not None
+        wall = series.dt.replace_time_zone(None) if has_zone else series
+        tables.fill_dates(column, wall.to_numpy(), series.to_numpy() if has_zone else None, out, series.item)
     elif _goes_by_levels(series, column in tables.encoders):
         texts = series.cast(pl.String)
         levels = texts.unique().drop_nulls().to_list()

@@ -100,7 +100,8 @@ class Predictor:
 
         # The fast path: an array of floats goes to C as it stands, if no column needs a closer look.
         has_texts = bool(schema.text or schema.texts)
-        self._takes_arrays = not has_texts and (not schema.categories or self._inputs.arrays.takes_floats)
+        has_encoders = bool(schema.categories or schema.dates)
+        self._takes_arrays = not has_texts and (not has_encoders or self._inputs.arrays.takes_floats)
         row_work = (1 if schema.text else schema.n_inputs) + 16 * description["build"]["trees"]
         facts = schema.n_inputs, library.isa_in_use(), _BRIEF_WORK // row_work + 1, self._classes
         self._plans = {name: plan for name, output in outputs.items() if (plan := output.plan(*facts))}

@@ -15,6 +15,18 @@ TypeTest: TypeAlias = Literal[
 ]
 
 
+class Cleaning(NamedTuple):
+    """One thing that the model does to a column's texts, such as lower-casing them.
+
+    start: the categories before this position are compared with a text before that, and the rest after.
+    method, arguments: a key of `spellings.METHODS`, and what it takes after the text.
+    """
+
+    start: int
+    method: str
+    arguments: tuple[Any, ...] = ()
+
+
 class Categories(NamedTuple):
     """How one category column becomes a number. NaN stays NaN.
 
@@ -28,6 +40,7 @@ class Categories(NamedTuple):
         and so are missing values, unless the column is `imputed`.
     unknown: the number for a value outside `values`, or None to refuse it ("labelled" and "coded").
     none: the number for every missing value but NaN. It is NaN too, unless the model learned None.
+    cleanings: are applied in turn to a value, until it is one of `values` ("labelled").
     """
 
     kind: Literal["numeric", "labelled", "coded", "hashed"]
@@ -35,11 +48,31 @@ class Categories(NamedTuple):
     unknown: float | None = math.nan
     none: float = math.nan
     imputed: bool = False
+    cleanings: tuple[Cleaning, ...] = ()
 
     @property
     def knows_none(self) -> bool:
         """Whether the model learned None as a value of its own, so that a null is not NaN."""
         return not math.isnan(self.none)
+
+
+class Dates(NamedTuple):
+    """How a column of dates becomes microseconds since 1970-01-01 00:00. A missing one is NaN.
+
+    reads_wall: the model reads the clock, so a date in a time zone counts as its local time.
+    reads_instant: it compares or subtracts dates, so such a date counts as its time in UTC.
+        Where it does both, the two must be the same.
+    reads_fractions: a part of a second can matter, so one that the number cannot hold is refused.
+    needs_zone: a date without a time zone is refused.
+    format: in which the source parses texts: "ISO8601", or one of `strptime`. None if it takes no texts;
+        ISO 8601 is then taken all the same.
+    """
+
+    reads_wall: bool = False
+    reads_instant: bool = False
+    reads_fractions: bool = False
+    needs_zone: bool = False
+    format: str | None = None
 
 
 class Weighted(NamedTuple):
@@ -140,7 +173,7 @@ class Schema(NamedTuple):
     """The input of a model.
 
     names: of the columns, or None if the model has none, or only invented ones.
-    categories: by column.
+    categories, dates: by column.
     ignored: columns that nothing reads. They may hold anything, and a table that has names may lack them.
     wider_rows: the source ignores columns past `n_inputs`.
     absent: the value of an entry that a sparse matrix does not store, or None to refuse sparse input.
@@ -160,6 +193,7 @@ class Schema(NamedTuple):
     tables: TableRules = TableRules()
     svmlight: SvmlightRules = SvmlightRules()
     steps: StepRules = StepRules()
+    dates: Mapping[int, Dates] = {}
 
     def name_of(self, column: int) -> str | None:
         """The column's name, if the model has names."""

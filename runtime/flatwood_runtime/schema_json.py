@@ -3,8 +3,8 @@
 A field is stored under its own name, and those of `casts`, `tables` and `svmlight` beside the rest. A key
 that a file lacks gives the field's default. Sets of columns are [start, stop] pairs. Besides, there are:
 
-columns: runs {column, count, missing[, categories][, ignored]} that cover the inputs in order.
-    Only unnamed columns without categories or texts share a run.
+columns: runs {column, count, missing[, categories][, dates][, ignored]} that cover the inputs in order.
+    Only unnamed columns without categories, dates or texts share a run.
 precision_groups, precision_tests, precision_details: for each `Group`, its columns, its [test, beside],
     and those of its other fields that are set.
 """
@@ -18,6 +18,8 @@ from typing import Any
 from flatwood_runtime.schema import (
     Casts,
     Categories,
+    Cleaning,
+    Dates,
     Group,
     Schema,
     StepRules,
@@ -44,6 +46,7 @@ def read_schema(description: Mapping[str, Any]) -> Schema:
     schema: Schema = _read(Schema, stored)
     return schema._replace(
         categories={run["column"]: _read_categories(run) for run in runs if "categories" in run},
+        dates={run["column"]: Dates(**run["dates"]) for run in runs if "dates" in run},
         ignored=columns_of(run for run in runs if "ignored" in run),
         casts=_read(Casts, stored),
         tables=_read(TableRules, stored),
@@ -95,6 +98,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("columns", "pool", "unwrapped", "takes_own_codes"), _read_runs),
     "names": lambda names: names and tuple(names),
     "values": lambda values: tuple(read_values(values)),
+    "cleanings": lambda steps: tuple(Cleaning(start, method, tuple(rest)) for start, method, rest in steps),
     "texts": lambda texts: {column: tuple(decoding) for column, *decoding in texts},
     "weighted": lambda blocks: tuple(_read(Weighted, block) for block in blocks),
     "parts": lambda groups: tuple(_read(Group, group) for group in groups),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from flatwood_runtime.headers import match_header
 from flatwood_runtime.native import FLOAT32, FLOAT64, Array, Library, Rows
 from flatwood_runtime.precision import PrecisionGroups
 from flatwood_runtime.schema import Schema
+
+if TYPE_CHECKING:
+    from flatwood_runtime.dates import DateEncoder
 
 # The type of a column that NumPy would hold as Python objects.
 OBJECT = np.dtype(object)
@@ -135,6 +138,9 @@ class TableReader:
     ) -> None:
         """From a NumPy array of any type. Where `missing` is set, the value is `null` whatever it holds."""
         kind, encoder = values.dtype.kind, self.encoders.get(column)
+        if kind == "M" and column in self.schema.dates:
+            self.fill_dates(column, values, None, out, values.__getitem__)
+            return
         if kind in "cmMV":
             raise self._error(f"holds {values.dtype}; convert it to real numbers", None, column)
         if encoder is not None:
@@ -157,6 +163,13 @@ class TableReader:
             self._parse_numbers(column, values, out)
         if missing is not None:
             out[missing] = np.nan
+
+    def fill_dates(
+        self, column: int, wall: Array, utc: Array | None, out: Array, value_at: Callable[[int], Any]
+    ) -> None:
+        """From datetime64: see `DateEncoder.of_dates`. `value_at` gives a row's value, for a message."""
+        out[:] = cast("DateEncoder", self.encoders[column]).of_dates(wall, utc)
+        self.check_codes(column, out, value_at)
 
     def fill_levels(self, column: int, source: Levels | Array, out: Array) -> None:
         """From what `levels` returns."""

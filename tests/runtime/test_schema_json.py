@@ -11,6 +11,8 @@ from flatwood.codegen.schema_json import write_schema
 from flatwood_runtime.schema import (
     Casts,
     Categories,
+    Cleaning,
+    Dates,
     Group,
     Schema,
     StepRules,
@@ -28,9 +30,10 @@ codes = st.sampled_from([None, math.nan, 0.0, -1.0, math.inf])
 values = st.lists(st.text(max_size=2) | st.integers() | st.floats() | st.booleans() | st.binary(max_size=2))
 kinds = st.sampled_from(["numeric", "labelled", "coded"])
 learned_none = Categories("labelled", ("a", None), -1.0, none=1.0)
-categories = st.builds(Categories, kinds, values, codes, st.just(math.nan), st.just(False)) | st.just(
-    learned_none
-)
+cleanings = st.sampled_from([(), (Cleaning(0, "lower"), Cleaning(1, "slice", (None, 2, None)))])
+categories = st.builds(
+    Categories, kinds, values, codes, st.just(math.nan), st.just(False), cleanings
+) | st.just(learned_none)
 tests = st.sampled_from(["float32", "integer"])
 plain_groups = st.builds(Group, some_columns, tests, floats, columns, st.booleans(), columns, st.just(()))
 groups = plain_groups | st.builds(
@@ -51,6 +54,7 @@ schemas = st.builds(
     st.builds(TableRules, st.booleans(), columns),
     st.builds(SvmlightRules, st.sampled_from([None, 0, 1]), st.sampled_from([None, "zero", "missing"])),
     st.builds(StepRules, columns, st.lists(groups, max_size=3), st.booleans(), st.just(False)),
+    st.dictionaries(st.just(5), st.builds(Dates)),
 )
 
 

@@ -48,8 +48,10 @@ def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
         per_input = () if model.outputs["raw_scores"].flat else (len(expected_value),)
         outputs["shap_values"] = _array((model.schema.n_inputs, *per_input), "float64")
         outputs["shap_values"]["expected_value"] = expected_value
+    cleans = any(known.cleanings for known in model.schema.categories.values())
+    is_new = model.schema.texts or model.schema.dates or cleans or "transform" in outputs
     description = {
-        "format": TEXT_COLUMNS_FORMAT if model.schema.texts or "transform" in outputs else FORMAT_VERSION,
+        "format": TEXT_COLUMNS_FORMAT if is_new else FORMAT_VERSION,
         "source": asdict(model.source),
         "build": facts,
         "input": write_schema(complete_schema(model)),

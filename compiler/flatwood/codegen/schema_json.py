@@ -19,7 +19,7 @@ def write_schema(schema: Schema) -> dict[str, Any]:
     groups = list(map(write_group, schema.steps.precision_groups))
     details = [{key: value for key, value in group.items() if key not in _GROUP_KEYS} for group in groups]
     stored = {
-        **_write(schema, "categories", "ignored", "casts", "tables", "svmlight", "steps"),
+        **_write(schema, "categories", "dates", "ignored", "casts", "tables", "svmlight", "steps"),
         **_write(schema.casts),
         **_write(schema.tables),
         **_write(schema.svmlight),
@@ -57,7 +57,7 @@ def write_values(values: Iterable[Any]) -> list[Any]:
 
 def _write_columns(schema: Schema) -> list[dict[str, Any]]:
     alone, refused, ignored = np.zeros((3, schema.n_inputs), bool)
-    alone[[*schema.categories, *schema.texts] if schema.names is None else ...] = True
+    alone[[*schema.categories, *schema.dates, *schema.texts] if schema.names is None else ...] = True
     refused[list(schema.steps.refuses_missing)] = ignored[list(schema.ignored)] = True
     starts = [0, *(np.flatnonzero(alone[1:] | alone[:-1] | np.diff(refused) | np.diff(ignored)) + 1).tolist()]
     runs: list[dict[str, Any]] = []
@@ -66,8 +66,10 @@ def _write_columns(schema: Schema) -> list[dict[str, Any]]:
         runs.append({"column": start, "count": stop - start, "missing": missing})
         if ignored[start]:
             runs[-1]["ignored"] = True
-        if start in schema.categories:
-            runs[-1]["categories"] = _write(schema.categories[start], "imputed")
+        if known := schema.categories.get(start):
+            runs[-1]["categories"] = _write(known, "imputed", "" if known.cleanings else "cleanings")
+        if start in schema.dates:
+            runs[-1]["dates"] = _write(schema.dates[start])
     return runs
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from flatwood.frontends.imported import ObjectColumns
 from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import Floats
-from flatwood_runtime.schema import Category
+from flatwood_runtime.schema import Category, Dates
+from flatwood_runtime.spellings import Vocabulary
 
 
 def decoder(
@@ -28,7 +29,7 @@ def _decode(schema: Schema, texts: Mapping[float, Category], wanted: ObjectColum
     encoded = {column: c for column, c in schema.categories.items() if c.kind != "numeric"}
     objects = {column: _numbers(rows[:, column], missing) for column, missing in wanted.items()}
     objects |= {column: _labels(categories, texts, rows[:, column]) for column, categories in encoded.items()}
-    if schema.names is None and not objects:
+    if schema.names is None and not (objects or schema.dates):
         return rows
     try:
         import pandas as pd
@@ -47,7 +48,28 @@ def _decode(schema: Schema, texts: Mapping[float, Category], wanted: ObjectColum
             frame.isetitem(column, pd.Series(values, dtype=object))
         else:
             frame.isetitem(column, pd.Series(values).infer_objects())
+    for column, rule in schema.dates.items():
+        frame.isetitem(column, decode_dates(rule, rows[:, column]))
     return frame
+
+
+def decode_dates(rule: Dates, microseconds: Floats) -> Any:
+    """Return a pandas Series of the dates."""
+    import pandas as pd
+
+    counts = np.where(np.isnan(microseconds), np.iinfo(np.int64).min, microseconds.astype(np.float64))
+    dates = pd.Series(counts.astype(np.int64).view("M8[us]"))
+    return dates.dt.tz_localize("UTC") if rule.needs_zone else dates
+
+
+def spellings_of(categories: Categories) -> list[Category]:
+    """Return, for each category of a column that is cleaned, an untidy text that becomes it if any does."""
+    find, spellings = Vocabulary(categories).find, []
+    for code, label in enumerate(categories.values):
+        forms = (label.upper(), label.lower(), label) if isinstance(label, str) else ()
+        tried = [*(f" {form} " for form in forms), *forms]
+        spellings.append(next((text for text in tried if find(text) == code), label and str(label)))
+    return [each if each is None else str(each) for each in spellings]
 
 
 def _needs_objects(known: Sequence[Category]) -> bool:
@@ -67,13 +89,15 @@ def _labels(categories: Categories, texts: Mapping[float, Category], codes: Floa
         return np.array([texts.get(c, f"unseen {c}") if c == c else c for c in codes.tolist()], object)
     count = len(categories.values)
     unseen = math.nan if categories.kind == "coded" else _unseen(categories)
-    choices = np.array([*categories.values, unseen, math.nan], object)
+    values = spellings_of(categories) if categories.cleanings else categories.values
+    choices = np.array([*values, unseen, math.nan], object)
     known = (codes >= 0) & (codes < count) & (codes == np.trunc(codes))
     return choices[np.where(known, codes, count + np.isnan(codes)).astype(np.intp)]
 
 
 def _unseen(categories: Categories) -> str | float:
     """A value of the column's own type that it does not know."""
-    if any(isinstance(value, str) for value in categories.values):
-        return max((value for value in categories.values if isinstance(value, str)), key=len) + "?"
+    texts = [value for value in categories.values if isinstance(value, str)]
+    if texts or categories.cleanings:
+        return "?" + max(texts, key=len, default="") + "?"
     return max((int(value) for value in categories.values if value is not None), default=0) + 1

@@ -12,7 +12,6 @@ import numpy as np
 from flatwood.frontends import registry
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.conversion import Conversion
-from flatwood.frontends.conversion.categories import Hashes
 from flatwood.frontends.decoding import decoder
 from flatwood.frontends.dispatch import count_inputs, unwrap
 from flatwood.frontends.head import Head, Standalone
@@ -52,18 +51,21 @@ def import_estimator(model: Any, data: Any = None) -> Imported:
 def _convert(estimator: Any, data: Any, sparse: Sparsity) -> tuple[Head, Conversion]:
     """Convert once, and again if only a later part showed how the first should have read the input."""
 
-    def attempt(hashed: Hashes, names: Any) -> tuple[Head, Conversion]:
+    def attempt(earlier: Conversion | None, names: Any) -> tuple[Head, Conversion]:
+        hashed = earlier.categories.wants_hashed if earlier else {}
         # For an estimator that cannot tell, any count will do: converting it then fails, and says why.
         conversion = Conversion(Builder(count_inputs(estimator, role_of(estimator)) or 1), data, hashed)
+        if earlier:
+            conversion.follow(earlier)
         given = replace(Columns.given(conversion), sparse=sparse, names=names)
         return convert_whole(estimator, given), conversion
 
-    head, conversion = attempt({}, None)
-    hashed, names = conversion.categories.wants_hashed, conversion.schema.names
+    head, conversion = attempt(None, None)
+    names = conversion.schema.names
     # A user's step that recorded no names may have been fitted on a table, and rounds as pandas does.
     if names and any(step.names is None and step.is_first for step in conversion.custom_steps):
-        return attempt(hashed, np.array(names, object))
-    return attempt(hashed, None) if hashed else (head, conversion)
+        return attempt(conversion, np.array(names, object))
+    return attempt(conversion, None) if conversion.needs_another else (head, conversion)
 
 
 def _as_standalone(estimator: Any, head: Head, conversion: Conversion) -> Standalone:

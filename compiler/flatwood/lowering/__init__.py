@@ -87,7 +87,8 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
         n_inputs=schema.n_inputs,
         wider_rows=schema.wider_rows,
         takes_sparse=schema.absent is not None,
-        takes_float32=all(known.kind != "hashed" for known in schema.categories.values()),
+        takes_float32=not schema.dates
+        and all(known.kind != "hashed" for known in schema.categories.values()),
         sums_repeats=all(kernel.sums_repeats for kernel in kernels),
         n_scorers=len(kernels),
         row_cycles=max(TEXT_CYCLES * len(vectorizers), 1) + int(sum(kernel.row_cycles for kernel in kernels)),

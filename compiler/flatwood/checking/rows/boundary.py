@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from flatwood.checking.rows.containers import without_misplaced
+from flatwood.checking.rows.dates import boundary_dates
 from flatwood.checking.rows.paths import MIN_ROWS, Paths, choose_splits
 from flatwood.checking.rows.values import ColumnValues, Pool
 from flatwood.ir import Evaluation, Linear, Model
@@ -62,6 +63,8 @@ def sample_rows(
         start += path.n_rows
     if model.depths.max() != 1 or any(isinstance(step, Project) for step in model.columns):
         rows = rows.clip(-LARGEST_PROJECTED, LARGEST_PROJECTED)
+    for column in model.schema.dates:
+        rows[:, column] = np.where(np.isnan(rows[:, column]), np.nan, boundary_dates(model, len(rows), rng))
     rows = without_misplaced(model.schema, rows)
     parts = model.parts if any(isinstance(step, Require) for step in model.head) else model.columns
     accepted: Floats = rows[Evaluation(model, rows, sparse).run(parts).refused_at < 0]

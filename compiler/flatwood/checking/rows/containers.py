@@ -15,6 +15,7 @@ from flatwood.errors import DataError
 from flatwood.frontends.imported import ObjectColumns
 from flatwood.ir import Schema
 from flatwood_runtime.categories import is_missing, non_positions
+from flatwood_runtime.dates import ISO
 from flatwood_runtime.headers import match_header, spelled_as_stored
 from flatwood_runtime.texts import as_list
 
@@ -93,6 +94,9 @@ def _places(schema: Schema, header: list[Any]) -> tuple[list[int], list[Any]]:
 
 def _for_source(schema: Schema, objects: ObjectColumns, column: int, series: Any) -> Any:
     pandas, rule = _pandas(), schema.categories.get(column)
+    if column in schema.dates:
+        is_parsed = series.dtype.kind == "M" or schema.dates[column].format is not None
+        return series if is_parsed else pandas.to_datetime(series.astype(object), format=ISO)
     if rule and rule.kind == "coded":
         if isinstance(series.dtype, pandas.CategoricalDtype) and series.notna().any():
             return series
@@ -151,7 +155,7 @@ def _holds_text(cells: Any) -> bool:
 
 
 def _has_labels(schema: Schema) -> bool:
-    return any(rule.kind != "numeric" for rule in schema.categories.values())
+    return bool(schema.dates) or any(rule.kind != "numeric" for rule in schema.categories.values())
 
 
 def _pandas() -> Any:

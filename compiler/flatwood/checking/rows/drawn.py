@@ -11,12 +11,16 @@ from numpy.typing import NDArray
 from flatwood.checking.rows.boundary import affordable_rows
 from flatwood.checking.rows.cases import LIBRARY_VISITS, ask
 from flatwood.checking.rows.containers import without_misplaced
+from flatwood.checking.rows.dates import boundary_dates
 from flatwood.checking.rows.given import Answered
 from flatwood.checking.rows.values import Pool
 from flatwood.errors import MismatchError
+from flatwood.frontends.decoding import decode_dates, spellings_of
 from flatwood.frontends.domain import Domain, domain_of
 from flatwood.frontends.imported import Imported
+from flatwood.ir import Model
 from flatwood.ir.arrays import Floats
+from flatwood_runtime.dates import ISO
 
 MAX_ROWS = 256
 # Of the cells in a batch of odd rows.
@@ -35,11 +39,29 @@ def drawn_rows(imported: Imported) -> Iterator[Answered]:
         if rule.kind == "coded" and column not in domain.typed:
             domain.categories[column] = list(rule.values)
             domain.typed.add(column)
+    for column, rule in model.schema.categories.items():
+        if rule.cleanings:  # the source tells only what its texts become
+            domain.categories[column] = [*spellings_of(rule), "?"]
     count = MAX_ROWS if model.schema.texts else min(affordable_rows(model, LIBRARY_VISITS / 4), MAX_ROWS)
     for form, X in _tables(domain, model.schema.texts, count, rng):
         with suppress(MismatchError):
             X = X[:, 0] if model.schema.text else without_misplaced(model.schema, X)
+            X = _with_dates(model, X, "missing" in form, rng) if model.schema.dates else X
             yield Answered(form, X, oracle.name, ask(model, oracle, X, form))
+
+
+def _with_dates(model: Model, X: Any, has_gaps: bool, rng: np.random.Generator) -> Any:
+    """A table of the rows with dates in their columns, as texts where the source parses those."""
+    import pandas as pd
+
+    frame = pd.DataFrame(X, columns=model.schema.names)
+    for column, rule in model.schema.dates.items():
+        numbers = boundary_dates(model, len(frame), rng)
+        dates = decode_dates(rule, np.where(rng.random(len(frame)) < ODD_SHARE * has_gaps, np.nan, numbers))
+        iso = "%Y-%m-%d %H:%M:%S" + "%z" * rule.needs_zone
+        form = iso if rule.format == ISO else rule.format
+        frame.isetitem(column, dates.dt.strftime(form).astype(object) if form else dates)
+    return frame
 
 
 def _texts(domain: Domain, count: int, rng: np.random.Generator) -> NDArray[Any]:

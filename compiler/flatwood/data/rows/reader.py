@@ -20,6 +20,7 @@ from flatwood.data.tables import open_table
 from flatwood.data.tables.fields import Field
 from flatwood.errors import DataError, FlatwoodError, Place, UsageError
 from flatwood_runtime import InputError
+from flatwood_runtime.dates import ISO
 from flatwood_runtime.description import Description
 from flatwood_runtime.files import check_image
 from flatwood_runtime.loader import load_bytes
@@ -70,6 +71,7 @@ class RowReader:
     names: the model's column names. For a model that has none, a caller may set those of a table.
     encodings, categories: for each category column, its kind in `ir.Categories` and its known values.
     takes_text, text_columns: whether a row is nothing but a text; and otherwise, the columns of texts.
+    dates: as in the schema.
     absent: what the predictor takes an entry that a sparse matrix does not store for.
     """
 
@@ -82,6 +84,8 @@ class RowReader:
         self.absent = np.nan if np.isnan(schema.absent or 0.0) else 0.0
         self.encodings: dict[int, str] = {column: known.kind for column, known in schema.categories.items()}
         self.categories: dict[int, list[Any]] = {at: list(c.values) for at, c in schema.categories.items()}
+        self.dates = schema.dates
+        self._cleaned = {column for column, known in schema.categories.items() if known.cleanings}
         self._ignored = frozenset(schema.ignored)
         # scikit-learn tells None from NaN, and a missing value was NaN to it unless it learned None.
         self._learned_none = {column for column, known in schema.categories.items() if known.knows_none}
@@ -108,6 +112,7 @@ class RowReader:
         else:
             blocks = self._read_table(stream, data)
         by_value = {at: known for at, known in self.categories.items() if self.encodings[at] != "hashed"}
+        by_value = {at: known for at, known in by_value.items() if at not in self._cleaned}
         unknown = UnknownValues(self.predictor, by_value)
         for rows in blocks:
             yield rows
@@ -139,7 +144,7 @@ class RowReader:
 
     def join(self, columns: Sequence[NDArray[Any]], with_names: bool) -> Any:
         """The input that the source library expects: an array, or a DataFrame for names and labels."""
-        are_numbers = set(self.encodings.values()) <= {"numeric"} and not self.text_columns
+        are_numbers = set(self.encodings.values()) <= {"numeric"} and not (self.text_columns or self.dates)
         if are_numbers and not (with_names and self.names):
             return np.array(columns, np.float64).T.copy()
         if not find_spec("pandas"):
@@ -150,6 +155,8 @@ class RowReader:
         for column in (column for column, encoding in self.encodings.items() if encoding == "coded"):
             known = pd.Index(self.categories[column])
             series[column] = pd.Categorical.from_codes(known.get_indexer(columns[column]), known)
+        for column, rule in self.dates.items():
+            series[column] = pd.to_datetime(columns[column], format=rule.format or ISO, utc=rule.needs_zone)
         return pd.DataFrame(dict(zip(self.names or range(len(series)), series, strict=True)))
 
     def _columns_of(self, table: Any) -> list[NDArray[Any]]:
@@ -191,9 +198,13 @@ class RowReader:
             return Field(name, "ignored")
         if column in self.text_columns:
             return Field(name, "verbatim")
+        if column in self.dates:
+            return Field(name, "text")
         if self.encodings.get(column) == "hashed":
             # An imputer was fitted on the missing values that pandas read. CatBoost itself has none.
             return Field(name, "text" if self._schema.categories[column].imputed else "verbatim")
+        if column in self._cleaned:
+            return Field(name, "text", frozenset(v for v in self.categories[column] if isinstance(v, str)))
         known = [value for value in self.categories.get(column, ()) if value is not None and value == value]
         texts = frozenset(value for value in known if isinstance(value, str))
         if texts and len(texts) < len(known):

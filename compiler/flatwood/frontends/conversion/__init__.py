@@ -28,6 +28,17 @@ class Conversion:
         self.custom_classes: list[str] = []
         self.custom_steps: list[CustomStep] = []
 
+    @property
+    def needs_another(self) -> bool:
+        """Whether it found out too late how some columns are read, which `follow` then tells in time."""
+        return bool(self.categories.wants_hashed or self.categories.cleanings or self.schema.dates)
+
+    def follow(self, earlier: "Conversion") -> None:
+        """Start from what an earlier conversion of the same model found out."""
+        self.categories.follow(earlier.categories)
+        for column in earlier.schema.dates:
+            self.schema.read_dates(column)
+
     def require_width(self) -> None:
         """Refuse a first step that depends on its number of columns, and did not record it."""
         if not self.knows_width:

@@ -10,7 +10,8 @@ from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.conversion.schema import SchemaBuilder
 from flatwood.ir import Categories, Slots
 from flatwood.ir.arrays import Ints
-from flatwood_runtime.schema import Category
+from flatwood_runtime.schema import Category, Cleaning
+from flatwood_runtime.spellings import METHODS
 
 # By input column, the function that gives a text's hash.
 Hashes: TypeAlias = Mapping[int, Callable[[str], float]]
@@ -32,14 +33,18 @@ class CategoryBuilder:
     hashed: the columns in which labels stand for their hashes, since CatBoost reads them after an imputer.
     wants_hashed: the columns that turn out to be such, and need another conversion.
     texts: the label behind each hash that a step knows.
+    cleanings: by column, the method and arguments of each thing that is done to its texts in turn.
+    n_cleanings: by slot, how many of those its labels have had. A label has a code for each such level.
     """
 
     def __init__(self, schema: SchemaBuilder, hashed: Hashes) -> None:
         self.hashed = hashed
         self.wants_hashed: dict[int, Callable[[str], float]] = {}
         self.texts: dict[float, Category] = {}
+        self.cleanings: dict[int, list[tuple[str, tuple[Any, ...]]]] = {}
+        self.n_cleanings: dict[int, int] = {}
         self._schema = schema
-        self._vocabularies: dict[int, dict[Category, float]] = {column: {} for column in hashed}
+        self._vocabularies: dict[int, dict[Any, float]] = {column: {} for column in hashed}
         self._declared: dict[int, Categories] = {}
         self._is_number = np.zeros(schema.n_inputs, bool)
         self._knows_none: set[int] = set()
@@ -69,14 +74,40 @@ class CategoryBuilder:
 
     def codes(self, slot: int, column: int, labels: Sequence[Category]) -> list[float]:
         """Return the numbers that stand for labels in a slot. A column's vocabulary only ever grows."""
+        self._schema.refuse_dates(np.array([slot]), np.array([column]))
         if slot not in self._code_slots and slot != column:
             raise self._conflict(column)
         vocabulary = self._vocabularies.setdefault(column, {})
         if column not in self.hashed:
-            return [float(vocabulary.setdefault(label, len(vocabulary))) for label in labels]
+            keys = (_key(self.n_cleanings.get(slot, 0), label) for label in labels)
+            return [float(vocabulary.setdefault(key, len(vocabulary))) for key in keys]
         codes = [self._hash(column, label) for label in labels]
         vocabulary.update(zip(labels, codes, strict=True))
         return codes
+
+    def labels_in(self, slot: int, column: int) -> list[Category]:
+        """Return the labels that have a code in the slot so far."""
+        return self._labels(column, self.n_cleanings.get(slot, 0))
+
+    def clean(self, slot: int, column: int, method: str, arguments: tuple[Any, ...]) -> dict[float, float]:
+        """Note that a step cleans a slot's texts. Returns the new code, or NaN, for each of its labels."""
+        self.codes(slot, column, [])
+        level, cleanings = self.n_cleanings.get(slot, 0), self.cleanings.setdefault(column, [])
+        if level == len(cleanings):
+            cleanings.append((method, arguments))
+        if cleanings[level] != (method, arguments) or column in self.hashed:
+            raise self._conflict(column)
+        return self._clean_labels(column, level)
+
+    def follow(self, earlier: "CategoryBuilder") -> None:
+        """Know from the start each label of the columns that are cleaned, so that `clean` misses none."""
+        for column, cleanings in earlier.cleanings.items():
+            self.cleanings[column], vocabulary = cleanings, self._vocabularies.setdefault(column, {})
+            for level in range(len(cleanings) + 1):
+                for label in earlier._labels(column, level):
+                    vocabulary.setdefault(_key(level, label), len(vocabulary))
+                if level < len(cleanings):
+                    self._clean_labels(column, level)
 
     def holds_codes(self, slot: int, column: int) -> bool:
         """Return whether the slot holds a vocabulary's codes, and not the user's numbers."""
@@ -84,13 +115,16 @@ class CategoryBuilder:
 
     def read_numbers(self, slots: Slots, columns: Ints) -> None:
         """Note that a step computes with these slots."""
+        self._schema.refuse_dates(slots, columns)
         self._is_number[columns[slots == columns]] = True
         for column in columns[np.isin(slots, list(self._code_slots))]:
             raise self._conflict(column)
 
-    def pass_codes(self, slots: Slots) -> None:
-        """Note that a step wrote vocabulary codes to these slots."""
+    def pass_codes(self, slots: Slots, sources: Slots, is_cleaned: bool = False) -> None:
+        """Note that a step wrote vocabulary codes to these slots, in place of those in the sources."""
         self._code_slots.update(slots.tolist())
+        for slot, source in zip(slots.tolist(), sources.tolist(), strict=True):
+            self.n_cleanings[slot] = self.n_cleanings.get(source, 0) + is_cleaned
 
     def pass_values(self, slots: Slots, sources: Slots, columns: Ints) -> None:
         """Note that a step copied the user's values to these slots, without making numbers of them."""
@@ -139,7 +173,10 @@ class CategoryBuilder:
         for column, vocabulary in self._vocabularies.items():
             if not self._schema.is_used[column]:
                 continue
-            none = float(vocabulary[None]) if column in self._knows_none else math.nan
+            labels = [_split(key)[1] for key in vocabulary]
+            none = (
+                float([*vocabulary.values()][labels.index(None)]) if column in self._knows_none else math.nan
+            )
             if column in self.hashed:
                 hashes: set[Any] = {*categories[column].values, *vocabulary.values()} - {NONE_AMONG_HASHES}
                 known = tuple(sorted(map(int, hashes)))
@@ -147,7 +184,11 @@ class CategoryBuilder:
                 continue
             if column in categories:
                 raise self._conflict(column)
-            categories[column] = Categories("labelled", tuple(vocabulary), UNKNOWN, none)
+            steps = enumerate(self.cleanings.get(column, ()))
+            cleanings = (
+                Cleaning(sum(_split(key)[0] <= at for key in vocabulary), *each) for at, each in steps
+            )
+            categories[column] = Categories("labelled", tuple(labels), UNKNOWN, none, cleanings=(*cleanings,))
         for column, rule in categories.items():
             if rule.kind != "numeric" and self._is_number[column]:
                 raise self._conflict(column)
@@ -158,6 +199,22 @@ class CategoryBuilder:
                     "category; give each part its own copy of the column"
                 )
         return dict(sorted(categories.items()))
+
+    def _labels(self, column: int, level: int) -> list[Category]:
+        return [label for at, label in map(_split, self._vocabularies.get(column, ())) if at == level]
+
+    def _clean_labels(self, column: int, level: int) -> dict[float, float]:
+        (method, arguments), vocabulary, moves = self.cleanings[column][level], self._vocabularies[column], {}
+        for label in self._labels(column, level):
+            takes_it = isinstance(label, str) or (method == "str" and label is not None)
+            result = METHODS[method](label, *arguments) if takes_it else None if label is None else math.nan
+            code = (
+                vocabulary.setdefault(_key(level + 1, result), len(vocabulary))
+                if result == result
+                else result
+            )
+            moves[float(vocabulary[_key(level, label)])] = float(code)
+        return moves
 
     def _hash(self, column: int, label: Category) -> float:
         if label is None:
@@ -176,3 +233,12 @@ class CategoryBuilder:
             f"parts of the model read column {self._schema.title(column)} in different ways, as a number or "
             f"as different kinds of category; give each part its own copy of the column"
         )
+
+
+def _key(level: int, label: Category) -> Any:
+    """Return a vocabulary's key for a label that has had so many cleanings."""
+    return (level, label) if level else label
+
+
+def _split(key: Any) -> tuple[int, Category]:
+    return key if isinstance(key, tuple) else (0, key)

@@ -9,14 +9,15 @@ import numpy as np
 from flatwood.errors import UnsupportedModelError
 from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import Ints
-from flatwood_runtime.schema import Casts, FloatName, TableRules, Weighted
+from flatwood_runtime.schema import Casts, Dates, FloatName, TableRules, Weighted
 
 
 class SchemaBuilder:
     """The fields of a `Schema`, which each part of the model may add to.
 
     is_used: (n_inputs,) the columns whose values some part needs.
-    texts, text: as in `Schema`.
+    texts, text, dates: as in `Schema`.
+    date_slots: those that hold dates or spans of time, each with what `frontends.dates` knows of it.
     object_columns: as in `Oracle`. They are no part of the schema.
     """
 
@@ -28,6 +29,8 @@ class SchemaBuilder:
         self.object_columns: dict[int, float | None] = {}
         self.texts: dict[int, tuple[str, str]] = {}
         self.text: dict[str, Any] | None = None
+        self.dates: dict[int, Dates] = {}
+        self.date_slots: dict[int, Any] = {}
         self._spaces_as_underscores = False
         self._absent: set[float | None] = set()
         self._integer_arrays: set[FloatName] = set()
@@ -72,6 +75,22 @@ class SchemaBuilder:
         self.is_used[column] = True
         self.want_absent(None)
 
+    def read_dates(self, column: int, **fields: Any) -> None:
+        """Note that a column holds dates, and set those of the fields of `Dates` that are given as true."""
+        rule = self.dates.get(column, Dates())
+        self.dates[column] = rule._replace(**{name: value for name, value in fields.items() if value})
+        self.date_slots.setdefault(column, None)
+        self.is_used[column] = True
+        self.want_absent(None)
+
+    def refuse_dates(self, slots: Ints, columns: Ints) -> None:
+        """Refuse dates in slots that a step reads as numbers or as categories."""
+        for column in columns[np.isin(slots, list(self.date_slots))] if self.date_slots else ():
+            raise UnsupportedModelError(
+                f"the dates of column {self.title(column)} are read as numbers or categories; drop the "
+                "column once its parts are taken, and subtract a fixed date to get a count of days or seconds"
+            )
+
     def expose_codes(self, columns: Ints) -> None:
         """Note that a library is given these columns of a table, and would read their own category codes."""
         self._takes_own_codes[columns] = True
@@ -88,6 +107,7 @@ class SchemaBuilder:
             absent=self.absent,
             texts=dict(sorted(self.texts.items())),
             text=self.text,
+            dates=dict(sorted(self.dates.items())),
             casts=Casts(in_arrays, in_columns, keeps_objects=True, weighted=tuple(self.weighted)),
             tables=TableRules(self._spaces_as_underscores, np.flatnonzero(self._takes_own_codes).tolist()),
         )

@@ -51,7 +51,7 @@ def simple(imputer: Any, matrix: Matrix) -> Matrix:
         filled = apply("replace_nan", slots, fills)
     else:
         filled = apply("replace_between", slots, markers, markers, fills)
-    matrix.categories.pass_codes(filled[is_coded])
+    matrix.categories.pass_codes(filled[is_coded], matrix.slots[is_coded])
     if imputer.strategy in KEEPS_TYPE or imputer._fit_dtype.kind == "O":
         matrix.categories.pass_values(filled, matrix.slots, matrix.origins)
     fill_sizes = np.where(np.abs(fills) < FLOAT32_LIMIT, 2 * np.abs(fills), np.inf)

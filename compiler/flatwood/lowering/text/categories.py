@@ -9,6 +9,7 @@ from flatwood.errors import ModelError
 from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import offsets_of
 from flatwood.lowering.parameters import Parameters, Table
+from flatwood_runtime.spellings import Vocabulary
 
 MAX_TEXT_BYTES = (1 << 31) - 1
 
@@ -41,7 +42,8 @@ def lower_categories(schema: Schema) -> CategoryParameters:
     offsets = offsets_of([len(text) for text, _ in entries])
     if offsets[-1] > MAX_TEXT_BYTES:
         raise ModelError(f"the names of the model's categories take more than {MAX_TEXT_BYTES:,} bytes")
-    unknown = [-math.inf if known.unknown is None else known.unknown for known in columns.values()]
+    # C cleans no texts, so it cannot tell an unknown category from another spelling of a known one.
+    unknown = [-math.inf if c.unknown is None or c.cleanings else c.unknown for c in columns.values()]
     return CategoryParameters(
         n_vocabularies=len(columns),
         has_hashed_text=any(known.kind == "hashed" for known in columns.values()),
@@ -57,6 +59,13 @@ def lower_categories(schema: Schema) -> CategoryParameters:
 
 def _texts(known: Categories) -> Iterator[tuple[bytes, int]]:
     """Each category's text and code. Numbers go by their usual text, and come first so that texts win."""
+    if known.cleanings:
+        find = Vocabulary(known).find
+        found = ((text, find(text)) for text in known.values if isinstance(text, str))
+        yield from (
+            (text.encode(errors="surrogatepass"), int(at)) for text, at in found if at is not None and at >= 0
+        )
+        return
     for code, value in enumerate(known.values):
         if isinstance(value, float) and value.is_integer():
             yield str(int(value)).encode(), code

@@ -51,7 +51,7 @@ cdef class RowShortcut(Shortcut):
     def __init__(self, predictor, name):
         Shortcut.__init__(self, predictor, name)
         schema, labels = predictor._schema, self.packed_plan[1]
-        encoders = predictor._inputs.arrays.encoders if schema.categories else {}
+        encoders = predictor._inputs.arrays.encoders if schema.categories or schema.dates else {}
         self.n_inputs, self.labels = self.plan.n_inputs, None if labels is None else labels.tolist()
         self.names, self.float64 = schema.names and list(schema.names), builtins.__import__("numpy").float64
         self.encoders = [encoders.get(i) for i in range(self.n_inputs)] if encoders else None
@@ -122,7 +122,8 @@ cdef class RowShortcut(Shortcut):
         """REFUSED stands for any value that is not plain, too."""
         kind = int if self.takes_booleans and type(value) is bool else type(value)
         if not (kind is float or kind is int or kind is str or value is None or kind is self.float64):
-            return REFUSED
+            # A date, which only the encoder of a column of dates takes.
+            return encoder[value] if hasattr(kind, "toordinal") and hasattr(encoder, "of_dates") else REFUSED
         if encoder is not None:
             return code_of(encoder, value)
         if kind is str or (kind is int and abs(value) > <int>EXACT_INTEGERS):

@@ -1,0 +1,25 @@
+"""Methods of texts, such as `str.lower`, on category columns. The runtime applies them to each value."""
+
+import math
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from flatwood.frontends.column_types import ColumnType
+from flatwood.frontends.matrix import Matrix
+
+AnyMatrix = TypeVar("AnyMatrix", bound=Matrix)
+
+
+def clean(X: AnyMatrix, method: str, *arguments: Any) -> AnyMatrix:
+    """Return the labels after one of `flatwood_runtime.spellings.METHODS`. A missing one stays missing."""
+    X.dense_only().schema.use(X.origins)
+    columns = zip(X.slots.tolist(), X.origins.tolist(), strict=True)
+    # Only a label that some step knew before has a code of its own to leave.
+    moves = [X.categories.clean(slot, column, method, arguments) for slot, column in columns]
+    distances = [{old: new - old for old, new in each.items()} for each in moves]
+    shifts = X.builder.lookup(X.slots, distances, 0.0, math.nan) if any(moves) else 0.0
+    slots = X.builder.apply("add", X.slots, shifts)
+    X.categories.pass_codes(slots, X.slots, is_cleaned=True)
+    return replace(X, slots=slots, types=np.full(len(slots), ColumnType(None)))

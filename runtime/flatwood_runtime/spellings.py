@@ -1,0 +1,91 @@
+"""Finds the category of any spelling, for a model that cleans its texts first: see `schema.Cleaning`."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+from flatwood_runtime.categories import REFUSED, Encoder, as_number, is_missing
+from flatwood_runtime.native import Library
+from flatwood_runtime.schema import Categories, Category
+
+
+def _item(items: Any, index: int) -> Any:
+    return items[index] if -len(items) <= index < len(items) else math.nan
+
+
+def _first_group(text: str, pattern: str, flags: int) -> Any:
+    match = re.search(pattern, text, flags)
+    return match[1] if match and match[1] is not None else math.nan
+
+
+_OWN_METHODS = """capitalize casefold endswith lower lstrip removeprefix removesuffix replace rstrip
+    startswith strip swapcase title upper zfill"""
+
+# Each takes a text and some JSON values, and gives a text, a boolean or NaN. Only "str" takes other values.
+METHODS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(str, name) for name in _OWN_METHODS.split()},
+    "str": str,
+    "get": _item,
+    "slice": lambda text, *ends: text[slice(*ends)],
+    "split": lambda text, separator, count, index: _item(text.split(separator, count), index),
+    "sub": lambda text, pattern, new, count, flags: re.sub(pattern, new, text, count=count, flags=flags),
+    "search": lambda text, pattern, flags: bool(re.search(pattern, text, flags)),
+    "extract": _first_group,
+}
+
+
+class Vocabulary:
+    """The codes of a labelled column, after each number of its cleanings."""
+
+    def __init__(self, known: Categories) -> None:
+        self._cleanings = known.cleanings
+        ends = [0, *(cleaning.start for cleaning in known.cleanings), len(known.values)]
+        self._levels = [{known.values[code]: code for code in range(*run)} for run in pairwise(ends)]
+
+    def find(self, value: Any, level: int = 0) -> float | None:
+        """The code of a value that has had `level` cleanings: None if it is unknown, or else REFUSED."""
+        while value == value and value not in self._levels[level]:
+            if level == len(self._cleanings):
+                return None
+            _, method, arguments = self._cleanings[level]
+            if method != "str" and not isinstance(value, str):
+                return REFUSED
+            value, level = METHODS[method](value, *arguments), level + 1
+        return float(self._levels[level].get(value, math.nan))
+
+
+class CleaningEncoder(Encoder):
+    """A value's code is that of the first category that it becomes."""
+
+    refuses, native = True, False
+
+    def __init__(self, column: int, library: Library, known: Categories, auditing: bool) -> None:
+        super().__init__(column, library, math.nan, known.none if known.knows_none and not auditing else None)
+        self._find, self._prints = Vocabulary(known).find, known.cleanings[0].method == "str"
+        self._unknown = REFUSED if auditing or known.unknown is None else known.unknown
+        self._numbers = [number for number in map(as_number, known.values) if number is not None]
+
+    def __missing__(self, value: Category) -> float:
+        if is_missing(value):
+            return self.of_missing(value)
+        if (code := self._find(value)) is None:
+            code = REFUSED if self._is_mistyped(value) else self._unknown
+        return self.remember(value, code)
+
+    def explain(self, value: Any) -> str:
+        """See `Encoder`."""
+        if self._prints:
+            return "is written as another text than in training, as 3.0 is not 3; give the column that type"
+        return "is no text, and the model cleans this column's texts; convert the column to texts"
+
+    def _is_mistyped(self, value: Any) -> bool:
+        number = None if isinstance(value, str) else as_number(value)
+        # In a float32, the number has lost digits.
+        return number is not None and any(
+            number == known or (number % 1 and math.isclose(number, known, rel_tol=1e-7))
+            for known in self._numbers
+        )
