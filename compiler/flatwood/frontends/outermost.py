@@ -59,7 +59,10 @@ def _output(result: Matrix) -> Output:
             f"dense, with at most {WIDEST_SPARSE_RESULT:,}; compile it with the model that reads it, "
             "or end it in a TruncatedSVD"
         )
-    result.conversion.require_width()
+    if any(map(result.categories.holds_codes, result.slots.tolist(), result.origins.tolist())):
+        raise UnsupportedModelError("its `transform` gives texts, and a compiled one numbers; add an encoder")
+    if not result.builder.blocks.blocks:  # a vectorizer takes one text, and records no width
+        result.conversion.require_width()
     result.want_absent(0.0)
     return Output(result.numbers(), flat=False, precision=result.as_plain_array().common_type.precision)
 

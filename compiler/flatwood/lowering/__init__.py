@@ -26,6 +26,8 @@ __all__ = ["Lowered", "Strategy", "lower"]
 MAX_CHUNK_BYTES = 1 << 24
 # About what a title costs, to judge when threads pay, and each byte of a long text, for each n of n-gram.
 TEXT_CYCLES, BYTE_CYCLES = 600, 10
+# Rows that fit AVX2's planes would only fill twice the cache with AVX-512's. A matrix product gains sooner.
+AVX2_PLANE_ROWS, FEWEST_WIDE_ROWS = 256, 4
 
 
 class ExplainerParameters(Parameters, header="api/explain.h"):
@@ -48,6 +50,7 @@ class ApiParameters(Parameters, header="api/job.h"):
     n_scorers: int
     row_cycles: int
     chunk_rows: int
+    avx512_rows: int
     head: HeadParameters
     text_columns: bool
     text: RowParameters | None = None
@@ -93,6 +96,7 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
         n_scorers=len(kernels),
         row_cycles=max(TEXT_CYCLES * len(vectorizers), 1) + int(sum(kernel.row_cycles for kernel in kernels)),
         chunk_rows=min(max(kernel.chunk_rows for kernel in kernels), most_rows),
+        avx512_rows=FEWEST_WIDE_ROWS if _is_mostly_products(model) else AVX2_PLANE_ROWS + 1,
         head=head,
         text_columns=bool(schema.texts),
         text=rows,
@@ -103,6 +107,10 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
     n_sums = sum(len(step.results) for step in model.columns if isinstance(step, Project))
     value_cycles = (BYTE_CYCLES * sum(each.max_units for each in vectorizers) or 4) + n_sums // 4
     return Lowered(kernels, vectorizers, api, lower_categories(schema), value_cycles, needs_heap)
+
+
+def _is_mostly_products(model: Model) -> bool:
+    return not model.forests and any(isinstance(s, Linear) and len(s.results) > 4 for s in model.scorers)
 
 
 def _lower_stages(model: Model, strategy: Strategy) -> tuple[HeadParameters, list[Kernel]]:

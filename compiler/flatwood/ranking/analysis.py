@@ -46,6 +46,7 @@ def is_sum_of_trees(model: ir.Model) -> bool:
     head = steps_needed(model.head, model.outputs["raw_scores"].slots, model.n_slots)
     return (
         len(model.forests) == len(model.scorers)
+        and model.depths.max() == 1
         and not any(forest.tree_output.any() for forest in model.forests)
         and all(getattr(step, "operation", None) in SUMS_AND_MEANS for step in head)
     )

@@ -59,7 +59,9 @@ class Task:
 
         estimator: the model's last step, or None if no installed library reads it.
         """
-        name, output = model.source.estimator, model.outputs["predict"]
+        name, output = model.source.estimator, model.outputs.get("predict")
+        if output is None or (_decides(model) and not has_link(model)):
+            raise UnsupportedModelError(f"this {name} only transforms or clusters rows; shrink a predictor")
         width, objectives = len(output.slots), list(objectives_of(estimator))
         names = [objective.name for objective in objectives]
         task = partial(cls, is_monotone=any(objective.is_monotone for objective in objectives))
@@ -100,6 +102,8 @@ def _decides(model: ir.Model) -> bool:
 
 def _extremes(model: ir.Model) -> Floats:
     """The predictions if every tree gave its lowest leaf, and if every tree gave its highest."""
+    if not model.scorers or any(not model.depths[step.reads].all() for step in model.head):
+        return np.array([-np.inf, np.inf])  # they depend on the features themselves too
     evaluation = ir.Evaluation(model, np.zeros((2, model.schema.n_inputs)))
     for scorer in model.scorers:
         ends = np.array([[-np.inf], [np.inf]])

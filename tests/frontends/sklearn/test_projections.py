@@ -117,11 +117,17 @@ def test_a_wide_sparse_result_is_refused():
         import_model(TfidfVectorizer().fit([f"word{number}" for number in range(10_001)]))
 
 
+def test_a_result_of_texts_is_refused():
+    with pytest.raises(UnsupportedModelError, match="gives texts"):
+        import_model(SimpleImputer(strategy="most_frequent").fit(TABLE[["kind"]]))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "rows"),
     [
         (table_steps(sparse_threshold=1), TABLE),
+        (TfidfVectorizer(), TEXTS),
         (make_pipeline(TfidfVectorizer(), decomposition.TruncatedSVD(3, random_state=0)), TEXTS),
     ],
 )

@@ -77,8 +77,7 @@ INLINE flatwood_status run_call(job j, bool is_offered, const flatwood_options *
     }
 
     int32_t isa = pick_isa(options ? options->isa : FLATWOOD_ISA_BEST);
-    /* Rows that fit AVX2's planes would only fill twice the cache with AVX-512's. */
-    if (isa == FLATWOOD_ISA_AVX512 && rows->n_rows <= 256) isa = pick_isa(FLATWOOD_ISA_AVX2);
+    if (isa == FLATWOOD_ISA_AVX512 && rows->n_rows < AVX512_ROWS) isa = pick_isa(FLATWOOD_ISA_AVX2);
     j.scorers = scorers[isa];
     const float_mode host = enter_standard_mode();
     status = run_job(&j, options ? options->n_threads : 1, fault);

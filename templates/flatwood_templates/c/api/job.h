@@ -13,6 +13,7 @@
 #define N_SCORERS 1       /* without the explainer */
 #define ROW_CYCLES 500    /* about what a row costs */
 #define CHUNK_ROWS 1024   /* the most rows that the scorers get at once */
+#define AVX512_ROWS 257   /* fewer rows are left to AVX2 */
 #define HAS_TEXT 1        /* ../text/rows.h */
 #define TEXT_COLUMNS 1    /* its texts come beside dense rows, and not as FLATWOOD_TEXT */
 #define HAS_TOP 1         /* top.h */
