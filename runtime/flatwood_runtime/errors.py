@@ -14,7 +14,7 @@ STORED_TWICE = "it is stored twice; call X.sum_duplicates()"
 
 _PROBLEMS = {
     abi.MISSING_VALUE: "the value is missing (NaN), which this model refuses; fill it in",
-    abi.VALUE_TOO_LARGE: "the value is infinite or too large, which this model refuses; clip it",
+    abi.VALUE_TOO_LARGE: "the value is infinite or too large, or outside the range of a step; clip it",
     abi.UNKNOWN_CATEGORY: "the value is not among the model's categories, which `info` lists",
     abi.REPEATED_COLUMN: STORED_TWICE,
 }

@@ -211,6 +211,11 @@ class Matrix:
             self.want_absent(0.0)
         self.ranges.require(self.slots, self.origins, limit, allow_nan, only)
 
+    def refuse_between(self, low: Any, high: Any) -> None:
+        """Refuse the values from `low` to `high`, each a number or one for each column."""
+        marks = self.builder.apply("replace_between", self.slots, low, high, math.inf)
+        self.builder.require(marks, self.origins, allow_nan=True, limit=FLOAT64_LIMIT)
+
     def numbers(self, integers: Literal["float32", "float64"] = "float64", use: bool = True) -> Slots:
         """Return the slots, for a step that computes with them.
 

@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from flatwood.errors import UnsupportedModelError
 from flatwood.ir.arrays import Bools, Floats, Ints, Slots, ensure, offsets_of, to_float32
 from flatwood.ir.blocks import Block, BlockIndex, Weighing, encoded_slots, may_be_stored_zeros
+from flatwood.ir.imputing import FillByRegression, FillFromNeighbours
 from flatwood.ir.linear import Linear, Sparsity
 from flatwood.ir.model import Model, Output, Scorer, Source, ensure_inputs, groups_of
 from flatwood.ir.precision import ALWAYS_FLOAT32, Precision, depends_on_input, regrouped, share_bits
 from flatwood.ir.projection import Project
 from flatwood.ir.sparse import MAX_DENSE_WEIGHTS, Csr, SparseLinear, SparseScorer, as_csr
+from flatwood.ir.stairs import Staircase, Stairs
 from flatwood.ir.steps import (
     Apply,
     HashLookup,
@@ -152,10 +154,18 @@ class Builder:
         """See `WeightedMedian`."""
         return self._add(WeightedMedian(self._new(1), sources, np.asarray(weights, np.float64)))
 
-    def interpolate(self, source: Slots, knots: ArrayLike, values: ArrayLike) -> Slots:
-        """See `Interpolate`."""
-        curve = np.asarray(knots, np.float64), np.asarray(values, np.float64)
-        return self._add(Interpolate(self._new(1), source, *curve))
+    def interpolate(self, sources: Slots, knots: ArrayLike, values: ArrayLike) -> Slots:
+        """See `Interpolate`. One curve may be given as (n,)."""
+        curves = (np.array(each, np.float64, ndmin=2) for each in (knots, values))
+        return self._add(Interpolate(self._new(len(sources)), sources, *curves))
+
+    def staircase(self, sources: Slots, tables: Sequence[Stairs]) -> Slots:
+        """See `Staircase`: one table for each source."""
+        return self._add(Staircase.of(self._new(len(sources)), sources, tables))
+
+    def fill(self, kind: type[FillFromNeighbours | FillByRegression], sources: Slots, *fields: Any) -> Slots:
+        """The sources with their NaN filled in, by a step of this kind with these other fields."""
+        return self._add(kind(self._new(len(sources)), sources, *fields))
 
     def forest(
         self,

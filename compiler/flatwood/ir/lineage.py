@@ -10,7 +10,8 @@ import numpy as np
 from flatwood.ir import Evaluation, Model
 from flatwood.ir.arrays import Bools, Floats, Ints, Slots, offsets_of, take_runs
 from flatwood.ir.blocks import Block
-from flatwood.ir.steps import Apply, Lookup, Reduce, Require, Step, is_slots
+from flatwood.ir.stairs import Staircase
+from flatwood.ir.steps import Apply, Interpolate, Lookup, Reduce, Require, Step, is_slots
 
 # What stands in for the column of a slot that depends on no input column, or on several or a text.
 CONSTANT, MIXED = -1, -2
@@ -139,6 +140,8 @@ def _sources_by_result(step: Step) -> Slots:
     """(n, k) the slots that each of the k results is made from, or (n, 1) if that is the same for all."""
     if isinstance(step, Apply):
         return step.reads.reshape(sum(map(is_slots, step.operands)), len(step.results))
+    if isinstance(step, Interpolate | Staircase):
+        return step.reads.reshape(-1, len(step.results))
     if isinstance(step, Lookup | Reduce):
         return step.sources.reshape(len(step.results), -1).T
     return step.reads[:, None]

@@ -7,6 +7,7 @@ The C twin of each definition is in flatwood_templates/c/steps/steps.h.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -35,10 +36,10 @@ _UNARY_FUNCTIONS = (
 )
 
 
-def _normal_quantile(share: Floats) -> Any:
-    from scipy.special import ndtri
+def _from_scipy(name: str, *operands: Floats) -> Any:
+    from scipy import special  # on first use, since it is slow to import
 
-    return ndtri(share)
+    return getattr(special, name)(*operands)
 
 
 # Name: (number of operands, definition). C libraries do not round these correctly, so two of them can
@@ -46,7 +47,8 @@ def _normal_quantile(share: Floats) -> Any:
 INEXACT_OPERATIONS: dict[str, tuple[int, Callable[..., Any]]] = {
     **{name: (1, getattr(np, name)) for name in _UNARY_FUNCTIONS},
     "expf": (1, lambda x: to_float32(np.exp(to_float32(x)))),
-    "normal_quantile": (1, _normal_quantile),
+    "normal_quantile": (1, partial(_from_scipy, "ndtri")),
+    "box_cox": (2, partial(_from_scipy, "boxcox")),
     "power": (2, np.power),
     "arctan2": (2, np.arctan2),
     "hypot": (2, np.hypot),
@@ -336,18 +338,27 @@ class WeightedMedian(SourcedStep):
 
 @dataclass(frozen=True, eq=False)
 class Interpolate(SourcedStep):
-    """The broken line through (knots, values) at `sources`, (1,); level beyond both ends."""
+    """Maps each of `sources`, (k,), to its broken line through `knots` and `values`, both (k, n).
+
+    A line is level beyond both ends. At a knot that repeats, it has the last of those values.
+    """
 
     knots: Floats
     values: Floats
 
     def __post_init__(self) -> None:
-        ensure(len(self.knots) == len(self.values) > 0, "a curve has more knots than values, or none")
-        ensure((np.diff(self.knots) > 0).all(), "a curve's knots do not ascend")
+        ensure(self.knots.shape == self.values.shape, "a curve has more knots than values, or fewer")
+        ensure(self.knots.shape[1] and (np.diff(self.knots) >= 0).all(), "a curve's knots do not ascend")
 
     @override
     def evaluate(self, read: Reader) -> Floats:
-        return np.asarray(np.interp(read(self.sources), self.knots, self.values))
+        found = read(self.sources)
+        lines = np.stack(list(map(np.interp, found.T, self.knots, self.values)), axis=1)
+        return np.where(np.isnan(found), np.nan, lines)
+
+    @override
+    def keep(self, wanted: Bools | Ints) -> Self:
+        return type(self)(self.results[wanted], self.sources[wanted], self.knots[wanted], self.values[wanted])
 
 
 def find(keys: NDArray[Any], wanted: NDArray[Any]) -> tuple[Ints, Bools]:

@@ -63,6 +63,8 @@ def sample_rows(
         start += path.n_rows
     if model.depths.max() != 1 or any(isinstance(step, Project) for step in model.columns):
         rows = rows.clip(-LARGEST_PROJECTED, LARGEST_PROJECTED)
+    if (Evaluation(model, rows[:MIN_ROWS], sparse).run(model.columns).refused_at >= 0).mean() > 0.5:
+        _replace_refused(rows, lineage, spare, rng)
     for column in model.schema.dates:
         rows[:, column] = np.where(np.isnan(rows[:, column]), np.nan, boundary_dates(model, len(rows), rng))
     rows = without_misplaced(model.schema, rows)
@@ -90,6 +92,16 @@ def _scatter(
         absent = rng.random(rows.shape, np.float32) < rng.choice([0.1, 0.5, 0.9], (n_rows, 1))
         rows[absent & ~values.is_category] = schema.absent
     return rows
+
+
+def _replace_refused(rows: Floats, lineage: Lineage, spare: Pool, rng: np.random.Generator) -> None:
+    """Where steps take only a range, such as positive values, few random rows pass in every column."""
+    spare = spare.where(~lineage.refuses(spare.columns, spare.values.astype(rows.dtype)))
+    columns = np.broadcast_to(np.arange(rows.shape[1]), rows.shape)
+    is_refused = lineage.refuses(columns.ravel(), rows.ravel()).reshape(rows.shape) & (
+        spare.count(columns) > 0
+    )
+    rows[is_refused] = spare.pick(columns[is_refused], rng.integers(1 << 30, size=is_refused.sum()))
 
 
 def _balanced_terms(linear: Linear, lineage: Lineage, values: ColumnValues, rng: np.random.Generator) -> Pool:

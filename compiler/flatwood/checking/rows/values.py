@@ -10,7 +10,8 @@ import numpy as np
 from flatwood.ir import Categories, Linear
 from flatwood.ir.arrays import Bools, Floats, Ints, offsets_of, run_of_each
 from flatwood.ir.lineage import Lineage
-from flatwood.ir.steps import Apply, Lookup, is_slots
+from flatwood.ir.stairs import Staircase
+from flatwood.ir.steps import Apply, Interpolate, Lookup, Step, is_slots
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 MODEST = np.array([np.nan, 0.0, -0.0, 1e-40, -1e-40])
@@ -102,11 +103,12 @@ class ColumnValues:
         """The schema's categories, and those that only the look-ups and the set tests reveal."""
         model, column_of = self._lineage.model, self._lineage.column
         parts: dict[int, list[Any]] = defaultdict(list)
+        # The number of a bin is no value of its column.
+        binned = [slot for step in model.columns if isinstance(step, Staircase) for slot in step.results]
         for step in model.columns:
             if isinstance(step, Lookup):
-                for column, keys in zip(
-                    column_of[step.sources], np.split(step.keys, step.offsets[1:-1]), strict=True
-                ):
+                columns = np.where(np.isin(step.sources, binned), -1, column_of[step.sources])
+                for column, keys in zip(columns, np.split(step.keys, step.offsets[1:-1]), strict=True):
                     parts[int(column)].append(keys)
         for forest in model.forests:
             nodes = np.flatnonzero(forest.set_index >= 0) if len(forest.sets) else np.zeros(0, np.int64)
@@ -134,14 +136,25 @@ class ColumnValues:
         """The constants that steps compare with, and their neighbours, as if they were inputs."""
         dtype = self._lineage.dtype
         for step in self._lineage.model.columns:
-            if isinstance(step, Apply) and step.operation in COMPARISONS:
-                columns = self._lineage.column[step.results]
-                wanted = np.isin(columns, numeric[~self.is_category[numeric]])
-                for operand in (operand for operand in step.operands if not is_slots(operand)):
-                    usable = wanted & (np.abs(operand) < FLOAT32_MAX)
-                    centre = operand[usable].astype(dtype)
-                    for values in centre, *(np.nextafter(centre, dtype.type(to)) for to in (np.inf, -np.inf)):
-                        yield columns[usable], values
+            for slots, constants in _compared(step):
+                columns = self._lineage.column[slots]
+                usable = np.isin(columns, numeric[~self.is_category[numeric]]) & (
+                    np.abs(constants) < FLOAT32_MAX
+                )
+                centre = constants[usable].astype(dtype)
+                for values in centre, *(np.nextafter(centre, dtype.type(to)) for to in (np.inf, -np.inf)):
+                    yield columns[usable], values
+
+
+def _compared(step: Step) -> list[tuple[Ints, Floats]]:
+    """Pairs of a step's results and the constants at which they change course."""
+    if isinstance(step, Apply) and step.operation in COMPARISONS:
+        return [(step.results, operand.astype(float)) for operand in step.operands if not is_slots(operand)]
+    if isinstance(step, Staircase):
+        return [(step.results[run_of_each(step.offsets) // step.missing.shape[1]], step.edges)]
+    if isinstance(step, Interpolate):
+        return [(np.repeat(step.results, step.knots.shape[1]), step.knots.ravel())]
+    return []
 
 
 def _codes_of(categories: Categories) -> Floats:

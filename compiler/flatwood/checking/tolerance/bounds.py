@@ -9,8 +9,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from flatwood.checking.tolerance.imputed import of_imputing
 from flatwood.ir import Evaluation, Forest, Linear, Model, fused
 from flatwood.ir.arrays import Bools, Floats, to_float32
+from flatwood.ir.imputing import FillByRegression, FillFromNeighbours
 from flatwood.ir.model import Scorer
 from flatwood.ir.projection import Project
 from flatwood.ir.sparse import SparseLinear, SparseScorer
@@ -33,6 +35,8 @@ def bound_of(part: Step | Scorer) -> Bound | None:
             return _of_linear_score
         case Apply() if part.operation in INEXACT_OPERATIONS:
             return _of_function
+        case FillFromNeighbours() | FillByRegression():
+            return of_imputing
         case Apply(operation="multiply_add") | Linear():
             return _of_fusing
         case Forest() if part.linear is not None or part.excess is not None:

@@ -9,12 +9,15 @@ import numpy as np
 
 from flatwood.checking.tolerance.bounds import any_order, bound_of, varying_slots
 from flatwood.checking.tolerance.branches import score_range
+from flatwood.checking.tolerance.imputed import of_imputing
+from flatwood.checking.tolerance.turns import turning_points, wrapped_remainders
 from flatwood.ir import Evaluation, Forest, Linear
 from flatwood.ir.arrays import Floats, Slots
+from flatwood.ir.imputing import FillByRegression, FillFromNeighbours
 from flatwood.ir.model import Scorer
 from flatwood.ir.projection import Project
 from flatwood.ir.sparse import SparseLinear
-from flatwood.ir.steps import Apply, Reader, Reduce, Step, is_slots
+from flatwood.ir.steps import Apply, Lookup, Reader, Reduce, Step, is_slots
 from flatwood_runtime.ordering import best_columns
 
 
@@ -67,6 +70,10 @@ class Intervals:
                 self._widen(part.results, np.where(tied, np.inf, 0))
             case Apply():
                 self._span(part.results, self._corners(part))
+            case Lookup():
+                self._span(part.results, self._looked_up(part))
+            case FillFromNeighbours() | FillByRegression():
+                self._widen(part.results, of_imputing(part, self._evaluation, self.radius(part.sources)))
             case _:  # every other step moves one way with its operands
                 self._span(
                     part.results, [part.evaluate(partial(_read, end)) for end in (self.low, self.high)]
@@ -106,17 +113,34 @@ class Intervals:
     def _corners(self, step: Apply) -> Sequence[Floats]:
         """The step's results at the ends of its operands' intervals, and where it changes course."""
         operands = step.reads.reshape(-1, len(step.results))
-        choices = [[self.low[:, operand], self.high[:, operand]] for operand in operands]
+        choices: list[list[Any]] = [[self.low[:, operand], self.high[:, operand]] for operand in operands]
         if self._evaluation.skips(step):
             return choices[0]
-        if step.operation == "absolute":
-            choices[0].append(np.clip(0, *choices[0]))
+        for ends in choices:
+            ends += turning_points(step.operation, *ends)
         if step.operation == "equal":
             # Two intervals that overlap share the greater of their lower ends.
             lows = [low for low, _ in choices] + [o for o in step.operands if not is_slots(o)]
             choices = [[low, high, np.clip(np.maximum(*lows), low, high)] for low, high in choices]
         float32 = self._evaluation.is_float32(step.precision)
-        return [step.evaluate(_in_turn(corner), float32) for corner in product(*choices)]
+        results = [step.evaluate(_in_turn(corner), float32) for corner in product(*choices)]
+        if step.operation == "remainder":
+            varying = iter(choices)
+            ends = [next(varying) if is_slots(each) else [each] for each in step.operands]
+            results += wrapped_remainders(list(product(*ends)))
+        return results
+
+    def _looked_up(self, step: Lookup) -> Sequence[Floats]:
+        """The step's results at the ends of its sources' intervals, and at the keys between them."""
+        low, high = self.low[:, step.sources], self.high[:, step.sources]
+        results = [step.evaluate(_in_turn((end,))) for end in (low, high, low, low)]
+        for index in np.flatnonzero((low < high).any(axis=0)).tolist():
+            keys, values = step.table(index)
+            is_inside = (low[:, [index]] < keys) & (keys < high[:, [index]])
+            found = np.where(is_inside, values[:-2], results[0][:, [index]])
+            found = np.column_stack([found, results[0][:, index]])
+            results[2][:, index], results[3][:, index] = found.min(axis=1), found.max(axis=1)
+        return results
 
 
 def _read(values: Floats, slots: Slots) -> Floats:

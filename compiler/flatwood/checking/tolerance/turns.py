@@ -21,7 +21,7 @@ def turning_points(operation: str, low: Floats, high: Floats) -> list[Floats]:
     return [np.clip(point, low, high) for point in points]
 
 
-def wrapped_remainders(corners: list[list[Floats]]) -> list[Floats]:
+def wrapped_remainders(corners: list[tuple[Floats, ...]]) -> list[Floats]:
     """0 and the divisor where a remainder wraps around between these pairs of operands."""
     quotients = np.array([np.floor_divide(*np.broadcast_arrays(*pair)) for pair in corners])
     wraps = quotients.min(axis=0) < quotients.max(axis=0)

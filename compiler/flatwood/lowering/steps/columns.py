@@ -7,8 +7,10 @@ import numpy as np
 
 from flatwood.ir import Model, Slots
 from flatwood.ir.arrays import Ints, distinct_slots, round_down
+from flatwood.ir.imputing import FillByRegression, FillFromNeighbours
 from flatwood.ir.projection import Project
-from flatwood.ir.steps import Apply, HashLookup, Layout, Lookup, Require, Step
+from flatwood.ir.stairs import Staircase
+from flatwood.ir.steps import Apply, HashLookup, Interpolate, Layout, Lookup, Require, Step
 from flatwood.lowering.parameters import UNUSED, Code, Parameters, Table, Typedef
 from flatwood.lowering.steps.program import Program
 from flatwood.passes.drop_unused import steps_needed
@@ -17,6 +19,16 @@ LAYOUTS: tuple[Layout, ...] = ("dense", "sparse")
 MAX_LANES = 32  # as in lookups.h
 MAX_SHARED_VALUES = 16_384
 WIDE_STEP = 32
+RUNS_IN_LANES = (
+    Apply,
+    Require,
+    Lookup,
+    HashLookup,
+    Interpolate,
+    Staircase,
+    FillFromNeighbours,
+    FillByRegression,
+)
 
 
 class ScreenParameters(Parameters, header="steps/screen.h"):
@@ -163,7 +175,7 @@ def _leading_projection(model: Model, steps: Sequence[Step], read: Slots, wanted
 
 def _lanes(steps: Sequence[Step], n_values: int) -> int:
     """How many rows the steps run on at once. Wide arithmetic vectorises just as well along one row."""
-    can_share = all(isinstance(step, Apply | Require | Lookup | HashLookup) for step in steps)
+    can_share = all(isinstance(step, RUNS_IN_LANES) for step in steps)
     is_wide = all(isinstance(step, Apply | Require) and len(step.reads) >= WIDE_STEP for step in steps)
     return MAX_LANES if can_share and not is_wide and n_values <= MAX_SHARED_VALUES else 1
 

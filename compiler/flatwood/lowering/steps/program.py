@@ -7,8 +7,10 @@ import numpy as np
 
 from flatwood.ir import Model, Precision, Slots
 from flatwood.ir.arrays import Floats, Ints, to_float32
+from flatwood.ir.imputing import FillByRegression, FillFromNeighbours
 from flatwood.ir.precision import bits_of, depends_on_input
 from flatwood.ir.projection import Project
+from flatwood.ir.stairs import Staircase
 from flatwood.ir.steps import (
     Apply,
     HashLookup,
@@ -23,6 +25,7 @@ from flatwood.ir.steps import (
     is_slots,
 )
 from flatwood.lowering.parameters import Code, Table, c_literal
+from flatwood.lowering.steps.imputing import lower_imputing
 from flatwood.lowering.steps.lookups import fits_a_grid, lower_grid_lookups, lower_hash_lookups, lower_lookup
 
 COMPARISONS = ("greater", "greater_equal", "equal")
@@ -115,11 +118,11 @@ class Program:
                 )
                 statement = f"v[{first}] = op_weighted_median(v + {self.n_values}, v, {arguments});"
                 self.n_values += 2 * len(step.sources)
-            case Interpolate():
-                curve = f"{self._table(step.knots)}, {self._table(step.values)}, {len(step.knots)}"
-                statement = self._loop(
-                    1, f"{result} = op_interpolate({self._values(step.sources)}, {curve});"
-                )
+            case Interpolate() | Staircase():
+                statement = self._search(step, first)
+            case FillFromNeighbours() | FillByRegression():
+                statement = f"{self._loop(count, f'{result} = {self._values(step.sources)};')}\n"
+                statement += self._impute(step, first)
             case _:
                 raise NotImplementedError(type(step).__name__)
         self.statements.append(statement)
@@ -137,6 +140,23 @@ class Program:
             )
 
         return self._in_precision(step.precision, "float32_groups", loop)
+
+    def _search(self, step: Interpolate | Staircase, first: int) -> str:
+        places = first, len(step.results), self.position[step.sources]
+        if isinstance(step, Interpolate):
+            with np.errstate(all="ignore"):
+                slopes = np.pad(np.diff(step.values) / np.diff(step.knots), [(0, 0), (0, 1)])
+            curves = np.stack([step.knots, step.values, slopes], axis=1)
+            return f"{self._call('run_interpolations', *places, step.knots.shape[1], curves)};"
+        choices = 0 if step.choice is None else self.position[step.choice]
+        tables = step.offsets.astype(np.int32), step.edges, step.values, step.missing
+        return f"{self._call('run_staircases', *places, step.missing.shape[1], choices, *tables)};"
+
+    def _impute(self, step: FillFromNeighbours | FillByRegression, first: int) -> str:
+        function, room, arguments = lower_imputing(step)
+        places = f"v + {first} * lanes, lanes, {len(step.results)}, v + {self.n_values} * lanes"
+        self.n_values += room
+        return f"{function}({places}, {self._arguments(arguments)});"
 
     def _in_precision(self, precision: Precision, groups: str, code: Callable[[bool], str]) -> str:
         """`code` gives the statement for float32, or for float64. `groups` is C for the call's mask."""
@@ -190,8 +210,10 @@ class Program:
         return self._call("run_hash_lookups", first, len(steps), first_term, n_terms, *tables)
 
     def _call(self, function: str, *arguments: Table | int) -> str:
-        texts = (c_literal(value) if isinstance(value, int) else self._table(value) for value in arguments)
-        return f"{function}(v, lanes, {', '.join(texts)})"
+        return f"{function}(v, lanes, {self._arguments(arguments)})"
+
+    def _arguments(self, values: Sequence[Table | int]) -> str:
+        return ", ".join(c_literal(each) if isinstance(each, int) else self._table(each) for each in values)
 
     @staticmethod
     def _loop(count: int, statement: str) -> str:

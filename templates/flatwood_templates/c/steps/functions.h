@@ -26,6 +26,9 @@ INLINE double op_expf(double x) { return expf((float)x); }
 INLINE double op_power(double a, double b) { return pow(a, b); }
 INLINE double op_arctan2(double a, double b) { return atan2(a, b); }
 INLINE double op_hypot(double a, double b) { return hypot(a, b); }
+INLINE double op_box_cox(double x, double power) {
+    return fabs(power) < 1e-19 ? log(x) : expm1(power * log(x)) / power;
+}
 
 /* The ratio of two polynomials of degree 7, each with its highest coefficient first. */
 INLINE double rational(const double terms[2][8], double x) {

@@ -6,7 +6,9 @@
 #ifndef FLATWOOD_STEPS_H
 #define FLATWOOD_STEPS_H
 
+#include "curves.h"
 #include "functions.h"
+#include "imputing.h"
 #include "lookups.h"
 
 #define V(position) v[(ptrdiff_t)(position)*lanes + r]
@@ -154,17 +156,6 @@ INLINE double op_weighted_median(double *room, const double *values, const int32
         if (running >= 0.5 * total) return sorted[i];
     }
     return sorted[0];
-}
-
-OUTLINE double op_interpolate(double x, const double *knots, const double *values, int count) {
-    if (isnan(x)) return x;
-    if (x <= knots[0]) return values[0];
-    if (x >= knots[count - 1]) return values[count - 1];
-    int low = 0;
-    for (int span = count - 1; span > 1; span -= span / 2) low += knots[low + span / 2] <= x ? span / 2 : 0;
-    if (x == knots[low]) return values[low];
-    double slope = (values[low + 1] - values[low]) / (knots[low + 1] - knots[low]);
-    return slope * (x - knots[low]) + values[low];
 }
 
 #endif

@@ -1,0 +1,98 @@
+/* The steps of flatwood/ir/imputing.py, for `lanes` rows at once. See steps.h for the layout of `v`. Plain
+ * C99.
+ *
+ * Their `n` results start as copies of the sources, at `filled`. Only rows with NaN get any more work. */
+#ifndef FLATWOOD_IMPUTING_H
+#define FLATWOOD_IMPUTING_H
+
+#include "../api/common.h"
+
+enum { DONOR_BLOCK = 32 };
+
+INLINE bool has_nan(const double *filled, int stride, int n) {
+    int64_t any = 0;
+    for (int i = 0; i < n; i++) any |= filled[i * stride] != filled[i * stride];
+    return any != 0;
+}
+
+/* Writes the distances of a block of donors, [n][DONOR_BLOCK], to one row. */
+INLINE void measure_block(const double *row, int stride, int n, const double *restrict block,
+                          double *restrict distances) {
+    double sums[DONOR_BLOCK] = {0}, counts[DONOR_BLOCK] = {0};
+    for (int i = 0; i < n; i++, block += DONOR_BLOCK) {
+        const double x = row[i * stride];
+        if (isnan(x)) continue;
+        for (int d = 0; d < DONOR_BLOCK; d++) {
+            const double gap = x - block[d], square = gap * gap;
+            sums[d] += square == square ? square : 0;
+            counts[d] += square == square ? 1 : 0;
+        }
+    }
+    for (int d = 0; d < DONOR_BLOCK; d++) distances[d] = sums[d] / counts[d];
+}
+
+/* `nearest` has k ascending distances, which start as infinite, and then their donors' values. */
+INLINE void admit_block(double *restrict nearest, int k, const double *distances, const double *values) {
+    int64_t any = 0;
+    for (int d = 0; d < DONOR_BLOCK; d++) any |= distances[d] < nearest[k - 1];
+    for (int d = 0; any && d < DONOR_BLOCK; d++) {
+        if (!(distances[d] < nearest[k - 1]) || isnan(values[d])) continue;
+        int at = k - 1;
+        for (; at && nearest[at - 1] > distances[d]; at--)
+            nearest[at] = nearest[at - 1], nearest[k + at] = nearest[k + at - 1];
+        nearest[at] = distances[d], nearest[k + at] = values[d];
+    }
+}
+
+INLINE double mean_of_nearest(const double *nearest, int k, bool by_distance) {
+    double total = 0, weights = 0;
+    for (int i = 0; i < k && nearest[i] < INFINITY; i++) {
+        const double weight = !by_distance ? 1 : nearest[0] == 0 ? nearest[i] == 0 : 1 / sqrt(nearest[i]);
+        total += weight * nearest[k + i], weights += weight;
+    }
+    return total / weights;
+}
+
+/* `donors` are [n_blocks][n][DONOR_BLOCK], padded with NaN. `room` holds 2 * k * n values. */
+OUTLINE void fill_from_neighbours(double *filled, int lanes, int n, double *room, const double *donors,
+                                  int n_blocks, const double *means, int k, bool by_distance) {
+    for (double *row = filled; row < filled + lanes; row++) {
+        if (!has_nan(row, lanes, n)) continue;
+        for (int i = 0; i < 2 * k * n; i++) room[i] = INFINITY;
+        for (int b = 0; b < n_blocks; b++) {
+            const double *block = donors + (size_t)b * n * DONOR_BLOCK;
+            double distances[DONOR_BLOCK];
+            measure_block(row, lanes, n, block, distances);
+            for (int i = 0; i < n; i++)
+                if (isnan(row[i * lanes]))
+                    admit_block(room + 2 * k * i, k, distances, block + i * DONOR_BLOCK);
+        }
+        for (int i = 0; i < n; i++) {
+            const double *nearest = room + 2 * k * i;
+            if (isnan(row[i * lanes]))
+                row[i * lanes] = nearest[0] < INFINITY ? mean_of_nearest(nearest, k, by_distance) : means[i];
+        }
+    }
+}
+
+/* `limits` are [3][n]: the initial, least and greatest values. `room` holds n values. */
+OUTLINE void fill_by_regression(double *filled, int lanes, int n, double *room, int n_turns,
+                                const int32_t *targets, const double *weights, const double *intercepts,
+                                const double *limits) {
+    for (double *row = filled; row < filled + lanes; row++) {
+        if (!has_nan(row, lanes, n)) continue;
+        for (int i = 0; i < n; i++) room[i] = isnan(row[i * lanes]) ? limits[i] : row[i * lanes];
+        for (int turn = 0; turn < n_turns; turn++) {
+            const int target = targets[turn];
+            if (!isnan(row[target * lanes])) continue;
+            double sum = 0;
+            for (int i = 0; i < n; i++) sum += room[i] * weights[(size_t)turn * n + i];
+            sum += intercepts[turn];
+            const double low = limits[n + target], high = limits[2 * n + target];
+            room[target] = sum < low ? low : sum > high ? high : sum;
+        }
+        for (int i = 0; i < n; i++) row[i * lanes] = room[i];
+    }
+}
+
+#endif
