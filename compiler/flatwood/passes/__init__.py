@@ -5,6 +5,7 @@ from flatwood.passes.drop_unused import drop_unused
 from flatwood.passes.fold_one_hot import fold_one_hot
 from flatwood.passes.fuse_lookups import fuse_lookups
 from flatwood.passes.merge_scorers import merge_scorers
+from flatwood.passes.move_thresholds import move_thresholds
 from flatwood.passes.number_categories import number_categories
 from flatwood.passes.unchain_linear import unchain_linear
 from flatwood.passes.unpack_linear import unpack_linear
@@ -16,6 +17,7 @@ PASSES = (
     unpack_linear,
     merge_scorers,
     fuse_lookups,
+    move_thresholds,
     fold_one_hot,
     number_categories,
     drop_unused,
