@@ -117,11 +117,13 @@ INLINE const uint32_t *home_of(const uint32_t *entries, int shift, uint32_t hash
 }
 
 /* A term's number in a lexicon, or -1. The entries probe linearly and never wrap; each holds a hash,
- * a number, and the size and place of the spelling. A free entry has size 0. */
+ * a number, and the size and place of the spelling. A free entry has size 0.
+ * Terms of one size that fit in a hash all have different ones, since each of its steps can be undone. */
 INLINE int64_t look_up(const uint32_t *entries, int shift, const uint8_t *spellings, span term,
                        uint32_t hash) {
     for (const uint32_t *entry = home_of(entries, shift, hash); entry[2]; entry += 4)
-        if (entry[0] == hash && entry[2] == term.size && !memcmp(spellings + entry[3], term.bytes, term.size))
+        if (entry[0] == hash && entry[2] == term.size &&
+            (term.size <= sizeof hash || !memcmp(spellings + entry[3], term.bytes, term.size)))
             return entry[1];
     return -1;
 }
