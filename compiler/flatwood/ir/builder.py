@@ -204,6 +204,10 @@ class Builder:
         """The scorer, moved to these features and to results of its own."""
         return self._add_scorer(replace(scorer, results=self._new(len(scorer.results)), features=features))
 
+    def writer_of(self, slot: int) -> Step | None:
+        """The column step that wrote a slot, if one did."""
+        return next((step for step in reversed(self._columns) if slot in step.results), None)
+
     def finish(
         self, source: Source, schema: Schema, outputs: Mapping[str, Output], classes: Any = None
     ) -> Model:

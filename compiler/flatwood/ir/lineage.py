@@ -31,6 +31,8 @@ class Lineage:
         self.model, self.dtype, self.sparse = model, dtype, sparse
         self.column: Ints = np.full(model.n_slots, MIXED)
         self.column[: model.schema.n_inputs] = np.arange(model.schema.n_inputs)
+        # Few numbers are dates that the source can be given, so nothing aims at such a column.
+        self.column[list(model.schema.dates)] = MIXED
         self._writer = np.full(model.n_slots, -1)
         self._position = np.zeros(model.n_slots, np.int64)
         for index, step in enumerate(model.columns):

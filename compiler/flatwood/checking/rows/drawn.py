@@ -42,6 +42,8 @@ def drawn_rows(imported: Imported) -> Iterator[Answered]:
     for column, rule in model.schema.categories.items():
         if rule.cleanings:  # the source tells only what its texts become
             domain.categories[column] = [*spellings_of(rule), "?"]
+        elif rule.kind == "labelled":  # a step that cannot be asked may read it
+            domain.add_categories(column, rule.values)
     count = MAX_ROWS if model.schema.texts else min(affordable_rows(model, LIBRARY_VISITS / 4), MAX_ROWS)
     for form, X in _tables(domain, model.schema.texts, count, rng):
         with suppress(MismatchError):

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 from sklearn.preprocessing import OneHotEncoder
 
 from flatwood.frontends.column_types import ColumnType
+from flatwood.frontends.dispatch import AnyMatrix
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.registry import register
 
@@ -43,7 +44,7 @@ def ordinal(encoder: Any, matrix: Matrix) -> Matrix:
             codes[encoder._missing_indices[position]] = encoder.encoded_missing_value
         *results, default = np.append(codes, unknown).astype(encoder.dtype).tolist()
         tables.append(Table(position, zip(keys, results, strict=True), default))
-    return _look_up(matrix, tables, encoder.dtype)
+    return look_up(matrix, tables, encoder.dtype)
 
 
 @register(
@@ -71,7 +72,7 @@ def one_hot(encoder: Any, matrix: Matrix) -> Matrix:
             del columns[dropped[position]]
         tables += columns
     return replace(
-        _look_up(matrix, tables, encoder.dtype), sparse="always" if encoder.sparse_output else "never"
+        look_up(matrix, tables, encoder.dtype), sparse="always" if encoder.sparse_output else "never"
     )
 
 
@@ -88,7 +89,7 @@ def target(encoder: Any, matrix: Matrix) -> Matrix:
     for index, encoding in enumerate(encoder.encodings_):
         position, target_class = divmod(index, len(means))
         tables.append(Table(position, zip(keys[position], encoding, strict=True), means[target_class]))
-    return _look_up(matrix, tables, np.float64)
+    return look_up(matrix, tables, np.float64)
 
 
 @cache
@@ -132,12 +133,13 @@ def _read(encoder: Any, matrix: Matrix) -> list[list[float]]:
     matrix.take([categories.dtype.kind in "biuf" for categories in encoder.categories_]).check(nan="allow")
     if getattr(encoder, "handle_unknown", None) == "error":
         tables = [Table(position, [(key, 0.0) for key in own], math.nan) for position, own in enumerate(keys)]
-        marks = _look_up(matrix, tables, np.float64).slots
+        marks = look_up(matrix, tables, np.float64).slots
         matrix.builder.require(marks, matrix.origins, allow_nan=False, limit=math.inf, unknown_category=True)
     return keys
 
 
-def _look_up(matrix: Matrix, tables: Sequence[Table], dtype: DTypeLike) -> Matrix:
+def look_up(matrix: AnyMatrix, tables: Sequence[Table], dtype: DTypeLike) -> AnyMatrix:
+    """Return an array with a column for each table."""
     sources = matrix.take([table.position for table in tables])
     entries, missing, largest, has_nan = [], [], [], []
     for table in tables:

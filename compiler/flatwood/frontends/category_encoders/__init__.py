@@ -1,0 +1,72 @@
+"""The encoders of category_encoders, each tabulated by its own `transform`."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.columns import Columns
+from flatwood.frontends.dispatch import table_kind
+from flatwood.frontends.registry import names_in, register
+from flatwood.frontends.tabulation import tabulate
+
+_ENCODERS = """BackwardDifferenceEncoder BaseNEncoder BinaryEncoder CatBoostEncoder CountEncoder
+    CountTargetEncoder GLMMEncoder GrayEncoder HelmertEncoder JamesSteinEncoder LeaveOneOutEncoder
+    MEstimateEncoder OneHotEncoder OrdinalEncoder PolynomialEncoder QuantileEncoder RankHotEncoder SumEncoder
+    SummaryEncoder TargetEncoder WOEEncoder"""
+
+
+@register(
+    names_in("category_encoders", _ENCODERS),
+    kind="Category steps",
+    role="step",
+    # Its names are numbers if it was fitted on an array.
+    count_inputs=lambda encoder: len(_fitted(encoder).feature_names_in_),
+    reads="""cols composite_cols feature_names_out_ handle_missing handle_unknown mapping min_group_lumping_
+    return_df _min_group_categories""",
+    # None of these makes a result depend on more than whether a value is known.
+    ignores="""a base binomial_target combine_min_nan_groups composite_members_ counts_ drop_invariant
+    feature_dtypes_in_ hierarchy index_start keep_components lab_encoder_ m min_group_name min_group_size
+    min_samples_leaf model normalize quantile quantiles randomized regularization sigma smoothing
+    use_cat_names _class_labels _classes _combine_min_nan_groups _count _dim _handle_missing _handle_unknown
+    _mean _min_group_name _min_group_size _normalize _prior _sum""",
+)
+def encode(encoder: Any, X: Columns) -> Columns:
+    """Look up each category's results."""
+    if getattr(encoder, "composite_cols", None) or callable(encoder.handle_unknown):
+        raise UnsupportedModelError(
+            f"{type(encoder).__name__} with `composite_cols`, or a function as `handle_unknown`, is not "
+            "supported; refit it without"
+        )
+    fitted = _fitted(encoder)
+    names = list(fitted.feature_names_in_)
+    X.expect_width(len(names), encoder)
+    X = X.named(names) if all(isinstance(name, str) for name in names) else X
+    known = {name: _known(fitted, name) for name in fitted.cols}
+    table = tabulate(X, names, known, partial(encoder.transform, override_return_df=True))
+    return table if encoder.return_df or table_kind(encoder) else table.to_numpy()
+
+
+def _fitted(encoder: Any) -> Any:
+    """A SummaryEncoder holds an encoder for each quantile."""
+    return (getattr(encoder, "encoder_list", None) or [encoder])[0]
+
+
+def _known(encoder: Any, name: Any) -> list[Any]:
+    """Return every value that the encoder tells from an unknown one, in one column."""
+    lumps: dict[Any, Any] = {}
+    for field in "min_group_lumping_", "_min_group_categories":
+        lumps |= (getattr(encoder, field, None) or {}).get(name, {})
+    listed = [*lumps, *_listed(getattr(encoder, "ordinal_encoder", None) or encoder, name)]
+    # The name of a group of rare values is no value of a column of numbers.
+    group_names = set(lumps.values()) if not any(isinstance(each, str) for each in lumps) else set()
+    return [each for each in listed if not (isinstance(each, str) and each in group_names)]
+
+
+def _listed(encoder: Any, name: Any) -> Iterator[Any]:
+    mapping = encoder.mapping
+    if isinstance(mapping, Mapping):
+        yield from mapping[name].index
+        return
+    for each in (each["mapping"] for each in mapping if each["col"] == name):
+        yield from each.keys()
