@@ -3,21 +3,26 @@
 import io
 import pickle
 import sys
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import Lasso
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import flatwood
+from flatwood.checking.rows.cases import Case
+from flatwood.checking.shap import _explain_everywhere
 from flatwood.errors import DataError, MismatchError, UsageError
 from flatwood.ranking import ndcg
 from flatwood.shrinking import students
 from tests.support.commands import run
+from tests.support.tools import need
 
 FEATURES = ["price", "constant", "age"]
 
@@ -65,6 +70,46 @@ def test_a_file_for_another_platform_is_written_but_not_loaded(tmp_path):
     assert flatwood.inspect(tmp_path / "m.so")["target"] in target
 
 
+def test_a_file_for_another_cpu_is_checked_in_an_emulator(tmp_path, recwarn):
+    need("ziglang", "qemu-aarch64", "aarch64-linux-gnu-gcc")
+    model = Lasso().fit([[0.0], [9.0]], [0.0, 9.0])
+    flatwood.compile(model, tmp_path / "m.so", target="aarch64-linux-gnu", python=False)
+    assert not [warning for warning in recwarn if "NOT checked" in str(warning.message)]
+    assert flatwood.inspect(tmp_path / "m.so")["target"] == "aarch64-linux"
+
+
+def test_a_text_models_features_are_its_terms(tmp_path):
+    model = make_pipeline(CountVectorizer(), Lasso(0.01)).fit(["red shoe", "blue shoe"], [0, 1])
+    assert flatwood.build(model, tmp_path / "m.so", python=False).features == 3
+
+
+def test_remarks_on_a_file_are_warnings_unless_note_takes_them(shop, tmp_path):
+    shop.X.to_csv(path := tmp_path / "rows.csv", header=False, index=False)
+    with pytest.warns(UserWarning, match="columns are taken by position"):
+        flatwood.predict(shop.so, path)
+    remarks = []
+    with warnings.catch_warnings(action="error"):
+        flatwood.predict(shop.so, flatwood.DataFile(path, note=remarks.append))
+        flatwood.verify(shop.model, shop.so, path)
+    assert len(remarks) == 1
+
+
+def test_a_mistaken_argument_is_not_blamed_on_the_file(shop):
+    with pytest.raises(UsageError, match="n_jobs"):
+        flatwood.predict(shop.so, shop.data, n_jobs=-2)
+    with pytest.raises(UsageError, match="the path of a data file, got a DataFrame"):
+        flatwood.predict(shop.so, shop.X)
+    with pytest.raises(UsageError, match="keep takes a list"):
+        flatwood.train(shop.data, keep="age")
+
+
+def test_a_report_prints_as_its_command_does(shop):
+    valid = shop.folder / "valid.csv"
+    assert (
+        run("evaluate", shop.so, "--data", valid).out == f"{valid}: {flatwood.evaluate([shop.so], valid)}\n"
+    )
+
+
 def test_predict_returns_or_writes_the_models_answers(shop):
     expected = shop.model.predict(shop.X)
     np.testing.assert_array_equal(flatwood.predict(shop.so, shop.data), expected)
@@ -99,6 +144,14 @@ def test_the_check_gives_a_rows_place_as_fields(shop):
     assert (refusal.value.row, refusal.value.column) == (2, "age")
 
 
+def test_shap_values_that_change_with_the_batch_name_their_row():
+    fickle = SimpleNamespace(shap_values=lambda X, n_jobs: X + (len(X) == 1))
+    rows = np.zeros((3, 2))
+    with pytest.raises(MismatchError, match="change with") as mismatch:
+        _explain_everywhere(Case("rows", rows, rows, "nobody", {}), 3, {"baseline": fickle})
+    assert mismatch.value.row == 2
+
+
 def test_inspect_lists_the_unused_features(shop):
     assert flatwood.inspect(shop.model)["unused_features"] == [1]
     assert "unused        1 of the columns: 'constant'\n" in run("inspect", shop.folder / "model.pkl").out
@@ -119,6 +172,7 @@ def test_bench_times_an_object(shop):
     report = flatwood.bench(shop.so, against=shop.model, data=shop.data, batch_sizes=[2, 999], seconds=0)
     assert [[timing.rows for timing in side] for side in report.timings.values()] == [[2, 400]] * 2
     assert "only 400 rows" in report.notes[0]
+    assert str(report).splitlines()[1].endswith("speed-up")
 
 
 def test_a_trained_ranker_is_evaluated_beside_a_compiled_file(shop):
@@ -140,13 +194,16 @@ def test_shrink_takes_an_object_and_returns_one(shop, monkeypatch):
         ndcg(valid.label, m.predict(valid[FEATURES]), valid.qid) for m in (shop.model, report.chosen.model)
     )
     assert report.chosen.losses["ndcg@5"].mean == pytest.approx(big - small)
+    assert str(report).startswith("model ")
 
 
 def test_sample_keeps_the_header_and_whole_queries(shop):
     assert len(flatwood.sample(shop.data, 3, by_query=True, seed=0)) == 1 + 3 * 8
 
 
-@pytest.mark.parametrize("option", [{"ignore": "id"}, {"label": 3}, {"ignore": [1]}, {"absent": 0}])
+@pytest.mark.parametrize(
+    "option", [{"ignore": "id"}, {"label": 3}, {"ignore": [1]}, {"absent": 0}, {"header": "no"}]
+)
 def test_a_data_file_refuses_options_of_the_wrong_type(option):
     with pytest.raises(UsageError):
         flatwood.DataFile("rows.csv", **option)

@@ -17,6 +17,7 @@ from flatwood.frontends import import_model
 from flatwood.lowering import lower
 from flatwood.options import BuildOptions
 from flatwood.passes import optimise
+from flatwood.passes.split_texts import as_called
 from flatwood.toolchain.build_directory import build_directory
 from flatwood.toolchain.platforms import Target
 from flatwood.toolchain.publishing import Destination
@@ -120,7 +121,7 @@ def build(
         estimator=original.source.estimator,
         trees=sum(forest.n_trees for forest in original.forests),
         nodes=sum(forest.n_nodes for forest in original.forests),
-        features=original.schema.n_inputs,
+        features=as_called(original).schema.n_inputs,
         output=str(output),
         strategy=lowered.strategy,
         bytes=output.stat().st_size,

@@ -114,6 +114,8 @@ def test_importance_finds_the_feature_in_use(container):
         ("train train.txt -o m.pkl --model linear --trees 5", 2, "has no trees"),
         ("train train.txt -o m.pkl --model ranksvm --scheduler unused", 2, "trains on one machine"),
         ("train train.txt -o m.pkl --set depth=3", 2, "has no setting depth"),
+        ("train train.txt -o m.pkl --set seed=3", 2, "has no setting seed"),
+        ("train train.txt -o m.pkl --set kind=random-forest", 2, "has no setting kind"),
         ("train train.txt -o m.pkl --set max_features=many", 2, "max_features must be a share"),
         ("evaluate m.pkl --data test.txt --metric auc", 2, "ndcg, map, mrr, err"),
         ("evaluate m.pkl --data test.txt --report test.txt", 2, "is one of the inputs"),

@@ -83,9 +83,11 @@ def _explain_everywhere(case: Case, n_rows: int, predictors: Predictors) -> tupl
     values = explain(first, 0, 1)
     for isa, predictor in predictors.items():
         for start, n_jobs in (0, 2), (n_rows - 1, 1):
-            if explain(predictor, start, n_jobs).tobytes() != values[start:].tobytes():
-                how = f"{case.form}, {isa}, batch of {n_rows - start}"
-                raise MismatchError(f"shap_values change with the instruction set, batch or threads ({how})")
+            for row, found in enumerate(explain(predictor, start, n_jobs), start):
+                if found.tobytes() != values[row].tobytes():
+                    how = f"{case.form}, {isa}, batch of {n_rows - start}"
+                    problem = f"shap_values change with the instruction set, batch or threads ({how})"
+                    raise MismatchError.at(case.place(row), problem)
     return values.reshape(*values.shape[:2], -1), first.expected_value_
 
 

@@ -1,6 +1,6 @@
-"""The command line. Each command parses its _options, calls the function of its name, and prints the result.
+"""The command line. Each command parses its options, calls the function of its name, and prints the result.
 
-It imports that function only when it runs, so that `--help` and mistakes are answered at once.
+The package imports that function on first use, so that `--help` and mistakes are answered at once.
 """
 
 import atexit

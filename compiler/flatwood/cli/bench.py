@@ -2,18 +2,13 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from flatwood.cli.console import note, print_json, print_table, progress, say
-from flatwood.cli.options import (
-    CompiledArgument,
-    JobsOption,
-    JsonFlag,
-    TrustPickleFlag,
-    reads_rows,
-)
+import flatwood
+from flatwood.cli.console import note, print_json, progress, say
+from flatwood.cli.options import CompiledArgument, JobsOption, JsonFlag, TrustPickleFlag, reads_rows
 from flatwood.data.files import DataFile, as_file
 
 
@@ -37,10 +32,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Time `predict`: latency percentiles and throughput by batch size."""
-    from flatwood.tools.benchmark import bench
-
     with progress() as report_stage:
-        report = bench(
+        report = flatwood.bench(
             compiled,
             against=against,
             data=data,
@@ -54,26 +47,5 @@ def command(
         note(text)
     if as_json:
         print_json(asdict(report))
-        return
-    threads = {-1: "every core", 0: "1 thread", 1: "1 thread"}.get(n_jobs, f"{n_jobs} threads")
-    rows = f"rows of {report.data}" if report.data else "random rows; pass --data to time real ones"
-    say(f"predict({report.input}) through {report.through}, {report.isa}, {threads}, on {rows}")
-    _print_timings(report.timings)
-
-
-def _print_timings(results: dict[str, list[Any]]) -> None:
-    ours, *others = results.values()
-    header = ["rows", "p50", "p99", "rows/s"]
-    lines = [[f"{t.rows:,}", _duration(t.p50), _duration(t.p99), f"{t.rows_per_second:,.0f}"] for t in ours]
-    for name, theirs in zip(list(results)[1:], others, strict=True):
-        header += [f"{name} p50", "p99", "speed-up"]
-        for line, mine, other in zip(lines, ours, theirs, strict=True):
-            line += [_duration(other.p50), _duration(other.p99), f"{other.p50 / mine.p50:,.1f}x"]
-    print_table(header, lines, n_text_columns=0)
-
-
-def _duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "-"
-    unit, scale = ("s", 1.0) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("us", 1e6)
-    return f"{seconds * scale:.{2 if seconds * scale < 10 else 1}f} {unit}"
+    else:
+        say(str(report))

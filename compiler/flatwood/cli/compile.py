@@ -11,12 +11,9 @@ from typing import Annotated
 
 import typer
 
+import flatwood
 from flatwood.cli.console import note, print_json, progress, say
-from flatwood.cli.options import (
-    JsonFlag,
-    TrustPickleFlag,
-    reads_rows,
-)
+from flatwood.cli.options import JsonFlag, TrustPickleFlag, reads_rows
 from flatwood.data.files import DataFile, as_file
 from flatwood.errors import UsageError
 
@@ -58,22 +55,21 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Compile a model to one file that gives the same answers."""
-    parsed_tags = _parse_tags(tags or [])
-    from flatwood.driver import BuildOptions, build
-
-    options = BuildOptions(
-        data=data,
-        target=target,
-        explain=explain,
-        strategy=strategy.value,
-        tags=parsed_tags,
-        python=not no_python,
-        emit_source=emit_source,
-        prefix=prefix,
-        trust_pickle=trust_pickle,
-    )
     with _unwinding_on_signals(), progress() as report_stage:
-        report = build(model, output, options, report_stage)
+        report = flatwood.build(
+            model,
+            output,
+            data=data,
+            target=target,
+            explain=explain,
+            strategy=strategy.value,
+            tags=_parse_tags(tags or []),
+            python=not no_python,
+            emit_source=emit_source,
+            prefix=prefix,
+            trust_pickle=trust_pickle,
+            progress=report_stage,
+        )
     for text in report.notes:
         note(f"note: {text}")
     if as_json:

@@ -2,22 +2,16 @@
 
 import json
 import math
-import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from flatwood.data.printing import printable
+
 # Without a terminal, a job reports its stages only once it has run for this long, and its steps this often.
 QUIET_SECONDS = 5.0
-
-CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """Text from a model or a data file, with nothing left in it that a terminal would obey."""
-    return CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(text: str = "") -> None:
@@ -41,18 +35,6 @@ def print_json(report: Any) -> None:
         return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
     print(json.dumps(strict(report), indent=2, default=str), flush=True)
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], n_text_columns: int = 1) -> None:
-    """Print aligned columns: the first `n_text_columns` to the left, and the rest to the right."""
-    from rich.cells import cell_len
-
-    lines = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
-        cells = [c + gaps[i] if i < n_text_columns else gaps[i] + c for i, c in enumerate(line)]
-        say("  ".join(cells).rstrip())
 
 
 @contextmanager

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from flatwood.cli.console import print_json, print_table, progress, say
+import flatwood
+from flatwood.cli.console import print_json, progress, say
 from flatwood.cli.options import Gain, GainOption, JsonFlag, TrustPickleFlag, reads_labelled_rows
 from flatwood.data.files import DataFile, as_file
 
@@ -35,10 +36,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Measure how well models rank graded rows, with confidence intervals and paired differences."""
-    from flatwood.ranking.evaluation import evaluate
-
     with progress() as report_stage:
-        result = evaluate(
+        result = flatwood.evaluate(
             models,
             data,
             metrics=metrics or ["ndcg@5"],
@@ -49,9 +48,5 @@ def command(
         )
     if as_json:
         print_json({"data": data.path, **result.as_dict()})
-        return
-    say(f"{data.path}: {result.size}\n")
-    for table in result.tables():
-        print_table(table.header, table.rows)
-        say()
-    say("\n".join(result.conventions))
+    else:
+        say(f"{data.path}: {result}")

@@ -5,8 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from flatwood.cli.console import print_json, print_table, say
+import flatwood
+from flatwood.cli.console import print_json, say
 from flatwood.cli.options import JsonFlag, TrustPickleFlag
+from flatwood.data.printing import format_table
 
 # The rest are in the JSON report.
 SHOWN_COLUMNS = 200
@@ -25,9 +27,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Describe a model or a compiled file, and the input that it takes."""
-    from flatwood.tools.inspection import inspect
-
-    info = inspect(model, ir=ir, plan=plan, trust_pickle=trust_pickle)
+    info = flatwood.inspect(model, ir=ir, plan=plan, trust_pickle=trust_pickle)
     if as_json:
         print_json(info)
     elif ir or plan:
@@ -81,7 +81,7 @@ def _unused(info: dict[str, Any]) -> str:
 def _print_columns(info: dict[str, Any]) -> None:
     say()
     header = "column", "name", "type", "missing", "categories"
-    print_table(header, map(_cells_of, info["columns"][:SHOWN_COLUMNS]), n_text_columns=len(header))
+    say(format_table(header, map(_cells_of, info["columns"][:SHOWN_COLUMNS]), n_text_columns=len(header)))
     if len(info["columns"]) > SHOWN_COLUMNS:
         say(f"... --json lists all {info['n_features']:,} columns")
 

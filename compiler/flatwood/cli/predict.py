@@ -7,11 +7,8 @@ from typing import Annotated
 
 import typer
 
-from flatwood.cli.options import (
-    CompiledArgument,
-    JobsOption,
-    reads_rows,
-)
+import flatwood
+from flatwood.cli.options import CompiledArgument, JobsOption, reads_rows
 from flatwood.data.files import DataFile, as_file
 
 
@@ -40,6 +37,6 @@ def command(
     n_jobs: JobsOption = 1,
 ) -> None:
     """Score a data file, and print one line for each row."""
-    from flatwood.tools.prediction import predict
-
-    predict(compiled, data, output or sys.stdout, method=method.value, explain=explain, n_jobs=n_jobs)
+    flatwood.predict(
+        compiled, data, output or sys.stdout, method=method.value, explain=explain, n_jobs=n_jobs
+    )

@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from flatwood.cli.options import (
-    with_data_options,
-)
+import flatwood
+from flatwood.cli.options import with_data_options
 from flatwood.data.files import DataFile, as_file
 
 STDIN = DataFile("-")
@@ -29,7 +28,5 @@ def command(
     seed: Annotated[int | None, typer.Option(min=0, help="Repeat a sample. Default: a new one.")] = None,
 ) -> None:
     """Print a uniform sample of lines or queries, in their order. A table keeps its header."""
-    from flatwood.data.sampling import sample
-
-    sys.stdout.buffer.writelines(sample(data, n, by_query=by_query, seed=seed))
+    sys.stdout.buffer.writelines(flatwood.sample(data, n, by_query=by_query, seed=seed))
     sys.stdout.buffer.flush()

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from flatwood.cli.console import print_json, print_table, progress, say
+import flatwood
+from flatwood.cli.console import print_json, progress, say
 from flatwood.cli.options import Gain, GainOption, JsonFlag, SeedOption, TrustPickleFlag, reads_labelled_rows
 from flatwood.data.files import DataFile, as_file
 from flatwood.errors import FlatwoodError
@@ -38,10 +39,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Find the cheapest model that is nearly as good, and say how much it loses."""
-    from flatwood.shrinking.workflow import shrink
-
     with progress() as report_stage:
-        result = shrink(
+        result = flatwood.shrink(
             model,
             data,
             valid,
@@ -57,9 +56,7 @@ def command(
     if as_json:
         print_json({"output": str(output) if result.chosen else None, **result.as_dict()})
     else:
-        table = result.table()
-        print_table(table.header, table.rows)
-        say("\n".join(["", *result.conventions()]))
+        say(str(result))
     if not result.chosen:
         raise FlatwoodError(f"{result.conclusion()}. {output} was not written")
     if not as_json:

@@ -7,12 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+import flatwood
 from flatwood.cli.console import print_json, progress, say
-from flatwood.cli.options import (
-    JsonFlag,
-    SeedOption,
-    reads_labelled_rows,
-)
+from flatwood.cli.options import JsonFlag, SeedOption, reads_labelled_rows
 from flatwood.data.files import DataFile, as_file
 from flatwood.errors import UsageError
 
@@ -55,10 +52,9 @@ def command(
 ) -> None:
     """Train a ranker that `flatwood compile` takes."""
     parsed_settings = _parse_settings(settings or [])
-    from flatwood.ranking.training import train
 
     with progress() as report_stage:
-        report = train(
+        report = flatwood.train(
             data,
             output,
             model=model.value,

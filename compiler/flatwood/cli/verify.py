@@ -6,13 +6,9 @@ from typing import Annotated
 
 import typer
 
+import flatwood
 from flatwood.cli.console import print_json, progress, say
-from flatwood.cli.options import (
-    CompiledArgument,
-    JsonFlag,
-    TrustPickleFlag,
-    reads_rows,
-)
+from flatwood.cli.options import CompiledArgument, JsonFlag, TrustPickleFlag, reads_rows
 from flatwood.data.files import DataFile, as_file
 from flatwood.errors import MismatchError
 
@@ -29,12 +25,10 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Check that a compiled file gives its model's answers. Exit 1 if not."""
-    from flatwood.checking import verify
-
     try:
         with progress() as report_stage:
             report_stage("checking the answers")
-            report = verify(model, compiled, data, trust_pickle)
+            report = flatwood.verify(model, compiled, data, trust_pickle=trust_pickle)
     except MismatchError as error:
         if as_json:
             print_json({"identical": False, "difference": str(error)})

@@ -1,6 +1,7 @@
 """A file of rows, as a user names it to a command or a function."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -10,13 +11,9 @@ from flatwood.errors import UsageError
 FilePath: TypeAlias = str | os.PathLike[str]
 
 
-def _say_nothing(text: str) -> None:
-    pass
-
-
 @dataclass(frozen=True)
 class DataFile:
-    """A data file with its options. It may stand wherever a data file's path does.
+    """A data file with its options. It may stand for the path in any function's `data`.
 
     An option is needed only where the file could be read in two ways, and the error then names it.
 
@@ -29,7 +26,8 @@ class DataFile:
     label: the column of a table that holds the labels, by name or by number from 1, such as "3".
     query: likewise, the column that holds the queries.
     ignore: likewise, the columns that are not features.
-    note: is called with each remark on the file, such as a count of unknown categories. Try `print`.
+    note: is called with each remark on the file, such as a count of unknown categories. By default,
+        a remark is a warning.
     """
 
     path: FilePath
@@ -41,9 +39,14 @@ class DataFile:
     label: str | None = None
     query: str | None = None
     ignore: Sequence[str] = ()
-    note: Callable[[str], None] = _say_nothing
+    note: Callable[[str], None] = warnings.warn
 
     def __post_init__(self) -> None:
+        if not isinstance(self.path, str | os.PathLike):
+            got = type(self.path).__name__
+            raise UsageError(f"expected the path of a data file, got a {got}; save the rows to a file first")
+        if self.header not in (None, True, False):
+            raise UsageError(f"header is True or False, not {self.header!r}")
         if self.decimal not in (None, ".", ","):
             raise UsageError(f"the decimal mark is '.' or ',', not {self.decimal!r}")
         if self.absent not in (None, "zero", "missing"):
@@ -71,5 +74,8 @@ def as_file(data: DataFile | FilePath) -> DataFile:
 
 
 def as_file_or_rows(data: Any) -> Any:
-    """A path as a DataFile. Anything else is one already, or holds the rows itself."""
-    return DataFile(data) if isinstance(data, str | os.PathLike) else data
+    """The rows for a check: a path as a DataFile, and anything else as it is.
+
+    Both sides of a check get the same rows, so remarks on how the file was read would only be noise.
+    """
+    return DataFile(data, note=lambda text: None) if isinstance(data, str | os.PathLike) else data

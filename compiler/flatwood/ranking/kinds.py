@@ -22,13 +22,13 @@ KINDS: dict[str, Callable[[], Ranker]] = {
 }
 
 
-def new_ranker(kind: str, seed: int = 0, **settings: Any) -> Ranker:
+def new_ranker(kind: str, seed: int = 0, /, **settings: Any) -> Ranker:
     """An unfitted ranker of one of the KINDS."""
     if kind not in KINDS:
         raise UsageError(f"expected a model among {', '.join(KINDS)}; got {kind!r}")
     ranker = KINDS[kind]()
-    known = ranker.get_params()
-    if unknown := settings.keys() - known.keys():
+    known = [name for name in ranker.get_params() if name != "kind"]
+    if unknown := settings.keys() - known:
         raise UsageError(f"{kind} has no setting {min(unknown)}; it has {', '.join(known)}")
     ranker.set_params(**({"random_state": seed} if "random_state" in known else {}) | settings)
     return ranker

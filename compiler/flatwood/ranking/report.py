@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from flatwood.data.printing import format_table
 from flatwood.ir.arrays import Floats
 from flatwood.ranking.intervals import LEVEL, compare
 from flatwood.ranking.metrics import Judgements, Metric
@@ -49,11 +50,10 @@ class Profile:
 
 
 class EvaluationReport:
-    """How well each model ranked, and how it differs from the first.
+    """How well each model ranked, and how it differs from the first. It prints as the command's report.
 
     comparisons: for each metric's name, such as "ndcg@5", each model's `Comparison` by its name.
     conventions: what a reader must know to compare these figures with another tool's.
-    size: the numbers of rows and queries, in words.
     """
 
     def __init__(
@@ -70,10 +70,13 @@ class EvaluationReport:
             *judgements.conventions(metrics),
             f"intervals are {LEVEL:.0%}, and allow for one more query, an extreme one",
         ]
-        self.size = f"{len(judgements.query):,} rows, {len(judgements.ids):,} queries"
+        self._size = f"{len(judgements.query):,} rows, {len(judgements.ids):,} queries"
 
-    def tables(self) -> list[Table]:
-        """The tables that the command prints, one for each metric."""
+    def __str__(self) -> str:
+        tables = [format_table(table.header, table.rows) for table in self._tables()]
+        return "\n\n".join([self._size, *tables, "\n".join(self.conventions)])
+
+    def _tables(self) -> list[Table]:
         tables = []
         for metric, comparisons in self._comparisons.items():
             header = ["model", str(metric), f"against {self._names[0]}", "wins", "losses", "ties"]
@@ -104,12 +107,12 @@ class EvaluationReport:
     def page(self, data_name: str, profiles: list[Profile]) -> str:
         """The HTML of `--report`. Its charts are of the first metric."""
         sections = [
-            Section("Quality", "; ".join(self.conventions) + ".", self.tables(), [self._by_depth()]),
+            Section("Quality", "; ".join(self.conventions) + ".", self._tables(), [self._by_depth()]),
             self._cost(profiles),
             self._queries(),
             self._features(profiles),
         ]
-        return render("Ranking quality", f"{data_name}: {self.size}", sections)
+        return render("Ranking quality", f"{data_name}: {self._size}", sections)
 
     def _by_depth(self) -> Chart:
         metrics = [Metric("ndcg", k, self._metrics[0].gain) for k in DEPTHS]

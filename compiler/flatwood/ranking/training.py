@@ -66,6 +66,8 @@ def train(
     progress: is called with the name of each stage, and while training also with the steps done and
         their total, if that is known.
     """
+    if isinstance(keep, str):
+        raise UsageError(f"keep takes a list of columns, such as [{keep!r}]")
     data, started = as_file(data), time.perf_counter()
     ranker = kinds.new_ranker(model, seed, **(settings or {}))
     if trees is not None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from flatwood.data.printing import format_table
 from flatwood.ranking.intervals import LEVEL, Interval
 from flatwood.ranking.page import Section, Series, Table, line_chart, render
 from flatwood.shrinking.compiled import Cost
@@ -50,7 +51,7 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class ShrinkReport:
-    """The candidates that were tried, and the one that was chosen.
+    """The candidates that were tried, and the one that was chosen. It prints as the command's table.
 
     name, cost: the big model's class and cost.
     quality: the metrics that were held. Its `baseline` has the big model's figures.
@@ -115,8 +116,12 @@ class ShrinkReport:
         remedies = "; or ".join([f"Validate on more {self.quality.unit}", *fewer, *accept])
         return f"{self._sample} are too few to tell whether anything meets {budget}. {closest}. {remedies}"
 
+    def __str__(self) -> str:
+        table = self.table()
+        return "\n".join([format_table(table.header, table.rows), "", *self.conventions()])
+
     def table(self) -> Table:
-        """The frontier as the command prints it, with the big model last."""
+        """The frontier, with the big model last."""
         baseline, chosen = self.quality.baseline, self.chosen
 
         def row(name: str, cost: Cost, figures: Iterable[float], *rest: str) -> list[str]:

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from flatwood.checking import verify_rows
 from flatwood.checking.rows.cases import take_rows
 from flatwood.data.files import DataFile, FilePath, as_file
+from flatwood.data.printing import format_table
 from flatwood.data.rows import RowReader
 from flatwood.errors import ModelError, UsageError
 from flatwood.frontends import Oracle, import_model
@@ -51,7 +52,7 @@ class Timing:
 
 @dataclass(frozen=True)
 class BenchReport:
-    """What `bench` measured.
+    """What `bench` measured. It prints as the command's report.
 
     through: how the file was called: "import", or "load" if it cannot be imported.
     isa, jobs: the instruction set and the threads that it used.
@@ -68,6 +69,28 @@ class BenchReport:
     data: str | None
     timings: dict[str, list[Timing]]
     notes: list[str]
+
+    def __str__(self) -> str:
+        ours, *others = self.timings.values()
+        header = ["rows", "p50", "p99", "rows/s"]
+        lines = [
+            [f"{t.rows:,}", _duration(t.p50), _duration(t.p99), f"{t.rows_per_second:,.0f}"] for t in ours
+        ]
+        for name, theirs in zip(list(self.timings)[1:], others, strict=True):
+            header += [f"{name} p50", "p99", "speed-up"]
+            for line, mine, other in zip(lines, ours, theirs, strict=True):
+                line += [_duration(other.p50), _duration(other.p99), f"{other.p50 / mine.p50:,.1f}x"]
+        threads = {-1: "every core", 0: "1 thread", 1: "1 thread"}.get(self.jobs, f"{self.jobs} threads")
+        rows = f"rows of {self.data}" if self.data else "random rows; pass --data to time real ones"
+        title = f"predict({self.input}) through {self.through}, {self.isa}, {threads}, on {rows}"
+        return f"{title}\n{format_table(header, lines, n_text_columns=0)}"
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    unit, scale = ("s", 1.0) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("us", 1e6)
+    return f"{seconds * scale:.{2 if seconds * scale < 10 else 1}f} {unit}"
 
 
 def bench(

@@ -37,6 +37,8 @@ def predict(
     explain: give each column's SHAP value and then the expected value, for each raw score in turn.
     n_jobs: the threads to use; -1 is every core.
     """
+    if n_jobs < -1:
+        raise UsageError(f"expected n_jobs of 1 or more, or -1 for every core, got {n_jobs}")
     reader, data = RowReader.load(compiled), as_file(data)
     if method not in (offered := [name for name in METHODS if hasattr(reader.predictor, name)]):
         raise UsageError(f"{compiled} has no {method}; it has {', '.join(offered)}")
