@@ -9,7 +9,7 @@ import pytest
 from docs import support_table
 from flatwood.frontends import import_model
 from flatwood.frontends.sklearn.release import RELEASE
-from tests.support import sklearn_models
+from tests.support import sklearn_models, stock_models
 
 
 def listed(library):
@@ -24,7 +24,7 @@ def test_the_page_is_current():
 
 
 def test_each_scikit_learn_class_has_an_example_that_the_tests_compare():
-    examples = [make()[0] for make in sklearn_models.MODELS.values()]
+    examples = [make()[0] for make in (sklearn_models.MODELS | stock_models.STOCK).values()]
     parts = [part for example in examples for part in (example, *example.get_params().values())]
     removed = {"PassiveAggressiveClassifier", "PassiveAggressiveRegressor"} if RELEASE >= (1, 10) else set()
     assert listed("scikit-learn") - removed <= {type(part).__name__ for part in parts}

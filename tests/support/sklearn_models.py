@@ -83,9 +83,12 @@ def target(kind):
 
 
 def fit(model, kind, data):
-    X, model = data(), clone(model() if callable(model) else model)
+    return fit_on(model, data(), target(kind))
+
+
+def fit_on(model, X, y):
+    model = clone(model() if callable(model) else model)
     seeds = [name for name in model.get_params() if name.endswith("random_state")]
-    y = target(kind)
     if getattr(X, "dtype", None) == np.float32 and y.dtype.kind == "f":
         y = y.astype(np.float32)
     with warnings.catch_warnings(action="ignore"):

@@ -202,5 +202,7 @@ class Columns(Matrix, NDArrayOperatorsMixin):
         return {name: place for place, name in enumerate(self.names)}
 
     def _scores(self, slots: Slots, column_type: ColumnType) -> Self:
-        scores = self.take(np.zeros(len(slots), int)).with_values(slots, column_type)
+        # Reading a score must not make a column that the model ignores count as used.
+        origin = self.schema.is_used[self.origins].argmax()
+        scores = self.take(np.full(len(slots), origin)).with_values(slots, column_type)
         return replace(scores, sparse="never", stores_zeros=False)

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, TypeVar
 
+import numpy as np
+
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import registry
 from flatwood.frontends.custom import convert_custom_model, convert_custom_step, head_of
@@ -13,7 +15,7 @@ from flatwood.frontends.head import Head
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.nesting import nest
 from flatwood.frontends.registry import Converter, Role
-from flatwood.frontends.subclasses import overridden, refuse_overrides
+from flatwood.frontends.subclasses import overridden, package_of, refuse_overrides
 
 AnyMatrix = TypeVar("AnyMatrix", bound=Matrix)
 
@@ -126,6 +128,9 @@ def _as_fitted(estimator: Any, converter: Converter, matrix: AnyMatrix) -> AnyMa
 
 
 def _recorded_width(estimator: Any) -> int | None:
+    if package_of(type(estimator)) == "sklearn" and not hasattr(estimator, "n_features_in_"):
+        with suppress(AttributeError, IndexError):  # a linear model whose coefficients were set by hand
+            return int(np.shape(estimator.coef_)[-1])
     return (
         int(getattr(estimator, "n_features_in_", 0))
         or len(getattr(estimator, "feature_names_in_", ()))

@@ -21,6 +21,8 @@ from flatwood.ir.arrays import Floats, Ints
 # How many of an ensemble's like members, or of a booster's rounds, are asked.
 MOST_PARTS = 4
 UNKNOWN_COLUMN = -1
+# The libraries whose objects keep their state in the fields of scikit-learn's.
+_ESTIMATORS = ("sklearn", "imblearn")
 
 
 @dataclass(eq=False)
@@ -55,7 +57,7 @@ class Domain:
 
 def domain_of(source: Any, n_columns: int) -> Domain:
     """Ask a library's object, and each of its parts, about its input."""
-    names = getattr(source, "feature_names_in_", None) if library_of(source) == "sklearn" else None
+    names = getattr(source, "feature_names_in_", None) if library_of(source) in _ESTIMATORS else None
     domain = Domain(n_columns, None if names is None else list(names))
     _ask(source, np.arange(n_columns), domain, is_whole=True)
     return domain
@@ -69,7 +71,7 @@ def _ask(part: Any, columns: Ints, domain: Domain, is_whole: bool = False) -> In
         with suppress(Exception):
             names = booster(part, columns, domain)
             domain.names = names if is_whole else domain.names
-    elif library_of(part) == "sklearn":
+    elif library_of(part) in _ESTIMATORS:
         return _ask_sklearn(part, columns, domain)
     elif is_whole and hasattr(part, "thresholds_"):  # a RankLib file
         domain.add_numbers(*part.thresholds_)
@@ -89,8 +91,10 @@ def _ask_sklearn(part: Any, columns: Ints, domain: Domain) -> Ints:
     if "best_estimator_" in state:
         return _ask(part.best_estimator_, columns, domain)
     # In any other class, `estimator` is only the pattern from which the fitted ones were cloned.
-    if type(part).__name__ in ("FrozenEstimator", "_CalibratedClassifier"):
-        return _ask(part.estimator, columns, domain)
+    if type(part).__name__ in ("FrozenEstimator", "_CalibratedClassifier", "FixedThresholdClassifier"):
+        return _ask(state.get("estimator_", part.estimator), columns, domain)
+    if "best_threshold_" in state:
+        return _ask(part.estimator_, columns, domain)
     columns = _resized(columns, state.get("n_features_in_", len(columns)))
     if "transformers_" in state:
         return _ask_transformers(part, columns, domain)
@@ -136,6 +140,9 @@ def _note_fields(state: dict[str, Any], columns: Ints, domain: Domain) -> None:
     if (centre := state.get("mean_", state.get("center_"))) is not None:
         spread = 1.0 if state.get("scale_") is None else state["scale_"]
         domain.add_numbers(columns, centre + np.multiply.outer([-2, -0.5, 0.5, 2], spread + 0 * centre))
+    for name in "theta_", "means_", "centroids_":
+        if np.shape(state.get(name))[1:] == columns.shape:
+            domain.add_numbers(columns, state[name])
     if (tree := state.get("tree_")) is not None:
         splits = tree.children_left >= 0
         domain.add_numbers(columns[tree.feature[splits]], tree.threshold[splits])

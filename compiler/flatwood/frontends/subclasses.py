@@ -8,7 +8,13 @@ from typing import Any
 from flatwood.errors import UnsupportedModelError
 
 # The packages whose classes flatwood converts, and what each is called. Each has a folder in `frontends`.
-LIBRARIES = {"sklearn": "scikit-learn", "lightgbm": "LightGBM", "xgboost": "XGBoost", "catboost": "CatBoost"}
+LIBRARIES = {
+    "sklearn": "scikit-learn",
+    "lightgbm": "LightGBM",
+    "xgboost": "XGBoost",
+    "catboost": "CatBoost",
+    "imblearn": "imbalanced-learn",
+}
 
 _ANSWERS = ("predict", "predict_proba", "decision_function", "score_samples", "transform")
 _HELPERS = re.compile(

@@ -9,29 +9,31 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends import dispatch
 from flatwood.frontends.column_types import precision_of
 from flatwood.frontends.head import Head
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.registry import names_in, register
 from flatwood.frontends.sklearn import heads, trees
+from flatwood.frontends.sklearn.members import KIND, convert_each, count_inputs
 from flatwood.ir import Builder, Output, Slots
 from flatwood.ir.arrays import Floats
 from flatwood.ir.links import softmax
 
+# The fields that only steer or record AdaBoost.
+BOOSTING = "algorithm estimator estimator_ estimator_errors_ learning_rate loss n_classes_ n_estimators"
+
 
 @register(
     "sklearn.ensemble.AdaBoostRegressor",
-    kind="Ensembles of any supported models",
+    kind=KIND,
     reads="classes_ estimator_weights_ estimators_",
-    ignores="""algorithm estimator estimator_ estimator_errors_ learning_rate loss n_classes_
-    n_estimators""",
+    ignores=BOOSTING,
 )
 def ada_boost_regressor(estimator: Any, matrix: Matrix) -> Head:
     """Convert the weighted median of the members' predictions."""
     matrix.check()
     matrix.schema.use(matrix.origins)
-    outputs = [member.outputs["predict"] for member in _members(estimator, matrix.as_array())]
+    outputs = [member.outputs["predict"] for member in convert_each(estimator, matrix.as_array())]
     predictions = np.concatenate([output.slots for output in outputs])
     median = matrix.builder.weighted_median(predictions, estimator.estimator_weights_[: len(outputs)])
     return heads.regressor(estimator, heads.values(median, precision_of(outputs)))
@@ -39,10 +41,9 @@ def ada_boost_regressor(estimator: Any, matrix: Matrix) -> Head:
 
 @register(
     "sklearn.ensemble.AdaBoostClassifier",
-    kind="Ensembles of any supported models",
+    kind=KIND,
     reads="classes_ estimator_weights_ estimators_",
-    ignores="""algorithm estimator estimator_ estimator_errors_ learning_rate loss n_classes_
-    n_estimators""",
+    ignores=BOOSTING,
 )
 def ada_boost_classifier(estimator: Any, matrix: Matrix) -> Head:
     """Convert the members' weighted votes."""
@@ -60,7 +61,7 @@ def ada_boost_classifier(estimator: Any, matrix: Matrix) -> Head:
             forest.append(trees.read_tree(member, np.where(predicted[:, None] == classes, *vote)))
         sums = trees.add_forest(matrix, forest, np.zeros(len(classes)))
     else:
-        members = zip(_members(estimator, matrix.as_array()), votes, strict=False)
+        members = zip(convert_each(estimator, matrix.as_array()), votes, strict=False)
         sums = heads.add_up(
             builder, [builder.apply("select", m.predicts(builder, classes), *v) for m, v in members]
         )
@@ -75,7 +76,7 @@ def ada_boost_classifier(estimator: Any, matrix: Matrix) -> Head:
 
 @register(
     names_in("sklearn.ensemble", "BaggingClassifier BaggingRegressor"),
-    kind="Ensembles of any supported models",
+    kind=KIND,
     reads="classes_ estimators_ estimators_features_ n_estimators",
     ignores=f"{trees.SAMPLING} n_classes_ _max_features _max_samples",
 )
@@ -89,7 +90,7 @@ def bagging(estimator: Any, matrix: Matrix) -> Head:
         return heads.regressor(estimator, heads.values(means))
 
     matrix.schema.use(matrix.origins)
-    members = _members(estimator, matrix.as_array(), estimator.estimators_features_)
+    members = convert_each(estimator, matrix.as_array(), estimator.estimators_features_)
     if not is_classifier(estimator):
         return heads.regressor(estimator, _mean(builder, [member.outputs["predict"] for member in members]))
     # Members are fitted on the classes' positions, and may not have seen them all.
@@ -123,15 +124,15 @@ def _bagged_trees(estimator: Any, matrix: Matrix) -> Slots:
 
 @register(
     names_in("sklearn.ensemble", "VotingClassifier VotingRegressor"),
-    kind="Ensembles of any supported models",
+    kind=KIND,
     reads="classes_ estimators estimators_ voting weights",
     ignores="flatten_transform le_ named_estimators_",
-    count_inputs=lambda voting: dispatch.count_inputs(voting.estimators_[0]),
+    count_inputs=count_inputs,
 )
 def voting(estimator: Any, matrix: Matrix) -> Head:
     """Convert the weighted mean of the members' answers, or the tally of their labels."""
     builder, weights = matrix.builder, estimator._weights_not_none
-    members = _members(estimator, replace(matrix, is_shared=True))
+    members = convert_each(estimator, replace(matrix, is_shared=True))
     if not is_classifier(estimator):
         return heads.regressor(estimator, _mean(builder, [m.outputs["predict"] for m in members], weights))
     if estimator.voting == "soft":
@@ -147,7 +148,7 @@ def voting(estimator: Any, matrix: Matrix) -> Head:
         for m, w in zip(members, weights, strict=True)
     ]
     tally = heads.add_up(builder, votes)
-    label = Output(builder.reduce("argmax", tally), True, "int64", labels=True)
+    label = heads.labels(builder.reduce("argmax", tally))
     outputs = {"raw_scores": Output(tally, False), "predict": label}
     return Head(outputs, partial(_tally, estimator, weights), estimator.classes_)
 
@@ -172,16 +173,6 @@ def _mean(builder: Builder, outputs: Sequence[Output], weights: Any = None) -> O
     sums = heads.add_up(builder, terms, precision)
     mean = builder.apply("divide", sums, total, precision=precision, round_constants=True)
     return Output(mean, outputs[0].flat, precision=precision)
-
-
-def _members(estimator: Any, matrix: Matrix, features: Sequence[Any] | None = None) -> list[Head]:
-    members = []
-    for index, member in enumerate(estimator.estimators_):
-        with dispatch.position(f"member {index + 1}", estimator):
-            members.append(
-                dispatch.convert_model(member, matrix if features is None else matrix.take(features[index]))
-            )
-    return members
 
 
 def _are_trees(estimator: Any) -> bool:

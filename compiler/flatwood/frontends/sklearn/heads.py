@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.head import Head
@@ -15,6 +16,22 @@ from flatwood.ir.links import sigmoid
 def values(slots: Slots, precision: Precision = None) -> Output:
     """Return an output that is flat if it has one column."""
     return Output(slots, len(slots) == 1, precision=precision)
+
+
+def labels(positions: Slots) -> Output:
+    """Return the output of one label for each row, from its position among the classes."""
+    return Output(positions, True, "int64", labels=True)
+
+
+def constants(builder: Builder, numbers: ArrayLike) -> Slots:
+    """Return slots that hold the same numbers for every row."""
+    return builder.apply("copy", np.asarray(numbers, np.float64))
+
+
+def require_classes(estimator: Any) -> None:
+    """Refuse a classifier that has nothing to choose between."""
+    if len(estimator.classes_) < 2:
+        raise UnsupportedModelError(f"{type(estimator).__name__} has seen only one class; refit it on more")
 
 
 def is_float64(builder: Builder, slot: Slots, precision: Precision) -> Slots:
@@ -31,7 +48,7 @@ def regressor(estimator: Any, output: Output) -> Head:
 def by_probability(builder: Builder, estimator: Any, proba: Slots, precision: Precision = None) -> Head:
     """Finish a classifier that picks the first of its greatest probabilities."""
     output = Output(proba, False, precision=precision)
-    label = Output(builder.reduce("argmax", proba), True, "int64", labels=True)
+    label = labels(builder.reduce("argmax", proba))
     outputs = {"raw_scores": output, "predict": label, "predict_proba": output}
     return Head(outputs, estimator.predict_proba, estimator.classes_)
 
@@ -45,14 +62,13 @@ def by_score(
     positive: str = "greater",
 ) -> Head:
     """Finish a classifier that picks its greatest score, or compares its only one with 0."""
-    if len(estimator.classes_) < 2:
-        raise UnsupportedModelError(f"{type(estimator).__name__} has seen only one class; refit it on more")
+    require_classes(estimator)
     label = builder.apply(positive, scores, 0.0) if len(scores) == 1 else builder.reduce("argmax", scores)
     outputs = dict.fromkeys(["raw_scores", "decision_function"], values(scores, precision))
-    outputs["predict"] = Output(label, True, "int64", labels=True)
+    outputs["predict"] = labels(label)
     if proba is not None:
         outputs["predict_proba"] = values(proba, precision)
-    return Head(outputs, estimator.decision_function, estimator.classes_)
+    return Head(outputs, estimator.decision_function, np.asarray(estimator.classes_))
 
 
 def with_complement(builder: Builder, positive: Slots, precision: Precision = None) -> Slots:

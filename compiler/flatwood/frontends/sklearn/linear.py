@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from flatwood.errors import UnsupportedModelError
+from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.head import Head
@@ -170,6 +170,11 @@ def sgd_classifier(estimator: Any, matrix: Columns) -> Head:
 
 
 def _scores(estimator: Any, matrix: Columns) -> tuple[Slots, Precision]:
+    if not (hasattr(estimator.coef_, "ndim") and hasattr(estimator, "intercept_")):
+        raise ModelError(
+            f"{type(estimator).__name__} cannot predict as it stands; set its `coef_` to a NumPy array, "
+            "and its `intercept_` to a number or an array"
+        )
     weights = (estimator.coef_ if issparse(estimator.coef_) else np.atleast_2d(estimator.coef_)).T
     scores = matrix.linear(weights, estimator.intercept_)
     return scores.slots, scores.common_type.precision

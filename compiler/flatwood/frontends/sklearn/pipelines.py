@@ -17,6 +17,15 @@ from flatwood.frontends.registry import Role, names_in, register
 from flatwood.frontends.sklearn import weights
 from flatwood.frontends.sklearn.release import RELEASE
 
+# The fields of all the feature selectors.
+SELECTING: dict[str, Any] = {
+    "reads": """alpha estimator estimator_ importance_getter k max_features max_features_ mode
+    norm_order param percentile prefit pvalues_ scores_ support_ threshold variances_""",
+    "ignores": """cv cv_results_ direction min_features_to_select n_features_ n_features_to_select
+    n_features_to_select_ ranking_ score_func scoring step step_n_features_ step_ranking_
+    step_scores_ step_support_ tol""",
+}
+
 
 def steps_of(pipeline: Any) -> list[tuple[str, Any]]:
     """Return the steps that do something, each with its position in words."""
@@ -80,12 +89,9 @@ def stack(blocks: Sequence[Matrix], is_sparse: bool, is_table: bool) -> Matrix:
         """VarianceThreshold SelectKBest SelectPercentile SelectFpr SelectFdr SelectFwe
     GenericUnivariateSelect SelectFromModel RFE RFECV SequentialFeatureSelector""",
     ),
+    role="step",
     kind="Feature selectors",
-    reads="""alpha estimator estimator_ importance_getter k max_features max_features_ mode
-    norm_order param percentile prefit pvalues_ scores_ support_ threshold variances_""",
-    ignores="""cv cv_results_ direction min_features_to_select n_features_ n_features_to_select
-    n_features_to_select_ ranking_ score_func scoring step step_n_features_ step_ranking_
-    step_scores_ step_support_ tol""",
+    **SELECTING,
 )
 def selector(estimator: Any, matrix: Matrix) -> Matrix:
     """Keep the columns that the selector's own `get_support` names."""
@@ -161,8 +167,9 @@ def after(steps: Sequence[Any], call: Callable[[Any], Any], rows: Any) -> Any:
 
 
 def is_passthrough(step: Any) -> bool:
-    """Return whether a Pipeline skips the step."""
-    return step is None or (isinstance(step, str) and step == "passthrough")
+    """Return whether a Pipeline skips the step. imbalanced-learn's samplers act only on the training rows."""
+    is_sampler = hasattr(step, "fit_resample") and not hasattr(step, "transform")
+    return is_sampler or step is None or (isinstance(step, str) and step == "passthrough")
 
 
 def _count_inputs(role: Role, pipeline: Any) -> int | None:
@@ -172,19 +179,15 @@ def _count_inputs(role: Role, pipeline: Any) -> int | None:
     return next(filter(None, counts), None)
 
 
-def _register_containers(
-    role: Role, convert_pipeline: Callable[..., Any], convert: Callable[..., Any]
-) -> None:
+def register_pipeline(name: str) -> None:
+    """Register a class of Pipeline, which is a model or a step as its last step is."""
+    options: dict[str, Any] = {"kind": "Composition", "reads": "steps", "ignores": "memory transform_input"}
+    register(name, pipeline, role="model", count_inputs=partial(_count_inputs, "model"), **options)
+    register(name, transforming_pipeline, role="step", count_inputs=partial(_count_inputs, "step"), **options)
+
+
+def _register_wrappers(role: Role, convert: Callable[..., Any]) -> None:
     """Register the classes that are a model or a step, as their contents are."""
-    register(
-        "sklearn.pipeline.Pipeline",
-        convert_pipeline,
-        role=role,
-        kind="Composition",
-        reads="steps",
-        ignores="memory transform_input",
-        count_inputs=partial(_count_inputs, role),
-    )
     wrapper = partial(
         register,
         role=role,
@@ -208,5 +211,6 @@ def _register_containers(
     )
 
 
-_register_containers("model", pipeline, wrapped_model)
-_register_containers("step", transforming_pipeline, wrapped_step)
+register_pipeline("sklearn.pipeline.Pipeline")
+_register_wrappers("model", wrapped_model)
+_register_wrappers("step", wrapped_step)
