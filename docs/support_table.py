@@ -17,15 +17,15 @@ def supported() -> dict[tuple[str, str], list[str]]:
     """The names of what flatwood itself converts, by library and kind."""
     for module in *(f"frontends.{package}" for package in LIBRARIES), "catalog":
         import_module(f"flatwood.{module}")
-    rows = defaultdict(list)
-    for (key, role), converter in registry.CONVERTERS.items():
-        if converter.is_built_in and role == "model":
+    rows = defaultdict(set)
+    for (key, _), converter in registry.CONVERTERS.items():
+        if converter.is_built_in and converter.kind:
             module, _, name = str(key).rpartition(".")
-            rows[LIBRARIES.get(module.partition(".")[0], module), converter.kind].append(name)
+            rows[LIBRARIES.get(module.partition(".")[0], module), converter.kind].add(name)
     # These two need no converter: one is only a file format, and the others hand over a model by `to_ir`.
-    rows["RankLib", "Model files"] = list(ranklib.READERS)
+    rows["RankLib", "Model files"] = set(ranklib.READERS)
     rankers = (name for name in ranking.__all__ if hasattr(getattr(ranking, name), "to_ir"))
-    rows["flatwood.ranking", "Rankers"] = [name for name in rankers if name != "Ranker"]
+    rows["flatwood.ranking", "Rankers"] = set(rankers) - {"Ranker"}
     order = [*LIBRARIES.values(), "RankLib", "flatwood.ranking", "flatwood.catalog"]
     return {key: sorted(rows[key]) for key in sorted(rows, key=lambda key: (order.index(key[0]), key[1]))}
 

@@ -30,7 +30,8 @@ def match_header(schema: Schema, header: list[Any]) -> Sequence[int]:
     repeated = {name for place, name in enumerate(names) if last[name] != place}.intersection(needed)
     if repeated:
         raise ValueError(f"the input has more than one column {min(repeated)!r}; drop or rename one")
-    return [last.get(name, last[needed[0]]) for name in wanted]
+    other = last[needed[0]] if needed else 0
+    return [last.get(name, other) for name in wanted]
 
 
 def spelled_as_stored(schema: Schema, header: list[Any]) -> tuple[str, ...]:

@@ -29,7 +29,7 @@ class Comparison:
         case = self._case
         wanted = case.expected[name]
         wanted = [part[start:stop] for part in wanted] if isinstance(wanted, list) else wanted[start:stop]
-        if getattr(wanted, "dtype", np.dtype(float)).kind == "U" and answer.dtype.kind in "UO":
+        if isinstance(wanted, np.ndarray) and wanted.dtype.kind == "U" and answer.dtype.kind in "UO":
             # A DummyClassifier gives its one label in the narrowest type that holds it.
             wanted = wanted.astype(np.result_type(wanted, answer))
         if _layout(answer) != _layout(wanted):

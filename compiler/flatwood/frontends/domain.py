@@ -141,7 +141,7 @@ def _note_fields(state: dict[str, Any], columns: Ints, domain: Domain) -> None:
         spread = 1.0 if state.get("scale_") is None else state["scale_"]
         domain.add_numbers(columns, centre + np.multiply.outer([-2, -0.5, 0.5, 2], spread + 0 * centre))
     for name in "theta_", "means_", "centroids_":
-        if np.shape(state.get(name))[1:] == columns.shape:
+        if np.shape(state.get(name, ()))[1:] == columns.shape:
             domain.add_numbers(columns, state[name])
     if (tree := state.get("tree_")) is not None:
         splits = tree.children_left >= 0

@@ -30,17 +30,21 @@ def test_every_field_that_the_installed_release_can_set_is_declared():
             n.attr for n in stored if getattr(n.value, "id", "") == "self" and "_" in (n.attr[0], n.attr[-1])
         }
 
-    classes = {name: cls for name, cls in all_estimators() if registry.find(cls, "model")}
-    supported = {
-        name.rpartition(".")[2] for name, _ in registry.CONVERTERS if str(name).startswith("sklearn.")
-    }
+    def converter_of(cls):
+        return (registry.find(cls, "model") or registry.find(cls, "step") or [None])[0]
+
+    classes = {name: cls for name, cls in all_estimators() if converter_of(cls)}
+    public = (
+        name for name, _ in registry.CONVERTERS if str(name).startswith("sklearn.") and "._" not in name
+    )
+    supported = {name.rpartition(".")[2] for name in public}
     owners = {
         base for cls in classes.values() for base in cls.__mro__ if base.__module__.startswith("sklearn")
     }
     assigned = {base: assigned_by(base) for base in owners}
     undeclared = {
         name: set(cls._get_param_names()).union(*(assigned.get(base, ()) for base in cls.__mro__))
-        - registry.find(cls, "model")[0].fields.names
+        - converter_of(cls).fields.names
         for name, cls in classes.items()
     }
     assert supported - set(classes) <= {"PassiveAggressiveClassifier", "PassiveAggressiveRegressor"}

@@ -71,7 +71,7 @@ def nearest_centroid(estimator: Any, X: Columns) -> Head:
     weights = np.vstack([2 * centres.T, np.full(centres.T.shape, -1.0)])
     offsets = 2 * np.log(prior) - np.square(centres).sum(axis=1)
     scaled = X / spread
-    head = _by_likelihood(estimator, np.hstack([scaled, scaled * scaled]).linear(weights, offsets))
+    head = _by_likelihood(estimator, scaled.beside([scaled * scaled]).linear(weights, offsets))
     if not np.isclose(prior, 1 / len(prior)).all():
         return head
     # With equal priors, `predict` alone measures without the spread.

@@ -11,6 +11,7 @@ from sklearn.utils import get_tags
 
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import dispatch
+from flatwood.frontends.dispatch import AnyMatrix
 from flatwood.frontends.head import Head
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.registry import Role, names_in, register
@@ -18,13 +19,11 @@ from flatwood.frontends.sklearn import weights
 from flatwood.frontends.sklearn.release import RELEASE
 
 # The fields of all the feature selectors.
-SELECTING: dict[str, Any] = {
-    "reads": """alpha estimator estimator_ importance_getter k max_features max_features_ mode
-    norm_order param percentile prefit pvalues_ scores_ support_ threshold variances_""",
-    "ignores": """cv cv_results_ direction min_features_to_select n_features_ n_features_to_select
+SELECTOR_READS = """alpha estimator estimator_ importance_getter k max_features max_features_ mode
+    norm_order param percentile prefit pvalues_ scores_ support_ threshold variances_"""
+SELECTOR_IGNORES = """cv cv_results_ direction min_features_to_select n_features_ n_features_to_select
     n_features_to_select_ ranking_ score_func scoring step step_n_features_ step_ranking_
-    step_scores_ step_support_ tol""",
-}
+    step_scores_ step_support_ tol"""
 
 
 def steps_of(pipeline: Any) -> list[tuple[str, Any]]:
@@ -71,7 +70,7 @@ def column_transformer(estimator: Any, matrix: Matrix) -> Matrix:
     return stack(blocks, estimator.sparse_output_, bool(dispatch.table_kind(estimator)))
 
 
-def stack(blocks: Sequence[Matrix], is_sparse: bool, is_table: bool) -> Matrix:
+def stack(blocks: Sequence[AnyMatrix], is_sparse: bool, is_table: bool) -> AnyMatrix:
     """Join the results of several steps, as a sparse matrix, a table or else an array."""
     for block in blocks:
         block.want_absent(0.0)
@@ -91,7 +90,8 @@ def stack(blocks: Sequence[Matrix], is_sparse: bool, is_table: bool) -> Matrix:
     ),
     role="step",
     kind="Feature selectors",
-    **SELECTING,
+    reads=SELECTOR_READS,
+    ignores=SELECTOR_IGNORES,
 )
 def selector(estimator: Any, matrix: Matrix) -> Matrix:
     """Keep the columns that the selector's own `get_support` names."""
@@ -146,7 +146,7 @@ def wrapped_step(wrapper: Any, matrix: Matrix) -> Matrix:
     return dispatch.convert_step(inner_of(wrapper), matrix)
 
 
-def _without_stored_zeros(matrix: Matrix) -> Matrix:
+def _without_stored_zeros(matrix: AnyMatrix) -> AnyMatrix:
     slots, in_blocks = matrix.slots.copy(), matrix.builder.blocks.find(matrix.slots) >= 0
     slots[in_blocks] = matrix.builder.apply("copy", slots[in_blocks])
     return replace(matrix, slots=slots, stores_zeros=False)

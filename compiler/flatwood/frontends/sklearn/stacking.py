@@ -12,7 +12,6 @@ from flatwood.frontends import dispatch
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.head import Head
-from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.registry import names_in, register
 from flatwood.frontends.sklearn import members, pipelines
 from flatwood.ir import Output
@@ -36,7 +35,9 @@ def stacking(estimator: Any, matrix: Columns) -> Head:
     matrix, answers = replace(matrix, is_shared=True), []
     for member, method in zip(members.convert_each(estimator, matrix), estimator.stack_method_, strict=True):
         answer = members.columns_of(member, method, matrix)
-        answers.append(answer[:, 1:] if method == "predict_proba" and np.size(classes) == 2 else answer)
+        answers.append(
+            answer[:, 1:] if method == "predict_proba" and len(estimator.classes_) == 2 else answer
+        )
     features = _joined([*answers, matrix] if estimator.passthrough else answers)
     with dispatch.position("final_estimator", estimator):
         final = dispatch.convert_model(estimator.final_estimator_, features)
@@ -77,7 +78,7 @@ def _classes(chain: Any) -> Any:
     return list(chain.classes_) if is_classifier(chain) else None
 
 
-def _joined(blocks: list[Columns]) -> Matrix:
+def _joined(blocks: list[Columns]) -> Columns:
     """Put answers beside columns, in a matrix that is sparse if those are."""
     joined = pipelines.stack(blocks, any(block.sparse == "always" for block in blocks), is_table=False)
     return replace(joined, sparse="input") if any(block.sparse == "input" for block in blocks) else joined

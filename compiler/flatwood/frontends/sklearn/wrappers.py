@@ -91,7 +91,11 @@ def refitted(estimator: Any, matrix: Matrix) -> Head:
 
 
 @register(
-    names_in("sklearn.feature_selection", "RFE RFECV"), role="model", kind="Wrappers", **pipelines.SELECTING
+    names_in("sklearn.feature_selection", "RFE RFECV"),
+    role="model",
+    kind="Wrappers",
+    reads=pipelines.SELECTOR_READS,
+    ignores=pipelines.SELECTOR_IGNORES,
 )
 def eliminated(estimator: Any, matrix: Matrix) -> Head:
     """Convert the model that a selector fitted last, on the columns that it kept."""
