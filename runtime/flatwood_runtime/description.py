@@ -23,7 +23,7 @@ def summarise(description: Description) -> dict[str, Any]:
         "n_features": schema["n_inputs"],
         "columns": [_summarise_run(run, schema) for run in schema["columns"]],
         "precision_groups": list_groups(schema),
-        **({"text": schema["text"]} if "text" in schema else {}),
+        **{key: schema[key] for key in ("text", "records") if key in schema},
         # Some stored files take sparse rows alone. Their own code refuses the others.
         **({"dense": False} if "refuses_dense" in schema else {}),
         "sparse": schema["absent"] != "refused",

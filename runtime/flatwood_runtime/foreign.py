@@ -107,6 +107,9 @@ class ForeignLibrary:
         """Leave every column to Python: only the binding can read them faster."""
         return range(len(sources))
 
+    def pack_records(self, records: list[Any], keys: dict[str, Any]) -> None:
+        """Leave these to Python too."""
+
     def pickled(self) -> tuple[Any, ...]:
         """Refuse, unless a subclass knows where the file's bytes are."""
         raise TypeError("a model that runs in another process cannot be pickled")

@@ -25,6 +25,10 @@ class Inputs:
 
     def __init__(self, schema: Schema, library: Library, auditing: bool = False) -> None:
         self.schema, self.arrays = schema, ArrayReader(schema, library, auditing)
+        if schema.records:
+            from flatwood_runtime.records import RecordReader
+
+            self.records = RecordReader(schema, library)
         self._readers: dict[type, Callable[[Any], Rows]] = {}
 
     def convert(self, X: Any) -> Rows:
@@ -36,7 +40,7 @@ class Inputs:
         """One row, or a batch of one."""
         if type(row) is list or self.schema.text:
             return self.convert([row])
-        if type(row) is np.ndarray and row.ndim == 1:
+        if type(row) is np.ndarray and row.ndim == 1 and not self.schema.records:
             return self.arrays.read(row[None])
         if isinstance(row, (list, tuple, Mapping)):
             return self.convert([row])
@@ -64,7 +68,11 @@ class Inputs:
     def in_order_of(self, X: Any, values: Array) -> Array:
         """Values for the model's columns, on axis 1, moved to those of X if it is a table. Others get 0."""
         header = header_of(self.schema, X)
-        if header is None or (places := self.arrays.tables.match(header)) == range(len(header)):
+        if (
+            header is None
+            or self.schema.records
+            or (places := self.arrays.tables.match(header)) == range(len(header))
+        ):
             return values
         read = [column for column in range(len(places)) if column not in self.arrays.tables.ignored]
         moved = np.zeros((len(values), len(header), *values.shape[2:]), values.dtype)
@@ -77,6 +85,8 @@ class Inputs:
             from flatwood_runtime.texts import read_texts
 
             return partial(read_texts, self.schema)
+        if self.schema.records:
+            return self.records.read
         if kind is np.ndarray:
             return arrays.read
         if library == "scipy":

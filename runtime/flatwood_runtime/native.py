@@ -103,5 +103,8 @@ class Library(Protocol):
     ) -> Iterable[int]:
         """Do what can be done natively of `TableReader.assemble`, and return the columns that are left."""
 
+    def pack_records(self, records: list[Any], keys: dict[str, Any]) -> tuple[Array, Array, Array] | None:
+        """The values, columns and starts that `RecordReader.read` needs, if they can be made natively."""
+
     def pickled(self) -> tuple[Any, ...]:
         """What `__reduce__` returns for this library's predictor."""

@@ -60,7 +60,7 @@ class Predictor:
 
     X: a 2-D array, a list of rows, a SciPy sparse matrix, a dict of columns, or a pandas, Polars or Arrow
         table. Columns that have names are matched by name. For a model that starts with a vectorizer,
-        it is a list, an array or a series of texts.
+        it is a list, an array or a series of texts. For one with a DictVectorizer, it is dicts or a table.
     n_jobs: the most threads to use, or -1 for every core that the process may use. It changes no answer.
 
     A value that the model refuses raises `InputError`, and input of the wrong shape raises ValueError.
@@ -99,9 +99,9 @@ class Predictor:
         self._lacks = {name for name, is_there in has.items() if not is_there}
 
         # The fast path: an array of floats goes to C as it stands, if no column needs a closer look.
-        has_texts = bool(schema.text or schema.texts)
+        has_objects = bool(schema.text or schema.texts or schema.records)
         has_encoders = bool(schema.categories or schema.dates)
-        self._takes_arrays = not has_texts and (not has_encoders or self._inputs.arrays.takes_floats)
+        self._takes_arrays = not has_objects and (not has_encoders or self._inputs.arrays.takes_floats)
         row_work = (1 if schema.text else schema.n_inputs) + 16 * description["build"]["trees"]
         facts = schema.n_inputs, library.isa_in_use(), _BRIEF_WORK // row_work + 1, self._classes
         self._plans = {name: plan for name, output in outputs.items() if (plan := output.plan(*facts))}

@@ -75,6 +75,17 @@ class Dates(NamedTuple):
     format: str | None = None
 
 
+class Records(NamedTuple):
+    """How dicts become a model's inputs, each of which is named as a key, or as a key with one of its texts.
+
+    separator: what stands between the two in a name.
+    adds_repeats: an input that a dict gives twice is their sum. Otherwise it is stored twice.
+    """
+
+    separator: str
+    adds_repeats: bool
+
+
 class Weighted(NamedTuple):
     """Input columns that the source multiplies by a weight while they still have the user's types.
 
@@ -177,8 +188,10 @@ class Schema(NamedTuple):
     ignored: columns that nothing reads. They may hold anything, and a table that has names may lack them.
     wider_rows: the source ignores columns past `n_inputs`.
     absent: the value of an entry that a sparse matrix does not store, or None to refuse sparse input.
-    texts: the columns that hold texts, each with the encoding and the error handler for bytes.
+    texts: the columns that hold texts, each with the encoding and the error handler for bytes, and then
+        the text that stands for a missing one, if that is not refused.
     text: the vectorizer's settings, if the input is a list of texts. The rest then describes its result.
+    records: is set if the input is a list of dicts. The rest then describes the rows that they give.
     """
 
     n_inputs: int
@@ -187,13 +200,14 @@ class Schema(NamedTuple):
     ignored: Sequence[int] = ()
     wider_rows: bool = False
     absent: float | None = 0.0
-    texts: Mapping[int, tuple[str, str]] = {}
+    texts: Mapping[int, tuple[str, ...]] = {}
     text: Mapping[str, Any] | None = None
     casts: Casts = Casts()
     tables: TableRules = TableRules()
     svmlight: SvmlightRules = SvmlightRules()
     steps: StepRules = StepRules()
     dates: Mapping[int, Dates] = {}
+    records: Records | None = None
 
     def name_of(self, column: int) -> str | None:
         """The column's name, if the model has names."""

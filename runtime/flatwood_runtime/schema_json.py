@@ -21,6 +21,7 @@ from flatwood_runtime.schema import (
     Cleaning,
     Dates,
     Group,
+    Records,
     Schema,
     StepRules,
     SvmlightRules,
@@ -100,6 +101,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "values": lambda values: tuple(read_values(values)),
     "cleanings": lambda steps: tuple(Cleaning(start, method, tuple(rest)) for start, method, rest in steps),
     "texts": lambda texts: {column: tuple(decoding) for column, *decoding in texts},
+    "records": lambda records: _read(Records, records),
     "weighted": lambda blocks: tuple(_read(Weighted, block) for block in blocks),
     "parts": lambda groups: tuple(_read(Group, group) for group in groups),
 }

@@ -49,7 +49,9 @@ def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
         outputs["shap_values"] = _array((model.schema.n_inputs, *per_input), "float64")
         outputs["shap_values"]["expected_value"] = expected_value
     cleans = any(known.cleanings for known in model.schema.categories.values())
-    is_new = model.schema.texts or model.schema.dates or cleans or "transform" in outputs
+    is_new = (
+        model.schema.texts or model.schema.dates or model.schema.records or cleans or "transform" in outputs
+    )
     description = {
         "format": TEXT_COLUMNS_FORMAT if is_new else FORMAT_VERSION,
         "source": asdict(model.source),
@@ -76,7 +78,7 @@ def _refuses_missing(model: ir.Model) -> Bools:
     """(inputs,): found by sending a row of NaN through the column steps."""
     refused = np.zeros(model.schema.n_inputs, bool)
     refused[[i for i, c in model.schema.categories.items() if c.kind == "hashed" and not c.imputed]] = True
-    refused[list(model.schema.texts)] = True
+    refused[[column for column, rule in model.schema.texts.items() if not rule[2:]]] = True
     evaluation = ir.Evaluation(model, np.full((1, model.schema.n_inputs), np.nan))
     for step in model.columns:
         if not isinstance(step, Require):

@@ -10,7 +10,7 @@ from flatwood.errors import UnsupportedModelError
 from flatwood_runtime.schema import Group, Schema
 
 # Runtimes take the mere presence of these keys for a yes, so they are left out when they are empty.
-_OPTIONAL_KEYS = "absent_feature", "precision_details", "text", "texts", "weighted"
+_OPTIONAL_KEYS = "absent_feature", "precision_details", "records", "text", "texts", "weighted"
 _GROUP_KEYS = "columns", "test", "beside"
 
 
@@ -91,6 +91,7 @@ _WRITERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("columns", "pool", "unwrapped", "takes_own_codes"), _write_runs),
     "values": write_values,
     "texts": lambda texts: [[column, *decoding] for column, decoding in texts.items()],
+    "records": lambda records: records and _write(records),
     "weighted": lambda blocks: list(map(_write, blocks)),
     "parts": lambda groups: list(map(write_group, groups)),
 }

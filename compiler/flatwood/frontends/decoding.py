@@ -22,6 +22,8 @@ def decoder(
     texts: a text for each hash that a "hashed" column should be able to show.
     objects: the oracle's `object_columns`.
     """
+    if schema.records:
+        return partial(_dicts, schema)
     return partial(_decode, schema, texts or {}, objects or {})
 
 
@@ -70,6 +72,13 @@ def spellings_of(categories: Categories) -> list[Category]:
         tried = [*(f" {form} " for form in forms), *forms]
         spellings.append(next((text for text in tried if find(text) == code), label and str(label)))
     return [each if each is None else str(each) for each in spellings]
+
+
+def _dicts(schema: Schema, rows: Floats) -> Any:
+    """(rows,) dicts whose keys are the inputs' own names, without the values that count as absent."""
+    names, is_stored = np.array(schema.names, object), rows != 0 if schema.absent == 0 else ~np.isnan(rows)
+    pairs = (zip(names[at], row[at].tolist(), strict=True) for row, at in zip(rows, is_stored, strict=True))
+    return np.array(list(map(dict, pairs)), object)
 
 
 def _needs_objects(known: Sequence[Category]) -> bool:

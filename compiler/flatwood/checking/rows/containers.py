@@ -17,6 +17,7 @@ from flatwood.ir import Schema
 from flatwood_runtime.categories import is_missing, non_positions
 from flatwood_runtime.dates import ISO
 from flatwood_runtime.headers import match_header, spelled_as_stored
+from flatwood_runtime.records import as_records, index_keys
 from flatwood_runtime.texts import as_list
 
 
@@ -24,6 +25,8 @@ def in_common_container(schema: Schema, objects: ObjectColumns, X: Any) -> Any:
     """X, or the same values in a container that the library takes as the compiled file does."""
     if schema.text:
         return np.fromiter(as_list(X), object)
+    if schema.records:
+        return np.fromiter(as_records(X), object)
     if hasattr(X, "tocsr"):
         return X.tocsr()
     if isinstance(X, Mapping):
@@ -42,7 +45,10 @@ def in_common_container(schema: Schema, objects: ObjectColumns, X: Any) -> Any:
 def for_source(schema: Schema, objects: ObjectColumns, X: Any) -> Any:
     """A copy with just the model's columns in its order, and each missing value spelled as it learned it."""
     if schema.text:
-        return X
+        return np.array([math.nan if is_missing(text) else text for text in X], object)
+    if schema.records:  # the source refuses some types even under a key that it never saw
+        keys = index_keys(schema)
+        return [{k: math.nan if is_missing(v) else v for k, v in row.items() if str(k) in keys} for row in X]
     if hasattr(X, "iloc"):
         places, header = _places(schema, list(X.columns))
         frame = X.iloc[:, places].copy().set_axis(header, axis=1)

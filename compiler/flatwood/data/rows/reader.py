@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from flatwood.data.dense import dense, differs
 from flatwood.data.files import DataFile, FilePath
+from flatwood.data.rows.records import read_records
 from flatwood.data.rows.texts import read_texts
 from flatwood.data.rows.unknown_values import UnknownValues
 from flatwood.data.streams import Stream
@@ -107,6 +108,9 @@ class RowReader:
         blocks: Iterator[Rows]
         if self.takes_text:
             blocks = (Rows(np.array(texts, object), place) for texts, place in read_texts(stream, data))
+        elif self._schema.records:
+            found = read_records(self._schema, stream, data)
+            blocks = (Rows(np.array(records, object), place) for records, place in found)
         elif stream.format == "svmlight":
             blocks = self._read_svmlight(stream, data, method)
         else:
@@ -181,8 +185,9 @@ class RowReader:
             for at in untyped
             if self.encodings[at] == "hashed"
         ]
+        unfilled = [at for at, rule in self._schema.texts.items() if not rule[2:]]
         for block in source.read(numeric_categories.with_learned_words(fields, hashed), positions):
-            for at in self.text_columns if stream.format == "csv" else ():  # an empty cell is an empty text
+            for at in unfilled if stream.format == "csv" else ():  # an empty cell is an empty text
                 table = block.table
                 block = replace(block, table=table.set_column(at, table.field(at), table[at].fill_null("")))
             for at in printed:

@@ -9,14 +9,14 @@ import numpy as np
 from flatwood.errors import UnsupportedModelError
 from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import Ints
-from flatwood_runtime.schema import Casts, Dates, FloatName, TableRules, Weighted
+from flatwood_runtime.schema import Casts, Dates, FloatName, Records, TableRules, Weighted
 
 
 class SchemaBuilder:
     """The fields of a `Schema`, which each part of the model may add to.
 
     is_used: (n_inputs,) the columns whose values some part needs.
-    texts, text, dates: as in `Schema`.
+    texts, text, records, dates: as in `Schema`.
     date_slots: those that hold dates or spans of time, each with what `frontends.dates` knows of it.
     object_columns: as in `Oracle`. They are no part of the schema.
     """
@@ -27,8 +27,9 @@ class SchemaBuilder:
         self.is_used = np.zeros(n_inputs, bool)
         self.weighted: list[Weighted] = []
         self.object_columns: dict[int, float | None] = {}
-        self.texts: dict[int, tuple[str, str]] = {}
+        self.texts: dict[int, tuple[str, ...]] = {}
         self.text: dict[str, Any] | None = None
+        self.records: Records | None = None
         self.dates: dict[int, Dates] = {}
         self.date_slots: dict[int, Any] = {}
         self._spaces_as_underscores = False
@@ -97,6 +98,11 @@ class SchemaBuilder:
 
     def finish(self, categories: Mapping[int, Categories]) -> Schema:
         """Return the schema, with these category columns."""
+        if self.records and self.absent is None:
+            raise UnsupportedModelError(
+                "the parts after the DictVectorizer disagree on what an absent key stands for; "
+                "refit it with sparse=False"
+            )
         in_arrays: FloatName = max(self._integer_arrays, default="float64")
         in_columns: FloatName = max(self._integer_columns, default="float64")
         return Schema(
@@ -107,6 +113,7 @@ class SchemaBuilder:
             absent=self.absent,
             texts=dict(sorted(self.texts.items())),
             text=self.text,
+            records=self.records,
             dates=dict(sorted(self.dates.items())),
             casts=Casts(in_arrays, in_columns, keeps_objects=True, weighted=tuple(self.weighted)),
             tables=TableRules(self._spaces_as_underscores, np.flatnonzero(self._takes_own_codes).tolist()),

@@ -23,6 +23,7 @@ include "columns.pxi"
 include "arrow.pxi"
 include "shortcuts.pxi"
 include "texts.pxi"
+include "records.pxi"
 
 
 # The file carries flatwood_runtime as source text, and compiles each module when it is first used.

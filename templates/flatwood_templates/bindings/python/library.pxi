@@ -128,5 +128,8 @@ cdef class Library:
     def fill_plain(self, sources, encoders, null, rounds_integers, values):
         return fill_plain_columns(sources, encoders, null, rounds_integers, values)
 
+    def pack_records(self, records, keys):
+        return pack_plain_records(records, keys)
+
     def pickled(self):
         return _import("flatwood_runtime.pickling").imported(self.descriptor, self.name, self.description())

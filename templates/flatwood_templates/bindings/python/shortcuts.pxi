@@ -146,6 +146,9 @@ cdef object with_shortcut(predictor, name):
     member = getattr(predictor, name)
     if name == "shap_values" or name.removesuffix("_one") not in predictor._plans or not find_numpy():
         return member
-    if predictor._schema.text:
-        return TextShortcut(predictor, name) if name.endswith("_one") else member
-    return (RowShortcut if name.endswith("_one") else BatchShortcut)(predictor, name)
+    schema = predictor._schema
+    if not name.endswith("_one"):
+        return member if schema.text else BatchShortcut(predictor, name)
+    if schema.text or schema.texts:
+        return (TextShortcut if schema.text else TextColumnsShortcut)(predictor, name)
+    return (RecordShortcut if schema.records else RowShortcut)(predictor, name)

@@ -1,4 +1,4 @@
-# The fast path for one text, which C reads where Python keeps it.
+# The fast paths for one row with texts. C reads a text that stands alone where Python keeps it.
 
 cdef extern from "Python.h":
     const char *PyUnicode_AsUTF8AndSize(object text, Py_ssize_t *size) except NULL
@@ -19,3 +19,36 @@ cdef class TextShortcut(RowShortcut):
         rows.value_type, rows.index_type = FLATWOOD_TEXT, FLATWOOD_INT64
         rows.n_rows, rows.n_stored, rows.row_starts = 1, size, offsets
         return self.answer(row, &rows)
+
+
+cdef class TextColumnsShortcut(RowShortcut):
+    """For a row that has texts among its values."""
+
+    cdef list columns
+
+    def __init__(self, predictor, name):
+        RowShortcut.__init__(self, predictor, name)
+        self.columns = list(predictor._schema.texts)
+        self.ignored, self.has_ignored = self.ignored.union(self.columns), True
+
+    cdef object call(self, row):
+        cdef flatwood_rows rows = no_rows
+        cdef Py_ssize_t i, count = len(self.columns)
+        cdef bytes joined = b""
+        cdef double *values = <double *>PyMem_Malloc((self.n_inputs + count + 1) * 8)
+        cdef int64_t *starts = <int64_t *>(values + self.n_inputs)
+        try:
+            if not values or not self.read(row, values, &rows):
+                return self.general(row)
+            starts[0] = 0
+            for i in range(count):
+                column = self.columns[i]
+                text = row.get(self.names[column]) if type(row) is dict else row[column]
+                if type(text) is not str:
+                    return self.general(row)
+                joined += text.encode("utf-8", "surrogatepass")
+                values[<Py_ssize_t>column], starts[i + 1] = i, len(joined)
+            rows.texts, rows.text_starts, rows.n_stored = joined, starts, count
+            return self.answer(row, &rows)
+        finally:
+            PyMem_Free(values)
