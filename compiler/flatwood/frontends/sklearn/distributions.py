@@ -13,7 +13,7 @@ from flatwood.frontends import dispatch
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.registry import register
-from flatwood.frontends.sklearn.scalars import precision_beside
+from flatwood.frontends.sklearn.scalars import is_weak, precision_beside
 from flatwood.ir import Builder, Precision, Slots
 
 
@@ -30,7 +30,8 @@ def power(step: Any, matrix: Matrix) -> Matrix:
     matrix.check(nan="allow")
     if step.method == "box-cox":
         matrix.refuse_between(-math.inf, 0.0)
-        slots = builder.apply("box_cox", slots, step.lambdas_, precision=precision)
+        rounds = is_weak(step.lambdas_[0])
+        slots = builder.apply("box_cox", slots, step.lambdas_, precision=precision, round_constants=rounds)
     else:
         slots = _yeo_johnson(step, builder, slots, precision)
     result = matrix.with_values(slots, ColumnType(precision))

@@ -15,6 +15,8 @@ from flatwood.frontends.sklearn.scalars import precision_beside
 from flatwood.ir import Builder, Precision, Slots
 from flatwood.ir.arrays import Floats
 
+_EXTENDING = ("constant", "linear")
+
 
 @register(
     "sklearn.preprocessing.SplineTransformer",
@@ -36,19 +38,20 @@ def splines(step: Any, matrix: Matrix) -> Matrix:
 
     if step.extrapolation == "periodic":
         basis = _periodic(step, builder, x, knots, beside)
-    elif step.extrapolation in ("constant", "linear"):
+    elif step.extrapolation in _EXTENDING:
         basis = _extended(step, builder, x, knots, beside)
     else:
         basis = _basis(builder, x, knots, step.degree)
-    if step.sparse_output and step.extrapolation in ("constant", "linear"):
-        # The source puts the first knot in place of a value beyond the knots, and fails if it rounds down.
-        stand_in = apply("copy", first, precision=precision)
-        is_inside = apply("equal", x, apply("at_most", apply("at_least", x, first), last))
-        checked = apply("select", is_inside, x, stand_in)
-        replace(matrix, slots=checked).refuse_between(-math.inf, np.nextafter(first, -math.inf))
-    if step.extrapolation == "error":
-        matrix.refuse_between(-math.inf, np.where(is_level, -math.inf, np.nextafter(first, -math.inf)))
-        matrix.refuse_between(np.where(is_level, math.inf, np.nextafter(last, math.inf)), math.inf)
+    if step.extrapolation == "error" or (step.sparse_output and step.extrapolation in _EXTENDING):
+        inner = x
+        if step.extrapolation != "error":
+            # The source puts the first knot in place of a value beyond the knots, and fails if it rounds down.
+            exceeds = partial(apply, "greater", precision=beside, round_constants=True)
+            is_beyond = apply("add", exceeds(first, x), exceeds(x, last))
+            inner = apply("select", is_beyond, apply("copy", first, precision=precision), x)
+        for ends, far in (first, -math.inf), (last, math.inf):
+            near = np.where(is_level, far, np.nextafter(ends, far))
+            replace(matrix, slots=inner).refuse_between(np.minimum(near, far), np.maximum(near, far))
     if zeroes_nan:
         basis = apply("select", apply("equal", x, x), basis, 0.0)
     if is_level.any():
@@ -74,7 +77,7 @@ def _refuse_faulty_options(step: Any, zeroes_nan: bool) -> None:
             f"SplineTransformer with degree={step.degree} and extrapolation={step.extrapolation!r} is not "
             "supported; use extrapolation='continue'"
         )
-    if zeroes_nan and step.sparse_output and step.extrapolation not in ("constant", "linear"):
+    if zeroes_nan and step.sparse_output and step.extrapolation not in _EXTENDING:
         raise UnsupportedModelError(
             f"SplineTransformer with handle_missing='zeros' and extrapolation={step.extrapolation!r} is "
             "supported only with sparse_output=False"
