@@ -72,3 +72,16 @@ def test_a_product_has_the_same_bits_in_every_batch_and_instruction_set(tmp_path
     assert_allclose(expected, interpret(model, rows)["raw_scores"], atol=1e-11)
     for predictor, size in product(predictors, BATCH_SIZES):
         assert in_batches(predictor.raw_scores, rows, size).tobytes() == expected.tobytes()
+
+
+@pytest.mark.slow
+def test_the_hyperbolic_tangent_is_right_to_a_few_places(tmp_path, monkeypatch):
+    rng, builder = np.random.default_rng(0), Builder(1)
+    sizes = np.concatenate(
+        [10 ** rng.uniform(-320, 308, 5000), rng.uniform(0, 25, 50_000), [0, np.inf, np.nan]]
+    )
+    rows = np.append(sizes, -sizes)[:, None]
+    for predictor in build_unchecked(
+        finish(builder, builder.apply("tanh", builder.inputs)), tmp_path, monkeypatch
+    ):
+        assert_allclose(predictor.raw_scores(rows), np.tanh(rows), rtol=4 * np.finfo(float).eps)

@@ -20,6 +20,7 @@ class Method(StrEnum):
     RAW_SCORES = "raw_scores"
     DECISION_FUNCTION = "decision_function"
     SCORE_SAMPLES = "score_samples"
+    TRANSFORM = "transform"
 
 
 @reads_rows

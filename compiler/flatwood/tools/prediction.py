@@ -11,7 +11,7 @@ from flatwood.data.rows import RowReader
 from flatwood.errors import UsageError
 from flatwood.tools.answer_files import answer_writer
 
-METHODS = ("predict", "predict_proba", "raw_scores", "decision_function", "score_samples")
+METHODS = ("predict", "predict_proba", "raw_scores", "decision_function", "score_samples", "transform")
 # A block of short or sparse rows is small, but each row may get thousands of answers.
 MAX_ANSWERS = 1 << 20
 
@@ -33,13 +33,16 @@ def predict(
     data: a CSV, TSV, Parquet, svmlight or text file, as a path or a `DataFile`.
     output: a path, which appears only once it is whole, or an open text file. The answers are then not
         held in memory, and None is returned.
-    method: "predict", "predict_proba", "raw_scores", "decision_function" or "score_samples".
+    method: "predict", "predict_proba", "raw_scores", "decision_function", "score_samples" or
+        "transform". For a model that ends in a transformer, "predict" means "transform".
     explain: give each column's SHAP value and then the expected value, for each raw score in turn.
     n_jobs: the threads to use; -1 is every core.
     """
     if n_jobs < -1:
         raise UsageError(f"expected n_jobs of 1 or more, or -1 for every core, got {n_jobs}")
     reader, data = RowReader.load(compiled), as_file(data)
+    if method == "predict" and not hasattr(reader.predictor, "predict"):
+        method = "transform"
     if method not in (offered := [name for name in METHODS if hasattr(reader.predictor, name)]):
         raise UsageError(f"{compiled} has no {method}; it has {', '.join(offered)}")
     if explain and not hasattr(reader.predictor, "shap_values"):

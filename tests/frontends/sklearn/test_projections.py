@@ -55,7 +55,7 @@ MODELS = {
     "factors": (decomposition.FactorAnalysis(2, rotation="varimax", max_iter=20), None),
     "gaussian projection": (random_projection.GaussianRandomProjection(4, random_state=0), None),
     "sparse projection": (random_projection.SparseRandomProjection(4, random_state=0), None),
-    "nca": (NeighborhoodComponentsAnalysis(2, max_iter=2), LABELS),
+    "nca": (NeighborhoodComponentsAnalysis(2, max_iter=2), GRADES),
     "lda, then a model": (make_pipeline(LinearDiscriminantAnalysis(), LogisticRegression()), LABELS),
     "eigen lda": (make_pipeline(LinearDiscriminantAnalysis("eigen"), StandardScaler()), LABELS),
     "pls": (cross_decomposition.PLSRegression(2), y),
@@ -141,3 +141,12 @@ def test_a_transformer_gives_a_dense_array_and_no_predictions(step, rows, tmp_pa
     assert not {"predict", "predict_one", "rank", "top_k"} & set(dir(compiled))
     assert not hasattr(compiled, "predict")
     assert compiled.info["format"] == 3
+
+
+@pytest.mark.slow
+def test_a_model_with_both_methods_gives_both_on_a_file(tmp_path):
+    lda, path, data = LinearDiscriminantAnalysis().fit(X, LABELS), tmp_path / "lda.so", tmp_path / "rows.csv"
+    flatwood.compile(lda, path, python=False)
+    np.savetxt(data, X, delimiter=",")
+    assert flatwood.predict(path, data).tolist() == lda.predict(X).tolist()
+    np.testing.assert_allclose(flatwood.predict(path, data, method="transform"), lda.transform(X), atol=1e-12)

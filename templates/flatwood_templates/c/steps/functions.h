@@ -20,7 +20,6 @@ INLINE double op_arccos(double x) { return acos(x); }
 INLINE double op_arctan(double x) { return atan(x); }
 INLINE double op_sinh(double x) { return sinh(x); }
 INLINE double op_cosh(double x) { return cosh(x); }
-INLINE double op_tanh(double x) { return tanh(x); }
 INLINE double op_arcsinh(double x) { return asinh(x); }
 INLINE double op_expf(double x) { return expf((float)x); }
 INLINE double op_power(double a, double b) { return pow(a, b); }
@@ -28,6 +27,22 @@ INLINE double op_arctan2(double a, double b) { return atan2(a, b); }
 INLINE double op_hypot(double a, double b) { return hypot(a, b); }
 INLINE double op_box_cox(double x, double power) {
     return fabs(power) < 1e-19 ? log(x) : expm1(power * log(x)) / power;
+}
+
+/* Without branches, so that a network's layer vectorises. It is e / (e + 2) for e = exp(2|x|) - 1, and
+ * 2|x| = k log 2 + r, where r is small enough for its Taylor series. */
+INLINE double op_tanh(double x) {
+    const double twice = fabs(x) > 20 ? 40 : 2 * fabs(x);
+    /* The sum is rounded to a whole number, and its last bits are then k + 1023, the exponent of 2^k. */
+    const double rounder = 0x1p52 + 1023, rounded = twice * 1.4426950408889634 + rounder,
+                 k = rounded - rounder;
+    const double r = twice - k * 0x1.62e42feep-1 - k * 0x1.a39ef35793c76p-33;
+    uint64_t exponent;
+    double power, series = 1.0 / 6227020800, factorial = 6227020800;
+    memcpy(&exponent, &rounded, sizeof exponent), exponent <<= 52, memcpy(&power, &exponent, sizeof power);
+    UNROLLED_FOR (int n = 13; n > 1; n--) factorial /= n, series = series * r + 1 / factorial;
+    const double e = power * (series * r) + (power - 1);
+    return copysign(e / (e + 2), x);
 }
 
 /* The ratio of two polynomials of degree 7, each with its highest coefficient first. */
