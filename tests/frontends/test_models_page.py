@@ -13,8 +13,10 @@ from tests.support import sklearn_models, stock_models
 
 
 def listed(library):
-    rows = support_table.supported().items()
-    return {name for (each, kind), names in rows if each == library and kind != "Text" for name in names}
+    rows, elsewhere = support_table.supported().items(), ("Text", "Fitted with Dask")
+    return {
+        name for (each, kind), names in rows if each == library and kind not in elsewhere for name in names
+    }
 
 
 def test_the_page_is_current():

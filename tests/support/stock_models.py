@@ -147,6 +147,15 @@ add("lda-binary", discriminant.LinearDiscriminantAnalysis("lsqr", shrinkage="aut
 add("qda-binary", discriminant.QuadraticDiscriminantAnalysis(reg_param=0.01), "yes-no")
 add("centroid-empirical", NearestCentroid(priors="empirical", shrink_threshold=0.1), "rare")
 
+svc = partial(svm.SVC, kernel="linear", max_iter=200)
+add("svc", svc(), "yes-no")
+add("svc-votes", scaled(svc()), "five", float32)
+add("svc-pairs", scaled(svc(decision_function_shape="ovo")), "five")
+add("svc-sparse", encoded(svc(break_ties=True), sparse_threshold=1), "texts", table)
+add("nu-svc", scaled(svm.NuSVC(kernel="linear")), "texts")
+add("svr", svm.SVR(kernel="linear", max_iter=200))
+add("nu-svr", scaled(svm.NuSVR(kernel="linear")))
+
 add("dummy", dummy.DummyClassifier(), "texts")
 add("dummy-constant", dummy.DummyClassifier(strategy="constant", constant="no"), "yes-no", table)
 add("dummy-frequent", encoded(dummy.DummyClassifier(strategy="most_frequent")), "rare", table)

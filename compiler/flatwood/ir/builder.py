@@ -186,6 +186,7 @@ class Builder:
         intercept: Floats,
         ordered: bool = False,
         sparse: Sparsity = "never",
+        slack: float = 0.0,
     ) -> Slots:
         """See `Linear`. On a block, or with huge sparse weights, it is a `SparseLinear`."""
         is_array, blocks = isinstance(weights, np.ndarray), list(self.blocks.groups(features))
@@ -194,11 +195,12 @@ class Builder:
             n_narrow = sum(len(at) for block, at in blocks if block.precision == ALWAYS_FLOAT32)
             row_type = np.float32 if n_narrow == len(features) else np.float64
             offsets = intercept.astype(np.result_type(weights.dtype, intercept, row_type))
-            return self._add_scorer(SparseLinear(self._new(len(offsets)), features, as_csr(weights), offsets))
+            results = self._new(len(offsets))
+            return self._add_scorer(SparseLinear(results, features, as_csr(weights), offsets, slack=slack))
         weights = weights if is_array else as_csr(weights).toarray()
         dtype = weights.dtype if ordered else np.float64
         terms = weights.astype(dtype), intercept.astype(dtype)
-        return self._add_scorer(Linear(self._new(len(intercept)), features, *terms, ordered, sparse))
+        return self._add_scorer(Linear(self._new(len(intercept)), features, *terms, ordered, sparse, slack))
 
     def sparse(self, features: Slots, scorer: SparseScorer) -> Slots:
         """The scorer, moved to these features and to results of its own."""

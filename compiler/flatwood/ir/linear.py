@@ -26,6 +26,7 @@ class Linear:
         and the columns stage must refuse features that are not finite.
     sparse: when the source multiplies a sparse matrix, whose terms it adds one by one. The check
         allows for the error of that; the score is the same.
+    slack: the check adds it to each weight's size, for a source that sums more or larger terms than these.
     """
 
     results: Slots
@@ -34,6 +35,7 @@ class Linear:
     intercept: Floats
     ordered: bool = False
     sparse: Sparsity = "never"
+    slack: float = 0.0
 
     def __post_init__(self) -> None:
         shape = len(self.features), len(self.results)

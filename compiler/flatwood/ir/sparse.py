@@ -94,11 +94,13 @@ class SparseLinear(SparseScorer):
     weights: (n, outputs) CSR.
     intercept: (outputs,). The sums are in its type.
     gate: if given, an output in a kept group then gains that group's score. The others are -inf.
+    slack: as in `Linear`.
     """
 
     weights: Csr
     intercept: Floats
     gate: Gate | None = None
+    slack: float = 0.0
 
     def __post_init__(self) -> None:
         ensure(self.weights.shape == (len(self.features), len(self.results)), "weights have the wrong shape")

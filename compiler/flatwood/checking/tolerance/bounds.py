@@ -99,6 +99,8 @@ def _of_linear_score(linear: Linear | SparseLinear, evaluation: Evaluation) -> F
     )
     n_terms = np.count_nonzero(features, axis=1)[:, None]
     total = np.where(n_terms > 0, np.abs(features) @ abs(linear.weights) + np.abs(linear.intercept), 0)
+    if linear.slack:
+        total += linear.slack * np.abs(features).sum(axis=1, keepdims=True)
     # SciPy adds a sparse row's terms one by one, so its errors pile up like a random walk.
     # The kernel follows that order only in float64, and only for the input as it stands.
     sparsity = linear.sparse if isinstance(linear, Linear) else "always"

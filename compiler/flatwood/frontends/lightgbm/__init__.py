@@ -77,6 +77,16 @@ def convert(estimator: Any, matrix: Matrix) -> Head:
     return Head(outputs, answers["raw_scores"], classes, Standalone(schema, answers))
 
 
+@register(
+    names_in("lightgbm", "DaskLGBMClassifier DaskLGBMRegressor DaskLGBMRanker"),
+    kind="Fitted with Dask",
+    count_inputs=_count_inputs,
+)
+def convert_distributed(estimator: Any, matrix: Matrix) -> Head:
+    """Convert the plain estimator with which Dask's workers score their parts."""
+    return convert(estimator.to_local(), matrix)
+
+
 def recognises(head: bytes) -> bool:
     """Return whether a file that starts so is LightGBM's."""
     start = opening(head)

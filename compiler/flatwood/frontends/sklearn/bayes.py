@@ -81,11 +81,13 @@ def gaussian(estimator: Any, matrix: Columns) -> Head:
         raise UnsupportedModelError(
             "GaussianNB holds a variance or a prior of 0; refit it with var_smoothing and priors above 0"
         )
-    X, joint = matrix.validate(), []
+    X, joint, halves = matrix.validate(), [], np.full((len(matrix.slots), 1), -0.5)
     for prior, mean, variance in zip(estimator.class_prior_, estimator.theta_, estimator.var_, strict=True):
         terms = np.square(X - mean) / variance
-        # NumPy adds in an order that depends on the layout, so this is a linear score and has its bound.
-        exponent = terms.linear(np.full(len(mean), -0.5, mean.dtype), mean.dtype.type(0))
+        terms.check()
+        # NumPy adds a table's columns one by one and an array's in pairs, so the sum has a linear bound.
+        total = X.builder.linear(terms.slots, halves, np.zeros(1), slack=len(mean) ** 0.5 / 8)
+        exponent = X._scores(X.builder.apply("copy", total, precision=terms.precision), terms.common_type)
         joint.append(exponent + -0.5 * np.log(2 * np.pi * variance).sum() + np.log(prior))
     return _normalised(estimator, np.hstack(joint))
 
