@@ -23,6 +23,10 @@ _FIRST, _LAST = (datetime.min - EPOCH) // MICROSECOND, (datetime.max - EPOCH) //
 _NANOSECONDS = {np.dtype(f"M8[{unit}]"): 1000**power for power, unit in enumerate(("ns", "us", "ms", "s"))}
 _ISO_TEXT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6}(\d{0,3}))?)?(?:Z|[+-][\d:]+)?)?")
 _MISSING_TEXTS = frozenset({"", "NaT", "nat", "NAT", "nan", "NaN", "NAN"})
+_INEXACT = (
+    "is not exact as a float; round it to microseconds, or to seconds if it is not from 1828 to 2111, "
+    "and keep it within the years 1 to 9999"
+)
 # From here on, parsing the texts together is quicker than one by one.
 _MANY_TEXTS = 32
 # Where each field of a format stands in an ISO text.
@@ -50,7 +54,7 @@ class DateEncoder(Encoder):
             self._number_of(value)
         except ValueError as error:
             return str(error)
-        return "is not taken as a date"
+        return _INEXACT  # in nanoseconds that Python's datetime does not show
 
     def of_values(self, values: Sequence[Any]) -> Array:
         """See `Encoder`."""
@@ -109,10 +113,7 @@ class DateEncoder(Encoder):
                 )
             nanoseconds -= offset // MICROSECOND * 1000
         if (number := self._far(nanoseconds)) == REFUSED:
-            raise ValueError(
-                "is not exact as a float; this model takes whole microseconds from 1828 to 2111, "
-                "and else whole seconds in the years 1 to 9999"
-            )
+            raise ValueError(_INEXACT)
         return number
 
     def _far(self, nanoseconds: int) -> float:
