@@ -14,6 +14,8 @@ LIBRARIES = {
     "xgboost": "XGBoost",
     "catboost": "CatBoost",
     "imblearn": "imbalanced-learn",
+    "category_encoders": "category_encoders",
+    "feature_engine": "feature-engine",
 }
 
 _ANSWERS = ("predict", "predict_proba", "decision_function", "score_samples", "transform")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from flatwood.checking.rows.boundary import affordable_rows, sample_rows
+from flatwood.checking.rows.boundary import MAX_CELLS, affordable_rows, sample_rows
 from flatwood.checking.rows.cases import (
     INTERPRETER,
     INTERPRETER_VISITS,
@@ -24,6 +24,7 @@ from flatwood.ir import Model, Schema, interpret
 from flatwood.ir.arrays import Floats, Ints
 from flatwood.ir.blocks import Block
 from flatwood.ir.text import Vectorizer, murmur_hash
+from flatwood.passes.narrow_blocks import narrow_blocks
 from flatwood.passes.split_texts import as_called
 
 # A hashing model keeps no words, so this many made-up ones are tried for columns that matter.
@@ -49,7 +50,7 @@ def text_cases(imported: Imported) -> Iterator[Case]:
     for seed, dtype in enumerate(("float64", "float32")[: 2 if model.schema.names else 1]):
         rows = np.zeros((1, len(columns)), dtype)
         if len(columns) < model.schema.n_inputs:
-            rows = sample_rows(model, affordable_rows(model, LIBRARY_VISITS), dtype, by_label=True, seed=seed)
+            rows = _sample_beside_texts(model, dtype, seed)
         if not len(rows) and dtype == "float64":
             raise MismatchError("cannot check the model: it refuses every row that was made for it")
         if not len(rows):
@@ -64,6 +65,17 @@ def text_cases(imported: Imported) -> Iterator[Case]:
         # No text puts a weight on a threshold, so the trees also get rows that skip the vectorizer.
         encoded = boundary_cases(Imported(as_called(model)))
         yield from (replace(case, X=None) for case in encoded if not case.sparse)
+
+
+def _sample_beside_texts(model: Model, dtype: str, seed: int) -> Floats:
+    """Boundary rows. A vocabulary that would leave room for few is first cut down to the terms that are tested."""
+    width = model.schema.n_inputs
+    if model.n_slots * MAX_ROWS > MAX_CELLS:
+        model, schema = narrow_blocks(model, np.zeros((1, width)), ())[0], model.schema
+        model = replace(model, schema=schema._replace(n_inputs=model.schema.n_inputs, names=None, texts={}))
+    return sample_rows(model, affordable_rows(model, LIBRARY_VISITS), dtype, by_label=True, seed=seed)[
+        :, :width
+    ]
 
 
 def _with_texts(schema: Schema, X: Any, rows: Floats, texts: Sequence[str]) -> Any:

@@ -13,6 +13,7 @@ from flatwood.checking.tolerance.imputed import of_imputing
 from flatwood.checking.tolerance.turns import turning_points, wrapped_remainders
 from flatwood.ir import Evaluation, Forest, Linear
 from flatwood.ir.arrays import Floats, Slots
+from flatwood.ir.blocks import Block, Weighing
 from flatwood.ir.imputing import FillByRegression, FillFromNeighbours
 from flatwood.ir.model import Scorer
 from flatwood.ir.projection import Project
@@ -70,6 +71,8 @@ class Intervals:
                 self._widen(part.results, np.where(tied, np.inf, 0))
             case Apply():
                 self._span(part.results, self._corners(part))
+            case Block(weighings=(Weighing("l1" | "l2" as norm),)):
+                self._widen(part.results, self._turn(part, int(norm[1])))
             case Lookup():
                 self._span(part.results, self._looked_up(part))
             case FillFromNeighbours() | FillByRegression():
@@ -98,6 +101,16 @@ class Intervals:
         )
         shift = np.nan_to_num(radius @ abs(weights), nan=np.inf, posinf=np.inf)
         return np.where(shift > 0, shift + any_order(sizes, weights, intercept, dtype), 0)
+
+    def _turn(self, step: Block, order: int) -> Floats:
+        """How far values that are divided by their norm move. Each moves with all the others."""
+        read, radius = self._evaluation.read, self.radius(step.sources)
+        values, sizes = read(step.sources), np.abs(read(step.results))
+        norm, slack = (np.linalg.norm(each, order, axis=1, keepdims=True) for each in (values, radius))
+        eps = np.finfo(np.float32 if self._evaluation.is_float32(step.precision) else np.float64).eps
+        rounding = (np.count_nonzero(values, axis=1, keepdims=True) + 2) * eps * sizes
+        moved = np.where(slack < norm, (radius + sizes * slack) / (norm - slack) + rounding, 2)
+        return np.where((slack > 0) & (radius + sizes > 0), moved, 0)
 
     def _gated_shift(self, scorer: SparseLinear) -> Floats:
         """It is inf for a row on which the gate could keep other groups."""

@@ -119,7 +119,7 @@ const char *flatwood_status_text(int32_t status) {
     case FLATWOOD_BAD_TEXT: return "a text is not UTF-8, or its number or offsets are out of range";
     case FLATWOOD_REPEATED_COLUMN: return "a sparse row holds a column twice; merge its entries";
     case FLATWOOD_NO_FLOAT32:
-        return "the codes of hashed categories do not fit float32; pass the rows as float64";
+        return "dates and the codes of hashed categories do not fit float32; pass the rows as float64";
     default: return "unknown status";
     }
 }

@@ -1,0 +1,69 @@
+"""The encoders of category_encoders give their own answers, through the reference interpreter."""
+
+import numpy as np
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
+
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends import import_model
+from tests.support.customers import assert_agrees, customers
+from tests.support.interpreted import score
+
+ce = pytest.importorskip("category_encoders")
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+TABLE, TARGET = customers()
+X = TABLE[["age", "plan", "shop"]]
+NEW = X.head(4).assign(plan=["C-9", np.nan, None, "A-1"], shop=[3, 4, np.nan, 13])
+BOTH = {"cols": ["plan", "shop"]}
+
+CLASSES = """BackwardDifference BaseN Binary CatBoost Count Gray Helmert JamesStein LeaveOneOut MEstimate OneHot
+    Ordinal Polynomial Quantile RankHot Sum Summary Target WOE"""
+OPTIONS = [
+    ("OneHot", {"use_cat_names": True, "drop_invariant": True, "handle_unknown": "indicator", **BOTH}),
+    ("Target", {"handle_unknown": "return_nan", "handle_missing": "return_nan", **BOTH}),
+    ("Ordinal", {"cols": ["plan"], "mapping": [{"col": "plan", "mapping": {"A-1": 5, "B-2": 7}}]}),
+    ("Count", {"min_group_size": 25, "normalize": True, **BOTH}),
+    ("CatBoost", {"return_df": False}),
+]
+
+
+def tree():
+    return DecisionTreeRegressor(max_depth=5, random_state=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CLASSES.split())
+def test_each_encoder(name):
+    assert_agrees(make_pipeline(getattr(ce, f"{name}Encoder")(**BOTH), Ridge()).fit(X, TARGET), X, NEW)
+
+
+@pytest.mark.parametrize(("name", "options"), OPTIONS)
+def test_options(name, options):
+    assert_agrees(make_pipeline(getattr(ce, f"{name}Encoder")(**options), tree()).fit(X, TARGET), X, NEW)
+
+
+def test_an_array_from_an_imputer():
+    texts = make_pipeline(SimpleImputer(strategy="constant", fill_value="none"), ce.TargetEncoder())
+    columns = make_column_transformer((texts, ["plan"]), ("passthrough", ["age"]))
+    assert_agrees(make_pipeline(columns, tree()).fit(X, TARGET), X, NEW.head(2))
+
+
+def test_values_that_the_encoder_refuses_are_refused():
+    full = X.fillna("A-1")
+    encoder = ce.OrdinalEncoder(handle_unknown="error", handle_missing="error", **BOTH)
+    model = assert_agrees(make_pipeline(encoder, tree()).fit(full, TARGET), full)
+    for odd in {"plan": "C-9"}, {"plan": np.nan}, {"shop": 4}:
+        with pytest.raises(ValueError, match=r"column|refus"):
+            score(model, full.head(1).assign(**odd))
+
+
+def test_a_function_of_unknown_values_is_refused():
+    pipeline = make_pipeline(ce.OrdinalEncoder(), tree()).fit(X, TARGET)
+    pipeline[0].handle_unknown = lambda value, _: len(value)
+    with pytest.raises(UnsupportedModelError, match="a function as `handle_unknown`"):
+        import_model(pipeline)
