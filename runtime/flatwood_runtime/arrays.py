@@ -96,6 +96,8 @@ class ArrayReader:
         array = np.asarray(X)
         if not array.ndim:
             raise TypeError(f"expected an array, rows, a sparse matrix or a table, got {type(X).__name__}")
+        if array.dtype.kind in "SU" and not hasattr(X, "dtype"):  # NumPy has made a text of each NaN
+            array = np.array(X, object)
         return self.read(array, "array" if hasattr(getattr(X, "dtype", None), "kind") else "buffer")
 
     def to_floats(self, numbers: Array) -> Array:

@@ -33,6 +33,8 @@ def read_records(tables: TableReader, records: Sequence[Mapping[Any, Any]]) -> R
     """Dicts of single values, whose keys may differ in order."""
     cells = np.empty((len(records), tables.schema.n_inputs), object)
     for row, record in enumerate(records):
+        if not hasattr(record, "values"):
+            raise InputError(f"expected a dict, as the first row is, got {type(record).__name__}", row)
         try:
             cells[row] = np.fromiter(_pick(tables, record), object)
         except ValueError as error:

@@ -7,7 +7,7 @@ entries, so a row's cost follows its terms and not the vocabulary. The C twin is
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeGuard
 
 import numpy as np
 from typing_extensions import override
@@ -16,7 +16,7 @@ from flatwood.ir.arrays import Bools, Floats, Ints, Slots, ensure, offsets_of, r
 from flatwood.ir.precision import Precision
 from flatwood.ir.projection import Project
 from flatwood.ir.sparse import Csr, as_csr
-from flatwood.ir.steps import Apply, Reader, SourcedStep, Step
+from flatwood.ir.steps import Apply, Reader, SourcedStep, Step, is_slots
 from flatwood.ir.text import Vectorizer
 
 
@@ -146,6 +146,10 @@ class BlockIndex:
         """Whether the step works on a row's stored entries, and not on each of its slots."""
         return isinstance(step, Block) or (isinstance(step, Project) and self.form_a_row(step.sources))
 
+    def are_whole(self, slots: Slots) -> bool:
+        """Whether distinct slots leave out nothing of the blocks that they are in."""
+        return all(len(at) == len(block.results) for block, at in self.groups(slots))
+
     def form_a_row(self, slots: Slots) -> bool:
         """Whether some of the slots are in blocks, and all those can be read as stored entries, in order."""
         groups = list(self.groups(slots))
@@ -153,18 +157,26 @@ class BlockIndex:
 
 
 def encoded_slots(columns: Sequence[Step], read_later: Slots, n_slots: int) -> Slots:
-    """`Model.encoded`: the results of the last steps that work on stored entries."""
+    """`Model.encoded`: the last blocks, or the projections of whole ones."""
     index, last = BlockIndex(columns), []
     # What those steps and the ones before them read, and what the later parts do.
     read_early, read_late = np.zeros((2, n_slots), bool)
     read_late[read_later] = True
     for step in reversed(columns):
         is_inner, used = read_early[step.results].any(), read_late[step.results]
-        is_early = is_inner or index.reads_entries(step)
+        is_projected = isinstance(step, Project) and index.reads_entries(step) and index.are_whole(step.reads)
+        is_early = is_inner or is_projected or isinstance(step, Block)
         if is_early and (used.any() or not is_inner):
             last.append(step.results[used] if isinstance(step, Block) and used.any() else step.results)
-        (read_early if is_early else read_late)[step.reads] = True
+        if is_early or used.any() or not len(used):
+            (read_early if is_early else read_late)[step.reads] = True
     return index.widened(np.concatenate(last[::-1]))
+
+
+def keeps_absent(step: Step) -> TypeGuard[Apply]:
+    """Whether it is what a scaler does to a sparse matrix, in which the same entries then stay absent."""
+    operations = "multiply", "at_least", "at_most"
+    return isinstance(step, Apply) and step.operation in operations and not is_slots(step.operands[1])
 
 
 def may_be_stored_zeros(columns: Sequence[Step], n_slots: int) -> Bools:

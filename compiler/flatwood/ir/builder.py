@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.ir.arrays import Bools, Floats, Ints, Slots, ensure, offsets_of, to_float32
-from flatwood.ir.blocks import Block, BlockIndex, Weighing, encoded_slots, may_be_stored_zeros
+from flatwood.ir.blocks import Block, BlockIndex, Weighing, encoded_slots, keeps_absent, may_be_stored_zeros
 from flatwood.ir.imputing import FillByRegression, FillFromNeighbours
 from flatwood.ir.linear import Linear, Sparsity
 from flatwood.ir.model import Model, Output, Scorer, Source, ensure_inputs, groups_of
@@ -37,7 +37,10 @@ from flatwood_runtime.schema import Schema
 
 
 class Builder:
-    """Collects steps and scorers. Any of them may read any slot; what depends on a scorer joins the head."""
+    """Collects steps and scorers. Any of them may read any slot; what depends on a scorer joins the head.
+
+    has_encoded: the model will have `Model.encoded`. Those columns end at a selector, and so do blocks.
+    """
 
     def __init__(self, n_inputs: int) -> None:
         ensure_inputs(n_inputs)
@@ -47,7 +50,7 @@ class Builder:
         self._columns: list[Step] = []
         self._scorers: list[Scorer] = []
         self._head: list[Step] = []
-        self.blocks = BlockIndex(())
+        self.blocks, self.has_encoded = BlockIndex(()), False
 
     def apply(
         self,
@@ -84,6 +87,10 @@ class Builder:
         """The weighed counts of the terms in a text column, (1,). See `Block`."""
         return self._add(Block(self._new(vectorizer.n_columns), text, vectorizer, (*weighings,), precision))
 
+    def can_weigh(self, sources: Slots) -> bool:
+        """Whether a step on these slots should be a `Block`."""
+        return self.blocks.form_a_row(sources) and (not self.has_encoded or self.blocks.are_whole(sources))
+
     def weigh(self, sources: Slots, weighings: Sequence[Weighing], precision: Precision) -> Slots:
         """A `Block` of finite sources, for which `blocks.form_a_row` must hold."""
         return self._add(Block(self._new(len(sources)), sources, None, (*weighings,), precision))
@@ -96,8 +103,15 @@ class Builder:
             if (twin := next(marked, None)) is None:  # the members of an ensemble share one
                 self._add(twin := Block(self._new(len(block.results)), block.results, absent=math.nan))
             results[at] = twin.results[sources[at] - block.results[0]]
+        is_signed = may_be_stored_zeros(self._columns, self._n_slots)[sources]
+        for step in filter(keeps_absent, self._columns[::-1]):
+            # The step is done again, on values that have been marked first.
+            if len(at := np.flatnonzero(is_signed & np.isin(sources, step.results))):
+                values, constants = (operand[sources[at] - step.results[0]] for operand in step.operands)
+                operands = self.absent_as_missing(values), constants
+                results[at] = self._add(replace(step, results=self._new(len(at)), operands=operands))
         others = sources[results < 0]
-        if may_be_stored_zeros(self._columns, self._n_slots)[others].any():
+        if is_signed[results < 0].any():
             raise UnsupportedModelError(
                 "the model tells a hashed count that cancels out from an absent one, and a step between them "
                 "loses that difference; refit the HashingVectorizer with alternate_sign=False"
@@ -234,7 +248,8 @@ class Builder:
         for block, at in self.blocks.groups(sources):
             columns, scale = sources[at] - block.results[0], np.ones(len(block.results))
             scale[columns] = factors[at]
-            if block.absent == 0 and np.isfinite(scale).all() and (scale[columns] == factors[at]).all():
+            is_one_each = np.isfinite(scale).all() and (scale[columns] == factors[at]).all()
+            if is_one_each and self.can_weigh(np.unique(sources[at])):
                 results[at] = self.weigh(block.results, [Weighing("scale", scale)], precision)[columns]
 
     def _new(self, count: int) -> Slots:

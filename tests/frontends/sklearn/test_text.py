@@ -18,13 +18,17 @@ from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import ComplementNB, MultinomialNB
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import MaxAbsScaler, Normalizer, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeRegressor
 
+from flatwood.checking.rows.texts import text_cases
+from flatwood.checking.tolerance.intervals import Intervals
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.ir import Evaluation, interpret
+from flatwood.passes.split_texts import as_called
 from tests.support.sklearn_models import booster
 from tests.support.titles import AWKWARD, CUTTING, PIECES, listings, titles
 
@@ -120,6 +124,62 @@ def test_any_model_may_follow(name):
     for method in {"predict_proba", "decision_function"} & set(answers):
         expected = getattr(source, method)(sample)
         np.testing.assert_allclose(answers[method], expected, rtol=0, atol=512 * np.finfo(expected.dtype).eps)
+
+
+@pytest.mark.slow
+def test_numbers_beside_a_huge_block_get_their_boundary_rows():
+    first = make_column_transformer(
+        (HashingVectorizer(n_features=1 << 19), "title"), ("passthrough", ["price"])
+    )
+    table = listings()[0][:40]
+    source = make_pipeline(first, DecisionTreeRegressor(random_state=0)).fit(table, table.price)
+    tree, prices = source[-1].tree_, next(text_cases(import_model(source))).X.price.to_numpy()
+    edges = tree.threshold[tree.feature == 1 << 19]
+    assert len(edges) > 8
+    assert np.isclose(prices[:, None], edges, rtol=1e-6).sum(axis=0).min() >= 2
+
+
+def test_a_norm_carries_the_bounds_of_all_its_terms():
+    """The counts are exact, but move with the norm, which holds a projection."""
+    union = make_union(CountVectorizer(), make_pipeline(TfidfVectorizer(), TruncatedSVD(8, random_state=0)))
+    model = import_model(make_pipeline(union, Normalizer(), LinearSVC()).fit(TEXTS, NUMBERS)).model
+    step, evaluation = model.columns[-1], Evaluation(model, numbers_of(TEXTS[:20]), texts=TEXTS[:20])
+    bounds = Intervals(evaluation, model.columns)
+    low, high = bounds.low[:, step.sources], bounds.high[:, step.sources]
+    for seed in range(20):
+        moved = step.evaluate(
+            lambda _, seed=seed: np.where(np.random.default_rng(seed).random(low.shape) < 0.5, low, high)
+        )
+        assert (np.abs(moved - evaluation.read(step.results)) <= bounds.radius(step.results)).all()
+
+
+def clipping():
+    if "clip" not in MaxAbsScaler().get_params():
+        pytest.skip("this scikit-learn does not clip")
+    return MaxAbsScaler(clip=True)
+
+
+AFTER_WEIGHTING = {
+    "projected": lambda: [SelectKBest(k=9), TruncatedSVD(3), LinearSVC()],
+    "normalized": lambda: [SelectKBest(k=9), Normalizer(), LinearSVC()],
+    "scaled": lambda: [SelectKBest(k=9), MaxAbsScaler(), booster("xgboost", "XGBClassifier")],
+    "clipped": lambda: [clipping(), SelectKBest(k=9), booster("xgboost", "XGBClassifier")],
+}
+
+
+@pytest.mark.parametrize("name", AFTER_WEIGHTING)
+def test_the_encoded_columns_end_at_a_selector(name):
+    source = make_pipeline(HashingVectorizer(n_features=16), *AFTER_WEIGHTING[name]()).fit(TEXTS, NUMBERS)
+    whole = import_model(source).model
+    model, rows = as_called(whole), source[: 2 if name == "clipped" else 1].transform(TEXTS).tocoo()
+    encoded = np.full(rows.shape, model.schema.absent)
+    encoded[rows.row, rows.col] = rows.data
+    assert model.schema.n_inputs == 16
+    answers = interpret(model, encoded, sparse=True)
+    np.testing.assert_array_equal(answers["predict"], source.predict(TEXTS))
+    np.testing.assert_array_equal(
+        answers["raw_scores"], interpret(whole, numbers_of(TEXTS), texts=TEXTS)["raw_scores"]
+    )
 
 
 class Stemming(CountVectorizer):

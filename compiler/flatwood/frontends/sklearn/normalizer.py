@@ -24,7 +24,7 @@ def normalizer(step: Any, matrix: Matrix) -> Matrix:
     """Divide by a norm that has the library's own roundings, since boosters split on training values."""
     builder, slots, precision = matrix.builder, matrix.numbers(), matrix.as_array().precision
     matrix.check()
-    if matrix.sparse == "always" and step.norm != "max" and builder.blocks.form_a_row(slots):
+    if matrix.sparse == "always" and step.norm != "max" and builder.can_weigh(slots):
         return matrix.with_values(
             builder.weigh(slots, [Weighing(step.norm)], precision), ColumnType(precision)
         )

@@ -13,6 +13,7 @@ from flatwood.frontends.registry import register
 from flatwood.frontends.sklearn.token_patterns import read_token_pattern
 from flatwood.ir.blocks import Weighing
 from flatwood.ir.text import Folding, Vectorizer
+from flatwood.passes.split_texts import LARGEST_FEATURE
 
 _MODULE = "sklearn.feature_extraction.text"
 _TOKENIZING = """analyzer binary decode_error dtype encoding input lowercase ngram_range preprocessor
@@ -102,11 +103,13 @@ def _vectorize(
             **asdict(vectorizer.folding),
             "decoding": decoding,
         }
-        matrix.schema.text = matrix.schema.text or settings
+        matrix.schema.text, matrix.builder.has_encoded = matrix.schema.text or settings, True
     kind, weighings = ColumnType.of(dtype), [Weighing("binary")] * bool(step.binary) + weighings
     slots = matrix.builder.vectorize(matrix.slots, vectorizer, weighings, kind.precision)
-    if np.dtype(dtype).kind == "i":  # so that a weight is refused only if it could make them overflow
-        matrix.ranges.bound(slots, LARGEST_COUNT, has_nan=False)
+    # A weight on integers is refused only if it could make them overflow.
+    matrix.ranges.bound(
+        slots, LARGEST_COUNT if np.dtype(dtype).kind == "i" else LARGEST_FEATURE, has_nan=False
+    )
     return replace(matrix.take(np.zeros(len(slots), int)).with_values(slots, kind), sparse="always")
 
 
