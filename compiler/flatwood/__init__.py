@@ -93,6 +93,7 @@ def compile(
     python: bool = True,
     emit_source: str | os.PathLike[str] | None = None,
     prefix: str = "flatwood",
+    key: str | int | None = None,
     trust_pickle: bool = False,
 ) -> Predictor | Any:  # not `| None`, which would make every caller test for it
     """Compile a model to one file, check the file's answers, and return it loaded.
@@ -100,7 +101,7 @@ def compile(
     The file appears only once it has passed the check. If it is for a `target` that this process cannot
     load, the result is None, and a warning says so if its answers could not be checked either.
 
-    model: a fitted model, or the path of a file that holds one.
+    model: a fitted model, or the path of a file or an MLflow folder that holds one.
     output: the file to write, such as "ranker.so".
     data: rows of your own to add to the check: an array, a table, a path or a `DataFile`.
     target: the platform to cross-compile for, such as "aarch64-linux-gnu". By default, this machine.
@@ -110,6 +111,7 @@ def compile(
     python: make the file importable. If False, it is a plain C library, and its header is written beside it.
     emit_source: a folder to write the C project to, as well.
     prefix: what the names of the C functions start with.
+    key: which model to take from a dict, list or tuple that holds several, such as "model" or "folds.0".
     trust_pickle: load a pickle even if it names code outside the supported libraries.
     """
     from flatwood.toolchain.platforms import Target
@@ -126,6 +128,7 @@ def compile(
         python=python,
         emit_source=emit_source,
         prefix=prefix,
+        key=key,
         trust_pickle=trust_pickle,
     )
     for note in filter(None, [*report.notes, report.warning]):
@@ -151,7 +154,14 @@ def build(
     return driver.build(model, output, driver.BuildOptions(**options), progress)
 
 
-def verify(model: object, predictor: object, X: Any = None, *, trust_pickle: bool = False) -> CheckReport:
+def verify(
+    model: object,
+    predictor: object,
+    X: Any = None,
+    *,
+    key: str | int | None = None,
+    trust_pickle: bool = False,
+) -> CheckReport:
     """Check again that a compiled file gives its model's answers.
 
     Raises `MismatchError`, an AssertionError that names the first row on which they differ.
@@ -160,11 +170,12 @@ def verify(model: object, predictor: object, X: Any = None, *, trust_pickle: boo
     predictor: the compiled file's path, which tests every instruction set that this CPU has; or its
         imported module or loaded predictor, which tests the one in use.
     X: rows to compare on, besides those made to sit on the model's thresholds. As the `data` of `compile`.
+    key: as for `compile`.
     trust_pickle: as for `compile`.
     """
     from flatwood import checking
 
-    return checking.verify(model, predictor, X, trust_pickle)
+    return checking.verify(model, predictor, X, trust_pickle, key)
 
 
 def __getattr__(name: str) -> Any:

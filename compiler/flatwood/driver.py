@@ -13,7 +13,7 @@ from flatwood.codegen import binding, export
 from flatwood.codegen.header import public_header
 from flatwood.codegen.project import emit
 from flatwood.codegen.version import VERSION
-from flatwood.frontends import import_model
+from flatwood.frontends import import_model, model_file
 from flatwood.lowering import lower
 from flatwood.options import BuildOptions
 from flatwood.passes import optimise
@@ -76,7 +76,7 @@ def build(
 ) -> BuildReport:
     """Compile `model`, an object or a path. `output` changes only once the new file has passed its check."""
     started, output, target = time.perf_counter(), Path(output), Target.named(options.target)
-    destination = Destination(output, model, options.emit_source)
+    destination = Destination(output, model_file(model), options.emit_source)
     module = binding.module_name(output, target) if options.python else None
     if not module:
         destination.add_header(f"{options.prefix}.h", public_header(options.prefix))
@@ -87,7 +87,7 @@ def build(
             binding.start_compiling(directory)
 
         progress("reading the model")
-        imported = import_model(model, options.trust_pickle, options.data)
+        imported = import_model(model, options.trust_pickle, options.data, options.key)
         (original, expect), notes = checking.prepare_later(imported, options.data), imported.notes
         del imported  # so that a large source can leave memory
 

@@ -22,6 +22,7 @@ class BuildOptions:
     target: str | None = None
     emit_source: str | os.PathLike[str] | None = None
     prefix: str = "flatwood"
+    key: str | int | None = None
     trust_pickle: bool = False
     explain: bool = False
     data: Any = None

@@ -143,7 +143,9 @@ def check_on_target(expectation: Expectation, library: Path, runner: Runner) -> 
 
 
 @in_standard_mode
-def verify(model: Any, predictor: Any, X: Any = None, trust_pickle: bool = False) -> CheckReport:
+def verify(
+    model: Any, predictor: Any, X: Any = None, trust_pickle: bool = False, key: str | int | None = None
+) -> CheckReport:
     """Assert that a compiled file gives the model's answers on `X`, if given, and on rows of our own.
 
     model: a fitted estimator or a model file.
@@ -159,7 +161,7 @@ def verify(model: Any, predictor: Any, X: Any = None, trust_pickle: bool = False
         raise TypeError(
             f"expected a compiled file, its predictor or its module, got {type(predictor).__name__}"
         )
-    expectation = prepare(import_model(model, trust_pickle, X), X)
+    expectation = prepare(import_model(model, trust_pickle, X, key), X)
     return (
         check(expectation, predictor)
         if is_path

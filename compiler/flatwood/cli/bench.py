@@ -8,7 +8,14 @@ import typer
 
 import flatwood
 from flatwood.cli.console import note, print_json, progress, say
-from flatwood.cli.options import CompiledArgument, JobsOption, JsonFlag, TrustPickleFlag, reads_rows
+from flatwood.cli.options import (
+    CompiledArgument,
+    JobsOption,
+    JsonFlag,
+    KeyOption,
+    TrustPickleFlag,
+    reads_rows,
+)
 from flatwood.data.files import DataFile, as_file
 
 
@@ -28,6 +35,7 @@ def command(
     ] = None,
     seconds: Annotated[float, typer.Option(min=0, help="How long to time each batch size.")] = 0.3,
     n_jobs: JobsOption = 1,
+    key: KeyOption = None,
     trust_pickle: TrustPickleFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -40,6 +48,7 @@ def command(
             batch_sizes=batch_sizes,
             seconds=seconds,
             n_jobs=n_jobs,
+            key=key,
             trust_pickle=trust_pickle,
             progress=report_stage,
         )

@@ -13,7 +13,7 @@ import typer
 
 import flatwood
 from flatwood.cli.console import note, print_json, progress, say
-from flatwood.cli.options import JsonFlag, TrustPickleFlag, reads_rows
+from flatwood.cli.options import JsonFlag, KeyOption, TrustPickleFlag, reads_rows
 from flatwood.data.files import DataFile, as_file
 from flatwood.errors import UsageError
 
@@ -29,7 +29,9 @@ class Strategy(StrEnum):
 
 @reads_rows
 def command(
-    model: Annotated[Path, typer.Argument(help="A pickle, joblib or skops file, or a library's own file.")],
+    model: Annotated[
+        Path, typer.Argument(help="A pickle, joblib, skops or library file, or an MLflow folder.")
+    ],
     output: Annotated[Path, typer.Option("-o", "--output", help="The file to write, such as ranker.so.")],
     data: Annotated[
         DataFile | None,
@@ -51,6 +53,7 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="Also write a C project to this folder.")
     ] = None,
     prefix: Annotated[str, typer.Option(metavar="NAME", help="The prefix of the C functions.")] = "flatwood",
+    key: KeyOption = None,
     trust_pickle: TrustPickleFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -67,6 +70,7 @@ def command(
             python=not no_python,
             emit_source=emit_source,
             prefix=prefix,
+            key=key,
             trust_pickle=trust_pickle,
             progress=report_stage,
         )

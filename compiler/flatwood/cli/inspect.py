@@ -7,7 +7,7 @@ import typer
 
 import flatwood
 from flatwood.cli.console import print_json, say
-from flatwood.cli.options import JsonFlag, TrustPickleFlag
+from flatwood.cli.options import JsonFlag, KeyOption, TrustPickleFlag
 from flatwood.data.printing import format_table
 
 # The rest are in the JSON report.
@@ -23,11 +23,12 @@ def command(
     plan: Annotated[
         bool, typer.Option("--plan", help="Print the kernels and tables that `compile` chooses for a model.")
     ] = False,
+    key: KeyOption = None,
     trust_pickle: TrustPickleFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Describe a model or a compiled file, and the input that it takes."""
-    info = flatwood.inspect(model, ir=ir, plan=plan, trust_pickle=trust_pickle)
+    info = flatwood.inspect(model, ir=ir, plan=plan, key=key, trust_pickle=trust_pickle)
     if as_json:
         print_json(info)
     elif ir or plan:

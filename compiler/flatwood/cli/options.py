@@ -33,6 +33,9 @@ CompiledArgument = Annotated[Path, typer.Argument(help="A file made by `flatwood
 GainOption = Annotated[Gain, typer.Option(help="A row's gain in NDCG: its grade, or 2^grade - 1.")]
 JobsOption = Annotated[int, typer.Option("-j", "--jobs", min=-1, help="Threads to use; -1 is every core.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
+KeyOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Which model to take from a pickled dict, list or tuple.")
+]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same model.")]
 TrustPickleFlag = Annotated[
     bool, typer.Option("--trust-pickle", help="Load a pickle even if it names code outside the ML libraries.")

@@ -7,7 +7,15 @@ import typer
 
 import flatwood
 from flatwood.cli.console import print_json, progress, say
-from flatwood.cli.options import Gain, GainOption, JsonFlag, SeedOption, TrustPickleFlag, reads_labelled_rows
+from flatwood.cli.options import (
+    Gain,
+    GainOption,
+    JsonFlag,
+    KeyOption,
+    SeedOption,
+    TrustPickleFlag,
+    reads_labelled_rows,
+)
 from flatwood.data.files import DataFile, as_file
 from flatwood.errors import FlatwoodError
 
@@ -35,6 +43,7 @@ def command(
     gain: GainOption = Gain.LINEAR,
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also draw the frontier.")] = None,
     seed: SeedOption = 0,
+    key: KeyOption = None,
     trust_pickle: TrustPickleFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -50,6 +59,7 @@ def command(
             gain=gain.value,
             report=report,
             seed=seed,
+            key=key,
             trust_pickle=trust_pickle,
             progress=report_stage,
         )

@@ -8,7 +8,7 @@ import typer
 
 import flatwood
 from flatwood.cli.console import print_json, progress, say
-from flatwood.cli.options import CompiledArgument, JsonFlag, TrustPickleFlag, reads_rows
+from flatwood.cli.options import CompiledArgument, JsonFlag, KeyOption, TrustPickleFlag, reads_rows
 from flatwood.data.files import DataFile, as_file
 from flatwood.errors import MismatchError
 
@@ -21,6 +21,7 @@ def command(
         DataFile | None,
         typer.Option(parser=as_file, metavar="FILE", help="Also compare on this file's rows."),
     ] = None,
+    key: KeyOption = None,
     trust_pickle: TrustPickleFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -28,7 +29,7 @@ def command(
     try:
         with progress() as report_stage:
             report_stage("checking the answers")
-            report = flatwood.verify(model, compiled, data, trust_pickle=trust_pickle)
+            report = flatwood.verify(model, compiled, data, key=key, trust_pickle=trust_pickle)
     except MismatchError as error:
         if as_json:
             print_json({"identical": False, "difference": str(error)})

@@ -11,38 +11,102 @@ No package imports its library until it is handed one of that library's objects 
 """
 
 import os
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
-from flatwood.errors import ModelError
+from flatwood.errors import ModelError, UsageError
 from flatwood.frontends.estimators import import_estimator
-from flatwood.frontends.files import is_saved_object, load_object, read_head
+from flatwood.frontends.files import (
+    SavedObject,
+    importing_from,
+    is_saved_object,
+    load_object,
+    load_saved,
+    read_head,
+)
+from flatwood.frontends.files.containers import pick
+from flatwood.frontends.files.formats import refuse_other_format
+from flatwood.frontends.files.mlflow import locate
 from flatwood.frontends.imported import Imported, Oracle
-from flatwood.ir import Model
+from flatwood.frontends.subclasses import LIBRARIES, library_of
+from flatwood.ir import Model, Source
 from flatwood_runtime.float_mode import in_standard_mode
 
-__all__ = ["Imported", "Oracle", "import_model", "load_object"]
+__all__ = ["Imported", "Opened", "Oracle", "import_model", "load_object", "model_file", "open_model"]
 
 FILE_FORMATS = ("LightGBM", "XGBoost", "CatBoost", "RankLib")
 
 
+class Opened(NamedTuple):
+    """A model as the user gave it, out of its file and its container.
+
+    model: the object, or the Path of a library's own file.
+    releases, upgraded: as in `SavedObject`.
+    notes: as in `Imported`.
+    """
+
+    model: Any
+    releases: Mapping[str, str] = {}
+    upgraded: Collection[str] = ()
+    notes: tuple[str, ...] = ()
+
+
+def model_file(model: Any) -> Any:
+    """Return the Path of the file that a model is read from, or else the model itself."""
+    return locate(Path(model)).file if isinstance(model, str | os.PathLike) else model
+
+
+def open_model(model: Any, trust_pickle: bool = False, key: str | int | None = None) -> Opened:
+    """Load a model's file or MLflow folder, and take the model out of a dict, list or tuple."""
+    saved = SavedObject(model)
+    if isinstance(model, str | os.PathLike):
+        path, code = locate(Path(model))
+        head = read_head(path)
+        with importing_from(*(code if trust_pickle else ())):
+            saved = load_saved(path, trust_pickle) if is_saved_object(head) else SavedObject(path)
+        if key is not None and saved.content is path:
+            raise UsageError(f"{path} is no pickle of a dict, list or tuple; leave out --key")
+    model, notes = pick(saved.content, key)
+    return Opened(model, saved.releases, saved.upgraded, notes)
+
+
 @in_standard_mode
-def import_model(model: Any, trust_pickle: bool = False, data: Any = None) -> Imported:
-    """Import a fitted estimator, a model file, an `Imported` or an `ir.Model`.
+def import_model(
+    model: Any, trust_pickle: bool = False, data: Any = None, key: str | int | None = None
+) -> Imported:
+    """Import a fitted estimator, a model file, an `Opened`, an `Imported` or an `ir.Model`.
 
     Any other object may offer `to_ir()`, which returns an estimator to stand for it, also inside a Pipeline.
 
     data: the user's rows or their file, which settle which columns hold LightGBM's categories.
+    key: picks the model out of a dict, list or tuple.
     """
-    if isinstance(model, str | os.PathLike):
-        path = Path(model)
-        if not is_saved_object(head := read_head(path)):
-            return _import_file(path, head, data)
-        model = load_object(path, trust_pickle)
+    opened = model if isinstance(model, Opened) else open_model(model, trust_pickle, key)
+    model = opened.model
     if isinstance(model, Imported | Model):
         return model if isinstance(model, Imported) else Imported(model)
-    return import_estimator(model, data)
+    if isinstance(model, Path):
+        return _import_file(model, read_head(model), data)
+    imported = import_estimator(model, data)
+    imported = replace(imported, notes=opened.notes + imported.notes)
+    return _as_saved_earlier(imported, opened) if opened.upgraded else imported
+
+
+def _as_saved_earlier(imported: Imported, opened: Opened) -> Imported:
+    """Name the release that saved the model as its source, and say that the oracle is another."""
+    savers = " and ".join(f"{library} {opened.releases[library]}" for library in sorted(opened.upgraded))
+    model, oracle = imported.model, imported.oracle
+    if (library := LIBRARIES.get(library_of(opened.model) or "")) in opened.upgraded:
+        model = replace(model, source=Source(library, opened.releases[library], model.source.estimator))
+    note = (
+        f"the model was saved by {savers}, but the build's oracle is not that library: it is the installed "
+        "release, on flatwood's reading of the saved state; compare a few answers with the old ones"
+    )
+    oracle = oracle and replace(oracle, name=f"a stand-in for {savers}")
+    return replace(imported, model=model, oracle=oracle, notes=(*imported.notes, note))
 
 
 def _import_file(path: Path, head: bytes, data: Any) -> Imported:
@@ -50,6 +114,7 @@ def _import_file(path: Path, head: bytes, data: Any) -> Imported:
         package = import_module(f"{__name__}.{library.lower()}")
         if package.recognises(head):
             return cast(Imported, package.import_file(path, data))
+    refuse_other_format(head, str(path))
     raise ModelError(
         f"{path} is not a model file; expected a pickle, joblib or skops file, "
         f"or a model saved by one of {', '.join(FILE_FORMATS)}"

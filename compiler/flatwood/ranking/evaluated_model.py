@@ -1,7 +1,6 @@
 """A model that is being evaluated. It is compiled first, so it reads a file just as `predict` does."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from flatwood.data.streams import Stream
 from flatwood.data.svmlight import read_blocks
 from flatwood.driver import temporary_build
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends import import_model
+from flatwood.frontends import import_model, model_file
 from flatwood.frontends.files import read_head
 from flatwood.ir.arrays import Bools, Floats
 from flatwood.ranking import analysis
@@ -36,13 +35,20 @@ class EvaluatedModel:
     features: the names of the columns that a table has left, for a model that knows none.
     """
 
-    def __init__(self, model: object, data: DataFile, features: list[str] | None, trust_pickle: bool) -> None:
+    def __init__(
+        self,
+        model: object,
+        data: DataFile,
+        features: list[str] | None,
+        trust_pickle: bool,
+        key: str | int | None = None,
+    ) -> None:
         self._data, self._features = data, features
         self._model: ir.Model | None = None
-        if isinstance(model, str | os.PathLike) and is_library(read_head(Path(model))):
+        if isinstance(model, str | os.PathLike) and is_library(read_head(model_file(model))):
             self._reader = RowReader.load(model)
         else:
-            imported = import_model(model, trust_pickle)
+            imported = import_model(model, trust_pickle, key=key)
             self._model, self._reader = imported.model, _compile(imported)
         if self._reader.takes_text:
             raise UnsupportedModelError(

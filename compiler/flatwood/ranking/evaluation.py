@@ -8,6 +8,7 @@ from flatwood.data.files import DataFile, FilePath, as_file
 from flatwood.data.labels import read_labels
 from flatwood.data.streams import require_file
 from flatwood.errors import DataError, Place, UsageError
+from flatwood.frontends import model_file
 from flatwood.ranking.evaluated_model import EvaluatedModel
 from flatwood.ranking.metrics import Judgements, Metric
 from flatwood.ranking.page import require_matplotlib
@@ -22,6 +23,7 @@ def evaluate(
     metrics: Sequence[str] = ("ndcg@5",),
     gain: str = "linear",
     report: FilePath | None = None,
+    key: str | int | None = None,
     trust_pickle: bool = False,
     progress: Callable[[str], None] = lambda stage: None,
 ) -> EvaluationReport:
@@ -35,6 +37,7 @@ def evaluate(
     metrics: such as "ndcg@5", "map", "mrr" or "err@10".
     gain: in NDCG, "linear" for the grade or "exponential" for 2^grade - 1.
     report: an HTML file to write a page of charts to.
+    key: as for `compile`.
     trust_pickle: as for `compile`.
     progress: is called with the name of each stage as it starts.
     """
@@ -46,7 +49,7 @@ def evaluate(
     data, measures = as_file(data), [Metric.parse(text, gain) for text in metrics]
     require_file(data.path)
     if report is not None:
-        check_output(report, [data.path, *sources])
+        check_output(report, [data.path, *map(model_file, sources)])
         require_matplotlib()
 
     progress(f"reading {data.path}")
@@ -60,7 +63,7 @@ def evaluate(
     scores, profiles = [], []
     for name, source in zip(names, sources, strict=True):
         progress(f"scoring with {name}")
-        model = EvaluatedModel(source, labels.data, labels.features, trust_pickle)
+        model = EvaluatedModel(source, labels.data, labels.features, trust_pickle, key)
         scores.append(model.scores())
         if report is not None:
             progress(f"measuring the trees and features of {name}")

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends import dispatch, import_model, load_object
-from flatwood.frontends.files import is_saved_object, read_head
+from flatwood.frontends import dispatch, import_model, model_file, open_model
+from flatwood.frontends.files import read_head
 from flatwood.frontends.sklearn import pipelines
 from flatwood.frontends.subclasses import library_of
 from flatwood.shrinking.compiled import Cost, LazyPredictor
@@ -29,15 +29,11 @@ class Teacher:
     absent_feature: what the result will take a feature for that an svmlight line leaves out.
     """
 
-    def __init__(self, model: Any, trust_pickle: bool = False) -> None:
-        if isinstance(model, str | os.PathLike):
-            model = Path(model)
-            if is_library(head := read_head(model)):
-                raise UnsupportedModelError(
-                    f"{model} is compiled already; shrink the model that it came from"
-                )
-            model = load_object(model, trust_pickle) if is_saved_object(head) else model
-        self.imported = import_model(model)
+    def __init__(self, model: Any, trust_pickle: bool = False, key: str | int | None = None) -> None:
+        if isinstance(model, str | os.PathLike) and is_library(read_head(model_file(model))):
+            raise UnsupportedModelError(f"{model} is compiled already; shrink the model that it came from")
+        opened = open_model(model, trust_pickle, key)
+        self.imported, model = import_model(opened), opened.model
         self.model, self.predictor = self.imported.model, LazyPredictor(self.imported)
         self.names, self.first_feature = self.model.schema.names, self.model.schema.svmlight.first_feature
         self.absent_feature: str | None = None

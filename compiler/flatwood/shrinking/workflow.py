@@ -11,7 +11,7 @@ from flatwood.data.rows import RowReader
 from flatwood.data.streams import require_file
 from flatwood.driver import temporary_build
 from flatwood.errors import DataError, UsageError
-from flatwood.frontends import Imported, import_model
+from flatwood.frontends import Imported, import_model, model_file
 from flatwood.ranking import Metric, kinds
 from flatwood.ranking.page import require_matplotlib
 from flatwood.shrinking.compiled import Answers, LazyPredictor
@@ -34,6 +34,7 @@ def shrink(
     gain: str = "linear",
     report: FilePath | None = None,
     seed: int = 0,
+    key: str | int | None = None,
     trust_pickle: bool = False,
     progress: Callable[[str], None] = lambda stage: None,
 ) -> ShrinkReport:
@@ -52,18 +53,19 @@ def shrink(
     gain: in NDCG, "linear" for the grade or "exponential" for 2^grade - 1.
     report: an HTML file to draw the frontier in.
     seed: the same seed gives the same model.
+    key: as for `compile`.
     trust_pickle: as for `compile`.
     progress: is called with the name of each stage as it starts.
     """
     if not 0 <= max_loss < 1:
         raise UsageError(f"--max-loss is an amount from 0 and below 1, such as 0.005; got {max_loss:g}")
     data = as_file(data)
-    _check_files(model, data.path, valid, output, report)
+    _check_files(model_file(model), data.path, valid, output, report)
     measure = parse_metrics(metric, gain) if metric else Metric(gain=gain)
     name = Path(model).name if isinstance(model, str | os.PathLike) else type(model).__name__
 
     progress(f"reading {name}")
-    teacher = Teacher(model, trust_pickle)
+    teacher = Teacher(model, trust_pickle, key)
     is_ranking = isinstance(measure, Metric) and (metric or gain != "linear")
     if is_ranking and teacher.classes is not None:
         raise UsageError("a classifier is not held to a ranking metric; leave out --metric and --gain")

@@ -101,6 +101,7 @@ def bench(
     batch_sizes: Sequence[int] | None = None,
     seconds: float = 0.3,
     n_jobs: int = 1,
+    key: str | int | None = None,
     trust_pickle: bool = False,
     progress: Callable[[str], None] = lambda stage: None,
 ) -> BenchReport:
@@ -114,6 +115,7 @@ def bench(
     batch_sizes: by default 1, 10, 100, 1,000 and 10,000 rows.
     seconds: how long to time each batch size.
     n_jobs: flatwood's threads; -1 is every core.
+    key: as for `compile`.
     trust_pickle: as for `compile`.
     progress: is called with the name of each stage as it starts.
     """
@@ -134,7 +136,7 @@ def bench(
     with ExitStack() as stack:
         if against is not None:
             progress("reading the model")
-            source = stack.enter_context(_source_library(against, trust_pickle, predictor, X))
+            source = stack.enter_context(_source_library(against, trust_pickle, key, predictor, X))
             calls[source.name] = source.answers["predict"]
         timings: dict[str, list[Timing]] = {name: [] for name in calls}
         for size in sizes:
@@ -146,9 +148,11 @@ def bench(
 
 
 @contextmanager
-def _source_library(model: object, trust_pickle: bool, predictor: Any, X: Any) -> Iterator[Oracle]:
+def _source_library(
+    model: object, trust_pickle: bool, key: str | int | None, predictor: Any, X: Any
+) -> Iterator[Oracle]:
     """The source library on one thread, once it has agreed with the predictor."""
-    imported = import_model(model, trust_pickle)
+    imported = import_model(model, trust_pickle, key=key)
     if imported.oracle is None or imported.oracle.for_timing is None:
         raise ModelError("no installed library runs the source model faithfully; leave out --against")
     with imported.oracle.for_timing():

@@ -13,7 +13,12 @@ from flatwood_runtime.files import is_library
 
 
 def inspect(
-    model: object, *, ir: bool = False, plan: bool = False, trust_pickle: bool = False
+    model: object,
+    *,
+    ir: bool = False,
+    plan: bool = False,
+    key: str | int | None = None,
+    trust_pickle: bool = False,
 ) -> dict[str, Any]:
     """Describe a model or a compiled file, and the input that it takes.
 
@@ -24,10 +29,11 @@ def inspect(
     model: a fitted model, the path of a file that holds one, or the path of a compiled file.
     ir: add "ir", the text of a source model's intermediate representation after the passes.
     plan: add "plan", the text of the kernels and tables that `compile` chooses for a source model.
+    key: as for `compile`.
     trust_pickle: as for `compile`.
     """
     if not _is_compiled(model):
-        return _describe_source(model, ir, plan, trust_pickle)
+        return _describe_source(model, ir, plan, trust_pickle, key)
     path = Path(model)
     if ir or plan:
         raise UsageError(
@@ -37,28 +43,27 @@ def inspect(
 
 
 def _is_compiled(model: object) -> TypeGuard[FilePath]:
-    if not isinstance(model, str | os.PathLike):
+    if not isinstance(model, str | os.PathLike) or Path(model).is_dir():
         return False
     with Path(model).open("rb") as file:
         return is_library(file.read(8))
 
 
-def _describe_source(model: object, ir: bool, plan: bool, trust_pickle: bool) -> dict[str, Any]:
+def _describe_source(
+    model: object, ir: bool, plan: bool, trust_pickle: bool, key: str | int | None
+) -> dict[str, Any]:
     # Only a source model needs the compiler, which is slow to import.
     from flatwood.checking.rows.cases import INTERPRETER
     from flatwood.codegen.description import JSON_OFFSET, describe
-    from flatwood.frontends import import_model
-    from flatwood.frontends.files import is_saved_object, load_saved, read_head
+    from flatwood.frontends import import_model, open_model
     from flatwood.ir.printer import format_model
     from flatwood.lowering import lower
     from flatwood.lowering.printer import format_plan
     from flatwood.passes import optimise
     from flatwood.passes.drop_unused import unused_inputs
 
-    releases: dict[str, str] = {}
-    if isinstance(model, str | os.PathLike) and is_saved_object(read_head(Path(model))):
-        model, releases = load_saved(Path(model), trust_pickle)
-    imported = import_model(model)
+    opened = open_model(model, trust_pickle, key)
+    imported = import_model(opened)
     forests = imported.model.forests
     facts = {
         "trees": sum(forest.n_trees for forest in forests),
@@ -66,7 +71,9 @@ def _describe_source(model: object, ir: bool, plan: bool, trust_pickle: bool) ->
         "depth": max((forest.depth for forest in forests), default=0),
         "oracle": imported.oracle.name if imported.oracle else INTERPRETER,
     }
-    info = summarise(json.loads(describe(imported.model, facts)[JSON_OFFSET:-1])) | {"saved_by": releases}
+    info = summarise(json.loads(describe(imported.model, facts)[JSON_OFFSET:-1])) | {
+        "saved_by": dict(opened.releases)
+    }
     if "text" not in info:
         info["unused_features"] = unused_inputs(imported.model).tolist()
     if ir:

@@ -183,22 +183,20 @@ def save_as_version(name, version, path, monkeypatch):
         path.write_bytes(pickle.dumps(MODELS[name]()[0]))
 
 
-@pytest.mark.parametrize(("name", "version"), [("tree", "1.3.2"), ("tree", "9.0.0"), ("ada-texts", "1.5.2")])
+@pytest.mark.parametrize(("name", "version"), [("tree", "0.23.2"), ("tree", "9.0.0"), ("ada-texts", "0.22")])
 def test_another_version_is_refused_with_both_named(name, version, tmp_path, monkeypatch):
     save_as_version(name, version, tmp_path / "model", monkeypatch)
     both = f"saved by scikit-learn {version}, and {sklearn.__version__} is installed"
     with pytest.raises(UnsupportedModelError, match=both):
         import_model(tmp_path / "model")
-    # An old file may name a module that has since gone.
+
+
+def test_a_module_that_has_gone_is_blamed_on_the_version(tmp_path, monkeypatch):
+    save_as_version("tree", "1.3.2", tmp_path / "model", monkeypatch)
     data = (tmp_path / "model").read_bytes()
     (tmp_path / "model").write_bytes(data.replace(b"sklearn.tree._classes", b"sklearn.tree._removed"))
-    with pytest.raises(UnsupportedModelError, match=both):
+    with pytest.raises(UnsupportedModelError, match=r"saved by scikit-learn 1\.3\.2, and"):
         import_model(tmp_path / "model")
-
-
-def test_a_forest_from_an_older_version_is_read(tmp_path, monkeypatch):
-    save_as_version("forest-binary", "1.4.2", tmp_path / "model", monkeypatch)
-    assert_loads(tmp_path / "model", *MODELS["forest-binary"]())
 
 
 @pytest.mark.parametrize(

@@ -2,16 +2,22 @@
 
 import bz2
 import gzip
+import io
 import lzma
+import pickle
 import re
+import sys
 import warnings
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import IO, Any, NamedTuple
 
 from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.frontends.files.formats import refuse_archive, refuse_folder, refuse_other_format
+from flatwood.frontends.files.upgrades.state import Upgrades, release_in
 
 HEAD_BYTES = 1 << 16
 
@@ -30,27 +36,27 @@ DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {
 
 # The oldest scikit-learn that flatwood runs with.
 OLDEST_SUPPORTED = (1, 6)
-
-# scikit-learn promises nothing about pickles from another release, and some do change their answers
-# without an error. These estimators have kept their state and arithmetic since STABLE_SINCE.
-STABLE_SINCE = (1, 4)
-STABLE = re.compile(
-    r"(DecisionTree|ExtraTrees?|RandomForest)(Classifier|Regressor)"
-    r"|LinearRegression|Ridge|Lasso|ElasticNet|LinearSV[CR]|Pipeline"
-)
+# The releases of scikit-learn between which the upgrades are tested. Until 1.4, skops loads no tree.
+OLDEST_UPGRADED, OLDEST_UPGRADED_SKOPS, NEWEST_UPGRADED = (0, 24), (1, 4), (1, 10)
 
 
 class SavedObject(NamedTuple):
-    """releases: by library, the release that saved it, where the file says."""
+    """What a file holds.
+
+    releases: by library, the release that saved it, where the file says.
+    upgraded: the libraries for which that is an earlier release, whose state has been upgraded.
+    """
 
     content: Any
-    releases: dict[str, str]
+    releases: Mapping[str, str] = {}
+    upgraded: Collection[str] = ()
 
 
 def read_head(path: Path) -> bytes:
     """The start of a model file."""
     if path.is_dir():
-        raise ModelError(f"{path} is a folder; name the model file itself")
+        refuse_folder(path)
+        raise ModelError(f"{path} is a folder, but not MLflow's; name the model file itself")
     try:
         with path.open("rb") as file:
             head = file.read(HEAD_BYTES)
@@ -79,14 +85,31 @@ def load_saved(path: Path | str, trust_pickle: bool = False) -> SavedObject:
     head = read_head(path)
     if not is_saved_object(head):
         raise ModelError(f"{path} is not a pickle, joblib or skops file")
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    is_archive = head.startswith(ZIP)
+    saved = None if is_archive else _saved_version(path)
+    upgrades = Upgrades(_earlier(path, saved, OLDEST_UPGRADED))
+    with warnings.catch_warnings(action="ignore"), importing_from(*([Path.cwd()] if trust_pickle else [])):
         try:
-            loaded = (_load_skops if head.startswith(ZIP) else _load_pickle)(path, trust_pickle)
+            content = (_load_skops if is_archive else _load_pickle)(path, trust_pickle, upgrades)
+        except _VersionError:
+            raise
         except Exception as error:
             raise _explain(path, error) from error
-    _check_versions(path, (warning.message for warning in caught))
-    return loaded
+    if upgrades.untested:
+        names = ", ".join(sorted(upgrades.untested))
+        raise _version_error(path, str(upgrades.sklearn), f"flatwood is not tested on that release's {names}")
+    return SavedObject(content, upgrades.releases, upgrades.upgraded)
+
+
+@contextmanager
+def importing_from(*folders: Path) -> Iterator[None]:
+    """Look for modules in these folders first, as `python` does in the current one."""
+    sys.path[:0] = added = [str(folder) for folder in folders]
+    try:
+        yield
+    finally:
+        for folder in added:
+            sys.path.remove(folder)
 
 
 def _decompressor(head: bytes) -> Callable[[Path], Any] | None:
@@ -98,88 +121,107 @@ def _open(path: Path) -> IO[bytes]:
     return opener(path) if opener else path.open("rb")
 
 
-def _load_pickle(path: Path, trusted: bool) -> SavedObject:
+def _load_pickle(path: Path, trusted: bool, upgrades: Upgrades) -> Any:
     from flatwood.frontends.files.unpickler import ModelUnpickler
 
     with _open(path) as file:
+        refuse_other_format(start := file.read(4096))
         # A stream that is cut short may give nothing at all.
-        if len(start := file.read(256)) > 1 and not PICKLE.match(start):
+        if len(start) > 1 and not PICKLE.match(start):
             raise ModelError("it is compressed, but holds no pickle; decompress it first")
         file.seek(0)
-        unpickler = ModelUnpickler(file, trusted)
-        loaded = unpickler.load()
+        loaded = ModelUnpickler(file, trusted, upgrades).load()
         # A compressed stream's checksum comes last.
         file.read(1)
-        return SavedObject(loaded, unpickler.releases)
+        return loaded
 
 
-def _load_skops(path: Path, trusted: bool) -> SavedObject:
+def _load_skops(path: Path, trusted: bool, upgrades: Upgrades) -> Any:
     from zipfile import ZipFile
 
     from flatwood.frontends.files.states import check_state, skops_states
-    from flatwood.frontends.files.unpickler import allowed
+    from flatwood.frontends.files.unpickler import ModelUnpickler, allowed
 
     with ZipFile(path) as archive:
-        if "schema.json" not in archive.namelist():
+        if "schema.json" not in (members := archive.namelist()):
+            refuse_archive(members)
             raise ModelError("it is a zip archive, but not a skops file; unpack it first")
+        found = re.search(rb'(?s)"_sklearn_version".{1,200}?\\"(\d[\w.]+)', archive.read("schema.json"))
+    upgrades.sklearn = _earlier(path, found and found[1].decode(), OLDEST_UPGRADED_SKOPS)
     from skops.io import get_untrusted_types, load
 
-    types = get_untrusted_types(file=path)
-    for name in [] if trusted else types:
-        module, _, attribute = name.rpartition(".")
-        allowed(module, attribute)
-    releases: dict[str, str] = {}
-    with ZipFile(path) as archive:
-        for kind, state in skops_states(archive):
-            releases |= check_state(kind, state)
-    return SavedObject(load(path, trusted=types), releases)
+    try:
+        types = get_untrusted_types(file=path)
+        for name in [] if trusted else types:
+            module, _, attribute = name.rpartition(".")
+            allowed(module, attribute)
+        with ZipFile(path) as archive:
+            for kind, state in skops_states(archive):
+                upgrades.releases |= check_state(kind, state)
+        content = load(path, trusted=types)
+    except (AttributeError, ImportError, TypeError, ValueError) as error:
+        if upgrades.sklearn and not isinstance(error, ModelError):
+            raise _version_error(path, upgrades.sklearn, f"skops cannot load it: {error}") from error
+        raise
+    if not upgrades.sklearn:
+        return content
+    # skops has put the earlier fields into the installed classes. A pickle hands them to the upgrades.
+    return ModelUnpickler(io.BytesIO(pickle.dumps(content)), True, upgrades).load()
 
 
 def _explain(path: Path, error: Exception) -> ModelError:
-    saved = _saved_version(path)
-    if saved and _release(saved) != _release(_installed_version()):
-        return _version_error(path, saved, str(error))
     if isinstance(error, ModelError):
         return type(error)(f"cannot load {path}: {error}")
     if isinstance(error, ModuleNotFoundError):
-        return ModelError(f"cannot load {path}: it needs the module {error.name}; install that first")
+        if str(error.name).startswith("sklearn.") and (saved := _saved_version(path)):
+            return _version_error(path, saved, str(error))
+        return ModelError(
+            f"cannot load {path}: it needs the module {error.name}, which is neither installed nor in the "
+            f"current folder, {Path.cwd()}; install it, or run flatwood in the folder that holds it"
+        )
     detail = str(error).partition("\n")[0] or type(error).__name__
+    if isinstance(error, AttributeError) and (
+        isinstance(error.obj, ModuleType) or "Can't get attribute" in detail
+    ):
+        return ModelError(f"cannot load {path}: {detail}; use the version of that module that saved the file")
     return ModelError(f"cannot load {path}: it is truncated or damaged ({detail}); save or copy it again")
 
 
-def _check_versions(path: Path, messages: Iterable[Any]) -> None:
-    """scikit-learn warns once for each estimator that another version saved."""
-    for message in messages:
-        if saved := getattr(message, "original_sklearn_version", None):
-            release, installed = _release(saved), _release(message.current_sklearn_version)
-            is_stable = STABLE_SINCE <= release < installed and STABLE.fullmatch(message.estimator_name)
-            if release != installed and not is_stable:
-                raise _version_error(path, saved, f"its {message.estimator_name} could answer differently")
+def _earlier(path: Path, saved: str | None, oldest: tuple[int, int]) -> str | None:
+    """The scikit-learn that saved a file, if its state needs an upgrade. Refuses one that has none."""
+    if saved is None or (release := release_in(saved)[:2]) == (
+        installed := release_in(_installed_version())[:2]
+    ):
+        return None
+    if not oldest <= release < installed <= NEWEST_UPGRADED:
+        detail = "flatwood reads such files from {}.{} on, under a later release up to {}.{}"
+        raise _version_error(path, saved, detail.format(*oldest, *NEWEST_UPGRADED))
+    return saved
+
+
+class _VersionError(UnsupportedModelError):
+    """Names its file already."""
 
 
 def _version_error(path: Path, saved: str, detail: str) -> ModelError:
     first_line = detail.partition("\n")[0]
-    install = f"install scikit-learn=={saved}, or " if _release(saved) >= OLDEST_SUPPORTED else ""
-    return UnsupportedModelError(
+    install = f"install scikit-learn=={saved}, or " if release_in(saved) >= OLDEST_SUPPORTED else ""
+    return _VersionError(
         f"{path} was saved by scikit-learn {saved}, and {_installed_version()} is installed "
         f"({first_line}); {install}fit the model again"
     )
 
 
 def _saved_version(path: Path) -> str | None:
-    """The scikit-learn version named in a pickle that does not load."""
+    """The scikit-learn version that a pickle names. It comes after the parts whose reading depends on it."""
     with suppress(Exception), _open(path) as file:
         window = b""
         while chunk := file.read(1 << 20):
             window = window[-64:] + chunk
-            if found := re.search(rb"(?s)_sklearn_version.{1,16}?(\d+\.\d+\.\d+)", window):
+            if found := re.search(rb"(?s)_sklearn_version.{1,16}?(\d+\.\d+(\.\d+)?)\D", window):
                 return found[1].decode()
     return None
 
 
 def _installed_version() -> str:
     return str(import_module("sklearn").__version__)
-
-
-def _release(version: str) -> tuple[int, ...]:
-    return tuple(int(number) for number in re.findall(r"\d+", version)[:2])

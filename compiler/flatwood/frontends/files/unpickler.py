@@ -15,6 +15,9 @@ import numpy as np
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import registry
 from flatwood.frontends.files.states import check_state
+from flatwood.frontends.files.upgrades import restore
+from flatwood.frontends.files.upgrades.state import MOVED, Upgrades, part_named
+from flatwood.frontends.files.upgrades.state import PARTS as EARLIER_PARTS
 
 # Containers, arrays and their constructors, as patterns for "module.name".
 DATA = [
@@ -26,6 +29,7 @@ DATA = [
     r"numpy\.(ndarray|dtype|bool_?|object_|str_|u?int(8|16|32|64|c)|u?longlong|float(16|32|64))",
     r"numpy\.(number|integer|floating)",
     r"numpy\._?core\.(multiarray\.(_reconstruct|scalar)|numeric\._frombuffer)",
+    r"numpy(\._?core\._multiarray_umath)?\.(absolute|cbrt|exp|expm1|log(1p|2|10)?|reciprocal|sqrt|square|tanh)",
     r"numpy\.ma(\.core)?\.(MaskedArray|_mareconstruct)",
     r"numpy\.random\._pickle\.__(randomstate|bit_generator|generator)_ctor",
     r"numpy\.random\.(_mt19937\.MT19937|_pcg64\.PCG64|mtrand\.RandomState|_generator\.Generator)",
@@ -34,6 +38,9 @@ DATA = [
     r"pandas(\.core\.indexes\.(base|range))?\.(Index|RangeIndex|_new_Index)",
     r"pandas(\.core\.arrays\.string_(arrow)?|\.arrays)?\.(StringDtype|StringArray|ArrowStringArray)",
     r"pandas(\.core\.series)?\.Series|pandas\.core\.internals\.managers\.SingleBlockManager",
+    r"pandas(\.core\.frame)?\.DataFrame|pandas\.core\.internals\.managers\.BlockManager",
+    r"pandas\._libs\.internals\._unpickle_block",
+    r"pandas(\.core\.(arrays\.categorical|dtypes\.dtypes|indexes\.category))?\.Categorical(Dtype|Index)?",
     r"pandas(\._libs\.missing)?\.NA",
     r"pandas\._libs\.arrays\.__pyx_unpickle_NDArrayBacked",
     r"pyarrow\.lib\.(_restore_array|chunked_array|py_buffer|type_for_alias)",
@@ -44,7 +51,8 @@ PARTS = [
     r"(sklearn\._loss\.(_?loss|link)|_loss)\.(\w*(Loss|Error|Link|Cy)\w*|MultinomialLogit|Interval)",
     r"sklearn\.linear_model\._sgd_fast\.(Hinge|SquaredHinge|ModifiedHuber|\w*EpsilonInsensitive)",
     r"sklearn\.ensemble\._hist_gradient_boosting\.predictor\.TreePredictor",
-    r"sklearn\.calibration\._CalibratedClassifier",
+    r"sklearn\.neural_network\._stochastic_optimizers\.(Adam|SGD)Optimizer",
+    r"(sklearn\.calibration|flatwood\.frontends\.files\.upgrades\.sklearn_classes)\._CalibratedClassifier",
     r"sklearn\.compose\._column_transformer\.(make_column_selector|_RemainderColsList)",
     r"sklearn\.utils\.(_bunch\.Bunch|validation\.check_array)",
     r"sklearn\.utils\._metadata_requests\.(Method)?MetadataRequest",
@@ -61,7 +69,9 @@ NAMES = re.compile("|".join(DATA + PARTS))
 # Any estimator class of these modules may be named: searches and selectors keep estimators that
 # take no part in the answer, and an unsupported one is then refused with its position.
 ESTIMATOR_MODULES = re.compile(
-    r"sklearn\.(?!.*(test|externals|experimental|datasets))[\w.]+|flatwood\.(ranking|catalog)(\.\w+)*"
+    r"(sklearn|imblearn|category_encoders|feature_engine)\.(?!.*(test|externals|experimental|datasets|keras|tensorflow))[\w.]+"
+    r"|flatwood\.(ranking|catalog)(\.\w+)*"
+    r"|flatwood\.frontends\.files\.upgrades\.(sklearn_classes|xgboost)"
 )
 
 # Objects that only fitting uses, and that are unsafe to load: a randomised search's distributions run
@@ -85,6 +95,8 @@ def allowed(module: str, name: str) -> Any:
             return found
     if (module, name) == ("functools", "partial"):
         return _CheckArray
+    if (module, name) == ("numpy.core", "_ufunc_reconstruct"):  # how NumPy saved its functions until 1.20
+        return _numpy_function
     if (module, name) == ("builtins", "getattr"):
         return _method_of_skipped
     # A package that gives its class a converter vouches for it, as the libraries above do for theirs.
@@ -93,10 +105,26 @@ def allowed(module: str, name: str) -> Any:
     raise _refusal(f"{module}.{name}", registry.load_plugins())
 
 
+def _numpy_function(module: str, name: str) -> Any:
+    if not isinstance(found := allowed("numpy", name), np.ufunc):
+        raise _refusal(f"numpy.{name}")
+    return found
+
+
 def _refusal(name: str, broken_plugins: str = "") -> ModelError:
+    if name.startswith("__main__."):
+        return _defined_in_a_script(name.removeprefix("__main__."))
     return UnsupportedModelError(
         f"it names {name}, which is no part of a supported model and could run any code; "
         f"if you trust the file, pass --trust-pickle (trust_pickle=True in Python){broken_plugins}"
+    )
+
+
+def _defined_in_a_script(name: str) -> ModelError:
+    return UnsupportedModelError(
+        f"it names {name}, which the script or notebook that saved it defines, and which is not in the file; "
+        f"call flatwood.compile(FILE, OUTPUT, trust_pickle=True) where {name} is defined, "
+        "or move that to a module in the current folder, save the model again, and pass --trust-pickle"
     )
 
 
@@ -150,21 +178,26 @@ class ModelUnpickler(pickle._Unpickler):
 
     joblib's unpickler will not do: some releases read arrays of objects with a plain `pickle.load`.
 
-    releases: by library, the release that saved what has been loaded, where it says.
+    upgrades: is told which releases saved what has been loaded.
     """
 
     dispatch: ClassVar[dict[int, Any]] = dict(pickle._Unpickler.dispatch)
     stack: list[Any]
 
-    def __init__(self, file: IO[bytes], trusted: bool) -> None:
+    def __init__(self, file: IO[bytes], trusted: bool, upgrades: Upgrades) -> None:
         super().__init__(file)
-        self._file, self._trusted = file, trusted
-        self.releases: dict[str, str] = {}
+        self._file, self._trusted, self._upgrades = file, trusted, upgrades
 
     def find_class(self, module: str, name: str) -> Any:
         """Return the object that the file names, or a harmless one in its place, or refuse the name."""
         if name == "NumpyArrayWrapper" and module.endswith("joblib.numpy_pickle"):
             return _JoblibArray
+        if moved := MOVED.get(f"{module}.{name}"):
+            module, _, name = moved.rpartition(".")
+        if self._upgrades.sklearn and EARLIER_PARTS.fullmatch(f"{module}.{name}"):
+            return part_named(name)
+        if module == "__main__" and not hasattr(sys.modules[module], name.partition(".")[0]):
+            raise _defined_in_a_script(name)
         if self._trusted:
             return super().find_class(module, name)
         # Protocols below 3 use the names of Python 2.
@@ -175,7 +208,10 @@ class ModelUnpickler(pickle._Unpickler):
     def _load_build(self) -> None:
         if not self._trusted and isinstance(self.stack[-2], type | FunctionType | BuiltinFunctionType):
             raise ModelError("it tries to change a class or function, which no saved model does")
-        self.releases |= check_state(type(self.stack[-2]), self.stack[-1])
+        if restore(self.stack[-2], self.stack[-1], self._upgrades):
+            self.stack.pop()
+            return
+        self._upgrades.releases |= check_state(type(self.stack[-2]), self.stack[-1])
         super().load_build()  # type: ignore[misc]
         if isinstance(self.stack[-1], _JoblibArray):
             self.stack[-1] = self._read_array(self.stack[-1])
@@ -184,7 +220,7 @@ class ModelUnpickler(pickle._Unpickler):
 
     def _read_array(self, header: _JoblibArray) -> Any:
         if header.dtype.hasobject:
-            return ModelUnpickler(self._file, self._trusted).load()
+            return ModelUnpickler(self._file, self._trusted, self._upgrades).load()
         if header.numpy_array_alignment_bytes is not None:
             self._file.read(int.from_bytes(self._file.read(1), sys.byteorder))
         data = np.empty(math.prod(header.shape) * header.dtype.itemsize, np.uint8)

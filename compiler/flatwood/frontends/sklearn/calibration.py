@@ -13,7 +13,7 @@ from flatwood.frontends.head import Head
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.registry import register
 from flatwood.frontends.sklearn import heads
-from flatwood.frontends.sklearn.release import RELEASE, SCIPY_RELEASE
+from flatwood.frontends.sklearn.release import SCIPY_RELEASE, release_of
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Output, Precision, Slots
 from flatwood.ir.arrays import Floats
 from flatwood.ir.links import sigmoid, softmax
@@ -28,7 +28,7 @@ _CALIBRATORS = {
 }
 
 # From 1.10 on, a classifier's probabilities come before its scores, and the answer keeps their type.
-PREFERS_PROBABILITIES = RELEASE >= (1, 10)
+PREFERS_PROBABILITIES = (1, 10)
 # What temperature scaling added until then to a probability, before it took the logarithm.
 LOG_OFFSET = 1e-12
 
@@ -46,7 +46,7 @@ def calibrated(estimator: Any, matrix: Matrix) -> Head:
     for index, fold in enumerate(estimator.calibrated_classifiers_):
         with dispatch.position(f"classifier {index + 1}", estimator):
             folds.append(_fold(builder, fold, dispatch.convert_model(fold.estimator, matrix)))
-    precision = precision_of(folds) if PREFERS_PROBABILITIES else None
+    precision = precision_of(folds) if _prefers_probabilities(fold) else None
     total = heads.add_up(builder, [fold.slots for fold in folds], precision)
     mean = builder.apply("divide", total, len(folds), precision=precision)
     return heads.by_probability(builder, estimator, mean, precision)
@@ -59,16 +59,16 @@ def _fold(builder: Builder, fold: Any, member: Head) -> Output:
     _FOLD.check(fold)
     for calibrator in fold.calibrators:
         _CALIBRATORS[fold.method].check(calibrator)
-    order = ["decision_function", "predict_proba"][:: -1 if PREFERS_PROBABILITIES else 1]
+    order = ["decision_function", "predict_proba"][:: -1 if _prefers_probabilities(fold) else 1]
     name = next(name for name in order if hasattr(fold.estimator, name))
     if name not in member.outputs:
         raise UnsupportedModelError(f"the {name} of {type(fold.estimator).__name__} is not supported")
     slots, precision = member.outputs[name].slots, precision_of([member.outputs[name]])
     slots = slots[-1:] if len(fold.estimator.classes_) == 2 else slots
-    takes_logits = name == "predict_proba" and PREFERS_PROBABILITIES and fold.method != "isotonic"
+    takes_logits = name == "predict_proba" and _prefers_probabilities(fold) and fold.method != "isotonic"
     slots = _within_eps(builder, slots, precision) if takes_logits else slots
     if fold.method == "temperature":
-        return _temperature(builder, fold.calibrators[0].beta_, slots, precision, name == "predict_proba")
+        return _temperature(builder, fold, slots, precision, name == "predict_proba")
 
     slots = _logit(builder, slots, precision) if takes_logits else slots
     curve = _sigmoid if fold.method == "sigmoid" else _isotonic
@@ -80,6 +80,10 @@ def _fold(builder: Builder, fold: Any, member: Head) -> Output:
         positions = np.searchsorted(np.unique(fold.classes), fold.estimator.classes_)[: len(each)]
         proba = heads.normalise(builder, heads.place(builder, each, positions, len(fold.classes)))
     return heads.values(builder.apply("replace_between", proba, 1.0, 1.0 + 1e-5, 1.0))
+
+
+def _prefers_probabilities(fold: Any) -> bool:
+    return release_of(fold) >= PREFERS_PROBABILITIES
 
 
 def _within_eps(builder: Builder, proba: Slots, precision: Precision) -> Slots:
@@ -127,11 +131,11 @@ def _isotonic(builder: Builder, calibrator: Any, score: Slots) -> Slots:
     return apply("add", from_end, apply("multiply", apply("divide", before_end, width), level))
 
 
-def _temperature(builder: Builder, beta: Any, slots: Slots, precision: Precision, is_proba: bool) -> Output:
-    apply = partial(builder.apply, precision=precision, round_constants=True)
+def _temperature(builder: Builder, fold: Any, slots: Slots, precision: Precision, is_proba: bool) -> Output:
+    apply, beta = partial(builder.apply, precision=precision, round_constants=True), fold.calibrators[0].beta_
     if is_proba:
         proba = heads.with_complement(builder, slots, precision) if len(slots) == 1 else slots
-        logits = apply("log", proba if PREFERS_PROBABILITIES else apply("add", proba, LOG_OFFSET))
+        logits = apply("log", proba if _prefers_probabilities(fold) else apply("add", proba, LOG_OFFSET))
     else:
         logits = np.concatenate([apply("multiply", slots, -1.0), slots]) if len(slots) == 1 else slots
     # A float64 `beta` widens float32 scores.

@@ -9,7 +9,7 @@ import numpy as np
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.matrix import FLOAT32_LIMIT, Matrix
 from flatwood.frontends.registry import register
-from flatwood.frontends.sklearn.release import RELEASE
+from flatwood.frontends.sklearn.release import release_of
 
 # An operation, and its constant for each column or for all.
 Operation: TypeAlias = tuple[str, Any]
@@ -25,7 +25,7 @@ def standard(scaler: Any, matrix: Matrix) -> Matrix:
     """Subtract the mean and divide by the deviation. A sparse matrix is multiplied by the inverse."""
     dense = [("subtract", scaler.mean_)] * scaler.with_mean + [("divide", scaler.scale_)] * scaler.with_std
     sparse = [] if scaler.scale_ is None else [("multiply", 1 / scaler.scale_)]
-    casts_constants = RELEASE >= (1, 8)
+    casts_constants = release_of(scaler) >= (1, 8)
     return _scale(matrix.dense_only() if scaler.with_mean else matrix, dense, sparse, casts_constants)
 
 

@@ -30,7 +30,7 @@ from flatwood.frontends.xgboost.trees import read_trees
 from flatwood.ir import Builder, Source
 from flatwood.ir.arrays import ensure
 
-__all__ = ["check_state", "convert", "first_rounds", "import_file", "recognises"]
+__all__ = ["check_document", "check_state", "convert", "first_rounds", "import_file", "loads", "recognises"]
 
 _JSON = re.compile(rb'\{\s*"')
 _DUMP = re.compile(rb'\[\s*"?\s*\{\s*\\?"nodeid|booster\[0\]:|0:\[[^\n]*\] yes=')
@@ -90,7 +90,7 @@ def import_file(path: Path, data: Any = None) -> Imported:
         content = path.read_bytes()
         _refuse_other_formats(content)
         content = opening(content)
-        document = read_document(_loads(content))
+        document = read_document(loads(content))
         wrapper = _wrapper_that_saved(document)
         builder = Builder(document.n_inputs)
         outputs = add_model(document, wrapper, Matrix.given(Conversion(builder)))
@@ -110,13 +110,17 @@ def import_file(path: Path, data: Any = None) -> Imported:
 
 def check_state(state: Mapping[str, Any]) -> str | None:
     """Validate a pickled model, as `files.states` says."""
-    import xgboost
-
     if state["handle"] is None:
         return None
     content = bytes(state["handle"])
     ensure(content.startswith(b"{"), "its booster is neither JSON nor UBJSON")
-    document = read_document(_loads(content)["Model"])
+    return check_document(read_document(loads(content)["Model"]))
+
+
+def check_document(document: Document) -> str:
+    """Refuse a model that is unsound, or that the installed XGBoost would misread. Returns its version."""
+    import xgboost
+
     if document.booster != "gblinear":
         read_trees(document, document.base_score, in_place=False)
         document.round_ends(1)
@@ -130,7 +134,8 @@ def check_state(state: Mapping[str, Any]) -> str | None:
     return saved
 
 
-def _loads(content: bytes) -> Any:
+def loads(content: bytes) -> Any:
+    """Parse JSON or UBJSON."""
     return json.loads(content) if _JSON.match(content) else ubjson.loads(content)
 
 

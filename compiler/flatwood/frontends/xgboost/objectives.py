@@ -36,6 +36,11 @@ def base_margin(document: Document) -> Floats:
     return _libm("logf", score) if document.objective in _EXPONENTIAL else score.copy()
 
 
+def neutral_base_score(objective: str) -> float:
+    """Return the base score from which the sums start at 0."""
+    return 0.5 if objective in _LOGISTIC else float(objective in _EXPONENTIAL)
+
+
 def has_extreme_base(document: Document) -> bool:
     """Return whether the base probability is so near 0 or 1 that later releases move it."""
     return document.objective in _LOGISTIC and (_inside(document.base_score) != document.base_score).any()
