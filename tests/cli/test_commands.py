@@ -181,7 +181,7 @@ def test_bench_times_both_sides_at_each_size(people, ranker):
         ("compile {pickle} -o {tmp}/a.so --tag note", 2, "KEY=VALUE"),
         ("compile {pickle}", 2, "Missing option"),
         ("inspect {missing}", 1, "[old] model.pkl: No such file"),
-        ("inspect {tmp}", 1, "Is a directory"),
+        ("inspect {tmp}", 1, "is a folder"),
         ("predict {pickle} {csv}", 1, "is not a compiled model"),
         ("predict {so} {missing}", 1, "No such file"),
         ("predict {so} {pickle}", 1, "not UTF-8"),

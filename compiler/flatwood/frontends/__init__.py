@@ -99,7 +99,7 @@ def _as_saved_earlier(imported: Imported, opened: Opened) -> Imported:
     """Name the release that saved the model as its source, and say that the oracle is another."""
     savers = " and ".join(f"{library} {opened.releases[library]}" for library in sorted(opened.upgraded))
     model, oracle = imported.model, imported.oracle
-    if (library := LIBRARIES.get(library_of(opened.model) or "")) in opened.upgraded:
+    if (library := LIBRARIES.get(library_of(opened.model) or "", "")) in opened.upgraded:
         model = replace(model, source=Source(library, opened.releases[library], model.source.estimator))
     note = (
         f"the model was saved by {savers}, but the build's oracle is not that library: it is the installed "

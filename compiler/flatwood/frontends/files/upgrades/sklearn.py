@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import cache
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -93,7 +94,6 @@ def restore(target: Any, state: State, upgrades: Upgrades) -> bool:
     return True
 
 
-@cache
 def _library_class(kind: type) -> type | None:
     """The nearest of scikit-learn's classes that holds a state, as a mixin does not."""
     own = (each for each in kind.__mro__ if each.__module__.startswith("sklearn."))
@@ -361,6 +361,21 @@ def _column_transformer(whole: Any, release: Release) -> None:
         (name, _passing(whole, name) if step == "passthrough" else step, columns)
         for name, step, columns in parts
     ]
+    if release < (1, 0):
+        ends = list(
+            accumulate((_width(step, positions[name]) for name, step, _ in whole.transformers_), initial=0)
+        )
+        whole.output_indices_ = dict(zip(positions, map(slice, ends, ends[1:]), strict=True))
+
+
+def _width(step: Any, positions: list[int]) -> int:
+    """How many columns a part gives. One that cannot tell is taken to keep them: no answer depends on it."""
+    if step == "drop" or not positions:
+        return 0
+    try:
+        return len(step.get_feature_names_out())
+    except (AttributeError, ValueError):
+        return len(positions)
 
 
 def _passing(whole: Any, name: str) -> Any:

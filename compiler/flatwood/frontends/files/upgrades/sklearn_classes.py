@@ -3,6 +3,7 @@
 Each has the name of the class that it derives from. `answers_as` is a release that answered so, which a
 converter finds through `release_of`.
 """
+# mypy: allow-subclassing-any
 
 from dataclasses import replace
 from typing import Any

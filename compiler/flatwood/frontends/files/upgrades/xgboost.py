@@ -32,7 +32,7 @@ _ASKED = "best_iteration", "best_ntree_limit", "best_score", "classes_", "n_feat
 
 
 @converted_as_its_base()
-class XGBClassifier(xgboost.XGBClassifier):
+class XGBClassifier(xgboost.XGBClassifier):  # type: ignore[misc]
     """Has labels of any kind, as before XGBoost 1.6."""
 
     labels: Any
@@ -42,7 +42,7 @@ class XGBClassifier(xgboost.XGBClassifier):
         """The labels."""
         return self.labels
 
-    def predict(self, X: Any, *, output_margin: bool = False, **options: Any) -> Any:  # type: ignore[override]
+    def predict(self, X: Any, *, output_margin: bool = False, **options: Any) -> Any:
         """Return each row's label."""
         answers = super().predict(X, output_margin=output_margin, **options)
         return answers if output_margin else self.labels[answers]

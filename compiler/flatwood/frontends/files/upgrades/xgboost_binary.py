@@ -44,7 +44,7 @@ def loads(content: bytes) -> dict[str, Any]:
     count = int(reader.take("<i4", 40)[0]) if booster == "gbtree" else 0
     trees = [_tree(reader, n_inputs) for _ in range(count)]
     model = {"gbtree_model_param": {}, "trees": trees, "tree_info": reader.take("<i4", count)}
-    settings = {name: {} for name in _SETTINGS.split()} | {
+    settings: dict[str, Any] = {name: {} for name in _SETTINGS.split()} | {
         "softmax_multiclass_param": {"num_class": str(n_classes)}
     }
     learner = {
