@@ -1,4 +1,4 @@
-"""Holds the converter of each of a user's steps to that step's own `transform`.
+"""Holds the converter or the trace of each of a user's steps to that step's own `transform`.
 
 The check of the whole model cannot do this alone: trees hide a small error in a feature from most rows,
 and its rows do not aim at what a converter left out. So each step gets rows of its own, made from the
@@ -6,10 +6,12 @@ values that it holds, and must give the very same features, but for the stated b
 """
 
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from itertools import product, takewhile
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import product
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,36 +22,59 @@ from flatwood.checking.tolerance.intervals import Intervals
 from flatwood.errors import MismatchError
 from flatwood.frontends.conversion.categories import UNKNOWN
 from flatwood.frontends.imported import CustomStep, Imported, on_one_thread
+from flatwood.frontends.matrix import Matrix
 from flatwood.ir import Evaluation, Group, Model
 from flatwood.ir.arrays import Floats, to_float32
 from flatwood.ir.model import Scorer
-from flatwood.ir.steps import Apply, Step, is_slots
+from flatwood.ir.steps import Apply, Lookup, Require, Step, is_slots
+from flatwood_runtime.categories import is_missing
 
-MAX_ROWS = 512
+MAX_ROWS, SINGLE_ROWS = 512, 2
+# Products of a few such integers stay exact in float64.
+LARGEST_INTEGER = 1000
 # How deep in a step's attributes, and how many of each container's items, are searched for values.
 MAX_DEPTH, MAX_ITEMS = 3, 4096
+TRACE_ADVICE = (
+    "; its results depend on more than each row's values, such as their types, the other rows or chance, "
+    "so convert the columns with astype(float) first, or give it a converter (docs/converters.md)"
+)
 TYPE_ADVICE = (
     "; it is right in float64, so make it round as `transform` does: call X.astype(float) if that converts "
     "to float64, or X.to_numpy() if it makes an array, and give each constant the same type in both"
 )
 
 
+class Form(NamedTuple):
+    """A mix of types in the model's input, with the precision groups that then pass."""
+
+    name: str
+    passed: Collection[Group] = ()
+    has_integers: bool = False
+
+
 def check_custom_steps(imported: Imported) -> None:
-    """Raise MismatchError at the first row on which a step and its converter differ."""
+    """Raise MismatchError at the first row on which a step and its converter or its trace differ."""
     model = imported.model
     for step in imported.custom_steps:
         rng, texts = np.random.default_rng(0), [each for each in _held(step.step) if isinstance(each, str)]
-        known = {at: [*labels] for at in step.coded if (labels := _vocabulary(model, step, at))}
-        odd = {at: [*labels, *texts, "never seen"] for at, labels in known.items()}
-        numbers = _draw(model, step, rng)
+        numbers, given = _draw(model, step, rng), step.given
+        vocabularies = enumerate(_vocabularies(given))
+        known = {at: [*labels] or ["text"] for at, labels in vocabularies if labels is not None}
+        is_open = {at: _is_open(given, at) for at in known}
+        odd = {at: [*labels, *[*texts, "never seen"] * is_open[at]] for at, labels in known.items()}
         # A step may refuse any kind of odd value, so each kind has a batch of its own.
         batches = [(numbers, known), *([(numbers, odd)] if known else [])]
         batches.append((np.where(rng.random(numbers.shape) < 0.2, np.inf, numbers), known))
         with_nan = {at: [*labels, np.nan] for at, labels in known.items()}
         batches.append((np.where(rng.random(numbers.shape) < 0.2, np.nan, numbers), with_nan))
-        for (form, passed), (values, labels) in product(_forms(model, step), batches):
+        for form, (values, labels) in product(_forms(model, step), batches):
+            if form.has_integers and values is not numbers:
+                continue
             drawn = {at: rng.choice(np.array(each, object), len(values)) for at, each in labels.items()}
-            _compare(model, step, [drawn.get(at, column) for at, column in enumerate(values.T)], form, passed)
+            columns = [drawn.get(at, column) for at, column in enumerate(values.T)]
+            _compare(model, step, columns, form)
+            for row in range(SINGLE_ROWS if step.is_traced and not form.passed else 0):
+                _compare(model, step, [each[row : row + 1] for each in columns], Form("a row alone"))
 
 
 def is_answered(rows: Answered) -> bool:
@@ -71,112 +96,158 @@ def blaming(classes: Sequence[str]) -> Iterator[None]:
         ) from error.__cause__
 
 
-def _forms(model: Model, step: CustomStep) -> Iterator[tuple[str, Collection[Group]]]:
-    """Yield each mix of float types in the model's input, as the precision groups that then pass."""
-    groups = {*model.precision_groups, *(group for each in step.precisions for group in each or ())}
-    yield "float64 input", ()
-    if groups:
-        yield "float32 input", groups
+def _forms(model: Model, step: CustomStep) -> Iterator[Form]:
+    own = (step.given.take([at]).common_type.precision for at in range(len(step.given.slots)))
+    groups = {*model.precision_groups, *(group for each in own for group in each or ())}
+    yield Form("float64 input")
+    if step.is_traced and step.given.common_type.inputs:
+        yield Form("integer input", {each for each in groups if "float32" not in each.test}, True)
+    if not (groups and step.checks_float32):
+        return
+    yield Form("float32 input", groups)
     # Input on which the groups that share a bit disagree is refused.
-    if step.names and groups and not any(group.parts for group in groups):
+    if step.is_table and not any(group.parts for group in groups):
         for parity in range(2):
-            narrow = set(step.origins[parity::2].tolist())
-            yield (
-                "a table of float32 and float64",
-                {each for each in groups if narrow.issuperset(each.columns)},
-            )
+            narrow = set(step.given.origins[parity::2].tolist())
+            passed = {each for each in groups if narrow.issuperset(each.columns)}
+            yield Form("a table of float32 and float64", passed)
 
 
-def _compare(
-    model: Model, step: CustomStep, columns: list[NDArray[Any]], form: str, passed: Collection[Group]
-) -> None:
-    n_rows = len(columns[0])
-    evaluation = Evaluation(model, np.zeros((n_rows, model.schema.n_inputs)), passed=passed)
+def _compare(model: Model, step: CustomStep, columns: list[NDArray[Any]], form: Form) -> None:
+    n_rows, inputs, results = len(columns[0]), step.given.slots.tolist(), step.result.slots.tolist()
+    evaluation = Evaluation(model, np.zeros((n_rows, model.schema.n_inputs)), passed=form.passed)
     given: dict[int, NDArray[Any]] = {}  # by slot, since a step may be given one column twice
-    for at, (slot, column) in enumerate(zip(step.inputs.tolist(), columns, strict=True)):
-        if column.dtype != object and evaluation.is_float32(step.precisions[at]):
-            column = to_float32(column).astype(np.float32)
-        evaluation.values[:, slot] = _encoded(model, step, at, given.setdefault(slot, column))
-    X = _container([given[slot] for slot in step.inputs.tolist()], step.names)
-    try:
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            answer = on_one_thread(step.step.transform, X)
-    except Exception:  # whether the model refuses such rows too is for the check of the whole
+    for at, (slot, labels) in enumerate(zip(inputs, _vocabularies(step.given), strict=True)):
+        column = given.setdefault(slot, _typed(step.given.take([at]), columns[at], form, evaluation))
+        evaluation.values[:, slot] = _encoded(labels, column)
+    intervals = Intervals(evaluation, list(_steps_of(model, step)))
+
+    # If the step raises an error, it is asked again about the rows that the model takes. Whether the model
+    # refuses all that the step does is for the check of the whole.
+    for rows in np.arange(n_rows), np.flatnonzero(evaluation.refused_at < 0):
+        X = _container([given[slot][rows] for slot in inputs], step, rows)
+        with suppress(Exception), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            answer = on_one_thread(partial(_columns_of, step.step.transform), X)
+            break
+    else:
         return
 
-    name, expected = (
-        type(step.step).__name__,
-        np.asarray(answer.toarray() if hasattr(answer, "toarray") else answer),
-    )
-    expected = expected.reshape(len(expected), -1)
-    if expected.shape != (n_rows, len(step.results)):
+    name = type(step.step).__name__
+    subject = f"the {'trace' if step.is_traced else 'converter'} of {name}"
+    if (shape := (len(answer[0]) if answer else 0, len(answer))) != (len(rows), len(results)):
         raise MismatchError(
-            f"the converter of {name} gives {len(step.results)} columns, but its `transform` gives "
-            f"the shape {np.shape(answer)} for {n_rows} rows"
+            f"{subject} gives {len(results)} columns, but its `transform` gives "
+            f"the shape {shape} for {len(rows)} rows ({form.name}){TRACE_ADVICE * step.is_traced}"
         )
-    intervals = Intervals(evaluation, list(_steps_of(model, step)))
-    source = {slot: at for at, slot in enumerate(step.inputs.tolist())}
-    for at, slot in enumerate(step.results.tolist()):
-        wanted, got = _encoded(model, step, source.get(slot), expected[:, at]), evaluation.values[:, slot]
-        is_right = (wanted == got) | (
-            (intervals.low[:, slot] <= wanted) & (wanted <= intervals.high[:, slot])
-        )
-        for row in np.flatnonzero(~is_right & ~(np.isnan(wanted) & np.isnan(got)))[:1].tolist():
-            cells = [given[each].item(row) for each in step.inputs.tolist()]
-            shown = dict(zip(step.names, cells, strict=True)) if step.names else cells
+    for at, (slot, labels) in enumerate(zip(results, _vocabularies(step.result), strict=True)):
+        wanted, got = _encoded(labels, answer[at]), evaluation.values[rows, slot]
+        is_within = (intervals.low[rows, slot] <= wanted) & (wanted <= intervals.high[rows, slot])
+        is_right = (wanted == got) | is_within | (np.isnan(wanted) & np.isnan(got))
+        is_right |= step.is_traced & (evaluation.refused_at[rows] >= 0)
+        for row in np.flatnonzero(~is_right)[:1].tolist():
+            cells = [given[each].item(rows[row]) for each in inputs]
+            shown = dict(zip(X.columns, cells, strict=True)) if hasattr(X, "columns") else cells
+            advice = TRACE_ADVICE if step.is_traced else TYPE_ADVICE if form.passed else ""
             raise MismatchError(
-                f"the converter of {name} differs from its `transform` in result column {at} ({form}): "
-                f"expected {expected.item(row, at)!r}, got {got.item(row)!r}{TYPE_ADVICE if passed else ''}\n"
+                f"{subject} differs from its `transform` in result column {at} ({form.name}): "
+                f"expected {answer[at].item(row)!r}, got {got.item(row)!r}{advice}\n"
                 f"the step's row is {shown!r:.400}"
             )
 
 
 def _steps_of(model: Model, step: CustomStep) -> Iterator[Step | Scorer]:
-    """Yield the IR's steps that lead from the custom step's inputs to its results."""
+    """Yield the IR's parts that lead from the custom step's inputs to its results, and those that refuse."""
     is_known = np.zeros(model.n_slots, bool)
-    is_known[step.inputs] = True
-    for part in takewhile(lambda _: not is_known[step.results].all(), model.parts):
-        if is_known[part.reads].all() and not is_known[part.results].all():
+    is_known[step.given.slots] = True
+    for part in model.parts:
+        is_wanted = isinstance(part, Apply | Lookup) or not is_known[step.result.slots].all()
+        if is_known[part.reads].all() and (
+            isinstance(part, Require) or (is_wanted and not is_known[part.results].all())
+        ):
             is_known[part.results] = True
             yield part
 
 
-def _vocabulary(model: Model, step: CustomStep, at: int | None) -> Sequence[Any] | None:
-    """Return the labels whose codes one of the step's columns holds, if it holds any."""
-    rule = None if at is None else model.schema.categories.get(int(step.origins[at]))
-    return rule.values if rule and rule.kind == "labelled" and at in step.coded else None
+def _vocabularies(matrix: Matrix) -> list[dict[Any, float] | None]:
+    """Return, for each column that holds labels, the code of each."""
+    return [*map(matrix.categories.vocabulary_of, matrix.slots.tolist(), matrix.origins.tolist())]
 
 
-def _encoded(model: Model, step: CustomStep, at: int | None, column: NDArray[Any]) -> Floats:
-    """Return the numbers in the slot of a column that is, or is a copy of, the step's input `at`."""
-    if (known := _vocabulary(model, step, at)) is not None:
-        codes = {label: code for code, label in enumerate(known)}
-        return np.array([codes.get(each, UNKNOWN) if each == each else np.nan for each in column], float)
+def _is_open(matrix: Matrix, at: int) -> bool:
+    """Return whether a column of labels can hold any, and gives the unknown ones one code."""
+    categories = matrix.categories
+    return not (categories.is_made(int(matrix.slots[at])) or matrix.origins[at] in categories.hashed)
+
+
+def _typed(column: Matrix, values: NDArray[Any], form: Form, evaluation: Evaluation) -> NDArray[Any]:
+    """Return the values in the type that a column has in this form of input."""
+    kind = column.common_type
+    if values.dtype == object:
+        return values
+    if (
+        np.dtype(kind.fixed).kind in "biu"
+        and kind.floats is not None
+        and (form.has_integers or not kind.inputs)
+    ):
+        whole = np.fmod(np.nan_to_num(values, posinf=1), LARGEST_INTEGER).astype(np.int64)
+        return (
+            whole
+            if kind.inputs
+            else whole > 0
+            if kind.fixed == "bool"
+            else np.abs(whole % 100).astype(kind.fixed)
+        )
+    return to_float32(values).astype(np.float32) if evaluation.is_float32(kind.precision) else values
+
+
+def _encoded(labels: Mapping[Any, float] | None, column: NDArray[Any]) -> Floats:
+    """Return the numbers that a slot holds for these values."""
+    if labels is not None:
+        codes = (labels.get(each, np.nan if is_missing(each) else UNKNOWN) for each in column.tolist())
+        return np.fromiter(codes, float, len(column))
     try:
         return column.astype(np.float64)
     except (TypeError, ValueError):  # texts, which no computed slot equals
-        return np.full(len(column), -np.finfo(float).max)
+        numbers = (np.nan if is_missing(x) else x if isinstance(x, Real) else -1e308 for x in column.tolist())
+        return np.fromiter(numbers, float, len(column))
 
 
-def _container(columns: list[NDArray[Any]], names: list[str] | None) -> Any:
-    if names is None:
-        return np.column_stack(columns)
+def _container(columns: list[NDArray[Any]], step: CustomStep, rows: NDArray[Any]) -> Any:
+    """A table has an index that is out of order, as after a split."""
+    if not step.is_table:
+        return columns[0] if step.given.is_flat else np.column_stack(columns)
     import pandas as pd
 
-    series = (pd.Series(column, dtype=column.dtype) for column in columns)
-    return pd.concat(series, axis=1, keys=names)
+    series = (pd.Series(column, rows[::-1] + 1, column.dtype) for column in columns)
+    table = pd.concat(
+        series, axis=1, keys=range(len(columns)) if step.given.names is None else step.given.names
+    )
+    for at, slot in enumerate(step.given.slots.tolist()):
+        if levels := step.given.categories.typed.get(slot):
+            table.isetitem(at, pd.Categorical(table.iloc[:, at], levels))
+    return table.iloc[:, 0] if step.given.is_flat else table
+
+
+def _columns_of(transform: Callable[[Any], Any], X: Any) -> list[NDArray[Any]]:
+    result = transform(X)
+    if isinstance(result, list) and result and isinstance(result[0], dict):
+        return list(np.array([[*row.values()] for row in result], object).T)
+    if hasattr(result, "iloc") and result.ndim == 2:
+        return [np.asarray(column) for _, column in result.items()]
+    result = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
+    return list(result.reshape(len(result), -1).T)
 
 
 def _draw(model: Model, step: CustomStep, rng: np.random.Generator) -> Floats:
     """Return values of every size, and those on and around the numbers in the step and in its IR."""
-    shape = max(min(MAX_ROWS, MAX_CELLS // model.n_slots), 2), len(step.inputs)
+    shape = max(min(MAX_ROWS, MAX_CELLS // model.n_slots), 2), len(step.given.slots)
     values: Floats = rng.standard_normal(shape) * 10.0 ** rng.integers(-3, 10, shape)
     values = np.where(rng.random(shape) < 0.25, rng.integers(-3, 13, shape), values)
 
     parts = (each for each in _steps_of(model, step) if isinstance(each, Apply))
     constants = [operand for part in parts for operand in part.operands if not is_slots(operand)]
     held = [each for each in _held(step.step) if not isinstance(each, str)]
-    if known := [array[np.isfinite(array)] for array in (*held, *constants) if np.isfinite(array).any()]:
+    if known := [array[abs(array) < 1e300] for array in (*held, *constants) if (abs(array) < 1e300).any()]:
         near = rng.choice(np.concatenate(known), shape)
         if aligned := [array for array in known if len(array) == shape[1]]:  # a value for each column
             near[::2] = rng.choice(np.array(aligned), len(near[::2]))

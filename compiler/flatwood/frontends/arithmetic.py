@@ -1,5 +1,6 @@
 """NumPy's element-wise functions as steps of the IR, with the types and roundings of their results."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,6 +18,7 @@ AnyMatrix = TypeVar("AnyMatrix", bound=Matrix)
 
 BOOLEAN = ColumnType.of(bool)
 _COMPARISONS = ("greater", "greater_equal", "equal")
+_SAME_NAMES = ("absolute", "sqrt", "floor", "ceil", "rint", "sign", "floor_divide", "remainder")
 _FLOATS_ONLY = {"divide", "sqrt", *INEXACT_OPERATIONS}
 
 
@@ -60,6 +62,8 @@ def apply(operation: str, *operands: Any, in_place: bool = False) -> Any:
 
 def call_ufunc(name: str, operands: Sequence[Any], in_place: bool = False) -> Any:
     """Record a call of the NumPy ufunc of that name."""
+    if name == "add" and all(map(is_boolean, operands)):
+        name = "logical_or"
     if name in ("add", "subtract", "multiply", "divide"):
         return apply(name, *operands, in_place=in_place)
     if name not in UFUNCS:
@@ -132,17 +136,30 @@ def _extreme(operation: str, one: Any, other: Any) -> Any:
     """Record `np.maximum` or `np.minimum`, which give NaN if either operand is NaN."""
     one, other = (one, other) if isinstance(one, Matrix) else (other, one)
     result = apply(operation, one, other)
-    return apply("select", _is_nan(other), other, result) if isinstance(other, Matrix) else result
+    if isinstance(other, Matrix):
+        return apply("select", _is_nan(other), other, result)
+    return apply("select", np.isnan(other), other, result) if np.isnan(other).any() else result
 
 
 def _logical(operation: str, *operands: Any) -> Any:
-    if not all(map(is_boolean, operands)):
-        raise UnsupportedModelError("& | and ~ are supported only on the results of comparisons")
+    if not all(is_boolean(each) or isinstance(each, bool | np.bool_) for each in operands):
+        raise UnsupportedModelError(
+            "& | ^ and ~ are supported only on the results of comparisons; for a column of flags, "
+            "write `column == 1`"
+        )
     return apply(operation, *operands)
 
 
+def _on_truths(name: str, *operands: Any) -> Any:
+    truths = (
+        call_ufunc("not_equal", [x, 0]) if isinstance(x, Matrix) and not is_boolean(x) else x
+        for x in operands
+    )
+    return UFUNCS[name](*(each if isinstance(each, Matrix) else bool(each) for each in truths))
+
+
 def _not(operand: Any) -> Any:
-    return apply("equal", _logical("copy", operand), 0)
+    return _logical("equal", operand, False)
 
 
 def _is_nan(operand: Matrix) -> Any:
@@ -150,8 +167,25 @@ def _is_nan(operand: Matrix) -> Any:
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    is_square = isinstance(exponent, int | float) and exponent == 2
-    return apply("multiply", base, base) if is_square else apply("power", base, exponent)
+    """NumPy takes short cuts for some exponents, and keeps a power of integers whole."""
+    if type(exponent) in (int, float) and exponent in (-1, 0.5, 1, 2):
+        base = apply("multiply", base, 1.0) if type(exponent) is float else base
+        return UFUNCS[{-1: "reciprocal", 0.5: "sqrt", 1: "positive", 2: "square"}[exponent]](base)
+    return apply("power", base, exponent)
+
+
+def _skipping_nan(operation: str, one: Any, other: Any) -> Any:
+    """Record `np.fmax` or `np.fmin`."""
+    one, other = (one, other) if isinstance(one, Matrix) else (other, one)
+    return apply(operation, apply("replace_nan", one, other), other)
+
+
+def _round(matrix: Any, decimals: int = 0) -> Any:
+    if not decimals:
+        return apply("rint", matrix)
+    there, back = ("multiply", "divide") if decimals > 0 else ("divide", "multiply")
+    scale = 10.0 ** abs(decimals)
+    return apply(back, apply("rint", apply(there, matrix, scale)), scale)
 
 
 def _where(*operands: Any) -> Any:
@@ -172,7 +206,17 @@ def _unknown(name: str) -> UnsupportedModelError:
 
 
 UFUNCS: dict[str, Callable[..., Any]] = {
-    **{name: partial(apply, name) for name in ("absolute", "sqrt", "exp", "log", "log1p", *_COMPARISONS)},
+    **{name: partial(apply, name) for name in (*_SAME_NAMES, *_COMPARISONS, *INEXACT_OPERATIONS)},
+    "fabs": partial(apply, "absolute"),
+    "positive": partial(apply, "copy"),
+    "reciprocal": lambda x: apply("divide", 1, x),
+    **dict.fromkeys(("radians", "deg2rad"), lambda x: apply("multiply", x, math.pi / 180)),
+    **dict.fromkeys(("degrees", "rad2deg"), lambda x: apply("multiply", x, 180 / math.pi)),
+    "expit": lambda x: apply("divide", 1, apply("add", apply("exp", apply("multiply", x, -1)), 1)),
+    "fmax": partial(_skipping_nan, "at_least"),
+    "fmin": partial(_skipping_nan, "at_most"),
+    "isinf": lambda x: apply("equal", apply("absolute", x), math.inf),
+    "isfinite": lambda x: apply("greater", math.inf, apply("absolute", x)),
     "negative": lambda x: apply("multiply", x, -1),
     "square": lambda x: apply("multiply", x, x),
     "power": _power,
@@ -183,12 +227,16 @@ UFUNCS: dict[str, Callable[..., Any]] = {
     "less_equal": lambda x, y: apply("greater_equal", y, x),
     "not_equal": lambda x, y: _not(apply("equal", x, y)),
     "isnan": _is_nan,
-    **dict.fromkeys(("bitwise_and", "logical_and"), partial(_logical, "at_most")),
-    **dict.fromkeys(("bitwise_or", "logical_or"), partial(_logical, "at_least")),
-    **dict.fromkeys(("invert", "logical_not"), _not),
+    "bitwise_and": partial(_logical, "at_most"),
+    "bitwise_or": partial(_logical, "at_least"),
+    "bitwise_xor": lambda x, y: _not(_logical("equal", x, y)),
+    "invert": _not,
+    **{f"logical_{name}": partial(_on_truths, f"bitwise_{name}") for name in ("and", "or", "xor")},
+    "logical_not": partial(_on_truths, "invert"),
 }
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "clip": clip,
+    "round": _round,
     "where": _where,
     "hstack": partial(_concatenate, axis=1),
     "column_stack": partial(_concatenate, axis=1),

@@ -31,14 +31,7 @@ def convert_custom_step(convert: Callable[[Any, Any], Any], step: Any, matrix: M
             raise ModelError(f"expected it to return Columns, as a step's does, got {type(result).__name__}")
         if len(result.slots) != len(matrix.slots):
             matrix.conversion.require_width()
-    precisions = [matrix.take([at]).common_type.precision for at in range(len(matrix.slots))]
-    names = None if matrix.names is None or matrix.container == "array" else matrix.names.tolist()
-    columns = enumerate(zip(matrix.slots.tolist(), matrix.origins.tolist(), strict=True))
-    coded = [at for at, column in columns if matrix.categories.holds_codes(*column)]
-    record = CustomStep(
-        step, matrix.slots, matrix.origins, precisions, coded, names, result.slots, matrix.is_in_place
-    )
-    matrix.conversion.custom_steps.append(record)
+    matrix.conversion.custom_steps.append(CustomStep(step, matrix, result, matrix.is_table))
     return result
 
 

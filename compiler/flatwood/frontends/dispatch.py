@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -13,9 +14,9 @@ from flatwood.frontends import registry
 from flatwood.frontends.custom import convert_custom_model, convert_custom_step, head_of
 from flatwood.frontends.head import Head
 from flatwood.frontends.matrix import Matrix
-from flatwood.frontends.nesting import nest
+from flatwood.frontends.nesting import nest, with_own_codes
 from flatwood.frontends.registry import Converter, Role
-from flatwood.frontends.subclasses import overridden, package_of, refuse_overrides
+from flatwood.frontends.subclasses import LIBRARIES, overridden, package_of, refuse_overrides
 
 AnyMatrix = TypeVar("AnyMatrix", bound=Matrix)
 
@@ -41,9 +42,10 @@ def convert_model(estimator: Any, matrix: Matrix) -> Head:
     inner = unwrap(estimator)
     if inner is not estimator:
         matrix = matrix.named(getattr(estimator, "feature_names_in_", None))
+    matrix = with_own_codes(inner, matrix)
     head = convert_alone(inner, matrix)
     if head.standalone:
-        nest(head.standalone, matrix, type(inner).__name__)
+        nest(head.standalone, matrix, inner)
     return _offered_by(estimator, replace(head, standalone=None))
 
 
@@ -63,6 +65,9 @@ def convert_alone(estimator: Any, matrix: Matrix) -> Head:
 
 def admit(estimator: Any, role: Role) -> Converter:
     """Return an estimator's converter, once it is known to be fitted and to hold nothing unknown."""
+    if role == "step" and is_traced(estimator):
+        # It is imported as the libraries' converters are, since it calls this module in turn.
+        return Converter(import_module("flatwood.frontends.tracing").trace_step, None, None, "")
     if not (found := registry.find(type(estimator), role)):
         raise _refusal(estimator, role)
     converter, base = found
@@ -76,6 +81,16 @@ def admit(estimator: Any, role: Role) -> Converter:
     return converter
 
 
+def is_traced(step: Any) -> bool:
+    """Return whether a step's `transform` is code of the user's own, for which there is no converter."""
+    bases = type(step).__mro__
+    owner = next((cls for cls in bases if "transform" in vars(cls)), None)
+    if owner is None or package_of(type(step)) in LIBRARIES:
+        return False
+    found = registry.find(type(step), "step")
+    return not found or bases.index(owner) < bases.index(found[1])
+
+
 def converter_of(estimator: Any, role: Role = "model") -> Any:
     """Return the function that converts an estimator, or None if there is none or it overrides an answer."""
     found = registry.find(type(estimator), role)
@@ -85,6 +100,8 @@ def converter_of(estimator: Any, role: Role = "model") -> Any:
 def count_inputs(estimator: Any, role: Role = "model") -> int | None:
     """Return how many columns an estimator takes, or None if it does not tell."""
     estimator = unwrap(estimator)
+    if role == "step" and is_traced(estimator):
+        return _recorded_width(estimator)
     if found := registry.find(type(estimator), role):
         with suppress(AttributeError, IndexError, ModelError):  # converting it then says what is wrong
             return (found[0].count_inputs or _recorded_width)(estimator)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from flatwood.frontends import registry
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.conversion import Conversion
+from flatwood.frontends.conversion.guesses import Guesses, Revised
 from flatwood.frontends.decoding import decoder
 from flatwood.frontends.dispatch import count_inputs, unwrap
 from flatwood.frontends.head import Head, Standalone
@@ -30,6 +32,9 @@ def import_estimator(model: Any, data: Any = None) -> Imported:
     # A wrapper that says so makes sparse rows dense itself, though its estimator may refuse them.
     densifies = is_wrapped and getattr(model, "densifies", False)
     head, conversion = _convert(estimator, data, "never" if densifies else "input")
+    if conversion.guesses.changes_itself:  # as the check's calls then would
+        estimator = deepcopy(estimator)
+        head, conversion = _convert(estimator, data, "never" if densifies else "input")
     whole, source = head.standalone or _as_standalone(estimator, head, conversion), _source_of(estimator)
     name = f"{source.library} {source.version}" if source.version else source.estimator
     if is_wrapped:
@@ -42,28 +47,40 @@ def import_estimator(model: Any, data: Any = None) -> Imported:
     return Imported(
         conversion.builder.finish(source, schema, head.outputs, head.classes),
         Oracle(name, whole.answers, decode, estimator, whole.for_timing, objects),
-        whole.notes,
+        whole.notes + conversion.guesses.notes,
         conversion.custom_classes,
         conversion.custom_steps,
     )
 
 
 def _convert(estimator: Any, data: Any, sparse: Sparsity) -> tuple[Head, Conversion]:
+    """Convert until no part corrects a guess about the input."""
+    guesses = Guesses(data)
+    while True:
+        with suppress(Revised):
+            return _convert_as_guessed(estimator, guesses, sparse)
+
+
+def _convert_as_guessed(estimator: Any, guesses: Guesses, sparse: Sparsity) -> tuple[Head, Conversion]:
     """Convert once, and again if only a later part showed how the first should have read the input."""
 
     def attempt(earlier: Conversion | None, names: Any) -> tuple[Head, Conversion]:
         hashed = earlier.categories.wants_hashed if earlier else {}
         # For an estimator that cannot tell, any count will do: converting it then fails, and says why.
-        conversion = Conversion(Builder(count_inputs(estimator, role_of(estimator)) or 1), data, hashed)
+        count = guesses.begin() or count_inputs(estimator, role_of(estimator)) or 1
+        conversion = Conversion(Builder(count), guesses.data, hashed, guesses)
         if earlier:
             conversion.follow(earlier)
-        given = replace(Columns.given(conversion), sparse=sparse, names=names)
-        return convert_whole(estimator, given), conversion
+        given = replace(Columns.given(conversion), sparse=sparse, names=names).named(guesses.names)
+        conversion.knows_width = bool(guesses.names)
+        head = convert_whole(estimator, given)
+        guesses.finish(conversion.schema.is_used.tolist())
+        return head, conversion
 
     head, conversion = attempt(None, None)
     names = conversion.schema.names
     # A user's step that recorded no names may have been fitted on a table, and rounds as pandas does.
-    if names and any(step.names is None and step.is_first for step in conversion.custom_steps):
+    if names and any(not step.is_table and step.given.is_in_place for step in conversion.custom_steps):
         return attempt(conversion, np.array(names, object))
     return attempt(conversion, None) if conversion.needs_another else (head, conversion)
 

@@ -7,8 +7,8 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from flatwood.ir import Model, Precision, Slots
-from flatwood.ir.arrays import Floats, Ints
+from flatwood.ir import Model
+from flatwood.ir.arrays import Floats
 
 # For each of a model's outputs, the library's own call, on input as users pass it.
 Answers: TypeAlias = Mapping[str, Callable[[Any], Any]]
@@ -41,22 +41,18 @@ class Oracle:
 class CustomStep:
     """A step whose converter is not flatwood's, with its place in the IR, so that it can be checked alone.
 
-    inputs, origins: (n,) the slots that it is given, and the input column behind each.
-    precisions: when each of them is float32.
-    coded: the positions of those that hold the codes of labels.
-    names: theirs, if it is given a table.
-    results: the slots that it returns.
-    is_first: it is given the whole input, in the user's own container.
+    given, result: the matrices that it is given and that it returns.
+    is_table: it is given a pandas table, and no array.
+    is_traced: it has no converter, and its own code was recorded.
+    checks_float32: its results in float32 do not depend on the batch.
     """
 
     step: Any
-    inputs: Slots
-    origins: Ints
-    precisions: Sequence[Precision]
-    coded: Sequence[int]
-    names: list[str] | None
-    results: Slots
-    is_first: bool
+    given: Any
+    result: Any
+    is_table: bool
+    is_traced: bool = False
+    checks_float32: bool = True
 
 
 @dataclass(frozen=True)

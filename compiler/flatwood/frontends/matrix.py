@@ -38,6 +38,7 @@ class Matrix:
     names: (n,) the columns' names, if it is a table and they are known.
     stores_zeros: it is sparse, and some zeros in it may be stored entries.
     is_shared: models of several kinds read it.
+    is_flat: it has one dimension, as a series does.
     """
 
     conversion: Conversion
@@ -49,6 +50,7 @@ class Matrix:
     names: NDArray[Any] | None = None
     stores_zeros: bool = False
     is_shared: bool = False
+    is_flat: bool = False
 
     @classmethod
     def given(cls, conversion: Conversion) -> Self:
@@ -80,6 +82,11 @@ class Matrix:
     def is_in_place(self) -> bool:
         """Whether it has the input's container and columns, in their order, if perhaps with other values."""
         return self.container == "given" and np.array_equal(self.origins, self.builder.inputs)
+
+    @property
+    def is_table(self) -> bool:
+        """Whether a user's own step gets it as one of pandas' containers."""
+        return self.container == "pandas" or (self.container == "given" and self.names is not None)
 
     @property
     def sparsity(self) -> Sparsity:
@@ -135,7 +142,7 @@ class Matrix:
     def with_values(self, slots: Slots, column_type: ColumnType) -> Self:
         """Return an array of other values, one for each column of this one."""
         types = np.full(len(slots), column_type)
-        return replace(self, slots=slots, types=types, container="array", names=None)
+        return replace(self, slots=slots, types=types, container="array", names=None, is_flat=False)
 
     def as_array(self) -> Self:
         """Convert to an array, as scikit-learn's validation does."""
@@ -173,7 +180,8 @@ class Matrix:
             name: np.concatenate([getattr(block, name) for block in blocks])
             for name in ("slots", "origins", "types")
         }
-        return replace(self, names=None, stores_zeros=any(b.stores_zeros for b in blocks), **parts)
+        stores_zeros = any(block.stores_zeros for block in blocks)
+        return replace(self, names=None, stores_zeros=stores_zeros, is_flat=False, **parts)
 
     def named(self, names: Iterable[str] | None) -> Self:
         """Take the names that a part was fitted with, if any. They may be the input's own."""
@@ -186,6 +194,7 @@ class Matrix:
 
     def expect_width(self, count: int, estimator: Any) -> None:
         """Refuse an estimator that was fitted on another number of columns than it is given."""
+        self.conversion.guesses.meet(self, count, estimator)
         self.conversion.knows_width = True
         if count != len(self.slots):
             name = type(estimator).__name__

@@ -1,6 +1,8 @@
 """Makes the input of a pipeline or an ensemble meet the schema of a standalone model inside it."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +12,39 @@ from flatwood.frontends.matrix import Matrix
 from flatwood_runtime.schema import Category
 
 
-def nest(model: Standalone, matrix: Matrix, name: str) -> None:
-    """Pass what the model asks of `matrix` on to the whole model's input. `name` is for messages."""
+def with_own_codes(estimator: Any, matrix: Matrix) -> Matrix:
+    """Give a model its own codes for the categories that a step computes, once `nest` has found those."""
+    if (model := matrix.conversion.guesses.own_categories.get(id(estimator))) is None:
+        return matrix
+    slots, categories = matrix.slots.copy(), matrix.categories
+    for position in _computed_categories(model, matrix):
+        rule, column = model.schema.categories[position], matrix.take([position])
+        slot, origin = int(slots[position]), int(matrix.origins[position])
+        if rule.kind == "hashed" and model.hash_of:
+            labels = categories.levels.get(slot) or [*(categories.vocabulary_of(slot, origin) or ())]
+            codes = [model.hash_of(each if isinstance(each, str) else str(int(each))) for each in labels]
+            categories.texts.update(zip(codes, labels, strict=True))
+        else:
+            labels, codes = rule.values, [*map(float, range(len(rule.values)))]
+        table = dict(zip(categories.keys_of(slot, origin, labels), codes, strict=True))
+        slots[position] = matrix.builder.lookup(column.slots, [table], math.nan, math.nan)[0]
+        categories.recoded.add(int(slots[position]))
+        if rule.kind == "hashed" or rule.unknown is None:
+            missing = math.nan if rule.kind == "hashed" else 0.0
+            marks = matrix.builder.lookup(column.slots, [table], math.nan, missing)
+            matrix.builder.require(
+                marks, column.origins, allow_nan=False, limit=math.inf, unknown_category=True
+            )
+    return replace(matrix, slots=slots)
+
+
+def nest(model: Standalone, matrix: Matrix, estimator: Any) -> None:
+    """Pass what the model asks of `matrix` on to the whole model's input."""
     own, schema, categories = model.schema, matrix.schema, matrix.categories
+    guesses, name = matrix.conversion.guesses, type(estimator).__name__
+    if id(estimator) not in guesses.own_categories and _computed_categories(model, matrix):
+        guesses.own_categories[id(estimator)] = model
+        guesses.revise()
     schema.use(matrix.origins)
     if matrix.is_in_place:
         schema.name_columns(own.names, own.tables.spaces_as_underscores)
@@ -27,6 +59,18 @@ def nest(model: Standalone, matrix: Matrix, name: str) -> None:
         if rule.kind == "hashed":
             categories.texts = _texts(model, position) | categories.texts
     categories.read_numbers(matrix.slots[is_number], matrix.origins[is_number])
+
+
+def _computed_categories(model: Standalone, matrix: Matrix) -> list[int]:
+    """Return the positions of the category columns that a step has made or read as labels."""
+    categories, positions = matrix.categories, []
+    for position, rule in model.schema.categories.items():
+        slot, origin = int(matrix.slots[position]), int(matrix.origins[position])
+        is_changed = matrix.container == "pandas" and (slot != origin or categories.holds_codes(slot, origin))
+        is_closed = categories.is_made(slot) or slot in categories.levels
+        if is_changed if rule.kind == "coded" else rule.kind == "hashed" and is_closed:
+            positions.append(position)
+    return positions
 
 
 def _meet_absent(matrix: Matrix, absent: float | None, name: str) -> None:

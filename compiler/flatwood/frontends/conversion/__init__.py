@@ -4,6 +4,7 @@ from typing import Any
 
 from flatwood.errors import ModelError
 from flatwood.frontends.conversion.categories import CategoryBuilder, Hashes
+from flatwood.frontends.conversion.guesses import Guesses
 from flatwood.frontends.conversion.ranges import ValueRanges
 from flatwood.frontends.conversion.schema import SchemaBuilder
 from flatwood.frontends.imported import CustomStep
@@ -15,14 +16,17 @@ class Conversion:
 
     data: the user's rows or their file, if any, for a converter that cannot read its model without them.
     hashed: as for `CategoryBuilder`.
+    guesses: what earlier conversions of the model have found out.
     knows_width: a part has confirmed the number of inputs. Until then, it is only that of a later step.
     custom_classes, custom_steps: as in `Imported`.
     """
 
-    def __init__(self, builder: Builder, data: Any = None, hashed: Hashes | None = None) -> None:
-        self.builder, self.data = builder, data
+    def __init__(
+        self, builder: Builder, data: Any = None, hashed: Hashes | None = None, guesses: Guesses | None = None
+    ) -> None:
+        self.builder, self.data, self.guesses = builder, data, guesses or Guesses(data)
         self.schema = SchemaBuilder(len(builder.inputs))
-        self.categories = CategoryBuilder(self.schema, hashed or {})
+        self.categories = CategoryBuilder(self.schema, hashed or {}, self.guesses)
         self.ranges = ValueRanges(builder)
         self.knows_width = False
         self.custom_classes: list[str] = []

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.conversion.guesses import Guesses
 from flatwood.frontends.conversion.schema import SchemaBuilder
 from flatwood.ir import Categories, Slots
 from flatwood.ir.arrays import Ints
@@ -35,15 +36,26 @@ class CategoryBuilder:
     texts: the label behind each hash that a step knows.
     cleanings: by column, the method and arguments of each thing that is done to its texts in turn.
     n_cleanings: by slot, how many of those its labels have had. A label has a code for each such level.
+    levels: by slot, all the labels or numbers that it can hold but NaN, if a step computed it from few.
+    typed: by slot, the categories of a column that has pandas' category type.
+    recoded: the slots that hold a booster's own codes.
     """
 
-    def __init__(self, schema: SchemaBuilder, hashed: Hashes) -> None:
+    def __init__(self, schema: SchemaBuilder, hashed: Hashes, guesses: Guesses) -> None:
         self.hashed = hashed
         self.wants_hashed: dict[int, Callable[[str], float]] = {}
         self.texts: dict[float, Category] = {}
         self.cleanings: dict[int, list[tuple[str, tuple[Any, ...]]]] = {}
         self.n_cleanings: dict[int, int] = {}
-        self._schema = schema
+        self.levels: dict[int, Sequence[Any]] = {}
+        self.typed: dict[int, Sequence[Any]] = {}
+        self.recoded: set[int] = set()
+        self._schema, self._guesses = schema, guesses
+        # The labels that steps compute are no input's, and share one vocabulary.
+        self._made: dict[Any, float] = {}
+        self._made_slots: set[int] = set()
+        self._taken_for_numbers: set[int] = set()
+        self._of_any_kind: set[int] = set()
         self._vocabularies: dict[int, dict[Any, float]] = {column: {} for column in hashed}
         self._declared: dict[int, Categories] = {}
         self._is_number = np.zeros(schema.n_inputs, bool)
@@ -56,6 +68,8 @@ class CategoryBuilder:
         values = [
             each.item() if isinstance(each, np.bool_ | np.number | np.str_) else each for each in categories
         ]
+        if slot in self._made_slots:
+            return [math.nan if value != value else self.made_code(value) for value in values]
         for value in values:
             if not isinstance(value, str | int | float | None):
                 raise UnsupportedModelError(
@@ -68,6 +82,7 @@ class CategoryBuilder:
             isinstance(v, float) or (isinstance(v, int) and abs(v) < EXACT_INTEGERS) for v in labels
         )
         if are_numbers and not self.holds_codes(slot, column):
+            self._is_number[column] |= bool(labels) and slot == column
             return [float(value) for value in values]
         codes = iter(self.codes(slot, column, labels))
         return [next(codes) if value == value else math.nan for value in values]
@@ -75,8 +90,12 @@ class CategoryBuilder:
     def codes(self, slot: int, column: int, labels: Sequence[Category]) -> list[float]:
         """Return the numbers that stand for labels in a slot. A column's vocabulary only ever grows."""
         self._schema.refuse_dates(np.array([slot]), np.array([column]))
-        if slot not in self._code_slots and slot != column:
-            raise self._conflict(column)
+        if slot in self._made_slots:
+            return [*map(self.made_code, labels)]
+        if slot not in self._code_slots:
+            self.doubt(column)
+            if slot != column:
+                raise self._conflict(column)
         vocabulary = self._vocabularies.setdefault(column, {})
         if column not in self.hashed:
             keys = (_key(self.n_cleanings.get(slot, 0), label) for label in labels)
@@ -84,6 +103,49 @@ class CategoryBuilder:
         codes = [self._hash(column, label) for label in labels]
         vocabulary.update(zip(labels, codes, strict=True))
         return codes
+
+    def made_code(self, label: Any) -> float:
+        """Return the number that stands for a label in the slots of `make_labels`."""
+        return self._made.setdefault(label, float(len(self._made)))
+
+    def make_labels(self, slot: int, levels: Sequence[Any]) -> None:
+        """Note that a step computed a slot that holds only the `made_code`s of these labels, and NaN."""
+        self._code_slots.add(slot)
+        self._made_slots.add(slot)
+        self.levels[slot] = levels
+
+    def is_made(self, slot: int) -> bool:
+        """Return whether the slot's labels are computed, and not an input's."""
+        return slot in self._made_slots
+
+    def vocabulary_of(self, slot: int, column: int) -> dict[Any, float] | None:
+        """Return the code of each label that the slot is known to take, or None if it holds numbers."""
+        if slot in self._made_slots:
+            return {label: self.made_code(label) for label in self.levels.get(slot, [*self._made])}
+        if not self.holds_codes(slot, column):
+            return None
+        level, codes = self.n_cleanings.get(slot, 0), self._vocabularies[column].items()
+        return {_split(key)[1]: float(code) for key, code in codes if _split(key)[0] == level}
+
+    def guess_text(self, column: int) -> bool:
+        """Return whether an input column holds labels. It is taken for numbers until a step has a `doubt`."""
+        dtypes, key = getattr(self._guesses.data, "dtypes", None), self._name_of(column)
+        is_shown = hasattr(dtypes, "iloc") and key in dtypes and dtypes[key].kind == "O"
+        if is_text := key in self._guesses.texts or is_shown:
+            self.codes(column, column, [])
+        elif not self._is_number[column]:
+            self._taken_for_numbers.add(column)
+        return is_text
+
+    def doubt(self, column: int) -> None:
+        """Convert the model again, if a column that should hold labels was only guessed to hold numbers."""
+        if column in self._taken_for_numbers:
+            self._guesses.texts.add(self._name_of(column))
+            self._guesses.revise()
+
+    def read_anything(self, slot: int) -> None:
+        """Note that a step reads a slot, and takes labels as well as numbers."""
+        self._of_any_kind.add(slot)
 
     def labels_in(self, slot: int, column: int) -> list[Category]:
         """Return the labels that have a code in the slot so far."""
@@ -124,6 +186,8 @@ class CategoryBuilder:
         """Note that a step wrote vocabulary codes to these slots, in place of those in the sources."""
         self._code_slots.update(slots.tolist())
         for slot, source in zip(slots.tolist(), sources.tolist(), strict=True):
+            if source in self._made_slots:
+                self._made_slots.add(slot)
             self.n_cleanings[slot] = self.n_cleanings.get(source, 0) + is_cleaned
 
     def pass_values(self, slots: Slots, sources: Slots, columns: Ints) -> None:
@@ -140,6 +204,10 @@ class CategoryBuilder:
         self, slot: int, column: int, categories: Categories, hash_of: Callable[[str], float] | None = None
     ) -> None:
         """Take over a part's own rule for a category column. `hash_of` goes with hashed categories."""
+        if slot in self.recoded:
+            return
+        if categories.kind == "hashed" or any(isinstance(value, str) for value in categories.values):
+            self.doubt(column)
         if column in self.hashed and (categories.kind != "hashed" or slot == column):
             raise self._conflict(column)
         if slot != column and not (column in self.hashed and slot in self._code_slots):
@@ -170,6 +238,11 @@ class CategoryBuilder:
     def finish(self) -> dict[int, Categories]:
         """Return the rule of each category column."""
         categories = dict(self._declared)
+        # A wrong guess must show, as a refusal of the texts.
+        self._schema.use(np.array(sorted(self._taken_for_numbers - {*self._schema.dates}), int))
+        for column in self._of_any_kind.difference(categories, self._schema.texts, self._schema.dates):
+            if column < self._schema.n_inputs and self._schema.names and not self._is_number[column]:
+                self._vocabularies.setdefault(column, {})
         for column, vocabulary in self._vocabularies.items():
             if not self._schema.is_used[column]:
                 continue
@@ -199,6 +272,9 @@ class CategoryBuilder:
                     "category; give each part its own copy of the column"
                 )
         return dict(sorted(categories.items()))
+
+    def _name_of(self, column: int) -> str | int:
+        return self._schema.names[column] if self._schema.names else column
 
     def _labels(self, column: int, level: int) -> list[Category]:
         return [label for at, label in map(_split, self._vocabularies.get(column, ())) if at == level]

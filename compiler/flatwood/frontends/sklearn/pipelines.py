@@ -58,11 +58,12 @@ def transforming_pipeline(estimator: Any, matrix: Matrix) -> Matrix:
 def column_transformer(estimator: Any, matrix: Matrix) -> Matrix:
     """Convert each transformer on its own columns, and join the results."""
     blocks, matrix = [], matrix.with_lists_boxed()
-    for number, (name, transformer, _) in enumerate(estimator.transformers_, start=1):
+    for number, (name, transformer, key) in enumerate(estimator.transformers_, start=1):
         positions = np.asarray(estimator._transformer_to_input_indices[name], np.int64)
         if len(positions) and not (isinstance(transformer, str) and transformer == "drop"):
             with dispatch.position(f"transformer {number} ({name!r})", estimator):
-                block = dispatch.convert_step(transformer, matrix.take(positions))
+                columns = replace(matrix.take(positions), is_flat=np.isscalar(key))
+                block = dispatch.convert_step(transformer, columns)
                 weight = (estimator.transformer_weights or {}).get(name)
                 blocks.append(block if weight is None else weights.weigh(block, weight))
     if not blocks:
@@ -104,22 +105,6 @@ def selector(estimator: Any, matrix: Matrix) -> Matrix:
     if not is_ranked_by_pipeline and (refuses_nan or matrix.schema.names is None):
         matrix.schema.use(matrix.origins)
     return (matrix.as_pandas_or_array() if keeps_table else matrix.as_array()).take(estimator.get_support())
-
-
-@register(
-    "sklearn.preprocessing.FunctionTransformer",
-    kind="Composition",
-    reads="func validate",
-    ignores="accept_sparse check_inverse feature_names_out inv_kw_args inverse_func kw_args",
-)
-def identity(estimator: Any, matrix: Matrix) -> Matrix:
-    """Convert a FunctionTransformer without a function, which is what "passthrough" becomes when fitted."""
-    if estimator.func is not None or estimator.validate:
-        raise UnsupportedModelError(
-            "FunctionTransformer is supported only without `func` and `validate`; "
-            "apply the function to the rows before you score them"
-        )
-    return matrix.as_pandas_or_array() if dispatch.table_kind(estimator) == "pandas" else matrix
 
 
 def inner_of(wrapper: Any) -> Any:

@@ -1,0 +1,168 @@
+"""What a model does not record of its input, and what its conversion therefore has to find out by trial.
+
+A user's first step seldom records its columns, and nothing says which of them hold texts. So a conversion
+starts from a guess, and starts again whenever some part of the model corrects it.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+from flatwood.errors import ModelError
+
+# The name of one more input column, which stands for all that no part has named yet.
+OTHER_COLUMNS = "<Other columns>"
+_REMEDY = (
+    "the model does not say which columns it takes; pass some of its rows as data=, or have the first step's "
+    "`fit` set `self.feature_names_in_ = list(X.columns)`, or for an array `self.n_features_in_ = X.shape[1]`"
+)
+_MAX_WIDTHS = 8
+
+
+class Revised(BaseException):
+    """Ends a conversion whose guesses have changed. It is no `Exception`, so that no converter catches it."""
+
+
+@dataclass(eq=False)
+class Guesses:
+    """What the conversions of one model have found out so far.
+
+    data: the user's rows, if any.
+    names, width: those of the input, where the first step does not record them.
+    is_inferred: the names come from what the model does with its input, which does not show their order.
+    texts: the input columns that hold labels, though a step could not tell. By name, if they have names.
+    own_categories: by the id of a booster, its `Standalone`, if a step computes its category columns.
+    changes_itself: a step's `transform` writes to the step.
+    """
+
+    data: Any = None
+    names: list[str] | None = None
+    width: int | None = None
+    is_inferred: bool = False
+    texts: set[str | int] = field(default_factory=set)
+    own_categories: dict[int, Any] = field(default_factory=dict)
+    changes_itself: bool = False
+    _widths_tried: list[int] = field(default_factory=list)
+    _is_revised: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the input may have more columns than those that are named."""
+        return OTHER_COLUMNS in (self.names or ())
+
+    def begin(self) -> int | None:
+        """Start a conversion, and return the number of its inputs if that is a guess."""
+        self._is_revised = False
+        return len(self.names) if self.names else self.width
+
+    def revise(self) -> NoReturn:
+        """Start again."""
+        self._is_revised = True
+        raise Revised
+
+    def resume(self) -> None:
+        """Start again, if traced code has caught the call to do so."""
+        if self._is_revised:
+            raise Revised
+
+    def doubt_input(self) -> None:
+        """Note that the first step records nothing. Without data, it is first tried on a table."""
+        if self.names is None and self.width is None:
+            header, shape = getattr(self.data, "columns", None), getattr(self.data, "shape", ())
+            if header is not None and all(isinstance(name, str) for name in header):
+                self.names = list(header)
+            elif len(shape) == 2:
+                self.width = shape[1]
+            else:
+                self.names, self.is_inferred = [OTHER_COLUMNS], True
+            self.revise()
+
+    def discover(self, names: Iterable[Any]) -> None:
+        """Add columns that a step asks the open input for."""
+        known = self.names or []
+        if new := [name for name in dict.fromkeys(names) if isinstance(name, str) and name not in known]:
+            self.names = [*known[:-1], *new, OTHER_COLUMNS]
+            self.revise()
+
+    def settle(self, first: Sequence[str] = ()) -> NoReturn:
+        """Close the input: it has these columns, and after them the others that were discovered."""
+        self.names = [name for name in dict.fromkeys([*first, *(self.names or ())]) if name != OTHER_COLUMNS]
+        if not self.names:
+            self.names, self.is_inferred, self.width = None, False, 0
+        self.revise()
+
+    def give_up(self) -> NoReturn:
+        """Try an array if no column was ever named, and else refuse the model."""
+        if self.names == [OTHER_COLUMNS]:
+            self.settle()
+        raise ModelError(_REMEDY)
+
+    def after_failure(self) -> str:
+        """Try an array if a trace failed on a table that is only a guess. Returns advice for its message."""
+        if self.names == [OTHER_COLUMNS]:
+            self.settle()
+        return f"perhaps since {_REMEDY}" if self.is_open or self._widths_tried or self.width == 0 else ""
+
+    def meet(self, matrix: Any, count: int, estimator: Any) -> None:
+        """Correct the guesses by a part that knows how many columns it takes, and perhaps their names."""
+        wanted, given = _names_of(estimator), None if matrix.names is None else matrix.names.tolist()
+        origins = matrix.origins.tolist()
+        if self.is_open and self.names and len(self.names) - 1 in origins:
+            if wanted is None or given is None or OTHER_COLUMNS not in given:
+                self.give_up()
+            self.settle(_inputs_behind(wanted, given, [self.names[each] for each in origins], self.names))
+        if wanted is not None and given is not None and len(wanted) != len(given):
+            # A step has chosen columns by their types.
+            extra = [origin for name, origin in zip(given, origins, strict=True) if name not in wanted]
+            inputs = enumerate(matrix.schema.names or ())
+            for column in [*extra, *(at for at, name in inputs if name in wanted and name not in given)]:
+                matrix.categories.doubt(column)
+        if self.width is not None and 0 not in self._widths_tried:
+            width, found = matrix.schema.n_inputs, len(origins)
+            if found == count:
+                self._widths_tried.append(0)
+                return
+            self._widths_tried.append(width)
+            is_multiple = found > width and not found % width and not count * width % found
+            self.width = count * width // found if is_multiple else width + count - found
+            if self.width < 1 or self.width in self._widths_tried or len(self._widths_tried) > _MAX_WIDTHS:
+                raise ModelError(_REMEDY)
+            self.revise()
+
+    def finish(self, is_used: Sequence[bool]) -> None:
+        """Close the input after a conversion that did not need its other columns."""
+        if self.is_open:
+            self.give_up() if is_used[-1] else self.settle()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the user may not expect of the compiled model."""
+        order = ", ".join(self.names or ())
+        note = f"the model does not record the order of its columns, so pass them by name, or as: {order}"
+        return (note,) if self.is_inferred else ()
+
+
+def _names_of(estimator: Any) -> list[str] | None:
+    """Return the names of a fitted part's columns, but not those that a booster invents for an array."""
+    for attribute in "feature_names_in_", "feature_names_", "feature_name_":
+        if (names := getattr(estimator, attribute, None)) is not None:
+            are_invented = all(re.fullmatch(f"(Column_)?{at}", str(name)) for at, name in enumerate(names))
+            return None if are_invented else list(names)
+    return None
+
+
+def _inputs_behind(wanted: list[str], given: list[str], origins: list[str], known: list[str]) -> list[str]:
+    """Return the input columns that a step turns into the `wanted` ones, from what it made of the `known`."""
+    # Such as "<Other columns>_squared", which stands for one of each.
+    patterns = [name.partition(OTHER_COLUMNS) for name in given if OTHER_COLUMNS in name != OTHER_COLUMNS]
+    made = {f"{before}{name}{after}" for before, _, after in patterns for name in wanted}
+    # LightGBM stores a space as an underscore.
+    sources = {name.replace(" ", "_"): origin for name, origin in zip(given, origins, strict=True)}
+    sources |= {name: name if name in known else origin for name, origin in zip(given, origins, strict=True)}
+    inputs = []
+    for name in (name for name in wanted if name not in made):
+        source = sources.get(name, name)
+        if source == name or source not in wanted:
+            inputs.append(source)
+    return inputs

@@ -1,0 +1,143 @@
+"""Converts a user's own NumPy and pandas code, by calling it with stand-ins that record what it does.
+
+values, along_rows      operations on single columns, built on `arithmetic`
+standin, arrays, series, frames, branches       the stand-ins
+numpy_calls, pandas_calls, substitutes          the libraries' functions on them
+rebinding               how the user's code comes to call those
+boundary, trace         the way in and out, and the state of one call
+"""
+
+import inspect
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.frontends import registry
+from flatwood.frontends.columns import Columns
+from flatwood.frontends.imported import CustomStep
+from flatwood.frontends.tracing import values
+from flatwood.frontends.tracing.boundary import columns_in, stand_in_for
+from flatwood.frontends.tracing.rebinding import Globals, Rebinder
+from flatwood.frontends.tracing.standin import FUNCTIONS
+from flatwood.frontends.tracing.substitutes import converted, substitute
+from flatwood.frontends.tracing.trace import MIXES_ROWS, Stop, Trace, is_users, place_of, tracing
+
+_REMEDY = "see docs/own-code.md for what can be traced, or give the step a converter (docs/converters.md)"
+
+
+def trace_step(step: Any, X: Columns) -> Columns:
+    """Convert a step that has no converter, by tracing its `transform`."""
+
+    def transform(rebind: Rebinder, rows: Any) -> Any:
+        return rebind(step)._inherited("transform", type(step).__mro__, traces=True)(rows)
+
+    return call_traced(transform, X, f"{type(step).__name__}.transform", type(step).transform, step)
+
+
+def trace_function(
+    function: Callable[..., Any], X: Columns, options: Any = None, step: Any = None
+) -> Columns:
+    """Convert a function of the rows.
+
+    options: its keyword arguments.
+    step: a FunctionTransformer that calls it, and that the check can call.
+    """
+
+    def call(rebind: Rebinder, rows: Any) -> Any:
+        if step is not None and step.validate:
+            rows = FUNCTIONS["sklearn.check_array"](rows)
+        return rebind(function)(rows, **rebind(dict(options or {})))
+
+    return call_traced(call, X, getattr(function, "__name__", "the function"), function, step)
+
+
+def call_traced(
+    call: Callable[[Rebinder, Any], Any], X: Columns, name: str, function: Any, step: Any
+) -> Columns:
+    """Return the result of a call on a stand-in for `X`.
+
+    name, function: what is called, for messages.
+    step: the object whose `transform` must give the same results, if any.
+    """
+    conversion, guesses = X.conversion, X.conversion.guesses
+    if not conversion.knows_width:
+        guesses.doubt_input()
+    if X.container == "given" and X.names is None and conversion.schema.names:
+        X = replace(X, names=np.array(conversion.schema.names, object)[X.origins])
+    with tracing(X) as trace, warnings.catch_warnings(action="ignore"):
+        while (result := _run(call, trace)) is None and not trace.refusal:
+            pass
+    guesses.resume()
+    # Code that only fills gaps if there are any does the same to a row alone, which the check confirms.
+    for place in (place for _, is_gap, place in trace.assumed if not is_gap):
+        trace.refusal = trace.refusal or (place, f"a test over the whole batch {MIXES_ROWS}")
+    if result is None or trace.refusal:
+        place, reason = trace.refusal or ("", "")
+        advice = guesses.after_failure() or _REMEDY
+        code = getattr(inspect.unwrap(function), "__code__", None)
+        place = place or (f" ({code.co_filename}, line {code.co_firstlineno})" if code else "")
+        raise UnsupportedModelError(
+            f"cannot trace {name}{place}: {reason}; {advice}{registry.load_plugins()}"
+        )
+    if step is not None and "always" not in (X.sparse, result.sparse):
+        conversion.custom_steps.append(
+            CustomStep(step, X, result, X.is_table, True, not trace.varies_in_float32)
+        )
+    return result
+
+
+def _run(call: Callable[[Rebinder, Any], Any], trace: Trace) -> Columns | None:
+    """Return the result, or None if the trace is refused, or has learned of an error and must run again."""
+    trace.rebind, trace.assumed = Rebinder(substitute, converted), []
+    try:
+        with _watching(trace):
+            rows = call(trace.rebind, stand_in_for(trace.given))
+        result = columns_in(rows)
+        values.require_replaced()
+    except Stop:
+        return None
+    except Exception as error:
+        if trace.assumed and not trace.refusal and _is_raised_on_purpose(error):
+            trace.errors.add(trace.assumed[-1][0])
+            return None
+        frames = [each for each in traceback.walk_tb(error.__traceback__) if is_users(each[0])]
+        reason = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
+        is_unfitted = isinstance(error, AttributeError) and str(error.name).endswith("_")
+        place = place_of(*frames[-1]) if frames else ""
+        trace.refusal = trace.refusal or (place, reason + "; is it fitted?" * is_unfitted)
+        return None
+    trace.given.conversion.guesses.changes_itself |= trace.rebind.is_changed
+    return result
+
+
+def _is_raised_on_purpose(error: Exception) -> bool:
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return isinstance(frame.f_globals, Globals) and not isinstance(error, NameError | AttributeError)
+
+
+@contextmanager
+def _watching(trace: Trace) -> Iterator[None]:
+    """Note each TypeError in traced code, which may catch it: a function written in C has met a stand-in."""
+
+    def watch(frame: FrameType, event: str, detail: Any) -> Any:
+        if event == "call":
+            frame.f_trace_lines = False
+            return watch if isinstance(frame.f_globals, Globals) and is_users(frame) else None
+        if event == "exception" and issubclass(detail[0], TypeError):
+            trace.refusal = trace.refusal or (place_of(frame, frame.f_lineno), f"TypeError: {detail[1]}")
+        return watch
+
+    outer = sys.gettrace()  # which is this thread's alone
+    sys.settrace(watch)
+    try:
+        yield
+    finally:
+        sys.settrace(outer)

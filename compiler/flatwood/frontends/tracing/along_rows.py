@@ -1,0 +1,119 @@
+"""Sums, means and extremes along a row, as NumPy and pandas make them, and tests over a whole batch."""
+
+import math
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from flatwood.frontends import arithmetic
+from flatwood.frontends.column_types import ColumnType
+from flatwood.frontends.tracing import values
+from flatwood.frontends.tracing.standin import StandIn
+from flatwood.frontends.tracing.trace import MIXES_ROWS, current, place, stop
+from flatwood.frontends.tracing.values import Value, ufunc
+
+REDUCTIONS = ("sum", "prod", "mean", "var", "std", "min", "max", "any", "all")
+# From here on, NumPy's order of adding depends on the layout of the batch.
+_PAIRWISE_TERMS = 8
+_FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
+
+
+class Anywhere:
+    """Stands for whether a mask holds in some row of the batch, or for how often. `call_traced` chooses.
+
+    is_negated: it stands for the opposite.
+    """
+
+    def __init__(self, mask: Value, is_negated: bool = False) -> None:
+        self._mask, self._is_negated = mask, is_negated
+
+    def __bool__(self) -> bool:
+        trace = current()
+        if trace.decide or trace.guards:
+            self._refuse()
+        key = values.key_of(self._mask)
+        if key in trace.errors:
+            values.require(values.negate(self._mask))
+        else:
+            trace.assumed.append((key, key in trace.gaps, place()))
+        return (key in trace.errors) == self._is_negated
+
+    def _self(self, *_: Any, **__: Any) -> Self:
+        return self._refuse() if self._is_negated else self
+
+    def all(self, *_: Any) -> Self:
+        """Stand for that of each column's `all`."""
+        return self if self._is_negated else self._refuse()
+
+    def __gt__(self, other: Any) -> Self:
+        return self._self() if type(other) is int and other == 0 else self._refuse()
+
+    def __eq__(self, other: object) -> Any:
+        return Anywhere((self > other)._mask, is_negated=True)
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        stop(f"a count or a test over the whole batch {MIXES_ROWS}")
+
+    def __getattr__(self, name: str) -> Any:
+        return self._refuse() if not name.startswith("_") else object.__getattribute__(self, name)
+
+    any = sum = _self
+    __ne__ = __gt__
+    __array__ = __iter__ = __getitem__ = __int__ = __float__ = __truediv__ = __rtruediv__ = __add__ = _refuse
+    __hash__ = None  # type: ignore[assignment]
+
+
+def across_rows(stand_in: StandIn, name: str, axis: Any) -> Anywhere | None:
+    """Return None for a reduction along each row. Of the others, only the tests of masks can be followed."""
+    if stand_in.ndim == 2 and axis in (1, -1, "columns"):
+        return None
+    masks = stand_in._values
+    if name not in ("any", "all", "sum") or stand_in._rows or not all(map(arithmetic.is_boolean, masks)):
+        stop(f"`{name}` {MIXES_ROWS}" + (", or pass axis=1" if stand_in.ndim == 2 else ""))
+    mask = values.any_of(map(values.negate, masks) if name == "all" else masks)
+    gaps = current().gaps
+    if name != "all" and all(values.key_of(each) in gaps for each in masks):
+        gaps.add(values.key_of(mask))
+    return Anywhere(mask, is_negated=name == "all")
+
+
+def reduce_row(
+    name: str, row: Sequence[Value], skips_nan: bool = False, ddof: int = 0, in_table: bool = False
+) -> Value:
+    """Return one of REDUCTIONS of values that have one type."""
+    row = [values.as_column(each) for each in row]
+    if name in ("min", "max"):
+        return reduce(partial(ufunc, f"f{name}" if skips_nan else f"{name}imum"), row)
+    if name in ("any", "all", "sum", "prod"):
+        row = [values.fillna(each, int(name in ("all", "prod"))) for each in row] if skips_nan else row
+        if name in ("any", "all"):
+            return (values.any_of if name == "any" else values.all_of)(map(values.truth, row))
+        return add_up(row, in_table) if name == "sum" else reduce(partial(ufunc, "multiply"), row, 1)
+
+    kind = ColumnType(row[0].common_type.precision)
+    count = add_up([values.negate(values.isna(each)) for each in row]) if skips_nan else len(row)
+    if name == "mean":
+        return values.rounded_to(ufunc("divide", reduce_row("sum", row, skips_nan, 0, in_table), count), kind)
+    # pandas computes a variance in float64.
+    row = [values.astype(each, _FLOAT64) for each in row] if in_table else row
+    mean = reduce_row("mean", row, skips_nan, 0, in_table)
+    squares = [ufunc("square", ufunc("subtract", each, mean)) for each in row]
+    if skips_nan:
+        squares = [values.select(values.isna(each), 0, own) for each, own in zip(row, squares, strict=True)]
+        count = values.select(ufunc("greater", count, ddof), count, math.nan)
+    variance = values.rounded_to(ufunc("divide", add_up(squares), ufunc("subtract", count, ddof)), kind)
+    return variance if name == "var" else ufunc("sqrt", variance)
+
+
+def add_up(terms: Sequence[Value], in_table: bool = False) -> Value:
+    """Return the sum of values of one type. pandas may first add a table's columns of each type."""
+    if are_flags := all(map(arithmetic.is_boolean, terms)):
+        terms = [values.astype(each, _INT64) for each in terms]
+    if are_flags or len(terms) < (3 if in_table else _PAIRWISE_TERMS):
+        return reduce(partial(ufunc, "add"), terms)
+    current().varies_in_float32 |= in_table
+    row = arithmetic.join([values.as_column(each) for each in terms])
+    ones, kind = np.ones((len(terms), 1), np.float32), row.common_type
+    return row.take([0]).with_values(row.builder.project(row.numbers(), ones, kind.precision), kind)

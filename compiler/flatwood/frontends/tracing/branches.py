@@ -1,0 +1,204 @@
+"""Follows a function of single values, such as one given to `apply`, by running each of its branches."""
+
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from types import CodeType
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from flatwood.frontends import arithmetic
+from flatwood.frontends.columns import Columns
+from flatwood.frontends.tracing import values
+from flatwood.frontends.tracing.standin import Cell, StandIn
+from flatwood.frontends.tracing.trace import current, only_where, stop, unsupported
+from flatwood.frontends.tracing.values import Value
+
+MAX_RUNS = 200
+_DIVISIONS = ("divide", "floor_divide", "remainder")
+_ARITHMETIC = ("add", "subtract", "multiply", "negative", "power", *_DIVISIONS)
+
+
+class Scalar(StandIn):
+    """Stands for the value of one row.
+
+    _is_python: it is a Python number, whose division by zero is an error, and not a NumPy one.
+    """
+
+    _rank, ndim = 0, 0
+
+    def __init__(self, value: Value, is_python: bool = True) -> None:
+        self._cells, self._is_python = [Cell(value)], is_python
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:  # type: ignore[override]
+        # Only the user's own question, and not Python's or NumPy's, makes a branch.
+        if "isinstance" not in (frame := sys._getframe(1)).f_code.co_names or frame.f_globals.get(
+            "__name__", ""
+        ).startswith("flatwood"):
+            return Scalar
+        return str if values.is_text(self._values[0]) and not self._map(values.isna) else float
+
+    def _like(self, new: Iterable[Value]) -> Self:
+        return type(self)(*new, self._is_python)
+
+    def _spread(self, operand: Any) -> list[Value]:
+        return [value_in(operand)]
+
+    def _store(self, new: StandIn) -> None:
+        unsupported("writing into a single value")
+
+    def _ufunc(self, name: str, *operands: Value) -> Value:
+        if self._is_python and name in _ARITHMETIC:
+            operands = tuple(values.astype(x, int) if arithmetic.is_boolean(x) else x for x in operands)
+            if name in _DIVISIONS and Scalar(values.ufunc("equal", operands[1], 0)):
+                raise ZeroDivisionError
+        return values.ufunc(name, *operands)
+
+    def __bool__(self) -> bool:
+        mask, decide = values.truth(self._values[0]), current().decide
+        if not isinstance(mask, Columns):
+            return bool(mask)
+        return decide(mask) if decide else StandIn.__bool__(self)
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        """Branch on each key of a dict that is written out in the function. Any other is a `Table`."""
+        code = sys._getframe(1).f_code
+        is_plain = set(code.co_names) <= {"get", "np", "nan"} and code.co_argcount == 1
+        if not is_plain or code.co_freevars or any(isinstance(each, CodeType) for each in code.co_consts):
+            unsupported("looking a value up in this container; use Series.map with a dict, since that")
+        is_text = values.is_text(self._values[0]) or any(
+            isinstance(key, str) for key in _keys(code.co_consts)
+        )
+        keys = (key for key in _keys(code.co_consts) if isinstance(key, str) == is_text)
+        return next((hash(key) for key in dict.fromkeys(keys) if self == key), -2)
+
+    def __round__(self, digits: Any = None) -> Self:
+        if digits is not None and self._is_python:
+            unsupported("Python's round with digits; use np.round, since that")
+        rounded = self.round(digits or 0)
+        return rounded if digits is not None else rounded._map(lambda each: values.astype(each, int))
+
+    def round(self, decimals: int = 0) -> Self:
+        """As in NumPy."""
+        return self._map(lambda each: values.ufunc("round", each, decimals))
+
+    def clip(self, lower: Any, upper: Any) -> Self:
+        """As in NumPy."""
+        return self._map(lambda *each: values.ufunc("clip", *each), lower, upper)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        unsupported(f"`{name}` of a single value")
+
+    def __repr__(self) -> NoReturn:
+        unsupported("making a text of a value")
+
+
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or"):
+    setattr(Scalar, f"__i{_name}__", getattr(Scalar, f"__{_name}__"))  # numbers do not change in place
+
+
+class Table(dict[Any, Any]):
+    """A copy of one of the user's dicts, in which a `Scalar` can be looked up."""
+
+    def __contains__(self, key: Any) -> bool:
+        if type(key) is not Scalar:
+            return super().__contains__(key)
+        return bool(key._map(lambda each: values.isin(each, self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        if type(key) is not Scalar:
+            return super().__getitem__(key)
+        if key not in self:
+            raise KeyError("a row's value")
+        return self.get(key)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        """As for a dict."""
+        if type(key) is not Scalar:
+            return super().get(key, default)
+        if not all(isinstance(each, str | int | float | np.generic | None) for each in self.values()):
+            return next((each for known, each in self.items() if key == known), default)
+        if type(default) is Scalar:
+            return self.get(key) if key in self else default
+        return key._map(lambda each: values.look_up(each, self, default))
+
+
+class Members(set[Any]):
+    """A copy of one of the user's sets, in which a `Scalar` can be looked for."""
+
+    def __contains__(self, key: Any) -> bool:
+        return key in Table.fromkeys(self) if type(key) is Scalar else super().__contains__(key)
+
+
+def value_in(result: Any) -> Value:
+    """Return the value behind a `Scalar` or a constant."""
+    if type(result) is Scalar:
+        return result._values[0]
+    if type(result) is np.ndarray and not result.ndim:
+        return result[()]
+    if not isinstance(result, str | int | float | np.generic | None):
+        unsupported(f"a {type(result).__name__} in the place of a single value")
+    return result
+
+
+def follow(call: Callable[[], Any]) -> Value:
+    """Return the value of a call that may branch on `Scalar`s. Rows that make it fail are refused."""
+    trace, runs, errors = current(), [0], list[Exception]()
+
+    def explore(taken: dict[Any, bool]) -> Value:
+        """Run with these choices, and at the first other branch start again for each of its sides."""
+        new: list[Columns] = []
+
+        def decide(mask: Columns) -> bool:
+            if values.key_of(mask) in taken and not new:
+                return taken[values.key_of(mask)]
+            new.append(mask)
+            raise _Undecided
+
+        runs[0] += 1
+        if runs[0] > MAX_RUNS:
+            stop(f"it has over {MAX_RUNS} branches, or a loop that depends on a value")
+        trace.decide, result = decide, _FAILS
+        try:
+            result = call()
+        except _Undecided:  # which a bare `except` may also have caught
+            pass
+        except Exception as error:
+            errors.append(error)
+        if not new:
+            if result is not _FAILS:
+                return value_in(result)
+            values.require(np.False_, unknown_category=True)
+            return _FAILS
+        with only_where(mask := new[0]):
+            yes = explore({**taken, values.key_of(mask): True})
+        with only_where(values.negate(mask)):
+            no = explore({**taken, values.key_of(mask): False})
+        return no if yes is _FAILS else yes if no is _FAILS else values.select(mask, yes, no)
+
+    outer = trace.decide
+    try:
+        if (result := explore({})) is _FAILS:
+            raise errors[0]
+    finally:
+        trace.decide = outer
+    return math.nan if result is None else result
+
+
+class _Undecided(BaseException):
+    """The function has come to a new branch."""
+
+
+_FAILS = object()
+
+
+def _keys(constants: Iterable[Any]) -> Iterator[Any]:
+    for each in constants:
+        if isinstance(each, tuple | frozenset):
+            yield from _keys(each)
+        elif isinstance(each, str | int | float):
+            yield each

@@ -1,0 +1,301 @@
+"""Gives traced code copies of its globals, in which calls such as `pd.concat` know the stand-ins.
+
+Those calls ignore NumPy's protocols. Patching the libraries would affect every thread, so nothing is patched:
+each function is made anew from its code, and sees each object through `Rebinder`. What escapes that reaches
+the real library, and stops the trace when it asks a stand-in for its values.
+"""
+
+import builtins
+import inspect
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from enum import Enum
+from functools import partial
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NoReturn
+
+from flatwood.frontends.tracing.branches import Members, Table
+from flatwood.frontends.tracing.trace import current, stop
+
+# Their code is never traced.
+OPAQUE = frozenset({"flatwood", "flatwood_runtime", "numpy", "pandas", "scipy", *sys.stdlib_module_names}) - {
+    "__main__"
+}
+_RANDOM, _CLOCK = "draws random numbers", "reads the clock"
+_IMPURE_MODULES = {
+    **dict.fromkeys(("numpy.random", "random", "_random", "secrets", "uuid"), _RANDOM),
+    "time": _CLOCK,
+}
+_NOW = ("now", "today", "utcnow")
+
+
+class Rebinder:
+    """Gives what traced code is to see in the place of each object.
+
+    substitute: gives the function that stands for a library's or a builtin's call, or None.
+    converted: gives the function that stands for the method of some class on an estimator, or None.
+    """
+
+    def __init__(self, substitute: Callable[[Any], Any], converted: Callable[[Any, type, str], Any]) -> None:
+        self.substitute, self.converted = substitute, converted
+        self._seen: dict[int, tuple[Any, Any]] = {}
+
+    def __call__(self, value: Any) -> Any:
+        """Return the same replacement each time."""
+        if type(value) in (int, float, str, bool) or type(value).__module__.startswith("flatwood.frontends"):
+            return value
+        if id(value) not in self._seen:
+            self._seen[id(value)] = value, value  # for what holds itself
+            self._seen[id(value)] = value, self._replacement(value)
+        return self._seen[id(value)][1]
+
+    @property
+    def is_changed(self) -> bool:
+        """Whether the code set an attribute, or added to a container, as the real call then will."""
+        return any(
+            bool(new._written) if type(new) is Instance else len(old) != len(new)
+            for old, new in self._seen.values()
+            if type(new) in (Instance, Table, Members, list)
+        )
+
+    def _replacement(self, value: Any) -> Any:
+        kind = type(value)
+        if isinstance(value, ModuleType):
+            return _Module(value, self)
+        if reason := _impurity(value):
+            return _Refused(reason)
+        if kind in (list, tuple):
+            return kind(map(self, value))
+        if kind is dict:
+            return Table({key: self(each) for key, each in value.items()})
+        if kind in (set, frozenset):
+            return Members(value)
+        if kind is partial:
+            return partial(self(value.func), *self(value.args), **self(value.keywords))
+        is_method = kind in (MethodType, type(len))
+        if is_method and type(owner := self(value.__self__)) in (Instance, Table, Members):
+            return getattr(owner, value.__name__)
+        if isinstance(value, type):
+            is_seen_into = _package_of(value) not in OPAQUE and not issubclass(value, BaseException | Enum)
+            is_special = self.substitute(value) or hasattr(value, "today")
+            return _Class(value, self) if is_seen_into or is_special else value
+        if substitute := self.substitute(value):
+            return substitute
+        if _package_of(value) in OPAQUE or isinstance(value, Enum | tuple | dict | list):
+            return value
+        if kind is FunctionType:
+            return self._function(value)
+        return Instance(value, self) if hasattr(value, "__dict__") and kind is not MethodType else value
+
+    def _function(self, function: FunctionType) -> FunctionType:
+        cells = []
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+            try:
+                cells.append(cell if name == "__class__" else CellType(self(cell.cell_contents)))
+            except ValueError:  # it is not assigned yet
+                cells.append(cell)
+        scope = function.__globals__
+        scope = scope if isinstance(scope, Globals) else Globals(scope, self)
+        new = FunctionType(
+            _without_sets(function.__code__),
+            scope,
+            function.__name__,
+            self(function.__defaults__),
+            tuple(cells),
+        )
+        new.__kwdefaults__ = self(function.__kwdefaults__)
+        return new
+
+    def _import(self, *arguments: Any) -> Any:
+        name, scope, *rest = arguments
+        return self(__import__(name, getattr(scope, "real", scope), *rest))
+
+    def _super(self, owner: Any = None, instance: Any = None) -> Any:
+        if owner is None:
+            frame = sys._getframe(1)
+            owner, instance = frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]]
+        if type(instance) is not Instance:
+            return super(real(owner), real(instance))
+        bases = type(real(instance)).__mro__
+        return _Super(instance, bases[bases.index(real(owner)) + 1 :])
+
+
+class Globals(dict[str, Any]):
+    """A module's names as traced code sees them. What it assigns stays here."""
+
+    def __init__(self, real: Mapping[str, Any], rebind: Rebinder) -> None:
+        own = {**vars(builtins), "__import__": rebind._import, "super": rebind._super}
+        super().__init__(__name__=real.get("__name__"), __builtins__=own)
+        self.real, self._rebind = real, rebind
+
+    def __missing__(self, name: str) -> Any:
+        if name in self.real:
+            return self._rebind(self.real[name])
+        value = self["__builtins__"][name]
+        # As types, `int` and `float` are of use only where there are no single values to convert.
+        if isinstance(value, type):
+            return (
+                _Class(value, self._rebind) if current().decide and name in ("int", "float", "str") else value
+            )
+        return self._rebind.substitute(value) or value
+
+
+class _Proxy:
+    def __init__(self, target: Any, rebind: Rebinder) -> None:
+        vars(self).update(_real=target, _rebind=rebind)
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self._real == real(other))
+
+    def __hash__(self) -> int:
+        return hash(self._real)
+
+    def __repr__(self) -> str:
+        return repr(self._real)
+
+    def __getattr__(self, name: str) -> Any:
+        return self._rebind(getattr(self._real, name))
+
+
+class _Module(_Proxy):
+    pass
+
+
+class _Class(_Proxy):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        if hasattr(self._real, "today"):
+            refuse_clock(*arguments)
+        return self._rebind((self._rebind.substitute(self._real) or self._real)(*arguments, **options))
+
+    def __getattr__(self, name: str) -> Any:
+        return (
+            _Refused(_CLOCK)
+            if name in _NOW and _package_of(self._real) in OPAQUE
+            else super().__getattr__(name)
+        )
+
+    def __instancecheck__(self, value: Any) -> bool:
+        return isinstance(value, self._real)
+
+    def __or__(self, other: Any) -> Any:
+        return self._real | real(other)
+
+    def __ror__(self, other: Any) -> Any:
+        return real(other) | self._real
+
+
+class Instance(_Proxy):
+    """One of the user's objects, whose methods are traced. Writing to it leaves the real one as it is."""
+
+    def __init__(self, target: Any, rebind: Rebinder) -> None:
+        super().__init__(target, rebind)
+        vars(self).update(_written={}, _read=set())
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:  # type: ignore[override]
+        return type(self._real)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self._written:
+            return self._written[name]
+        self._read.add(name)
+        if name in vars(self._real):
+            return self._rebind(vars(self._real)[name])
+        return self._inherited(name, type(self._real).__mro__)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._read:
+            stop(f"it reads and then changes `{name}`, so it depends on earlier calls; do that in `fit`")
+        self._written[name] = value
+
+    def _inherited(self, name: str, classes: tuple[type, ...], traces: bool = False) -> Any:
+        owner = next((each for each in classes if name in vars(each)), None)
+        if owner and not traces and (method := self._rebind.converted(self._real, classes[0], name)):
+            return method
+        member = vars(owner)[name] if owner else None
+        # scikit-learn's `available_if` keeps the function in a descriptor.
+        member = getattr(member, "fn", member)
+        if isinstance(member, FunctionType):
+            return MethodType(self._rebind(member), self)
+        if isinstance(member, property):
+            return self._rebind(member.fget)(self)
+        if isinstance(member, classmethod):
+            return MethodType(self._rebind(member.__func__), self._rebind(type(self._real)))
+        return self._rebind(getattr(self._real, name))
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return self.__getattr__("__call__")(*arguments, **options)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._rebind(self._real[key])
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._rebind, self._real)
+
+    def __len__(self) -> int:
+        return len(self._real)
+
+    def __bool__(self) -> bool:
+        return bool(self._real)
+
+
+class _Super:
+    def __init__(self, instance: Instance, classes: tuple[type, ...]) -> None:
+        self._instance, self._classes = instance, classes
+
+    def __getattr__(self, name: str) -> Any:
+        owner = next((at for at, each in enumerate(self._classes) if name in vars(each)), 0)
+        return self._instance._inherited(name, self._classes[owner:])
+
+
+class _Refused:
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    def __call__(self, *_: Any, **__: Any) -> NoReturn:
+        stop(f"it {self._reason}, so the same row would not always get the same answer")
+
+    def __getattr__(self, name: str) -> Any:
+        return self
+
+
+def real(value: Any) -> Any:
+    """Return the object that a proxy stands for, or else the value itself."""
+    return value._real if issubclass(type(value), _Proxy) else value
+
+
+def refuse_clock(*arguments: Any) -> None:
+    """Refuse a date that is spelled "now" or "today"."""
+    if any(type(each) is str and each in _NOW for each in arguments):
+        _Refused(_CLOCK)()
+
+
+def _package_of(value: Any) -> str:
+    owner = value if isinstance(value, type | FunctionType) else type(value)
+    scope = getattr(owner, "__globals__", {})
+    return str(scope.get("__name__", owner.__module__)).partition(".")[0]
+
+
+def _impurity(value: Any) -> str | None:
+    owner = getattr(value, "__self__", None) if inspect.isroutine(value) else None
+    if inspect.isroutine(value) and isinstance(owner, type) and value.__name__ in _NOW:
+        return _CLOCK if _package_of(owner) in OPAQUE else None
+    holders = [type(value), type(owner), *([value] if callable(value) else [])]
+    for module in (str(getattr(each, "__module__", "")) for each in holders):
+        for name, reason in _IMPURE_MODULES.items():
+            if module == name or module.startswith(f"{name}."):
+                return reason
+    return None
+
+
+def _without_sets(code: CodeType) -> CodeType:
+    """Return the code with `x in {1, 2}` as `x in (1, 2)`, which compares and does not hash."""
+    constants = (
+        _without_sets(each)
+        if isinstance(each, CodeType)
+        else tuple(each)
+        if type(each) is frozenset
+        else each
+        for each in code.co_consts
+    )
+    return code.replace(co_consts=tuple(constants))

@@ -1,0 +1,386 @@
+"""The stand-in for a pandas Series, and what it shares with that for a DataFrame."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial, partialmethod
+from typing import Any, NoReturn, Self
+
+import numpy as np
+import pandas as pd
+
+from flatwood.frontends.tracing import values as ops
+from flatwood.frontends.tracing.along_rows import REDUCTIONS, across_rows
+from flatwood.frontends.tracing.arrays import Array, as_array, broadcast, masks_in
+from flatwood.frontends.tracing.branches import Scalar, follow
+from flatwood.frontends.tracing.standin import FUNCTIONS, ROWS, Cell, StandIn, is_all
+from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop, unsupported
+from flatwood.frontends.tracing.values import Value
+
+# Before that, a table's column is a view of it.
+COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3 or pd.options.mode.copy_on_write is True
+TEXT_DTYPE = pd.Series(["a"]).dtype
+_OPERATORS = {
+    "add": np.add,
+    "sub": np.subtract,
+    "subtract": np.subtract,
+    "mul": np.multiply,
+    "multiply": np.multiply,
+    "div": np.divide,
+    "divide": np.divide,
+    "truediv": np.divide,
+    "floordiv": np.floor_divide,
+    "mod": np.remainder,
+    "pow": np.power,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+}
+_NO_VALUE: Any = object()
+
+
+class Index:
+    """Stands for the labels of the rows, which can only be handed on."""
+
+    shape = (ROWS,)
+
+    def copy(self) -> Self:
+        """Return itself."""
+        return self
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        stop("it reads the rows' index, which a compiled model is not given")
+
+    def __getattr__(self, name: str) -> Any:
+        return self._refuse() if not name.startswith("_") else object.__getattribute__(self, name)
+
+    __array__ = __iter__ = __len__ = __getitem__ = _refuse
+
+
+# The user's own index, and 0, 1, 2 and so on.
+GIVEN, COUNTED = Index(), Index()
+
+
+class Labelled(StandIn):
+    """What has an index. Its methods are those of pandas, with the arguments that can be recorded."""
+
+    index: Index
+
+    def _spread(self, operand: Any) -> list[Value]:
+        if isinstance(operand, Labelled):
+            self._require_aligned(operand)
+        return broadcast(operand, self)
+
+    def _require_aligned(self, other: "Labelled") -> None:
+        if other.index is not self.index:
+            stop("pandas would align a new index with the rows' own, which mixes rows; pass index=X.index")
+
+    def _ufunc(self, name: str, *operands: Value) -> Value:
+        # pandas takes a NumPy scalar for a Python one.
+        return ops.ufunc(name, *(each.item() if isinstance(each, np.generic) else each for each in operands))
+
+    def _finish(self, result: Self, inplace: bool) -> Self | None:
+        return self._store(result) if inplace else result  # type: ignore[func-returns-value]
+
+    def _by_column(self, argument: Any, default: Any = _NO_VALUE) -> list[Any]:
+        """Return an argument's value for each column, which a dict gives by name."""
+        return self._spread(argument)
+
+    def _on_axis(self, operand: Any, axis: Any) -> Any:
+        return operand
+
+    def _each(self, function: Callable[..., Value], *columns: Sequence[Any]) -> Self:
+        """Call a function on each column, with its own arguments."""
+        arguments = iter(zip(*columns, strict=True))
+        return self._map(lambda value: function(value, *next(arguments)))
+
+    @property
+    def values(self) -> Array:
+        """As in pandas."""
+        array: Array = as_array(self)
+        return array
+
+    @property
+    def empty(self) -> bool:
+        """A batch has rows."""
+        return self.shape[0] is not ROWS or not self._cells
+
+    def _to_numpy(self, dtype: Any = None, copy: bool = False, na_value: Any = _NO_VALUE) -> Array:
+        array = (self if na_value is _NO_VALUE else self._fillna(na_value)).values  # type: ignore[union-attr]
+        array = array if dtype is None else array.astype(dtype, copy=False)
+        return array.copy() if copy else array
+
+    def _copy(self, deep: bool = True) -> Self:
+        if not (deep or COPIES_ON_WRITE):
+            unsupported("a shallow copy")
+        return self._like(self._values)
+
+    def _pipe(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        return function(self, *arguments, **options)
+
+    def _astype(self, dtype: Any, copy: Any = None) -> Self:
+        dtypes = self._by_column(dtype) if isinstance(dtype, Mapping) else [dtype] * len(self._cells)
+        return self._each(lambda each, to: each if to is _NO_VALUE else ops.astype(each, to), dtypes)
+
+    def _isna(self) -> Self:
+        return self._map(ops.isna)
+
+    def _notna(self) -> Self:
+        return self._map(lambda each: ops.negate(ops.isna(each)))
+
+    def _isin(self, values: Iterable[Any]) -> Self:
+        if isinstance(values, Mapping | StandIn) and self.ndim == 2:
+            unsupported("isin with values for each column")
+        members = list(values)
+        return self._map(lambda each: ops.isin(each, members))
+
+    def _fillna(self, value: Any, *, inplace: bool = False) -> Self | None:
+        def fill(column: Value, own: Value) -> Value:
+            return column if own is _NO_VALUE else ops.fillna(*ops.held_by_pandas(column, own))
+
+        return self._finish(self._each(fill, self._by_column(value)), inplace)
+
+    def _where(self, cond: Any, other: Any = math.nan, *, inplace: bool = False, axis: Any = None) -> Any:
+        def choose(column: Value, mask: Value, own: Value) -> Value:
+            return ops.select(ops.as_mask(mask), *ops.held_by_pandas(column, own))
+
+        cond, other = (each(self) if callable(each) else each for each in (cond, other))
+        return self._finish(self._map(choose, self._on_axis(cond, 0), self._on_axis(other, axis)), inplace)
+
+    def _mask(self, cond: Any, other: Any = math.nan, **options: Any) -> Any:
+        return self._where(~(cond(self) if callable(cond) else cond), other, **options)
+
+    def _clip(self, lower: Any = None, upper: Any = None, *, axis: Any = None, inplace: bool = False) -> Any:
+        def clip(column: Value, low: Value, high: Value) -> Value:
+            if isinstance(low, int | float) and isinstance(high, int | float) and low > high:
+                low, high = high, low
+            for operation, end in ("at_least", low), ("at_most", high):
+                if end is not None and end is not _NO_VALUE:
+                    column = ops.ufunc(operation, *ops.held_by_pandas(column, end))
+            return column
+
+        ends = (self._by_column(self._on_axis(each, axis)) for each in (lower, upper))
+        return self._finish(self._each(clip, *ends), inplace)
+
+    def _round(self, decimals: Any = 0) -> Self:
+        def round_(each: Value, own: Any) -> Value:
+            return each if own is _NO_VALUE or ops.is_text(each) else ops.ufunc("round", each, own)
+
+        return self._each(round_, self._by_column(decimals))
+
+    def _replace(self, to_replace: Any, value: Any = _NO_VALUE, *, inplace: bool = False) -> Any:
+        def put(column: Value, mapping: Mapping[Any, Any]) -> Value:
+            # A table's columns of numbers hold no texts, and its texts no numbers.
+            if self.ndim == 2 and len(self._cells) > 1 and not is_named:
+                is_text = ops.is_text(column)
+                mapping = {k: v for k, v in mapping.items() if pd.isna(k) or isinstance(k, str) == is_text}
+            return ops.replace_values(column, mapping) if mapping else column
+
+        is_nested = isinstance(to_replace, Mapping) and any(
+            isinstance(v, Mapping) for v in to_replace.values()
+        )
+        is_named = is_nested or (isinstance(to_replace, Mapping) and value is not _NO_VALUE)
+        olds = self._by_column(to_replace, {}) if is_named else [to_replace] * len(self._cells)
+        return self._finish(self._each(put, [_pairs(old, value) for old in olds]), inplace)
+
+    def _reset_index(self, *, drop: bool = False, inplace: bool = False) -> Self | None:
+        if not drop or self._rows:
+            self.index._refuse()
+        result = self if inplace else self._copy()
+        result.index = COUNTED
+        return None if inplace else result
+
+    def _map_values(self, function: Any, na_action: Any = None) -> Self:
+        return self._map(partial(map_value, function, na_action))
+
+    def _operate(self, ufunc: np.ufunc, other: Any, axis: Any = "columns", fill_value: Any = None) -> Any:
+        left, right = self, self._on_axis(other, axis)
+        if fill_value is not None:
+            if not isinstance(right, Labelled):
+                return ufunc(self._fillna(fill_value), right)
+            is_known = self._notna() | right._notna()
+            return ufunc(left._fillna(fill_value), right._fillna(fill_value)).where(is_known)
+        return ufunc(left, right)
+
+    def _same(self, *_: Any, **__: Any) -> Self:
+        return self._copy()
+
+    to_numpy, copy, pipe, astype, isin, fillna = _to_numpy, _copy, _pipe, _astype, _isin, _fillna
+    where, mask, clip, round, replace, reset_index = _where, _mask, _clip, _round, _replace, _reset_index
+    isna = isnull = _isna
+    notna = notnull = _notna
+    infer_objects, abs, __round__ = _same, StandIn.__abs__, _round
+
+
+for _name, _ufunc in _OPERATORS.items():
+    setattr(Labelled, _name, partialmethod(recorded(Labelled._operate), _ufunc))
+
+
+class Series(Labelled):
+    """Stands for a pandas Series. Its methods are those of pandas."""
+
+    __class__ = pd.Series  # type: ignore[assignment]
+    _rank, ndim = 2, 1
+
+    def __init__(
+        self, cell: Cell, name: Any = None, index: Index = GIVEN, rows: Sequence[Value] = ()
+    ) -> None:
+        self._cells, self.name, self.index, self._rows = [cell], name, index, rows
+
+    def _like(self, new: Iterable[Value]) -> Self:
+        return type(self)(Cell(*new), self.name, self.index, self._rows)
+
+    def _combine(self, function: Callable[..., Value], *operands: Any) -> Self:
+        result = super()._combine(function, *operands)
+        if any(type(each) is Series and each.name != self.name for each in operands):
+            result.name = None
+        return result
+
+    def _by_column(self, argument: Any, default: Any = _NO_VALUE) -> list[Any]:
+        if isinstance(argument, Mapping):
+            stop(f"a value for each label of the index {MIXES_ROWS}")
+        return self._spread(argument)
+
+    def __getitem__(self, key: Any) -> Self:
+        return self._copy() if is_all(key) else self._masked(masks_in(key))
+
+    def __setitem__(self, key: Any, new: Any) -> None:
+        assign_rows(self, key, new)
+
+    @property
+    def loc(self) -> Self:
+        """Itself, which takes the same masks."""
+        return self
+
+    @property
+    def dtype(self) -> Any:
+        """The likeliest type. The check finds out if another would give other results."""
+        (value,) = self._values
+        if levels := ops.category_levels(value):
+            return pd.CategoricalDtype(levels)
+        return TEXT_DTYPE if (dtype := ops.likely_dtype(value)).hasobject else dtype
+
+    @property
+    def cat(self) -> "Categories":
+        """As in pandas."""
+        return Categories(self)
+
+    def between(self, left: Any, right: Any, inclusive: str = "both") -> Any:
+        """As in pandas."""
+        above = self >= left if inclusive in ("both", "left") else self > left
+        return above & (self <= right if inclusive in ("both", "right") else self < right)
+
+    def map(self, arg: Any, na_action: Any = None) -> Self:
+        """As in pandas."""
+        return self._map_values(arg, na_action)
+
+    def apply(self, func: Callable[..., Any], args: Sequence[Any] = (), **options: Any) -> Any:
+        """As in pandas."""
+        if isinstance(func, np.ufunc):
+            return func(self, *args, **options)
+        func = current().rebind(func)
+        return self._map_values((lambda x: func(x, *args, **options)) if args or options else func)
+
+    def combine_first(self, other: Self) -> Any:
+        """As in pandas."""
+        return self._fillna(other)
+
+    def rename(self, name: Any) -> Self:
+        """As in pandas, for the series' own name."""
+        if callable(name) or isinstance(name, Mapping):
+            self.index._refuse()
+        return type(self)(Cell(*self._values), name, self.index, self._rows)
+
+    def to_frame(self, name: Any = None) -> Any:
+        """As in pandas."""
+        return FUNCTIONS["pandas.concat"]([self if name is None else self.rename(name)], axis=1)
+
+    def tolist(self) -> Array:
+        """Return what a vectorizer or a model takes as it does a list."""
+        return self.values.copy()
+
+    def squeeze(self, axis: Any = None) -> Self:
+        """As in pandas, for a batch."""
+        return self
+
+    to_list = ravel = tolist
+
+
+for _name in REDUCTIONS:
+    setattr(Series, _name, lambda self, *_, name=_name, **__: across_rows(self, name, None))
+
+
+class Categories:
+    """Stands for `Series.cat`, and for a `pd.Categorical`."""
+
+    def __init__(self, series: Series) -> None:
+        self._series = series
+
+    @property
+    def categories(self) -> Any:
+        """As in pandas."""
+        if not (levels := ops.category_levels(self._series._values[0])):
+            stop(f"numbering the categories that a batch holds {MIXES_ROWS}")
+        return pd.Index(levels)
+
+    @property
+    def codes(self) -> Series:
+        """As in pandas."""
+        codes = {level: code for code, level in enumerate(self.categories)}
+        return self._series._map(lambda each: ops.astype(ops.look_up(each, codes, -1), np.int16))
+
+    def set_categories(self, categories: Iterable[Any], ordered: Any = None) -> Series:
+        """As in pandas."""
+        return self._series._map(lambda each: ops.as_category(each, list(categories)))
+
+    def add_categories(self, more: Any) -> Series:
+        """As in pandas."""
+        if not ops.category_levels(self._series._values[0]):
+            return self._series
+        return self.set_categories([*self.categories, *np.ravel(more).tolist()])
+
+    def __getattr__(self, name: str) -> NoReturn:
+        unsupported(f"cat.{name}")
+
+
+def assign_rows(target: Labelled, rows: Any, new: Any) -> None:
+    """Write into all the rows of a series, or into those of a mask."""
+    mask = True if is_all(rows) else masks_in(rows)[0]
+    if isinstance(rows, Labelled):
+        target._require_aligned(rows)
+    # pandas takes the rows that it needs from a whole series.
+    is_whole = is_all(rows) or (isinstance(new, Labelled) and not new._rows)
+    news = (target if is_whole else target._masked([mask]))._combine(lambda each: each, new)._values
+    for cell, value in zip(target._cells, news, strict=True):
+        old, value = ops.held_by_pandas(cell.value, value)
+        cell.write(ops.select(mask, value, old))
+
+
+def map_value(function: Any, na_action: Any, value: Value) -> Value:
+    """Return a column's values, each looked up in a mapping or given to a function."""
+    if isinstance(function, Mapping | pd.Series):
+        if isinstance(function, StandIn):
+            stop(f"looking values up in the batch itself {MIXES_ROWS}")
+        default = getattr(function, "default_factory", None)
+        default = (
+            default() if default else function[object()] if hasattr(function, "__missing__") else math.nan
+        )
+        result = ops.look_up(value, dict(function.items()), default)
+    else:
+        function = current().rebind(function)
+        widened = ops.astype(value, object) if not ops.arithmetic.is_boolean(value) else value
+        with ops.only_where(*[ops.negate(ops.isna(value))] * (na_action is not None)):
+            result = follow(lambda: function(Scalar(widened)))
+    return result if na_action is None else ops.select(ops.isna(value), math.nan, result)
+
+
+def _pairs(old: Any, new: Any) -> dict[Any, Any]:
+    """Return what `replace` puts for what, from any form of its arguments."""
+    if isinstance(old, Mapping | pd.Series):
+        return dict(old.items())
+    if new is _NO_VALUE or isinstance(new, Mapping | StandIn):
+        unsupported("this form of `replace`")
+    olds = list(old) if pd.api.types.is_list_like(old) else [old]
+    return dict(zip(olds, new if pd.api.types.is_list_like(new) else [new] * len(olds), strict=True))

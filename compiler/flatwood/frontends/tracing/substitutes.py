@@ -1,0 +1,202 @@
+"""What traced code calls in the place of a library's function that would not hand over to a stand-in."""
+
+import sys
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from flatwood.frontends import dispatch, registry
+from flatwood.frontends.tracing import numpy_calls, values
+from flatwood.frontends.tracing.arrays import Array, Sparse, as_array
+from flatwood.frontends.tracing.boundary import columns_in, stand_in_for
+from flatwood.frontends.tracing.branches import Scalar, follow
+from flatwood.frontends.tracing.rebinding import real, refuse_clock
+from flatwood.frontends.tracing.standin import FUNCTIONS, refuse
+from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop, unsupported
+
+# Their classes stay what they are, since code also names them as types.
+_CONSTRUCTORS = {"pandas.DataFrame", "pandas.Series", "pandas.Categorical", "numpy.vectorize"}
+_CONSTRUCTORS |= {"builtins.int", "builtins.float", "builtins.str"}
+# These are called even when no argument is a stand-in.
+_ALWAYS = {"numpy.vectorize", "sklearn.check_is_fitted"}
+
+
+def substitute(function: Any) -> Any:
+    """Return what stands for a library's function or constructor, or None if it can stay."""
+    if function is np.c_:
+        return _ColumnJoiner()
+    if not callable(function):
+        return None
+    package, name = (
+        str(getattr(function, "__module__", "")).partition(".")[0],
+        getattr(function, "__name__", ""),
+    )
+    key = f"{package}.{name}"
+    if isinstance(function, type) and (
+        key not in _CONSTRUCTORS or (package == "builtins" and not current().decide)
+    ):
+        return None
+    if package == "pandas":
+        from flatwood.frontends.tracing import pandas_calls  # noqa: F401 (it adds its functions)
+    elif key not in FUNCTIONS:
+        return None
+    return partial(_call, function, key)
+
+
+def converted(estimator: Any, cls: type, name: str) -> Any:
+    """Return what stands for a method of a fitted step or model inside the user's, or None to trace it."""
+    if name in ("fit", "fit_transform", "partial_fit", "fit_predict"):
+        return lambda *_, **__: stop(f"it calls `{name}`, which {MIXES_ROWS}")
+    is_own = cls is type(estimator)
+    if name == "transform" and (not dispatch.is_traced(estimator) if is_own else registry.find(cls, "step")):
+        return partial(_transform, estimator, cls)
+    if name in ("predict", "predict_proba", "decision_function") and registry.find(cls, "model"):
+        return partial(_predict, estimator, name)
+    if name in ("get_feature_names_out", "get_support", "get_params"):
+        return getattr(estimator, name)
+    return None
+
+
+def _call(function: Any, key: str, *arguments: Any, **options: Any) -> Any:
+    arguments, options = tuple(map(real, arguments)), {name: real(each) for name, each in options.items()}
+    if key == "pandas.to_datetime":
+        refuse_clock(*arguments)
+    is_empty_table = key == "pandas.DataFrame" and not (arguments or options)
+    if not (key in _ALWAYS or is_empty_table or _holds_rows([arguments, options])):
+        return function(*arguments, **options)
+    if key not in FUNCTIONS:
+        refuse(key)
+    return recorded(FUNCTIONS[key])(*arguments, **options)
+
+
+def _holds_rows(value: Any, depth: int = 3) -> bool:
+    if type(value).__module__.startswith(__package__) and not isinstance(value, dict | set):
+        return True
+    items = value.values() if isinstance(value, dict) else value if type(value) in (list, tuple) else ()
+    return bool(depth) and any(_holds_rows(each, depth - 1) for each in items)
+
+
+class _ColumnJoiner:
+    def __getitem__(self, parts: Any) -> Any:
+        parts = parts if isinstance(parts, tuple) else (parts,)
+        return recorded(numpy_calls.column_stack)(parts) if _holds_rows(parts) else np.c_[parts]
+
+
+@recorded
+def _transform(step: Any, cls: type, X: Any, copy: Any = None) -> Any:
+    if not _holds_rows(X):
+        return cls.transform(step, X)  # type: ignore[attr-defined]
+    if cls is not type(step):  # through `super()`
+        state, step = vars(step), object.__new__(cls)
+        fields = registry.find(cls, "step")
+        known = fields[0].fields.names if fields and fields[0].fields else state
+        vars(step).update({name: each for name, each in state.items() if name in known})
+    return stand_in_for(dispatch.convert_step(step, columns_in(X)), vars(X).get("index"))
+
+
+@recorded
+def _predict(model: Any, name: str, X: Any) -> Any:
+    answer = columns_in(X).predict_with(model)[name]
+    columns = values.split(answer)
+    if name == "predict" and hasattr(model, "classes_"):
+        columns = [values.look_up(columns[0], dict(enumerate(model.classes_.tolist())))]
+    return Array._of(columns, 1 if len(columns) == 1 else 2)
+
+
+def _check_array(array: Any, accept_sparse: Any = False, *, dtype: Any = "numeric", **options: Any) -> Any:
+    finite = options.get("ensure_all_finite", options.get("force_all_finite", True))
+    if type(array) is Sparse:
+        return array
+    X = as_array(array)
+    if X.ndim != 2 and options.get("ensure_2d", True):
+        raise ValueError("expected a two-dimensional array")
+    if isinstance(dtype, list | tuple):
+        keeps_float32 = np.float32 in dtype and columns_in(array).precision is not None
+        kind = values.ColumnType(columns_in(array).precision)
+        X = X._map(lambda each: values.rounded_to(each, kind)) if keeps_float32 else X.astype(dtype[0])
+    elif dtype not in ("numeric", None):
+        X = X.astype(dtype, copy=False)
+    if finite and dtype not in (None, object):
+        columns_in(X).validate(allow_nan=finite == "allow-nan")
+    return X.copy() if options.get("copy") else X
+
+
+def _validate_data(estimator: Any, X: Any, y: Any = None, reset: bool = True, **options: Any) -> Any:
+    return X if options.pop("skip_check_array", False) else _check_array(X, **options)
+
+
+def _check_is_fitted(estimator: Any, *arguments: Any, **options: Any) -> None:
+    sys.modules["sklearn.utils.validation"].check_is_fitted(estimator, *arguments, **options)
+
+
+def _vectorize(pyfunc: Callable[..., Any], otypes: Any = None) -> Callable[..., Any]:
+    def call(X: Any) -> Any:
+        if not otypes:
+            stop("np.vectorize takes its type from the first row, which mixes rows; pass otypes=[float]")
+        function = current().rebind(pyfunc)
+        found = as_array(X)._map(lambda each: follow(lambda: function(Scalar(values.astype(each, object)))))
+        return found.astype(otypes[0])
+
+    return call
+
+
+def _math(name: str, least: float | None, x: Any) -> Any:
+    """Python's functions raise an error where NumPy's give NaN or infinity."""
+    if type(x) is not Scalar:
+        unsupported(f"math.{name} of a whole column")
+    if least is not None and (x < least if name == "sqrt" else x <= least):
+        raise ValueError("math domain error")
+    result = getattr(np, name)(x)
+    return _convert(int, result) if name in ("floor", "ceil", "trunc") else result
+
+
+def _convert(dtype: type, x: Any) -> Any:
+    if type(x) is not Scalar:
+        unsupported(f"{dtype.__name__}() of a whole column")
+    # `int(nan)` is an error that the code may catch.
+    if dtype is int and not values.arithmetic.is_boolean(x._values[0]) and x._map(values.isna):
+        raise KeyError
+    return x._map(lambda each: values.astype(each, dtype))
+
+
+def _length(value: Any) -> Any:
+    return value.shape[0] if getattr(value, "shape", None) and _holds_rows(value, 0) else len(value)
+
+
+_LOGARITHMS: Mapping[str, float] = {"log": 0, "log2": 0, "log10": 0, "log1p": -1, "sqrt": 0}
+_OTHER_MATH = ("exp", "expm1", "sin", "cos", "tanh", "floor", "ceil", "trunc", "isnan", "isinf", "fabs")
+
+FUNCTIONS.update(
+    {
+        "numpy.array": numpy_calls.array,
+        **{
+            f"numpy.{name}": partial(numpy_calls.array, copy=None)
+            for name in ("asarray", "asanyarray", "ascontiguousarray")
+        },
+        "numpy.full": numpy_calls.full,
+        "numpy.empty": lambda shape, dtype=float: numpy_calls.full(shape, 0, dtype),
+        "numpy.zeros": lambda shape, dtype=float: numpy_calls.full(shape, 0, dtype),
+        "numpy.ones": lambda shape, dtype=float: numpy_calls.full(shape, 1, dtype),
+        "numpy.vectorize": _vectorize,
+        "sklearn.check_array": _check_array,
+        "sklearn.validate_data": _validate_data,
+        "sklearn.check_is_fitted": _check_is_fitted,
+        "sklearn._check_n_features": lambda *_, **__: None,
+        "sklearn._check_feature_names": lambda *_, **__: None,
+        "sklearn._safe_indexing": lambda X, indices, axis=0: (
+            getattr(X, "iloc", X)[:, indices] if axis else X[indices]
+        ),
+        # `dispatch` follows `set_output`.
+        "sklearn._wrap_data_with_container": lambda method, data, *_: data,
+        "builtins.len": _length,
+        "builtins.any": lambda each: each.any() if _holds_rows(each, 0) else any(each),
+        "builtins.all": lambda each: each.all() if _holds_rows(each, 0) else all(each),
+        **{f"builtins.{each.__name__}": partial(_convert, each) for each in (int, float, str)},
+        **{
+            f"math.{name}": partial(_math, name, _LOGARITHMS.get(name))
+            for name in (*_LOGARITHMS, *_OTHER_MATH)
+        },
+    }
+)

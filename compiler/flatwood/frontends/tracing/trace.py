@@ -1,0 +1,129 @@
+"""The state of one traced call, and how an operation that cannot be recorded stops it."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import wraps
+from types import FrameType
+from typing import Any, NoReturn, TypeVar, cast
+
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.columns import Columns
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+MIXES_ROWS = "mixes rows, so that a row alone would score differently; learn such values in `fit`"
+# Their frames are not the user's line.
+_NOT_USERS = frozenset({"flatwood", "numpy", "pandas", "scipy", "sklearn", *sys.stdlib_module_names}) - {
+    "__main__"
+}
+
+
+class Stop(BaseException):
+    """Ends a trace. It is no `Exception`, so that the traced code does not take it for its own error."""
+
+
+@dataclass(eq=False)
+class Trace:
+    """One call of a user's function with stand-ins.
+
+    given: what it is called on.
+    rebind: gives what the traced code is to see in the place of an object.
+    refusal: why it first stopped, and where. This stands even if the code catches everything and goes on.
+    results: those of earlier operations, so that a mask that is written twice is one mask.
+    guards: masks of the rows that the code now at work applies to.
+    replaced: by slot, a text column and the numbers that `replace` has put for some of its labels.
+    decide: chooses a branch, while a function of single values is followed.
+    gaps: the keys of the masks that only say where values are missing.
+    assumed: the masks that this run takes to hold in some row, as (key, is among `gaps`, place).
+    errors: the keys of the masks whose rows the code refuses, by raising an error if the batch has any.
+    made_dummies: the separator with which `get_dummies` named columns, if it did.
+    varies_in_float32: how pandas rounds float32 depends on the batch or the table's layout.
+    """
+
+    given: Columns
+    rebind: Callable[[Any], Any] = lambda each: each
+    refusal: tuple[str, str] | None = None
+    results: dict[Any, Any] = field(default_factory=dict)
+    guards: list[Any] = field(default_factory=list)
+    replaced: dict[int, tuple[Columns, dict[Any, Any]]] = field(default_factory=dict)
+    decide: Callable[[Any], bool] | None = None
+    gaps: set[Any] = field(default_factory=set)
+    assumed: list[tuple[Any, bool, str]] = field(default_factory=list)
+    errors: set[Any] = field(default_factory=set)
+    made_dummies: str | None = None
+    varies_in_float32: bool = False
+
+
+_CURRENT: ContextVar[Trace] = ContextVar("trace")
+current = _CURRENT.get
+
+
+@contextmanager
+def tracing(given: Columns) -> Iterator[Trace]:
+    """Make a new trace this thread's current one."""
+    token = _CURRENT.set(trace := Trace(given))
+    try:
+        yield trace
+    finally:
+        _CURRENT.reset(token)
+
+
+@contextmanager
+def only_where(*masks: Any) -> Iterator[None]:
+    """Around operations that the source runs on some rows alone, and that so refuse no others."""
+    trace = current()
+    outer, trace.guards = trace.guards, [*trace.guards, *masks]
+    try:
+        yield
+    finally:
+        trace.guards = outer
+
+
+def stop(reason: str) -> NoReturn:
+    """Refuse the code at the line that is running."""
+    trace = current()
+    trace.refusal = trace.refusal or (place(), reason)
+    raise Stop(reason)
+
+
+def place() -> str:
+    """Return the user's line that is running, if the traced code has one."""
+    frame: FrameType | None = sys._getframe()
+    while frame and not is_users(frame) and frame.f_code.co_name != "call_traced":
+        frame = frame.f_back
+    return place_of(frame, frame.f_lineno) if frame and is_users(frame) else ""
+
+
+def unsupported(what: str) -> NoReturn:
+    """Refuse an operation that the stand-ins do not know."""
+    stop(f"{what} is not supported")
+
+
+def recorded(function: Function) -> Function:
+    """Make a stand-in's own failure stop the trace, but for errors that the real thing raises too."""
+
+    @wraps(function)
+    def call(*arguments: Any, **options: Any) -> Any:
+        try:
+            return function(*arguments, **options)
+        except (KeyError, IndexError, ZeroDivisionError):
+            raise
+        except UnsupportedModelError as error:
+            stop(str(error))
+        except (TypeError, ValueError, AttributeError, NotImplementedError) as error:
+            stop(f"this use of `{function.__name__.strip('_')}` is not supported ({error})")
+
+    return cast(Function, call)
+
+
+def is_users(frame: FrameType) -> bool:
+    """Return whether the frame runs code that is neither flatwood's nor that of a library that it knows."""
+    return str(frame.f_globals.get("__name__")).partition(".")[0] not in _NOT_USERS
+
+
+def place_of(frame: FrameType, line: int) -> str:
+    """Return a file and a line, as they stand in a message."""
+    return f" ({frame.f_code.co_filename}, line {line})"

@@ -1,0 +1,198 @@
+"""Users' NumPy and pandas idioms give the same features when they are traced."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.utils import check_array
+
+from tests.support.traced_steps import ARRAY, NUMBERS, PEOPLE, assert_agrees
+
+EACH = np.array([0.1, 0.7, 1.3])
+SIZES = {"Oslo": 0.7, "Lund": 0.1}
+SCALER = StandardScaler().fit(NUMBERS[["age", "pay"]])
+TOWNS = pd.DataFrame({"town": ["Oslo", "Lund"], "size": [7, 1], "land": ["no", "se"]})
+PAIRS = PEOPLE.groupby(["town", "sex"])["age"].mean().rename("usual").reset_index()
+DUMMIES = list(pd.get_dummies(PEOPLE))
+
+
+def written_in_place(X):
+    X = X.copy()
+    X[:, 0] = np.log1p(X[:, 0])
+    first = X[:, 1]
+    first *= 0.5
+    X[X < 0] = 0
+    X[X[:, 2] > 3, 1] = X[X[:, 2] > 3, 2] / 3
+    X[:, 1:] -= EACH[1:]
+    return X
+
+
+def filled_in(X):
+    out = np.zeros((len(X), 3))
+    out[:, 0] = X[:, 0] * X[:, 1]
+    np.divide(X[:, 0], X[:, 2], out=out[:, 2], where=X[:, 2] != 0)
+    return np.c_[np.ones(X.shape[0]), out]
+
+
+def unpacked(X):
+    a, b, c = np.asarray(X, dtype=float).T
+    return np.vstack([a + b, np.hypot(a, c), np.array([b, c]).T[:, 0]]).T
+
+
+ON_ARRAYS = {
+    "ufunc": np.log1p,
+    "in place": written_in_place,
+    "a new array": filled_in,
+    "unpacked": unpacked,
+    "reshape": lambda X: np.hstack([X, (X[:, 0] / X[:, 1]).reshape(-1, 1), X[:, -1][:, None]]),
+    "powers": lambda X: np.concatenate([X**2, np.abs(X) ** 0.5, X**3, X // 2, X % 3, X // X[:, [2]]], axis=1),
+    "round": lambda X: np.c_[np.round(X, 1), X.round(), np.floor(X), np.sign(X), X.astype(int)],
+    "select": lambda X: np.select([X < 0, X < 2], [0, X * 2], default=-1),
+    "gaps": lambda X: np.c_[np.nan_to_num(X), np.where(np.isnan(X), EACH, X), np.isfinite(X)],
+    "along rows": lambda X: np.c_[X.sum(1), X.mean(axis=1), X.std(axis=1), X.max(1), np.nanmin(X, axis=1)],
+    "a wide sum": lambda X: np.c_[X, X * 2, X * 3].clip(-9, 9).sum(axis=1, keepdims=True),
+    "norms": lambda X: X / np.linalg.norm(X, axis=1, keepdims=True) + (X > 0).sum(axis=1)[:, None],
+    "bins": lambda X: np.c_[np.digitize(X[:, 0], [0.5, 1, 2]), np.isin(X[:, 2], [1, 3])],
+    "delete": lambda X: np.delete(np.append(X, np.diff(X), axis=1), [1], axis=1),
+    "validated": lambda X: (check_array(X, dtype=np.float64) - EACH) / EACH,
+    "product": lambda X: X @ np.outer(EACH, [1.0, 2.0]),
+    "angles": lambda X: np.stack([np.sin(2 * np.pi * X[:, 2] / 24), np.cos(np.radians(X[:, 1]))], axis=1),
+    "flags": lambda X: ((X > 0) + (X > 1)).astype(float),
+    "by way of a table": lambda X: pd.DataFrame(X, columns=list("abc")).assign(d=lambda d: d.a * d.b),
+}
+
+
+def assigned(X):
+    X = X.copy()
+    X["pay"] = X["pay"].fillna(20.1)
+    X[["age", "kids"]] = X[["age", "kids"]] * 2
+    X.loc[X.age > 100, "kids"] = 0
+    X.loc[:, "pay"] = X.loc[:, "pay"] / X.iloc[:, 0]
+    X.loc[X["kids"] > 2, "share"] = X.loc[X["kids"] > 2, "pay"] / X.loc[X["kids"] > 2, "kids"]
+    X["band"] = "low"
+    X.loc[X["pay"] > 0.3, "band"] = "high"
+    X["age"] += 1
+    X.insert(0, "years", X.pop("age"))
+    X.drop("sex", axis=1, inplace=True)
+    X.rename(columns={"pay": "rate"}, inplace=True)
+    X.fillna({"town": "none", "share": 0}, inplace=True)
+    return X
+
+
+def by_type(X):
+    assert isinstance(X, pd.DataFrame)
+    X = X.copy()
+    for name in X.select_dtypes(include="number").columns:
+        X[f"log_{name}"] = np.log1p(X[name])
+    for name in X.columns:
+        if not pd.api.types.is_numeric_dtype(X[name]):
+            X[name] = X[name].fillna("none")
+    return X
+
+
+def guarded(X):
+    if (X["age"] < 0).any():
+        raise ValueError("negative age")
+    if X["pay"].isna().sum() > 0:
+        X = X.assign(pay=X["pay"].fillna(0))
+    return X
+
+
+def band(age):
+    if age < 30:
+        return "young"
+    return "middle" if 30 <= age < 60 else "old"
+
+
+def share(row):
+    if pd.isna(row["pay"]) or row.town in {"Oslo", "Bath"}:
+        return 0
+    return row["pay"] / row["kids"] if row["kids"] else max(row["pay"], 10)
+
+
+ON_TABLES = {
+    "assigned": assigned,
+    "by type": by_type,
+    "guarded": guarded,
+    "chained": lambda X: X.assign(a=lambda d: d.age - 18, b=lambda d: d.a * d.kids).pipe(
+        lambda d: d[["b", "sex"]]
+    ),
+    "a new table": lambda X: pd.DataFrame({"a": X["age"], "b": np.where(X.sex == "f", 1, 0), "c": 1}),
+    "concat": lambda X: pd.concat(
+        [X.filter(regex="^(a|k)").add_prefix("x_"), X["town"], X.pay.isna()], axis=1
+    ),
+    "clip": lambda X: X[["age", "pay"]].clip(pd.Series({"age": 20.5, "pay": 3.3}), 70, axis=1),
+    "where": lambda X: X.assign(pay=X.pay.where(X.pay < 50, 50), town=X.town.mask(X.age > 50, "far")),
+    "map": lambda X: X.assign(
+        a=X.town.map(SIZES).fillna(0),
+        b=X.town.map(pd.Series(SIZES)),
+        c=X.town.map({"Oslo": "no", "Lund": "se"}),
+    ),
+    "defaults": lambda X: X.assign(a=X.town.map(defaultdict(float, SIZES)), b=X.town.map(SIZES.get)),
+    "replace": lambda X: X.assign(
+        sex=X.sex.replace({"f": 1, "m": 0}).astype(int),
+        town=X.town.replace(["Lund", "Bath"], "other"),
+        kids=X.kids.replace(0, np.nan),
+    ),
+    "whole table": lambda X: X.replace([np.inf, -np.inf], np.nan).replace("Bath", "Lund").round(1),
+    "rare": lambda X: X.assign(town=np.where(X["town"].isin(["Oslo", "Lund"]), X["town"], "other")),
+    "between": lambda X: X.assign(a=(X.age.between(30, 50) & ~X.pay.gt(20)).astype(int), b=X.age.div(X.kids)),
+    "select": lambda X: X.assign(a=np.select([X.age < 30, X.age < 50], ["young", "mid"], "old")),
+    "cut": lambda X: X.assign(
+        a=pd.cut(X.age, [18, 30, 50, np.inf], labels=["a", "b", "c"], include_lowest=True),
+        b=pd.cut(X.pay, [0, 10, 30], labels=False, right=False),
+        c=pd.cut(X.age, [0, 40, 100], labels=[1, 2]).astype(float),
+        d=pd.cut(X.age, [0, 40, 100]),
+        e=pd.cut(X.age, [0, 40, 100]).cat.codes,
+    ),
+    "codes": lambda X: X.assign(town=pd.Categorical(X.town, categories=["Oslo", "Lund"]).codes),
+    "dummies": lambda X: pd.get_dummies(X, columns=["town", "sex"]).reindex(columns=DUMMIES, fill_value=0),
+    "dummies by type": lambda X: pd.get_dummies(X, dtype=float).reindex(columns=DUMMIES, fill_value=0),
+    "along rows": lambda X: X.assign(
+        **{
+            name: getattr(X[["age", "pay", "kids"]], name)(axis=1)
+            for name in ("sum", "mean", "std", "min", "max")
+        },
+        gaps=X.isnull().sum(axis=1),
+    ),
+    "merge": lambda X: X.merge(TOWNS, on="town", how="left").merge(PAIRS, on=["town", "sex"], how="left"),
+    "eval": lambda X: X.eval("rate = pay / (age + 1)"),
+    "inner step": lambda X: X.drop(columns=["age", "pay"]).join(
+        pd.DataFrame(SCALER.transform(X[["age", "pay"]]), columns=["a", "p"], index=X.index)
+    ),
+    "values": lambda X: X[["age", "pay"]].to_numpy() * X["kids"].values.reshape(-1, 1),
+    "each column": lambda X: X[["age", "pay"]].apply(lambda s: s * 2).apply(np.sqrt).div(X["age"], axis=0),
+    "each value": lambda X: X.assign(
+        a=X.age.apply(band),
+        b=X.sex.apply(lambda s: 1 if s == "f" else 0),
+        c=X.town.map(lambda s: SIZES.get(s, -1)),
+        d=X.town.apply(lambda s: s if s in SIZES else "other"),
+        e=X.pay.apply(lambda x: math.log(x) if x > 0 else int(x < -5)),
+        f=X.sex.map(lambda s: {"f": 2, "m": 3}.get(s, 0)),
+    ),
+    "each row": lambda X: X.assign(a=X.apply(share, axis=1)),
+}
+
+
+def encoder():
+    def is_text(X):
+        return [name for name in X if not pd.api.types.is_numeric_dtype(X[name])]
+
+    one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    return make_column_transformer((one_hot, is_text), remainder="passthrough")
+
+
+@pytest.mark.parametrize("function", ON_ARRAYS.values(), ids=ON_ARRAYS)
+def test_on_an_array(function):
+    assert_agrees(FunctionTransformer(function).fit(ARRAY), ARRAY, "transform")
+
+
+@pytest.mark.parametrize("function", ON_TABLES.values(), ids=ON_TABLES)
+def test_on_a_table(function):
+    steps = [FunctionTransformer(function), *[encoder()] * hasattr(function(PEOPLE), "iloc")]
+    assert_agrees(make_pipeline(*steps).fit(PEOPLE), PEOPLE, "transform")
