@@ -177,7 +177,7 @@ def test_a_model_of_trees_that_is_no_estimator(compiled):
 @pytest.mark.parametrize(
     ("converted", "message"),
     [
-        (lambda X: np.sin(X), "np.sin is not supported"),
+        (lambda X: np.spacing(X), "np.spacing is not supported"),
         (lambda X: X - np.mean(X), "np.mean is not supported"),
         (lambda X: np.add.reduce(X), "only as a plain call"),
         (lambda X: np.concatenate([X, X]), "rows cannot be joined"),

@@ -48,10 +48,10 @@ def assert_converts(model):
 
 @pytest.mark.parametrize("key", [Shift, f"{__name__}.Shift", "tests.Shift", ["absent.Step", Shift]])
 def test_a_class_is_registered_by_itself_or_by_its_name(key):
-    with pytest.raises(UnsupportedModelError, match=r"Shift is not a supported .*docs/converters.md"):
-        import_model(pipeline(Shift()))
+    assert not import_model(pipeline(Shift())).custom_classes  # it is traced
     assert flatwood.register(key, convert) is convert
     assert_converts(pipeline(Shift()))
+    assert import_model(pipeline(Shift())).custom_classes == ["Shift"]
 
 
 def test_a_library_s_class_can_be_added_or_replaced():
@@ -75,8 +75,9 @@ def test_flatwood_s_own_converters_can_be_written_as_a_user_s():
 def test_a_subclass_is_taken_unless_it_replaces_an_answer():
     flatwood.register(Shift, convert)
     assert_converts(pipeline(type("Renamed", (Shift,), {})()))
-    with pytest.raises(UnsupportedModelError, match=r"Other replaces `transform` .* use Shift itself"):
-        import_model(pipeline(type("Other", (Shift,), {"transform": lambda self, X: X})()))
+    assert_converts(pipeline(type("Traced", (Shift,), {"transform": lambda self, X: X * 2})()))
+    with pytest.raises(UnsupportedModelError, match=r"Other replaces `predict` .* use Shift itself"):
+        import_model(pipeline(type("Other", (Shift,), {"predict": lambda self, X: X})()))
 
 
 def test_fields_are_checked_once_some_are_listed():

@@ -30,11 +30,6 @@ class Doubled(Ridge):
         return 2 * super().predict(X)
 
 
-class Logged(StandardScaler):
-    def transform(self, X):
-        return np.log1p(np.abs(X))
-
-
 class Constant(RegressorMixin, BaseEstimator):
     def fit(self, X, y):
         self.value_ = y.mean()
@@ -61,8 +56,7 @@ class Weighted(Ridge):
         ),
         (VotingRegressor([("a", Ridge()), ("b", KNeighborsRegressor())]), "member 2: KNeighborsRegressor"),
         (Doubled(), "Doubled replaces `predict`"),
-        (make_pipeline(Logged(), Ridge()), "step 1 .*Logged replaces `transform`"),
-        (make_pipeline(FunctionTransformer(np.abs), Ridge()), "step 1 .*only without `func`"),
+        (make_pipeline(FunctionTransformer(np.spacing), Ridge()), "step 1 .*np.spacing is not supported"),
         (GradientBoostingRegressor(n_estimators=2, init=Ridge()), "starts from a Ridge"),
     ],
 )
