@@ -13,6 +13,7 @@ from flatwood.ir import Evaluation, Model
 from flatwood.ir.arrays import Floats
 from flatwood.lowering.shap.ensemble import TreeEnsemble
 from flatwood.lowering.shap.reference import reference_cost, reference_values
+from flatwood.passes.move_thresholds import move_thresholds
 from flatwood.passes.split_texts import as_called
 
 # Of the scale of the score: the most that its sums can reach.
@@ -29,7 +30,8 @@ MAX_REFERENCE_FACTORS = 1e8
 def check_explanations(model: Model, cases: Sequence[Case], predictors: Predictors) -> tuple[int, int]:
     """How many rows added up to their scores, and how many equalled the reference. Raises MismatchError."""
     whole, model = model, as_called(model)
-    ensemble = TreeEnsemble.of(model)
+    # The reference then takes the branches of the source's own functions, as the file does.
+    ensemble = TreeEnsemble.of(move_thresholds(model))
     forest, cost = ensemble.forest, reference_cost(ensemble) + ensemble.forest.n_nodes
     largest = np.zeros(forest.n_trees)
     np.maximum.at(largest, forest.tree, np.abs(forest.value).max(axis=1))

@@ -19,8 +19,8 @@ from flatwood.ir.steps import Apply, Require, Step
 from flatwood.passes.chains import Chain, ChainFinder
 from flatwood.passes.drop_unused import steps_needed
 
-# The search takes about 10 us for each threshold. Features beyond this many keep their functions.
-MAX_THRESHOLDS = 200_000
+# The search takes tens of microseconds for each threshold. Features beyond this many keep their functions.
+MAX_THRESHOLDS = 50_000
 
 
 def move_thresholds(model: Model) -> Model:

@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Categories, Group, interpret
+from flatwood.ir.imputing import FillByRegression, FillFromNeighbours
+from flatwood.ir.stairs import Stairs
 from flatwood.ir.steps import HASH_MULTIPLIER, INEXACT_OPERATIONS, OPERATIONS
 from tests.support.native import BATCH_SIZES, build_unchecked, in_batches, narrowed
 from tests.support.random_models import finish
@@ -78,11 +80,36 @@ def test_functions_are_within_a_few_last_places(tmp_path, monkeypatch):
     results = [builder.apply(name, *pair[: OPERATIONS[name][0]]) for name in names]
     model = finish(builder, passed_through(builder, tamed(builder, np.concatenate(results))))
 
-    special = rng.choice([*VALUES, np.nan, np.inf, -np.inf], (300, 2))
+    special = rng.choice([*VALUES, np.nan, np.inf, -np.inf, 5e-324, 1e-310, 1e308, 690.0], (600, 2))
     rows = np.vstack([special, rng.random((300, 2)), rng.random((300, 2)) ** 30, rng.normal(0, 9, (300, 2))])
     expected = interpret(model, rows)["raw_scores"]
     for predictor in build_unchecked(model, tmp_path, monkeypatch):
         assert_allclose(predictor.raw_scores(rows), expected, rtol=8 * np.finfo(float).eps)
+
+
+def test_curves_and_imputers(tmp_path, monkeypatch):
+    rng, builder = np.random.default_rng(0), Builder(3)
+    knots = np.sort(rng.choice(VALUES, (3, 9)))
+    stairs = [
+        Stairs(np.append(-np.inf, each[:n]), rng.random(n + 1), 5.0)
+        for each, n in zip(knots, (0, 1, 9), strict=True)
+    ]
+    donors = rng.choice([*VALUES[:8], np.nan, np.nan], (70, 3))
+    turns = rng.integers(3, size=7), rng.normal(size=(7, 3)), rng.normal(size=7)
+    results = [
+        builder.staircase(builder.inputs, stairs),
+        builder.interpolate(builder.inputs, knots, rng.random((3, 9))),
+        builder.fill(FillFromNeighbours, builder.inputs, donors, rng.random(3), 4, False),
+        builder.fill(FillFromNeighbours, builder.inputs, donors, rng.random(3), 60, True),
+        builder.fill(FillByRegression, builder.inputs, rng.random(3), *turns, np.full(3, -2.0), np.ones(3)),
+    ]
+    model = finish(builder, passed_through(builder, tamed(builder, np.concatenate(results))))
+
+    rows = rng.choice([*VALUES, np.nan, np.nan, np.nan], (700, 3))
+    expected = interpret(model, rows)["raw_scores"]
+    for predictor in build_unchecked(model, tmp_path, monkeypatch):
+        for size in BATCH_SIZES:
+            assert_array_equal(in_batches(predictor.raw_scores, rows, size), expected)
 
 
 def test_hashed_look_ups_on_known_and_unknown_categories(tmp_path, monkeypatch):

@@ -17,6 +17,7 @@ from flatwood.lowering.shap.ensemble import TreeEnsemble
 from flatwood.lowering.shap.quadrature import gauss_legendre
 from flatwood.lowering.steps.columns import Placement, lower_columns
 from flatwood.passes.drop_unused import drop_unused
+from flatwood.passes.move_thresholds import move_thresholds
 from flatwood.passes.number_categories import number_categories
 from flatwood.passes.split_texts import as_called
 
@@ -82,7 +83,8 @@ def _prepared(model: Model, optimised: Model) -> Model:
     """The model after the passes that leave its nodes in place."""
     # A call's `float32_groups` numbers the groups of the file's description, so the same must be here.
     raw = replace(model.outputs["raw_scores"], precision=only_if(ALWAYS_FLOAT32, *optimised.precision_groups))
-    model = drop_unused(number_categories(replace(model, outputs={**model.outputs, "raw_scores": raw})))
+    model = move_thresholds(replace(model, outputs={**model.outputs, "raw_scores": raw}))
+    model = drop_unused(number_categories(model))
     ensure(model.precision_groups == optimised.precision_groups, "the passes changed its precision groups")
     return model
 

@@ -6,11 +6,8 @@
 
 INLINE double op_exp(double x) { return exp(x); }
 INLINE double op_exp2(double x) { return exp2(x); }
-INLINE double op_expm1(double x) { return expm1(x); }
-INLINE double op_log(double x) { return log(x); }
 INLINE double op_log2(double x) { return log2(x); }
 INLINE double op_log10(double x) { return log10(x); }
-INLINE double op_log1p(double x) { return log1p(x); }
 INLINE double op_cbrt(double x) { return cbrt(x); }
 INLINE double op_sin(double x) { return sin(x); }
 INLINE double op_cos(double x) { return cos(x); }
@@ -25,24 +22,62 @@ INLINE double op_expf(double x) { return expf((float)x); }
 INLINE double op_power(double a, double b) { return pow(a, b); }
 INLINE double op_arctan2(double a, double b) { return atan2(a, b); }
 INLINE double op_hypot(double a, double b) { return hypot(a, b); }
-INLINE double op_box_cox(double x, double power) {
-    return fabs(power) < 1e-19 ? log(x) : expm1(power * log(x)) / power;
-}
 
-/* Without branches, so that a network's layer vectorises. It is e / (e + 2) for e = exp(2|x|) - 1, and
- * 2|x| = k log 2 + r, where r is small enough for its Taylor series. */
-INLINE double op_tanh(double x) {
-    const double twice = fabs(x) > 20 ? 40 : 2 * fabs(x);
+/* The next few have no branches or calls, so that they vectorise, as NumPy's do. */
+#define LOG_2_HIGH 0x1.62e42feep-1 /* so short that its product with an exponent is exact */
+#define LOG_2_LOW 0x1.a39ef35793c76p-33
+
+/* exp(x) - 1, for x from -700 to 700. With x = k log 2 + r, r is small enough for its Taylor series. */
+INLINE double expm1_within_range(double x) {
     /* The sum is rounded to a whole number, and its last bits are then k + 1023, the exponent of 2^k. */
-    const double rounder = 0x1p52 + 1023, rounded = twice * 1.4426950408889634 + rounder,
-                 k = rounded - rounder;
-    const double r = twice - k * 0x1.62e42feep-1 - k * 0x1.a39ef35793c76p-33;
+    const double rounder = 0x1p52 + 1023, rounded = x * 1.4426950408889634 + rounder, k = rounded - rounder;
+    const double r = x - k * LOG_2_HIGH - k * LOG_2_LOW;
     uint64_t exponent;
     double power, series = 1.0 / 6227020800, factorial = 6227020800;
     memcpy(&exponent, &rounded, sizeof exponent), exponent <<= 52, memcpy(&power, &exponent, sizeof power);
     UNROLLED_FOR (int n = 13; n > 1; n--) factorial /= n, series = series * r + 1 / factorial;
-    const double e = power * (series * r) + (power - 1);
+    return power * (series * r) + (power - 1);
+}
+
+INLINE double op_expm1(double x) {
+    const double inner = x > 710 ? 700 : x > 700 ? x - 10 : x < -40 ? -40 : x;
+    return copysign(expm1_within_range(inner) * (x > 700 ? 22026.465794806718 /* exp(10) */ : 1), x);
+}
+
+INLINE double op_tanh(double x) {
+    const double e = expm1_within_range(fabs(x) > 20 ? 40 : 2 * fabs(x));
     return copysign(e / (e + 2), x);
+}
+
+/* log(x) + extra. With x = 2^k (1 + f) and s = f / (2 + f), it is k log 2 + 2 atanh(s), and |s| < 0.18. */
+INLINE double log_plus(double x, double extra) {
+    const uint64_t root_half = UINT64_C(0x3fe6a09e667f3bcd), one = UINT64_C(0x3ff0000000000000);
+    const double normal = x * (x < 0x1p-1022 ? 0x1p54 : 1);
+    uint64_t bits;
+    memcpy(&bits, &normal, sizeof bits), bits += one - root_half;
+    const uint64_t fraction = (bits << 12 >> 12) + root_half, exponent = bits >> 52 | UINT64_C(0x433) << 52;
+    double f, k, series = 2.0 / 21;
+    memcpy(&f, &fraction, sizeof f), f -= 1;
+    memcpy(&k, &exponent, sizeof k), k -= 0x1p52 + (x < 0x1p-1022 ? 1023.0 + 54 : 1023.0);
+    const double s = f / (2 + f), half_square = 0.5 * f * f;
+    UNROLLED_FOR (int n = 19; n > 1; n -= 2) series = series * (s * s) + 2.0 / n;
+    const double rest = s * (half_square + series * (s * s)) + (k * LOG_2_LOW + extra);
+    const double result = k * LOG_2_HIGH + (f - (half_square - rest));
+    return x < 0 ? NAN : x == 0 ? -INFINITY : x < INFINITY ? result : x;
+}
+
+INLINE double op_log(double x) { return log_plus(x, 0); }
+
+/* The second term makes up for the rounding of the sum. */
+INLINE double op_log1p(double x) {
+    const double sum = 1 + x;
+    return copysign(log_plus(sum, (x - (sum - 1)) / sum), x);
+}
+
+/* With the C library's log, as in SciPy, since the power magnifies its last bit. */
+INLINE double op_box_cox(double x, double power) {
+    const double logarithm = log(x);
+    return fabs(power) < 1e-19 ? logarithm : op_expm1(power * logarithm) / power;
 }
 
 /* The ratio of two polynomials of degree 7, each with its highest coefficient first. */
