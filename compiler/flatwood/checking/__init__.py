@@ -18,6 +18,7 @@ from flatwood.checking.report import CheckReport
 from flatwood.checking.rows.cases import Case, boundary_cases
 from flatwood.checking.rows.drawn import drawn_rows
 from flatwood.checking.rows.given import Answered, given_cases
+from flatwood.checking.rows.records import drawn_records, record_cases
 from flatwood.checking.rows.texts import text_cases
 from flatwood.checking.rows.wide import is_one_sparse_scorer, sparse_cases
 from flatwood.data.files import DataFile, as_file_or_rows
@@ -69,8 +70,9 @@ def prepare(imported: Imported, data: Any = None) -> Expectation:
     """
     data = as_file_or_rows(data)
     check_custom_steps(imported)
+    draw = drawn_records if imported.model.schema.records else drawn_rows
     with blaming(imported.custom_classes):
-        cases, drawn = tuple(_boundary_cases(imported)), tuple(drawn_rows(imported))
+        cases, drawn = tuple(_boundary_cases(imported)), tuple(draw(imported))
     drawn = tuple(filter(is_answered, drawn)) if imported.custom_classes else drawn
     given = None if data is None else (imported, data)
     return Expectation(imported.model, cases, drawn, given, imported.custom_classes)
@@ -180,6 +182,8 @@ def verify_rows(imported: Imported, predictors: Predictors, X: Any) -> None:
 def _boundary_cases(imported: Imported) -> Iterator[Case]:
     if imported.model.schema.texts:
         return text_cases(imported)
+    if imported.model.schema.records:
+        return record_cases(imported)
     if imported.oracle and is_one_sparse_scorer(imported.model):
         return sparse_cases(imported.model, imported.oracle)
     return boundary_cases(imported)

@@ -72,6 +72,7 @@ class RowReader:
     names: the model's column names. For a model that has none, a caller may set those of a table.
     encodings, categories: for each category column, its kind in `ir.Categories` and its known values.
     takes_text, text_columns: whether a row is nothing but a text; and otherwise, the columns of texts.
+    takes_dicts: whether a row is a dict, with any of the keys that the model knows.
     dates: as in the schema.
     absent: what the predictor takes an entry that a sparse matrix does not store for.
     """
@@ -81,6 +82,7 @@ class RowReader:
         self._schema = schema = read_schema(description)
         self.names = None if schema.names is None else list(schema.names)
         self.takes_text = schema.text is not None
+        self.takes_dicts = schema.records is not None
         self.text_columns = list(schema.texts)
         self.absent = np.nan if np.isnan(schema.absent or 0.0) else 0.0
         self.encodings: dict[int, str] = {column: known.kind for column, known in schema.categories.items()}
@@ -107,8 +109,9 @@ class RowReader:
         stream = Stream(data.path)
         blocks: Iterator[Rows]
         if self.takes_text:
-            blocks = (Rows(np.array(texts, object), place) for texts, place in read_texts(stream, data))
-        elif self._schema.records:
+            fills = (self._schema.text or {})["decoding"][2:]
+            blocks = (Rows(np.array(texts, object), at) for texts, at in read_texts(stream, data, *fills))
+        elif self.takes_dicts:
             found = read_records(self._schema, stream, data)
             blocks = (Rows(np.array(records, object), place) for records, place in found)
         elif stream.format == "svmlight":

@@ -15,10 +15,13 @@ from flatwood.errors import DataError, Place, UsageError
 TextBlock: TypeAlias = tuple[list[str], Callable[[int], Place]]
 
 
-def read_texts(stream: Stream, data: DataFile) -> Iterator[TextBlock]:
-    """Blocks of a text model's input. An empty cell of a CSV file is an empty text."""
+def read_texts(stream: Stream, data: DataFile, fill: str | None = None) -> Iterator[TextBlock]:
+    """Blocks of a text model's input.
+
+    fill: what the model puts for a missing text. Without one, an empty cell of a CSV file is an empty text.
+    """
     if data.column is not None:
-        return _read_column(stream, data, data.column)
+        return _read_column(stream, data, data.column, fill)
     if is_plainly_a_table(stream, data):
         names = open_table(stream, replace(data, header=True)).names
         raise UsageError(
@@ -50,8 +53,9 @@ def _read_lines(stream: Stream, has_header: bool, note: Callable[[str], None]) -
         note(f"{stream.name}: {n_blank:,} of its lines are blank; each gets the answer for an empty text")
 
 
-def _read_column(stream: Stream, data: DataFile, column: str) -> Iterator[TextBlock]:
+def _read_column(stream: Stream, data: DataFile, column: str, fill: str | None) -> Iterator[TextBlock]:
     is_csv = stream.format != "parquet"
+    fill = "" if fill is None and is_csv else fill
     if column.isdecimal():
         if data.header is None and is_csv:
             raise UsageError("any text could be a header; with a column number, pass --header or --no-header")
@@ -61,7 +65,7 @@ def _read_column(stream: Stream, data: DataFile, column: str) -> Iterator[TextBl
         table = open_table(stream, data, [Field(column, "verbatim")])
         position = table.position_of(column)
     for block in table.read([Field(column, "verbatim")], [position]):
-        texts = ["" if text is None and is_csv else text for text in block.table.column(0).to_pylist()]
+        texts = [fill if text is None else text for text in block.table.column(0).to_pylist()]
         if None in texts:
             raise DataError.at(block.place(texts.index(None)), "expected a text, got a null; fill it in")
         if not all(isinstance(text, str) for text in texts):
