@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import Ridge
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.multioutput import ClassifierChain
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -14,6 +16,7 @@ import flatwood
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.ir import Builder, interpret
+from flatwood.ir.sparse import SparseLinear
 from flatwood.passes import optimise
 from tests.support.native import BATCH_SIZES, build_unchecked, in_batches
 from tests.support.random_models import finish
@@ -85,3 +88,12 @@ def test_the_hyperbolic_tangent_is_right_to_a_few_places(tmp_path, monkeypatch):
         finish(builder, builder.apply("tanh", builder.inputs)), tmp_path, monkeypatch
     ):
         assert_allclose(predictor.raw_scores(rows), np.tanh(rows), rtol=4 * np.finfo(float).eps)
+
+
+def test_a_chain_on_texts_is_one_sparse_product():
+    texts = [f"word{number % 7} other{number % 11}" for number in range(len(X))]
+    chain = make_pipeline(TfidfVectorizer(), ClassifierChain(LogisticRegression())).fit(texts, X > 0)
+    model = optimise(import_model(chain).model)
+    assert [type(scorer) for scorer in model.scorers] == [SparseLinear]
+    answers = interpret(model, np.arange(len(texts), dtype=float)[:, None], texts=texts)
+    assert_allclose(answers["predict_proba"], chain.predict_proba(texts), atol=1e-12)

@@ -1,4 +1,4 @@
-"""Turns many linear scorers on different features into products and sums in the columns stage.
+"""Turns many linear scorers on different features into products and sums among the steps.
 
 Merged as they are, they would make one matrix of mostly zeros, whose size is the square of their number.
 """
@@ -12,7 +12,7 @@ from flatwood.ir.arrays import Floats
 from flatwood.ir.steps import Apply, Reduce, Step
 
 # Up to this many weights, or this many for each real one, the merged matrix is the quicker way.
-SMALL_MATRIX = 1 << 18
+SMALL_MATRIX = 1 << 12
 WASTE = 8
 # A longer sum from left to right could leave the bound on linear scores.
 MAX_TERMS = 256
@@ -20,14 +20,14 @@ MAX_TERMS = 256
 
 def unpack_linear(model: Model) -> Model:
     """The model with its linear members as steps, if merging them would waste too much."""
-    parts = [
-        s
-        for s in model.scorers
-        if isinstance(s, Linear)
-        and not s.ordered
-        and 0 < len(s.features) <= MAX_TERMS
-        and not model.depth_of(s)
-    ]
+    for depth in range(model.depths.max()):
+        model = _unpacked(model, depth)
+    return model
+
+
+def _unpacked(model: Model, depth: int) -> Model:
+    members = [s for s in model.scorers if isinstance(s, Linear) and model.depth_of(s) == depth]
+    parts = [s for s in members if not s.ordered and 0 < len(s.features) <= MAX_TERMS]
     n_features = len({slot for part in parts for slot in part.features.tolist()})
     n_outputs = sum(len(part.results) for part in parts)
     n_weights = sum(part.weights.size for part in parts)
@@ -44,8 +44,10 @@ def unpack_linear(model: Model) -> Model:
         np.concatenate([getattr(part, name) for part in parts]) for name in ("results", "intercept")
     )
     rest = Linear(results, np.concatenate(sums), np.eye(n_outputs), intercept)
-    scorers = (rest, *(scorer for scorer in model.scorers if scorer not in parts))
-    return replace(model, columns=(*model.columns, *steps), scorers=scorers)
+    in_order = sorted(model.scorers, key=model.depth_of)
+    scorers = tuple(rest if s is parts[0] else s for s in in_order if s not in parts[1:])
+    early, late = ([], steps) if depth else (steps, [])
+    return replace(model, columns=(*model.columns, *early), scorers=scorers, head=(*model.head, *late))
 
 
 def weighted_sums(results: Slots, terms: Slots, factors: Floats, free: int) -> list[Step]:

@@ -10,7 +10,7 @@ from flatwood.ir.arrays import Ints, distinct_slots, round_down
 from flatwood.ir.imputing import FillByRegression, FillFromNeighbours
 from flatwood.ir.projection import Project
 from flatwood.ir.stairs import Staircase
-from flatwood.ir.steps import Apply, HashLookup, Interpolate, Layout, Lookup, Require, Step
+from flatwood.ir.steps import Apply, HashLookup, Interpolate, Layout, Lookup, Reduce, Require, Step
 from flatwood.lowering.parameters import UNUSED, Code, Parameters, Table, Typedef
 from flatwood.lowering.steps.program import Program
 from flatwood.passes.drop_unused import steps_needed
@@ -175,7 +175,9 @@ def _leading_projection(model: Model, steps: Sequence[Step], read: Slots, wanted
 
 def _lanes(steps: Sequence[Step], n_values: int) -> int:
     """How many rows the steps run on at once. Wide arithmetic vectorises just as well along one row."""
-    can_share = all(isinstance(step, RUNS_IN_LANES) for step in steps)
+    can_share = all(
+        isinstance(s, RUNS_IN_LANES) or (isinstance(s, Reduce) and s.operation == "sum") for s in steps
+    )
     is_wide = all(isinstance(step, Apply | Require) and len(step.reads) >= WIDE_STEP for step in steps)
     return MAX_LANES if can_share and not is_wide and n_values <= MAX_SHARED_VALUES else 1
 

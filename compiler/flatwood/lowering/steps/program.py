@@ -103,6 +103,9 @@ class Program:
                 statement = self._require(step)
             case Lookup():
                 statement = self._call("run_lookups", first, count, *lower_lookup(step, self.position)) + ";"
+            case Reduce(operation="sum"):
+                sizes = first, count, step.sources.shape[1]
+                statement = self._call("run_sums", *sizes, self.position[step.sources]) + ";"
             case Reduce():
                 length = step.sources.shape[1]
                 sources = f"{self._positions(step.sources)} + i * {length}"

@@ -82,10 +82,15 @@ INLINE flatwood_status refusal_of(double x) {
     return isnan(x) ? FLATWOOD_MISSING_VALUE : FLATWOOD_VALUE_TOO_LARGE;
 }
 
-INLINE double op_sum(const double *values, const int32_t *sources, int count) {
-    double total = values[sources[0]];
-    for (int i = 1; i < count; i++) total += values[sources[i]];
-    return total;
+/* Writes `count` sums from value `first` on, each of the next `length` sources. */
+INLINE void run_sums(double *v, int lanes, int first, int count, int length, const int32_t *sources) {
+    for (int i = 0; i < count; i++, sources += length) {
+        double totals[MAX_LANES];
+        for (int r = 0; r < lanes; r++) totals[r] = V(sources[0]);
+        for (int k = 1; k < length; k++)
+            for (int r = 0; r < lanes; r++) totals[r] += V(sources[k]);
+        for (int r = 0; r < lanes; r++) V(first + i) = totals[r];
+    }
 }
 
 /* Writes `width` weighted sums of `count` terms. Term i is `value` times row `row` of the weights, or nothing
