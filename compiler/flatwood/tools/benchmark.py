@@ -131,13 +131,15 @@ def bench(
         sizes = sorted({min(size, X.shape[0]) for size in sizes})
 
     predictor, through = _as_deployed(Path(compiled), reader)
-    predict = predictor.predict if n_jobs in (0, 1) else partial(predictor.predict, n_jobs=n_jobs)
+    method = "predict" if hasattr(predictor, "predict") else "transform"
+    predict = getattr(predictor, method)
+    predict = predict if n_jobs in (0, 1) else partial(predict, n_jobs=n_jobs)
     calls = {"flatwood": predict}
     with ExitStack() as stack:
         if against is not None:
             progress("reading the model")
             source = stack.enter_context(_source_library(against, trust_pickle, key, predictor, X))
-            calls[source.name] = source.answers["predict"]
+            calls[source.name] = source.answers[method]
         timings: dict[str, list[Timing]] = {name: [] for name in calls}
         for size in sizes:
             progress(f"timing batches of {size:,}")
@@ -213,7 +215,7 @@ def _gather_rows(reader: RowReader, data: DataFile | None, largest_batch: int, w
     parts, n_read = [], 0
     for rows in reader.read(data):
         with rows.located_errors():
-            reader.predictor.predict(rows.X)
+            reader.predictor.raw_scores(rows.X)
         parts.append(rows.X[: n_rows - n_read])
         if (n_read := n_read + parts[-1].shape[0]) >= n_rows:
             break
