@@ -13,15 +13,16 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
 
 import flatwood
+from flatwood.checking.rows.cases import boundary_cases
 from flatwood.checking.rows.records import record_cases
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood_runtime import load
 from flatwood_runtime.importing import import_copy
-from tests.frontends.sklearn.test_models import assert_same
+from tests.frontends.sklearn.test_models import assert_same, assert_same_on
 from tests.support.commands import run
 from tests.support.sklearn_models import booster
 from tests.support.titles import listings
@@ -60,6 +61,12 @@ MODELS = {
         DictVectorizer(sparse=False).set_output(transform="pandas"),
         HistGradientBoostingRegressor(max_iter=3),
     ],
+    "toarray": lambda: [
+        DictVectorizer(),
+        FunctionTransformer(lambda X: X.toarray()),
+        StandardScaler(),
+        Ridge(),
+    ],
     "xgboost": lambda: [DictVectorizer(), booster("xgboost", "XGBRegressor")],
     "xgboost-dense": lambda: [DictVectorizer(sparse=False), booster("xgboost", "XGBRegressor")],
     "lightgbm": lambda: [DictVectorizer(), booster("lightgbm", "LGBMRegressor")],
@@ -70,6 +77,16 @@ MODELS = {
 def test_boundary_rows_get_the_library_s_answers(name):
     imported = import_model(make_pipeline(*MODELS[name]()).fit(DICTS, TARGET))
     assert_same(imported.model, next(record_cases(imported)))
+
+
+@pytest.mark.parametrize("name", ["scaled", "table", "xgboost-dense", "lightgbm"])
+def test_the_dicts_may_be_a_table_s_rows(name):
+    table = TABLE if name == "scaled" else TABLE.assign(brand=TABLE.brand.where(TABLE.stock > 0))
+    source = make_pipeline(FunctionTransformer(lambda X: X.to_dict("records")), *MODELS[name]())
+    imported = import_model(source.fit(table, TARGET))
+    assert_same_on(imported, table.replace("core", "unseen"))
+    for case in boundary_cases(imported):
+        assert_same(imported.model, case)
 
 
 def test_refusals_and_their_remedies():

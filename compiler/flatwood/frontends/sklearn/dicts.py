@@ -49,7 +49,7 @@ def _of_input(step: Any, X: Columns, names: list[str]) -> Columns:
             "DictVectorizer is supported only on the model's own input, and after a table's "
             "to_dict('records'); make the dicts before you score them, all for one DictVectorizer"
         )
-    schema.records = records
+    schema.records, X.conversion.knows_width = records, True
     return X.named(names)
 
 

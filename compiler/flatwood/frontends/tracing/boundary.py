@@ -15,7 +15,8 @@ from flatwood.frontends.tracing.trace import MIXES_ROWS, stop, unsupported
 
 def stand_in_for(matrix: Columns, index: Any = None) -> StandIn:
     """Return what stands for the table, series, array or sparse matrix that the real code would get."""
-    if matrix.sparse == "always":
+    if matrix.sparse == "always" or (matrix.sparse == "input" and matrix.schema.records):
+        matrix.want_absent(0.0)
         return Sparse(matrix)
     if matrix.container == "polars":
         unsupported("a Polars table, unlike one of pandas,")
