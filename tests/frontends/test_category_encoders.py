@@ -21,8 +21,8 @@ X = TABLE[["age", "plan", "shop"]]
 NEW = X.head(4).assign(plan=["C-9", np.nan, None, "A-1"], shop=[3, 4, np.nan, 13])
 BOTH = {"cols": ["plan", "shop"]}
 
-CLASSES = """BackwardDifference BaseN Binary CatBoost Count Gray Helmert JamesStein LeaveOneOut MEstimate OneHot
-    Ordinal Polynomial Quantile RankHot Sum Summary Target WOE"""
+CLASSES = """BackwardDifference BaseN Binary CatBoost Count Gray Helmert JamesStein LeaveOneOut MEstimate
+    OneHot Ordinal Polynomial Quantile RankHot Sum Summary Target WOE"""
 OPTIONS = [
     ("OneHot", {"use_cat_names": True, "drop_invariant": True, "handle_unknown": "indicator", **BOTH}),
     ("Target", {"handle_unknown": "return_nan", "handle_missing": "return_nan", **BOTH}),

@@ -8,6 +8,7 @@ values that it holds, and must give the very same features, but for the stated b
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from datetime import date
 from functools import partial
 from itertools import product
 from numbers import Real
@@ -17,17 +18,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.checking.rows.boundary import MAX_CELLS
+from flatwood.checking.rows.dates import boundary_dates
 from flatwood.checking.rows.given import Answered
 from flatwood.checking.tolerance.intervals import Intervals
 from flatwood.errors import MismatchError
 from flatwood.frontends.conversion.categories import UNKNOWN
+from flatwood.frontends.dates import has_zone, holds_spans
+from flatwood.frontends.decoding import spellings_of
 from flatwood.frontends.imported import CustomStep, Imported, on_one_thread
 from flatwood.frontends.matrix import Matrix
-from flatwood.ir import Evaluation, Group, Model
+from flatwood.ir import Categories, Evaluation, Group, Model
 from flatwood.ir.arrays import Floats, to_float32
 from flatwood.ir.model import Scorer
 from flatwood.ir.steps import Apply, Lookup, Require, Step, is_slots
 from flatwood_runtime.categories import is_missing
+from flatwood_runtime.spellings import Vocabulary
 
 MAX_ROWS, SINGLE_ROWS = 512, 2
 # Products of a few such integers stay exact in float64.
@@ -58,7 +63,7 @@ def check_custom_steps(imported: Imported) -> None:
     for step in imported.custom_steps:
         rng, texts = np.random.default_rng(0), [each for each in _held(step.step) if isinstance(each, str)]
         numbers, given = _draw(model, step, rng), step.given
-        vocabularies = enumerate(_vocabularies(given))
+        vocabularies = enumerate(_vocabularies(model, given))
         known = {at: [*labels] or ["text"] for at, labels in vocabularies if labels is not None}
         is_open = {at: _is_open(given, at) for at in known}
         odd = {at: [*labels, *[*texts, "never seen"] * is_open[at]] for at, labels in known.items()}
@@ -71,6 +76,7 @@ def check_custom_steps(imported: Imported) -> None:
             if form.has_integers and values is not numbers:
                 continue
             drawn = {at: rng.choice(np.array(each, object), len(values)) for at, each in labels.items()}
+            drawn |= _dates(model, given, values, rng)
             columns = [drawn.get(at, column) for at, column in enumerate(values.T)]
             _compare(model, step, columns, form)
             for row in range(SINGLE_ROWS if step.is_traced and not form.passed else 0):
@@ -117,14 +123,14 @@ def _compare(model: Model, step: CustomStep, columns: list[NDArray[Any]], form: 
     n_rows, inputs, results = len(columns[0]), step.given.slots.tolist(), step.result.slots.tolist()
     evaluation = Evaluation(model, np.zeros((n_rows, model.schema.n_inputs)), passed=form.passed)
     given: dict[int, NDArray[Any]] = {}  # by slot, since a step may be given one column twice
-    for at, (slot, labels) in enumerate(zip(inputs, _vocabularies(step.given), strict=True)):
+    for at, (slot, labels) in enumerate(zip(inputs, _vocabularies(model, step.given), strict=True)):
         column = given.setdefault(slot, _typed(step.given.take([at]), columns[at], form, evaluation))
         evaluation.values[:, slot] = _encoded(labels, column)
     intervals = Intervals(evaluation, list(_steps_of(model, step)))
 
     # If the step raises an error, it is asked again about the rows that the model takes. Whether the model
     # refuses all that the step does is for the check of the whole.
-    for rows in np.arange(n_rows), np.flatnonzero(evaluation.refused_at < 0):
+    for rows in [np.arange(n_rows), np.flatnonzero(evaluation.refused_at < 0)][step.refuses_gaps :]:
         X = _container([given[slot][rows] for slot in inputs], step, rows)
         with suppress(Exception), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             answer = on_one_thread(partial(_columns_of, step.step.transform), X)
@@ -139,7 +145,7 @@ def _compare(model: Model, step: CustomStep, columns: list[NDArray[Any]], form: 
             f"{subject} gives {len(results)} columns, but its `transform` gives "
             f"the shape {shape} for {len(rows)} rows ({form.name}){TRACE_ADVICE * step.is_traced}"
         )
-    for at, (slot, labels) in enumerate(zip(results, _vocabularies(step.result), strict=True)):
+    for at, (slot, labels) in enumerate(zip(results, _vocabularies(model, step.result), strict=True)):
         wanted, got = _encoded(labels, answer[at]), evaluation.values[rows, slot]
         is_within = (intervals.low[rows, slot] <= wanted) & (wanted <= intervals.high[rows, slot])
         is_right = (wanted == got) | is_within | (np.isnan(wanted) & np.isnan(got))
@@ -168,9 +174,38 @@ def _steps_of(model: Model, step: CustomStep) -> Iterator[Step | Scorer]:
             yield part
 
 
-def _vocabularies(matrix: Matrix) -> list[dict[Any, float] | None]:
-    """Return, for each column that holds labels, the code of each."""
-    return [*map(matrix.categories.vocabulary_of, matrix.slots.tolist(), matrix.origins.tolist())]
+class _Spellings(dict[Any, float]):
+    """The codes of some texts in a slot of a column that is cleaned. It finds those of any others."""
+
+    def __init__(self, rule: Categories, n_cleanings: int) -> None:
+        self._find = partial(Vocabulary(rule).find, level=n_cleanings)
+        known = rule.values[rule.cleanings[n_cleanings - 1].start :] if n_cleanings else spellings_of(rule)
+        self.update((each, self.get(each, UNKNOWN)) for each in known if isinstance(each, str))
+
+    def get(self, label: Any, default: Any = None) -> Any:
+        return default if is_missing(label) or (code := self._find(label)) is None else code
+
+
+def _vocabularies(model: Model, matrix: Matrix) -> Iterator[dict[Any, float] | None]:
+    """Yield, for each column that holds labels, the code of each."""
+    categories = matrix.categories
+    for slot, column in zip(matrix.slots.tolist(), matrix.origins.tolist(), strict=True):
+        codes, rule = categories.vocabulary_of(slot, column), model.schema.categories.get(column)
+        if codes is not None and rule and rule.cleanings and not categories.is_made(slot):
+            codes = _Spellings(rule, categories.n_cleanings.get(slot, 0))
+        yield codes
+
+
+def _dates(model: Model, given: Matrix, numbers: Floats, rng: np.random.Generator) -> dict[int, NDArray[Any]]:
+    """Return values for the columns of dates and of spans, with gaps where the numbers have them."""
+    found = {}
+    for at in np.flatnonzero(np.isin(given.slots, list(given.schema.date_slots))).tolist():
+        dates, others = (
+            boundary_dates(model, len(numbers), rng).astype(np.int64).view("M8[us]") for _ in "ab"
+        )
+        dates[np.isnan(numbers[:, at])] = "NaT"
+        found[at] = dates - others if holds_spans(given.take([at])) else dates
+    return found
 
 
 def _is_open(matrix: Matrix, at: int) -> bool:
@@ -182,7 +217,7 @@ def _is_open(matrix: Matrix, at: int) -> bool:
 def _typed(column: Matrix, values: NDArray[Any], form: Form, evaluation: Evaluation) -> NDArray[Any]:
     """Return the values in the type that a column has in this form of input."""
     kind = column.common_type
-    if values.dtype == object:
+    if values.dtype.kind in "OmM":
         return values
     if (
         np.dtype(kind.fixed).kind in "biu"
@@ -205,6 +240,12 @@ def _encoded(labels: Mapping[Any, float] | None, column: NDArray[Any]) -> Floats
     if labels is not None:
         codes = (labels.get(each, np.nan if is_missing(each) else UNKNOWN) for each in column.tolist())
         return np.fromiter(codes, float, len(column))
+    if column.dtype == object and any(isinstance(each, date) for each in column[:MAX_ITEMS]):
+        import pandas as pd
+
+        column = pd.to_datetime(column, utc=True).tz_localize(None).to_numpy()
+    if (kind := column.dtype.kind) in "mM":
+        return np.where(np.isnat(column), np.nan, column.astype(f"{kind}8[us]").astype(np.float64))
     try:
         return column.astype(np.float64)
     except (TypeError, ValueError):  # texts, which no computed slot equals
@@ -225,6 +266,8 @@ def _container(columns: list[NDArray[Any]], step: CustomStep, rows: NDArray[Any]
     for at, slot in enumerate(step.given.slots.tolist()):
         if levels := step.given.categories.typed.get(slot):
             table.isetitem(at, pd.Categorical(table.iloc[:, at], levels))
+        if slot in step.given.schema.date_slots and has_zone(step.given.take([at])):
+            table.isetitem(at, table.iloc[:, at].dt.tz_localize("UTC"))
     return table.iloc[:, 0] if step.given.is_flat else table
 
 

@@ -7,6 +7,7 @@ other step can read it. All the numbers are whole and exact, so every result is 
 import datetime
 import math
 import operator
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -205,8 +206,25 @@ def is_time(operand: Any) -> bool:
     return isinstance(operand, datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64)
 
 
-def operate(name: str, operands: Sequence[Any]) -> Any:
-    """Record the ufunc of that name, or "replace_nan", where some operand `is_time`."""
+def is_iso_text(operand: Any) -> bool:
+    """Return whether it is a text that starts as a date does."""
+    return isinstance(operand, str) and bool(re.match(r"\d{4}-\d\d-\d\d", operand))
+
+
+def holds_spans(X: Any) -> bool:
+    """Return whether a column that `is_time` holds spans, and not dates."""
+    return _time_of(X).kind == "span"
+
+
+def has_zone(X: Any) -> bool:
+    """Return whether a column that `is_time` must have a time zone."""
+    kind = _time_of(X).kind
+    return kind == "utc" or (kind == "given" and X.schema.dates[int(X.origins[0])].needs_zone)
+
+
+def operate(name: str, operands: Sequence[Any], mask: Any = None) -> Any:
+    """Record the ufunc of that name, or "where" with its mask, where some operand `is_time`."""
+    name = {"at_least": "maximum", "at_most": "minimum"}.get(name, name)
     columns = [each for each in operands if isinstance(each, Matrix)]
     if any(len(each.slots) != 1 for each in columns):
         raise UnsupportedModelError("dates are supported one column at a time")
@@ -225,9 +243,9 @@ def operate(name: str, operands: Sequence[Any]) -> Any:
     if name == "subtract" and not any(spans):
         return _column_of(Time(values[0] - values[1], "span"))
     shifts = (name == "add" and any(spans)) or (name == "subtract" and spans[1])
-    chooses = name in ("replace_nan", "minimum", "maximum") and len(set(spans)) == 1
+    chooses = name in ("where", "minimum", "maximum") and len(set(spans)) == 1
     if shifts or chooses or (name in ("absolute", "negative") and all(spans)):
-        value = values[0].fillna(values[1]) if name == "replace_nan" else getattr(np, name)(*values)
+        value = arithmetic.apply("select", mask, *values) if name == "where" else getattr(np, name)(*values)
         for each in times if len(columns) > 1 else ():  # a part of the result may come from either
             _note(each, reads_wall=True)
         like = min(times, key=lambda each: (each.kind == "span", not isinstance(each.value, Matrix)))
@@ -280,7 +298,7 @@ def _is_difference(X: Any) -> bool:
 def _constant(value: Any) -> Time:
     import pandas as pd
 
-    if not (is_time(value) or isinstance(value, str)):
+    if not (is_time(value) or isinstance(value, str) or pd.isna(value)):
         raise UnsupportedModelError(f"expected a date or a timedelta beside dates, got {value!r:.80}")
     is_span = isinstance(value, datetime.timedelta | np.timedelta64)
     fixed = pd.Timedelta(value) if is_span else pd.Timestamp(value)

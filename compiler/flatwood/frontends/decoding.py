@@ -67,9 +67,12 @@ def decode_dates(rule: Dates, microseconds: Floats) -> Any:
 def spellings_of(categories: Categories) -> list[Category]:
     """Return, for each category of a column that is cleaned, an untidy text that becomes it if any does."""
     find, spellings = Vocabulary(categories).find, []
+    # A label that is a part of a text may be found in a row of its copies.
+    gaps = ["", *(each.arguments[0] or " " for each in categories.cleanings if each.method == "split")]
     for code, label in enumerate(categories.values):
         forms = (label.upper(), label.lower(), label) if isinstance(label, str) else ()
-        tried = [*(f" {form} " for form in forms), *forms]
+        repeats = (gap.join([form] * 8) for form in forms for gap in gaps)
+        tried = [*(f" {form} " for form in forms), *forms, *repeats]
         spellings.append(next((text for text in tried if find(text) == code), label and str(label)))
     return [each if each is None else str(each) for each in spellings]
 

@@ -45,6 +45,7 @@ class CustomStep:
     is_table: it is given a pandas table, and no array.
     is_traced: it has no converter, and its own code was recorded.
     checks_float32: its results in float32 do not depend on the batch.
+    refuses_gaps: the model refuses some missing values that it takes, since it has no one result for them.
     """
 
     step: Any
@@ -53,6 +54,7 @@ class CustomStep:
     is_table: bool
     is_traced: bool = False
     checks_float32: bool = True
+    refuses_gaps: bool = False
 
 
 @dataclass(frozen=True)

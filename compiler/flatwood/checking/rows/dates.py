@@ -8,7 +8,7 @@ from flatwood.ir.steps import Apply, is_slots
 
 SECOND = 1e6
 DAY = 86400 * SECOND
-_YEARS = (1900, 1969, 1970, 2000, 2100)
+_YEARS = (1969, 1970, 2000, 2100)
 # A constant of this size is taken for a date: from February 1970 to 2100.
 _FIXED_DATES = 40 * DAY, 47500 * DAY
 
@@ -23,9 +23,10 @@ def boundary_dates(model: Model, count: int, rng: np.random.Generator) -> Floats
         [[], *(each for step in steps for each in step.operands if not is_slots(each))]
     )
     if len(fixed := constants[(constants > _FIXED_DATES[0]) & (constants < _FIXED_DATES[1])]):
-        starts = np.where(rng.random(count) < 0.3, rng.choice(fixed, count).round(), starts)
+        starts = np.where(rng.random(count) < 0.3, rng.choice(fixed, count) // SECOND * SECOND, starts)
     days = rng.choice([0, 1, 7], count) * rng.integers(-4, 5, count)
-    edges = rng.choice([0, 0, -1, 1, -SECOND], count)
+    # In nanoseconds, pandas divides only spans of whole seconds, and of under 146 years, exactly.
+    edges = rng.choice([0, -SECOND, SECOND], count)
     times = np.where(rng.random(count) < 0.4, edges, rng.integers(86400, size=count) * SECOND)
     dates: Floats = starts + days * DAY + times
     return dates

@@ -46,6 +46,8 @@ def drawn_rows(imported: Imported) -> Iterator[Answered]:
             domain.add_categories(column, rule.values)
     count = MAX_ROWS if model.schema.texts else min(affordable_rows(model, LIBRARY_VISITS / 4), MAX_ROWS)
     for form, X in _tables(domain, model.schema.texts, count, rng):
+        if "missing" in form and any(step.refuses_gaps for step in imported.custom_steps):
+            continue
         with suppress(MismatchError):
             X = X[:, 0] if model.schema.text else without_misplaced(model.schema, X)
             X = _with_dates(model, X, "missing" in form, rng) if model.schema.dates else X

@@ -147,10 +147,6 @@ class CategoryBuilder:
         """Note that a step reads a slot, and takes labels as well as numbers."""
         self._of_any_kind.add(slot)
 
-    def labels_in(self, slot: int, column: int) -> list[Category]:
-        """Return the labels that have a code in the slot so far."""
-        return self._labels(column, self.n_cleanings.get(slot, 0))
-
     def clean(self, slot: int, column: int, method: str, arguments: tuple[Any, ...]) -> dict[float, float]:
         """Note that a step cleans a slot's texts. Returns the new code, or NaN, for each of its labels."""
         self.codes(slot, column, [])
@@ -283,7 +279,9 @@ class CategoryBuilder:
         (method, arguments), vocabulary, moves = self.cleanings[column][level], self._vocabularies[column], {}
         for label in self._labels(column, level):
             takes_it = isinstance(label, str) or (method == "str" and label is not None)
-            result = METHODS[method](label, *arguments) if takes_it else None if label is None else math.nan
+            result: Any = (
+                METHODS[method](label, *arguments) if takes_it else None if label is None else math.nan
+            )
             code = (
                 vocabulary.setdefault(_key(level + 1, result), len(vocabulary))
                 if result == result

@@ -1,13 +1,44 @@
 """The steps of feature-engine. Its encoders are tabulated, and the rest are traced as a user's own are."""
 
+import math
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
+
+import numpy as np
 
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.registry import names_in, register
+from flatwood.frontends.sklearn.distributions import power
 from flatwood.frontends.tabulation import tabulate
+from flatwood.frontends.tracing import trace_step
+from flatwood.frontends.tracing.standin import FUNCTIONS
 
 _ENCODERS = """CountFrequencyEncoder DecisionTreeEncoder MeanEncoder OneHotEncoder OrdinalEncoder
     RareLabelEncoder WoEEncoder"""
+
+# By the library's own modules. Those that drop rows, draw at random or look at other rows are not here.
+_TRACED = {
+    "creation": "CyclicalFeatures DecisionTreeFeatures GeoDistanceFeatures MathFeatures RelativeFeatures",
+    "datetime": "DatetimeFeatures DatetimeSubtraction",
+    "discretisation": """DecisionTreeDiscretiser EqualFrequencyDiscretiser EqualWidthDiscretiser
+        GeometricWidthDiscretiser""",
+    "imputation": """AddMissingIndicator ArbitraryNumberImputer CategoricalImputer EndTailImputer
+        MeanMedianImputer""",
+    "outliers": "ArbitraryOutlierCapper Winsorizer",
+    "preprocessing": "MatchVariables",
+    "scaling": "MeanNormalizationScaler",
+    "selection": """DropConstantFeatures DropCorrelatedFeatures DropDuplicateFeatures DropFeatures
+        DropHighPSIFeatures MRMR ProbeFeatureSelection RecursiveFeatureAddition RecursiveFeatureElimination
+        SelectByInformationValue SelectByShuffling SelectBySingleFeaturePerformance
+        SelectByTargetMeanPerformance SmartCorrelatedSelection""",
+    "transformation": """ArcsinTransformer BoxCoxTransformer LogCpTransformer LogTransformer PowerTransformer
+        ReciprocalTransformer YeoJohnsonTransformer""",
+    "wrappers": "SklearnTransformerWrapper",
+}
+
+for _module, _classes in _TRACED.items():
+    register(names_in(f"feature_engine.{_module}", _classes), trace_step, role="step", kind="Other steps")
 
 
 @register(
@@ -23,3 +54,42 @@ _ENCODERS = """CountFrequencyEncoder DecisionTreeEncoder MeanEncoder OneHotEncod
 def encode(encoder: Any, X: Columns) -> Columns:
     """Look up each category's results."""
     return tabulate(X, list(encoder.feature_names_in_), encoder.encoder_dict_, encoder.transform)
+
+
+@register("feature_engine.discretisation.ArbitraryDiscretiser", kind="Other steps", role="step")
+def own_bins(step: Any, X: Columns) -> Columns:
+    """Trace its base class. Its own `transform` only adds a warning or an error for values in no bin."""
+    base = object.__new__(next(each for each in type(step).__mro__ if each.__name__ == "BaseDiscretiser"))
+    vars(base).update(vars(step))
+    result = trace_step(base, X)
+    if step.errors == "raise":
+        result[step.variables_].check(math.inf)
+    return result
+
+
+def _check_x(X: Any) -> Any:
+    """Stand for the library's own, which makes a new table of its input."""
+    names = None if hasattr(X, "iloc") else [f"x{at}" for at in range(X.shape[1])]
+    return X.copy() if names is None else FUNCTIONS["pandas.DataFrame"](X.copy(), columns=names)
+
+
+def _find_zeros(step: Any, X: Any, name: str) -> tuple[Any, Any]:
+    """Stand for the method of RelativeFeatures. Filling in no rows does no harm, so it need not ask."""
+    is_zero = X[name] == 0
+    return is_zero, is_zero.any() if step.fill_value is None else True
+
+
+def _power(method: str, x: Any, lmbda: float) -> Any:
+    """Stand for SciPy's function, which scikit-learn's PowerTransformer calls too."""
+    step = SimpleNamespace(method=method, lambdas_=np.array([lmbda]), standardize=False)
+    return FUNCTIONS["numpy.asarray"](x)._map(partial(power, step))
+
+
+FUNCTIONS.update(
+    {
+        "feature_engine.check_X": _check_x,
+        "feature_engine._find_zeroes_in_reference": _find_zeros,
+        "scipy.boxcox": partial(_power, "box-cox"),
+        "scipy.yeojohnson": partial(_power, "yeo-johnson"),
+    }
+)

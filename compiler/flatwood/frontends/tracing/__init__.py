@@ -1,7 +1,7 @@
 """Converts a user's own NumPy and pandas code, by calling it with stand-ins that record what it does.
 
 values, along_rows      operations on single columns, built on `arithmetic`
-standin, arrays, series, frames, branches       the stand-ins
+standin, arrays, series, frames, branches, accessors    the stand-ins
 numpy_calls, pandas_calls, substitutes          the libraries' functions on them
 rebinding               how the user's code comes to call those
 boundary, trace         the way in and out, and the state of one call
@@ -89,7 +89,7 @@ def call_traced(
         )
     if step is not None and "always" not in (X.sparse, result.sparse):
         conversion.custom_steps.append(
-            CustomStep(step, X, result, X.is_table, True, not trace.varies_in_float32)
+            CustomStep(step, X, result, X.is_table, True, not trace.varies_in_float32, trace.refuses_gaps)
         )
     return result
 

@@ -11,8 +11,9 @@ import numpy as np
 from flatwood.frontends import arithmetic
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing import values
+from flatwood.frontends.tracing.accessors import Texts, member_of
 from flatwood.frontends.tracing.standin import Cell, StandIn
-from flatwood.frontends.tracing.trace import current, only_where, stop, unsupported
+from flatwood.frontends.tracing.trace import current, is_users, only_where, stop, unsupported
 from flatwood.frontends.tracing.values import Value
 
 MAX_RUNS = 200
@@ -34,9 +35,9 @@ class Scalar(StandIn):
     @property  # type: ignore[misc]
     def __class__(self) -> Any:  # type: ignore[override]
         # Only the user's own question, and not Python's or NumPy's, makes a branch.
-        if "isinstance" not in (frame := sys._getframe(1)).f_code.co_names or frame.f_globals.get(
-            "__name__", ""
-        ).startswith("flatwood"):
+        frame: Any = sys._getframe(1)
+        frame = frame.f_back if frame.f_code.co_name == "__instancecheck__" else frame  # of a rebound class
+        if "isinstance" not in frame.f_code.co_names or not is_users(frame):
             return Scalar
         return str if values.is_text(self._values[0]) and not self._map(values.isna) else float
 
@@ -91,7 +92,15 @@ class Scalar(StandIn):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        unsupported(f"`{name}` of a single value")
+        return member_of(self, name)
+
+    def __getitem__(self, key: Any) -> Any:
+        return member_of(self, "__getitem__")(key)
+
+    def __contains__(self, text: Any) -> bool:
+        if self._map(values.isna):
+            raise KeyError  # Python's TypeError would stop the trace
+        return bool(Texts(self).contains(text, na=False, regex=False))
 
     def __repr__(self) -> NoReturn:
         unsupported("making a text of a value")
@@ -140,7 +149,7 @@ def value_in(result: Any) -> Value:
         return result._values[0]
     if type(result) is np.ndarray and not result.ndim:
         return result[()]
-    if not isinstance(result, str | int | float | np.generic | None):
+    if not (isinstance(result, str | int | float | np.generic | None) or values.dates.is_time(result)):
         unsupported(f"a {type(result).__name__} in the place of a single value")
     return result
 

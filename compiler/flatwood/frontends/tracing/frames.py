@@ -129,6 +129,7 @@ class Frame(Labelled):
             self._cells.insert(place, cell)
 
     def _spread(self, operand: Any) -> list[Value]:
+        operand = pd.Series(operand) if isinstance(operand, dict) else operand
         if isinstance(operand, pd.DataFrame) and type(operand) is not Frame:
             stop(f"a fitted table as an operand {MIXES_ROWS}")
         if type(operand) is Frame or type(operand) is pd.Series:
@@ -379,7 +380,19 @@ class Frame(Labelled):
             result = follow(lambda: func(Row(self), *args, **options))
             return Series(Cell(result), None, self.index, self._rows)
         results = [func(series, *args, **options) for _, series in self.items()]
+        if not any(isinstance(each, StandIn) for each in results):
+            return pd.Series(results, self._names)
         return self._like(self._series(0)._combine(lambda x: x, each)._values[0] for each in results)
+
+    def agg(self, func: Any, axis: Any = 0) -> Any:
+        """As in pandas, for reductions along a row by their names."""
+        names = func if isinstance(func, list) else [func]
+        if axis not in _COLUMNS:
+            stop(f"`agg` {MIXES_ROWS}, or pass axis=1")
+        if not all(isinstance(name, str) and name in REDUCTIONS for name in names):
+            unsupported(f"`agg` of anything but the names {', '.join(REDUCTIONS)}")
+        results = {name: self._reduce(name, axis) for name in names}
+        return FUNCTIONS["pandas.DataFrame"](results) if isinstance(func, list) else results[func]
 
     def map(self, func: Any, na_action: Any = None) -> Self:
         """As in pandas."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from flatwood.frontends.tracing import values as ops
+from flatwood.frontends.tracing.accessors import Texts, Times
 from flatwood.frontends.tracing.along_rows import REDUCTIONS, across_rows
 from flatwood.frontends.tracing.arrays import Array, as_array, broadcast, masks_in
 from flatwood.frontends.tracing.branches import Scalar, follow
@@ -79,7 +80,13 @@ class Labelled(StandIn):
 
     def _ufunc(self, name: str, *operands: Value) -> Value:
         # pandas takes a NumPy scalar for a Python one.
-        return ops.ufunc(name, *(each.item() if isinstance(each, np.generic) else each for each in operands))
+        return ops.ufunc(
+            name,
+            *(
+                each.item() if isinstance(each, np.generic) and each.dtype.kind not in "mM" else each
+                for each in operands
+            ),
+        )
 
     def _finish(self, result: Self, inplace: bool) -> Self | None:
         return self._store(result) if inplace else result  # type: ignore[func-returns-value]
@@ -263,6 +270,11 @@ class Series(Labelled):
         return TEXT_DTYPE if (dtype := ops.likely_dtype(value)).hasobject else dtype
 
     @property
+    def dt(self) -> Times:
+        """As in pandas."""
+        return Times(self)
+
+    @property
     def cat(self) -> "Categories":
         """As in pandas."""
         return Categories(self)
@@ -306,6 +318,7 @@ class Series(Labelled):
         return self
 
     to_list = ravel = tolist
+    str = property(Texts)
 
 
 for _name in REDUCTIONS:

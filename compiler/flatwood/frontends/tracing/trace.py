@@ -41,6 +41,7 @@ class Trace:
     errors: the keys of the masks whose rows the code refuses, by raising an error if the batch has any.
     made_dummies: the separator with which `get_dummies` named columns, if it did.
     varies_in_float32: how pandas rounds float32 depends on the batch or the table's layout.
+    refuses_gaps: as in `CustomStep`.
     """
 
     given: Columns
@@ -55,6 +56,7 @@ class Trace:
     errors: set[Any] = field(default_factory=set)
     made_dummies: str | None = None
     varies_in_float32: bool = False
+    refuses_gaps: bool = False
 
 
 _CURRENT: ContextVar[Trace] = ContextVar("trace")

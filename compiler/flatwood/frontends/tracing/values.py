@@ -12,12 +12,13 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from flatwood.frontends import arithmetic
+from flatwood.frontends import arithmetic, dates, spellings
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing.trace import current, only_where, stop, unsupported
 from flatwood.ir import Precision, Slots
 from flatwood_runtime.categories import is_missing
+from flatwood_runtime.spellings import METHODS
 
 Value: TypeAlias = Any
 
@@ -70,6 +71,8 @@ def with_levels(column: Columns, levels: Iterable[Any]) -> Columns:
 
 def likely_dtype(value: Value) -> np.dtype[Any]:
     """Return its type, with float64 for the user's own numbers."""
+    if isinstance(value, Columns) and dates.is_time(value):
+        return np.dtype("m8[us]" if dates.holds_spans(value) else "M8[us]")
     if is_text(value):
         return np.dtype(object)
     if not isinstance(value, Columns):
@@ -110,6 +113,9 @@ def ufunc(name: str, *operands: Value) -> Value:
 
 
 def _ufunc(name: str, operands: Sequence[Value]) -> Value:
+    is_ordering = name.startswith(("less", "greater"))
+    if any(dates.is_time(each) or (is_ordering and dates.is_iso_text(each)) for each in operands):
+        return dates.operate(name, operands)
     if name == "isnan" and not has_labels(operands[0]):
         operands[0].numbers()
         return isna(operands[0])
@@ -200,10 +206,13 @@ def select(mask: Value, yes: Value, no: Value) -> Value:
     """Return `yes` where the mask holds, and `no` elsewhere."""
     if not isinstance(mask, Columns):
         return yes if mask else no
+    if dates.is_time(yes) or dates.is_time(no):
+        return dates.operate("where", [yes, no], mask)
     if not (has_labels(yes) or has_labels(no)):
         yes, no = (math.nan if each is None else as_number(each) for each in (yes, no))
         chosen = arithmetic.apply("select", mask, yes, no)
     else:
+        yes, no = _equally_cleaned(mask, yes, no)
         # An open vocabulary cannot be translated, so the result shares it.
         like = next((each for each in (yes, no) if levels_of(each) is None), None)
         slots = mask.builder.apply("select", mask.numbers(), _codes_like(like, yes), _codes_like(like, no))
@@ -222,6 +231,8 @@ def fillna(value: Value, fill: Value) -> Value:
     """Return the value with `fill` for a missing one."""
     if arithmetic.is_boolean(value):
         return value
+    if dates.is_time(value) or dates.is_time(fill):
+        return select(isna(value), fill, value)
     if levels := category_levels(value):
         return as_category(look_up(value, {**{each: each for each in levels}, math.nan: fill}), levels)
     if not isinstance(value, Columns) or has_labels(fill) or is_text(value):
@@ -355,7 +366,9 @@ def astype(value: Value, dtype: Any) -> Value:
         return value
     value = without_category_type(value)
     if dtype is str or str(dtype) in ("str", "string"):
-        return as_text(value)
+        return as_text(value, dtype)
+    if str(dtype).startswith("datetime64") and "," not in str(dtype):
+        return dates.parse(value)
     dtype = np.dtype(dtype)
     if dtype.kind == "O":
         return value if not isinstance(value, Columns) else replace(value, types=np.array([FLOAT64], object))
@@ -375,11 +388,44 @@ def astype(value: Value, dtype: Any) -> Value:
     return whole if levels is None else with_levels(whole, dict.fromkeys(map(int, levels)))
 
 
-def as_text(value: Value) -> Value:
+def as_text(value: Value, dtype: Any) -> Value:
     """Return it as `astype(str)` does."""
-    if levels_of(value) is None:
-        unsupported("astype(str) of a column that may hold any value")
-    return tabulate(str, value)
+    import pandas as pd
+
+    if isinstance(value, Columns) and any(type(each) is int for each in levels_of(value) or ()):
+        refuse_gaps(value)  # beside one, 3 is "3.0"
+    texts, gap = cleaned(value, "str"), pd.Series([math.nan], dtype=object).astype(dtype)[0]
+    return texts if is_missing(gap) else fillna(texts, gap)
+
+
+def cleaned(value: Value, method: str, *arguments: Any) -> Value:
+    """Return a column's texts after one of METHODS."""
+    if not all(isinstance(each, str | int | None) for each in arguments):
+        unsupported(f"`{method}` with anything but a fixed text or number")
+    if not isinstance(value, Columns) or levels_of(value) is not None:
+        return tabulate(lambda text: METHODS[method](text, *arguments), value)
+    results, key = current().results, (method, slot_of(value), arguments)
+    if key not in results:
+        results[key] = spellings.clean(value, method, *arguments)
+    return results[key]
+
+
+def refuse_gaps(value: Value) -> None:
+    """Refuse the rows that lack it, where the source's results then depend on the batch or on its types."""
+    current().refuses_gaps = True
+    require(negate(isna(value)))
+
+
+def _equally_cleaned(mask: Columns, yes: Value, no: Value) -> tuple[Value, Value]:
+    """Return the two sides of a choice. A text's code does not keep the spelling that cleaning removed."""
+    if any(levels_of(each) is not None for each in (yes, no)):
+        return yes, no
+    surplus = mask.categories.n_cleanings.get(slot_of(yes), 0) - mask.categories.n_cleanings.get(
+        slot_of(no), 0
+    )
+    if surplus and key_of(mask) != key_of(negate(isna(no)) if surplus > 0 else isna(yes)):
+        unsupported("choosing between a text as it is and as it is cleaned")
+    return math.nan if surplus < 0 else yes, math.nan if surplus > 0 else no
 
 
 def rounded_to(value: Value, kind: ColumnType) -> Value:

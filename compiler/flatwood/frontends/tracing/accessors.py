@@ -1,0 +1,218 @@
+"""The stand-ins for `Series.str` and `Series.dt`, and for the same methods of a single text or date."""
+
+import calendar
+import re
+from collections.abc import Callable
+from functools import partial, partialmethod
+from typing import Any
+
+from flatwood.frontends import dates
+from flatwood.frontends.tracing import values
+from flatwood.frontends.tracing.standin import FUNCTIONS, StandIn
+from flatwood.frontends.tracing.trace import current, recorded, stop, unsupported
+from flatwood.frontends.tracing.values import Value
+
+# They take the same arguments in pandas as in Python.
+PLAIN_METHODS = "capitalize casefold lower lstrip removeprefix removesuffix rstrip strip swapcase title upper"
+# For `strftime`: the part that each format shows, and its text for each value.
+_FORMATS: dict[str, tuple[str, dict[int, str]]] = {
+    "%A": ("weekday", dict(enumerate(calendar.day_name))),
+    "%a": ("weekday", dict(enumerate(calendar.day_abbr))),
+    "%B": ("month", dict(enumerate(calendar.month_name[1:], 1))),
+    "%b": ("month", dict(enumerate(calendar.month_abbr[1:], 1))),
+    "%m": ("month", {each: f"{each:02}" for each in range(1, 13)}),
+    "%d": ("day", {each: f"{each:02}" for each in range(1, 32)}),
+    "%H": ("hour", {each: f"{each:02}" for each in range(24)}),
+}
+
+
+class Texts:
+    """Stands for `Series.str`, or for one text. Its methods are those of pandas."""
+
+    def __init__(self, rows: StandIn) -> None:
+        self._rows = rows
+
+    @recorded
+    def _clean(self, method: str, *arguments: Any) -> Any:
+        return self._rows._map(lambda each: values.cleaned(each, method, *arguments))
+
+    def _test(self, method: str, *arguments: Any, na: Any = None) -> Any:
+        def test(value: Value) -> Value:
+            found, is_missing = (
+                values.isin(values.cleaned(value, method, *arguments), [True]),
+                values.isna(value),
+            )
+            if not isinstance(na, bool):  # the result then depends on the column's type
+                values.refuse_gaps(value)
+            return values.any_of([found, is_missing]) if na is True else found
+
+        return recorded(self._rows._map)(test)
+
+    def replace(
+        self, pat: Any, repl: str, n: int = -1, case: Any = None, flags: int = 0, regex: bool = False
+    ) -> Any:
+        """As in pandas."""
+        if not (regex or flags or case is False):
+            return self._clean("replace", pat, repl, n)
+        pattern, flags = _pattern(pat, case is not False, flags, regex)
+        return self._clean("sub", pattern, repl, max(n, 0), flags)
+
+    def contains(
+        self, pat: Any, case: bool = True, flags: int = 0, na: Any = None, regex: bool = True
+    ) -> Any:
+        """As in pandas."""
+        return self._test("search", *_pattern(pat, case, flags, regex), na=na)
+
+    def extract(self, pat: Any, flags: int = 0, expand: bool = True) -> Any:
+        """As in pandas, for a pattern with one group."""
+        if (compiled := re.compile(*(pattern := _pattern(pat, True, flags, True)))).groups != 1:
+            unsupported("str.extract with several groups")
+        found = self._clean("extract", *pattern)
+        return found.to_frame(next(iter(compiled.groupindex), 0)) if expand else found
+
+    def split(self, pat: str | None = None, n: int = -1, *, expand: bool = False) -> "Parts":
+        """As in pandas, if one part is then taken."""
+        if self._rows.ndim and (expand or (len(pat or "") > 1 and re.escape(pat) != pat.replace(" ", r"\ "))):
+            unsupported("str.split with expand or a pattern; write str.split(text).str[position], since that")
+        return Parts(partial(self._item, "split", pat, n or -1))
+
+    def slice(self, start: Any = None, stop: Any = None, step: Any = None) -> Any:
+        """As in pandas."""
+        return self._clean("slice", start, stop, step)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.slice(key.start, key.stop, key.step) if isinstance(key, slice) else self._item("get", key)
+
+    def _item(self, *call: Any) -> Any:
+        item = self._clean(*call)
+        if not item.ndim and item._map(values.isna):
+            raise IndexError
+        return item
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in [*PLAIN_METHODS.split(), "zfill"]:
+            unsupported(f"`{name}` of texts")
+        return partial(self._clean, name)
+
+    get = __getitem__
+    startswith, endswith = partialmethod(_test, "startswith"), partialmethod(_test, "endswith")
+
+
+class Parts:
+    """Stands for the lists that `split` makes, of which one item can be taken."""
+
+    def __init__(self, item: Callable[[int], Any]) -> None:
+        self.get, self.str = item, self
+
+    def __getitem__(self, position: int) -> Any:
+        return self.get(position)
+
+
+class Times:
+    """Stands for `Series.dt`, or for one date or span. Its members are those of pandas."""
+
+    def __init__(self, rows: StandIn) -> None:
+        self._rows = rows
+
+    @recorded
+    def _map(self, function: Callable[..., Value], *arguments: Any) -> Any:
+        return self._rows._map(lambda each: function(each, *arguments))
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "weekday" and not self._rows.ndim:
+            return partial(self._map, _part, name)
+        return self._map(_part, name)
+
+    @property
+    def date(self) -> Any:
+        """As in pandas."""
+        day = self.normalize()._map(lambda each: dates.localized(each, None))
+        return day if day.ndim else lambda: day
+
+    def isocalendar(self) -> Any:
+        """As in pandas."""
+        parts = {name: self._map(_part, f"iso_{name}") for name in ("year", "week", "day")}
+        return FUNCTIONS["pandas.DataFrame"](parts) if self._rows.ndim else tuple(parts.values())
+
+    def floor(self, freq: str) -> Any:
+        """As in pandas."""
+        import pandas as pd
+
+        return self._map(dates.floored, pd.Timedelta(pd.tseries.frequencies.to_offset(freq).nanos))
+
+    def strftime(self, date_format: str) -> Any:
+        """As in pandas, for a single field."""
+        if date_format not in _FORMATS:
+            unsupported(f"strftime with any format but {', '.join(_FORMATS)}")
+        name, texts = _FORMATS[date_format]
+        return self._map(lambda each: values.look_up(_part(each, name), texts))
+
+    def total_seconds(self) -> Any:
+        """As in pandas."""
+        return self._map(_part, "total_seconds")
+
+    def tz_localize(self, tz: Any) -> Any:
+        """As in pandas."""
+        return self._map(dates.localized, tz)
+
+    def tz_convert(self, tz: Any) -> Any:
+        """As in pandas."""
+        return self._map(dates.converted, tz)
+
+    normalize = partialmethod(floor, "D")
+    day_name, month_name = partialmethod(strftime, "%A"), partialmethod(strftime, "%B")
+
+
+def member_of(scalar: StandIn, name: str) -> Any:
+    """Return an attribute of a single text or date."""
+    if hasattr(str, name):
+        if scalar._map(values.isna):
+            raise AttributeError(f"a missing value has no {name}")
+        return getattr(Texts(scalar), name)
+    if not (name in dates.DATE_PARTS or name in dates.SPAN_PARTS or hasattr(Times, name)):
+        unsupported(f"`{name}` of a single value")
+    return getattr(Times(scalar), name)
+
+
+def to_datetime(
+    arg: Any,
+    errors: str = "raise",
+    dayfirst: bool = False,
+    yearfirst: bool = False,
+    utc: Any = False,
+    format: str | None = None,
+    unit: str | None = None,
+    cache: bool = True,
+    infer_datetime_format: bool = False,
+) -> Any:
+    """Stands for pandas' own. The compiled model refuses a text that is no date, whatever `errors` is."""
+    if dayfirst and format in (None, "mixed"):
+        stop(
+            "with dayfirst alone, pandas takes the format from the first row, which mixes rows; pass format="
+        )
+    if arg.ndim == 2:
+        unsupported("pd.to_datetime of a table")
+    arg = arg._map(lambda each: dates.from_numbers(each, unit)) if unit else arg
+    return arg._map(lambda each: dates.parse(each, format, bool(utc)))
+
+
+def _part(value: Value, name: str) -> Value:
+    results, key = current().results, (name, values.slot_of(value))
+    if key not in results:
+        results[key] = dates.part(value, name)
+        if name in _RANGES:
+            values.with_levels(results[key], _RANGES[name])
+    return results[key]
+
+
+def _pattern(pat: Any, case: bool, flags: int, regex: bool) -> tuple[str, int]:
+    compiled = re.compile(pat if regex else re.escape(pat), flags | re.IGNORECASE * (not case))
+    return compiled.pattern, int(compiled.flags)
+
+
+# What some parts can be, so that they can become labels, as `astype(str)` makes them.
+_RANGES = {
+    **dict.fromkeys(("weekday", "dayofweek", "day_of_week"), range(7)),
+    "month": range(1, 13), "quarter": range(1, 5), "day": range(1, 32), "hour": range(24),
+}
+FUNCTIONS["pandas.to_datetime"] = to_datetime

@@ -1,0 +1,116 @@
+"""The steps of feature-engine give their own answers, through the reference interpreter."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends import import_model
+from tests.support.customers import assert_agrees, customers
+
+pytest.importorskip("feature_engine")
+from feature_engine import (
+    creation,
+    datetime,
+    discretisation,
+    encoding,
+    imputation,
+    outliers,
+    preprocessing,
+    scaling,
+    selection,
+    transformation,
+    wrappers,
+)
+
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.slow]
+
+TABLE, TARGET = customers()
+FULL, GAPS, TEXTS, DATES = ["age", "spend", "shop"], ["age", "score"], ["town", "age"], ["joined", "seen"]
+RATIOS = {"variables": ["age", "spend"], "reference": ["shop"]}
+BINS = {"variables": ["spend"], "return_object": True}
+
+# The columns, and the steps before the model.
+CASES = {
+    "mean": (GAPS, imputation.AddMissingIndicator(), imputation.MeanMedianImputer()),
+    "end": (GAPS, imputation.EndTailImputer()),
+    "arbitrary": (GAPS, imputation.ArbitraryNumberImputer(-1)),
+    "label": (["plan", "age"], imputation.CategoricalImputer(), encoding.OneHotEncoder(drop_last=True)),
+    "frequent": (
+        ["plan", "age"],
+        imputation.CategoricalImputer("frequent"),
+        encoding.OrdinalEncoder(unseen="encode"),
+    ),
+    "rare": (TEXTS, encoding.RareLabelEncoder(0.1, 2), encoding.MeanEncoder(unseen="raise")),
+    "count": (TEXTS, encoding.CountFrequencyEncoder("frequency", unseen="encode")),
+    "woe": (TEXTS, encoding.WoEEncoder(fill_value=0.1)),
+    "tree encoder": (
+        TEXTS,
+        encoding.DecisionTreeEncoder(regression=False, cv=2, param_grid={"max_depth": [2]}),
+    ),
+    "winsorizer": (FULL, outliers.Winsorizer("iqr", "both", add_indicators=True)),
+    "capper": (
+        GAPS,
+        outliers.ArbitraryOutlierCapper({"age": 60}, {"score": -1}, "ignore"),
+        imputation.EndTailImputer(),
+    ),
+    "frequency bins": (FULL, discretisation.EqualFrequencyDiscretiser(q=4, **BINS), encoding.MeanEncoder()),
+    "width bins": (
+        FULL,
+        discretisation.EqualWidthDiscretiser(bins=4, return_boundaries=True),
+        encoding.OneHotEncoder(),
+    ),
+    "geometric bins": (FULL, discretisation.GeometricWidthDiscretiser(bins=4)),
+    "own bins": (FULL, discretisation.ArbitraryDiscretiser({"age": [0, 30, 50, 100]})),
+    "tree bins": (
+        FULL,
+        discretisation.DecisionTreeDiscretiser("age", regression=False, cv=2, param_grid={"max_depth": [2]}),
+    ),
+    "log": (FULL, transformation.LogTransformer("age"), transformation.LogCpTransformer("spend", "10")),
+    "power": (FULL, transformation.PowerTransformer("age"), transformation.ReciprocalTransformer("spend")),
+    "box-cox": (FULL, transformation.BoxCoxTransformer("age"), transformation.YeoJohnsonTransformer("spend")),
+    "normalized": (FULL, scaling.MeanNormalizationScaler()),
+    "math": (FULL, creation.MathFeatures(["age", "spend"], ["sum", "mean", "max", "std"])),
+    "one math": (FULL, creation.MathFeatures(["age", "spend"], "prod", ["both"], drop_original=True)),
+    "relative": (FULL, creation.RelativeFeatures(func=["sub", "div"], **RATIOS)),
+    "filled ratios": (FULL, creation.RelativeFeatures(func=["div", "mod"], fill_value=0, **RATIOS)),
+    "cyclical": (FULL, creation.CyclicalFeatures("shop", drop_original=True)),
+    "calendar": (DATES, datetime.DatetimeFeatures(features_to_extract="all")),
+    "subtraction": (DATES, datetime.DatetimeSubtraction("seen", "joined", drop_original=True)),
+    "dropped": (
+        [*FULL, "town"],
+        selection.DropFeatures(["town"]),
+        selection.DropCorrelatedFeatures(threshold=0.01),
+    ),
+    "matched": (FULL, preprocessing.MatchVariables(verbose=False)),
+    "wrapped": (
+        TEXTS,
+        wrappers.SklearnTransformerWrapper(StandardScaler()),
+        wrappers.SklearnTransformerWrapper(OneHotEncoder(sparse_output=False), ["town"]),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_step(name):
+    columns, *steps = CASES[name]
+    X = TABLE[columns]
+    model = Ridge() if name in ("calendar", "math", "wrapped") else DecisionTreeRegressor(max_depth=5)
+    assert_agrees(make_pipeline(*steps, model).fit(X, TARGET), X)
+
+
+def test_an_array_from_an_earlier_step():
+    X = TABLE[FULL].to_numpy(np.float32)
+    assert_agrees(make_pipeline(StandardScaler(), outliers.Winsorizer(fold=1), Ridge()).fit(X, TARGET), X)
+
+
+@pytest.mark.parametrize(
+    "step", [imputation.DropMissingData(), outliers.OutlierTrimmer(), imputation.RandomSampleImputer()]
+)
+def test_steps_that_drop_or_draw_rows_are_refused(step):
+    X = TABLE[["age"]]
+    with pytest.raises(UnsupportedModelError, match=type(step).__name__):
+        import_model(make_pipeline(step, Ridge()).fit(X, TARGET))

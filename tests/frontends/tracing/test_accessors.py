@@ -1,0 +1,156 @@
+"""Dates and cleaned texts in a user's own code give its answers."""
+
+import datetime as dt
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingRegressor
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+
+import flatwood
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends import import_model
+from flatwood.frontends.dates import DATE_PARTS
+from tests.support.commands import run
+from tests.support.customers import assert_agrees, customers
+from tests.support.interpreted import score
+from tests.support.runtime_models import import_file
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+TABLE, TARGET = customers()
+TABLE = TABLE.assign(
+    day=TABLE.joined.dt.strftime("%d/%m/%Y"), iso=TABLE.seen.astype(str), unix=TABLE.age * 10**7
+)
+UNTIDY = TABLE.head(4).assign(
+    town=["\tOSLO ", "bergen", "Tromsø", "MO I RANA"], plan=["a-1", " B-2", None, "C"]
+)
+START = pd.Timestamp("2020-02-29 12:00")
+UNTIDY["joined"] = START + pd.to_timedelta([0, 1, -1, -12 * 3600 * 10**6 - 1], "us")
+
+
+def fitted(function, *steps, table=TABLE):
+    framed = FunctionTransformer(lambda X: pd.DataFrame({"made": function(X)}))
+    return make_pipeline(framed, *steps, Ridge()).fit(table, TARGET)
+
+
+def one_hot():
+    return OneHotEncoder(handle_unknown="ignore")
+
+
+def test_the_calendar_on_every_day():
+    def parts(X):
+        plain = {name: getattr(X.when.dt, name) for name in DATE_PARTS if not name.startswith("iso")}
+        return pd.concat([pd.DataFrame(plain), X.when.dt.isocalendar().add_prefix("iso_")], axis=1).astype(
+            float
+        )
+
+    days = np.concatenate(
+        [np.arange("1895", "1905", dtype="M8[D]"), np.arange("1968", "2105", dtype="M8[D]")]
+    )
+    seconds = np.random.default_rng(0).choice([0, 86399, 45296], len(days))
+    X = pd.DataFrame({"when": [*(days + seconds.astype("m8[s]"))[::3], None]})
+    step = FunctionTransformer(parts).fit(X)
+    np.testing.assert_array_equal(score(import_model(step).model, X)["transform"], parts(X))
+
+
+NUMBERS = {
+    "days between": lambda X: (X.seen - X.joined).dt.days,
+    "seconds between": lambda X: (X.joined - X.seen).abs().dt.total_seconds(),
+    "in hours": lambda X: (X.seen - X.joined) / np.timedelta64(1, "h"),
+    "long": lambda X: X.seen - X.joined > pd.Timedelta(days=30),
+    "since": lambda X: (START - X.joined).dt.days // 7,
+    "after": lambda X: (X.joined >= START) & (X.seen < "2022-01-01"),
+    "between": lambda X: X.joined.between(dt.datetime(2020, 1, 1), np.datetime64("2021-01-01", "ns")),
+    "shifted": lambda X: (X.joined + pd.Timedelta(hours=5)).dt.day,
+    "midnights": lambda X: (X.seen.dt.normalize() - X.joined.dt.floor("D")).dt.days,
+    "filled": lambda X: X.joined.fillna(START).dt.year + X.seen.isna() * X.seen.dt.is_month_end,
+    "iso text": lambda X: pd.to_datetime(X.iso, errors="coerce").dt.hour,
+    "format": lambda X: (pd.to_datetime(X.iso) - pd.to_datetime(X.day, format="%d/%m/%Y")).dt.days,
+    "utc": lambda X: (pd.to_datetime(X.iso, utc=True) - START.tz_localize("Asia/Tokyo")).dt.days,
+    "as type": lambda X: X.iso.astype("datetime64[ns]").dt.month,
+    "unix": lambda X: pd.to_datetime(X.unix, unit="s").dt.dayofweek,
+    "one by one": lambda X: X.joined.apply(lambda day: 1 if day.weekday() >= 5 else day.month),
+    "mapped": lambda X: X.town.str.strip().str.lower().map({"oslo": 1, "bergen": 2}).fillna(0),
+    "compared": lambda X: (X.town.str.upper() == "OSLO") + 2 * (X.town == "Oslo"),
+    "contains": lambda X: X.plan.str.contains("b-", case=False, na=False),
+    "starts": lambda X: X.town.apply(lambda town: town.strip().startswith("B")),
+}
+LABELS = {
+    "tidy": lambda X: X.plan.fillna(" Missing").str.strip().str.lower(),
+    "replaced first": lambda X: X.town.replace({"Oslo": "Capital"}).str.title().str.replace(" ", "_"),
+    "replaced after": lambda X: X.town.str.strip().str.lower().replace({"bodø": "north"}),
+    "pattern": lambda X: X.plan.str.replace(r"\W", "", regex=True).str.upper(),
+    "first letter": lambda X: X.plan.str[0].fillna("?"),
+    "split": lambda X: X.plan.str.split("-").str[1],
+    "extracted": lambda X: X.plan.str.extract(r"([A-Z])-", expand=False),
+    "printed": lambda X: X.shop.astype(str),
+    "if a text": lambda X: X.plan.map(lambda each: each.lower() if isinstance(each, str) else each),
+    "day names": lambda X: X.joined.dt.day_name().str[:2],
+    "months": lambda X: X.joined.dt.month.astype(str),
+}
+
+
+@pytest.mark.parametrize("name", NUMBERS)
+def test_numbers(name):
+    assert_agrees(fitted(NUMBERS[name]), TABLE, UNTIDY)
+
+
+@pytest.mark.parametrize("name", LABELS)
+def test_labels(name):
+    assert_agrees(fitted(LABELS[name], one_hot()), TABLE, UNTIDY)
+
+
+def test_a_column_is_read_tidied_and_as_it_is_by_several_members():
+    def member():
+        tidy = make_pipeline(
+            FunctionTransformer(lambda X: X.town.str.strip().str.lower().to_frame()), one_hot()
+        )
+        return make_pipeline(make_column_transformer((tidy, ["town"]), (one_hot(), ["town"])), Ridge())
+
+    assert_agrees(VotingRegressor([("a", member()), ("b", member())]).fit(TABLE, TARGET), TABLE, UNTIDY)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (
+            lambda X: X.joined.astype("int64") + X.joined.dt.year,
+            "dates of column 'joined' are read as numbers",
+        ),
+        (lambda X: pd.to_datetime(X.day, dayfirst=True).dt.day, "pass format="),
+        (lambda X: X.joined.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo").dt.hour, "zone Asia/Tokyo"),
+        (lambda X: X.town.str.lower() == X.town.str.upper(), "in different ways"),
+        (lambda X: X.town.where(X.age > 70, X.town.str.lower()) == "oslo", "cleaned"),
+    ],
+)
+def test_refusals(function, message):
+    with pytest.raises(UnsupportedModelError, match=message):
+        import_model(fitted(function))
+
+
+@pytest.mark.slow
+def test_a_compiled_file_from_every_container_and_file(tmp_path):
+    def features(X):
+        return pd.DataFrame({"town": X.town.str.strip().str.lower(), "hour": X.joined.dt.hour})
+
+    X = TABLE[["town", "joined"]]
+    model = make_pipeline(FunctionTransformer(features), one_hot(), Ridge()).fit(X, TARGET)
+    rows = pd.concat([UNTIDY[["town", "joined"]]] * 60)
+    rows.to_csv(csv := tmp_path / "rows.csv", index=False)
+    rows.to_parquet(parquet := tmp_path / "rows.parquet")
+    loaded, expected = flatwood.compile(model, path := tmp_path / "visits.so", data=csv), model.predict(rows)
+    for predictor in loaded, import_file(path):
+        for table in rows, pa.table(rows), pl.from_pandas(rows), rows.to_dict("records"), rows.to_numpy():
+            np.testing.assert_allclose(predictor.predict(table), expected, 1e-12)
+        assert predictor.predict_one(rows.to_dict("records")[0]) == pytest.approx(expected[0], 1e-12)
+        with pytest.raises(ValueError, match="is no text"):
+            predictor.predict(np.zeros((1, 2)))
+    for file in csv, parquet:
+        np.testing.assert_allclose(np.loadtxt(run("predict", path, file).out.splitlines()), expected, 1e-9)
