@@ -29,12 +29,15 @@ if TYPE_CHECKING:
     from flatwood.ranking.training import TrainingReport, train
     from flatwood.shrinking.report import ShrinkReport
     from flatwood.shrinking.workflow import shrink
+    from flatwood.tools.accelerated import Accelerated
+    from flatwood.tools.acceleration import accelerate
     from flatwood.tools.benchmark import BenchReport, bench
     from flatwood.tools.inspection import inspect
     from flatwood.tools.prediction import predict
     from flatwood_runtime import Predictor
 
 __all__ = [
+    "Accelerated",
     "BenchReport",
     "BuildReport",
     "CheckReport",
@@ -45,6 +48,7 @@ __all__ = [
     "ShrinkReport",
     "TrainingReport",
     "Tree",
+    "accelerate",
     "bench",
     "build",
     "compile",
@@ -64,6 +68,7 @@ _HOMES = {
     "Columns": "frontends.columns",
     "Tree": "ir.trees",
     "register": "frontends.registry",
+    "Accelerated": "tools.accelerated",
     "BenchReport": "tools.benchmark",
     "BuildReport": "driver",
     "CheckReport": "checking",
@@ -71,6 +76,7 @@ _HOMES = {
     "EvaluationReport": "ranking.report",
     "ShrinkReport": "shrinking.report",
     "TrainingReport": "ranking.training",
+    "accelerate": "tools.acceleration",
     "bench": "tools.benchmark",
     "evaluate": "ranking.evaluation",
     "inspect": "tools.inspection",

@@ -1,5 +1,6 @@
 """The errors that a user can cause. The command line prints them without a traceback."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 __all__ = [
@@ -7,6 +8,7 @@ __all__ = [
     "FlatwoodError",
     "MismatchError",
     "ModelError",
+    "Obstacle",
     "ToolchainError",
     "UnsupportedModelError",
     "UsageError",
@@ -30,6 +32,20 @@ class Place(NamedTuple):
         return ", ".join(known if self.file is None else [self.file, *known[1:]])
 
 
+class Obstacle(NamedTuple):
+    """One thing that keeps a model from compiling.
+
+    place: the parts that it lies in, outermost first, such as ("Pipeline step 2 ('pca')",).
+    problem: what is not supported, and the remedy.
+    """
+
+    place: tuple[str, ...]
+    problem: str
+
+    def __str__(self) -> str:
+        return ": ".join([*self.place, self.problem])
+
+
 class FlatwoodError(Exception):
     """A failure whose message names the cause and the remedy."""
 
@@ -50,7 +66,14 @@ class ModelError(FlatwoodError, ValueError):
 
 
 class UnsupportedModelError(ModelError):
-    """The model is sound, but uses something that flatwood cannot reproduce exactly."""
+    """The model is sound, but uses something that flatwood cannot reproduce exactly.
+
+    obstacles: each such thing, as an `Obstacle`. The message lists them all.
+    """
+
+    def __init__(self, message: str, obstacles: Sequence[Obstacle] = ()) -> None:
+        super().__init__(message)
+        self.obstacles = tuple(obstacles) or (Obstacle((), message),)
 
 
 class DataError(_LocatedError, ValueError):

@@ -11,13 +11,14 @@ No package imports its library until it is handed one of that library's objects 
 """
 
 import os
+import sys
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from flatwood.errors import ModelError, UsageError
+from flatwood.errors import ModelError, UnsupportedModelError, UsageError
 from flatwood.frontends.estimators import import_estimator
 from flatwood.frontends.files import (
     SavedObject,
@@ -90,7 +91,14 @@ def import_model(
         return model if isinstance(model, Imported) else Imported(model)
     if isinstance(model, Path):
         return _import_file(model, read_head(model), data)
-    imported = import_estimator(model, data)
+    try:
+        imported = import_estimator(model, data)
+    except UnsupportedModelError as first:
+        if "sklearn" not in sys.modules:  # so it has no parts
+            raise
+        from flatwood.frontends.obstacles import with_every_obstacle
+
+        raise with_every_obstacle(model, first) from first.__cause__
     imported = replace(imported, notes=opened.notes + imported.notes)
     return _as_saved_earlier(imported, opened) if opened.upgraded else imported
 
