@@ -5,7 +5,8 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import clone
+from scipy.sparse import csr_matrix
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import KernelPCA, TruncatedSVD
@@ -23,7 +24,7 @@ from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestCentroid
 from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, QuantileTransformer, StandardScaler
 from sklearn.random_projection import SparseRandomProjection
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
@@ -96,6 +97,25 @@ def test_what_only_follows_from_an_obstacle_is_not_listed():
 def test_an_obstacle_that_lies_in_a_steps_input_is_found_beside_the_others():
     model = make_pipeline(OneHotEncoder(), QuantileTransformer(n_quantiles=5), SVR()).fit(CODES, y)
     assert [each[-1] for each in found(model)] == ["QuantileTransformer", "SVR"]
+
+
+class Centre(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        return X.assign(a=X["a"] - X["a"].mean())
+
+
+class Ratio(Centre):
+    def transform(self, X):
+        return X.assign(ratio=X["a"] / X["b"])
+
+
+def test_users_steps_are_judged_each_by_itself():
+    steps = Ratio(), FunctionTransformer(lambda X: X.cumsum()), Ratio(), Centre(), Ratio(), SVR()
+    model = make_pipeline(*steps).fit(pd.DataFrame(X, columns=list("abcd")), y)
+    assert [each[0].split()[2] for each in found(model)] == ["2", "4", "6"]
 
 
 def test_a_lone_model_has_one_obstacle_and_nothing_to_accelerate():
@@ -184,8 +204,6 @@ def test_a_remedy_that_names_another_class_works(model, target, words, other):
 
 
 def test_a_remedy_that_changes_the_fitted_object_works():
-    from scipy.sparse import csr_matrix
-
     model = OneVsRestClassifier(LogisticRegression()).fit(X, csr_matrix(TWO_TARGETS))
     assert "label_binarizer_.sparse_input_ = False" in str(refusal(model))
     model.label_binarizer_.sparse_input_ = False

@@ -98,7 +98,7 @@ def import_model(
             raise
         from flatwood.frontends.obstacles import with_every_obstacle
 
-        raise with_every_obstacle(model, first) from first.__cause__
+        raise with_every_obstacle(model, first, data) from first.__cause__
     imported = replace(imported, notes=opened.notes + imported.notes)
     return _as_saved_earlier(imported, opened) if opened.upgraded else imported
 

@@ -14,6 +14,7 @@ from flatwood.errors import Obstacle, UnsupportedModelError
 from flatwood.frontends import dispatch
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.conversion import Conversion
+from flatwood.frontends.conversion.guesses import Guesses, Revised
 from flatwood.frontends.outermost import role_of
 from flatwood.frontends.registry import Role
 from flatwood.frontends.sklearn.parts import Part, parts_of
@@ -27,13 +28,15 @@ ACCELERATE = (
 )
 
 
-def with_every_obstacle(model: Any, first: UnsupportedModelError) -> UnsupportedModelError:
+def with_every_obstacle(model: Any, first: UnsupportedModelError, data: Any) -> UnsupportedModelError:
     """Return an error that lists the refusal `first` and all the others."""
     model = dispatch.unwrap(model)
     role = role_of(model)
     if not parts_of(model, role):
         return first
-    found = list(_obstacles(model, role, _own_input(model, role), ()))
+    found = list(_obstacles(model, role, _own_input(model, role, data), ()))
+    # A step that was traced without knowing its input may have failed for that alone.
+    found = [each for each in found if "does not say which columns" not in each.problem]
     if not any(str(first).endswith(each.problem) for each in found):  # it lies between parts
         found.insert(0, _placed(str(first), model, role))
     lines = [str(found[0])]
@@ -73,6 +76,8 @@ def _refusal(estimator: Any, role: Role, given: _Input) -> str | None:
             (dispatch.convert_step if role == "step" else dispatch.convert_model)(estimator, given())
     except UnsupportedModelError as error:
         return str(error)
+    except Revised:
+        return _refusal(estimator, role, given)
     except Exception:
         pass
     return None
@@ -84,14 +89,20 @@ def _input_of(part: Part, whole: Any, given: _Input) -> _Input:
     return given if part.columns is None else partial(_columns, whole, part.columns, given)
 
 
-def _own_input(estimator: Any, role: Role) -> _Input:
+def _own_input(estimator: Any, role: Role, data: Any = None) -> _Input:
     """The input that a part recorded when it was fitted, in place of what the steps before it give."""
-    first = next(iter(parts_of(estimator, role)), None) if isinstance(estimator, Pipeline) else None
-    width = dispatch.count_inputs(estimator, role)
+    parts = parts_of(estimator, role) if isinstance(estimator, Pipeline) else []
     # This one is supported only behind a vectorizer, which no input stands for.
-    if not width or isinstance(first.estimator if first else estimator, TfidfTransformer):
+    if isinstance(parts[0].estimator if parts else estimator, TfidfTransformer):
         return None
-    return lambda: Columns.given(Conversion(Builder(width)))
+    width = dispatch.count_inputs(estimator, role)
+    return partial(_given, width or 1, Guesses(data)) if width or dispatch.is_traced(estimator) else None
+
+
+def _given(width: int, guesses: Guesses) -> Columns:
+    conversion = Conversion(Builder(guesses.begin() or width), guesses.data, None, guesses)
+    conversion.knows_width = bool(guesses.names)
+    return Columns.given(conversion).named(guesses.names)
 
 
 def _columns(whole: Any, positions: Any, given: Callable[[], Columns]) -> Columns:
