@@ -81,7 +81,8 @@ def call_traced(
         trace.refusal = trace.refusal or (place, f"a test over the whole batch {MIXES_ROWS}")
     if result is None or trace.refusal:
         place, reason = trace.refusal or ("", "")
-        advice = guesses.after_failure() or _REMEDY
+        doubt = guesses.after_failure()
+        advice = doubt if doubt and MIXES_ROWS not in reason else _REMEDY
         code = getattr(inspect.unwrap(function), "__code__", None)
         place = place or (f" ({code.co_filename}, line {code.co_firstlineno})" if code else "")
         raise UnsupportedModelError(
