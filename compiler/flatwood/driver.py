@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flatwood import checking
+from flatwood.checking.rows.background import mean_values
 from flatwood.codegen import binding, export
 from flatwood.codegen.header import public_header
 from flatwood.codegen.project import emit
@@ -25,6 +26,11 @@ from flatwood.toolchain.runner import find_runner
 from flatwood_runtime.float_mode import in_standard_mode
 
 __all__ = ["BuildOptions", "BuildReport", "build", "temporary_build"]
+
+_MEASURED_FROM_ZERO = (
+    "the SHAP values of linear terms are measured from features of 0; "
+    "to measure them from the mean of some rows, pass those as --data (data= in Python)"
+)
 
 
 @dataclass(frozen=True)
@@ -96,9 +102,15 @@ def build(
         lowered = lower(optimised, options.strategy)
         facts: dict[str, object] = {"flatwood": VERSION, "tags": dict(options.tags)}
         if options.explain:
-            from flatwood.lowering.shap.tables import add_explainer
+            from flatwood.lowering.shap.tables import add_explainer, linear_part
 
-            lowered, facts["expected_value"] = add_explainer(lowered, original, optimised)
+            means = None
+            if (linear := linear_part(original)) and options.data is None:
+                notes = *notes, _MEASURED_FROM_ZERO
+            elif linear:
+                with temporary_build(linear, explain=True) as from_zero:
+                    means = mean_values(linear, from_zero, options.data)
+            lowered, facts["expected_value"] = add_explainer(lowered, original, optimised, means)
         project = emit(
             optimised, lowered, directory.path, target, options.prefix, facts, options.freestanding
         )
@@ -133,10 +145,10 @@ def build(
 
 
 @contextmanager
-def temporary_build(model: object) -> Iterator[Path]:
+def temporary_build(model: object, explain: bool = False) -> Iterator[Path]:
     """A checked library to load. Its file is removed on the way out, which a loaded predictor outlives."""
     with tempfile.TemporaryDirectory(prefix="flatwood-") as folder:
-        build(model, path := Path(folder, "model.so"), BuildOptions(python=False))
+        build(model, path := Path(folder, "model.so"), BuildOptions(python=False, explain=explain))
         yield path
 
 

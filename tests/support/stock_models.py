@@ -9,6 +9,7 @@ from sklearn import dummy, ensemble, linear_model, multiclass, multioutput, naiv
 from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import RFE, RFECV
 from sklearn.impute import SimpleImputer
+from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.neighbors import NearestCentroid
@@ -155,6 +156,9 @@ add("svc-sparse", encoded(svc(break_ties=True), sparse_threshold=1), "texts", ta
 add("nu-svc", scaled(svm.NuSVC(kernel="linear")), "texts")
 add("svr", svm.SVR(kernel="linear", max_iter=200))
 add("nu-svr", scaled(svm.NuSVR(kernel="linear")))
+
+add("isotonic", IsotonicRegression(), data=lambda: numbers()[:, :1])
+add("isotonic-clip", IsotonicRegression(out_of_bounds="clip"), data=lambda: float32()[:, :1])
 
 add("dummy", dummy.DummyClassifier(), "texts")
 add("dummy-constant", dummy.DummyClassifier(strategy="constant", constant="no"), "yes-no", table)

@@ -8,16 +8,18 @@ import numpy as np
 from flatwood.checking.batches import Predictors
 from flatwood.checking.rows.boundary import MAX_CELLS
 from flatwood.checking.rows.cases import Case, take_rows
+from flatwood.checking.tolerance.bounds import varying_slots
+from flatwood.checking.tolerance.intervals import Intervals
 from flatwood.errors import MismatchError
-from flatwood.ir import Evaluation, Model
+from flatwood.ir import Evaluation, Forest, Linear, Model
 from flatwood.ir.arrays import Floats
-from flatwood.lowering.shap.ensemble import TreeEnsemble
+from flatwood.lowering.shap.ensemble import LinearTerms, TreeEnsemble
 from flatwood.lowering.shap.reference import reference_cost, reference_values
 from flatwood.passes.move_thresholds import move_thresholds
 from flatwood.passes.split_texts import as_called
 
 # Of the scale of the score: the most that its sums can reach.
-TOLERANCE = 1e-11
+TOLERANCE, FLOAT32_TOLERANCE = 1e-11, 1e-6
 # Enough for a team of the kernel and a row by itself, and at best for two blocks and a part of one.
 MIN_ROWS, MAX_ROWS = 3, 71
 # For one case: the nodes that the kernel visits, at about 5 ns each, and the reference's factors, at 20 ns.
@@ -33,12 +35,13 @@ def check_explanations(model: Model, cases: Sequence[Case], predictors: Predicto
     # The reference then takes the branches of the source's own functions, as the file does.
     ensemble = TreeEnsemble.of(move_thresholds(model))
     forest, cost = ensemble.forest, reference_cost(ensemble) + ensemble.forest.n_nodes
-    largest = np.zeros(forest.n_trees)
+    linear, largest = ensemble.linear, np.zeros(forest.n_trees)
     np.maximum.at(largest, forest.tree, np.abs(forest.value).max(axis=1))
-    scale = largest.sum() + np.abs(forest.base).max()
-    # A source that sums in float32 rounds its score after every tree.
-    coarse = any(member.base.dtype == np.float32 for member in model.forests)
-    rounding = forest.n_trees * float(np.finfo(np.float32 if coarse else np.float64).eps)
+    tree_scale = largest.sum() + np.abs(forest.base).max()
+    # A source that sums in float32 rounds its score after every tree, or every term.
+    sums_in = [s.base if isinstance(s, Forest) else s.weights for s in model.scorers if _is_in_order(s)]
+    coarse = any(each.dtype == np.float32 for each in sums_in)
+    rounding = (forest.n_trees + len(linear.features)) * float(np.finfo(np.float32 if coarse else float).eps)
 
     width = model.schema.n_inputs * len(forest.base)
     affordable = int(max(min(MAX_ROWS, KERNEL_VISITS // forest.value.size, MAX_CELLS // width), MIN_ROWS))
@@ -48,22 +51,46 @@ def check_explanations(model: Model, cases: Sequence[Case], predictors: Predicto
         values, expected_value = _explain_everywhere(case, n_rows, predictors)
         raw = case.expected["raw_scores"]
         scores = (np.hstack(raw) if isinstance(raw, list) else raw)[:n_rows].reshape(n_rows, -1)
-        sums = values.sum(axis=1) + expected_value
-        _compare(
-            sums,
-            scores,
-            (TOLERANCE + rounding) * scale,
-            f"do not add up to the score of {case.answered_by}",
-            case,
-        )
+        rows = _encoded(whole, case, n_rows)
+        term_scale, radius, is_forked = _measure(model, linear, rows, case.sparse)
+        scale = tree_scale + np.abs(expected_value).max() + term_scale
+        # After a linear model, a few steps may round to float32.
+        is_narrow = len(linear.features) and np.float32 in (rows.dtype, scores.dtype)
+        tolerance = (TOLERANCE + rounding + is_narrow * FLOAT32_TOLERANCE) * scale + radius
+        problem = f"do not add up to the score of {case.answered_by}"
+        with np.errstate(all="ignore"):
+            _compare(values.sum(axis=1) + expected_value, scores, tolerance, problem, case)
         n_summed += n_rows
 
         at_least = not n_compared and cost <= MAX_REFERENCE_FACTORS
         if n_rows := int(min(max(REFERENCE_FACTORS // cost, at_least), n_rows)):
-            wanted = reference_values(ensemble, _encoded(whole, case, n_rows), case.sparse)
-            _compare(values[:n_rows], wanted, TOLERANCE * scale, "differ from the reference", case)
+            tolerance = np.where(is_forked, np.inf, TOLERANCE * scale + radius)[:n_rows, None]
+            with np.errstate(all="ignore"):
+                wanted = reference_values(ensemble, rows[:n_rows], case.sparse)
+                if len(linear.features):  # only the file knows their means, so one row tells those
+                    anchor = tolerance.max(axis=(1, 2)).argmin()
+                    wanted, tolerance = wanted + (values[anchor] - wanted[anchor]), 2 * tolerance
+                _compare(values[:n_rows], wanted, tolerance, "differ from the reference", case)
             n_compared += n_rows
     return n_summed, n_compared
+
+
+def _is_in_order(scorer: Any) -> bool:
+    return isinstance(scorer, Forest) or (isinstance(scorer, Linear) and scorer.ordered)
+
+
+def _measure(model: Model, linear: LinearTerms, rows: Floats, sparse: bool) -> tuple[Any, Any, Any]:
+    """For each row's raw scores: their linear terms' size, their bound, and whether a leaf is in doubt."""
+    evaluation, raw = Evaluation(model, rows, sparse), model.outputs["raw_scores"].slots
+    radius, is_forked = np.zeros((len(rows), len(raw))), np.zeros(len(rows), bool)
+    if varying_slots(model)[raw].any():
+        intervals = Intervals(evaluation)
+        radius, is_forked = intervals.radius(raw), intervals.is_forked
+    else:
+        evaluation.run(model.columns)
+    with np.errstate(all="ignore"):
+        sizes = np.abs(evaluation.read(linear.features)) @ np.abs(linear.weights)
+    return np.nan_to_num(sizes, nan=np.inf, posinf=np.inf), radius, is_forked[:, None]
 
 
 def _encoded(model: Model, case: Case, n_rows: int) -> Floats:
@@ -93,8 +120,8 @@ def _explain_everywhere(case: Case, n_rows: int, predictors: Predictors) -> tupl
     return values.reshape(*values.shape[:2], -1), first.expected_value_
 
 
-def _compare(got: Floats, expected: Floats, tolerance: float, problem: str, case: Case) -> None:
-    for place in np.argwhere(~(np.abs(got - expected) <= tolerance))[:1].tolist():
+def _compare(got: Floats, expected: Floats, tolerance: Floats, problem: str, case: Case) -> None:
+    for place in np.argwhere(~(np.abs(got - expected) <= tolerance) & np.isfinite(tolerance))[:1].tolist():
         raise MismatchError(
             f"shap_values {problem} at {case.place(place[0])} ({case.form}): "
             f"expected {expected.item(*place)!r}, got {got.item(*place)!r}",

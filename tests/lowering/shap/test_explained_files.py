@@ -13,7 +13,7 @@ from lightgbm import LGBMRegressor
 from sklearn.ensemble import RandomForestRegressor, VotingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import Normalizer, StandardScaler
 
 import flatwood
 from flatwood import checking
@@ -101,9 +101,10 @@ def test_a_file_built_without_it_says_how_to_get_it(tmp_path, monkeypatch):
 
 
 def test_a_refused_model_leaves_no_file(tmp_path):
-    (tmp_path / "model.pkl").write_bytes(pickle.dumps(Ridge().fit(*booster_models.numbers(nan=False))))
+    model = make_pipeline(Normalizer(), Ridge()).fit(*booster_models.numbers(nan=False))
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(model))
     outcome = run("compile", tmp_path / "model.pkl", "-o", tmp_path / "ridge.so", "--explain", "--no-python")
-    assert (outcome.code, "means of its features" in outcome.err) == (1, True)
+    assert (outcome.code, "several columns" in outcome.err) == (1, True)
     assert not (tmp_path / "ridge.so").exists()
 
 

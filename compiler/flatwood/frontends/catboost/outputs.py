@@ -36,7 +36,7 @@ def add_outputs(
     is_multiclass = len(scores) > 1 and saved.loss not in _MULTI_LABEL
     if is_multiclass:
         # A class that was declared, but absent from training, scores -inf.
-        absent = builder.apply("at_most", scores[:1], -math.inf) if len(classes) > len(scores) else scores[:1]
+        absent = builder.apply("copy", -math.inf) if len(classes) > len(scores) else scores[:1]
         by_class = np.repeat(absent, len(classes))
         by_class[trained] = scores
         scores = by_class

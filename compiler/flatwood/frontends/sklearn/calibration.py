@@ -1,4 +1,4 @@
-"""CalibratedClassifierCV."""
+"""CalibratedClassifierCV, and IsotonicRegression by itself."""
 
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ from flatwood.frontends import dispatch
 from flatwood.frontends.column_types import precision_of
 from flatwood.frontends.fields import Fields
 from flatwood.frontends.head import Head
-from flatwood.frontends.matrix import Matrix
+from flatwood.frontends.matrix import FLOAT32_LIMIT, FLOAT64_LIMIT, Matrix
 from flatwood.frontends.registry import register
 from flatwood.frontends.sklearn import heads
 from flatwood.frontends.sklearn.release import SCIPY_RELEASE, release_of
@@ -50,6 +50,30 @@ def calibrated(estimator: Any, matrix: Matrix) -> Head:
     total = heads.add_up(builder, [fold.slots for fold in folds], precision)
     mean = builder.apply("divide", total, len(folds), precision=precision)
     return heads.by_probability(builder, estimator, mean, precision)
+
+
+@register(
+    "sklearn.isotonic.IsotonicRegression",
+    role="model",
+    kind="Curves",
+    reads=f"{_CALIBRATORS['isotonic'].reads} out_of_bounds",
+    ignores=_CALIBRATORS["isotonic"].ignores,
+    count_inputs=lambda _: 1,
+)
+def isotonic_regression(estimator: Any, matrix: Matrix) -> Head:
+    """Convert a curve over one column, in the type of its knots."""
+    builder, knots = matrix.builder, estimator.X_thresholds_
+    precision, limit = (ALWAYS_FLOAT32, FLOAT32_LIMIT) if knots.dtype == np.float32 else (None, FLOAT64_LIMIT)
+    matrix.expect_width(1, estimator)
+    matrix.dense_only().check(limit)
+    x = builder.apply("copy", matrix.numbers(knots.dtype.name), precision=precision)
+    y = _isotonic(builder, estimator, x)
+    if estimator.out_of_bounds != "clip" and len(knots) > 1:
+        inside = builder.apply("at_most", builder.apply("at_least", x, knots[0]), knots[-1])
+        y = builder.apply("select", builder.apply("equal", x, inside), y, np.nan)
+    if estimator.out_of_bounds == "raise":
+        builder.require(y, matrix.origins, allow_nan=False, limit=np.inf)
+    return heads.regressor(estimator, heads.values(y, precision))
 
 
 def _fold(builder: Builder, fold: Any, member: Head) -> Output:

@@ -20,7 +20,7 @@ _READS = "cluster_centers_"
 _IGNORES = """algorithm batch_size compute_labels copy_x inertia_ init init_size labels_ max_iter
     max_no_improvement n_clusters n_init n_iter_ n_steps_ reassignment_ratio tol _algorithm _batch_size
     _counts _ewa_inertia _ewa_inertia_min _init_size _n_features_out _n_init _n_since_last_reassign
-    _n_threads _no_improvement _tol"""
+    _n_threads _no_improvement _random_state _tol"""
 
 
 @register(_CLASSES, role="model", kind="Clustering", reads=_READS, ignores=_IGNORES)

@@ -77,6 +77,24 @@ def convert(estimator: Any, matrix: Matrix) -> Head:
     return Head(outputs, answers["raw_scores"], classes, standalone)
 
 
+@register(
+    names_in(
+        "xgboost.dask",
+        "DaskXGBClassifier DaskXGBRegressor DaskXGBRanker DaskXGBRFClassifier DaskXGBRFRegressor",
+    ),
+    kind="Fitted with Dask",
+    count_inputs=_count_inputs,
+)
+def convert_distributed(estimator: Any, matrix: Matrix) -> Head:
+    """Convert the plain estimator that holds the same Booster, and needs no cluster to answer."""
+    import xgboost
+
+    name = next(cls.__name__ for cls in type(estimator).__mro__ if cls.__module__ == "xgboost.dask")
+    plain = getattr(xgboost, name.removeprefix("Dask"))()
+    vars(plain).update(vars(estimator))
+    return convert(plain, matrix)
+
+
 def recognises(head: bytes) -> bool:
     """Return whether a file that starts so is XGBoost's."""
     start = opening(head)

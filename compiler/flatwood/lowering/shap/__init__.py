@@ -1,1 +1,1 @@
-"""Exact path-dependent SHAP values: a model as one ensemble of trees, its tables, and a reference."""
+"""Exact SHAP values: a model as one sum of trees and weighted features, its tables, and a reference."""

@@ -18,7 +18,7 @@ MAX_FACTORS = 1 << 20
 
 
 def reference_values(ensemble: TreeEnsemble, rows: Floats, sparse: bool = False) -> Floats:
-    """(rows, inputs, outputs), for rows as `Evaluation` takes them."""
+    """(rows, inputs, outputs), for rows as `Evaluation` takes them. Linear terms are measured from 0."""
     model, forest = ensemble.model, ensemble.forest
     features = Evaluation(model, rows, sparse).run(model.columns).values
     splits = np.flatnonzero(forest.is_split)
@@ -28,6 +28,8 @@ def reference_values(ensemble: TreeEnsemble, rows: Floats, sparse: bool = False)
         taken[row, forest.left[splits] + forest.goes_right(splits, values[forest.feature[splits]])] = True
 
     result = np.zeros((len(rows), model.schema.n_inputs, len(forest.base)))
+    linear = ensemble.linear
+    np.add.at(result, (slice(None), linear.column), features[:, linear.features, None] * linear.weights)
     for depth, level in enumerate(forest.levels[1:], 1):
         leaves = level.start + np.flatnonzero(~forest.is_split[level])
         size = MAX_FACTORS // depth**2 + 1

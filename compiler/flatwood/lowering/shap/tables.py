@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.ir import Model
+from flatwood.ir import Forest, Model, Output
 from flatwood.ir.arrays import Floats, Ints, ensure, offsets_of
 from flatwood.ir.precision import ALWAYS_FLOAT32, only_if
 from flatwood.lowering import ExplainerParameters, Lowered
@@ -15,6 +15,7 @@ from flatwood.lowering.kernel import Kernel
 from flatwood.lowering.parameters import UNUSED, Parameters, Table, narrowest
 from flatwood.lowering.shap.ensemble import TreeEnsemble
 from flatwood.lowering.shap.quadrature import gauss_legendre
+from flatwood.lowering.shap.weights import WeightedSum
 from flatwood.lowering.steps.columns import Placement, lower_columns
 from flatwood.passes.drop_unused import drop_unused
 from flatwood.passes.move_thresholds import move_thresholds
@@ -54,12 +55,20 @@ class ShapParameters(Parameters, header="shap/shap.h"):
     right_shares: Table
     earlier_branches: Table
     earlier_shares: Table
+    n_terms: int
+    term_features: Table
+    term_columns: Table
+    term_weights: Table
+    mean_terms: Table
 
 
-def add_explainer(lowered: Lowered, model: Model, optimised: Model) -> tuple[Lowered, list[float]]:
+def add_explainer(
+    lowered: Lowered, model: Model, optimised: Model, means: Floats | None = None
+) -> tuple[Lowered, list[float]]:
     """`lowered` with one more kernel, which explains `model`; and the expected value.
 
     optimised: `model` after the passes, from which `lowered` was made.
+    means: (inputs, outputs) what each column's linear terms are measured from, if not from 0.
     """
     model, optimised = as_called(model), as_called(optimised)
     if model.schema.texts:
@@ -68,33 +77,47 @@ def add_explainer(lowered: Lowered, model: Model, optimised: Model) -> tuple[Low
             "--explain, or compile the model after the ColumnTransformer, whose columns are the terms"
         )
     ensemble = TreeEnsemble.of(model)
-    kernel = _lower_ensemble(ensemble, _prepared(ensemble.model, optimised))
+    means = np.zeros((model.schema.n_inputs, len(ensemble.forest.base))) if means is None else means
+    kernel = _lower_ensemble(ensemble, _prepared(ensemble, optimised), means)
+    expected_value = ensemble.expected_value + means.sum(axis=0)
     explainer = ExplainerParameters(
         n_shap_values=kernel.columns.placement.n_scores,
         shap_row_cycles=1 + int(kernel.row_cycles),
         shap_chunk_rows=kernel.chunk_rows,
-        expected_value=ensemble.expected_value,
+        expected_value=expected_value,
     )
     api = replace(lowered.api, explainer=explainer)
-    return replace(lowered, kernels=[*lowered.kernels, kernel], api=api), ensemble.expected_value.tolist()
+    return replace(lowered, kernels=[*lowered.kernels, kernel], api=api), expected_value.tolist()
 
 
-def _prepared(model: Model, optimised: Model) -> Model:
-    """The model after the passes that leave its nodes in place."""
+def linear_part(model: Model) -> Model | None:
+    """The model with nothing in its leaves, or None if it is explained by its trees alone."""
+    if model.schema.texts and model.encoded is None:
+        return None
+    if not len(WeightedSum.of(as_called(model)).features):
+        return None
+    emptied = (replace(s, value=s.value * 0) if isinstance(s, Forest) else s for s in model.scorers)
+    return replace(model, scorers=tuple(emptied))
+
+
+def _prepared(ensemble: TreeEnsemble, optimised: Model) -> Model:
+    """The model after the passes that leave its nodes and its weighted features in place."""
+    model = ensemble.model
+    kept = Output(np.append(ensemble.forest.results, ensemble.linear.features), False)
     # A call's `float32_groups` numbers the groups of the file's description, so the same must be here.
     raw = replace(model.outputs["raw_scores"], precision=only_if(ALWAYS_FLOAT32, *optimised.precision_groups))
-    model = move_thresholds(replace(model, outputs={**model.outputs, "raw_scores": raw}))
+    model = move_thresholds(replace(model, outputs={"predict": kept, "raw_scores": raw}))
     model = drop_unused(number_categories(model))
     ensure(model.precision_groups == optimised.precision_groups, "the passes changed its precision groups")
     return model
 
 
-def _lower_ensemble(ensemble: TreeEnsemble, model: Model) -> Kernel:
-    forest = model.forests[0]
+def _lower_ensemble(ensemble: TreeEnsemble, model: Model, means: Floats) -> Kernel:
+    forest, linear = model.forests[0], ensemble.linear
     n_outputs = len(forest.base)
     placement = Placement(n_outputs=n_outputs, n_scores=model.schema.n_inputs * n_outputs, first_score=0)
     columns, position = lower_columns(
-        model, forest.reads, forest.threshold.dtype, placement, spare_inputs=True
+        model, np.union1d(forest.reads, linear.features), forest.threshold.dtype, placement, spare_inputs=True
     )
     kinds = Splits(forest, position, columns.n_features)
 
@@ -132,10 +155,15 @@ def _lower_ensemble(ensemble: TreeEnsemble, model: Model) -> Kernel:
         right_shares=ensemble.share[forest.left[splits] + 1],
         earlier_branches=narrowest(np.where(earlier < 0, 0, number[earlier])[splits]),
         earlier_shares=_earlier_shares(ensemble, earlier)[splits],
+        n_terms=len(linear.features),
+        term_features=position[linear.features].astype(np.int32),
+        term_columns=linear.column.astype(np.int32),
+        term_weights=linear.weights.ravel(),
+        mean_terms=means.ravel() if len(linear.features) else UNUSED,
     )
     row_bytes = 8 * (GROUP * len(explained) * n_outputs + 2 * columns.n_features)
     block_rows = 1 << min(max(BLOCK_BYTES // row_bytes, 1), MAX_BLOCK_ROWS).bit_length() - 1
-    row_cycles = GROUP_CYCLES * forest.width * int(n_splits @ np.ceil(n_points / GROUP))
+    row_cycles = GROUP_CYCLES * forest.width * int(n_splits @ np.ceil(n_points / GROUP)) + linear.weights.size
     return Kernel(columns, parameters, "shap", row_cycles, block_rows)
 
 

@@ -16,7 +16,9 @@
  * to the integrand: one pass down for the chances, and one up for the means. Chances stay in [0, 1] and
  * means are averages of leaves, so nothing grows and cancels, however deep the tree is.
  *
- * A tree's splits lie in level order, and the children of split k are its nodes 2k + 1 and 2k + 2. */
+ * A tree's splits lie in level order, and the children of split k are its nodes 2k + 1 and 2k + 2.
+ *
+ * A linear term, which is a weighted feature, goes whole to the one column that it is made from. */
 #include "../forest/leaves.h"
 #include "../forest/splits.h"
 #include "../simd/simd.h"
@@ -41,6 +43,11 @@ extern const uint8_t nan_goes_right[];
 extern const double right_shares[];          /* of the cover */
 extern const any_integer earlier_branches[]; /* the node after the last split on its feature, or 0 */
 extern const double earlier_shares[];        /* z, above */
+#define N_TERMS 4
+extern const int32_t term_features[]; /* [N_TERMS] */
+extern const int32_t term_columns[];  /* [N_TERMS] */
+extern const double term_weights[];   /* [N_TERMS][N_OUTPUTS] */
+extern const double mean_terms[];     /* [N_INPUTS][N_OUTPUTS] what they are measured from; if N_TERMS */
 #endif
 STATIC_ASSERT(N_SCORES == (int64_t)N_INPUTS * N_OUTPUTS && !HAS_LINEAR_LEAVES);
 
@@ -212,6 +219,20 @@ INLINE void store_values(const double *sums, double *values) {
     }
 }
 
+INLINE void add_terms(const features *x, int row, double *values) {
+#if N_TERMS
+    for (size_t term = 0; term < N_TERMS; term++) {
+        const double feature = feature_at(x, row, term_features[term]);
+        double *column = values + (size_t)term_columns[term] * N_OUTPUTS;
+        for (int output = 0; output < N_OUTPUTS; output++)
+            column[output] += feature * term_weights[term * N_OUTPUTS + output];
+    }
+    for (size_t i = 0; i < N_SCORES; i++) values[i] -= mean_terms[i];
+#else
+    (void)x, (void)row, (void)values;
+#endif
+}
+
 /* A row's N_SCORES scores are its SHAP values, [N_INPUTS][N_OUTPUTS]. */
 static flatwood_status score(chunk *work) {
     const int n_rows = work->count;
@@ -219,7 +240,7 @@ static flatwood_status score(chunk *work) {
     features x;
     const flatwood_status status = load_screened_features(work, 0, n_rows, true, b.room, &x);
     if (status) return status;
-    fill_bands(&x, n_rows, b.features);
+    if (MAX_SPLITS) fill_bands(&x, n_rows, b.features);
     memset(b.sums, 0, sizeof(points) * n_rows * N_SUMS);
 
     for (int32_t i = 0; i < N_TREES; i++) {
@@ -233,7 +254,9 @@ static flatwood_status score(chunk *work) {
             add_points(tree, n_rows, point / POINT_LANES % PARTS, &b);
         }
     }
-    for (size_t r = 0; r < (size_t)n_rows; r++)
-        store_values((const double *)(b.sums + r * N_SUMS), scores_of(work, (int)r));
+    for (int r = 0; r < n_rows; r++) {
+        store_values((const double *)(b.sums + (size_t)r * N_SUMS), scores_of(work, r));
+        add_terms(&x, r, scores_of(work, r));
+    }
     return FLATWOOD_OK;
 }
