@@ -69,6 +69,7 @@ add("bins", numbers, KBinsDiscretizer(4), RIDGE)
 add("bins-xgboost", narrow, KBinsDiscretizer(6, strategy="uniform"), XGBOOST)
 add("bins-dense", numbers, KBinsDiscretizer(encode="onehot-dense", dtype=np.float32), LIGHTGBM)
 add("bins-encoded", numbers, KBinsDiscretizer(encode="ordinal"), OneHotEncoder(drop="first"), RIDGE)
+add("bins-collapsed", numbers, Binarizer(threshold=6), KBinsDiscretizer(encode="ordinal"), RIDGE)
 add("power-bins", numbers, MinMaxScaler(), PowerTransformer(), KBinsDiscretizer(), RIDGE)
 
 add("polynomial", numbers, PolynomialFeatures(), RIDGE)
@@ -88,6 +89,7 @@ add("yeo-johnson", numbers, StandardScaler(), PowerTransformer(), RIDGE)
 add("yeo-johnson-xgboost", gaps, StandardScaler(), PowerTransformer(standardize=False), XGBOOST)
 add("yeo-johnson-float32", narrow_gaps, StandardScaler(), PowerTransformer(), LIGHTGBM)
 add("box-cox", positive, PowerTransformer("box-cox"), XGBOOST)
+add("box-cox-float32", lambda: positive().astype(np.float32), PowerTransformer("box-cox"), XGBOOST)
 add("quantiles", numbers, quantiles(), RIDGE)
 add("quantiles-float32", narrow_gaps, quantiles(), XGBOOST)
 add("quantiles-normal", gaps, quantiles(output_distribution="normal"), XGBOOST)
@@ -109,6 +111,7 @@ limited = IterativeImputer(
     Ridge(), min_value=-0.1, max_value=0.5, n_nearest_features=3, add_indicator=True, random_state=0
 )
 add("iterative-limited", narrow_gaps, limited, TREE)
+
 
 COLUMNS = make_column_transformer(
     (make_pipeline(KNNImputer(), StandardScaler(), PowerTransformer()), ["age", "hours"]),

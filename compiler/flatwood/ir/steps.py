@@ -48,6 +48,7 @@ INEXACT_OPERATIONS: dict[str, tuple[int, Callable[..., Any]]] = {
     **{name: (1, getattr(np, name)) for name in _UNARY_FUNCTIONS},
     "expf": (1, lambda x: to_float32(np.exp(to_float32(x)))),
     "normal_quantile": (1, partial(_from_scipy, "ndtri")),
+    "normal_share": (1, partial(_from_scipy, "ndtr")),
     "box_cox": (2, partial(_from_scipy, "boxcox")),
     "power": (2, np.power),
     "arctan2": (2, np.arctan2),

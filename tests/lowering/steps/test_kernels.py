@@ -76,8 +76,10 @@ def test_column_steps(tmp_path, monkeypatch):
 def test_functions_are_within_a_few_last_places(tmp_path, monkeypatch):
     rng, builder = np.random.default_rng(0), Builder(2)
     pair = builder.inputs.reshape(2, 1)
-    names = [name for name in INEXACT_OPERATIONS if name != "expf"]
+    names = [name for name in INEXACT_OPERATIONS if name not in ("expf", "normal_share")]
     results = [builder.apply(name, *pair[: OPERATIONS[name][0]]) for name in names]
+    # SciPy's own loses digits in the lower tail.
+    results.append(builder.apply("normal_share", builder.apply("at_least", pair[0], -2.0)))
     model = finish(builder, passed_through(builder, tamed(builder, np.concatenate(results))))
 
     special = rng.choice([*VALUES, np.nan, np.inf, -np.inf, 5e-324, 1e-310, 1e308, 690.0], (600, 2))

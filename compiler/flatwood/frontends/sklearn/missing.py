@@ -16,6 +16,8 @@ from flatwood.ir import Slots
 from flatwood.ir.arrays import Bools
 from flatwood.ir.imputing import FillByRegression, FillFromNeighbours
 
+# How many of the donors' values the search for ties may read.
+_PROBED_VALUES = 30_000_000
 # The regressors whose `predict` is `X @ coef_ + intercept_`, with those that derive from them.
 _LINEAR_PREDICTS = (
     "LinearModel",
@@ -39,6 +41,8 @@ def indicator(step: Any, matrix: Matrix) -> Matrix:
         matrix = matrix.dense_only()
     matrix.want_absent(0.0)
     matrix.schema.use(matrix.origins)
+    for slot in matrix.slots.tolist():
+        matrix.categories.read_anything(slot)
     marked = _with_nan(step, matrix)
     if step.error_on_new:
         marked.take(np.setdiff1d(np.arange(len(matrix.slots)), step.features_)).check(math.inf)
@@ -66,6 +70,7 @@ def neighbours(step: Any, matrix: Matrix) -> Matrix:
     # Beyond this the source's squares overflow, and it fills in nonsense.
     marked.check(math.sqrt(np.finfo(donors.dtype).max / (4 * len(is_kept))), nan="allow")
     fields = donors, means, min(int(step.n_neighbors), len(donors)), step.weights == "distance"
+    _refuse_ties(FillFromNeighbours(marked.slots, marked.slots, *fields), is_kept, matrix)
     # An empty column needs no search, but its values do add to the source's rounding errors.
     builder, slots = matrix.builder, marked.slots.copy()
     slots[~is_kept] = builder.apply("replace_nan", slots[~is_kept], 0.0)
@@ -100,6 +105,24 @@ def iterative(step: Any, matrix: Matrix) -> Matrix:
     filled = marked.slots.copy()
     filled[is_kept] = matrix.builder.fill(FillByRegression, marked.slots[is_kept], *fields)
     return _finish(step, marked, filled, is_kept)
+
+
+def _refuse_ties(search: FillFromNeighbours, is_kept: Bools, matrix: Matrix) -> None:
+    """Among equally near rows, the source's choice follows its CPU and its batch, so none would match it."""
+    rows = search.donors[np.isnan(search.donors[:, is_kept]).any(axis=1)].astype(np.float64)
+    count = min(max(_PROBED_VALUES // search.donors.size, 16), 512)
+    for row in rows[:: len(rows) // count + 1]:
+        with np.errstate(invalid="ignore"):
+            distances = search.distances(row)
+        for column in np.flatnonzero(np.isnan(row) & is_kept).tolist():
+            nearest, values = search.nearest(distances, column), search.donors[:, column]
+            is_tied = np.isclose(distances, distances[nearest].max(initial=0), 1e-9, 0) & ~np.isnan(values)
+            if is_tied.sum() > is_tied[nearest].sum() and np.ptp(values[is_tied]):
+                raise UnsupportedModelError(
+                    f"KNNImputer fills column {matrix.schema.title(matrix.origins[column])} from rows that "
+                    "tie for nearest, among which scikit-learn's choice varies by CPU; use IterativeImputer "
+                    "or SimpleImputer, or keep this step in Python with flatwood.accelerate"
+                )
 
 
 def _linear_terms(regressor: Any) -> tuple[Any, float]:

@@ -45,7 +45,7 @@ def splines(step: Any, matrix: Matrix) -> Matrix:
     if step.extrapolation == "error" or (step.sparse_output and step.extrapolation in _EXTENDING):
         inner = x
         if step.extrapolation != "error":
-            # The source puts the first knot in place of a value beyond the knots, and fails if it rounds down.
+            # The source swaps a value beyond the knots for the first knot, and fails if that rounds down.
             exceeds = partial(apply, "greater", precision=beside, round_constants=True)
             is_beyond = apply("add", exceeds(first, x), exceeds(x, last))
             inner = apply("select", is_beyond, apply("copy", first, precision=precision), x)

@@ -18,6 +18,7 @@ INLINE double op_arctan(double x) { return atan(x); }
 INLINE double op_sinh(double x) { return sinh(x); }
 INLINE double op_cosh(double x) { return cosh(x); }
 INLINE double op_arcsinh(double x) { return asinh(x); }
+INLINE double op_normal_share(double x) { return 0.5 * erfc(-x * 0.70710678118654752); }
 INLINE double op_expf(double x) { return expf((float)x); }
 INLINE double op_power(double a, double b) { return pow(a, b); }
 INLINE double op_arctan2(double a, double b) { return atan2(a, b); }

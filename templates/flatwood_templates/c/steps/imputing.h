@@ -23,9 +23,10 @@ INLINE void measure_block(const double *row, int stride, int n, const double *re
         const double x = row[i * stride];
         if (isnan(x)) continue;
         for (int d = 0; d < DONOR_BLOCK; d++) {
+            /* A gap of NaN adds 0 to both. GCC does not vectorise this if it is written as a test for NaN. */
             const double gap = x - block[d], square = gap * gap;
-            sums[d] += square == square ? square : 0;
-            counts[d] += square == square ? 1 : 0;
+            sums[d] += MAX(square, 0.0);
+            counts[d] += square + 1 > 0;
         }
     }
     for (int d = 0; d < DONOR_BLOCK; d++) distances[d] = sums[d] / counts[d];
