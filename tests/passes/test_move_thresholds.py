@@ -75,6 +75,17 @@ def test_thresholds_that_are_transformed_values_hold(name, dtype, compare):
     assert_array_equal(interpret(model, x[:, None])["predict"].ravel(), expected)
 
 
+@pytest.mark.parametrize("test", ["greater", "greater_equal", "equal"])
+def test_a_comparison_with_a_transformed_value_holds(test):
+    builder, seen = Builder(1), np.random.default_rng(0).uniform(1, 9, 30).astype(np.float32)
+    logs = builder.apply("log", builder.inputs, precision=frozenset({Group((0,))}))
+    flags = builder.apply(test, logs, np.log(seen))
+    model = optimise(finish(builder, builder.linear(flags, np.eye(30), np.zeros(30))))
+    assert not runs_functions(model)
+    expected = getattr(np, test)(np.log(seen)[:, None], np.log(seen))
+    assert_array_equal(interpret(model, seen[:, None])["raw_scores"], expected)
+
+
 def test_the_same_values_are_refused():
     model = counting_stumps(FUNCTIONS["log"], [0.5], limit=3.0)
     assert not runs_functions(model)

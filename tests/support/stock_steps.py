@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer, MissingIndicator, SimpleImputer
+from sklearn.kernel_approximation import Nystroem, RBFSampler, SkewedChi2Sampler
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
@@ -112,6 +113,11 @@ limited = IterativeImputer(
 )
 add("iterative-limited", narrow_gaps, limited, TREE)
 
+add("waves", numbers, StandardScaler(), RBFSampler(n_components=9, random_state=0), RIDGE)
+add("waves-float32", narrow, RBFSampler(gamma="scale", n_components=9, random_state=0), TREE)
+add("waves-skewed", numbers, SkewedChi2Sampler(skewedness=4.1, n_components=9, random_state=0), RIDGE)
+add("nystroem", numbers, StandardScaler(), Nystroem(n_components=9, random_state=0), RIDGE)
+add("nystroem-float32", narrow, StandardScaler(), Nystroem(gamma=0.3, n_components=9, random_state=0), RIDGE)
 
 COLUMNS = make_column_transformer(
     (make_pipeline(KNNImputer(), StandardScaler(), PowerTransformer()), ["age", "hours"]),

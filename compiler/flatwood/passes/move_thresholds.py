@@ -1,4 +1,4 @@
-"""Moves the thresholds of trees and bins back through functions of one value, which then never run.
+"""Moves the thresholds of trees, bins and comparisons back through the functions of one value before them.
 
 A threshold often equals a transformed training value, so a `log` whose last bit differs from NumPy's would
 send that value the wrong way. The pass finds, with the source's own functions, each value at which a reader's
@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from flatwood.ir import Forest, Model, Slots
-from flatwood.ir.arrays import Floats, group_positions
+from flatwood.ir.arrays import Floats, group_positions, to_float32
 from flatwood.ir.stairs import Staircase, Stairs
-from flatwood.ir.steps import Apply, Require, Step
+from flatwood.ir.steps import Apply, Require, Step, is_slots
 from flatwood.passes.chains import Chain, ChainFinder
 from flatwood.passes.drop_unused import steps_needed
 
@@ -52,7 +52,7 @@ def move_thresholds(model: Model) -> Model:
 
 
 def _cuts(model: Model, finder: ChainFinder) -> dict[int, list[float]]:
-    """For each costly slot that trees or bins read, the numbers that they ask whether it exceeds."""
+    """For each costly slot that is compared with constants, the numbers that it is asked to exceed."""
     cuts: dict[int, list[float]] = defaultdict(list)
     is_fit = finder.is_costly.copy()
     for forest in model.forests:
@@ -68,7 +68,28 @@ def _cuts(model: Model, finder: ChainFinder) -> dict[int, list[float]]:
         if isinstance(step, Staircase):
             for index in np.flatnonzero(is_fit[step.sources]).tolist():
                 cuts[int(step.sources[index])] += np.nextafter(step.table(index).edges[1:], -np.inf).tolist()
+        elif isinstance(step, Apply) and (constants := _constants_compared(step)) is not None:
+            for index in np.flatnonzero(is_fit[step.reads] & np.isfinite(constants)):
+                sides = np.array([constants[index], to_float32(constants[index])])
+                cuts[int(step.reads[index])] += [*sides, *np.nextafter(sides, -np.inf)]
     return cuts
+
+
+def _constants_compared(step: Apply) -> Floats | None:
+    """(k,) for a comparison of slots with constants. It is NaN for 0, since all libraries agree on signs."""
+    constants = [each for each in step.operands if not is_slots(each)]
+    is_test = step.operation in ("greater", "greater_equal", "equal") and len(constants) == 1
+    return np.where(constants[0] == 0, np.nan, constants[0]) if is_test and not step.only else None
+
+
+def _reading(step: Step, moved: Slots) -> Step:
+    """The step with staircases for its operands, if it only compares them with constants."""
+    if isinstance(step, Require | Staircase):
+        return replace(step, sources=moved[step.sources])
+    if isinstance(step, Apply) and (constants := _constants_compared(step)) is not None:
+        slots = np.where(np.isfinite(constants), moved[step.reads], step.reads)
+        return replace(step, operands=tuple(slots if is_slots(each) else each for each in step.operands))
+    return step
 
 
 def _as_float64(thresholds: Floats) -> Floats:
@@ -122,9 +143,7 @@ def _with_staircases(model: Model, found: dict[Any, list[tuple[int, Chain, list[
     columns: list[Step] = []
     choices = {conditions: variant_number(conditions) for conditions in found if conditions}
     for step in model.columns:
-        columns.append(
-            replace(step, sources=moved[step.sources]) if isinstance(step, Require | Staircase) else step
-        )
+        columns.append(_reading(step, moved))
         written = set(step.results.tolist())
         for conditions, entries in found.items():
             if own := [entry for entry in entries if entry[0] in written]:

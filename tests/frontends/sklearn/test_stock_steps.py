@@ -7,6 +7,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.impute import KNNImputer, MissingIndicator
+from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, QuantileTransformer, SplineTransformer
 from sklearn.tree import DecisionTreeRegressor
@@ -36,7 +37,7 @@ def test_training_boundary_and_drawn_rows_get_the_library_s_answers(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["bins", "splines-error", "box-cox", "quantiles-normal", "indicator"]
+    "name", ["bins", "splines-error", "box-cox", "quantiles-normal", "indicator", "waves-skewed"]
 )
 def test_the_same_values_are_refused(name):
     estimator, X = PIPELINES[name]()
@@ -57,6 +58,7 @@ def test_the_same_values_are_refused(name):
         ([SplineTransformer(degree=1, extrapolation="linear"), RIDGE], "use extrapolation='continue'"),
         ([SplineTransformer(sparse_output=True), XGBOOST], "sparse_output=False"),
         ([KBinsDiscretizer(), QuantileTransformer(n_quantiles=5), RIDGE], "given a sparse matrix"),
+        ([Nystroem("poly", n_components=5), RIDGE], "kernel='rbf'"),
     ],
 )
 def test_what_cannot_be_right_is_refused_with_a_remedy(steps, message):

@@ -35,16 +35,21 @@ def nearest_centre(estimator: Any, X: Columns) -> Head:
 
 @register(_CLASSES, role="step", kind="Clustering", reads=_READS, ignores=_IGNORES)
 def distances(step: Any, X: Columns) -> Any:
-    """Expand each squared distance into a product, in float64, as the library does."""
+    """Give the distance to each centre."""
     if X.builder.blocks.blocks and X.sparse == "always":
         raise UnsupportedModelError("KMeans gives no distances from a text's terms; put a TruncatedSVD first")
-    X, centres = validated_floats(X), step.cluster_centers_.astype(np.float64)
+    return np.sqrt(squared_distances(X, step.cluster_centers_))
+
+
+def squared_distances(X: Columns, points: Any) -> Any:
+    """Expand each squared distance into a product, in float64, as the library does."""
+    X, centres = validated_floats(X), points.astype(np.float64)
     square = X.builder.reduce("sum", X.builder.apply("multiply", X.slots, X.slots))
     weights = np.vstack([-2 * centres.T, np.ones(len(centres))])
     squares = product(X.beside([replace(X.take([0]), slots=square)]), weights, np.square(centres).sum(axis=1))
-    precision = X.common_type.precision if step.cluster_centers_.dtype == np.float32 else None
+    precision = X.common_type.precision if points.dtype == np.float32 else None
     rounded = X.builder.apply("at_least", squares.slots, 0.0, precision=precision)
-    return np.sqrt(squares.with_values(rounded, ColumnType(precision)))
+    return squares.with_values(rounded, ColumnType(precision))
 
 
 def _predict(estimator: Any, rows: Any) -> Any:
