@@ -22,10 +22,15 @@ def _first_group(text: str, pattern: str, flags: int) -> Any:
     return match[1] if match and match[1] is not None else math.nan
 
 
+def _passed(text: str, *tests: Any) -> int:
+    """Bit i is set if the text passes test i, which is a method and its arguments."""
+    return sum(bool(METHODS[method](text, *rest)) << bit for bit, (method, *rest) in enumerate(tests))
+
+
 _OWN_METHODS = """capitalize casefold endswith lower lstrip removeprefix removesuffix replace rstrip
     startswith strip swapcase title upper zfill"""
 
-# Each takes a text and some JSON values, and gives a text, a boolean or NaN. Only "str" takes other values.
+# Each takes a text and some JSON values, and gives a text, a number or NaN. Only "str" takes other values.
 METHODS: dict[str, Callable[..., Any]] = {
     **{name: getattr(str, name) for name in _OWN_METHODS.split()},
     "str": str,
@@ -35,6 +40,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "sub": lambda text, pattern, new, count, flags: re.sub(pattern, new, text, count=count, flags=flags),
     "search": lambda text, pattern, flags: bool(re.search(pattern, text, flags)),
     "extract": _first_group,
+    "test": _passed,
 }
 
 

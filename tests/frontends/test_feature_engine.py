@@ -45,6 +45,12 @@ CASES = {
         encoding.OrdinalEncoder(unseen="encode"),
     ),
     "rare": (TEXTS, encoding.RareLabelEncoder(0.1, 2), encoding.MeanEncoder(unseen="raise")),
+    "rare bins": (
+        FULL,
+        discretisation.EqualWidthDiscretiser(**BINS),
+        encoding.RareLabelEncoder(0.05, 2),
+        encoding.OneHotEncoder(),
+    ),
     "count": (TEXTS, encoding.CountFrequencyEncoder("frequency", unseen="encode")),
     "woe": (TEXTS, encoding.WoEEncoder(fill_value=0.1)),
     "tree encoder": (

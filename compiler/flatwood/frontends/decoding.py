@@ -1,6 +1,7 @@
 """Turns rows of numbers back into input as users pass it, for a library to score."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -69,8 +70,11 @@ def spellings_of(categories: Categories) -> list[Category]:
     find, spellings = Vocabulary(categories).find, []
     # A label that is a part of a text may be found in a row of its copies.
     gaps = ["", *(each.arguments[0] or " " for each in categories.cleanings if each.method == "split")]
+    # One that tells which tests a text passes may be found among the texts that they look for.
+    tests = [test for each in categories.cleanings if each.method == "test" for test in each.arguments]
+    sought = tuple(text for test in tests for text in re.findall(r"[\w -]+", str(test[1]).replace("\\", "")))
     for code, label in enumerate(categories.values):
-        forms = (label.upper(), label.lower(), label) if isinstance(label, str) else ()
+        forms = (label.upper(), label.lower(), label) if isinstance(label, str) else sought
         repeats = (gap.join([form] * 8) for form in forms for gap in gaps)
         tried = [*(f" {form} " for form in forms), *forms, *repeats]
         spellings.append(next((text for text in tried if find(text) == code), label and str(label)))

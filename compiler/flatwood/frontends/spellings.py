@@ -6,10 +6,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.matrix import Matrix
 
 AnyMatrix = TypeVar("AnyMatrix", bound=Matrix)
+
+# A column has a category for each set of tests that a text may pass.
+MAX_TESTS = 10
 
 
 def clean(X: AnyMatrix, method: str, *arguments: Any) -> AnyMatrix:
@@ -23,3 +27,16 @@ def clean(X: AnyMatrix, method: str, *arguments: Any) -> AnyMatrix:
     slots = X.builder.apply("add", X.slots, shifts)
     X.categories.pass_codes(slots, X.slots, is_cleaned=True)
     return replace(X, slots=slots, types=np.full(len(slots), ColumnType(None)))
+
+
+def passes(X: Any, method: str, *arguments: Any) -> Any:
+    """Return whether each text of one column passes a test, such as "startswith". A missing one does not."""
+    test, slot, column = (method, *arguments), int(X.slots[0]), int(X.origins[0])
+    passed = clean(X, "test", test)
+    _, tests = X.categories.cleanings[column][X.categories.n_cleanings.get(slot, 0)]
+    if len(tests) > MAX_TESTS:
+        raise UnsupportedModelError(
+            f"column {X.schema.title(column)} has over {MAX_TESTS} tests such as `contains`; "
+            "join some patterns with |, or use a vectorizer"
+        )
+    return passed.map({bits: 1 for bits in range(1 << len(tests)) if bits >> tests.index(test) & 1}, 0) > 0

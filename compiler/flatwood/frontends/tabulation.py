@@ -83,9 +83,7 @@ def _ask(transform: Callable[[Any], Any], usual: Mapping[Any, Any], cells: Seque
     columns = {name: [value] * len(cells) for name, value in usual.items()}
     for row, (name, value) in enumerate(cells):
         columns[name][row] = value
-    series = {name: pd.Series(each, dtype=object) for name, each in columns.items()}
-    are_exact = {name: isinstance(each, int | float) and abs(each) < 2**53 for name, each in usual.items()}
-    frame = pd.DataFrame({n: each.infer_objects() if are_exact[n] else each for n, each in series.items()})
+    frame = pd.DataFrame(columns, dtype=object)
     with warnings.catch_warnings(action="ignore"):
         result = transform(frame)
     # `set_output` may have asked for a Polars table.
@@ -112,8 +110,7 @@ def _encode(column: Columns, values: list[Any], answers: Any, is_taken: Any) -> 
         raise categories.refusal_of_change(origin)
     column.schema.use(column.origins)
     column.schema.want_integers("float64")
-    labels = [each for each in answers.flat if isinstance(each, str)]
-    keys = [*categories.keys_of(slot, origin, [*values, *labels[:1]])[: len(values)], math.nan]
+    keys = [*categories.keys_of(slot, origin, values), math.nan]
     if not categories.holds_codes(slot, origin):
         categories.declare_numbers(slot, origin, tuple(values))
     if not is_taken[-2]:
@@ -123,12 +120,13 @@ def _encode(column: Columns, values: list[Any], answers: Any, is_taken: Any) -> 
         marked = look_up(column, [Table(0, zip(keys, marks, strict=True), default)], np.float64).slots
         column.builder.require(marked, column.origins, allow_nan=False, limit=math.inf, unknown_category=True)
 
-    tables = []
-    for answer in np.where(pd.isna(answers), math.nan, answers).T:
-        *numbers, default = categories.keys_of(slot, origin, answer) if labels else answer.astype(np.float64)
-        entries = ((key, each) for key, each in zip(keys, numbers, strict=True) if each != default)
+    tables, answers = [], np.where(pd.isna(answers), math.nan, answers)
+    are_labels = any(isinstance(each, str) for each in answers.flat)
+    for answer in answers.T:
+        *numbers, default = (categories.made_code(x) if are_labels and x == x else float(x) for x in answer)
+        entries = [(key, each) for key, each in zip(keys, numbers, strict=True) if each != default]
         tables.append(Table(0, entries, default))
     results = look_up(column, tables, np.float64)
-    if labels:
-        categories.pass_codes(results.slots, np.full(len(tables), slot))
+    for result, answer in zip(results.slots.tolist(), answers.T, strict=True) if are_labels else ():
+        categories.make_labels(result, _distinct(answer))
     return results

@@ -210,6 +210,8 @@ def _gather_rows(reader: RowReader, data: DataFile | None, largest_batch: int, w
             _random_categories(reader, i, n_rows, rng) if i in reader.encodings else numbers[i]
             for i in range(width)
         ]
+        for column in reader.dates:
+            columns[column] = rng.integers(10**9, 2 * 10**9, n_rows).astype("M8[s]")
         return reader.join(columns, with_names)
 
     parts, n_read = [], 0

@@ -29,7 +29,7 @@ TABLE = TABLE.assign(
     day=TABLE.joined.dt.strftime("%d/%m/%Y"), iso=TABLE.seen.astype(str), unix=TABLE.age * 10**7
 )
 UNTIDY = TABLE.head(4).assign(
-    town=["\tOSLO ", "bergen", "Tromsø", "MO I RANA"], plan=["a-1", " B-2", None, "C"]
+    town=["\tOSLO ", "bergen", "Tromsø", "MO I RANA"], plan=["a-1", " B-2", np.nan, "C"]
 )
 START = pd.Timestamp("2020-02-29 12:00")
 UNTIDY["joined"] = START + pd.to_timedelta([0, 1, -1, -12 * 3600 * 10**6 - 1], "us")
@@ -126,7 +126,7 @@ def test_a_column_is_read_tidied_and_as_it_is_by_several_members():
         ),
         (lambda X: pd.to_datetime(X.day, dayfirst=True).dt.day, "pass format="),
         (lambda X: X.joined.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo").dt.hour, "zone Asia/Tokyo"),
-        (lambda X: X.town.str.lower() == X.town.str.upper(), "in different ways"),
+        (lambda X: X.town.str.lower() == X.town.str.upper(), "both `lower` and `upper`"),
         (lambda X: X.town.where(X.age > 70, X.town.str.lower()) == "oslo", "cleaned"),
     ],
 )

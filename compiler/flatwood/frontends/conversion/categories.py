@@ -131,6 +131,8 @@ class CategoryBuilder:
         """Return whether an input column holds labels. It is taken for numbers until a step has a `doubt`."""
         dtypes, key = getattr(self._guesses.data, "dtypes", None), self._name_of(column)
         is_shown = hasattr(dtypes, "iloc") and key in dtypes and dtypes[key].kind == "O"
+        if hasattr(dtypes, "iloc") and key in dtypes and dtypes[key].kind == "M":
+            self._schema.read_dates(column)
         if is_text := key in self._guesses.texts or is_shown:
             self.codes(column, column, [])
         elif not self._is_number[column]:
@@ -153,8 +155,15 @@ class CategoryBuilder:
         level, cleanings = self.n_cleanings.get(slot, 0), self.cleanings.setdefault(column, [])
         if level == len(cleanings):
             cleanings.append((method, arguments))
-        if cleanings[level] != (method, arguments) or column in self.hashed:
-            raise self._conflict(column)
+        if method == cleanings[level][0] == "test":  # they are all run at once
+            cleanings[level] = method, tuple(dict.fromkeys([*cleanings[level][1], *arguments]))
+        elif cleanings[level] != (method, arguments):
+            raise UnsupportedModelError(
+                f"the texts of column {self._schema.title(column)} go through both `{cleanings[level][0]}` "
+                f"and `{method}`, each from the start; give each its own copy of the column in the input"
+            )
+        if column in self.hashed:
+            raise self.refusal_of_change(column)
         return self._clean_labels(column, level)
 
     def follow(self, earlier: "CategoryBuilder") -> None:

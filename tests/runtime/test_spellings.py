@@ -1,0 +1,37 @@
+"""Any spelling of a category that the model cleans gets that category's code, or is refused."""
+
+import math
+
+import pytest
+
+from flatwood.lowering.text.categories import lower_categories
+from flatwood_runtime.categories import REFUSED
+from flatwood_runtime.schema import Categories, Cleaning, Schema
+from flatwood_runtime.spellings import CleaningEncoder
+
+# "?" is known as it stands, and the towns once they are stripped and lower-cased.
+TOWNS = Categories(
+    "labelled", ("?", "?", "?", "oslo", "Bodø"), -1.0, cleanings=(Cleaning(1, "strip"), Cleaning(2, "lower"))
+)
+SIZES = Categories("labelled", ("3", "0.1"), -1.0, cleanings=(Cleaning(0, "str"),))
+
+
+@pytest.mark.parametrize(
+    ("known", "value", "code"),
+    [
+        *((TOWNS, *each) for each in [("?", 0), (" ?", 1), ("\tOSLO ", 3), ("Bodø", -1), (7, REFUSED)]),
+        *((SIZES, *each) for each in [(3, 0), ("3", 0), (0.1, 1), (4, -1), (3.0, REFUSED)]),
+        (SIZES, 0.10000000149011612, REFUSED),
+    ],
+)
+def test_codes(known, value, code):
+    encoder = CleaningEncoder(0, None, known, auditing=False)
+    assert encoder[value] == encoder[value] == code
+    assert math.isnan(encoder[None])
+
+
+def test_c_takes_only_the_texts_whose_codes_it_can_know():
+    tables = lower_categories(Schema(1, categories={0: TOWNS}))
+    assert tables.vocabulary_text.tobytes() == b"?oslo"
+    assert tables.vocabulary_codes.tolist() == [0, 3]
+    assert tables.vocabulary_unknown.tolist() == [REFUSED]
