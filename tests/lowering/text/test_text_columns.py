@@ -64,6 +64,7 @@ def test_answers_have_the_bits_of_scikit_learn(built, ours):
     assert [ours.predict_one(row) for row in SOME.to_dict("records")] == source.predict(SOME).tolist()
     assert [ours.predict_one(row) for row in SOME.to_numpy().tolist()] == source.predict(SOME).tolist()
     assert_top_k(ours, SOME, ours.predict_proba(SOME), source.classes_)
+    assert [ours.predict_one(row) for row in awkward.to_dict("records")] == source.predict(awkward).tolist()
     assert ours.predict(SOME[:0]).shape == (0,)
     assert [column["type"] for column in ours.info["columns"]][:4] == ["number", "text", "category", "text"]
 
@@ -184,7 +185,8 @@ TREES = {
 @pytest.mark.parametrize("name", TREES)
 def test_trees(tmp_path, name):
     source = make_pipeline(*TREES[name]()).fit(TABLE, CLASSES)
-    compiled = flatwood.compile(source, tmp_path / "model.so", python=False, data=TABLE)
+    strategy = "auto" if name == "xgboost" else "walk"  # one circuit is enough, as it is slow to compile
+    compiled = flatwood.compile(source, tmp_path / "model.so", python=False, data=TABLE, strategy=strategy)
     np.testing.assert_allclose(compiled.predict_proba(TABLE), source.predict_proba(TABLE), rtol=1e-6)
 
 
