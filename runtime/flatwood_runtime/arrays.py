@@ -120,6 +120,8 @@ class ArrayReader:
 
             self.schema.check_shape(X.shape)
             check_array(self._weighted, X)
+        if self.schema.casts.integer_steps and X.dtype.kind != "f" and self._groups.integers:
+            self._groups.integers.of_array(X)
         if X.dtype.kind == "f" or not self._has_groups:
             return 0
         return self._groups.of_array(X.dtype, container)

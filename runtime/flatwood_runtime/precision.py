@@ -21,6 +21,7 @@ class PrecisionGroups:
     """Each method returns a mask in which bit i is set if the i-th group passes its test.
 
     columns: those whose types matter.
+    integers: refuses narrow integers that would wrap around, if any can.
     """
 
     def __init__(self, schema: Schema) -> None:
@@ -28,6 +29,11 @@ class PrecisionGroups:
         self._names, self._weighted = schema.names, schema.casts.weighted
         self.columns = frozenset(column for group in self._groups for column in group.columns)
         self._array_masks: dict[tuple[DType, str], int] = {}
+        self.integers = None
+        if schema.casts.integer_steps:
+            from flatwood_runtime.integers import IntegerCheck
+
+            self.integers = IntegerCheck(schema)
 
     def of_array(self, dtype: DType, container: Container = "array") -> int:
         """For an array, whose columns all have one type."""
@@ -44,6 +50,8 @@ class PrecisionGroups:
             from flatwood_runtime.weighted import check_table
 
             check_table(self._weighted, columns, type_of)
+        if self.integers:
+            self.integers.of_table(columns, type_of)
         return self._table_mask(self._groups, columns, type_of, library)
 
     def check_float16(self) -> None:

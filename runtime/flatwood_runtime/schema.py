@@ -133,12 +133,15 @@ class Casts(NamedTuple):
 
     integer_arrays, integer_columns: the type that integers are rounded to, in an array and in a table.
     keeps_objects: an array of Python objects becomes float64. Otherwise it is rounded as one of integers is.
+    integer_steps: what a user's own code computes in the type of the input, each a ufunc's name and its
+        operands: numbers, {"column": i} and {"step": i}.
     """
 
     integer_arrays: FloatName = "float64"
     integer_columns: FloatName = "float64"
     keeps_objects: bool = False
     weighted: Sequence[Weighted] = ()
+    integer_steps: Sequence[Sequence[Any]] = ()
 
 
 class TableRules(NamedTuple):

@@ -50,7 +50,12 @@ def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
         outputs["shap_values"]["expected_value"] = expected_value
     cleans = any(known.cleanings for known in model.schema.categories.values())
     is_new = (
-        model.schema.texts or model.schema.dates or model.schema.records or cleans or "transform" in outputs
+        model.schema.texts
+        or model.schema.dates
+        or model.schema.records
+        or cleans
+        or "transform" in outputs
+        or model.schema.casts.integer_steps
     )
     description = {
         "format": TEXT_COLUMNS_FORMAT if is_new else FORMAT_VERSION,

@@ -10,7 +10,15 @@ from flatwood.errors import UnsupportedModelError
 from flatwood_runtime.schema import Group, Schema
 
 # Runtimes take the mere presence of these keys for a yes, so they are left out when they are empty.
-_OPTIONAL_KEYS = "absent_feature", "precision_details", "records", "text", "texts", "weighted"
+_OPTIONAL_KEYS = (
+    "absent_feature",
+    "integer_steps",
+    "precision_details",
+    "records",
+    "text",
+    "texts",
+    "weighted",
+)
 _GROUP_KEYS = "columns", "test", "beside"
 
 

@@ -18,6 +18,7 @@ class SchemaBuilder:
     is_used: (n_inputs,) the columns whose values some part needs.
     texts, text, records, dates: as in `Schema`.
     date_slots: those that hold dates or spans of time, each with what `frontends.dates` knows of it.
+    integer_steps, integer_slots: as in `Casts`, and by slot the operand that stands for it there.
     object_columns: as in `Oracle`. They are no part of the schema.
     """
 
@@ -26,6 +27,8 @@ class SchemaBuilder:
         self.names: tuple[str, ...] | None = None
         self.is_used = np.zeros(n_inputs, bool)
         self.weighted: list[Weighted] = []
+        self.integer_steps: list[tuple[Any, ...]] = []
+        self.integer_slots: dict[int, dict[str, int]] = {}
         self.object_columns: dict[int, float | None] = {}
         self.texts: dict[int, tuple[str, ...]] = {}
         self.text: dict[str, Any] | None = None
@@ -115,6 +118,6 @@ class SchemaBuilder:
             text=self.text,
             records=self.records,
             dates=dict(sorted(self.dates.items())),
-            casts=Casts(in_arrays, in_columns, keeps_objects=True, weighted=tuple(self.weighted)),
+            casts=Casts(in_arrays, in_columns, True, tuple(self.weighted), tuple(self.integer_steps)),
             tables=TableRules(self._spaces_as_underscores, np.flatnonzero(self._takes_own_codes).tolist()),
         )

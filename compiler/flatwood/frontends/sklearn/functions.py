@@ -1,4 +1,4 @@
-"""FunctionTransformer and TransformedTargetRegressor, whose functions are traced."""
+"""FunctionTransformer, whose function is traced."""
 
 from dataclasses import replace
 from typing import Any

@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from flatwood.frontends import dispatch, registry
+from flatwood.frontends.subclasses import package_of
 from flatwood.frontends.tracing import numpy_calls, values
 from flatwood.frontends.tracing.arrays import Array, Sparse, as_array
 from flatwood.frontends.tracing.boundary import columns_in, stand_in_for
@@ -18,6 +20,7 @@ from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop
 
 # Their classes stay what they are, since code also names them as types.
 _CONSTRUCTORS = {"pandas.DataFrame", "pandas.Series", "pandas.Categorical", "numpy.vectorize"}
+_CONSTRUCTORS |= {"scipy.csr_matrix", "scipy.csr_array"}
 _CONSTRUCTORS |= {"builtins.int", "builtins.float", "builtins.str"}
 # These are called even when no argument is a stand-in.
 _ALWAYS = {"numpy.vectorize", "sklearn.check_is_fitted"}
@@ -49,6 +52,8 @@ def converted(estimator: Any, cls: type, name: str) -> Any:
     """Return what stands for a method of a fitted step or model inside the user's, or None to trace it."""
     if name in ("fit", "fit_transform", "partial_fit", "fit_predict"):
         return lambda *_, **__: stop(f"it calls `{name}`, which {MIXES_ROWS}")
+    if name == "transform" and (cls.__name__, package_of(cls)) == ("LabelEncoder", "sklearn"):
+        return partial(_encode_labels, estimator)
     is_own = cls is type(estimator)
     if name == "transform" and (not dispatch.is_traced(estimator) if is_own else registry.find(cls, "step")):
         return partial(_transform, estimator, cls)
@@ -97,6 +102,20 @@ def _transform(step: Any, cls: type, X: Any, copy: Any = None) -> Any:
 
 
 @recorded
+def _encode_labels(encoder: Any, y: Any) -> Any:
+    """A LabelEncoder is meant for targets, so it has no converter, but people keep one for each column."""
+    if not _holds_rows(y):
+        return encoder.transform(y)
+
+    def encode(column: Any) -> Any:
+        codes = values.look_up(column, {label: code for code, label in enumerate(encoder.classes_.tolist())})
+        values.require(values.negate(values.isna(codes)), unknown_category=True)
+        return values.astype(codes, np.int64)
+
+    return as_array(y).ravel()._map(encode)
+
+
+@recorded
 def _predict(model: Any, name: str, X: Any) -> Any:
     answer = columns_in(X).predict_with(model)[name]
     columns = values.split(answer)
@@ -118,8 +137,9 @@ def _check_array(array: Any, accept_sparse: Any = False, *, dtype: Any = "numeri
         X = X._map(lambda each: values.rounded_to(each, kind)) if keeps_float32 else X.astype(dtype[0])
     elif dtype not in ("numeric", None):
         X = X.astype(dtype, copy=False)
-    if finite and dtype not in (None, object):
-        columns_in(X).validate(allow_nan=finite == "allow-nan")
+    for column in X._values if finite and dtype is not object else ():
+        if not (dtype is None and values.is_text(column)):
+            values.as_column(column).validate(allow_nan=finite == "allow-nan")
     return X.copy() if options.get("copy") else X
 
 
@@ -161,6 +181,10 @@ def _convert(dtype: type, x: Any) -> Any:
     return x._map(lambda each: values.astype(each, dtype))
 
 
+def _made_sparse(X: Any) -> Sparse:
+    return Sparse(replace(columns_in(X).as_plain_array(), sparse="always"))
+
+
 def _length(value: Any) -> Any:
     return value.shape[0] if getattr(value, "shape", None) and _holds_rows(value, 0) else len(value)
 
@@ -190,6 +214,8 @@ FUNCTIONS.update(
         ),
         # `dispatch` follows `set_output`.
         "sklearn._wrap_data_with_container": lambda method, data, *_: data,
+        "scipy.csr_matrix": _made_sparse,
+        "scipy.csr_array": _made_sparse,
         "builtins.len": _length,
         "builtins.any": lambda each: each.any() if _holds_rows(each, 0) else any(each),
         "builtins.all": lambda each: each.all() if _holds_rows(each, 0) else all(each),

@@ -1,0 +1,132 @@
+"""Code that a trace cannot follow is refused with its line, or fails the check. It is never compiled."""
+
+import random
+import re
+import time
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+
+from flatwood.checking.converters import check_custom_steps
+from flatwood.errors import MismatchError, UnsupportedModelError
+from flatwood.frontends import import_model
+from flatwood.ir import interpret
+from tests.support.traced_steps import ARRAY, NUMBERS, PEOPLE, Own
+
+RNG = np.random.default_rng(0)
+
+
+def swallowed(X):
+    try:
+        return X - X.mean()
+    except BaseException:
+        return X
+
+
+def matched(text):
+    try:
+        return len(re.findall("O", text))
+    except TypeError:
+        return 0
+
+
+def through_a_view(X):
+    array = np.asarray(X, float)
+    array[:, 0] = 0
+    return X
+
+
+def halved_until_small(x):
+    while x > 1:
+        x /= 2
+    return x
+
+
+class Counting(Own):
+    calls = 0
+
+    def transform(self, X):
+        self.calls += 1
+        return X * self.calls
+
+
+MIXES = "mixes rows"
+CASES = [
+    (lambda X: X - X.mean(), NUMBERS, MIXES),
+    (lambda X: X / X.max(axis=0), ARRAY, MIXES),
+    (lambda X: X / len(X), NUMBERS, MIXES),
+    (lambda X: X * X.shape[0], ARRAY, MIXES),
+    (lambda X: X.shift(1), NUMBERS, MIXES),
+    (lambda X: X.rank(), NUMBERS, MIXES),
+    (lambda X: X.dropna(), NUMBERS, MIXES),
+    (lambda X: X[::-1], ARRAY, MIXES),
+    (lambda X: X - X[0], ARRAY, MIXES),
+    (lambda X: X.reshape(-1, 1), ARRAY, MIXES),
+    (lambda X: X[X["age"] > 30], NUMBERS, MIXES),
+    (lambda X: X.groupby("kids").transform("mean"), NUMBERS, MIXES),
+    (lambda X: X.fillna(X.median()) if X.isna().any().any() else X, NUMBERS, MIXES),
+    (lambda X: X / 100 if (X > 100).any() else X, ARRAY, MIXES),
+    (lambda X: X * (X > 0).sum(), ARRAY, MIXES),
+    (lambda X: pd.get_dummies(X, columns=["sex"]), PEOPLE, MIXES),
+    (lambda X: pd.cut(X["age"], 3), PEOPLE, MIXES),
+    (lambda X: pd.qcut(X["age"], 3), PEOPLE, MIXES),
+    (lambda X: X["sex"].astype("category").cat.codes, PEOPLE, MIXES),
+    (lambda X: X.assign(a=pd.Series(X["age"].values)), NUMBERS, "pass index=X.index"),
+    (lambda X: StandardScaler().fit_transform(X), ARRAY, "calls `fit_transform`"),
+    (lambda X: X + np.random.normal(), ARRAY, "draws random numbers"),  # noqa: NPY002
+    (lambda X: X + RNG.normal(size=X.shape), ARRAY, "draws random numbers"),
+    (lambda X: X + (random.random() < 1e-9), ARRAY, "draws random numbers"),
+    (lambda X: X + time.time() // 1e9, ARRAY, "reads the clock"),
+    (lambda X: datetime.now().year - X, ARRAY, "reads the clock"),
+    (lambda X: pd.Timestamp("today").year - X, ARRAY, "reads the clock"),
+    (lambda X: X.assign(a=X.index), NUMBERS, "index"),
+    (lambda X: np.array([row[0] for row in X]), ARRAY, "loops over the rows"),
+    (lambda X: X["town"].apply(lambda x: f"{x}!"), PEOPLE, "making a text"),
+    (lambda X: X["town"] == X["sex"].fillna("Oslo"), PEOPLE, "two columns"),
+    (lambda X: X["age"].apply(halved_until_small), PEOPLE, "a loop that depends on a value"),
+    (lambda X: X["town"].apply(matched), PEOPLE, "TypeError"),
+    (swallowed, NUMBERS, MIXES),
+    (through_a_view, ARRAY, "view of them or a copy"),
+]
+
+
+@pytest.mark.parametrize(("function", "X", "reason"), CASES)
+def test_it_is_refused_with_its_line(function, X, reason):
+    with pytest.raises(
+        UnsupportedModelError, match=rf"cannot trace .*test_refused_code.py, line \d+\): .*{reason}"
+    ):
+        import_model(FunctionTransformer(function).fit(X))
+
+
+def test_a_step_that_remembers_its_calls_is_refused():
+    with pytest.raises(UnsupportedModelError, match="reads and then changes `calls`"):
+        import_model(Counting(None), data=ARRAY)
+
+
+@pytest.mark.parametrize(
+    ("function", "form"),
+    [
+        (lambda X: X * 2 if X["age"].dtype.kind == "i" else X, "integer input"),
+        (lambda X: X * 2 if X["pay"].isna().any() else X, "float64 input"),
+    ],
+)
+def test_the_check_finds_what_a_trace_cannot_see(function, form):
+    imported = import_model(FunctionTransformer(function).fit(NUMBERS))
+    with pytest.raises(MismatchError, match=rf"the trace of FunctionTransformer differs .*\({form}\)"):
+        check_custom_steps(imported)
+
+
+def test_rows_on_which_the_code_raises_an_error_are_refused():
+    def guarded(X):
+        if not (X["age"] > 0).all():
+            raise ValueError("no age")
+        return X.assign(pay=X["pay"].astype(int), kids=X["kids"].apply(lambda kids: 1 / kids))
+
+    model = import_model(FunctionTransformer(guarded).fit(NUMBERS)).model
+    assert interpret(model, np.array([[3, 2.5, 4]]))["transform"].tolist() == [[3, 2, 0.25]]
+    for column, bad in enumerate([0, np.nan, 0]):
+        with pytest.raises(ValueError, match=f"column {column}"):
+            interpret(model, np.where(np.arange(3) == column, bad, [[3, 2.5, 4]]))

@@ -1,0 +1,210 @@
+"""Users' classes in pipelines: what they hold, what they do not record, and what comes after them."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from catboost import CatBoostRegressor
+from lightgbm import LGBMRegressor
+from numpy import asarray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.feature_selection import SelectorMixin
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+from sklearn.utils.validation import check_is_fitted, validate_data
+from xgboost import XGBRegressor
+
+from flatwood import checking
+from flatwood.errors import ModelError
+from flatwood.frontends import import_model
+from tests.support.traced_steps import ARRAY, NUMBERS, PEOPLE, Own, assert_agrees, y
+
+
+class Winsorizer(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        self.ends_ = np.nanquantile(validate_data(self, X, ensure_all_finite="allow-nan"), [0.1, 0.9], axis=0)
+        return self
+
+    def transform(self, X):
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
+        return self._clipped(X, *self.ends)
+
+    @property
+    def ends(self):
+        return self.ends_
+
+    @staticmethod
+    def _clipped(X, low, high):
+        import numpy
+
+        return numpy.clip(asarray(X), low, high)
+
+    def get_feature_names_out(self, names=None):
+        return self.feature_names_in_
+
+
+class TableImputer(SimpleImputer):
+    def transform(self, X):
+        self.last_columns_ = list(X.columns)
+        return pd.DataFrame(super().transform(X), columns=X.columns, index=X.index) * 2
+
+
+class Outer(SelectorMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        self.n_features_in_ = X.shape[1]
+        return self
+
+    def _get_support_mask(self):
+        return np.array([True, False, True])
+
+
+class Stacked(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        self.steps_ = {"sex": OneHotEncoder().fit(X[["sex"]]), "age": Ridge().fit(X[["age"]], y)}
+        return self
+
+    def transform(self, X):
+        flags = self.steps_["sex"].transform(X[["sex"]]).toarray()
+        return np.column_stack([flags, self.steps_["age"].predict(X[["age"]])])
+
+
+def tree():
+    return DecisionTreeRegressor(max_depth=4, random_state=0)
+
+
+def columns(*texts):
+    return make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), [*texts]), remainder="passthrough"
+    )
+
+
+def banded(X):
+    bands = pd.cut(X["age"], [0, 30, 50, 200], labels=["young", "middle", "old"], ordered=False)
+    town = X["town"].fillna("none").replace("Bath", "Lund")
+    return X.assign(band=bands, town=town).astype({"town": "category", "sex": "category"})
+
+
+def as_categories(X):
+    for name in X.select_dtypes(exclude="number"):
+        X[name] = X[name].astype("category")
+    return X
+
+
+def as_texts(X):
+    return X.assign(town=X["town"].fillna("none"), band=np.where(X["age"] > 40, "old", "young"))
+
+
+LIGHTGBM = {"n_estimators": 3, "min_child_samples": 3, "min_data_per_group": 3, "verbose": -1}
+CATBOOST = {"iterations": 3, "depth": 3, "verbose": 0, "allow_writing_files": False, "one_hot_max_size": 9}
+MODELS = {
+    "validated": ([Winsorizer(), tree()], NUMBERS),
+    "set_output": ([Winsorizer().set_output(transform="pandas"), Own(lambda X: X[["pay"]]), tree()], NUMBERS),
+    "a subclass": ([TableImputer(), Ridge()], NUMBERS),
+    "a selector": ([Outer(), Ridge()], ARRAY),
+    "inner steps": ([Stacked(), Ridge()], PEOPLE),
+    "a series": (
+        [make_column_transformer((Own(lambda s: np.log(s + 1).values.reshape(-1, 1)), "kids")), tree()],
+        PEOPLE,
+    ),
+    "made dense": (
+        [
+            make_column_transformer((OneHotEncoder(), ["sex"]), sparse_threshold=1),
+            Own(lambda X: X.toarray()),
+            tree(),
+        ],
+        PEOPLE,
+    ),
+    "filled whole": (
+        [Own(lambda X: X.fillna({"town": "none"}).fillna(0)), columns("town", "sex"), tree()],
+        PEOPLE,
+    ),
+    "by type": ([Own(lambda X: X.select_dtypes("number")), tree()], NUMBERS),
+    "only missing": ([Own(lambda X: X[["town", "pay"]].isna()), tree()], PEOPLE),
+    "LightGBM's categories": ([Own(banded), LGBMRegressor(**LIGHTGBM)], PEOPLE),
+    "categories by type": ([Own(as_categories), LGBMRegressor(**LIGHTGBM)], PEOPLE),
+    "scikit-learn's categories": ([Own(banded), HistGradientBoostingRegressor(max_iter=3)], PEOPLE),
+    "XGBoost's categories": ([Own(banded), XGBRegressor(n_estimators=3, enable_categorical=True)], PEOPLE),
+}
+
+
+@pytest.mark.parametrize(("steps", "X"), MODELS.values(), ids=MODELS)
+def test_a_pipeline(steps, X):
+    checking.prepare(assert_agrees(make_pipeline(*steps).fit(X, y), X))
+
+
+@pytest.mark.slow
+def test_computed_texts_as_catboost_s_categories(compiled):
+    booster = CatBoostRegressor(cat_features=["town", "sex", "band"], **CATBOOST)
+    model = make_pipeline(Own(as_texts), booster).fit(PEOPLE, y)
+    np.testing.assert_array_equal(compiled(model).predict(PEOPLE), model.predict(PEOPLE))
+
+
+@pytest.mark.parametrize(
+    ("step", "names"),
+    [
+        (Own(lambda X: X.assign(rate=X.pay / X.age)), ("age", "pay", "kids")),
+        (Own(lambda X: X.rename(columns={"pay": "rate"}).drop(columns="age")), ("pay", "kids", "age")),
+        (Own(lambda X: pd.concat([X, (X**2).add_suffix("_2")], axis=1)), ("age", "pay", "kids")),
+        (Own(lambda X: X.assign(kids=X.kids * 2) if "kids" in X.columns else X), ("age", "pay", "kids")),
+        (make_union(Own(lambda X: X[["kids"]]), Own(lambda X: X[["age"]].values)), ("kids", "age")),
+    ],
+)
+def test_the_names_of_the_input_are_found(step, names):
+    imported = assert_agrees(make_pipeline(step, tree()).fit(NUMBERS, y), NUMBERS)
+    assert imported.model.schema.names == names
+    assert imported.notes[0].endswith(f"by name, or as: {', '.join(names)}")
+
+
+@pytest.mark.parametrize(
+    "function", [np.abs, lambda X: np.c_[X, X[:, 0] / X[:, 1]], lambda X: np.c_[X, X**2], lambda X: X[:, 1:]]
+)
+def test_the_width_of_the_input_is_found(function):
+    assert (
+        assert_agrees(make_pipeline(Own(function), Ridge()).fit(ARRAY, y), ARRAY).model.schema.n_inputs == 3
+    )
+
+
+@pytest.mark.parametrize("function", [lambda X: X.fillna(0).values, lambda X: X.rename(columns=str.upper)])
+def test_data_tells_what_cannot_be_found(function):
+    model = make_pipeline(Own(function), tree()).fit(NUMBERS, y)
+    with pytest.raises(
+        ModelError, match="does not say which columns it takes; pass some of its rows as data="
+    ):
+        import_model(model)
+    assert not assert_agrees(model, NUMBERS, data=NUMBERS).notes
+
+
+def test_the_user_s_object_is_left_as_it_is():
+    model = make_pipeline(TableImputer(), Ridge()).fit(NUMBERS, y)
+    del model[0].last_columns_
+    before = pickle.dumps(model)
+    checking.prepare(import_model(model))
+    assert pickle.dumps(model) == before
+
+
+def test_threads_can_trace_at_once():
+    with ThreadPoolExecutor(4) as pool:
+        models = [FunctionTransformer(lambda X, k=k: np.asarray(X) * k).fit(NUMBERS) for k in range(8)]
+        for future in [pool.submit(assert_agrees, each, NUMBERS, "transform") for each in models]:
+            future.result()
+
+
+@pytest.mark.slow
+def test_an_array_of_integers_truncates_what_is_stored_in_it(compiled):
+    def halved(X):
+        X[:, 0] = X[:, 0] / 2
+        return X
+
+    whole = (ARRAY * 10).astype(int)
+    model = make_pipeline(Own(halved), StandardScaler(), Ridge()).fit(whole, y)
+    predictor = compiled(model)
+    for X in whole, whole.astype(float):
+        np.testing.assert_allclose(predictor.predict(X), model.predict(X), rtol=1e-12)
