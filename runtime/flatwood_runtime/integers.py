@@ -1,6 +1,6 @@
 """Refuses narrow integers on which a user's own code would not compute as the compiled model does.
 
-The source computes in each column's own type, where int8 wraps around and the logarithm of int16 is a float32.
+The source computes in each column's own type: int8 wraps around, and the logarithm of int16 is a float32.
 """
 
 from __future__ import annotations

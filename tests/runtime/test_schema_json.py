@@ -40,6 +40,7 @@ groups = plain_groups | st.builds(
     lambda parts: Group((0,), parts=parts), st.tuples(plain_groups, plain_groups)
 )
 weighted = st.builds(Weighted, some_columns, st.none() | st.integers(), st.none() | floats, st.booleans())
+integer_steps = st.sampled_from([(), [["add", {"column": 0}, 1], ["square", {"step": 0}]]])
 schemas = st.builds(
     Schema,
     st.just(WIDTH),
@@ -50,7 +51,7 @@ schemas = st.builds(
     codes,
     st.sampled_from([{}, {4: ("utf-8", "strict")}]),
     st.sampled_from([None, {"terms": 3}]),
-    st.builds(Casts, floats, floats, st.booleans(), st.lists(weighted, max_size=2)),
+    st.builds(Casts, floats, floats, st.booleans(), st.lists(weighted, max_size=2), integer_steps),
     st.builds(TableRules, st.booleans(), columns),
     st.builds(SvmlightRules, st.sampled_from([None, 0, 1]), st.sampled_from([None, "zero", "missing"])),
     st.builds(StepRules, columns, st.lists(groups, max_size=3), st.booleans(), st.just(False)),

@@ -264,6 +264,8 @@ def _container(columns: list[NDArray[Any]], step: CustomStep, rows: NDArray[Any]
         series, axis=1, keys=range(len(columns)) if step.given.names is None else step.given.names
     )
     for at, slot in enumerate(step.given.slots.tolist()):
+        if columns[at].dtype == object and all(type(each) is bool for each in columns[at]):
+            table.isetitem(at, table.iloc[:, at].astype(bool))
         if levels := step.given.categories.typed.get(slot):
             table.isetitem(at, pd.Categorical(table.iloc[:, at], levels))
         if slot in step.given.schema.date_slots and has_zone(step.given.take([at])):

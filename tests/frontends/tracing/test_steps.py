@@ -16,7 +16,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, LabelEncoder, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted, validate_data
 from xgboost import XGBRegressor
@@ -102,6 +102,7 @@ def as_texts(X):
     return X.assign(town=X["town"].fillna("none"), band=np.where(X["age"] > 40, "old", "young"))
 
 
+SEXES = LabelEncoder().fit(PEOPLE["sex"])
 LIGHTGBM = {"n_estimators": 3, "min_child_samples": 3, "min_data_per_group": 3, "verbose": -1}
 CATBOOST = {"iterations": 3, "depth": 3, "verbose": 0, "allow_writing_files": False, "one_hot_max_size": 9}
 MODELS = {
@@ -127,6 +128,12 @@ MODELS = {
         PEOPLE,
     ),
     "by type": ([Own(lambda X: X.select_dtypes("number")), tree()], NUMBERS),
+    "by exact type": ([Own(lambda X: X.select_dtypes(["int64", "float64"])), tree()], NUMBERS),
+    "fitted ends": (
+        [Own(lambda X: X.fillna(NUMBERS.mean()).clip(upper=NUMBERS.std(), axis=1)), Ridge()],
+        NUMBERS,
+    ),
+    "label encoders": ([Own(lambda X: X[["age"]].assign(sex=SEXES.transform(X["sex"]))), tree()], PEOPLE),
     "only missing": ([Own(lambda X: X[["town", "pay"]].isna()), tree()], PEOPLE),
     "LightGBM's categories": ([Own(banded), LGBMRegressor(**LIGHTGBM)], PEOPLE),
     "categories by type": ([Own(as_categories), LGBMRegressor(**LIGHTGBM)], PEOPLE),
@@ -195,6 +202,30 @@ def test_threads_can_trace_at_once():
         models = [FunctionTransformer(lambda X, k=k: np.asarray(X) * k).fit(NUMBERS) for k in range(8)]
         for future in [pool.submit(assert_agrees, each, NUMBERS, "transform") for each in models]:
             future.result()
+
+
+@pytest.mark.slow
+def test_columns_of_booleans(compiled):
+    X = NUMBERS.assign(owns=NUMBERS["kids"] > 1, works=NUMBERS["age"] < 60)
+    step = Own(lambda X: X.assign(rests=~X["works"] & X["owns"], age=X["age"].where(X["owns"], 0)))
+    model = make_pipeline(step, tree()).fit(X, y)
+    predictor = compiled(model)
+    np.testing.assert_array_equal(predictor.predict(X), model.predict(X))
+    with pytest.raises(ValueError, match="works"):  # ~1 is -2
+        predictor.predict(X.astype({"works": int}))
+
+
+@pytest.mark.slow
+def test_narrow_integers_are_refused_only_where_they_wrap_around(compiled):
+    X = NUMBERS.fillna(0)
+    step = Own(lambda X: X.assign(product=(X["age"] - 1) * X["kids"]))
+    model = make_pipeline(step, Ridge()).fit(X, y)
+    predictor = compiled(model)
+    for rows in X, X.astype({"age": "int16", "kids": "int8"}):
+        np.testing.assert_allclose(predictor.predict(rows), model.predict(rows), rtol=1e-12)
+    for rows in X.astype({"age": "int8", "kids": "int8"}), X.to_numpy().astype("int8"):
+        with pytest.raises(ValueError, match=r"from np.multiply in int8, and not \d+; convert .* to int64"):
+            predictor.predict(rows)
 
 
 @pytest.mark.slow

@@ -66,6 +66,8 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
     for seed, dtype in enumerate(("float64", "float32")):
         if dtype == "float32" and "hashed" in kinds and not oracle:
             continue  # a hash needs more bits than float32 has
+        if dtype == "float32" and not all(step.checks_float32 for step in imported.custom_steps):
+            oracle, n_rows = None, n_interpreted  # the source has several answers for such a row
         form = f"{dtype} rows"
         rows = sample_rows(model, n_rows, dtype, by_label=oracle is not None, seed=seed)
         if not len(rows) and dtype == "float64":

@@ -129,7 +129,7 @@ class CategoryBuilder:
 
     def guess_text(self, column: int) -> bool:
         """Return whether an input column holds labels. It is taken for numbers until a step has a `doubt`."""
-        dtypes, key = getattr(self._guesses.data, "dtypes", None), self._name_of(column)
+        key, dtypes = self._name_of(column), getattr(self._guesses.data, "dtypes", {})
         is_shown = hasattr(dtypes, "iloc") and key in dtypes and dtypes[key].kind == "O"
         if hasattr(dtypes, "iloc") and key in dtypes and dtypes[key].kind == "M":
             self._schema.read_dates(column)

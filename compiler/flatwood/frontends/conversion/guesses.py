@@ -32,6 +32,7 @@ class Guesses:
     names, width: those of the input, where the first step does not record them.
     is_inferred: the names come from what the model does with its input, which does not show their order.
     texts: the input columns that hold labels, though a step could not tell. By name, if they have names.
+    flags: the titles of the input columns that a step takes for booleans.
     own_categories: by the id of a booster, its `Standalone`, if a step computes its category columns.
     changes_itself: a step's `transform` writes to the step.
     """
@@ -41,6 +42,7 @@ class Guesses:
     width: int | None = None
     is_inferred: bool = False
     texts: set[str | int] = field(default_factory=set)
+    flags: set[str] = field(default_factory=set)
     own_categories: dict[int, Any] = field(default_factory=dict)
     changes_itself: bool = False
     _widths_tried: list[int] = field(default_factory=list)
@@ -69,7 +71,7 @@ class Guesses:
     def doubt_input(self) -> None:
         """Note that the first step records nothing. Without data, it is first tried on a table."""
         if self.names is None and self.width is None:
-            header, shape = getattr(self.data, "columns", None), getattr(self.data, "shape", ())
+            header, shape = getattr(self.data, "columns", None), [*getattr(self.data, "shape", ())]
             if header is not None and all(isinstance(name, str) for name in header):
                 self.names = list(header)
             elif len(shape) == 2:

@@ -60,7 +60,7 @@ class Anywhere:
         return self._refuse() if not name.startswith("_") else object.__getattribute__(self, name)
 
     any = sum = _self
-    __ne__ = __gt__
+    __ne__ = __gt__  # type: ignore[assignment]
     __array__ = __iter__ = __getitem__ = __int__ = __float__ = __truediv__ = __rtruediv__ = __add__ = _refuse
     __hash__ = None  # type: ignore[assignment]
 

@@ -191,7 +191,7 @@ class Sparse(StandIn):
         self._matrix = matrix
 
     @property  # type: ignore[misc]
-    def __class__(self) -> Any:  # type: ignore[override]
+    def __class__(self) -> Any:
         from scipy.sparse import csr_matrix
 
         return csr_matrix

@@ -20,7 +20,7 @@ def stand_in_for(matrix: Columns, index: Any = None) -> StandIn:
         return Sparse(matrix)
     if matrix.container == "polars":
         unsupported("a Polars table, unlike one of pandas,")
-    columns = values.split(matrix.dense_only())
+    columns = [*map(values.as_flags, values.split(matrix.dense_only()))]
     if not matrix.is_table:
         return Array(map(Cell, in_common_type(columns)), 1 if matrix.is_flat else 2)
     from flatwood.frontends.tracing import frames, pandas_calls, series  # noqa: F401 (it adds its functions)

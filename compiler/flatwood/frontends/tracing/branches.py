@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from flatwood.frontends import arithmetic
+from flatwood.frontends import arithmetic, dates
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.accessors import Texts, member_of
@@ -33,7 +33,7 @@ class Scalar(StandIn):
         self._cells, self._is_python = [Cell(value)], is_python
 
     @property  # type: ignore[misc]
-    def __class__(self) -> Any:  # type: ignore[override]
+    def __class__(self) -> Any:
         # Only the user's own question, and not Python's or NumPy's, makes a branch.
         frame: Any = sys._getframe(1)
         frame = frame.f_back if frame.f_code.co_name == "__instancecheck__" else frame  # of a rebound class
@@ -42,7 +42,8 @@ class Scalar(StandIn):
         return str if values.is_text(self._values[0]) and not self._map(values.isna) else float
 
     def _like(self, new: Iterable[Value]) -> Self:
-        return type(self)(*new, self._is_python)
+        (value,) = new
+        return type(self)(value, self._is_python)
 
     def _spread(self, operand: Any) -> list[Value]:
         return [value_in(operand)]
@@ -149,7 +150,7 @@ def value_in(result: Any) -> Value:
         return result._values[0]
     if type(result) is np.ndarray and not result.ndim:
         return result[()]
-    if not (isinstance(result, str | int | float | np.generic | None) or values.dates.is_time(result)):
+    if not (isinstance(result, str | int | float | np.generic | None) or dates.is_time(result)):
         unsupported(f"a {type(result).__name__} in the place of a single value")
     return result
 

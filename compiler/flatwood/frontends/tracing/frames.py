@@ -45,7 +45,7 @@ class Dummies:
 class Frame(Labelled):
     """Stands for a pandas DataFrame. Its methods are those of pandas."""
 
-    __class__ = pd.DataFrame  # type: ignore[assignment]
+    __class__ = pd.DataFrame
     _rank, ndim = 3, 2
 
     def __init__(
@@ -328,6 +328,9 @@ class Frame(Labelled):
         """As in pandas."""
         empty = pd.DataFrame({at: pd.Series(dtype=dtype) for at, dtype in enumerate(self.dtypes)})
         kept = set(empty.select_dtypes(include, exclude))
+        # A compiled model takes float32 for numbers, even where the code forgets that type.
+        floats = pd.DataFrame({each: pd.Series(dtype=each) for each in ("float32", "float64")})
+        current().varies_in_float32 |= floats.select_dtypes(include, exclude).shape[1] == 1
         return self._take(at for at, name in enumerate(self._names) if at in kept or name == OTHER_COLUMNS)
 
     def squeeze(self, axis: Any = None) -> Any:
@@ -426,7 +429,7 @@ class Frame(Labelled):
         """As in pandas."""
         scores = FUNCTIONS["dot"](self, other)
         if scores.ndim == 1:
-            return Series(*scores._cells, None, self.index, self._rows)
+            return Series(scores._cells[0], None, self.index, self._rows)
         return type(self)(getattr(other, "columns", range(len(scores._cells))), scores._cells, self.index)
 
     def count(self, axis: Any = 0) -> Any:

@@ -65,7 +65,7 @@ def _select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0
     # Before NumPy 2, a number beside texts becomes one too.
     default = str(default) if all(isinstance(each, str) for each in choicelist) and default == 0 else default
     pairs = reversed(list(zip(condlist, choicelist, strict=True)))
-    return reduce(lambda rest, pair: _where(*pair, rest), pairs, default)
+    return reduce(lambda rest, pair: _where(pair[0], pair[1], rest), pairs, default)
 
 
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
@@ -192,6 +192,7 @@ FUNCTIONS.update(
     ndim=lambda a: a.ndim,
     norm=_norm,
     ones_like=lambda a, dtype=None: _full_like(a, 1, dtype),
+    ptp=lambda a, axis=None, **options: np.max(a, axis, **options) - np.min(a, axis, **options),
     searchsorted=lambda a, v, side="left": _digitize(v, a, side == "left"),
     select=_select,
     shape=lambda a: a.shape,

@@ -56,12 +56,12 @@ def _concat(
     if axis not in (1, "columns"):
         stop(f"joining tables end to end {MIXES_ROWS}")
     keys, parts = (list(objs), list(objs.values())) if isinstance(objs, Mapping) else (keys, list(objs))
-    parts = [each for each in parts if each is not None]
+    parts = [each for each in parts if each is not None and (type(each) is not Frame or each._cells)]
     if not all(isinstance(each, Labelled) and not each._rows for each in parts):
         unsupported("joining the rows to anything but other columns of the same rows")
     if keys is not None and any(each.ndim == 2 for each in parts):
         unsupported("a table with several levels of names")
-    names, unnamed = [], iter(range(len(parts)))
+    names, unnamed = list[Any](), iter(range(len(parts)))
     for each in parts:
         parts[0]._require_aligned(each)
         names += each._names if each.ndim == 2 else [next(unnamed) if each.name is None else each.name]
@@ -106,7 +106,7 @@ def _get_dummies(
         if columns is None:
             data._require_names()
             columns = list(data.select_dtypes(exclude=["number", bool]))
-        rest, chosen = data.drop(columns=columns), data[list(columns)]._values
+        rest, chosen = data[[name for name in data if name not in list(columns)]], data[list(columns)]._values
         prefixes = [prefix[name] for name in columns] if isinstance(prefix, Mapping) else prefix or columns
         prefixes = [prefix] * len(chosen) if isinstance(prefix, str) else prefixes
     for own, value in zip(prefixes, chosen, strict=True):
@@ -155,19 +155,17 @@ def _notna(obj: Any) -> Any:
     return ~_isna(obj)
 
 
-FUNCTIONS.update(
-    (f"pandas.{name}", function)
-    for name, function in {
-        "DataFrame": _data_frame,
-        "Series": _series,
-        "Categorical": _categorical,
-        "concat": _concat,
-        "cut": _cut,
-        "get_dummies": _get_dummies,
-        "isna": _isna,
-        "notna": _notna,
-        "merge": lambda left, *arguments, **options: left.merge(*arguments, **options),
-        "to_numeric": _to_numeric,
-        **{name: _has_dtype(test) for name, test in vars(pd.api.types).items() if name.endswith("_dtype")},
-    }.items()
-)
+_BY_NAME: dict[str, Callable[..., Any]] = {
+    "DataFrame": _data_frame,
+    "Series": _series,
+    "Categorical": _categorical,
+    "concat": _concat,
+    "cut": _cut,
+    "get_dummies": _get_dummies,
+    "isna": _isna,
+    "notna": _notna,
+    "merge": lambda left, *arguments, **options: left.merge(*arguments, **options),
+    "to_numeric": _to_numeric,
+    **{name: _has_dtype(test) for name, test in vars(pd.api.types).items() if name.endswith("_dtype")},
+}
+FUNCTIONS.update((f"pandas.{name}", function) for name, function in _BY_NAME.items())

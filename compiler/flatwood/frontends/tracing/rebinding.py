@@ -192,7 +192,7 @@ class Instance(_Proxy):
         vars(self).update(_written={}, _read=set())
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         return type(self._real)
 
     def __getattr__(self, name: str) -> Any:

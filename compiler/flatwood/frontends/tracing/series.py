@@ -8,13 +8,14 @@ from typing import Any, NoReturn, Self
 import numpy as np
 import pandas as pd
 
+from flatwood.frontends import arithmetic
 from flatwood.frontends.tracing import values as ops
 from flatwood.frontends.tracing.accessors import Texts, Times
 from flatwood.frontends.tracing.along_rows import REDUCTIONS, across_rows
 from flatwood.frontends.tracing.arrays import Array, as_array, broadcast, masks_in
 from flatwood.frontends.tracing.branches import Scalar, follow
 from flatwood.frontends.tracing.standin import FUNCTIONS, ROWS, Cell, StandIn, is_all
-from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop, unsupported
+from flatwood.frontends.tracing.trace import MIXES_ROWS, current, only_where, recorded, stop, unsupported
 from flatwood.frontends.tracing.values import Value
 
 # Before that, a table's column is a view of it.
@@ -89,7 +90,7 @@ class Labelled(StandIn):
         )
 
     def _finish(self, result: Self, inplace: bool) -> Self | None:
-        return self._store(result) if inplace else result  # type: ignore[func-returns-value]
+        return self._store(result) if inplace else result
 
     def _by_column(self, argument: Any, default: Any = _NO_VALUE) -> list[Any]:
         """Return an argument's value for each column, which a dict gives by name."""
@@ -147,6 +148,7 @@ class Labelled(StandIn):
         def fill(column: Value, own: Value) -> Value:
             return column if own is _NO_VALUE else ops.fillna(*ops.held_by_pandas(column, own))
 
+        value = dict(value.items()) if type(value) is pd.Series else value
         return self._finish(self._each(fill, self._by_column(value)), inplace)
 
     def _where(self, cond: Any, other: Any = math.nan, *, inplace: bool = False, axis: Any = None) -> Any:
@@ -228,7 +230,7 @@ for _name, _ufunc in _OPERATORS.items():
 class Series(Labelled):
     """Stands for a pandas Series. Its methods are those of pandas."""
 
-    __class__ = pd.Series  # type: ignore[assignment]
+    __class__ = pd.Series
     _rank, ndim = 2, 1
 
     def __init__(
@@ -383,8 +385,8 @@ def map_value(function: Any, na_action: Any, value: Value) -> Value:
         result = ops.look_up(value, dict(function.items()), default)
     else:
         function = current().rebind(function)
-        widened = ops.astype(value, object) if not ops.arithmetic.is_boolean(value) else value
-        with ops.only_where(*[ops.negate(ops.isna(value))] * (na_action is not None)):
+        widened = ops.astype(value, object) if not arithmetic.is_boolean(value) else value
+        with only_where(*[ops.negate(ops.isna(value))] * (na_action is not None)):
             result = follow(lambda: function(Scalar(widened)))
     return result if na_action is None else ops.select(ops.isna(value), math.nan, result)
 

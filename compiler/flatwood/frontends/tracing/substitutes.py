@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from flatwood.frontends import dispatch, registry
+from flatwood.frontends import arithmetic, dispatch, registry
+from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.subclasses import package_of
 from flatwood.frontends.tracing import numpy_calls, values
 from flatwood.frontends.tracing.arrays import Array, Sparse, as_array
@@ -133,7 +134,7 @@ def _check_array(array: Any, accept_sparse: Any = False, *, dtype: Any = "numeri
         raise ValueError("expected a two-dimensional array")
     if isinstance(dtype, list | tuple):
         keeps_float32 = np.float32 in dtype and columns_in(array).precision is not None
-        kind = values.ColumnType(columns_in(array).precision)
+        kind = ColumnType(columns_in(array).precision)
         X = X._map(lambda each: values.rounded_to(each, kind)) if keeps_float32 else X.astype(dtype[0])
     elif dtype not in ("numeric", None):
         X = X.astype(dtype, copy=False)
@@ -176,9 +177,14 @@ def _convert(dtype: type, x: Any) -> Any:
     if type(x) is not Scalar:
         unsupported(f"{dtype.__name__}() of a whole column")
     # `int(nan)` is an error that the code may catch.
-    if dtype is int and not values.arithmetic.is_boolean(x._values[0]) and x._map(values.isna):
+    if dtype is int and not arithmetic.is_boolean(x._values[0]) and x._map(values.isna):
         raise KeyError
     return x._map(lambda each: values.astype(each, dtype))
+
+
+def _safe_indexing(X: Any, indices: Any, axis: int = 0) -> Any:
+    by_position: Any = getattr(X, "iloc", X)
+    return by_position[:, indices] if axis else X[indices]
 
 
 def _made_sparse(X: Any) -> Sparse:
@@ -209,9 +215,7 @@ FUNCTIONS.update(
         "sklearn.check_is_fitted": _check_is_fitted,
         "sklearn._check_n_features": lambda *_, **__: None,
         "sklearn._check_feature_names": lambda *_, **__: None,
-        "sklearn._safe_indexing": lambda X, indices, axis=0: (
-            getattr(X, "iloc", X)[:, indices] if axis else X[indices]
-        ),
+        "sklearn._safe_indexing": _safe_indexing,
         # `dispatch` follows `set_output`.
         "sklearn._wrap_data_with_container": lambda method, data, *_: data,
         "scipy.csr_matrix": _made_sparse,

@@ -15,6 +15,7 @@ import numpy as np
 from flatwood.frontends import arithmetic, dates, spellings
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.columns import Columns
+from flatwood.frontends.tracing import integers
 from flatwood.frontends.tracing.trace import current, only_where, stop, unsupported
 from flatwood.ir import Precision, Slots
 from flatwood_runtime.categories import is_missing
@@ -109,6 +110,7 @@ def ufunc(name: str, *operands: Value) -> Value:
     key, results = (name, *map(key_of, operands)), current().results
     if key not in results:
         results[key] = _ufunc(name, operands)
+        integers.note_step(name, operands, results[key])
     return results[key]
 
 
@@ -133,7 +135,12 @@ def _ufunc(name: str, operands: Sequence[Value]) -> Value:
     if any(map(has_labels, operands)):
         return tabulate(lambda *each: getattr(np, name)(*each, dtype=object), *operands)
     if name in ("at_least", "at_most"):
-        return arithmetic.apply(name, *map(as_number, operands))
+        clipped = arithmetic.apply(name, *map(as_number, operands))
+        integers.note_step({"at_least": "maximum", "at_most": "minimum"}[name], operands, clipped)
+        return clipped
+    if name == "invert" or name.startswith("bitwise"):
+        for each in operands:
+            _expect_flags(each, refuses_integers=name == "invert")
     if name in arithmetic.FUNCTIONS:
         return arithmetic.call_function(name, [*map(as_number, operands)], {})
     return arithmetic.call_ufunc(name, [math.nan if each is None else as_number(each) for each in operands])
@@ -157,9 +164,33 @@ def truth(value: Value) -> Value:
 
 def as_mask(value: Value) -> Value:
     """Return a value that selects rows, which a number would do by their position."""
+    _expect_flags(value, refuses_integers=True)
     if not (arithmetic.is_boolean(value) or isinstance(value, bool | np.bool_)):
         stop("expected a comparison to select rows by; for a column of flags, write `column == 1`")
     return value
+
+
+def as_flags(column: Columns) -> Columns:
+    """Return an input column that the code takes for booleans as a mask, and any other as it is."""
+    if not is_given(column) or column.schema.title(slot_of(column)) not in column.conversion.guesses.flags:
+        return column
+    column.categories.codes(slot_of(column), slot_of(column), [False, True])
+    require(isin(column, [False, True]), unknown_category=True)
+    mask: Columns = isin(column, [True])
+    current().results["flags", slot_of(mask)] = column
+    return mask
+
+
+def _expect_flags(value: Value, refuses_integers: bool) -> None:
+    """Note that only booleans will do. Integers would give other results than True and False."""
+    if is_given(value) and value.schema.names and not has_labels(value):
+        guesses, title = value.conversion.guesses, value.schema.title(slot_of(value))
+        if title not in guesses.flags:
+            guesses.flags.add(title)
+            guesses.revise()
+    source = current().results.get(("flags", slot_of(value))) if isinstance(value, Columns) else None
+    if refuses_integers and source is not None:
+        require(negate(holds_integers(source)), unknown_category=True)
 
 
 def negate(mask: Value) -> Value:
@@ -243,6 +274,7 @@ def fillna(value: Value, fill: Value) -> Value:
             return _derived(value, slots, FLOAT64)
         return select(isna(value), fill, value)
     filled = arithmetic.apply("replace_nan", value, fill)
+    integers.note_same(value, filled)
     if (levels := levels_of(value)) is not None and not isinstance(fill, Columns):
         value.categories.levels[slot_of(filled)] = list(dict.fromkeys([*levels, fill]))
     return filled
