@@ -219,19 +219,12 @@ def _typed(column: Matrix, values: NDArray[Any], form: Form, evaluation: Evaluat
     kind = column.common_type
     if values.dtype.kind in "OmM":
         return values
-    if (
-        np.dtype(kind.fixed).kind in "biu"
-        and kind.floats is not None
-        and (form.has_integers or not kind.inputs)
-    ):
-        whole = np.fmod(np.nan_to_num(values, posinf=1), LARGEST_INTEGER).astype(np.int64)
-        return (
-            whole
-            if kind.inputs
-            else whole > 0
-            if kind.fixed == "bool"
-            else np.abs(whole % 100).astype(kind.fixed)
-        )
+    may_be_whole = np.dtype(kind.fixed).kind in "biu" and kind.floats is not None
+    if may_be_whole and (form.has_integers or not kind.inputs):
+        whole: NDArray[Any] = np.fmod(np.nan_to_num(values, posinf=1), LARGEST_INTEGER).astype(np.int64)
+        if kind.inputs:
+            return whole
+        return whole > 0 if kind.fixed == "bool" else (whole % 100).astype(kind.fixed)
     return to_float32(values).astype(np.float32) if evaluation.is_float32(kind.precision) else values
 
 

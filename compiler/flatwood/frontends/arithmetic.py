@@ -18,6 +18,7 @@ AnyMatrix = TypeVar("AnyMatrix", bound=Matrix)
 
 BOOLEAN = ColumnType.of(bool)
 _COMPARISONS = ("greater", "greater_equal", "equal")
+_IS_NUMPY_1 = np.lib.NumpyVersion(np.__version__).major < 2
 _SAME_NAMES = ("absolute", "sqrt", "floor", "ceil", "rint", "sign", "floor_divide", "remainder")
 _FLOATS_ONLY = {"divide", "sqrt", *INEXACT_OPERATIONS}
 
@@ -104,7 +105,7 @@ def _constant(value: Any, like: Matrix) -> Any:
     if array.dtype.kind not in "biuf" or array.size != (array.shape or (1,))[-1]:
         raise UnsupportedModelError(f"expected a number, or one for each column, got {value!r:.200}")
     # A NumPy scalar counts as a Python one in pandas, and before NumPy 2.
-    is_weak = like.names is not None or np.lib.NumpyVersion(np.__version__).major < 2
+    is_weak = like.names is not None or _IS_NUMPY_1
     return array.item() if is_weak and not array.ndim else array.ravel()
 
 
@@ -167,7 +168,9 @@ def _is_nan(operand: Matrix) -> Any:
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    """NumPy takes short cuts for some exponents, and keeps a power of integers whole."""
+    """NumPy takes short cuts for some exponents."""
+    if type(exponent) is float and exponent == 0.5 and _IS_NUMPY_1:  # which takes no root of integers
+        return apply("power", apply("replace_between", base, -math.inf, -math.inf, math.nan), exponent)
     if type(exponent) in (int, float) and exponent in (-1, 0.5, 1, 2):
         base = apply("multiply", base, 1.0) if type(exponent) is float else base
         return UFUNCS[{-1: "reciprocal", 0.5: "sqrt", 1: "positive", 2: "square"}[exponent]](base)

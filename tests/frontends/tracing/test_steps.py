@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, LabelEncoder, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted, validate_data
-from xgboost import XGBRegressor
+from xgboost import Booster, XGBRegressor
 
 from flatwood import checking
 from flatwood.errors import ModelError
@@ -103,7 +103,7 @@ def as_texts(X):
 
 
 SEXES = LabelEncoder().fit(PEOPLE["sex"])
-LIGHTGBM = {"n_estimators": 3, "min_child_samples": 3, "min_data_per_group": 3, "verbose": -1}
+LIGHTGBM = {"n_estimators": 3, "min_child_samples": 3, "min_data_per_group": 3, "verbose": -1, "n_jobs": 1}
 CATBOOST = {"iterations": 3, "depth": 3, "verbose": 0, "allow_writing_files": False, "one_hot_max_size": 9}
 MODELS = {
     "validated": ([Winsorizer(), tree()], NUMBERS),
@@ -138,12 +138,17 @@ MODELS = {
     "LightGBM's categories": ([Own(banded), LGBMRegressor(**LIGHTGBM)], PEOPLE),
     "categories by type": ([Own(as_categories), LGBMRegressor(**LIGHTGBM)], PEOPLE),
     "scikit-learn's categories": ([Own(banded), HistGradientBoostingRegressor(max_iter=3)], PEOPLE),
-    "XGBoost's categories": ([Own(banded), XGBRegressor(n_estimators=3, enable_categorical=True)], PEOPLE),
+    "XGBoost's categories": (
+        [Own(banded), XGBRegressor(n_estimators=3, n_jobs=1, enable_categorical=True)],
+        PEOPLE,
+    ),
 }
 
 
 @pytest.mark.parametrize(("steps", "X"), MODELS.values(), ids=MODELS)
 def test_a_pipeline(steps, X):
+    if isinstance(steps[-1], XGBRegressor) and not hasattr(Booster, "get_categories"):
+        pytest.skip("this XGBoost does not save its categories")
     checking.prepare(assert_agrees(make_pipeline(*steps).fit(X, y), X))
 
 

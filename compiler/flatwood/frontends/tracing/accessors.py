@@ -72,7 +72,8 @@ class Texts:
 
     def split(self, pat: str | None = None, n: int = -1, *, expand: bool = False) -> "Parts":
         """As in pandas, if one part is then taken."""
-        if self._rows.ndim and (expand or (len(pat or "") > 1 and re.escape(pat) != pat.replace(" ", r"\ "))):
+        is_pattern = pat is not None and len(pat) > 1 and re.escape(pat) != pat.replace(" ", r"\ ")
+        if self._rows.ndim and (expand or is_pattern):
             unsupported("str.split with expand or a pattern; write str.split(text).str[position], since that")
         return Parts(partial(self._item, "split", pat, n or -1))
 
@@ -213,6 +214,9 @@ def _pattern(pat: Any, case: bool, flags: int, regex: bool) -> tuple[str, int]:
 # What some parts can be, so that they can become labels, as `astype(str)` makes them.
 _RANGES = {
     **dict.fromkeys(("weekday", "dayofweek", "day_of_week"), range(7)),
-    "month": range(1, 13), "quarter": range(1, 5), "day": range(1, 32), "hour": range(24),
+    "month": range(1, 13),
+    "quarter": range(1, 5),
+    "day": range(1, 32),
+    "hour": range(24),
 }
 FUNCTIONS["pandas.to_datetime"] = to_datetime

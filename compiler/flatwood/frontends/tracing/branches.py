@@ -16,7 +16,7 @@ from flatwood.frontends.tracing.standin import Cell, StandIn
 from flatwood.frontends.tracing.trace import current, is_users, only_where, stop, unsupported
 from flatwood.frontends.tracing.values import Value
 
-MAX_RUNS = 200
+MAX_RUNS, MAX_DEPTH = 500, 64
 _DIVISIONS = ("divide", "floor_divide", "remainder")
 _ARITHMETIC = ("add", "subtract", "multiply", "negative", "power", *_DIVISIONS)
 
@@ -170,8 +170,8 @@ def follow(call: Callable[[], Any]) -> Value:
             raise _Undecided
 
         runs[0] += 1
-        if runs[0] > MAX_RUNS:
-            stop(f"it has over {MAX_RUNS} branches, or a loop that depends on a value")
+        if runs[0] > MAX_RUNS or len(taken) > MAX_DEPTH:
+            stop("it has too many branches, or a loop that depends on a value")
         trace.decide, result = decide, _FAILS
         try:
             result = call()
