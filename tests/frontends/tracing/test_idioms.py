@@ -18,6 +18,7 @@ SIZES = {"Oslo": 0.7, "Lund": 0.1}
 SCALER = StandardScaler().fit(NUMBERS[["age", "pay"]])
 TOWNS = pd.DataFrame({"town": ["Oslo", "Lund"], "size": [7, 1], "land": ["no", "se"]})
 PAIRS = PEOPLE.groupby(["town", "sex"])["age"].mean().rename("usual").reset_index()
+USUAL = PEOPLE.groupby("town")["age"].mean()
 DUMMIES = list(pd.get_dummies(PEOPLE))
 
 
@@ -173,6 +174,7 @@ ON_TABLES = {
         c=X.town.map(lambda s: SIZES.get(s, -1)),
         d=X.town.apply(lambda s: s if s in SIZES else "other"),
         e=X.pay.apply(lambda x: math.log(x) if x > 0 else int(x < -5)),
+        g=X.town.apply(lambda s: USUAL.get(s, 0) + (USUAL[s] if s in USUAL.index else USUAL.max())),
         f=X.sex.map(lambda s: {"f": 2, "m": 3}.get(s, 0)),
     ),
     "each row": lambda X: X.assign(a=X.apply(share, axis=1)),

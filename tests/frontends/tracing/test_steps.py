@@ -134,6 +134,18 @@ MODELS = {
         NUMBERS,
     ),
     "label encoders": ([Own(lambda X: X[["age"]].assign(sex=SEXES.transform(X["sex"]))), tree()], PEOPLE),
+    "a union by type": (
+        [
+            make_union(
+                make_pipeline(Own(lambda X: X.select_dtypes("number")), StandardScaler()),
+                make_pipeline(
+                    Own(lambda X: X.select_dtypes(exclude="number")), OneHotEncoder(sparse_output=False)
+                ),
+            ),
+            tree(),
+        ],
+        PEOPLE,
+    ),
     "only missing": ([Own(lambda X: X[["town", "pay"]].isna()), tree()], PEOPLE),
     "LightGBM's categories": ([Own(banded), LGBMRegressor(**LIGHTGBM)], PEOPLE),
     "categories by type": ([Own(as_categories), LGBMRegressor(**LIGHTGBM)], PEOPLE),
@@ -184,7 +196,17 @@ def test_the_width_of_the_input_is_found(function):
     )
 
 
-@pytest.mark.parametrize("function", [lambda X: X.fillna(0).values, lambda X: X.rename(columns=str.upper)])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda X: X.fillna(0).values,
+        lambda X: X.rename(columns=str.upper),
+        lambda X: X[["kids"]].assign(first=X.iloc[:, 0]),
+        lambda X: X[["kids"]].assign(first=X.values[:, 0]),
+        lambda X: X[["kids"]].assign(first=X[X.columns[0]]),
+        lambda X: X[["age"]].assign(total=X[[name for name in X.columns if "a" in name]].sum(axis=1)),
+    ],
+)
 def test_data_tells_what_cannot_be_found(function):
     model = make_pipeline(Own(function), tree()).fit(NUMBERS, y)
     with pytest.raises(
@@ -192,6 +214,12 @@ def test_data_tells_what_cannot_be_found(function):
     ):
         import_model(model)
     assert not assert_agrees(model, NUMBERS, data=NUMBERS).notes
+
+
+def test_a_column_that_the_code_only_asks_for_must_be_there():
+    step = Own(lambda X: X.drop(columns=["id"] if "id" in X else [])[["age"]] * (1 + ("pay" in X)))
+    schema = import_model(make_pipeline(step, tree()).fit(NUMBERS, y)).model.schema
+    assert [schema.names[at] for at in schema.ignored] == ["id"]
 
 
 def test_the_user_s_object_is_left_as_it_is():

@@ -47,6 +47,9 @@ class Guesses:
     changes_itself: bool = False
     _widths_tried: list[int] = field(default_factory=list)
     _is_revised: bool = False
+    # The ids of the traced steps that were given the other columns, and of those whose columns are all found.
+    _open_steps: set[int] = field(default_factory=set)
+    _settled_steps: set[int] = field(default_factory=set)
 
     @property
     def is_open(self) -> bool:
@@ -79,6 +82,15 @@ class Guesses:
             else:
                 self.names, self.is_inferred = [OTHER_COLUMNS], True
             self.revise()
+
+    def columns_for(self, step: Any, matrix: Any) -> Any:
+        """Return what a traced step is given, which lacks the other columns once it has found its own."""
+        if not self.is_open or matrix.names is None or OTHER_COLUMNS not in matrix.names:
+            return matrix
+        if id(step) in self._settled_steps:
+            return matrix.take(matrix.names != OTHER_COLUMNS)
+        self._open_steps.add(id(step))
+        return matrix
 
     def discover(self, names: Iterable[Any]) -> None:
         """Add columns that a step asks the open input for."""
@@ -113,7 +125,15 @@ class Guesses:
         if self.is_open and self.names and len(self.names) - 1 in origins:
             if wanted is None or given is None or OTHER_COLUMNS not in given:
                 self.give_up()
-            self.settle(_inputs_behind(wanted, given, [self.names[each] for each in origins], self.names))
+            found = _inputs_behind(wanted, given, [self.names[each] for each in origins], self.names)
+            if self._open_steps <= self._settled_steps:
+                self.settle(found)
+            # Another member of a union may still take more columns.
+            self._settled_steps |= self._open_steps
+            self.names = list(dict.fromkeys([*found, *self.names]))
+            self.revise()
+        if self.names and wanted and given and wanted != given and sorted(wanted) == sorted(given):
+            raise ModelError(f"{type(estimator).__name__} would get its columns in another order: {_REMEDY}")
         if wanted is not None and given is not None and len(wanted) != len(given):
             # A step has chosen columns by their types.
             extra = [origin for name, origin in zip(given, origins, strict=True) if name not in wanted]

@@ -72,6 +72,7 @@ def call_traced(
         guesses.doubt_input()
     if X.container == "given" and X.names is None and conversion.schema.names:
         X = replace(X, names=np.array(conversion.schema.names, object)[X.origins])
+    X = guesses.columns_for(function if step is None else step, X)
     with tracing(X) as trace, warnings.catch_warnings(action="ignore"):
         while (result := _run(call, trace)) is None and not trace.refusal:
             pass
@@ -103,6 +104,8 @@ def _run(call: Callable[[Rebinder, Any], Any], trace: Trace) -> Columns | None:
             rows = call(trace.rebind, stand_in_for(trace.given))
         result = columns_in(rows)
         values.require_replaced()
+        for column in trace.taken_as_present.values():  # so that a table without it is refused
+            values.isna(column)
     except Stop:
         return None
     except Exception as error:

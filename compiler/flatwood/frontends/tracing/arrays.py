@@ -215,6 +215,7 @@ def as_array(data: Any) -> Any:
     """Return a table or a series as NumPy takes it, and anything else as it is."""
     if not isinstance(data, StandIn) or type(data) is Array:
         return data
+    data._require_names()
     return maybe_view(data, Array._of(data._values, data.ndim, data._rows))
 
 

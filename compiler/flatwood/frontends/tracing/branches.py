@@ -117,7 +117,7 @@ class Table(dict[Any, Any]):
     def __contains__(self, key: Any) -> bool:
         if type(key) is not Scalar:
             return super().__contains__(key)
-        return bool(key._map(lambda each: values.isin(each, self)))
+        return bool(key._map(lambda each: values.isin(each, self.keys())))
 
     def __getitem__(self, key: Any) -> Any:
         if type(key) is not Scalar:
@@ -135,6 +135,20 @@ class Table(dict[Any, Any]):
         if type(default) is Scalar:
             return self.get(key) if key in self else default
         return key._map(lambda each: values.look_up(each, self, default))
+
+
+class FittedSeries(Table):
+    """A copy of one of the user's series, for a function that looks single values up in it."""
+
+    def __init__(self, series: Any) -> None:
+        super().__init__(series.items())
+        self._series, self.loc, self.at, self.index = series, self, self, Members(series.index)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._series)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._series, name)
 
 
 class Members(set[Any]):

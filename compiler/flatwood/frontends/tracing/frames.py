@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partialmethod
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ from flatwood.frontends.tracing.series import (
     assign_rows,
 )
 from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, StandIn, is_all
-from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop, unsupported
+from flatwood.frontends.tracing.trace import MIXES_ROWS, current, is_users, recorded, stop, unsupported
 from flatwood.frontends.tracing.values import Value
 
 _COLUMNS = (1, "columns")
@@ -108,6 +108,8 @@ class Frame(Labelled):
     def _positions(self, key: Any) -> Any:
         """Return the place or places that a key of `loc` stands for."""
         if isinstance(key, slice):
+            if not is_all(key):
+                self._require_names()
             return range(len(self._names))[self.columns.slice_indexer(key.start, key.stop, key.step)]
         if not pd.api.types.is_list_like(key):
             return self._places([key])[0]
@@ -180,14 +182,21 @@ class Frame(Labelled):
         self.drop(columns=name, inplace=True)
 
     def __contains__(self, name: Any) -> bool:
-        return not self._find([name])
+        is_there, trace = not self._find([name]), current()
+        if (
+            is_there
+            and trace.given.conversion.guesses.is_inferred
+            and ops.is_given(own := self[name]._values[0])
+        ):
+            trace.taken_as_present[name] = own
+        return is_there
 
     def __len__(self) -> int:
         # `list(X)` asks only as a hint, and goes on after this error.
         raise TypeError(f"the number of rows {MIXES_ROWS}")
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._names.copy())
+        return iter([_OtherName(name) if name == OTHER_COLUMNS else name for name in self._names])
 
     def __getattr__(self, name: str) -> Any:
         if not (name.startswith("_") or hasattr(pd.DataFrame, name)):
@@ -214,7 +223,7 @@ class Frame(Labelled):
     @property
     def columns(self) -> Any:
         """As in pandas."""
-        return pd.Index(self._names) if OTHER_COLUMNS not in self._names else _OpenColumns.of(self)
+        return _OpenColumns.of(self) if OTHER_COLUMNS in self._names else pd.Index(self._names)
 
     @property
     def dtypes(self) -> Any:
@@ -229,6 +238,7 @@ class Frame(Labelled):
     @property
     def iloc(self) -> "Locator":
         """As in pandas."""
+        self._require_names()
         return Locator(self, lambda key: np.arange(len(self._names))[key])
 
     def keys(self) -> Any:
@@ -274,6 +284,8 @@ class Frame(Labelled):
             stop(f"dropping rows {MIXES_ROWS}")
         names = labels if columns is None else columns
         names = list(names) if pd.api.types.is_list_like(names) else [names]
+        for name in names:
+            current().taken_as_present.pop(name, None)
         if errors == "raise":
             self._places(names)
         return self._become(
@@ -445,8 +457,9 @@ class Frame(Labelled):
         return Series(Cell(reduce_row(name, row, skipna, ddof, in_table=True)), None, self.index, self._rows)
 
     def _require_names(self) -> None:
+        """Refuse what depends on the columns that are not known, or on the order of the others."""
         if OTHER_COLUMNS in self._names:
-            current().given.conversion.guesses.give_up()
+            _give_up()
 
     applymap, __matmul__ = map, dot
 
@@ -471,18 +484,37 @@ _SIGNS = {
 }
 
 
+def _give_up(*_: Any, **__: Any) -> NoReturn:
+    current().given.conversion.guesses.give_up()
+
+
+class _OtherName(str):
+    """The name of the columns that are not known. What code would choose by their spelling cannot be told."""
+
+    __slots__ = ()
+    startswith = endswith = lower = upper = split = find = __getitem__ = _give_up
+
+    def __contains__(self, part: Any) -> bool:
+        return _give_up() if is_users(sys._getframe(1)) else super().__contains__(part)
+
+
 class _OpenColumns(pd.Index):  # type: ignore[misc]
     """The names of a table whose columns are not all known yet."""
 
     @classmethod
     def of(cls, frame: Frame) -> Any:
-        names = cls._simple_new(np.array(frame._names, object))
+        names = cls._simple_new(np.array([*iter(frame)], object))
         names._frame = frame
         return names
 
     @property
     def _constructor(self) -> Any:
         return pd.Index
+
+    str = property(_give_up)
+
+    def __getitem__(self, key: Any) -> Any:
+        return _give_up() if is_users(sys._getframe(1)) and np.ndim(key) == 0 else super().__getitem__(key)
 
     def __contains__(self, name: Any) -> bool:
         return name in self._frame if "_frame" in vars(self) else bool(super().__contains__(name))

@@ -14,7 +14,7 @@ from functools import partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NoReturn
 
-from flatwood.frontends.tracing.branches import Members, Table
+from flatwood.frontends.tracing.branches import FittedSeries, Members, Table
 from flatwood.frontends.tracing.trace import current, stop
 
 # Their code is never traced.
@@ -44,6 +44,8 @@ class Rebinder:
         """Return the same replacement each time."""
         if type(value) in (int, float, str, bool) or type(value).__module__.startswith("flatwood.frontends"):
             return value
+        if (type(value).__name__, _package_of(value)) == ("Series", "pandas") and current().decide:
+            return FittedSeries(value)
         if id(value) not in self._seen:
             self._seen[id(value)] = value, value  # for what holds itself
             self._seen[id(value)] = value, self._replacement(value)

@@ -139,6 +139,9 @@ class StandIn(NDArrayOperatorsMixin):
         with only_where(*self._rows[: len(self._rows) == 1]):
             return self._like([function(*each) for each in zip(*map(self._spread, operands), strict=True)])
 
+    def _require_names(self) -> None:
+        """Refuse a table whose columns are not all known."""
+
     def _has_rows_of(self, other: "StandIn") -> bool:
         return [*map(values.key_of, self._rows)] == [*map(values.key_of, other._rows)]
 

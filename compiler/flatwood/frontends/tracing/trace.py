@@ -39,6 +39,7 @@ class Trace:
     gaps: the keys of the masks that only say where values are missing.
     assumed: the masks that this run takes to hold in some row, as (key, is among `gaps`, place).
     errors: the keys of the masks whose rows the code refuses, by raising an error if the batch has any.
+    taken_as_present: by name, the input columns that only a guess says are there, when the code asks.
     made_dummies: the separator with which `get_dummies` named columns, if it did.
     varies_in_float32: how pandas rounds float32 depends on the batch or the table's layout.
     refuses_gaps: as in `CustomStep`.
@@ -54,6 +55,7 @@ class Trace:
     gaps: set[Any] = field(default_factory=set)
     assumed: list[tuple[Any, bool, str]] = field(default_factory=list)
     errors: set[Any] = field(default_factory=set)
+    taken_as_present: dict[Any, Any] = field(default_factory=dict)
     made_dummies: str | None = None
     varies_in_float32: bool = False
     refuses_gaps: bool = False
