@@ -16,6 +16,12 @@ def library_of(kind: type) -> str | None:
     return next((name for name in packages if name in ("pandas", "polars", "pyarrow", "scipy")), None)
 
 
+def is_stream(kind: type) -> bool:
+    """Whether it is a Polars LazyFrame, or an Arrow reader, dataset or scanner."""
+    marks = {"polars": ("collect",), "pyarrow": ("read_next_batch", "count_rows")}
+    return any(hasattr(kind, name) for name in marks.get(library_of(kind) or "", ()))
+
+
 def is_masked(kind: type) -> bool:
     """Whether it is a masked array. Asking np.ma would import it."""
     return issubclass(kind, np.ndarray) and hasattr(kind, "mask")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from flatwood_runtime.arrays import ArrayReader
-from flatwood_runtime.containers import header_of, is_masked, is_named_row, library_of
+from flatwood_runtime.containers import header_of, is_masked, is_named_row, is_stream, library_of
 from flatwood_runtime.native import Array, Library, Rows
 from flatwood_runtime.schema import Schema
 
@@ -81,6 +81,10 @@ class Inputs:
 
     def _reader_of(self, kind: type) -> Callable[[Any], Rows]:
         library, arrays = library_of(kind), self.arrays
+        if is_stream(kind):
+            from flatwood_runtime.from_streams import refuse
+
+            return refuse
         if self.schema.text:
             from flatwood_runtime.texts import read_texts
 

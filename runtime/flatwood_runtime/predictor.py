@@ -61,6 +61,7 @@ class Predictor:
     X: a 2-D array, a list of rows, a SciPy sparse matrix, a dict of columns, or a pandas, Polars or Arrow
         table. Columns that have names are matched by name. For a model that starts with a vectorizer,
         it is a list, an array or a series of texts. For one with a DictVectorizer, it is dicts or a table.
+        A Polars LazyFrame and an Arrow reader or dataset are scored in batches, and never held whole.
     n_jobs: the most threads to use, or -1 for every core that the process may use. It changes no answer.
 
     A value that the model refuses raises `InputError`, and input of the wrong shape raises ValueError.
@@ -325,7 +326,15 @@ class Predictor:
         """For what the fast path has passed over or refused. Only this one can say why."""
         if not is_standard():
             return in_standard_mode(self._general_path)(name, X, n_jobs)
-        rows = self._inputs.convert(X)
+        try:
+            rows = self._inputs.convert(X)
+        except TypeError:  # asking first would slow every other call
+            from flatwood_runtime.containers import is_stream
+            from flatwood_runtime.from_streams import score_stream
+
+            if name == "shap_values" or not is_stream(type(X)):
+                raise
+            return score_stream(self._schema, X, lambda batch: self._general_path(name, batch, n_jobs))
         return self._score(name, rows, n_jobs, rows.values is X and self._takes_arrays)
 
     def _score(self, name: str, rows: Rows, n_jobs: int, was_tried: bool = False) -> Any:

@@ -187,7 +187,7 @@ def test_bench_times_both_sides_at_each_size(people, ranker):
         ("predict {so} {pickle}", 1, "not UTF-8"),
         ("predict {so} {csv} --method decision_function", 2, "it has predict, predict_proba"),
         ("predict {so} {csv} --decimal x", 2, "decimal mark"),
-        ("predict {so} {csv} -o {tmp}/out.parquet", 2, "plain text"),
+        ("predict {so} {csv} -o {tmp}/out.xlsx", 2, "plain text"),
         ("verify {so} {pickle}", 1, "is not a compiled model"),
         ("bench {csv}", 1, "is not a compiled model"),
     ],

@@ -8,10 +8,11 @@ import pytest
 import flatwood
 from flatwood.cli import app
 from flatwood.cli.options import DATA_OPTIONS
-from flatwood.cli.predict import Method
+from flatwood.cli.predict import Format, Method
 from flatwood.cli.train import Kind
 from flatwood.options import BuildOptions
 from flatwood.ranking.kinds import KINDS
+from flatwood.tools.answer_files import FORMATS
 from flatwood.tools.prediction import METHODS
 
 COMMANDS = {command.name: command.callback for command in app.registered_commands}
@@ -45,7 +46,7 @@ def test_build_takes_the_keywords_of_compile():
 
 
 def test_the_commands_offer_every_choice():
-    assert (list(Kind), tuple(Method)) == (list(KINDS), METHODS)
+    assert (list(Kind), tuple(Method), tuple(Format)) == (list(KINDS), METHODS, FORMATS)
 
 
 def test_every_public_name_is_there():

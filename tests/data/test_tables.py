@@ -248,7 +248,7 @@ def test_a_line_of_empty_cells_above_a_row_is_ambiguous(read):
 def test_a_table_is_not_scored_as_lines_of_text_whatever_its_name(tmp_path):
     def texts(content, **options):
         (path := tmp_path / "rows").write_text(content)
-        return [text for block, _ in read_texts(Stream(path), DataFile(path, **options)) for text in block]
+        return [text for block, *_ in read_texts(Stream(path), DataFile(path, **options)) for text in block]
 
     table, titles = "id,title\n1,hat\n2,cap\n", "Shoes, red\nSocks, 3\nHat\nCap, blue\n"
     with pytest.raises(UsageError, match="is a table that starts with 'id', 'title'"):

@@ -23,14 +23,34 @@ class Method(StrEnum):
     TRANSFORM = "transform"
 
 
+class Format(StrEnum):
+    """The values of `--format`."""
+
+    CSV = "csv"
+    PARQUET = "parquet"
+    JSONL = "jsonl"
+
+
 @reads_rows
 def command(
     compiled: CompiledArgument,
     data: Annotated[
         DataFile,
-        typer.Argument(parser=as_file, help="A CSV, TSV, Parquet, svmlight or text file; - is stdin."),
+        typer.Argument(
+            parser=as_file,
+            help="A CSV, TSV, Parquet, JSON Lines, svmlight or text file, or a folder; - is stdin.",
+        ),
     ],
     output: Annotated[Path | None, typer.Option("-o", "--output", help="Write here, not to stdout.")] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="Copy this column to the output, under a header. May be repeated."
+        ),
+    ] = None,
+    format: Annotated[
+        Format | None, typer.Option(help="Write named columns in this format. Default: by the output's name.")
+    ] = None,
     method: Annotated[Method, typer.Option(help="What to print for each row.")] = Method.PREDICT,
     explain: Annotated[
         bool, typer.Option("--explain", help="Print each column's SHAP value, then the expected value.")
@@ -39,5 +59,12 @@ def command(
 ) -> None:
     """Score a data file, and print one line for each row."""
     flatwood.predict(
-        compiled, data, output or sys.stdout, method=method.value, explain=explain, n_jobs=n_jobs
+        compiled,
+        data,
+        output or sys.stdout,
+        keep=keep or (),
+        format=format and format.value,
+        method=method.value,
+        explain=explain,
+        n_jobs=n_jobs,
     )

@@ -9,7 +9,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import chain
@@ -29,6 +29,7 @@ DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[Any], Any]] = {
     tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)): bz2.open,
 }
 PARQUET_SIGNATURE = b"PAR1"
+JSON_OBJECT = re.compile(rb'\s*\{\s*(?:\}|"(?:[^"\\\n]|\\.)*"\s*:)')
 # A comment, a blank line or a number alone could stand in either kind of text.
 UNTELLING_LINE = re.compile(rb"\s*(?:#.*|[-+.\de]+\s*)?")
 # A line with a query, or with a feature that is followed by no plain word, as a time of day may be.
@@ -39,10 +40,16 @@ SVMLIGHT_LINE = re.compile(
 
 
 class Stream:
-    """A file or a pipe whose first lines can be looked at before it is read."""
+    """A file or a pipe whose first lines can be looked at before it is read.
 
-    def __init__(self, path: FilePath) -> None:
-        self.path, self.name = path, name_of(path)
+    keep: the columns of a table that are to be handed on unchanged.
+    partition: the columns that its path gives, if it is one file of a folder.
+    """
+
+    def __init__(
+        self, path: FilePath, keep: Sequence[str] = (), partition: Mapping[str, str | None] | None = None
+    ) -> None:
+        self.path, self.name, self.keep, self.partition = path, name_of(path), keep, partition
         self._ahead: list[memoryview] = []
         self._blocks = line_blocks(path)
 
@@ -57,7 +64,7 @@ class Stream:
         return text[: text.find(b"\n", HEAD_BYTES) + 1 or None]
 
     @cached_property
-    def format(self) -> Literal["csv", "parquet", "svmlight"]:
+    def format(self) -> Literal["csv", "jsonl", "parquet", "svmlight", "arrow"]:
         """What the file holds, whatever its name."""
         if is_file(self.path):
             with Path(self.path).open("rb") as file:
@@ -65,13 +72,30 @@ class Stream:
                     return "parquet"
         if self.head.startswith(PARQUET_SIGNATURE):
             raise DataError(f"{self.name}: Parquet cannot be read from a pipe or unpacked; name a plain file")
+        if JSON_OBJECT.match(self.head):
+            return "jsonl"
         telling = (line for line in self.head.splitlines() if not UNTELLING_LINE.fullmatch(line))
         return "svmlight" if SVMLIGHT_LINE.match(next(telling, b"")) else "csv"
+
+    def refuse_keeping(self) -> None:
+        """Refuse columns to keep, for a file that is not read as a table."""
+        if self.keep:
+            raise UsageError(f"{self.name} is not read as a table, so it has no columns; leave out --keep")
 
     def blocks(self) -> Iterator[memoryview]:
         """As `line_blocks`, from the start. A stream is read once."""
         ahead, self._ahead = self._ahead, []
         return chain(ahead, self._blocks)
+
+
+class LazyRows(Stream):
+    """A Polars LazyFrame or an Arrow reader or dataset, in a file's place."""
+
+    format = "arrow"
+
+    def __init__(self, rows: Any, keep: Sequence[str] = ()) -> None:
+        super().__init__(f"the {type(rows).__name__}", keep)
+        self.rows = rows
 
 
 def is_file(path: FilePath) -> bool:

@@ -72,7 +72,7 @@ def _split_pipeline(fast: Accelerated, steps: Sequence[Part], place: tuple[str, 
                 break
         else:
             piece, stop = _accelerate(first.estimator, first.role, (*place, first.place)), start + 1
-        pieces.append((fast.estimator.steps[first.index][0], _or_source(piece)))
+        pieces.append((fast.estimator.steps[first.position][0], _or_source(piece)))
         fast._plan += piece._plan
         start = stop
     fast._assembly = copy(fast.estimator)

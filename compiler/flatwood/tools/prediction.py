@@ -1,15 +1,20 @@
 """Scores a data file with a compiled model, in bounded memory."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.data.files import DataFile, FilePath, as_file
-from flatwood.data.rows import RowReader
+from flatwood.data.folders import streams_in
+from flatwood.data.rows import RowReader, Rows
+from flatwood.data.streams import LazyRows
 from flatwood.errors import UsageError
-from flatwood.tools.answer_files import answer_writer
+from flatwood.tools.answer_files import Batch, answer_writer, format_of
+from flatwood_runtime.containers import is_stream
 
 METHODS = ("predict", "predict_proba", "raw_scores", "decision_function", "score_samples", "transform")
 # A block of short or sparse rows is small, but each row may get thousands of answers.
@@ -18,9 +23,11 @@ MAX_ANSWERS = 1 << 20
 
 def predict(
     compiled: FilePath,
-    data: DataFile | FilePath,
+    data: DataFile | FilePath | Any,
     output: FilePath | TextIO | None = None,
     *,
+    keep: Sequence[str] = (),
+    format: str | None = None,
     method: str = "predict",
     explain: bool = False,
     n_jobs: int = 1,
@@ -30,9 +37,13 @@ def predict(
     For rows that are in memory, import or `load` the compiled file and call its own methods.
 
     compiled: the path of a compiled file.
-    data: a CSV, TSV, Parquet, svmlight or text file, as a path or a `DataFile`.
+    data: a CSV, TSV, Parquet, JSON Lines, svmlight or text file or a folder of them, as a path or a
+        `DataFile`; or a Polars LazyFrame, or an Arrow reader or dataset.
     output: a path, which appears only once it is whole, or an open text file. The answers are then not
         held in memory, and None is returned.
+    keep: columns of the data to write unchanged before the answers, such as an id. CSV then has a header.
+    format: "csv" with a header, "parquet" or "jsonl". By default it is one of the last two if the output's
+        name ends so, and else CSV.
     method: "predict", "predict_proba", "raw_scores", "decision_function", "score_samples" or
         "transform". For a model that ends in a transformer, "predict" means "transform".
     explain: give each column's SHAP value and then the expected value, for each raw score in turn.
@@ -40,7 +51,13 @@ def predict(
     """
     if n_jobs < -1:
         raise UsageError(f"expected n_jobs of 1 or more, or -1 for every core, got {n_jobs}")
-    reader, data = RowReader.load(compiled), as_file(data)
+    if isinstance(keep, str) or not all(isinstance(column, str) for column in keep):
+        raise UsageError(f"keep takes a list of names of columns, such as ['id']; got {keep!r}")
+    if output is None and (keep or format):
+        raise UsageError("keep and format shape what is written; pass an output too")
+    reader = RowReader.load(compiled)
+    lazy = LazyRows(data, keep) if is_stream(type(data)) else None
+    data = as_file(lazy.path if lazy else data)
     if method == "predict" and not hasattr(reader.predictor, "predict"):
         method = "transform"
     if method not in (offered := [name for name in METHODS if hasattr(reader.predictor, name)]):
@@ -50,23 +67,65 @@ def predict(
     if explain and method not in ("predict", "raw_scores"):
         raise UsageError(f"--explain divides up the raw scores, not {method}; leave out --method")
 
-    batches = _answers(reader, data, method, explain, n_jobs or 1)
+    name = "shap_values" if explain else method
+    streams = [lazy] if lazy else streams_in(data.path, keep)
+    batches = _answers(
+        reader.predictor, reader.read(data, name if explain else "raw_scores", streams), name, n_jobs or 1
+    )
     if output is None:
-        return _joined(list(batches))
-    with answer_writer(output, [compiled, data.path]) as write:
-        for answers in batches:
-            write(answers)
+        return _joined([answers for _, answers in batches])
+    if not lazy:
+        _refuse_output_inside(data.path, output)
+    format = format_of(output, format) or ("csv" if keep else None)
+    with answer_writer(output, format, [compiled, None if lazy else data.path], data.note) as write:
+        for rows, answers in batches:
+            write(_beside(rows, _columns(reader, name, answers)))
     return None
 
 
-def _answers(reader: RowReader, data: DataFile, method: str, explain: bool, n_jobs: int) -> Iterator[Any]:
-    predictor, widths = reader.predictor, reader.predictor.info["outputs"]
-    width = widths["raw_scores"] * predictor.n_features_in_ if explain else widths[method]
-    for block in reader.read(data, "shap_values" if explain else "raw_scores"):
+def _answers(predictor: Any, blocks: Iterator[Rows], name: str, n_jobs: int) -> Iterator[tuple[Rows, Any]]:
+    widths, explain = predictor.info["outputs"], name == "shap_values"
+    width = widths["raw_scores"] * predictor.n_features_in_ if explain else widths[name]
+    for block in blocks:
         for rows in block.in_parts(MAX_ANSWERS // width + 1):
             with rows.located_errors():
-                answers = getattr(predictor, "shap_values" if explain else method)(rows.X, n_jobs=n_jobs)
-            yield _with_expected_values(answers, predictor.expected_value_) if explain else answers
+                answers = getattr(predictor, name)(rows.X, n_jobs=n_jobs)
+            yield rows, _with_expected_values(answers, predictor.expected_value_) if explain else answers
+
+
+def _refuse_output_inside(data: FilePath, output: FilePath | TextIO) -> None:
+    if isinstance(output, str | os.PathLike) and Path(data).resolve() in Path(output).resolve().parents:
+        raise UsageError(f"the output {output} would be one of the files of {data}; write it elsewhere")
+
+
+def _columns(reader: RowReader, method: str, answers: Any) -> Batch:
+    """The answers as named columns."""
+    matrix = np.hstack(answers) if isinstance(answers, list) else answers.reshape(len(answers), -1)
+    width, classes = matrix.shape[1], getattr(reader.predictor, "classes_", None)
+    stem = {"predict": "prediction", "predict_proba": "probability"}.get(method, method)
+    names = [stem] if width == 1 else [f"{stem}_{at}" for at in range(width)]
+    if method == "predict_proba" and isinstance(classes, list):
+        names = [f"{stem}_{target}_{label}" for target, labels in enumerate(classes) for label in labels]
+    elif method == "predict_proba" and classes is not None and len(classes) == width:
+        names = [f"{stem}_{label}" for label in classes]
+    elif method == "shap_values":
+        n_outputs = reader.predictor.info["outputs"]["raw_scores"]
+        names = [
+            *(f"shap_{name}" for name in reader.names or range(width // n_outputs - 1)),
+            "expected_value",
+        ]
+        names = names if n_outputs == 1 else [f"{name}_{at}" for at in range(n_outputs) for name in names]
+    if len(set(names)) != width:
+        names = [f"{stem}_{at}" for at in range(width)]
+    return dict(zip(names, matrix.T, strict=True))
+
+
+def _beside(rows: Rows, answers: Batch) -> Batch:
+    if shared := rows.kept.keys() & answers.keys():
+        raise UsageError(
+            f"an answer is called {min(shared)!r} too; rename that column of the data to keep it"
+        )
+    return {**rows.kept, **answers}
 
 
 def _with_expected_values(values: NDArray[Any], expected: Any) -> NDArray[Any]:

@@ -1,6 +1,6 @@
 """Gives a compiled `transform`, which is an array of floats, the container and types of its source's."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Self
@@ -16,7 +16,7 @@ from flatwood_runtime.containers import library_of
 BLOCK_CELLS = 1 << 21
 
 
-def input_key(X: Any) -> Hashable:
+def input_key(X: Any) -> tuple[Any, ...]:
     """Return what decides the container and the types of a step's result."""
     if library_of(type(X)) in ("pandas", "polars") and hasattr(X, "columns"):
         types = tuple(X.columns), tuple(map(str, X.dtypes))

@@ -1,8 +1,8 @@
 """Reads a table, an svmlight file or texts in the way that one compiled model needs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from flatwood.data.dense import dense, differs
 from flatwood.data.files import DataFile, FilePath
+from flatwood.data.folders import streams_in
 from flatwood.data.rows.records import read_records
 from flatwood.data.rows.texts import read_texts
 from flatwood.data.rows.unknown_values import UnknownValues
-from flatwood.data.streams import Stream
+from flatwood.data.streams import Stream, name_of
 from flatwood.data.tables import open_table
 from flatwood.data.tables.fields import Field
 from flatwood.errors import DataError, FlatwoodError, Place, UsageError
@@ -38,16 +39,19 @@ class Rows:
     X: a PyArrow table, a CSR matrix or an array.
     place: says where one of its rows is in the file.
     positions: of a table's columns in the file.
+    kept: as in `TableBlock`.
     """
 
     X: Any
     place: Callable[[int], Place]
     positions: Sequence[int | None] = ()
+    kept: Mapping[str, Any] = field(default_factory=dict)
 
     def in_parts(self, size: int) -> Iterator["Rows"]:
         """The same rows, at most `size` at a time."""
         for start in range(0, self.X.shape[0], size):
-            yield Rows(self.X[start : start + size], partial(_shifted, self.place, start), self.positions)
+            part, place = slice(start, start + size), partial(_shifted, self.place, start)
+            yield Rows(self.X[part], place, self.positions, {k: each[part] for k, each in self.kept.items()})
 
     @contextmanager
     def located_errors(self) -> Iterator[None]:
@@ -99,25 +103,21 @@ class RowReader:
         image = Path(path).read_bytes()
         return cls(load_bytes(image, name=str(path)), check_image(image, str(path)))
 
-    def read(self, data: DataFile, method: str = "raw_scores") -> Iterator[Rows]:
+    def read(
+        self, data: DataFile, method: str = "raw_scores", streams: Iterable[Stream] | None = None
+    ) -> Iterator[Rows]:
         """Blocks of at least one row each, in bounded memory. Doubtful values are noted at the end.
 
         method: the predictor's answers that must not depend on anything that the file leaves open.
+        streams: what to read, in place of the file or the folder that `data` names.
         """
         if data.column is not None and not self.takes_text:
             raise UsageError("--column is for models that take nothing but texts; leave it out")
-        stream = Stream(data.path)
-        blocks: Iterator[Rows]
-        if self.takes_text:
-            fills = (self._schema.text or {})["decoding"][2:]
-            blocks = (Rows(np.array(texts, object), at) for texts, at in read_texts(stream, data, *fills))
-        elif self.takes_dicts:
-            found = read_records(self._schema, stream, data)
-            blocks = (Rows(np.array(records, object), place) for records, place in found)
-        elif stream.format == "svmlight":
-            blocks = self._read_svmlight(stream, data, method)
-        else:
-            blocks = self._read_table(stream, data)
+        blocks = (
+            rows
+            for stream in streams or streams_in(data.path)
+            for rows in self._read_stream(stream, replace(data, path=stream.path), method)
+        )
         by_value = {at: known for at, known in self.categories.items() if self.encodings[at] != "hashed"}
         by_value = {at: known for at, known in by_value.items() if at not in self._cleaned}
         unknown = UnknownValues(self.predictor, by_value)
@@ -126,7 +126,7 @@ class RowReader:
             with rows.located_errors():
                 unknown.add(rows.X, rows.place)
         if not unknown.n_rows:
-            raise DataError(f"{stream.name} has no rows")
+            raise DataError(f"{name_of(data.path)} has no rows")
         unknown.report(data.note)
 
     def first_feature(self, data: DataFile) -> int | None:
@@ -174,6 +174,19 @@ class RowReader:
                 columns[i] = np.where(table.column(i).is_null(), np.nan, values)
         return columns
 
+    def _read_stream(self, stream: Stream, data: DataFile, method: str) -> Iterator[Rows]:
+        found: Iterator[tuple[Any, Callable[[int], Place], Mapping[str, Any]]]
+        if self.takes_text:
+            found = read_texts(stream, data, *(self._schema.text or {})["decoding"][2:])
+        elif self.takes_dicts:
+            found = read_records(self._schema, stream, data)
+        elif stream.format == "svmlight":
+            stream.refuse_keeping()
+            return self._read_svmlight(stream, data, method)
+        else:
+            return self._read_table(stream, data)
+        return (Rows(np.array(values, object), place, (), kept) for values, place, kept in found)
+
     def _read_table(self, stream: Stream, data: DataFile) -> Iterator[Rows]:
         fields = [self._field(column) for column in range(self.predictor.n_features_in_)]
         source = open_table(stream, data, fields)
@@ -198,7 +211,7 @@ class RowReader:
             with Rows(block.table, block.place, positions).located_errors():
                 for column in hashed:
                     block = replace(block, table=column.read(block))
-            yield Rows(block.table, block.place, positions)
+            yield Rows(block.table, block.place, positions, block.kept)
 
     def _field(self, column: int) -> Field:
         name = self.names[column] if self.names else None

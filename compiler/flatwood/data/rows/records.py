@@ -1,6 +1,6 @@
 """Reads a table as the dicts that a model with a DictVectorizer takes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -15,14 +15,16 @@ from flatwood_runtime.schema import Schema
 
 def read_records(
     schema: Schema, stream: Stream, data: DataFile
-) -> Iterator[tuple[list[dict[str, Any]], Callable[[int], Place]]]:
-    """Blocks of dicts, with where each is in the file. A column that the file lacks is an absent key."""
+) -> Iterator[tuple[list[dict[str, Any]], Callable[[int], Place], Mapping[str, Any]]]:
+    """Blocks of dicts, with their places and kept columns. A column that the file lacks is an absent key."""
     keys = index_keys(schema)
     known = {
         key: Field(key, "text", frozenset(texts)) if texts else Field(key, "number")
         for key, (_, texts) in sorted(keys.items(), key=lambda item: not item[1][1])  # for messages
     }
     table = open_table(stream, data, list(known.values()))
+    if stream.format == "jsonl":  # where a key may first appear far down
+        table.add_keys(known)
     names = [name for name in dict.fromkeys(map(str.strip, table.names)) if name in known]
     if not (names and table.has_header):
         raise DataError.at(table.place, f"expected a header with some of the keys {listing(list(known))}")
@@ -33,7 +35,7 @@ def read_records(
         records = block.table.rename_columns(names).to_pylist()
         for name in mixed:
             _read_numbers(records, name, keys[name])
-        yield records, block.place
+        yield records, block.place, block.kept
 
 
 def _read_numbers(records: list[dict[str, Any]], key: str, meaning: Meaning) -> None:

@@ -1,9 +1,9 @@
 """Files of texts: one on each line, or one column of a table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from flatwood.data.files import DataFile
 from flatwood.data.streams import Stream
@@ -11,8 +11,8 @@ from flatwood.data.tables import is_plainly_a_table, open_table
 from flatwood.data.tables.fields import Field, listing
 from flatwood.errors import DataError, Place, UsageError
 
-# Some texts, and where each of them is in the file.
-TextBlock: TypeAlias = tuple[list[str], Callable[[int], Place]]
+# Some texts, where each of them is in the file, and the columns that are kept.
+TextBlock: TypeAlias = tuple[list[str], Callable[[int], Place], Mapping[str, Any]]
 
 
 def read_texts(stream: Stream, data: DataFile, fill: str | None = None) -> Iterator[TextBlock]:
@@ -29,6 +29,7 @@ def read_texts(stream: Stream, data: DataFile, fill: str | None = None) -> Itera
             "say which column holds the texts, with --column NAME or --column NUMBER. If each line is "
             "a text, name the file .txt and pass --no-header"
         )
+    stream.refuse_keeping()
     return _read_lines(stream, bool(data.header), data.note)
 
 
@@ -48,13 +49,13 @@ def _read_lines(stream: Stream, has_header: bool, note: Callable[[str], None]) -
         first_line += len(lines)
         n_blank += sum(not text.strip() for text in texts)
         if texts:
-            yield texts, place
+            yield texts, place, {}
     if n_blank:
         note(f"{stream.name}: {n_blank:,} of its lines are blank; each gets the answer for an empty text")
 
 
 def _read_column(stream: Stream, data: DataFile, column: str, fill: str | None) -> Iterator[TextBlock]:
-    is_csv = stream.format != "parquet"
+    is_csv = stream.format in ("csv", "svmlight")
     fill = "" if fill is None and is_csv else fill
     if column.isdecimal():
         if data.header is None and is_csv:
@@ -65,12 +66,12 @@ def _read_column(stream: Stream, data: DataFile, column: str, fill: str | None) 
         table = open_table(stream, data, [Field(column, "verbatim")])
         position = table.position_of(column)
     for block in table.read([Field(column, "verbatim")], [position]):
-        texts = [fill if text is None else text for text in block.table.column(0).to_pylist()]
+        texts: list[Any] = [fill if text is None else text for text in block.table.column(0).to_pylist()]
         if None in texts:
             raise DataError.at(block.place(texts.index(None)), "expected a text, got a null; fill it in")
         if not all(isinstance(text, str) for text in texts):
             raise DataError(f"{stream.name}: column {column} does not hold texts; choose another")
-        yield texts, block.place
+        yield texts, block.place, block.kept
 
 
 def _place_of_line(file_name: str, first_line: int, row: int) -> Place:

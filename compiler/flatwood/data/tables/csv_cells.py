@@ -23,7 +23,7 @@ def read_cells(cells: Any, field: Field, decimal: str, is_padded: bool) -> Any:
         if is_padded:
             is_known = pc.is_in(cells, pa.array(sorted(field.known), pa.string()))
             cells = pc.if_else(is_known, cells, pc.replace_substring_regex(cells, "^ ", ""))
-        missing = {""} if field.kind == "verbatim" else MISSING
+        missing = MISSING if field.kind in ("text", "ignored") else {""}
         return _without(cells, sorted(missing - field.known))
     if field.kind == "number" and decimal == "." and (numbers := _cast(cells, pa.float64())) is not None:
         return numbers

@@ -1,7 +1,8 @@
 """The columns that are wanted from a table file, and where a header has them."""
 
+import dataclasses
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Literal
@@ -24,13 +25,14 @@ class Field:
     kind: how a cell of a CSV file is read. It is never guessed from the cells, so "007" can be a text.
         "integer" keeps all 64 bits of whole numbers, and reads others as "number" does.
         "verbatim" is a text for which only the empty cell is missing.
+        "kept" and "caption" are read as "verbatim" is, but may hold anything in a file that has types.
         "ignored" is not read: it gives nulls, and a header need not name it.
     known: texts that stand for themselves, even if they look like a missing value, as "NA" does.
     remedy: is added to the message for a cell that is no number.
     """
 
     name: str | None
-    kind: Literal["number", "integer", "text", "verbatim", "ignored"] = "number"
+    kind: Literal["number", "integer", "text", "verbatim", "kept", "caption", "ignored"] = "number"
     known: frozenset[str] = frozenset()
     remedy: str = ""
 
@@ -51,11 +53,13 @@ class TableBlock:
     table: a PyArrow table with one column for each field, under the field's name if it has one.
     place: says where a row of the table is in the file.
     records: of a CSV file, gives each row as it is written there.
+    kept: by name, the columns that are handed on unchanged: PyArrow arrays, or lists of JSON's values.
     """
 
     table: Any
     place: Callable[[int], Place]
     records: Callable[[], list[str]] = list
+    kept: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
 
 def numbers_of(column: Any) -> NDArray[np.float64]:

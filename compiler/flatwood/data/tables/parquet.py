@@ -1,21 +1,20 @@
 """Parquet files, a block of rows at a time. Their columns keep the types that they were saved with."""
 
 import os
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
 
 from flatwood.data.files import DataFile
-from flatwood.data.tables.fields import Field, TableBlock, find_columns, names_of
-from flatwood.data.tables.table import Table
+from flatwood.data.tables.batches import BatchTable
 from flatwood.errors import DataError, Place
 
 BLOCK_CELLS = 1 << 20
 
 
-class ParquetTable(Table):
+class ParquetTable(BatchTable):
     """A Parquet file, of which only the wanted columns are read."""
 
     def __init__(self, data: DataFile) -> None:
@@ -29,18 +28,11 @@ class ParquetTable(Table):
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         self.index |= {position for position, name in enumerate(self.names) if name in index}
 
-    def _blocks(self, fields: Sequence[Field], positions: Sequence[int | None]) -> Iterator[TableBlock]:
-        wanted, n_rows = list(dict.fromkeys(self.names[at] for at in positions if at is not None)), 0
-        find_columns(self.names, wanted, self.place)  # PyArrow picks columns by name, so none may repeat
+    def _batches(self, columns: list[str], width: int) -> Iterator[Any]:
+        n_rows = 0
         try:
-            for batch in self._file.iter_batches(max(BLOCK_CELLS // len(fields), 64), columns=wanted):
-                nulls = pa.nulls(len(batch), pa.float64())
-                columns = [nulls if at is None else batch[self.names[at]] for at in positions]
-                if len(batch):
-                    yield TableBlock(pa.table(columns, names=names_of(fields)), partial(self._place, n_rows))
+            for batch in self._file.iter_batches(max(BLOCK_CELLS // width, 64), columns=columns):
+                yield batch
                 n_rows += len(batch)
         except (pa.ArrowException, OSError) as error:
             raise DataError(f"{self.place} is damaged below row {n_rows:,}: {error}") from None
-
-    def _place(self, n_rows_above: int, row: int) -> Place:
-        return Place(self.place.file, row=n_rows_above + row + 1)

@@ -1,8 +1,9 @@
 """What the formats of tables share: finding columns by name or position, and reading them in blocks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from flatwood.data.files import DataFile
 from flatwood.data.streams import name_of
@@ -18,14 +19,26 @@ class Table(ABC):
     index: the positions of the columns in which pandas has saved its index.
     place: where the table starts, for messages.
     header_text: a CSV file's header as it is written there, with its line end.
+    is_ordered: its columns have an order, by which they can be taken.
     """
 
     header_text = ""
+    is_ordered = True
 
     def __init__(self, data: DataFile, header: list[str] | None, n_columns: int, place: Place) -> None:
         self.data, self.place, self.has_header = data, place, header is not None
         self.names = header or [str(position + 1) for position in range(n_columns)]
         self.index = {position for position, name in enumerate(self.names) if is_index(name)}
+        self._kept: dict[str, int] = {}
+
+    def keep(self, columns: Sequence[str]) -> None:
+        """Have each block carry these columns, given by name or by number, as its `kept`."""
+        positions = map(self.position_of, columns)
+        self._kept = {self.names[at].strip(): at for at in positions}
+
+    def add_keys(self, names: Iterable[str]) -> None:
+        """Count these among the columns of a JSON Lines file, though its first lines may lack them."""
+        self.names += [name for name in names if name not in self.names]
 
     def position_of(self, column: str) -> int:
         """The position of a column that the user gives by name, or else by number."""
@@ -64,9 +77,19 @@ class Table(ABC):
 
         # A row's caption stands in the first column or the index, which a model seldom reads.
         captions = sorted({0, *self.index})
-        watched = [*fields, *(Field(None, "verbatim") for _ in captions)]
-        for block in refuse_totals(self._blocks(watched, [*positions, *captions]), watched):
+        watched = [*fields, *(Field(None, "caption") for _ in captions)]
+        kept = [Field(None, "kept") for _ in self._kept]
+        blocks = self._blocks([*watched, *kept], [*positions, *captions, *self._kept.values()])
+        for block in refuse_totals((self._set_kept_aside(each, len(watched)) for each in blocks), watched):
             yield replace(block, table=block.table.select(range(len(fields))))
+
+    def _set_kept_aside(self, block: TableBlock, width: int) -> TableBlock:
+        pairs = zip(self._kept.items(), block.table.columns[width:], strict=True)
+        kept = {name: self._kept_values(column, at) for (name, at), column in pairs}
+        return replace(block, table=block.table.select(range(width)), kept=kept)
+
+    def _kept_values(self, column: Any, position: int) -> Any:
+        return column
 
     @abstractmethod
     def _blocks(self, fields: Sequence[Field], positions: Sequence[int | None]) -> Iterator[TableBlock]:
@@ -74,6 +97,10 @@ class Table(ABC):
 
     def _in_order(self, count: int, wider_rows: bool) -> list[int]:
         """The positions of columns that have no names to be found by."""
+        if not self.is_ordered:
+            raise DataError.at(
+                self.place, "the model takes its columns by position, so the first line must hold every key"
+            )
         aside = set(map(self.position_of, self.data.non_features))
         left = [position for position in range(len(self.names)) if position not in aside]
         # An index is never a feature, but a later column whose name is blank may be.
@@ -81,6 +108,8 @@ class Table(ABC):
         left = [position for position in left if position not in self.index - blank]
         if len(left) > count:
             left = [at for at in left if normalise(self.names[at]) not in LABEL_NAMES + QUERY_NAMES]
+        if len(left) > count:
+            left = [at for at in left if not (at in self._kept.values() and is_id_name(self.names[at]))]
         names = [self.names[position] for position in left]
         # Surplus columns are dropped from the end, so an id in front would shift all the others.
         may_drop = wider_rows and not any(map(is_id_name, names[:count]))

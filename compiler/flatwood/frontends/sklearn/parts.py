@@ -16,7 +16,7 @@ class Part(NamedTuple):
     """A step or a model inside another.
 
     place: as messages give it, such as "Pipeline step 2 ('pca')". It is empty inside a mere wrapper.
-    field, index: the attribute of the whole that holds it, and its position if that is a list.
+    field, position: the attribute of the whole that holds it, and where in it, if that is a list.
     columns: the positions of the whole's columns that it is given, if not all.
     is_copy: it is one of many that were fitted from one estimator.
     """
@@ -25,7 +25,7 @@ class Part(NamedTuple):
     estimator: Any
     role: Role
     field: str
-    index: int | None = None
+    position: int | None = None
     columns: Any = None
     is_copy: bool = False
 
@@ -64,10 +64,10 @@ def parts_of(whole: Any, role: Role) -> list[Part]:
 
 def with_part(whole: Any, part: Part, estimator: Any) -> Any:
     """Return a shallow copy of the whole that has another estimator in one part's place."""
-    if part.index is not None:
+    if part.position is not None:
         entries = list(getattr(whole, part.field))
-        entry = entries[part.index]
-        entries[part.index] = (entry[0], estimator, *entry[2:]) if isinstance(entry, tuple) else estimator
+        entry = entries[part.position]
+        entries[part.position] = (entry[0], estimator, *entry[2:]) if isinstance(entry, tuple) else estimator
         estimator = entries
     setattr(whole := copy(whole), part.field, estimator)
     return whole
