@@ -54,13 +54,13 @@ def target(kind):
     three = np.digitize(value, [3.3, 4.8])
     labels = np.array(["low", "mid", "top"])[three]
     both = np.column_stack([value, X[:, 1]])
-    return {"real": value, "two": (value > 4.4) * 1, "three": three, "labels": labels, "both": both}[kind]
+    return {"real": value, "two": (value > 4.4) * 1, "three": three, "labels": labels, "both": both, "flags": (both > 4) * 1}[kind]
 
 
 class Classes:
     """scikit-learn's classes by name. One that the release lacks raises AttributeError."""
 
-    MODULES = """calibration compose decomposition discriminant_analysis dummy ensemble
+    MODULES = """calibration cluster compose decomposition discriminant_analysis dummy ensemble
         feature_extraction.text feature_selection impute linear_model model_selection multiclass multioutput
         naive_bayes neural_network pipeline preprocessing svm tree"""
 
@@ -292,6 +292,22 @@ def sklearn_models(release):
     )
     yield "hashed", "texts", "two", lambda: pipe(s.HashingVectorizer(n_features=16), s.LogisticRegression())
 
+    sparse = {"penalty": "l1", "solver": "liblinear", "C": 0.3}
+    yield "from-l1", "numbers", "two", lambda: pipe(s.SelectFromModel(s.LogisticRegression(**sparse)), tree())
+    yield "from-net", "numbers", "real", lambda: pipe(s.SelectFromModel(s.ElasticNet(0.01, l1_ratio=1)), s.Ridge())
+    yield "from-most", "numbers", "real", lambda: pipe(s.SelectFromModel(s.Ridge(), max_features=1), s.Ridge())
+    yield "validated", "numbers", "real", lambda: pipe(s.RFECV(s.Ridge(), cv=2), s.Ridge())
+    yield "tied", "numbers", "labels", lambda: s.OneVsRestClassifier(s.DecisionTreeClassifier(max_depth=4))
+    yield "one-vs-one", "numbers", "labels", lambda: s.OneVsOneClassifier(s.LinearSVC())
+    yield "multi-label", "numbers", "flags", lambda: s.MultiOutputClassifier(s.LogisticRegression())
+    yield from each("PassiveAggressiveClassifier RidgeClassifierCV", "numbers", "labels")
+    yield from each("SVC", "numbers", "two", kernel="linear")
+    yield from each("KMeans", "numbers", "two", n_clusters=2, n_init=1)
+    if release >= (1, 5):
+        yield "fixed", "numbers", "two", lambda: s.FixedThresholdClassifier(s.LogisticRegression(), threshold=0.3)
+    if release >= (1, 6):
+        fitted = s.Ridge().fit(inputs("numbers"), target("real"))
+        yield "frozen", "numbers", "real", lambda: import_module("sklearn.frozen").FrozenEstimator(fitted)
     yield from before("PCA", n_components=2)
     yield from before("PCA", "named", n_components=2, whiten=True)
     yield from before("PolynomialFeatures PowerTransformer")

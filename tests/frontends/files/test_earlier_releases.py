@@ -36,6 +36,9 @@ def unpacked(name, tmp_path):
 
 def assert_answers(actual, expected, name, is_xgboost):
     for method, answer in expected.items():
+        if name == "tied" and method == "predict_proba":  # 0 / 0 was NaN until 1.7, and is 0 now
+            answer = np.nan_to_num(answer)
+            actual = actual | {method: np.nan_to_num(actual[method])}
         if np.asarray(answer).dtype.kind != "f":
             np.testing.assert_array_equal(actual[method], answer, method)
             continue

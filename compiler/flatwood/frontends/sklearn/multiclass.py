@@ -15,7 +15,7 @@ from flatwood.frontends.columns import Columns
 from flatwood.frontends.head import Head
 from flatwood.frontends.registry import register
 from flatwood.frontends.sklearn import heads, members
-from flatwood.frontends.sklearn.release import RELEASE
+from flatwood.frontends.sklearn.release import RELEASE, release_of
 from flatwood.ir import Builder, Output, Slots
 
 
@@ -40,7 +40,7 @@ def one_vs_rest(estimator: Any, matrix: Columns) -> Head:
         label = builder.apply(
             "greater", scores.slots, _threshold_for_binary_predict(estimator.estimators_[0])
         )
-    elif RELEASE >= (1, 8):
+    elif release_of(estimator) >= (1, 8):
         label = builder.reduce("argmax", scores.slots)
     else:  # a tie went to the last class
         label = builder.apply("subtract", len(each) - 1, builder.reduce("argmax", scores.slots[::-1]))

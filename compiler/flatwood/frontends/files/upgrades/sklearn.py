@@ -42,16 +42,19 @@ TESTED = {
         RobustScaler SGDClassifier SGDRegressor SelectFromModel SelectKBest SelectPercentile SimpleImputer
         StackingClassifier StackingRegressor StandardScaler TfidfTransformer TfidfVectorizer
         TransformedTargetRegressor TruncatedSVD TweedieRegressor VarianceThreshold VotingClassifier
-        VotingRegressor _BinMapper _SigmoidCalibration""",
+        VotingRegressor _BinMapper _SigmoidCalibration KMeans MultiOutputClassifier
+        OneVsOneClassifier PassiveAggressiveClassifier RFECV RidgeClassifierCV SVC""",
         (1, 1): "KBinsDiscretizer",
         (1, 3): "TargetEncoder",
+        (1, 5): "FixedThresholdClassifier",
+        (1, 6): "FrozenEstimator",
     }.items()
     for name in names.split()
 }
 _RENAMED = {"base_estimator_": "estimator_", "_estimator": "estimator_", "_le": "_label_encoder"}
 # What only fitting used, and the installed release does not keep.
 _DROPPED = """n_features_ n_input_features_ _metadata_request _n_classes _normalize _residues _sklearn_version
-    _family_instance"""
+    _family_instance grid_scores_"""
 # Only its link takes part in an answer, so one loss serves for all that share a link.
 _LOSSES = {
     "HalfBinomialLoss": "BinaryCrossEntropy BinomialDeviance HalfBinomialLoss",
@@ -245,7 +248,7 @@ def _sgd(estimator: Any, release: Release) -> None:
         estimator.loss = "log_loss"
 
 
-@_upgrades("RidgeClassifier", needs="_label_binarizer")
+@_upgrades("RidgeClassifier RidgeClassifierCV", needs="_label_binarizer")
 def _ridge_classifier(estimator: Any, release: Release) -> None:
     _fill(estimator, classes_=estimator._label_binarizer.classes_)
 
@@ -286,10 +289,22 @@ def _search(search: Any, release: Release) -> None:
     search.scorer_ = search.scoring = None
 
 
-@_upgrades("StandardScaler")
-def _standard_scaler(scaler: Any, release: Release) -> None:
+@_upgrades("OneVsRestClassifier StandardScaler")
+def _changed_in_1_8(estimator: Any, release: Release) -> None:
     if release < (1, 8) <= RELEASE:
-        _keep_arithmetic(scaler)
+        _keep_arithmetic(estimator)
+
+
+@_upgrades("SelectFromModel")
+def _from_model(selector: Any, release: Release) -> None:
+    if selector.max_features is not None and not callable(selector.max_features):
+        _fill(selector, max_features_=selector.max_features)
+    if selector.threshold is None and release < (1, 8):
+        # Each release counts other estimators as sparse, and keeps all that these use.
+        judge = getattr(selector, "estimator_", selector.estimator)
+        name, ratio = type(judge).__name__, getattr(judge, "l1_ratio_", getattr(judge, "l1_ratio", None))
+        is_lasso = "Lasso" in name or (release >= (1, 1, 2) and "ElasticNet" in name and np.isclose(ratio, 1.0))
+        selector.threshold = 1e-5 if is_lasso or getattr(judge, "penalty", None) == "l1" else "mean"
 
 
 @_upgrades("SimpleImputer", needs="statistics_")

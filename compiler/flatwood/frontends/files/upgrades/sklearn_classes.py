@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn import calibration, ensemble, linear_model, preprocessing, tree
+from sklearn import calibration, ensemble, linear_model, multiclass, preprocessing, tree
 from sklearn.utils import check_array
 from sklearn.utils.extmath import softmax
 from sklearn.utils.validation import FLOAT_DTYPES, validate_data
@@ -169,6 +169,20 @@ class StandardScaler(preprocessing.StandardScaler):
         X -= self.mean_ if self.with_mean else 0
         X /= self.scale_ if self.with_std else 1
         return X
+
+
+@converted_as_its_base()
+class OneVsRestClassifier(multiclass.OneVsRestClassifier):
+    """Gives a tie to the last class."""
+
+    answers_as = (1, 7)
+
+    def predict(self, X: Any) -> Any:
+        """Return each row's class, or its labels."""
+        if self.label_binarizer_.y_type_ != "multiclass":
+            return super().predict(X)
+        scores = np.column_stack([multiclass._predict_binary(member, X) for member in self.estimators_])
+        return self.classes_[::-1][scores[:, ::-1].argmax(axis=1)]
 
 
 class _CalibratedClassifier(calibration._CalibratedClassifier):
