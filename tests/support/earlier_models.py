@@ -54,7 +54,14 @@ def target(kind):
     three = np.digitize(value, [3.3, 4.8])
     labels = np.array(["low", "mid", "top"])[three]
     both = np.column_stack([value, X[:, 1]])
-    return {"real": value, "two": (value > 4.4) * 1, "three": three, "labels": labels, "both": both, "flags": (both > 4) * 1}[kind]
+    return {
+        "real": value,
+        "two": (value > 4.4) * 1,
+        "three": three,
+        "labels": labels,
+        "both": both,
+        "flags": (both > 4) * 1,
+    }[kind]
 
 
 class Classes:
@@ -294,8 +301,18 @@ def sklearn_models(release):
 
     sparse = {"penalty": "l1", "solver": "liblinear", "C": 0.3}
     yield "from-l1", "numbers", "two", lambda: pipe(s.SelectFromModel(s.LogisticRegression(**sparse)), tree())
-    yield "from-net", "numbers", "real", lambda: pipe(s.SelectFromModel(s.ElasticNet(0.01, l1_ratio=1)), s.Ridge())
-    yield "from-most", "numbers", "real", lambda: pipe(s.SelectFromModel(s.Ridge(), max_features=1), s.Ridge())
+    yield (
+        "from-net",
+        "numbers",
+        "real",
+        lambda: pipe(s.SelectFromModel(s.ElasticNet(0.01, l1_ratio=1)), s.Ridge()),
+    )
+    yield (
+        "from-most",
+        "numbers",
+        "real",
+        lambda: pipe(s.SelectFromModel(s.Ridge(), max_features=1), s.Ridge()),
+    )
     yield "validated", "numbers", "real", lambda: pipe(s.RFECV(s.Ridge(), cv=2), s.Ridge())
     yield "tied", "numbers", "labels", lambda: s.OneVsRestClassifier(s.DecisionTreeClassifier(max_depth=4))
     yield "one-vs-one", "numbers", "labels", lambda: s.OneVsOneClassifier(s.LinearSVC())
@@ -304,7 +321,12 @@ def sklearn_models(release):
     yield from each("SVC", "numbers", "two", kernel="linear")
     yield from each("KMeans", "numbers", "two", n_clusters=2, n_init=1)
     if release >= (1, 5):
-        yield "fixed", "numbers", "two", lambda: s.FixedThresholdClassifier(s.LogisticRegression(), threshold=0.3)
+        yield (
+            "fixed",
+            "numbers",
+            "two",
+            lambda: s.FixedThresholdClassifier(s.LogisticRegression(), threshold=0.3),
+        )
     if release >= (1, 6):
         fitted = s.Ridge().fit(inputs("numbers"), target("real"))
         yield "frozen", "numbers", "real", lambda: import_module("sklearn.frozen").FrozenEstimator(fitted)

@@ -214,3 +214,21 @@ def test_every_command_takes_a_key_and_an_mlflow_folder(tmp_path, monkeypatch):
     assert run("evaluate", ".", "--data", "rows.svm", "--key", "b").code == 0
     shrink = "shrink", ".", "--data", "rows.svm", "--valid", "rows.svm", "-o", "small.pkl", "--key", "b"
     assert "this Lasso has no trees" in run(*shrink).err
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("imblearn.over_sampling", "SMOTE"),
+        ("category_encoders", "TargetEncoder"),
+        ("feature_engine.outliers", "Winsorizer"),
+        ("sklearn.preprocessing", "SplineTransformer"),
+    ],
+)
+def test_other_libraries_steps_need_no_trust(module, name, tmp_path):
+    step, is_sampler = getattr(pytest.importorskip(module), name)(), name == "SMOTE"
+    rows = inputs("table")[["pay", "kind"]] if "encoders" in module else inputs("named")
+    pipeline = import_module("imblearn.pipeline").make_pipeline if is_sampler else make_pipeline
+    joblib.dump(model := pipeline(step, Ridge()).fit(rows, (Y > 5) * 1), tmp_path / "model")
+    compiled = Interpreted(import_model(tmp_path / "model").model)
+    np.testing.assert_allclose(compiled.predict(rows), model.predict(rows), 1e-9, 1e-12)

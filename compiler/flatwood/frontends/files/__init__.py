@@ -95,6 +95,9 @@ def load_saved(path: Path | str, trust_pickle: bool = False) -> SavedObject:
             raise
         except Exception as error:
             raise _explain(path, error) from error
+    last = upgrades.releases.get("scikit-learn")
+    if not upgrades.sklearn and (missed := _earlier(path, last, OLDEST_UPGRADED)):
+        raise _version_error(path, missed, "it names several releases")
     if upgrades.untested:
         names = ", ".join(sorted(upgrades.untested))
         raise _version_error(path, str(upgrades.sklearn), f"flatwood is not tested on that release's {names}")
@@ -218,7 +221,7 @@ def _saved_version(path: Path) -> str | None:
         window = b""
         while chunk := file.read(1 << 20):
             window = window[-64:] + chunk
-            if found := re.search(rb"(?s)_sklearn_version.{1,16}?(\d+\.\d+(\.\d+)?)\D", window):
+            if found := re.search(rb"(?s)[\0\x10V]_sklearn_version.{1,16}?(\d+\.\d+(\.\d+)?)\D", window):
                 return found[1].decode()
     return None
 

@@ -24,7 +24,7 @@ def locate(path: Path) -> Logged:
     description = path if path.name == DESCRIPTION else path / DESCRIPTION
     if not description.is_file():
         return Logged(path)
-    folder, flavours = description.parent, _flavours(description.read_text("utf-8", "replace"))
+    folder, flavours = description.parent, _flavours(description.read_text("utf-8-sig", "replace"))
     name = next((name for name in _FILE_KEYS if name in flavours), None)
     if name is None and not flavours:
         raise ModelError(f"{description} names no flavours; log the model again")

@@ -51,6 +51,7 @@ PARTS = [
     r"(sklearn\._loss\.(_?loss|link)|_loss)\.(\w*(Loss|Error|Link|Cy)\w*|MultinomialLogit|Interval)",
     r"sklearn\.linear_model\._sgd_fast\.(Hinge|SquaredHinge|ModifiedHuber|\w*EpsilonInsensitive)",
     r"sklearn\.ensemble\._hist_gradient_boosting\.predictor\.TreePredictor",
+    r"scipy\.interpolate(\._bsplines)?\.BSpline|sklearn\.impute\._iterative\._ImputerTriplet",
     r"sklearn\.neural_network\._stochastic_optimizers\.(Adam|SGD)Optimizer",
     r"(sklearn\.calibration|flatwood\.frontends\.files\.upgrades\.sklearn_classes)\._CalibratedClassifier",
     r"sklearn\.compose\._column_transformer\.(make_column_selector|_RemainderColsList)",
@@ -76,9 +77,11 @@ ESTIMATOR_MODULES = re.compile(
 
 # Objects that only fitting uses, and that are unsafe to load: a randomised search's distributions run
 # `exec` on their own state, a Pipeline's cache makes folders, scikit-learn's callbacks open connections,
-# and a logger writes. Their methods are saved as `getattr`.
+# a logger writes, and SMOTE's trees of neighbours trust their own indices.
+# Their methods are saved as `getattr`.
 SKIPPED = re.compile(
     r"scipy\.stats\.[\w.]+|numpy\.vectorize|joblib\.(memory|_store_backends)\.\w+|pathlib(\._local)?\.\w*Path"
+    r"|sklearn\.neighbors\._(kd|ball)_tree\.\w+|sklearn\.(metrics|neighbors)\._dist_metrics\.\w+"
     r"|sklearn\.callback\.[\w.]+|builtins\.print|logging\.(getLogger|debug|info|warning)"
     r"|flatwood\.frontends\.files\.unpickler\._Skipped"
 )

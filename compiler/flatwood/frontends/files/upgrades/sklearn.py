@@ -303,7 +303,9 @@ def _from_model(selector: Any, release: Release) -> None:
         # Each release counts other estimators as sparse, and keeps all that these use.
         judge = getattr(selector, "estimator_", selector.estimator)
         name, ratio = type(judge).__name__, getattr(judge, "l1_ratio_", getattr(judge, "l1_ratio", None))
-        is_lasso = "Lasso" in name or (release >= (1, 1, 2) and "ElasticNet" in name and np.isclose(ratio, 1.0))
+        is_lasso = "Lasso" in name or (
+            release >= (1, 1, 2) and "ElasticNet" in name and np.isclose(ratio, 1.0)
+        )
         selector.threshold = 1e-5 if is_lasso or getattr(judge, "penalty", None) == "l1" else "mean"
 
 

@@ -92,8 +92,8 @@ def _restore_booster(booster: Any, state: State, upgrades: Upgrades) -> bool:
 
 def _restore_wrapper(wrapper: Any, state: State, upgrades: Upgrades) -> bool:
     if "device" in state:  # which came with XGBoost 2
-        vars(wrapper).update(_defaults(wrapper) | state)
-        return True
+        state.update(_defaults(wrapper) | state)
+        return False
     vars(wrapper).update(_defaults(wrapper) | {key: state[key] for key in state if key not in _ASKED})
     wrapper.missing = math.nan if wrapper.missing is None else wrapper.missing
     if not (saved := upgrades.boosters.get(id(state.get("_Booster")))):
