@@ -70,6 +70,8 @@ def check_case(release, name, tmp_path):
 def refusal_of(release, name):
     """What the refusal of a file says, if it is one that flatwood cannot read."""
     version = release_in(release)
+    if "PassiveAggressive" in name and INSTALLED >= (1, 10):
+        return "No module named .*_passive_aggressive"
     if "codes" in name and version < (1, 4):
         return "has categorical_features"
     return "not tested on that release's KBinsDiscretizer" if "KBins" in name and version < (1, 1) else None

@@ -142,7 +142,7 @@ def test_a_users_module_is_imported_from_the_current_folder_once_trusted(own_mod
 
 def test_the_code_in_an_mlflow_folder_is_imported_once_trusted(own_module, tmp_path):
     description = logged("sklearn-pickle", tmp_path) / "MLmodel"
-    description.write_text(description.read_text().replace("code: null", "code: project"))
+    description.write_text(description.read_text().replace("code: null", "code: 'project' "))
     own_module.replace("model.pkl")
     with pytest.raises(UnsupportedModelError, match="--trust-pickle"):
         import_model(tmp_path)

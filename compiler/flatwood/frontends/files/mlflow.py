@@ -42,9 +42,11 @@ def locate(path: Path) -> Logged:
 
 def _flavours(text: str) -> dict[str, dict[str, str]]:
     """Each flavour's plain settings. MLflow writes YAML in blocks, indented by two spaces."""
-    section = re.search(r"(?m)^flavors:\n((?: .*\n?)*)", text)
+    section = re.search(r"(?m)^flavors: *\n((?: .*\n?)*)", text)
     blocks = re.findall(r"(?m)^  (\w+):.*\n?((?:   .*\n?)*)", section[1] if section else "")
-    return {name: dict(re.findall(r"""(?m)^    (\w+): ['"]?(.*?)['"]?$""", block)) for name, block in blocks}
+    return {
+        name: dict(re.findall(r"""(?m)^    (\w+): ['"]?(.*?)['"]? *$""", block)) for name, block in blocks
+    }
 
 
 def _inside(folder: Path, name: str) -> Path:

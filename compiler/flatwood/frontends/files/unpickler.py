@@ -51,7 +51,7 @@ PARTS = [
     r"(sklearn\._loss\.(_?loss|link)|_loss)\.(\w*(Loss|Error|Link|Cy)\w*|MultinomialLogit|Interval)",
     r"sklearn\.linear_model\._sgd_fast\.(Hinge|SquaredHinge|ModifiedHuber|\w*EpsilonInsensitive)",
     r"sklearn\.ensemble\._hist_gradient_boosting\.predictor\.TreePredictor",
-    r"scipy\.interpolate(\._bsplines)?\.BSpline|sklearn\.impute\._iterative\._ImputerTriplet",
+    r"scipy\.interpolate(\._bsplines)?\._?BSpline|sklearn\.impute\._iterative\._ImputerTriplet",
     r"sklearn\.neural_network\._stochastic_optimizers\.(Adam|SGD)Optimizer",
     r"(sklearn\.calibration|flatwood\.frontends\.files\.upgrades\.sklearn_classes)\._CalibratedClassifier",
     r"sklearn\.compose\._column_transformer\.(make_column_selector|_RemainderColsList)",
@@ -85,6 +85,10 @@ SKIPPED = re.compile(
     r"|sklearn\.callback\.[\w.]+|builtins\.print|logging\.(getLogger|debug|info|warning)"
     r"|flatwood\.frontends\.files\.unpickler\._Skipped"
 )
+# SciPy's splines keep their `asarray`, which would take any object's word for where its memory lies.
+AS_ARRAY = re.compile(
+    r"scipy\.\w+\.array_api_compat\.numpy\._aliases\.asarray|" + re.escape(f"{__name__}._same_array")
+)
 
 
 def allowed(module: str, name: str) -> Any:
@@ -100,12 +104,20 @@ def allowed(module: str, name: str) -> Any:
         return _CheckArray
     if (module, name) == ("numpy.core", "_ufunc_reconstruct"):  # how NumPy saved its functions until 1.20
         return _numpy_function
+    if AS_ARRAY.fullmatch(f"{module}.{name}"):
+        return _same_array
     if (module, name) == ("builtins", "getattr"):
         return _method_of_skipped
     # A package that gives its class a converter vouches for it, as the libraries above do for theirs.
     if found := registry.registered_class(module, name):
         return found
     raise _refusal(f"{module}.{name}", registry.load_plugins())
+
+
+def _same_array(array: Any) -> Any:
+    if not isinstance(array, np.ndarray):
+        raise _refusal(f"asarray({type(array).__name__})")
+    return array
 
 
 def _numpy_function(module: str, name: str) -> Any:
