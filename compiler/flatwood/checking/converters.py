@@ -146,6 +146,10 @@ def _compare(model: Model, step: CustomStep, columns: list[NDArray[Any]], form: 
             f"the shape {shape} for {len(rows)} rows ({form.name}){TRACE_ADVICE * step.is_traced}"
         )
     for at, (slot, labels) in enumerate(zip(results, _vocabularies(model, step.result), strict=True)):
+        if (text := step.result.categories.made_texts.get(slot)) and (
+            text.is_joined or text.columns[0] in model.schema.texts
+        ):
+            continue  # it is for a vectorizer, whose terms the check of the whole compares
         wanted, got = _encoded(labels, answer[at]), evaluation.values[rows, slot]
         is_within = (intervals.low[rows, slot] <= wanted) & (wanted <= intervals.high[rows, slot])
         is_right = (wanted == got) | is_within | (np.isnan(wanted) & np.isnan(got))

@@ -20,6 +20,7 @@ from flatwood.frontends.head import Head, Standalone
 from flatwood.frontends.imported import Imported, Oracle, on_one_thread
 from flatwood.frontends.outermost import call_for, convert_whole, role_of
 from flatwood.frontends.subclasses import LIBRARIES, package_of
+from flatwood.frontends.texts import refuse_other_readers
 from flatwood.ir import Builder, Source
 from flatwood.ir.linear import Sparsity
 from flatwood_runtime.schema import SvmlightRules
@@ -44,8 +45,11 @@ def import_estimator(model: Any, data: Any = None) -> Imported:
     svmlight = SvmlightRules(getattr(model, "first_feature_", None), getattr(model, "absent_feature_", None))
     schema, objects = whole.schema._replace(svmlight=svmlight), conversion.schema.object_columns
     decode = whole.decode or decoder(schema, conversion.categories.texts, objects)
+    built = conversion.builder.finish(source, schema, head.outputs, head.classes)
+    if schema.texts:
+        refuse_other_readers(built)
     return Imported(
-        conversion.builder.finish(source, schema, head.outputs, head.classes),
+        built,
         Oracle(name, whole.answers, decode, estimator, whole.for_timing, objects),
         whole.notes + conversion.guesses.notes,
         conversion.custom_classes,
@@ -55,7 +59,7 @@ def import_estimator(model: Any, data: Any = None) -> Imported:
 
 def _convert(estimator: Any, data: Any, sparse: Sparsity) -> tuple[Head, Conversion]:
     """Convert until no part corrects a guess about the input."""
-    guesses = Guesses(data)
+    guesses = Guesses(data, may_be_series=count_inputs(estimator, role_of(estimator)) == 1)
     while True:
         with suppress(Revised):
             return _convert_as_guessed(estimator, guesses, sparse)
@@ -72,6 +76,8 @@ def _convert_as_guessed(estimator: Any, guesses: Guesses, sparse: Sparsity) -> t
         if earlier:
             conversion.follow(earlier)
         given = replace(Columns.given(conversion), sparse=sparse, names=names).named(guesses.names)
+        if guesses.is_series:
+            given = replace(given, container="pandas", is_flat=True)
         conversion.knows_width = bool(guesses.names)
         head = convert_whole(estimator, given)
         guesses.finish(conversion.schema.is_used.tolist())
@@ -87,6 +93,8 @@ def _convert_as_guessed(estimator: Any, guesses: Guesses, sparse: Sparsity) -> t
 
 def _as_standalone(estimator: Any, head: Head, conversion: Conversion) -> Standalone:
     answers = {name: partial(on_one_thread, call_for(name, estimator, head)) for name in head.outputs}
+    if conversion.guesses.is_series:
+        answers = {name: partial(_on_series, call) for name, call in answers.items()}
     return Standalone(conversion.finish_schema(), answers)
 
 
@@ -109,6 +117,13 @@ def _source_of(estimator: Any) -> Source:
     package = package_of(found[1] if found else type(estimator))
     version = getattr(sys.modules.get(package), "__version__", "")
     return Source(LIBRARIES.get(package, package), str(version), type(estimator).__name__)
+
+
+def _on_series(method: Callable[[Any], Any], rows: Any) -> Any:
+    import pandas as pd
+
+    values = np.asarray(rows).ravel()
+    return method(pd.Series(values, dtype=values.dtype))
 
 
 def _on_dense(method: Callable[[Any], Any], rows: Any) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.matrix import Matrix
+from flatwood.frontends.texts import note_cleaned
 
 AnyMatrix = TypeVar("AnyMatrix", bound=Matrix)
 
@@ -21,11 +22,15 @@ def clean(X: AnyMatrix, method: str, *arguments: Any) -> AnyMatrix:
     X.dense_only().schema.use(X.origins)
     columns = zip(X.slots.tolist(), X.origins.tolist(), strict=True)
     # Only a label that some step knew before has a code of its own to leave.
-    moves = [X.categories.clean(slot, column, method, arguments) for slot, column in columns]
+    moves = [
+        {} if X.categories.is_joined(slot) else X.categories.clean(slot, column, method, arguments)
+        for slot, column in columns
+    ]
     distances = [{old: new - old for old, new in each.items()} for each in moves]
     shifts = X.builder.lookup(X.slots, distances, 0.0, math.nan) if any(moves) else 0.0
     slots = X.builder.apply("add", X.slots, shifts)
     X.categories.pass_codes(slots, X.slots, is_cleaned=True)
+    note_cleaned(X, slots.tolist(), method, arguments)
     return replace(X, slots=slots, types=np.full(len(slots), ColumnType(None)))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.conversion.guesses import Guesses
 from flatwood.frontends.conversion.schema import SchemaBuilder
+from flatwood.frontends.conversion.texts import Text
 from flatwood.ir import Categories, Slots
 from flatwood.ir.arrays import Ints
 from flatwood_runtime.schema import Category, Cleaning
@@ -36,6 +37,7 @@ class CategoryBuilder:
     texts: the label behind each hash that a step knows.
     cleanings: by column, the method and arguments of each thing that is done to its texts in turn.
     n_cleanings: by slot, how many of those its labels have had. A label has a code for each such level.
+    made_texts: by slot, what steps have done to the input's texts, in case a vectorizer reads it.
     levels: by slot, all the labels or numbers that it can hold but NaN, if a step computed it from few.
     typed: by slot, the categories of a column that has pandas' category type.
     recoded: the slots that hold a booster's own codes.
@@ -47,6 +49,7 @@ class CategoryBuilder:
         self.texts: dict[float, Category] = {}
         self.cleanings: dict[int, list[tuple[str, tuple[Any, ...]]]] = {}
         self.n_cleanings: dict[int, int] = {}
+        self.made_texts: dict[int, Text] = {}
         self.levels: dict[int, Sequence[Any]] = {}
         self.typed: dict[int, Sequence[Any]] = {}
         self.recoded: set[int] = set()
@@ -90,6 +93,10 @@ class CategoryBuilder:
     def codes(self, slot: int, column: int, labels: Sequence[Category]) -> list[float]:
         """Return the numbers that stand for labels in a slot. A column's vocabulary only ever grows."""
         self._schema.refuse_dates(np.array([slot]), np.array([column]))
+        if self.is_joined(slot):
+            raise UnsupportedModelError(
+                "only a vectorizer can read texts that are joined with +; join them before you score them"
+            )
         if slot in self._made_slots:
             return [*map(self.made_code, labels)]
         if slot not in self._code_slots:
@@ -180,6 +187,10 @@ class CategoryBuilder:
         """Return whether the slot holds a vocabulary's codes, and not the user's numbers."""
         return slot in self._code_slots or (slot == column and column in self._vocabularies)
 
+    def is_joined(self, slot: int) -> bool:
+        """Return whether the slot stands for several texts end to end, which have no code."""
+        return slot in self.made_texts and self.made_texts[slot].is_joined
+
     def read_numbers(self, slots: Slots, columns: Ints) -> None:
         """Note that a step computes with these slots."""
         self._schema.refuse_dates(slots, columns)
@@ -249,7 +260,7 @@ class CategoryBuilder:
             if column < self._schema.n_inputs and self._schema.names and not self._is_number[column]:
                 self._vocabularies.setdefault(column, {})
         for column, vocabulary in self._vocabularies.items():
-            if not self._schema.is_used[column]:
+            if not self._schema.is_used[column] or column in self._schema.texts:
                 continue
             labels = [_split(key)[1] for key in vocabulary]
             none = (
@@ -270,12 +281,6 @@ class CategoryBuilder:
         for column, rule in categories.items():
             if rule.kind != "numeric" and self._is_number[column]:
                 raise self._conflict(column)
-        for column in self._schema.texts:
-            if column in categories or self._is_number[column]:
-                raise UnsupportedModelError(
-                    f"column {self._schema.title(column)} is read by a vectorizer, and also as a number or a "
-                    "category; give each part its own copy of the column"
-                )
         return dict(sorted(categories.items()))
 
     def _name_of(self, column: int) -> str | int:

@@ -31,6 +31,7 @@ class Guesses:
     data: the user's rows, if any.
     names, width: those of the input, where the first step does not record them.
     is_inferred: the names come from what the model does with its input, which does not show their order.
+    may_be_series, is_series: the model reads one column, so its input may be a series; and it is one.
     texts: the input columns that hold labels, though a step could not tell. By name, if they have names.
     flags: the titles of the input columns that a step takes for booleans.
     own_categories: by the id of a booster, its `Standalone`, if a step computes its category columns.
@@ -41,6 +42,8 @@ class Guesses:
     names: list[str] | None = None
     width: int | None = None
     is_inferred: bool = False
+    may_be_series: bool = False
+    is_series: bool = False
     texts: set[str | int] = field(default_factory=set)
     flags: set[str] = field(default_factory=set)
     own_categories: dict[int, Any] = field(default_factory=dict)
@@ -112,10 +115,19 @@ class Guesses:
             self.settle()
         raise ModelError(_REMEDY)
 
+    def try_series(self) -> None:
+        """Try a series, if an array is only a guess."""
+        if self.may_be_series and self.width == 0 and not self.is_series:
+            self.is_series = True
+            self.revise()
+
     def after_failure(self) -> str:
         """Try an array if a trace failed on a table that is only a guess. Returns advice for its message."""
         if self.names == [OTHER_COLUMNS]:
             self.settle()
+        self.try_series()
+        if self.is_series:
+            return ""
         return f"perhaps since {_REMEDY}" if self.is_open or self._widths_tried or self.width == 0 else ""
 
     def meet(self, matrix: Any, count: int, estimator: Any) -> None:

@@ -69,12 +69,12 @@ class SchemaBuilder:
         """Note that a step needs these columns' values. One that only hands them on does not."""
         self.is_used[columns] = True
 
-    def read_texts(self, column: int, decoding: tuple[str, str]) -> None:
-        """Note that a column holds texts, and how bytes among them are decoded."""
-        if self.texts.setdefault(column, decoding) != decoding:
+    def read_texts(self, column: int, rule: tuple[str, ...]) -> None:
+        """Note that a column holds texts, with its rule as in `Schema.texts`."""
+        if self.texts.setdefault(column, rule) != rule:
             raise UnsupportedModelError(
-                f"the vectorizers of column {self.title(column)} differ in `encoding` or `decode_error`; "
-                "give them the same"
+                f"the vectorizers of column {self.title(column)} differ in `encoding`, in `decode_error` or "
+                "in what is filled in for a missing text; give them the same"
             )
         self.is_used[column] = True
         self.want_absent(None)

@@ -12,6 +12,7 @@ from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.fields import Fields
 from flatwood.frontends.matrix import FLOAT32_LIMIT, FLOAT64_LIMIT, Matrix
 from flatwood.frontends.registry import register
+from flatwood.frontends.texts import note_filled
 from flatwood.ir.arrays import Bools, Floats
 
 # The other strategies convert their input to floats.
@@ -52,6 +53,8 @@ def simple(imputer: Any, matrix: Matrix) -> Matrix:
     else:
         filled = apply("replace_between", slots, markers, markers, fills)
     matrix.categories.pass_codes(filled[is_coded], matrix.slots[is_coded])
+    if fills_nan:
+        note_filled(matrix, filled.tolist(), imputer.statistics_)
     if imputer.strategy in KEEPS_TYPE or imputer._fit_dtype.kind == "O":
         matrix.categories.pass_values(filled, matrix.slots, matrix.origins)
     fill_sizes = np.where(np.abs(fills) < FLOAT32_LIMIT, 2 * np.abs(fills), np.inf)

@@ -11,6 +11,7 @@ from flatwood.frontends.column_types import AS_GIVEN, ColumnType
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.registry import register
 from flatwood.frontends.sklearn.token_patterns import read_token_pattern
+from flatwood.frontends.texts import reading, text_in
 from flatwood.ir.blocks import Weighing
 from flatwood.ir.text import Folding, Vectorizer
 from flatwood.passes.split_texts import LARGEST_FEATURE
@@ -86,15 +87,20 @@ def tfidf_transformer(step: Any, matrix: Matrix) -> Matrix:
 def _vectorize(
     step: Any, matrix: Matrix, vectorizer: Vectorizer, weighings: list[Weighing], dtype: Any
 ) -> Matrix:
-    if len(matrix.slots) != 1 or matrix.slots[0] != matrix.origins[0]:
+    text, guesses = text_in(matrix), matrix.conversion.guesses
+    if not matrix.is_flat and not matrix.is_in_place:
+        guesses.try_series()
+    if len(matrix.slots) != 1 or text is None:
         raise UnsupportedModelError(
-            f"{type(step).__name__} is supported only on one column of texts that no step has changed; "
-            "prepare the texts before you score them"
+            f"{type(step).__name__} is supported only on texts of the input, which steps may select, fill, "
+            "lower-case, strip or join; prepare the texts before you score them"
         )
-    decoding = step.encoding, step.decode_error
-    matrix.schema.read_texts(int(matrix.origins[0]), decoding)
+    vectorizer = reading(text, vectorizer)
+    for column, fill in zip(text.columns, text.fills, strict=True):
+        matrix.schema.read_texts(column, (step.encoding, step.decode_error, *[fill] * (fill is not None)))
     # A ColumnTransformer marks the type of a column that it picks, even if that is the only one.
-    if matrix.is_in_place and matrix.types[0] is AS_GIVEN:
+    if guesses.is_series or (matrix.is_in_place and matrix.types[0] is AS_GIVEN and matrix.names is None):
+        decoding, matrix.conversion.knows_width = matrix.schema.texts[0], True
         terms = {"terms": vectorizer.n_columns, "hashed": vectorizer.vocabulary is None}
         settings = {
             **terms,
@@ -105,7 +111,7 @@ def _vectorize(
         }
         matrix.schema.text, matrix.builder.has_encoded = matrix.schema.text or settings, True
     kind, weighings = ColumnType.of(dtype), [Weighing("binary")] * bool(step.binary) + weighings
-    slots = matrix.builder.vectorize(matrix.slots, vectorizer, weighings, kind.precision)
+    slots = matrix.builder.vectorize(np.array(text.columns), vectorizer, weighings, kind.precision)
     # A weight on integers is refused only if it could make them overflow.
     matrix.ranges.bound(
         slots, LARGEST_COUNT if np.dtype(dtype).kind == "i" else LARGEST_FEATURE, has_nan=False

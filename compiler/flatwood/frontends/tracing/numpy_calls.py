@@ -166,7 +166,8 @@ def _array_method(name: str, a: Any, *arguments: Any, **options: Any) -> Any:
 
 FUNCTIONS.update(
     {name: partial(_own_method, name) for name in (*REDUCTIONS, "round", "squeeze", "transpose")},
-    **{name: partial(_array_method, name) for name in ("reshape", "ravel", "copy", "astype")},
+    **{name: partial(_array_method, name) for name in ("ravel", "copy", "astype")},
+    reshape=lambda a, shape=None, newshape=None: _array_method("reshape", a, newshape or shape),
     **{f"nan{name}": partial(_array_method, name, skips_nan=True) for name in REDUCTIONS[:-2]},
     amin=partial(_own_method, "min"),
     amax=partial(_own_method, "max"),

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from flatwood.frontends import arithmetic, dates, spellings
+from flatwood.frontends import arithmetic, dates, spellings, texts
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing import integers
@@ -133,6 +133,12 @@ def _ufunc(name: str, operands: Sequence[Value]) -> Value:
             same = isin(column, [] if is_missing(other) else [other])
         return same if name == "equal" else negate(same)
     if any(map(has_labels, operands)):
+        is_open = name == "add" and any(levels_of(each) is None for each in operands)
+        if is_open and all(isinstance(each, Columns | str) for each in operands):
+            for each in filter(is_given, operands):
+                each.categories.codes(slot_of(each), slot_of(each), [])
+            if (joined := texts.concatenate(*operands)) is not None:
+                return joined
         return tabulate(lambda *each: getattr(np, name)(*each, dtype=object), *operands)
     if name in ("at_least", "at_most"):
         clipped = arithmetic.apply(name, *map(as_number, operands))
@@ -268,9 +274,10 @@ def fillna(value: Value, fill: Value) -> Value:
         return as_category(look_up(value, {**{each: each for each in levels}, math.nan: fill}), levels)
     if not isinstance(value, Columns) or has_labels(fill) or is_text(value):
         if isinstance(value, Columns) and not isinstance(fill, Columns) and levels_of(value) is None:
-            # In the form that a vectorizer can follow back.
-            slots = value.builder.apply("replace_nan", value.slots, _code(value, fill))
+            code = 0.0 if value.categories.is_joined(slot_of(value)) else _code(value, fill)
+            slots = value.builder.apply("replace_nan", value.slots, code)
             value.categories.pass_codes(slots, value.slots)
+            texts.note_filled(value, slots.tolist(), [fill])
             return _derived(value, slots, FLOAT64)
         return select(isna(value), fill, value)
     filled = arithmetic.apply("replace_nan", value, fill)
@@ -397,7 +404,7 @@ def astype(value: Value, dtype: Any) -> Value:
             return as_category(value, dtype.categories.tolist())
         return value
     value = without_category_type(value)
-    if dtype is str or str(dtype) in ("str", "string"):
+    if dtype is str or str(dtype) in ("str", "string", "U"):
         return as_text(value, dtype)
     if str(dtype).startswith("datetime64") and "," not in str(dtype):
         return dates.parse(value)
@@ -426,8 +433,8 @@ def as_text(value: Value, dtype: Any) -> Value:
 
     if isinstance(value, Columns) and any(type(each) is int for each in levels_of(value) or ()):
         refuse_gaps(value)  # beside one, 3 is "3.0"
-    texts, gap = cleaned(value, "str"), pd.Series([math.nan], dtype=object).astype(dtype)[0]
-    return texts if is_missing(gap) else fillna(texts, gap)
+    printed, gap = cleaned(value, "str"), pd.Series([math.nan], dtype=object).astype(dtype)[0]
+    return printed if is_missing(gap) else fillna(printed, gap)
 
 
 def cleaned(value: Value, method: str, *arguments: Any) -> Value:

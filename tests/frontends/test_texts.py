@@ -1,0 +1,128 @@
+"""Texts that steps select, fill, clean or join before a vectorizer reads them."""
+
+from inspect import signature
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+
+import flatwood
+from flatwood.checking import prepare
+from flatwood.checking.rows.given import _split
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends import import_model
+from flatwood.ir import interpret
+from flatwood_runtime.texts import read_texts
+from tests.support.commands import run
+from tests.support.interpreted import inputs_of
+from tests.support.titles import listings
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+TABLE, TARGET = listings(60)
+TABLE = TABLE.assign(notes=pd.Series(TABLE.notes.where(TABLE.stock > 0), dtype=object))
+
+
+class Select(TransformerMixin, BaseEstimator):
+    def __init__(self, key):
+        self.key = key
+
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        return X[self.key]
+
+
+def own(function, vectorizer=None, **options):
+    return make_pipeline(FunctionTransformer(function, **options), vectorizer or TfidfVectorizer())
+
+
+def imputed(*steps):
+    filled = make_pipeline(SimpleImputer(strategy="constant", fill_value="Fresh"), *steps)
+    return make_column_transformer((filled, ["notes"]), (StandardScaler(), ["price"]))
+
+
+def joined(X):
+    return "« " + X.title.str.lower() + "\\ " + X.notes.fillna("Organic")
+
+
+STEPS = {
+    "selected": lambda: make_union(
+        make_pipeline(Select("title"), TfidfVectorizer()), make_pipeline(Select(["price"]), StandardScaler())
+    ),
+    "ravelled": lambda: imputed(own(np.ravel)),
+    "reshaped": lambda: imputed(own(np.reshape, kw_args={[*signature(np.reshape).parameters][1]: -1})),
+    "printed": lambda: own(lambda X: X["title"].values.astype("U")),
+    "cleaned": lambda: own(
+        lambda X: X.notes.fillna(" Fresh").str.strip().str.lower(), CountVectorizer(lowercase=False)
+    ),
+    "joined": lambda: own(joined, CountVectorizer(analyzer="char", ngram_range=(1, 2))),
+    "joined-and-cleaned": lambda: own(
+        lambda X: (X.title.str.strip() + " " + X.brand).str.lower().fillna(""),
+        CountVectorizer(lowercase=False),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_the_vectorizer_sees_what_the_steps_make(name):
+    source = make_pipeline(STEPS[name](), Ridge()).fit(TABLE, TARGET)
+    model = import_model(source).model
+    rows = inputs_of(model).convert(TABLE)
+    answers = interpret(model, rows.values, texts=_split(*rows.texts))
+    np.testing.assert_allclose(answers["predict"], source.predict(TABLE), rtol=1e-12)
+
+
+def test_a_first_step_may_take_a_series():
+    source = make_pipeline(own(lambda X: X.fillna("Fresh").str.lower()), Ridge()).fit(TABLE.notes, TARGET)
+    imported = import_model(source)
+    rows = read_texts(imported.model.schema, TABLE.notes.tolist())
+    numbers, texts = np.arange(len(TABLE), dtype=float)[:, None], _split(rows.values, rows.row_starts)
+    answers = interpret(imported.model, numbers, texts=texts)
+    np.testing.assert_allclose(answers["predict"], source.predict(TABLE.notes), rtol=1e-12)
+    assert prepare(imported).cases[0].form == "texts"
+
+
+def filled(fill):
+    return own(lambda X: X.notes.fillna(fill))
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        (own(lambda X: X.title.str.upper()), "through `upper`"),
+        (own(lambda X: X.title.str.strip("x")), r"through `strip\('x'\)`"),
+        (own(lambda X: X.title.str.strip(), CountVectorizer(analyzer="char")), "through `strip`"),
+        (own(lambda X: X.title.str.strip(), CountVectorizer(token_pattern="[^,]+")), "through `strip`"),
+        (own(lambda X: X.title.str.strip() + X.brand.fillna("")), "through `strip`"),
+        (own(joined, CountVectorizer(lowercase=False)), "through `lower`"),
+        (own(lambda X: X.title.where(X.price > 1, "")), "only on texts of the input"),
+        (own(lambda X: (X.title + "_" + X.brand).to_frame(), OneHotEncoder()), "joined with +"),
+        (make_union(filled(""), filled("none")), "what is filled in"),
+        (make_union(filled(""), FunctionTransformer(lambda X: X[["notes"]].isna())), "and also as a number"),
+    ],
+)
+def test_what_cannot_be_followed_is_refused(steps, message):
+    with pytest.raises(UnsupportedModelError, match=message):
+        import_model(make_pipeline(steps, Ridge()).fit(TABLE, TARGET))
+
+
+@pytest.mark.slow
+def test_compiled_texts_are_joined_and_filled(tmp_path):
+    source = make_pipeline(STEPS["joined"](), Ridge()).fit(TABLE, TARGET)
+    ours = flatwood.compile(source, tmp_path / "joined.so", python=False, data=TABLE)
+    assert [column["missing"] for column in ours.info["columns"] if column["type"] == "text"] == [
+        "refused",
+        "accepted",
+    ]
+    TABLE.to_csv(tmp_path / "rows.csv", index=False)
+    scores = np.float64(run("predict", tmp_path / "joined.so", tmp_path / "rows.csv").out.split())
+    np.testing.assert_array_equal(scores, source.predict(TABLE.replace("", np.nan)))
