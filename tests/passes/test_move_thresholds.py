@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from flatwood.frontends import import_model
 from flatwood.ir import Builder, Group, Tree, interpret
 from flatwood.ir.lineage import float_at, rank_of
-from flatwood.ir.steps import INEXACT_OPERATIONS, Apply, Interpolate
+from flatwood.ir.steps import INEXACT_OPERATIONS, OPERATIONS, Apply, Interpolate
 from flatwood.passes import optimise
 from tests.support.random_models import finish
 from tests.support.stock_steps import PIPELINES
@@ -84,6 +84,19 @@ def test_a_comparison_with_a_transformed_value_holds(test):
     assert not runs_functions(model)
     expected = getattr(np, test)(np.log(seen)[:, None], np.log(seen))
     assert_array_equal(interpret(model, seen[:, None])["raw_scores"], expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_curve_s_jumps_hold_even_if_the_function_is_off(dtype, monkeypatch):
+    builder, seen = Builder(1), np.arange(2, 40, dtype=dtype)
+    logs = builder.apply("log", builder.inputs, precision=frozenset({Group((0,))}))
+    curve = np.log(seen[::2]).repeat(2), np.arange(38.0)
+    model = optimise(
+        finish(builder, builder.linear(builder.interpolate(logs, *curve), np.eye(1), np.zeros(1)))
+    )
+    monkeypatch.setitem(OPERATIONS, "log", (1, lambda x: np.log(x) * (1 - np.finfo(dtype).eps)))
+    found = interpret(model, seen[:, None])["raw_scores"].ravel()
+    np.testing.assert_allclose(found, np.interp(np.log(seen), *curve), atol=1e-4)
 
 
 def test_the_same_values_are_refused():
