@@ -13,6 +13,7 @@ from flatwood.checking.tolerance.intervals import Intervals
 from flatwood.errors import MismatchError
 from flatwood.ir import Evaluation, Forest, Linear, Model
 from flatwood.ir.arrays import Floats
+from flatwood.ir.model import Scorer
 from flatwood.lowering.shap.ensemble import LinearTerms, TreeEnsemble
 from flatwood.lowering.shap.reference import reference_cost, reference_values
 from flatwood.passes.move_thresholds import move_thresholds
@@ -39,8 +40,7 @@ def check_explanations(model: Model, cases: Sequence[Case], predictors: Predicto
     np.maximum.at(largest, forest.tree, np.abs(forest.value).max(axis=1))
     tree_scale = largest.sum() + np.abs(forest.base).max()
     # A source that sums in float32 rounds its score after every tree, or every term.
-    sums_in = [s.base if isinstance(s, Forest) else s.weights for s in model.scorers if _is_in_order(s)]
-    coarse = any(each.dtype == np.float32 for each in sums_in)
+    coarse = any(map(_sums_in_float32, model.scorers))
     rounding = (forest.n_trees + len(linear.features)) * float(np.finfo(np.float32 if coarse else float).eps)
 
     width = model.schema.n_inputs * len(forest.base)
@@ -75,14 +75,17 @@ def check_explanations(model: Model, cases: Sequence[Case], predictors: Predicto
     return n_summed, n_compared
 
 
-def _is_in_order(scorer: Any) -> bool:
-    return isinstance(scorer, Forest) or (isinstance(scorer, Linear) and scorer.ordered)
+def _sums_in_float32(scorer: Scorer) -> bool:
+    if isinstance(scorer, Forest):
+        return scorer.base.dtype == np.float32
+    return isinstance(scorer, Linear) and scorer.weights.dtype == np.float32
 
 
 def _measure(model: Model, linear: LinearTerms, rows: Floats, sparse: bool) -> tuple[Any, Any, Any]:
     """For each row's raw scores: their linear terms' size, their bound, and whether a leaf is in doubt."""
     evaluation, raw = Evaluation(model, rows, sparse), model.outputs["raw_scores"].slots
-    radius, is_forked = np.zeros((len(rows), len(raw))), np.zeros(len(rows), bool)
+    radius: Floats = np.zeros((len(rows), len(raw)))
+    is_forked = np.zeros(len(rows), bool)
     if varying_slots(model)[raw].any():
         intervals = Intervals(evaluation)
         radius, is_forked = intervals.radius(raw), intervals.is_forked

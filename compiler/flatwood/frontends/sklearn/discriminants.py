@@ -4,8 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.utils.extmath import row_norms
 
 from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.head import Head
 from flatwood.frontends.registry import register
@@ -68,10 +70,10 @@ def nearest_centroid(estimator: Any, X: Columns) -> Head:
     centroids, prior = estimator.centroids_, estimator.class_prior_
     spread = np.where(estimator.within_class_std_dev_ == 0, 1.0, estimator.within_class_std_dev_)
     X, centres = X.validate().astype(np.float64), centroids / spread
-    weights = np.vstack([2 * centres.T, np.full(centres.T.shape, -1.0)])
-    offsets = 2 * np.log(prior) - np.square(centres).sum(axis=1)
-    scaled = X / spread
-    head = _by_likelihood(estimator, scaled.beside([scaled * scaled]).linear(weights, offsets))
+    # |c|² is a term, and not part of the intercept, since it too is rounded in another order.
+    scaled, one = X / spread, X._scores(heads.constants(X.builder, [1.0]), ColumnType(None))
+    weights = np.vstack([2 * centres.T, np.full(centres.T.shape, -1.0), -row_norms(centres, squared=True)])
+    head = _by_likelihood(estimator, scaled.beside([scaled * scaled, one]).linear(weights, 2 * np.log(prior)))
     if not np.isclose(prior, 1 / len(prior)).all():
         return head
     # With equal priors, `predict` alone measures without the spread.

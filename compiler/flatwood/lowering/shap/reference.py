@@ -29,7 +29,8 @@ def reference_values(ensemble: TreeEnsemble, rows: Floats, sparse: bool = False)
 
     result = np.zeros((len(rows), model.schema.n_inputs, len(forest.base)))
     linear = ensemble.linear
-    np.add.at(result, (slice(None), linear.column), features[:, linear.features, None] * linear.weights)
+    terms = features[:, linear.features, None] * linear.weights
+    np.add.at(result.swapaxes(0, 1), linear.column, terms.swapaxes(0, 1))
     for depth, level in enumerate(forest.levels[1:], 1):
         leaves = level.start + np.flatnonzero(~forest.is_split[level])
         size = MAX_FACTORS // depth**2 + 1

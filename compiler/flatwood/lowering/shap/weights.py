@@ -40,7 +40,9 @@ class WeightedSum:
             if is_open.any() and not isinstance(part, Forest):
                 part = part.keep(is_open) if isinstance(part, Step) else part
                 weights = weights + _factors(part, model) @ weights[part.results]
-                linear_parts.insert(0, replace(part, precision=None) if hasattr(part, "precision") else part)
+                linear_parts.insert(
+                    0, replace(part, precision=None) if isinstance(part, Apply | Project) else part
+                )
 
         at_zero = Evaluation(model, np.zeros((1, model.schema.n_inputs)))
         if (column == CONSTANT).any():
