@@ -65,7 +65,7 @@ def test_values_through_linear_and_one_column_steps_are_the_whole_pipeline_s_exa
     [
         (lambda: make_pipeline(PolynomialFeatures(), Ridge()).fit(X, y), "made from several columns"),
         (lambda: make_pipeline(PCA(2), RandomForestRegressor(2)).fit(X, y), "after a projection"),
-        (lambda: STOCK["qda"]()[0], "not a sum"),
+        (lambda: STOCK["qda"]()[0], "made from several columns"),
         (lambda: STOCK["stack"]()[0], "not a sum"),
     ],
 )

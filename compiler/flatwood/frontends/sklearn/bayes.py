@@ -81,12 +81,16 @@ def gaussian(estimator: Any, matrix: Columns) -> Head:
         raise UnsupportedModelError(
             "GaussianNB holds a variance or a prior of 0; refit it with var_smoothing and priors above 0"
         )
-    X, joint, halves = matrix.validate(), [], np.full((len(matrix.slots), 1), -0.5)
-    for prior, mean, variance in zip(estimator.class_prior_, estimator.theta_, estimator.var_, strict=True):
-        terms = np.square(X - mean) / variance
-        terms.check()
-        # NumPy adds a table's columns one by one and an array's in pairs, so the sum has a linear bound.
-        total = X.builder.linear(terms.slots, halves, np.zeros(1), slack=len(mean) ** 0.5 / 8)
+    variances = estimator.var_
+    largest_square = float(np.finfo(variances.dtype).max) * min(float(variances.min()), 1.0)
+    matrix.check(limit=largest_square**0.5 / 2)
+    X, joint = matrix.validate(), []
+    for prior, mean, variance in zip(estimator.class_prior_, estimator.theta_, variances, strict=True):
+        terms, weights = np.square(X - mean), -0.5 / variance[:, None]
+        if variance.dtype == np.float32:  # its reciprocal would be too coarse for rows of float64
+            terms, weights = terms / variance, np.full(weights.shape, -0.5)
+        # NumPy adds an array's columns in pairs but a table's one by one, so the bound is a sparse sum's.
+        total = X.builder.linear(terms.slots, weights, np.zeros(1), sparse="always")
         exponent = X._scores(X.builder.apply("copy", total, precision=terms.precision), terms.common_type)
         joint.append(exponent + -0.5 * np.log(2 * np.pi * variance).sum() + np.log(prior))
     return _normalised(estimator, np.hstack(joint))

@@ -49,8 +49,12 @@ def quadratic_discriminant(estimator: Any, X: Columns) -> Head:
         )
     X, distances = X.validate(), []
     for mean, axes, spread in zip(estimator.means_, estimator.rotations_, estimator.scalings_, strict=True):
-        squares = np.square((X - mean) @ (axes * spread**-0.5))
-        distances.append(squares._scores(X.builder.reduce("sum", squares.slots), squares.common_type))
+        # As linear scorers, the classes' products would merge into one matrix of mostly zeros.
+        centred, weights = X - mean, axes * spread**-0.5
+        precision = centred.precision if weights.dtype == np.float32 else None
+        along = X._scores(X.builder.project(centred.slots, weights, precision), ColumnType(precision))
+        squares = along * along
+        distances.append(X._scores(X.builder.reduce("sum", squares.slots), squares.common_type))
     volumes = np.array([np.log(spread).sum() for spread in estimator.scalings_])
     return _by_likelihood(estimator, -0.5 * (np.hstack(distances) + volumes) + np.log(estimator.priors_))
 
