@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import sklearn
 from sklearn.decomposition import KernelPCA
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 
@@ -95,7 +96,8 @@ def test_each_file_answers_as_its_release_did(release, tmp_path, monkeypatch):
             failures[name] = repr(error)
     assert not failures
     if release.startswith("sklearn"):
-        assert {name for name, first in upgrades.TESTED.items() if first <= release_in(release)} <= seen
+        tested = {name for name, first in upgrades.TESTED.items() if first <= release_in(release)}
+        assert {name for name in tested if not refusal_of(release, name)} <= seen
 
 
 def test_every_release_that_is_read_has_files():
@@ -164,3 +166,17 @@ def test_damage_to_the_binary_format_is_found_before_xgboost_meets_it(name, tmp_
     (tmp_path / "model").write_bytes(content)
     with pytest.raises(ModelError, match="damaged: a child is outside"):
         load_object(tmp_path / "model")
+
+
+def test_weights_that_round_to_one_share_still_give_the_heavier_class(tmp_path, monkeypatch):
+    weights = np.array([1.9, np.nextafter(1.9, 2), 1.0])
+    weights[2] = next(
+        w for w in np.arange(1, 18) / 10 if len(set(weights[:2] / (weights[:2].sum() + w))) == 1
+    )
+    forest = RandomForestClassifier(1, bootstrap=False).fit(np.zeros((3, 1)), [0, 1, 2])
+    forest[0].tree_.value[0, 0] = weights
+    monkeypatch.setattr("sklearn.base.__version__", "1.3.2")
+    monkeypatch.setattr(upgrades, "RELEASE", (1, 9))  # the tree has the installed release's arguments already
+    for model, label in (forest[0], 1), (forest, 0):
+        (tmp_path / "model").write_bytes(pickle.dumps(model))
+        assert load_object(tmp_path / "model").predict([[0]]) == [label]

@@ -162,7 +162,13 @@ def _tree(estimator: Any, release: Release) -> None:
         for target, count in enumerate(outputs[0]):
             weights = values[:, target, :count]
             total = np.ascontiguousarray(weights).sum(axis=1, keepdims=True)
+            heaviest = weights.argmax(axis=1)
             weights /= np.where(total == 0, 1.0, total)
+            # `predict` chose before it divided, which can round two weights to one share.
+            if len(tied := np.flatnonzero(weights.argmax(axis=1) != heaviest)):
+                place = tied, target, heaviest[tied]
+                vars(estimator).setdefault("tied_shares", []).append((place, values[place]))
+                values[place] = np.nextafter(values[place], 1.0)
     if RELEASE >= (1, 10):
         outputs.append(np.full(width, -1, np.intp))
         _fill(estimator, is_categorical_=None)
@@ -173,8 +179,17 @@ def _tree(estimator: Any, release: Release) -> None:
     _fill(estimator, n_features_in_=width)
 
 
+@_upgrades("BaggingClassifier")
+def _sum_of_shares(estimator: Any, release: Release) -> None:
+    """An ensemble that never calls its trees' `predict` gets their shares as they were."""
+    for member in getattr(estimator, "estimators_", ()):
+        for place, shares in vars(member).pop("tied_shares", ()):
+            member.tree_.value[place] = shares
+
+
 @_upgrades("RandomForestClassifier RandomForestRegressor ExtraTreesClassifier ExtraTreesRegressor")
 def _forest(estimator: Any, release: Release) -> None:
+    _sum_of_shares(estimator, release)
     if release < (1, 4):  # a single tree took NaN before a forest did
         for tree in estimator.estimator, *getattr(estimator, "estimators_", ()):
             _keep_arithmetic(tree)
@@ -302,7 +317,7 @@ def _from_model(selector: Any, release: Release) -> None:
     if selector.threshold is None and release < (1, 8):
         # Each release counts other estimators as sparse, and keeps all that these use.
         judge = getattr(selector, "estimator_", selector.estimator)
-        name, ratio = type(judge).__name__, getattr(judge, "l1_ratio_", getattr(judge, "l1_ratio", None))
+        name, ratio = type(judge).__name__, getattr(judge, "l1_ratio_", getattr(judge, "l1_ratio", 0.0))
         is_lasso = "Lasso" in name or (
             release >= (1, 1, 2) and "ElasticNet" in name and np.isclose(ratio, 1.0)
         )
