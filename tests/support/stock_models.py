@@ -150,6 +150,12 @@ add("centroid-empirical", NearestCentroid(priors="empirical", shrink_threshold=0
 
 svc = partial(svm.SVC, kernel="linear", max_iter=200)
 add("svc", svc(), "yes-no")
+add("svc-probabilities", scaled(svc(probability=True)), "yes-no")
+add(
+    "svc-voting",
+    ensemble.VotingClassifier([("svc", scaled(svc(probability=True))), ("tree", stump)], voting="soft"),
+    "yes-no",
+)
 add("svc-votes", scaled(svc()), "five", float32)
 add("svc-pairs", scaled(svc(decision_function_shape="ovo")), "five")
 add("svc-sparse", encoded(svc(break_ties=True), sparse_threshold=1), "texts", table)

@@ -57,6 +57,8 @@ def check_explanations(model: Model, cases: Sequence[Case], predictors: Predicto
         # After a linear model, a few steps may round to float32.
         is_narrow = len(linear.features) and np.float32 in (rows.dtype, scores.dtype)
         tolerance = (TOLERANCE + rounding + is_narrow * FLOAT32_TOLERANCE) * scale + radius
+        if len(linear.features):  # a linear sum that overflows has no one right value
+            tolerance[~np.isfinite(scores)] = np.inf
         problem = f"do not add up to the score of {case.answered_by}"
         with np.errstate(all="ignore"):
             _compare(values.sum(axis=1) + expected_value, scores, tolerance, problem, case)

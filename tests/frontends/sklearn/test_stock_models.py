@@ -94,6 +94,15 @@ def test_the_presence_of_terms_costs_only_what_a_text_holds(vectorizer, stays_sp
     assert stays_sparse != any(isinstance(step, Apply) for step in model.columns)
 
 
+def test_libsvm_s_probabilities_are_followed_over_their_whole_range():
+    estimator, X = STOCK["svc-probabilities"]()
+    rows = X.mean(axis=0) + np.linspace(-20, 20, 20_001)[:, None] * np.eye(6)[0]
+    expected = estimator.predict_proba(rows)
+    assert expected.min(axis=0).max() < 2e-7  # both ends are reached
+    got = interpret(import_model(estimator).model, rows)["predict_proba"]
+    np.testing.assert_allclose(got, expected, rtol=1e-9, atol=1e-14)
+
+
 def unsparse(model):
     model.label_binarizer_.sparse_input_ = False
     return model

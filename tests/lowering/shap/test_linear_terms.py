@@ -109,3 +109,12 @@ def test_without_data_a_term_is_its_weight_times_its_feature_and_the_build_says_
     assert "measured from features of 0" in report.notes[0]
     assert_allclose(model.shap_values(texts), pipeline[0].transform(texts).toarray() * pipeline[1].coef_)
     assert model.expected_value_ == pipeline[1].intercept_
+
+
+@pytest.mark.slow
+def test_xgboost_s_linear_booster_gets_its_own_contributions(tmp_path):
+    xgboost, rows = pytest.importorskip("xgboost"), numbers(missing=True)
+    booster = xgboost.train({"booster": "gblinear"}, xgboost.DMatrix(rows, y), 3)
+    model = flatwood.compile(booster, tmp_path / "model.so", explain=True, python=False)
+    expected = booster.predict(xgboost.DMatrix(rows), pred_contribs=True)
+    assert_allclose(model.shap_values(rows), expected[:, :-1], rtol=1e-6)
