@@ -242,7 +242,7 @@ def _encoded(labels: Mapping[Any, float] | None, column: NDArray[Any]) -> Floats
 
         column = pd.to_datetime(column, utc=True).tz_localize(None).to_numpy()
     if (kind := column.dtype.kind) in "mM":
-        return np.where(np.isnat(column), np.nan, column.astype(f"{kind}8[us]").astype(np.float64))
+        column = np.where(np.isnat(column), np.nan, column.astype(f"{kind}8[us]").astype(np.float64))
     try:
         return column.astype(np.float64)
     except (TypeError, ValueError):  # texts, which no computed slot equals

@@ -66,7 +66,7 @@ NUMBERS = {
     "in hours": lambda X: (X.seen - X.joined) / np.timedelta64(1, "h"),
     "long": lambda X: X.seen - X.joined > pd.Timedelta(days=30),
     "since": lambda X: (START - X.joined).dt.days // 7,
-    "after": lambda X: (X.joined >= START) & (X.seen < "2022-01-01"),
+    "after": lambda X: (X.joined >= START) & (X.joined < "2022-01-01"),
     "between": lambda X: X.joined.between(dt.datetime(2020, 1, 1), np.datetime64("2021-01-01", "ns")),
     "shifted": lambda X: (X.joined + pd.Timedelta(hours=5)).dt.day,
     "midnights": lambda X: (X.seen.dt.normalize() - X.joined.dt.floor("D")).dt.days,
@@ -80,6 +80,7 @@ NUMBERS = {
     "mapped": lambda X: X.town.str.strip().str.lower().map({"oslo": 1, "bergen": 2}).fillna(0),
     "compared": lambda X: (X.town.str.upper() == "OSLO") + 2 * (X.town == "Oslo"),
     "contains": lambda X: X.plan.str.contains("b-", case=False, na=False),
+    "whole days": lambda X: X.joined.astype("datetime64[s]") >= START + pd.Timedelta(1, "us"),
     "starts": lambda X: X.town.apply(lambda town: town.strip().startswith("B")),
 }
 LABELS = {
@@ -107,6 +108,12 @@ def test_labels(name):
     assert_agrees(fitted(LABELS[name], one_hot()), TABLE, UNTIDY)
 
 
+def test_data_shows_which_columns_hold_dates():
+    model = fitted(lambda X: sum(each.dt.year for _, each in X.select_dtypes("datetime").items()))
+    answers = score(import_model(model, data=TABLE).model, TABLE)
+    np.testing.assert_allclose(answers["predict"], model.predict(TABLE))
+
+
 def test_a_column_is_read_tidied_and_as_it_is_by_several_members():
     def member():
         tidy = make_pipeline(
@@ -126,6 +133,8 @@ def test_a_column_is_read_tidied_and_as_it_is_by_several_members():
         ),
         (lambda X: pd.to_datetime(X.day, dayfirst=True).dt.day, "pass format="),
         (lambda X: X.joined.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo").dt.hour, "zone Asia/Tokyo"),
+        (lambda X: X.iso > "2021-01-01", "compare with a pd.Timestamp"),
+        (lambda X: X.select_dtypes("datetime").shape[1] * X.age, "pass some of its rows as data="),
         (lambda X: X.town.str.lower() == X.town.str.upper(), "both `lower` and `upper`"),
         (lambda X: X.town.where(X.age > 70, X.town.str.lower()) == "oslo", "cleaned"),
     ],

@@ -59,7 +59,9 @@ def encode(encoder: Any, X: Columns) -> Columns:
 @register("feature_engine.discretisation.ArbitraryDiscretiser", kind="Other steps", role="step")
 def own_bins(step: Any, X: Columns) -> Columns:
     """Trace its base class. Its own `transform` only adds a warning or an error for values in no bin."""
-    base = object.__new__(next(each for each in type(step).__mro__ if each.__name__ == "BaseDiscretiser"))
+    base: Any = object.__new__(
+        next(each for each in type(step).__mro__ if each.__name__ == "BaseDiscretiser")
+    )
     vars(base).update(vars(step))
     result = trace_step(base, X)
     if step.errors == "raise":

@@ -340,6 +340,8 @@ class Frame(Labelled):
         """As in pandas."""
         empty = pd.DataFrame({at: pd.Series(dtype=dtype) for at, dtype in enumerate(self.dtypes)})
         kept = set(empty.select_dtypes(include, exclude))
+        if "datetime" in str(include) and not kept and current().given.conversion.guesses.data is None:
+            stop("the model does not say which columns hold dates; pass some of its rows as data=")
         # A compiled model takes float32 for numbers, even where the code forgets that type.
         floats = pd.DataFrame({each: pd.Series(dtype=each) for each in ("float32", "float64")})
         current().varies_in_float32 |= floats.select_dtypes(include, exclude).shape[1] == 1

@@ -22,7 +22,7 @@ from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop
 # Their classes stay what they are, since code also names them as types.
 _CONSTRUCTORS = {"pandas.DataFrame", "pandas.Series", "pandas.Categorical", "numpy.vectorize"}
 _CONSTRUCTORS |= {"scipy.csr_matrix", "scipy.csr_array"}
-_CONSTRUCTORS |= {"builtins.int", "builtins.float", "builtins.str"}
+_CONSTRUCTORS |= {"pandas.DatetimeIndex", "builtins.int", "builtins.float", "builtins.str"}
 # These are called even when no argument is a stand-in.
 _ALWAYS = {"numpy.vectorize", "sklearn.check_is_fitted"}
 

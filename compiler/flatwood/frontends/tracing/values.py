@@ -72,10 +72,10 @@ def with_levels(column: Columns, levels: Iterable[Any]) -> Columns:
 
 def likely_dtype(value: Value) -> np.dtype[Any]:
     """Return its type, with float64 for the user's own numbers."""
-    if isinstance(value, Columns) and dates.is_time(value):
-        return np.dtype("m8[us]" if dates.holds_spans(value) else "M8[us]")
     if is_text(value):
         return np.dtype(object)
+    if isinstance(value, Columns) and dates.is_time(value):
+        return np.dtype("m8[us]" if dates.holds_spans(value) else "M8[us]")
     if not isinstance(value, Columns):
         return np.asarray(value).dtype
     kind = value.common_type
@@ -115,9 +115,10 @@ def ufunc(name: str, *operands: Value) -> Value:
 
 
 def _ufunc(name: str, operands: Sequence[Value]) -> Value:
-    is_ordering = name.startswith(("less", "greater"))
-    if any(dates.is_time(each) or (is_ordering and dates.is_iso_text(each)) for each in operands):
+    if any(map(dates.is_time, operands)):
         return dates.operate(name, operands)
+    if name.startswith(("less", "greater")) and any(map(dates.is_iso_text, operands)):
+        stop("a column of texts would be ordered otherwise than one of dates; compare with a pd.Timestamp")
     if name == "isnan" and not has_labels(operands[0]):
         operands[0].numbers()
         return isna(operands[0])
@@ -407,7 +408,8 @@ def astype(value: Value, dtype: Any) -> Value:
     if dtype is str or str(dtype) in ("str", "string", "U"):
         return as_text(value, dtype)
     if str(dtype).startswith("datetime64") and "," not in str(dtype):
-        return dates.parse(value)
+        unit, parsed = np.datetime_data(dtype)[0], dates.parse(value)
+        return parsed if unit in ("ns", "us") else dates.floored(parsed, np.timedelta64(1, unit))
     dtype = np.dtype(dtype)
     if dtype.kind == "O":
         return value if not isinstance(value, Columns) else replace(value, types=np.array([FLOAT64], object))
