@@ -20,8 +20,8 @@ from flatwood.ir.steps import Apply, Interpolate, Lookup, Require, Step, is_slot
 from flatwood.passes.chains import Chain, ChainFinder, Condition
 from flatwood.passes.drop_unused import steps_needed
 
-# The search takes tens of microseconds for each threshold. Features beyond this many keep their functions.
-MAX_THRESHOLDS = 50_000
+# The search takes up to 0.1 ms for each threshold. Features beyond this many keep their functions.
+MAX_THRESHOLDS = 20_000
 
 
 class _Moved(NamedTuple):
