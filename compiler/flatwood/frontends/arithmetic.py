@@ -183,6 +183,11 @@ def _skipping_nan(operation: str, one: Any, other: Any) -> Any:
     return apply(operation, apply("replace_nan", one, other), other)
 
 
+def _box_cox_1p(matrix: Any, power: float) -> Any:
+    logged = apply("log1p", matrix)
+    return apply("divide", apply("expm1", apply("multiply", logged, power)), power) if power else logged
+
+
 def _round(matrix: Any, decimals: int = 0) -> Any:
     if not decimals:
         return apply("rint", matrix)
@@ -216,6 +221,8 @@ UFUNCS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("radians", "deg2rad"), lambda x: apply("multiply", x, math.pi / 180)),
     **dict.fromkeys(("degrees", "rad2deg"), lambda x: apply("multiply", x, 180 / math.pi)),
     "expit": lambda x: apply("divide", 1, apply("add", apply("exp", apply("multiply", x, -1)), 1)),
+    "boxcox": partial(apply, "box_cox"),
+    "boxcox1p": _box_cox_1p,
     "fmax": partial(_skipping_nan, "at_least"),
     "fmin": partial(_skipping_nan, "at_most"),
     "isinf": lambda x: apply("equal", apply("absolute", x), math.inf),

@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -56,6 +57,12 @@ ON_ARRAYS = {
     "select": lambda X: np.select([X < 0, X < 2], [0, X * 2], default=-1),
     "gaps": lambda X: np.c_[np.nan_to_num(X), np.where(np.isnan(X), EACH, X), np.isfinite(X)],
     "along rows": lambda X: np.c_[X.sum(1), X.mean(axis=1), X.std(axis=1), X.max(1), np.nanmin(X, axis=1)],
+    "ranks in a row": lambda X: np.c_[
+        np.median(X, axis=1), np.nanmedian(X, axis=1), X.argmax(1), X.argmin(1)
+    ],
+    "Box and Cox": lambda X: np.c_[
+        special.boxcox1p(X[:, 0], 0.15), special.boxcox(X[:, 0], 0.3), special.expit(X)
+    ],
     "a wide sum": lambda X: np.c_[X, X * 2, X * 3].clip(-9, 9).sum(axis=1, keepdims=True),
     "norms": lambda X: X / np.linalg.norm(X, axis=1, keepdims=True) + (X > 0).sum(axis=1)[:, None],
     "bins": lambda X: np.c_[np.digitize(X[:, 0], [0.5, 1, 2]), np.isin(X[:, 2], [1, 3])],
@@ -157,7 +164,7 @@ ON_TABLES = {
     "along rows": lambda X: X.assign(
         **{
             name: getattr(X[["age", "pay", "kids"]], name)(axis=1)
-            for name in ("sum", "mean", "std", "min", "max")
+            for name in ("sum", "mean", "std", "min", "max", "median")
         },
         gaps=X.isnull().sum(axis=1),
     ),

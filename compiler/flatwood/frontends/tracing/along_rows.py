@@ -14,7 +14,7 @@ from flatwood.frontends.tracing.standin import StandIn
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, place, stop
 from flatwood.frontends.tracing.values import Value, ufunc
 
-REDUCTIONS = ("sum", "prod", "mean", "var", "std", "min", "max", "any", "all")
+REDUCTIONS = ("sum", "prod", "mean", "var", "std", "min", "max", "median", "any", "all")
 # From here on, NumPy's order of adding depends on the layout of the batch.
 _PAIRWISE_TERMS = 8
 _FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
@@ -93,6 +93,8 @@ def reduce_row(
         return add_up(row, in_table) if name == "sum" else reduce(partial(ufunc, "multiply"), row, 1)
 
     kind = ColumnType(row[0].common_type.precision)
+    if name == "median":
+        return values.rounded_to(_median(row, skips_nan), kind)
     count = add_up([values.negate(values.isna(each)) for each in row]) if skips_nan else len(row)
     if name == "mean":
         return values.rounded_to(ufunc("divide", reduce_row("sum", row, skips_nan, 0, in_table), count), kind)
@@ -105,6 +107,28 @@ def reduce_row(
         count = values.select(ufunc("greater", count, ddof), count, math.nan)
     variance = values.rounded_to(ufunc("divide", add_up(squares), ufunc("subtract", count, ddof)), kind)
     return variance if name == "var" else ufunc("sqrt", variance)
+
+
+def place_of_extreme(comparison: str, row: Sequence[Value]) -> Value:
+    """Return the position of the first greatest or least value, or of the first NaN, as NumPy does."""
+    best, place = row[0], 0
+    for at, each in enumerate(row[1:], start=1):
+        is_better = values.any_of([ufunc(comparison, each, best), values.isna(each)])
+        is_better = values.all_of([is_better, values.negate(values.isna(best))])
+        best, place = values.select(is_better, each, best), values.select(is_better, at, place)
+    return place
+
+
+def _median(row: Sequence[Value], skips_nan: bool) -> Value:
+    """Sort with the gaps last, and take the mean of the middle two, wherever the count puts those."""
+    filled = arithmetic.join([values.fillna(each, math.inf) for each in row])
+    ordered = values.split(filled.with_values(filled.builder.sort(filled.numbers()), filled.common_type))
+    count, median = add_up([values.negate(values.isna(each)) for each in row]), math.nan
+    for known in range(1 if skips_nan else len(row), len(row) + 1):
+        middle = ordered[known // 2]
+        middle = middle if known % 2 else ufunc("divide", ufunc("add", ordered[known // 2 - 1], middle), 2)
+        median = values.select(ufunc("equal", count, known), middle, median)
+    return median
 
 
 def add_up(terms: Sequence[Value], in_table: bool = False) -> Value:

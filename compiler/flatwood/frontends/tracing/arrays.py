@@ -10,7 +10,7 @@ import numpy as np
 from flatwood.frontends import arithmetic
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing import values
-from flatwood.frontends.tracing.along_rows import REDUCTIONS, across_rows, reduce_row
+from flatwood.frontends.tracing.along_rows import REDUCTIONS, across_rows, place_of_extreme, reduce_row
 from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, RowCount, StandIn, is_all
 from flatwood.frontends.tracing.trace import MIXES_ROWS, recorded, stop, unsupported
 from flatwood.frontends.tracing.values import Value
@@ -140,6 +140,15 @@ class Array(StandIn):
         _clip,
         _round,
     )
+
+    def argmax(self, axis: Any = None, comparison: str = "greater") -> Self:
+        """As in NumPy."""
+        across_rows(self, "argmax", axis)
+        return self._of([place_of_extreme(comparison, self._values)], 1, self._rows)
+
+    def argmin(self, axis: Any = None) -> Self:
+        """As in NumPy."""
+        return self.argmax(axis, "less")
 
     def flatten(self) -> Self:
         """As in NumPy."""

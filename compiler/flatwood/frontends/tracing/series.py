@@ -297,6 +297,10 @@ class Series(Labelled):
         func = current().rebind(func)
         return self._map_values((lambda x: func(x, *args, **options)) if args or options else func)
 
+    def transform(self, func: Callable[..., Any]) -> Any:
+        """As in pandas, which first tries the function on each value."""
+        return self.apply(func)
+
     def combine_first(self, other: Self) -> Any:
         """As in pandas."""
         return self._fillna(other)

@@ -17,7 +17,7 @@ _ROW_MIXERS = """agg aggregate argsort average bfill corr count cummax cummin cu
 drop_duplicates dropna duplicated ewm expanding factorize ffill groupby head interpolate median mode nanmedian
 nanpercentile nanquantile nunique pct_change percentile qcut quantile query rank roll rolling sample shift
 sort sort_index sort_values tail unique value_counts"""
-_ALSO_ALONG_ROWS = ("median", "quantile", "percentile", "sort", "cumsum", "average")
+_ALSO_ALONG_ROWS = ("quantile", "percentile", "sort", "cumsum", "average")
 _SHARED = object()
 
 # By name, what stands for each of NumPy's functions.

@@ -116,7 +116,7 @@ def recorded(function: Function) -> Function:
         except (KeyError, IndexError, ZeroDivisionError):
             raise
         except UnsupportedModelError as error:
-            stop(str(error))
+            stop(str(error).partition("; docs/")[0])
         except (TypeError, ValueError, AttributeError, NotImplementedError) as error:
             stop(f"this use of `{function.__name__.strip('_')}` is not supported ({error})")
 
