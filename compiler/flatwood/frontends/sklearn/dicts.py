@@ -46,8 +46,8 @@ def _of_input(step: Any, X: Columns, names: list[str]) -> Columns:
     is_first = X.is_in_place and len(X.slots) == len(names) and X.types[0] is AS_GIVEN
     if not is_first or (schema.names and (schema.records, list(schema.names)) != (records, names)):
         raise UnsupportedModelError(
-            "DictVectorizer is supported only on the model's own input, and after a table's "
-            "to_dict('records'); make the dicts before you score them, all for one DictVectorizer"
+            "DictVectorizer is supported only on the model's own input, which all its parts must read alike, "
+            "and after a table's to_dict('records'); make one DictVectorizer the first step of the whole"
         )
     schema.records, X.conversion.knows_width = records, True
     return X.named(names)

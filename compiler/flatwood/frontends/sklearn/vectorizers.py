@@ -74,7 +74,8 @@ def tfidf_transformer(step: Any, matrix: Matrix) -> Matrix:
     builder, slots, precision = matrix.builder, matrix.slots, matrix.precision
     if not builder.blocks.form_a_row(slots) or (builder.blocks.find(slots) < 0).any():
         raise UnsupportedModelError(
-            "TfidfTransformer is supported only on the columns of vectorizers; put it right after each"
+            "TfidfTransformer is supported only on the columns of vectorizers of texts; put it right after "
+            "each of those, or else use a Normalizer"
         )
     if step.sublinear_tf and not all(block.holds_counts for block, _ in builder.blocks.groups(slots)):
         raise UnsupportedModelError(
@@ -97,7 +98,9 @@ def _vectorize(
         )
     vectorizer = reading(text, vectorizer)
     for column, fill in zip(text.columns, text.fills, strict=True):
-        matrix.schema.read_texts(column, (step.encoding, step.decode_error, *[fill] * (fill is not None)))
+        matrix.schema.read_texts(
+            column, (step.encoding, step.decode_error, *(() if fill is None else (fill,)))
+        )
     # A ColumnTransformer marks the type of a column that it picks, even if that is the only one.
     if guesses.is_series or (matrix.is_in_place and matrix.types[0] is AS_GIVEN and matrix.names is None):
         decoding, matrix.conversion.knows_width = matrix.schema.texts[0], True
