@@ -28,6 +28,20 @@ def first_columns(data: Any, names: Sequence[str | None]) -> list[Any]:
     return [data[key] for key in keys] if len(keys) == len(names) else []
 
 
+def feature_names(data: Any) -> list[str] | None:
+    """The header of a table's file, without its index and the columns that the user sets aside."""
+    data = as_file_or_rows(data)
+    if (
+        not (isinstance(data, DataFile) and is_file(data.path))
+        or (stream := Stream(data.path)).format == "svmlight"
+    ):
+        return None
+    table = open_table(stream, replace(data, note=lambda text: None))
+    aside = table.index | set(map(table.position_of, data.non_features))
+    names = [name for at, name in enumerate(table.names) if at not in aside]
+    return names if table.has_header else None
+
+
 def _from_file(data: DataFile, fields: Sequence[Field]) -> list[Any]:
     if not is_file(data.path) or (stream := Stream(data.path)).format == "svmlight":
         return []

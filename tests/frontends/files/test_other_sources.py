@@ -11,10 +11,12 @@ from importlib import import_module
 import joblib
 import numpy as np
 import pytest
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.linear_model import Lasso, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+from flatwood.data.files import DataFile
 from flatwood.errors import ModelError, UnsupportedModelError, UsageError
 from flatwood.frontends import import_model, load_object, open_model
 from tests.support.commands import run
@@ -232,3 +234,21 @@ def test_other_libraries_steps_need_no_trust(module, name, tmp_path):
     joblib.dump(model := pipeline(step, Ridge()).fit(rows, (Y > 5) * 1), tmp_path / "model")
     compiled = Interpreted(import_model(tmp_path / "model").model)
     np.testing.assert_allclose(compiled.predict(rows), model.predict(rows), 1e-9, 1e-12)
+
+
+class AddsRatio(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        self.is_fitted_ = True
+        return self
+
+    def transform(self, X):
+        return X.assign(ratio=X["pay"] / X["hours"])
+
+
+def test_a_data_file_names_the_columns_that_a_users_step_does_not_record(tmp_path):
+    rows = inputs("named")
+    model = make_pipeline(AddsRatio(), Ridge()).fit(rows, Y)
+    del model[-1].feature_names_in_  # as before scikit-learn 1.0
+    rows.assign(label=Y).to_csv(tmp_path / "rows.csv")
+    data = DataFile(tmp_path / "rows.csv", ignore=["label"])
+    assert import_model(model, data=data).model.schema.names == tuple(rows.columns)

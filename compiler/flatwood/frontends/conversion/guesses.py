@@ -14,8 +14,9 @@ from flatwood.errors import ModelError
 # The name of one more input column, which stands for all that no part has named yet.
 OTHER_COLUMNS = "<Other columns>"
 _REMEDY = (
-    "the model does not say which columns it takes; pass some of its rows as data=, or have the first step's "
-    "`fit` set `self.feature_names_in_ = list(X.columns)`, or for an array `self.n_features_in_ = X.shape[1]`"
+    "the model does not say which columns it takes; pass some of its rows as data= or --data, or have the "
+    "first step's `fit` set `self.feature_names_in_ = list(X.columns)`, "
+    "or for an array `self.n_features_in_ = X.shape[1]`"
 )
 _MAX_WIDTHS = 8
 
@@ -78,6 +79,10 @@ class Guesses:
         """Note that the first step records nothing. Without data, it is first tried on a table."""
         if self.names is None and self.width is None:
             header, shape = getattr(self.data, "columns", None), [*getattr(self.data, "shape", ())]
+            if header is None and self.data is not None:
+                from flatwood.data.preview import feature_names  # the table readers take a while to import
+
+                header = feature_names(self.data)
             if header is not None and all(isinstance(name, str) for name in header):
                 self.names = list(header)
             elif len(shape) == 2:
