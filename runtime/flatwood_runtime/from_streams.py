@@ -37,7 +37,7 @@ def batches_of(stream: Any, columns: Sequence[str]) -> Iterator[Any]:
         return
     batches, is_empty = stream, True
     if hasattr(stream, "scanner"):
-        batches = stream.to_batches(columns=list(columns), batch_size=size, fragment_readahead=1)
+        batches = stream.to_batches(columns=list(columns), batch_size=size, **_on_demand(stream))
     elif hasattr(stream, "to_batches"):
         batches = stream.to_batches()
     for batch in batches:
@@ -64,6 +64,18 @@ def score_stream(schema: Schema, stream: Any, score: Callable[[Any], Any]) -> An
     if isinstance(parts[0], list):  # an array for each target
         return [np.concatenate(each) for each in zip(*parts, strict=True)]
     return np.concatenate(parts)
+
+
+def _on_demand(dataset: Any) -> dict[str, Any]:
+    """By default Arrow reads a dataset faster than it is scored, and holds all that it has read."""
+    from pyarrow.dataset import ParquetFileFormat, ParquetFragmentScanOptions
+
+    options: dict[str, Any] = {"use_threads": False, "batch_readahead": 0, "fragment_readahead": 1}
+    if isinstance(getattr(dataset, "format", None), ParquetFileFormat):
+        own = dataset.format.default_fragment_scan_options
+        if own.equals(ParquetFragmentScanOptions()):  # others may hold keys to decrypt with
+            options["fragment_scan_options"] = ParquetFragmentScanOptions(pre_buffer=False)
+    return options
 
 
 def _schema_of(stream: Any) -> Any:

@@ -128,6 +128,20 @@ def test_a_bad_line_of_json_is_refused_with_its_place(flats, tmp_path, line, mes
         flatwood.predict(flats.so, data)
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[\n{"town": "01", "size": 1}\n]', "line 1: this is not JSON"),
+        ('// exported\n{"town": "01", "size": 1}', "line 1: this is not JSON"),
+        ('{"town": "01", "size": "NA"}\n{"size": 1}', "line 1, column 'size': expected a number"),
+    ],
+)
+def test_a_fault_on_the_first_line_of_json_is_blamed_on_it(flats, tmp_path, text, message):
+    (data := tmp_path / "rows.jsonl").write_text(text)
+    with pytest.raises(DataError, match=message):
+        flatwood.predict(flats.so, data)
+
+
 @pytest.mark.parametrize("kind", ["csv", "jsonl", "parquet"])
 def test_a_folder_is_read_in_order_with_its_partition_columns(flats, tmp_path, kind):
     folder, output = tmp_path / "rows", tmp_path / "out.jsonl"
@@ -197,3 +211,11 @@ def test_options_that_cannot_work_are_refused(flats, tmp_path, output, options, 
     data = save(TABLE.assign(prediction=1), tmp_path / "rows.csv")
     with pytest.raises(UsageError, match=message):
         flatwood.predict(flats.so, data, output and tmp_path / output, **options)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_dataset_of_files_is_scored_in_order(flats, tmp_path, kind):
+    for number in range(3):
+        save(TABLE[2:4].assign(size=[3.0, 4.0][:: (-1) ** number]), tmp_path / f"part-{number}.{kind}")
+    answers = flats.predictor.predict(pyarrow.dataset.dataset(tmp_path, format=kind))
+    assert answers.tolist() == ["low", "high", "high", "low", "low", "high"]

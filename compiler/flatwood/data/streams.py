@@ -29,7 +29,8 @@ DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[Any], Any]] = {
     tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)): bz2.open,
 }
 PARQUET_SIGNATURE = b"PAR1"
-JSON_OBJECT = re.compile(rb'\s*\{\s*(?:\}|"(?:[^"\\\n]|\\.)*"\s*:)')
+# An array of objects counts too, so that it is refused as JSON and not as CSV.
+JSON_OBJECT = re.compile(rb'[\s\[]*\{\s*(?:\}|"(?:[^"\\\n]|\\.)*"\s*:)')
 # A comment, a blank line or a number alone could stand in either kind of text.
 UNTELLING_LINE = re.compile(rb"\s*(?:#.*|[-+.\de]+\s*)?")
 # A line with a query, or with a feature that is followed by no plain word, as a time of day may be.
@@ -72,7 +73,7 @@ class Stream:
                     return "parquet"
         if self.head.startswith(PARQUET_SIGNATURE):
             raise DataError(f"{self.name}: Parquet cannot be read from a pipe or unpacked; name a plain file")
-        if JSON_OBJECT.match(self.head):
+        if JSON_OBJECT.match(self.head) or (self.name.endswith((".jsonl", ".ndjson")) and b"{" in self.head):
             return "jsonl"
         telling = (line for line in self.head.splitlines() if not UNTELLING_LINE.fullmatch(line))
         return "svmlight" if SVMLIGHT_LINE.match(next(telling, b"")) else "csv"

@@ -89,13 +89,12 @@ def _column(values: list[Any], field: Field) -> Any:
     if field.kind == "number" and len(kinds) > 1 and kinds <= {bool, int, float}:
         with suppress(OverflowError):
             return pa.array([None if value is None else float(value) for value in values])
-    first = next(value for value in values if value is not None)
     if kinds <= _KINDS.keys() and len({_KINDS[kind] for kind in kinds}) == 1:
         with suppress(pa.ArrowException, OverflowError, UnicodeError):
             return pa.array(values)
+    expected = "a number" if field.is_numeric else "a text"
     for row, value in enumerate(values):
-        if value is not None and (type(value) not in _KINDS or _KINDS[type(value)] != _KINDS[type(first)]):
-            expected = _KINDS.get(type(first), "a number or a text")
+        if value is not None and _KINDS.get(type(value)) != expected:
             raise _MixedError(
                 row, f"expected {expected}, got {json.dumps(value):.60}; null is a missing value"
             )
