@@ -81,6 +81,8 @@ NUMBERS = {
     "compared": lambda X: (X.town.str.upper() == "OSLO") + 2 * (X.town == "Oslo"),
     "contains": lambda X: X.plan.str.contains("b-", case=False, na=False),
     "whole days": lambda X: X.joined.astype("datetime64[s]") >= START + pd.Timedelta(1, "us"),
+    "two tests": lambda X: X.town.str.endswith(("o", "N")) + 2 * X.town.str.contains("Mo|sl"),
+    "index": lambda X: pd.DatetimeIndex(X.iso).quarter,
     "starts": lambda X: X.town.apply(lambda town: town.strip().startswith("B")),
 }
 LABELS = {

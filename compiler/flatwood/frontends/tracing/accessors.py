@@ -1,12 +1,13 @@
 """The stand-ins for `Series.str` and `Series.dt`, and for the same methods of a single text or date."""
 
 import calendar
+import operator
 import re
 from collections.abc import Callable
-from functools import partial, partialmethod
+from functools import partial, partialmethod, reduce
 from typing import Any
 
-from flatwood.frontends import dates
+from flatwood.frontends import dates, spellings
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.standin import FUNCTIONS, StandIn
 from flatwood.frontends.tracing.trace import current, recorded, stop, unsupported
@@ -37,14 +38,17 @@ class Texts:
         return self._rows._map(lambda each: values.cleaned(each, method, *arguments))
 
     def _test(self, method: str, *arguments: Any, na: Any = None) -> Any:
+        if isinstance(arguments[0], tuple):
+            return reduce(operator.or_, (self._test(method, each, na=na) for each in arguments[0]))
+
         def test(value: Value) -> Value:
-            found, is_missing = (
-                values.isin(values.cleaned(value, method, *arguments), [True]),
-                values.isna(value),
-            )
+            if values.levels_of(value) is None:
+                found = spellings.passes(value, method, *arguments)
+            else:
+                found = values.isin(values.cleaned(value, method, *arguments), [True])
             if not isinstance(na, bool):  # the result then depends on the column's type
                 values.refuse_gaps(value)
-            return values.any_of([found, is_missing]) if na is True else found
+            return values.any_of([found, values.isna(value)]) if na is True else found
 
         return recorded(self._rows._map)(test)
 
@@ -70,7 +74,7 @@ class Texts:
         found = self._clean("extract", *pattern)
         return found.to_frame(next(iter(compiled.groupindex), 0)) if expand else found
 
-    def split(self, pat: str | None = None, n: int = -1, *, expand: bool = False) -> "Parts":
+    def split(self, pat: Any = None, n: int = -1, *, expand: bool = False) -> "Parts":
         """As in pandas, if one part is then taken."""
         is_pattern = pat is not None and len(pat) > 1 and re.escape(pat) != pat.replace(" ", r"\ ")
         if self._rows.ndim and (expand or is_pattern):
@@ -220,3 +224,4 @@ _RANGES = {
     "hour": range(24),
 }
 FUNCTIONS["pandas.to_datetime"] = to_datetime
+FUNCTIONS["pandas.DatetimeIndex"] = lambda data: Times(to_datetime(FUNCTIONS["numpy.asarray"](data)))
