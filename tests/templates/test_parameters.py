@@ -102,7 +102,8 @@ def test_a_source_has_one_meaning_for_a_name_and_tables_of_the_declared_types():
     seen = set()
     for lowered in lowered_models():
         scorers = [(kernel.columns, kernel.parameters) for kernel in lowered.kernels]
-        for source in (lowered.api,), (lowered.categories,), *zip(lowered.vectorizers, strict=True), *scorers:
+        others = filter(None, [lowered.api, lowered.head, lowered.categories, *lowered.vectorizers])
+        for source in *zip(others, strict=True), *scorers:
             records = [record for each in source for record in records_in(each)]
             values = {name: value for record in records for name, value in vars(record).items()}
             names = [name for each in set(map(type, records)) for name, _ in kinds_allowed(each)]

@@ -92,18 +92,21 @@ def emit(
     if freestanding:
         lowered = fit_on_stack(lowered)
     vectorised = [kernel.vectorised and not freestanding for kernel in lowered.kernels]
+    vectorised += [any(vectorised)] if lowered.head else []
     isa_flags = target.architecture.isa_flags if any(vectorised) else BASELINE
     description = describe(
         model, {**facts, "prefix": prefix, "isas": list(isa_flags), **_facts(model, lowered)}
     )
     writer = _Writer(directory, prefix, freestanding)
 
-    for index, kernel in enumerate(lowered.kernels):
+    scorers = [(kernel.definitions, kernel.parameters.header) for kernel in lowered.kernels]
+    scorers += [(Definitions.of(lowered.head), lowered.head.header)] if lowered.head else []
+    for index, (definitions, header) in enumerate(scorers):
         writer.write_source(
             f"scorer{index}.c",
-            f"scorer {index} of the model. Compile it once for each instruction set.",
-            kernel.definitions,
-            kernel.parameters.header,
+            f"kernel {index} of the model. Compile it once for each instruction set.",
+            definitions,
+            header,
             epilogue=dispatch.export_scorer(index),
             isa_flags=isa_flags if vectorised[index] else BASELINE,
         )
@@ -142,9 +145,9 @@ def emit(
     if not freestanding:
         writer.write("tables.c", hash=hashlib.sha256(description).hexdigest(), object_formats=OBJECT_FORMATS)
         writer.compilations.append(Compilation("tables.c", "tables.o"))
-    for header in (ROOT / "c").glob("*/*.h"):
-        (directory / header.parent.name).mkdir(exist_ok=True)
-        shutil.copyfile(header, directory / header.parent.name / header.name)
+    for path in (ROOT / "c").glob("*/*.h"):
+        (directory / path.parent.name).mkdir(exist_ok=True)
+        shutil.copyfile(path, directory / path.parent.name / path.name)
     sources = [f"scorer{index}.c" for index, is_vectorised in enumerate(vectorised) if is_vectorised]
     return Project(directory, writer.compilations, sources, freestanding)
 
@@ -213,7 +216,7 @@ def _facts(model: Model, lowered: Lowered) -> dict[str, Any]:
 def _fingerprint(model: Model, lowered: Lowered) -> str:
     """Names what the file computes, whatever its tags, prefix and target."""
     digest = hashlib.sha256(describe(model, {}))
-    records = map(Definitions.of, (lowered.api, *lowered.vectorizers))
+    records = map(Definitions.of, filter(None, (lowered.api, lowered.head, *lowered.vectorizers)))
     for each in (*records, *(kernel.definitions for kernel in lowered.kernels)):
         digest.update(json.dumps([list(map(c_literal, each.constants.values())), each.code]).encode())
         for table in each.tables.values():

@@ -15,7 +15,7 @@ def sigmoid(builder: Builder, scores: Slots, precision: Precision = None) -> Slo
 
 
 def softmax(builder: Builder, scores: Slots, precision: Precision = None) -> Slots:
-    """Subtracts the maximum, sums in class order and divides."""
+    """Subtracts the maximum, sums in class order and scales, with one division for the whole row."""
     apply = partial(builder.apply, precision=precision)
     terms = apply("exp", apply("subtract", scores, builder.reduce("max", scores)))
-    return apply("divide", terms, builder.reduce("sum", terms))
+    return apply("multiply", terms, builder.apply("divide", 1.0, builder.reduce("sum", terms)))

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from flatwood.ir import Forest, Linear, Model
+from flatwood.ir import Forest, Linear, Model, Slots
 from flatwood.ir.projection import Project
 from flatwood.ir.sparse import SparseScorer
+from flatwood.lowering.carry import lower_carry
 from flatwood.lowering.forest.plan import Strategy
 from flatwood.lowering.forest.scorer import lower_forest
 from flatwood.lowering.kernel import Kernel
@@ -12,9 +13,8 @@ from flatwood.lowering.linear.dense import lower_linear
 from flatwood.lowering.linear.sparse import lower_sparse, sparse_form
 from flatwood.lowering.linear.top import TopParameters, lower_top
 from flatwood.lowering.parameters import Parameters, Table
-from flatwood.lowering.steps.carry import lower_carry
-from flatwood.lowering.steps.columns import Placement
-from flatwood.lowering.steps.head import HeadParameters, carried_features, lower_head
+from flatwood.lowering.steps.columns import Placement, scores_of
+from flatwood.lowering.steps.head import HeadParameters, ProgramParameters, carried_features, lower_head
 from flatwood.lowering.text.categories import CategoryParameters, lower_categories
 from flatwood.lowering.text.rows import RowParameters, lower_rows
 from flatwood.lowering.text.vectorizer import VectorizerParameters
@@ -62,11 +62,13 @@ class ApiParameters(Parameters, header="api/job.h"):
 class Lowered:
     """A model as the parameters of its C sources.
 
+    head: the outputs' programs, unless they cost so little that `api` holds them.
     value_cycles: about what each stored value or byte of text adds to a row's cost.
     needs_heap: it cannot run without one.
     """
 
     kernels: list[Kernel]
+    head: ProgramParameters | None
     vectorizers: list[VectorizerParameters]
     api: ApiParameters
     categories: CategoryParameters
@@ -82,7 +84,11 @@ class Lowered:
 def lower(model: Model, strategy: Strategy) -> Lowered:
     """Picks a kernel for each scorer, and lays out its tables. `model` must have been through the passes."""
     split = split_texts(model) if model.schema.texts else None
-    head, kernels = _lower_stages(split.rest if split else model, strategy)
+    rest = split.rest if split else model
+    carried = carried_features(rest)
+    kernels = _lower_scorers(rest, carried, strategy)
+    cycles = int(sum(kernel.row_cycles for kernel in kernels))
+    head, programs = lower_head(rest, carried, cycles)
     rows, vectorizers = lower_rows(model, split) if split else (None, [])
     schema = split.rest.schema if split and model.encoded is not None else model.schema
     most_rows = MAX_CHUNK_BYTES // (8 * (head.n_scores + (rows.n_row_values if rows else 0))) + 1
@@ -94,7 +100,7 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
         and all(known.kind != "hashed" for known in schema.categories.values()),
         sums_repeats=all(kernel.sums_repeats for kernel in kernels),
         n_scorers=len(kernels),
-        row_cycles=max(TEXT_CYCLES * len(vectorizers), 1) + int(sum(kernel.row_cycles for kernel in kernels)),
+        row_cycles=max(TEXT_CYCLES * len(vectorizers), 1) + cycles,
         chunk_rows=min(max(kernel.chunk_rows for kernel in kernels), most_rows),
         avx512_rows=FEWEST_WIDE_ROWS if _is_mostly_products(model) else AVX2_PLANE_ROWS + 1,
         head=head,
@@ -106,19 +112,18 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
     # A value is read, and then added to each sum of the projections.
     n_sums = sum(len(step.results) for step in model.columns if isinstance(step, Project))
     value_cycles = (BYTE_CYCLES * sum(each.max_units for each in vectorizers) or 4) + n_sums // 4
-    return Lowered(kernels, vectorizers, api, lower_categories(schema), value_cycles, needs_heap)
+    return Lowered(kernels, programs, vectorizers, api, lower_categories(schema), value_cycles, needs_heap)
 
 
 def _is_mostly_products(model: Model) -> bool:
     return not model.forests and any(isinstance(s, Linear) and len(s.results) > 4 for s in model.scorers)
 
 
-def _lower_stages(model: Model, strategy: Strategy) -> tuple[HeadParameters, list[Kernel]]:
-    carried = carried_features(model)
-    head, first_score = lower_head(model, carried), 0
+def _lower_scorers(model: Model, carried: Slots, strategy: Strategy) -> list[Kernel]:
+    n_scores, first_score = len(scores_of(model)) + len(carried), 0
     kernels: list[Kernel] = []
     for scorer in model.scorers:
-        placement = Placement(n_outputs=len(scorer.results), n_scores=head.n_scores, first_score=first_score)
+        placement = Placement(n_outputs=len(scorer.results), n_scores=n_scores, first_score=first_score)
         first_score += len(scorer.results)
         if isinstance(scorer, Forest):
             kernels.append(lower_forest(model, scorer, placement, strategy))
@@ -129,6 +134,6 @@ def _lower_stages(model: Model, strategy: Strategy) -> tuple[HeadParameters, lis
         else:
             kernels.append(lower_linear(model, scorer, placement))
     if len(carried):
-        placement = Placement(n_outputs=len(carried), n_scores=head.n_scores, first_score=first_score)
+        placement = Placement(n_outputs=len(carried), n_scores=n_scores, first_score=first_score)
         kernels.append(lower_carry(model, carried, placement))
-    return head, kernels
+    return kernels

@@ -41,7 +41,9 @@ class DenseParameters(Parameters, header="linear/dense.h"):
 def lower_linear(model: Model, linear: Linear, placement: Placement) -> Kernel:
     """Unless the sum is ordered, the weights are laid out by feature, so that a row is read as it lies."""
     wanted = np.unique(linear.features)
-    columns, position = lower_columns(model, wanted, np.float64, placement, spare_inputs=linear.ordered)
+    columns, position = lower_columns(
+        model, wanted, np.float64, placement, spare_inputs=linear.ordered, by_row=True
+    )
     positions = position[linear.features]
     weights = linear.weights if linear.ordered else linear.weights_over(positions, columns.n_features)
     n_outputs = len(linear.results)

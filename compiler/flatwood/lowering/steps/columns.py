@@ -18,12 +18,14 @@ from flatwood.passes.drop_unused import steps_needed
 LAYOUTS: tuple[Layout, ...] = ("dense", "sparse")
 MAX_LANES = 32  # as in lookups.h
 MAX_SHARED_VALUES = 16_384
-WIDE_STEP = 32
+# Steps this wide run along a row. That pays sooner for a scorer that wants its features row by row.
+WIDE_STEP, WIDE_STEP_BY_ROW = 32, 8
 RUNS_IN_LANES = (
     Apply,
     Require,
     Lookup,
     HashLookup,
+    Reduce,
     Interpolate,
     Staircase,
     FillFromNeighbours,
@@ -74,13 +76,20 @@ class ColumnParameters(Parameters, header="steps/columns.h"):
 
 
 def lower_columns(
-    model: Model, wanted: Slots, dtype: Typedef, placement: Placement, *, spare_inputs: bool
+    model: Model,
+    wanted: Slots,
+    dtype: Typedef,
+    placement: Placement,
+    *,
+    spare_inputs: bool,
+    by_row: bool = False,
 ) -> tuple[ColumnParameters, Ints]:
     """The stage for one scorer, and (slots,) which of its features holds each slot that it reads.
 
     wanted: the distinct slots that the scorer reads, ascending.
     dtype: what computed features may be rounded to.
     spare_inputs: the scorer does not mind other inputs among its features, which saves a copy.
+    by_row: it never takes them column by column.
     """
     schema, checks = model.schema, _checks_before(model, placement.first_score)
     screens = [step for step in checks if _screens(step, model)]
@@ -128,7 +137,7 @@ def lower_columns(
         stored_terms_only=schema.absent == 0 and "sparse" not in programs,
         n_features=len(features),
         n_values=n_values,
-        lanes=_lanes(steps, n_values),
+        lanes=lanes_for(steps, n_values, WIDE_STEP_BY_ROW if by_row else WIDE_STEP),
         feature_t=dtype,
         dense_steps=code.get("dense"),
         sparse_steps=code.get("sparse"),
@@ -173,12 +182,10 @@ def _leading_projection(model: Model, steps: Sequence[Step], read: Slots, wanted
     return first if np.array_equal(first.sources, read) and (others >= model.schema.n_inputs).all() else None
 
 
-def _lanes(steps: Sequence[Step], n_values: int) -> int:
+def lanes_for(steps: Sequence[Step], n_values: int, wide: int = WIDE_STEP) -> int:
     """How many rows the steps run on at once. Wide arithmetic vectorises just as well along one row."""
-    can_share = all(
-        isinstance(s, RUNS_IN_LANES) or (isinstance(s, Reduce) and s.operation == "sum") for s in steps
-    )
-    is_wide = all(isinstance(step, Apply | Require) and len(step.reads) >= WIDE_STEP for step in steps)
+    can_share = all(isinstance(step, RUNS_IN_LANES) for step in steps)
+    is_wide = all(isinstance(step, Apply | Require) and len(step.reads) >= wide for step in steps)
     return MAX_LANES if can_share and not is_wide and n_values <= MAX_SHARED_VALUES else 1
 
 

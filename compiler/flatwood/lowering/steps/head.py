@@ -1,27 +1,39 @@
 """Lowers the head: one program for each output, from the scorers' results side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from flatwood.ir import Model, Slots
-from flatwood.ir.steps import Apply, Reduce, Require, Step
+from flatwood.ir.steps import INEXACT_OPERATIONS, Apply, Reduce, Require, Step
 from flatwood.lowering.parameters import Code, Parameters, Table
-from flatwood.lowering.steps.columns import checks_at, scores_of
+from flatwood.lowering.steps.columns import checks_at, lanes_for, scores_of
 from flatwood.lowering.steps.program import Program
 from flatwood.passes.drop_unused import steps_needed
 from flatwood_runtime.native import OUTPUTS
 
+# About what a function such as exp costs, where a plain operation costs a cycle.
+FUNCTION_CYCLES = 16
+
+
+class ProgramParameters(Parameters, header="steps/head.h"):
+    """Each output's program."""
+
+    n_head_scores: int
+    n_head_values: int
+    n_answers: int
+    head_lanes: int
+    each_head: Code
+
 
 class HeadParameters(Parameters, header="api/chunks.h"):
-    """The outputs, and their programs."""
+    """The outputs."""
 
     n_scores: int
     n_leaf_numbers: int
-    n_head_values: int
     whole_outputs: int
-    each_head: Code
     output_widths: Table
+    inline_head: ProgramParameters | None = None
 
 
 def carried_features(model: Model) -> Slots:
@@ -33,9 +45,15 @@ def carried_features(model: Model) -> Slots:
     return np.flatnonzero(is_carried)
 
 
-def lower_head(model: Model, carried: Slots) -> HeadParameters:
-    """Each output's program runs only the steps that it needs."""
+def lower_head(
+    model: Model, carried: Slots, scorer_cycles: float
+) -> tuple[HeadParameters, ProgramParameters | None]:
+    """Each output's program runs only the steps that it needs.
+
+    Programs that cost much beside the scorers are returned apart, to be compiled for each instruction set.
+    """
     scores = np.append(scores_of(model), carried)
+    is_costly = 4 * _cycles(_head_steps(model, model.answers)) > max(scorer_cycles, 4 * FUNCTION_CYCLES)
     codes, listed, n_values = [], [], 0
     for name, output in model.outputs.items():
         steps = _head_steps(model, output.slots)
@@ -55,15 +73,29 @@ def lower_head(model: Model, carried: Slots) -> HeadParameters:
     # Only a model that ends in its one forest offers `apply`.
     last = [scorer for scorer in model.scorers if model.depth_of(scorer) + 1 == model.depths.max()]
     n_leaf_numbers = model.forests[0].n_trees if len(last) == 1 and last == model.forests else 0
-    return HeadParameters(
+    programs = ProgramParameters(
+        n_head_scores=len(scores),
+        n_head_values=n_values,
+        n_answers=max(widths.values()),
+        head_lanes=lanes_for(_head_steps(model, model.answers), n_values) if is_costly else 1,
+        each_head=each_head,
+    )
+    outputs = HeadParameters(
         n_scores=len(scores),
         n_leaf_numbers=n_leaf_numbers,
-        n_head_values=n_values,
         whole_outputs=sum(1 << OUTPUTS.index(name) for name in (*whole, "apply")),
-        each_head=each_head,
         output_widths=np.array(
             [(widths | {"apply": n_leaf_numbers}).get(name, 0) for name in OUTPUTS], np.int64
         ),
+        inline_head=None if is_costly else programs,
+    )
+    return outputs, programs if is_costly else None
+
+
+def _cycles(steps: Iterable[Step]) -> int:
+    return sum(
+        len(step.reads) * (FUNCTION_CYCLES if getattr(step, "operation", "") in INEXACT_OPERATIONS else 1)
+        for step in steps
     )
 
 

@@ -103,13 +103,9 @@ class Program:
                 statement = self._require(step)
             case Lookup():
                 statement = self._call("run_lookups", first, count, *lower_lookup(step, self.position)) + ";"
-            case Reduce(operation="sum"):
-                sizes = first, count, step.sources.shape[1]
-                statement = self._call("run_sums", *sizes, self.position[step.sources]) + ";"
             case Reduce():
-                length = step.sources.shape[1]
-                sources = f"{self._positions(step.sources)} + i * {length}"
-                statement = self._loop(count, f"{result} = op_{step.operation}(v, {sources}, {length});")
+                kind, sizes = f"REDUCE_{step.operation.upper()}", (first, count, step.sources.shape[1])
+                statement = self._call("run_reductions", kind, *sizes, self.position[step.sources]) + ";"
             case Project():
                 value = f"v[{self._integers(self.position[step.sources])}]"
                 statement = self.project(step, first, "float32_groups", f"{len(step.sources)}, i, {value}")
@@ -212,11 +208,11 @@ class Program:
         self.position[results] = first + np.arange(len(results))
         return self._call("run_hash_lookups", first, len(steps), first_term, n_terms, *tables)
 
-    def _call(self, function: str, *arguments: Table | int) -> str:
+    def _call(self, function: str, *arguments: Table | int | str) -> str:
         return f"{function}(v, lanes, {self._arguments(arguments)})"
 
-    def _arguments(self, values: Sequence[Table | int]) -> str:
-        return ", ".join(c_literal(each) if isinstance(each, int) else self._table(each) for each in values)
+    def _arguments(self, values: Sequence[Table | int | str]) -> str:
+        return ", ".join(self._table(v) if isinstance(v, np.ndarray) else c_literal(v) for v in values)
 
     @staticmethod
     def _loop(count: int, statement: str) -> str:

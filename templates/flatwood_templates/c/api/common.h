@@ -62,6 +62,8 @@ typedef struct {
     double *scores;               /* [count][N_SCORES]; each scorer fills its own columns */
     int32_t *leaves;              /* if set, [count][trees] is filled instead of the scores */
     struct shortlist *shortlists; /* if set, [count] are filled instead of the scores */
+    int32_t output, result_type;  /* what the head makes of the scores */
+    void *result;                 /* of the whole call */
     flatwood_fault fault;
 } chunk;
 
@@ -85,6 +87,18 @@ INLINE void set_value(void *values, bool wide, int64_t i, double value) {
         ((double *)values)[i] = value;
     else
         ((float *)values)[i] = (float)value;
+}
+
+INLINE void store_result(void *result, int32_t type, int64_t i, double value) {
+    if (type == FLATWOOD_FLOAT64 || type == FLATWOOD_FLOAT32) {
+        set_value(result, type == FLATWOOD_FLOAT64, i, value);
+        return;
+    }
+    const int32_t whole = fabs(value) < 0x1p31 ? (int32_t)value : 0;
+    if (type == FLATWOOD_INT64)
+        ((int64_t *)result)[i] = whole;
+    else
+        ((int32_t *)result)[i] = whole;
 }
 
 INLINE bool is_wide(const flatwood_rows *rows) { return rows->value_type == FLATWOOD_FLOAT64; }

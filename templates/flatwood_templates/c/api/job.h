@@ -24,7 +24,7 @@
 #define ISA_NAMES "best", "baseline" /* of every flatwood_isa */
 #define DESCRIPTION_OFFSET 32        /* where its JSON starts */
 extern const uint8_t description[];
-extern const scorer *const scorers[][N_SCORERS + HAS_EXPLAINER]; /* by flatwood_isa */
+extern const scorer *const scorers[][N_SCORERS]; /* by flatwood_isa; then any explainer and head */
 #endif
 STATIC_ASSERT(N_INPUTS >= 1 && N_SCORERS >= 1 && ROW_CYCLES >= 1 && CHUNK_ROWS >= 1);
 STATIC_ASSERT(BUILT_ISAS >> FLATWOOD_ISA_BASELINE & 1);

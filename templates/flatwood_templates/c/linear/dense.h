@@ -51,6 +51,19 @@ INLINE void score_row(const void *row, bool wide, weight_t *restrict partial, do
 
 #endif
 
+INLINE void fetch_ahead(const char *row, int size) {
+    if (size < BYTES_AHEAD) /* hardware foresees longer rows by itself */
+        UNROLLED_FOR (int at = 0; at < size; at += CACHE_LINE) PREFETCH(row + at);
+}
+
+/* Steps leave the caller's next rows unread while the products run. */
+INLINE void fetch_next_rows(const chunk *work, int start, bool wide) {
+    const flatwood_rows *rows = work->rows;
+    for (int r = start + LOADED_ROWS; r < MIN(start + 2 * LOADED_ROWS, work->count); r++)
+        fetch_ahead(address_of(rows->values, wide, (work->first + r) * rows->row_stride),
+                    N_INPUTS * (wide ? 8 : 4));
+}
+
 /* Returns whether every row's first score is finite. */
 INLINE bool score_rows(const features *x, bool wide, int count, void *sums, double *scores) {
     bool finite = true;
@@ -59,9 +72,7 @@ INLINE bool score_rows(const features *x, bool wide, int count, void *sums, doub
 #endif
     for (int r = 0; r < count; r++, scores += N_SCORES) {
         const char *row = address_of(x->values, wide, r * x->row_stride);
-        const int size = N_FEATURES * (wide ? 8 : 4);
-        if (size < BYTES_AHEAD) /* hardware foresees longer rows by itself */
-            UNROLLED_FOR (int at = 0; at < size; at += CACHE_LINE) PREFETCH(row + BYTES_AHEAD + at);
+        if (!HAS_DENSE_STEPS) fetch_ahead(row + BYTES_AHEAD, N_FEATURES * (wide ? 8 : 4));
 #if !IS_MATRIX_PRODUCT
         score_row(row, wide, sums, scores);
 #endif
@@ -102,6 +113,8 @@ static flatwood_status score(chunk *work) {
         flatwood_status status = screen_late ? load_features(work, start, count, false, room, &x)
                                              : load_screened_features(work, start, count, false, room, &x);
         if (status) return status;
+        if (HAS_DENSE_STEPS && !FIRST_SCORE && !work->rows->row_starts && work->rows->column_stride == 1)
+            is_wide(work->rows) ? fetch_next_rows(work, start, true) : fetch_next_rows(work, start, false);
         const bool finite = x.wide ? score_rows(&x, true, count, sums, scores_of(work, start))
                                    : score_rows(&x, false, count, sums, scores_of(work, start));
         if (screen_late && !finite && (status = screen_rows(work, start, count))) return status;

@@ -4,7 +4,9 @@
 
 #include "../api/common.h"
 
-INLINE double op_exp(double x) { return exp(x); }
+/* Not a plain cast: GCC 12 drops a cast to float and back when it vectorises a few neighbouring values. */
+INLINE double to_float32(double x) { return copysign(fabsf((float)x), x); }
+
 INLINE double op_exp2(double x) { return exp2(x); }
 INLINE double op_log2(double x) { return log2(x); }
 INLINE double op_log10(double x) { return log10(x); }
@@ -19,7 +21,6 @@ INLINE double op_sinh(double x) { return sinh(x); }
 INLINE double op_cosh(double x) { return cosh(x); }
 INLINE double op_arcsinh(double x) { return asinh(x); }
 INLINE double op_normal_share(double x) { return 0.5 * erfc(-x * 0.70710678118654752); }
-INLINE double op_expf(double x) { return expf((float)x); }
 INLINE double op_power(double a, double b) { return pow(a, b); }
 INLINE double op_arctan2(double a, double b) { return atan2(a, b); }
 INLINE double op_hypot(double a, double b) { return hypot(a, b); }
@@ -28,16 +29,38 @@ INLINE double op_hypot(double a, double b) { return hypot(a, b); }
 #define LOG_2_HIGH 0x1.62e42feep-1 /* so short that its product with an exponent is exact */
 #define LOG_2_LOW 0x1.a39ef35793c76p-33
 
-/* exp(x) - 1, for x from -700 to 700. With x = k log 2 + r, r is small enough for its Taylor series. */
-INLINE double expm1_within_range(double x) {
-    /* The sum is rounded to a whole number, and its last bits are then k + 1023, the exponent of 2^k. */
-    const double rounder = 0x1p52 + 1023, rounded = x * 1.4426950408889634 + rounder, k = rounded - rounder;
-    const double r = x - k * LOG_2_HIGH - k * LOG_2_LOW;
+/* With x = k log 2 + r, returns exp(r) - 1, and sets `power` to 2^(k + shift), which must be normal. */
+INLINE double split_exp(double x, double shift, double *power) {
+    /* The sum is rounded to a whole number, and its last bits are then the power's exponent. */
+    const double rounder = 0x1p52 + 1023 + shift, rounded = x * 1.4426950408889634 + rounder;
+    const double k = rounded - rounder, r = x - k * LOG_2_HIGH - k * LOG_2_LOW, r2 = r * r, r4 = r2 * r2;
     uint64_t exponent;
-    double power, series = 1.0 / 6227020800, factorial = 6227020800;
-    memcpy(&exponent, &rounded, sizeof exponent), exponent <<= 52, memcpy(&power, &exponent, sizeof power);
-    UNROLLED_FOR (int n = 13; n > 1; n--) factorial /= n, series = series * r + 1 / factorial;
-    return power * (series * r) + (power - 1);
+    memcpy(&exponent, &rounded, sizeof exponent), exponent <<= 52, memcpy(power, &exponent, sizeof *power);
+    /* Through (exp(r) - 1 - r) / r^2 at ten Chebyshev points, and in pairs that do not wait for each other.
+     */
+    const double low = (0.5000000000000001 + 0.16666666666666669 * r) +
+                       (0.041666666666624136 + 0.008333333333330063 * r) * r2;
+    const double middle = (0.001388888891720967 + 0.00019841269863050506 * r) +
+                          (2.4801521302241082e-05 + 2.7557268464831627e-06 * r) * r2;
+    const double high = 2.7620085455018414e-07 + 2.510038319586702e-08 * r;
+    return r + r2 * (low + (middle + high * r4) * r4);
+}
+
+/* The power is applied in two parts, since that of a huge or a subnormal result is no normal number. */
+INLINE double op_exp(double x) {
+    double power;
+    const double rest = split_exp(x, x < -700 ? 64 : -1, &power);
+    const double result = (1 + rest) * power * (x < -700 ? 0x1p-64 : 2);
+    return x < -746 ? 0 : x > 710 ? INFINITY : result;
+}
+
+INLINE double op_expf(double x) { return to_float32(op_exp(to_float32(x))); }
+
+/* exp(x) - 1, for x from -700 to 700. */
+INLINE double expm1_within_range(double x) {
+    double power;
+    const double rest = split_exp(x, 0, &power);
+    return power * rest + (power - 1);
 }
 
 INLINE double op_expm1(double x) {

@@ -21,15 +21,22 @@ typedef struct {
     ptrdiff_t row_stride, column_stride;
 } layout;
 
-/* Adjacent rows get a loop of their own, which vectorises. */
+/* Adjacent rows get a loop of their own, which vectorises. Other lanes give a band of results at a time,
+ * which is read before it is written and so becomes one store. The last band overlaps the one before. */
 #define COPY_OUT(count, value)                                                                               \
     if (lanes > 1 && to.row_stride == 1)                                                                     \
         EACH(count) out[r + i * to.column_stride] = value;                                                   \
+    else if (lanes > 1 && to.column_stride == 1)                                                             \
+        for (int r = 0; r < lanes; r++)                                                                      \
+            for (int next = 0; next < (count); next += 8) {                                                  \
+                enum { BAND = MIN(count, 8) };                                                               \
+                const int start = MIN(next, (count)-BAND);                                                   \
+                double band[BAND];                                                                           \
+                UNROLLED_FOR (int k = 0, i = start; k < BAND; k++, i++) band[k] = value;                     \
+                UNROLLED_FOR (int k = 0; k < BAND; k++) out[r * to.row_stride + start + k] = band[k];        \
+            }                                                                                                \
     else                                                                                                     \
         EACH(count) out[r * to.row_stride + i * to.column_stride] = value
-
-/* Not a plain cast: GCC 12 drops a cast to float and back when it vectorises a few neighbouring values. */
-INLINE double to_float32(double x) { return copysign(fabsf((float)x), x); }
 
 INLINE double op_copy(double x) { return x; }
 INLINE double op_absolute(double x) { return fabs(x); }
@@ -82,14 +89,29 @@ INLINE flatwood_status refusal_of(double x) {
     return isnan(x) ? FLATWOOD_MISSING_VALUE : FLATWOOD_VALUE_TOO_LARGE;
 }
 
-/* Writes `count` sums from value `first` on, each of the next `length` sources. */
-INLINE void run_sums(double *v, int lanes, int first, int count, int length, const int32_t *sources) {
+typedef enum { REDUCE_SUM, REDUCE_MAX, REDUCE_ARGMAX } reduction;
+
+/* Takes in `count` sources from `start` on. As in NumPy, the first NaN counts as the maximum. */
+INLINE void reduce_band(const double *v, int lanes, reduction kind, const int32_t *sources, int start,
+                        int count, double *restrict so_far, double *restrict best) {
+    for (int r = 0; r < lanes; r++)
+        UNROLLED_FOR (int k = 0; k < count; k++) {
+            const double x = V(sources[start + k]), old = so_far[r];
+            if (kind == REDUCE_ARGMAX) best[r] = (!(x <= old) & !isnan(old)) ? start + k : best[r];
+            so_far[r] = kind == REDUCE_SUM ? old + x : isnan(x) ? x : op_at_least(old, x);
+        }
+}
+
+/* Writes `count` results from value `first` on, each of the next `length` sources. */
+INLINE void run_reductions(double *v, int lanes, reduction kind, int first, int count, int length,
+                           const int32_t *sources) {
     for (int i = 0; i < count; i++, sources += length) {
-        double totals[MAX_LANES];
-        for (int r = 0; r < lanes; r++) totals[r] = V(sources[0]);
-        for (int k = 1; k < length; k++)
-            for (int r = 0; r < lanes; r++) totals[r] += V(sources[k]);
-        for (int r = 0; r < lanes; r++) V(first + i) = totals[r];
+        double so_far[MAX_LANES], best[MAX_LANES];
+        for (int r = 0; r < lanes; r++) so_far[r] = V(sources[0]), best[r] = 0;
+        int k = 1;
+        for (; lanes > 1 && k + 4 <= length; k += 4) reduce_band(v, lanes, kind, sources, k, 4, so_far, best);
+        for (; k < length; k++) reduce_band(v, lanes, kind, sources, k, 1, so_far, best);
+        for (int r = 0; r < lanes; r++) V(first + i) = kind == REDUCE_ARGMAX ? best[r] : so_far[r];
     }
 }
 
@@ -106,23 +128,6 @@ INLINE void run_sums(double *v, int lanes, int first, int count, int length, con
         }                                                                                                    \
         for (int k = 0; k < MIN(band, (width)-column_); k++) (results)[column_ + k] = sums_[k];              \
     }
-
-/* As in NumPy, the first NaN counts as the maximum. */
-INLINE int op_argmax(const double *values, const int32_t *sources, int count) {
-    int best = 0;
-    double highest = values[sources[0]];
-    for (int i = 1; i < count && !isnan(highest); i++) {
-        double x = values[sources[i]];
-        bool wins = !(x <= highest);
-        best = wins ? i : best;
-        highest = wins ? x : highest;
-    }
-    return best;
-}
-
-INLINE double op_max(const double *values, const int32_t *sources, int count) {
-    return values[sources[op_argmax(values, sources, count)]];
-}
 
 /* Sorts keys, and tags with them if given. Equal keys end in the order of their tags. A Shell sort
  * needs no memory, and is the quickest at the sizes that heads have. */

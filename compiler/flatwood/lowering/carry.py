@@ -16,6 +16,6 @@ class CarryParameters(Parameters, header="steps/carry.h"):
 
 def lower_carry(model: Model, carried: Slots, placement: Placement) -> Kernel:
     """`carried` are distinct and ascending."""
-    columns, position = lower_columns(model, carried, np.float64, placement, spare_inputs=False)
+    columns, position = lower_columns(model, carried, np.float64, placement, spare_inputs=False, by_row=True)
     cycles = 10 + columns.n_values + len(carried)
     return Kernel(columns, CarryParameters(carried_features=position[carried]), "steps", cycles, 256)

@@ -1,0 +1,66 @@
+"""The head, on blocks of rows and on one, and the exponential of its links."""
+
+from decimal import Decimal
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from flatwood.ir import Builder, interpret
+from flatwood.ir.links import softmax
+from flatwood.lowering import lower
+from flatwood.passes import optimise
+from tests.support.native import BATCH_SIZES, build_unchecked, in_batches
+from tests.support.random_models import finish, random_forest
+
+
+def test_only_a_costly_head_is_compiled_apart():
+    builder = Builder(3)
+    scores = builder.linear(builder.inputs, np.ones((3, 9)), np.zeros(9))
+    assert lower(optimise(finish(builder, scores, softmax(builder, scores))), "auto").head.head_lanes > 1
+    assert not lower(optimise(random_forest(0, n_trees=50)[0]), "auto").head
+
+
+@pytest.mark.slow
+def test_exp_is_within_a_last_place_and_has_the_same_bits_everywhere(tmp_path, monkeypatch):
+    rng, builder = np.random.default_rng(0), Builder(1)
+    model = finish(builder, builder.apply("exp", builder.inputs), builder.apply("expf", builder.inputs))
+    edges = np.array([0, -700, -746, 710, -745.1332191019411, -708.3964185322641, 709.782712893384, 88.72284])
+    halves = (np.arange(-1075, 1024, 3) + 0.5) * np.log(2)
+    drawn = rng.uniform(-750, 712, 3000), rng.normal(0, 9, 3000), rng.normal(0, 1, 500) ** 31 % 1
+    x = np.concatenate([edges, np.nextafter(edges, -1e3), np.nextafter(edges, 1e3), halves, *drawn])
+    exact = np.array([float(Decimal(each).exp()) for each in x])
+    with np.errstate(over="ignore"):
+        narrow = np.array([float(Decimal(float(each)).exp()) for each in np.float32(x)]).astype(np.float32)
+    extremes = np.tile([np.nan, np.inf, -np.inf, 1e308, -1e308, 5e-324, -0.0], 9)[:, None]
+
+    predictors = build_unchecked(model, tmp_path, monkeypatch)
+    first = predictors[0].raw_scores(x[:, None])
+    assert np.abs(first.ravel().view(np.int64) - exact.view(np.int64)).max() <= 1
+    assert_array_equal(np.isinf(first.ravel()), np.isinf(exact))
+    for predictor in predictors:
+        assert_array_equal(predictor.predict(x[:, None]).ravel(), narrow)
+        for answer in predictor.raw_scores, predictor.predict:
+            assert_array_equal(answer(extremes).ravel(), [np.nan, np.inf, 0, np.inf, 0, 1, 1] * 9)
+        for size in BATCH_SIZES:
+            assert_array_equal(in_batches(predictor.raw_scores, x[:, None], size), first)
+
+
+@pytest.mark.slow
+def test_blocks_of_rows_answer_and_refuse_as_lone_rows_do(tmp_path, monkeypatch):
+    rng, builder = np.random.default_rng(0), Builder(5)
+    scores = builder.linear(builder.inputs, np.eye(5), np.zeros(5))
+    odd = builder.apply("sqrt", scores)
+    builder.require(scores[3:4], builder.inputs[3:4], allow_nan=False, limit=1e6)
+    best = np.concatenate([builder.reduce(name, odd) for name in ("max", "argmax")])
+    model = finish(builder, best, softmax(builder, scores))
+
+    rows = rng.choice([-1.0, 0, 1, 1, 2, 2, 3, 800], (1100, 5))
+    expected = interpret(model, rows)
+    for predictor in build_unchecked(model, tmp_path, monkeypatch):
+        assert_array_equal(predictor.raw_scores(rows), expected["raw_scores"])
+        assert_allclose(predictor.predict(rows), expected["predict"], rtol=8 * np.finfo(float).eps)
+        assert_array_equal(in_batches(predictor.predict, rows, 1), predictor.predict(rows))
+        for row in 0, 45, 1030, 1099:
+            with pytest.raises(ValueError, match=f"row {row}, column 3"):
+                predictor.predict(np.where(np.arange(1100)[:, None] == row, 1e7, rows))
