@@ -35,6 +35,8 @@ ON_BOTH = {
     "functions": lambda X: np.sqrt(np.abs(-X)) + X**2 + np.square(np.trunc(X)),
     "where": lambda X: np.where((X > 0.1) & ~(X >= 7.7) | np.isnan(X), 0.3, X),
     "flags": lambda X: (X != 1).astype(int) * 2 + (X <= 0.1) * 0.1 + (X < 0),
+    "flags added": lambda X: ((X > 0) + (X > 1)) * 1.0,
+    "rounding": lambda X: np.round(X, 1) + X // 3 + np.floor(X) % 2,
     "astype": lambda X: (X.astype(float) * 0.1).astype(np.float32) * 0.1,
     "within a bound": lambda X: np.log1p(np.abs(X)) * np.exp(-(X**2)) + np.log(X) - np.abs(X) ** 1.5,
     "hstack": lambda X: np.hstack([X, X * 0.1]),
@@ -43,6 +45,7 @@ ON_ARRAYS = {
     "extremes": lambda X: np.maximum(X, 0.1) + np.minimum(0.3, X) + np.maximum(X, X * 0.1),
     "clip": lambda X: np.clip(X, -EACH, EACH) + X.clip(0.1, None),
     "positions": lambda X: np.column_stack([X[:, 0] / X[:, -1], X[:, 1:] * 0.1, X[:, [True, False, True]]]),
+    "NaN as an end": lambda X: np.maximum(X, [np.nan, 0, 1]) + np.fmin(X, 0.5),
     "broadcast": lambda X: X / X[:, [1]],
     "in place": in_place,
 }
@@ -211,3 +214,9 @@ def test_what_cannot_be_recorded_is_refused_with_its_line(converted, message):
 def test_a_step_out_of_its_place_is_refused(steps, message):
     with pytest.raises(ModelError, match=message):
         import_model(make_pipeline(*steps, Ridge()).fit(ARRAY, y))
+
+
+def test_a_column_that_is_looked_up_as_numbers_and_then_as_texts_is_refused():
+    step = Step(lambda X: X.assign(a=X["town"].map({1: 2.0}), town=X["town"].map({"Oslo": 1.0})))
+    with pytest.raises(ModelError, match="read column 'town' in different ways"):
+        import_model(make_pipeline(step, trees()).fit(TOWNS.assign(town=[1, "Oslo"] * 60), y))

@@ -168,6 +168,11 @@ ON_TABLES = {
         },
         gaps=X.isnull().sum(axis=1),
     ),
+    "NumPy along rows": lambda X: X.assign(
+        a=np.median(X[["age", "pay"]], axis=1),
+        b=np.max([X.age, X.pay], axis=0),
+        c=np.average(X[["age", "kids"]], axis=1, weights=[0.1, 3]),
+    ),
     "merge": lambda X: X.merge(TOWNS, on="town", how="left").merge(PAIRS, on=["town", "sex"], how="left"),
     "eval": lambda X: X.eval("rate = pay / (age + 1)"),
     "inner step": lambda X: X.drop(columns=["age", "pay"]).join(

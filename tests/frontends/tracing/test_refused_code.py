@@ -82,6 +82,7 @@ CASES = [
     (lambda X: X + time.time() // 1e9, ARRAY, "reads the clock"),
     (lambda X: datetime.now().year - X, ARRAY, "reads the clock"),
     (lambda X: pd.Timestamp("today").year - X, ARRAY, "reads the clock"),
+    (lambda X: np.datetime64("today").astype(int) - X, ARRAY, "reads the clock"),
     (lambda X: X.assign(a=X.index), NUMBERS, "index"),
     (lambda X: np.array([row[0] for row in X]), ARRAY, "loops over the rows"),
     (lambda X: X["town"].apply(lambda x: f"{x}!"), PEOPLE, "making a text"),

@@ -13,12 +13,15 @@ from flatwood.ir.arrays import Floats
 from flatwood.ir.lineage import Lineage
 from flatwood.ir.projection import Project
 from flatwood.ir.steps import Require
+from flatwood.passes.widen_steps import widen_steps
 
 MAX_ROWS = 2048
 FEWEST_ROWS = 4
 # The most values that the interpreter holds at once, and the most tests on all the rows' paths.
 MAX_CELLS = 1 << 23
 MAX_PATH_TESTS = 1 << 18
+# Traced code has steps for each column, and the search for edges makes a call for each step.
+MAX_STEPS = 256
 # A wide model has its odd values, and its edges for linear terms, in this many of its columns.
 MAX_FOCUS = 4096
 # A model with more forests has rows aimed at this many. The rows go through all of them.
@@ -40,6 +43,7 @@ def sample_rows(
 ) -> Floats:
     """(rows, n_inputs) encoded rows that the model accepts. `by_label` is that of `ColumnValues`."""
     rng = np.random.default_rng(seed)
+    model = widen_steps(model) if len(model.columns) > MAX_STEPS else model
     n_inputs = model.schema.n_inputs
     lineage = Lineage(model, np.dtype(dtype), sparse)
     forests = [model.forests[i] for i in rng.permutation(len(model.forests))[:MAX_FORESTS]]

@@ -142,12 +142,12 @@ class Guesses:
         if self.is_open and self.names and len(self.names) - 1 in origins:
             if wanted is None or given is None or OTHER_COLUMNS not in given:
                 self.give_up()
-            found = _inputs_behind(wanted, given, [self.names[each] for each in origins], self.names)
+            inputs_found = _inputs_behind(wanted, given, [self.names[each] for each in origins], self.names)
             if self._open_steps <= self._settled_steps:
-                self.settle(found)
+                self.settle(inputs_found)
             # Another member of a union may still take more columns.
             self._settled_steps |= self._open_steps
-            self.names = list(dict.fromkeys([*found, *self.names]))
+            self.names = list(dict.fromkeys([*inputs_found, *self.names]))
             self.revise()
         if self.names and wanted and given and wanted != given and sorted(wanted) == sorted(given):
             raise ModelError(f"{type(estimator).__name__} would get its columns in another order: {_REMEDY}")

@@ -145,7 +145,7 @@ class FittedSeries(Table):
         self._series, self.loc, self.at, self.index = series, self, self, Members(series.index)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._series)
+        yield from self._series
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._series, name)

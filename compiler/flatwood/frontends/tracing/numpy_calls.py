@@ -164,12 +164,28 @@ def _array_method(name: str, a: Any, *arguments: Any, **options: Any) -> Any:
     return getattr(as_array(a), name)(*arguments, **options)
 
 
+def _average(a: Any, axis: Any = None, weights: Any = None) -> Any:
+    if weights is None:
+        return as_array(a).mean(axis)
+    return (as_array(a) * np.asarray(weights, float)).sum(axis) / np.sum(weights, dtype=float)
+
+
+def _of_a_list(name: str, a: Any, axis: Any = None, **options: Any) -> Any:
+    """NumPy looks for no stand-in inside a list, as in `np.max([a, b], axis=0)`."""
+    if type(a) in (list, tuple):
+        a, axis = _stack(a, axis=1), 1 if axis == 0 else None
+    return getattr(np, name)(a, axis=axis, **options)
+
+
+FUNCTIONS.update({f"numpy.{name}": partial(_of_a_list, name) for name in REDUCTIONS})
 FUNCTIONS.update(
     {name: partial(_own_method, name) for name in (*REDUCTIONS, "round", "squeeze", "transpose")},
     **{name: partial(_array_method, name) for name in ("ravel", "copy", "astype")},
     reshape=lambda a, shape=None, newshape=None: _array_method("reshape", a, newshape or shape),
     **{f"nan{name}": partial(_array_method, name, skips_nan=True) for name in REDUCTIONS[:-2]},
+    **{name: partial(_array_method, name) for name in ("median", "argmax", "argmin")},
     amin=partial(_own_method, "min"),
+    average=_average,
     amax=partial(_own_method, "max"),
     around=partial(_own_method, "round"),
     append=lambda arr, values, axis=None: _concatenate([arr, values], axis),

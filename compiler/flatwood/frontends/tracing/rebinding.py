@@ -90,6 +90,8 @@ class Rebinder:
         return Instance(value, self) if hasattr(value, "__dict__") and kind is not MethodType else value
 
     def _function(self, function: FunctionType) -> FunctionType:
+        if "datetime64" in function.__code__.co_names:  # a type, whose calls cannot be substituted
+            refuse_clock(*function.__code__.co_consts)
         cells = []
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             try:

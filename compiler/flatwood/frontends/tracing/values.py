@@ -409,7 +409,7 @@ def astype(value: Value, dtype: Any) -> Value:
         return as_text(value, dtype)
     if str(dtype).startswith("datetime64") and "," not in str(dtype):
         unit, parsed = np.datetime_data(dtype)[0], dates.parse(value)
-        return parsed if unit in ("ns", "us") else dates.floored(parsed, np.timedelta64(1, unit))
+        return parsed if unit in ("ns", "us") else dates.floored(parsed, np.timedelta64(1, cast(Any, unit)))
     dtype = np.dtype(dtype)
     if dtype.kind == "O":
         return value if not isinstance(value, Columns) else replace(value, types=np.array([FLOAT64], object))
@@ -445,6 +445,8 @@ def cleaned(value: Value, method: str, *arguments: Any) -> Value:
         unsupported(f"`{method}` with anything but a fixed text or number")
     if not isinstance(value, Columns) or levels_of(value) is not None:
         return tabulate(lambda text: METHODS[method](text, *arguments), value)
+    if value.categories.is_made(slot_of(value)):
+        unsupported(f"`{method}` of computed labels after an imputer")
     results, key = current().results, (method, slot_of(value), arguments)
     if key not in results:
         results[key] = spellings.clean(value, method, *arguments)
