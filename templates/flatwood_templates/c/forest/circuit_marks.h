@@ -1,7 +1,11 @@
 /* Finds a block's leaf codes with bitwise operations on planes of rows.
  *
  * Number a tree's leaves from left to right, and let mark[k] be the rows whose leaf is k or later.
- * Crossing mark k flips bit ctz(k) of a Gray code, so XORs of the marks give each row's leaf code. */
+ * Crossing mark k flips bit ctz(k) of a Gray code, so XORs of the marks give each row's leaf code.
+ * docs/architecture.md works through an example.
+ *
+ * A plane is `parts` vectors (see planes.h). A run is RUN neighbouring leaves, which share the high bits of
+ * their codes: pass_run finds the low bits within each run, and find_codes the high bits from whole runs. */
 #include "circuit_tests.h"
 
 #ifndef FLATWOOD_MODEL                /* Parameters, with examples for editors. */
