@@ -5,16 +5,21 @@ PEERS := .venv-peers/bin
 BENCH_DIR ?= build/bench
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 BUILD_INPUTS := pyproject.toml setup.py $(shell find compiler -name '*.pyx')
-TESTED_EXTRAS := catboost dask lightgbm report skops tables test xgboost
+TESTED_EXTRAS := catboost dask encoders lightgbm report skops tables test xgboost
 LIBRARY_TESTS ?= tests/checking tests/cli tests/data tests/estimators tests/frontends tests/runtime
 
 # Packages are installed without bytecode, and compiled when first used. It must be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: abi demo docs test test-installs test-oldest test-newest lint bench clean
+.PHONY: abi demo docs quick test test-installs test-oldest test-newest lint bench clean
 
 demo: .venv/core
 	$(BIN)/python examples/demo.py
+
+# What most changes need: every test but the slow ones, with one instruction set in each build.
+quick: .venv/dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(ONE_THREAD) FLATWOOD_ONE_KERNEL=1 $(BIN)/pytest \
+		-q -n auto --dist worksteal -m 'not slow'
 
 test: .venv/dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(ONE_THREAD) $(BIN)/pytest -n auto --dist worksteal
@@ -26,6 +31,8 @@ test-installs: .venv/dev
 # The tests that depend on other libraries, on the floors in pyproject.toml and on the latest releases.
 test-oldest: RESOLUTION := lowest-direct
 test-oldest: INTERPRETER ?= 3.11
+# Not in test-newest, where it would hold scikit-learn back. `make test` has its latest release.
+test-oldest: TESTED_EXTRAS += imblearn
 test-newest: RESOLUTION := highest
 test-newest: INTERPRETER ?= >=3.13
 test-oldest test-newest: test-%: .venv/dev
