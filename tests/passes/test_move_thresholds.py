@@ -131,3 +131,8 @@ def test_training_rows_take_the_library_s_branches(name, dtype):
     model = optimise(import_model(estimator).model)
     assert not runs_functions(model)
     assert_array_equal(interpret(model, X.astype(dtype))["predict"], estimator.predict(X.astype(dtype)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_greatest_limit_of_a_check_gives_no_warning():
+    assert not runs_functions(counting_stumps(FUNCTIONS["log"], [0.5], limit=np.finfo(float).max))

@@ -71,7 +71,7 @@ class Chain:
             points = np.append(
                 points, rank_of(float_at(near.clip(-top, top).ravel(), dtype).astype(_FLOAT64))
             )
-        x = float_at(_bisect(np.unique(points), classify), _FLOAT64)
+        x = float_at(_bisect(_distinct(points), classify), _FLOAT64)
         x = x[np.diff(classify(x)[0], prepend=-2) != 0]
         if np.ptp(classify(np.array([-0.0, 0.0]))):
             return None
@@ -181,6 +181,12 @@ def _as_numpy_does(step: Apply, values: dict[int, Floats], float32: bool) -> Any
     return np.asarray(function(*operands), np.float32 if float32 else _FLOAT64).astype(_FLOAT64, copy=False)
 
 
+def _distinct(ranks: Ints) -> Ints:
+    """As `np.unique`, whose hash table takes many times longer than the whole search."""
+    ranks = np.sort(ranks)
+    return ranks[np.append(True, ranks[1:] != ranks[:-1])]
+
+
 def _bisect(points: Ints, classify: Callable[[Floats], Any]) -> Ints:
     """Add to the ascending ranks of floats, until any two in a row are of one class or are neighbours.
 
@@ -194,7 +200,7 @@ def _bisect(points: Ints, classify: Callable[[Floats], Any]) -> Ints:
         is_open = high - low > 1
         found += [low[~is_open], high[~is_open]]
         if not is_open.any():
-            return np.unique(np.concatenate(found))
+            return _distinct(np.concatenate(found))
         row, at, low, high = row[is_open], at[is_open], low[is_open, None], high[is_open, None]
         ways = min(max(BATCH // len(row), 2), 256)
         inner = np.minimum(low + np.maximum((high - low) // ways, 1) * np.arange(1, ways), high)

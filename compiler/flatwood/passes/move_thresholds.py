@@ -5,6 +5,7 @@ send that value the wrong way. The pass finds, with the source's own functions, 
 outcome changes. A `Staircase` on those edges then gives the reader a result that it treats alike.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -20,8 +21,8 @@ from flatwood.ir.steps import Apply, Interpolate, Lookup, Require, Step, is_slot
 from flatwood.passes.chains import Chain, ChainFinder, Condition
 from flatwood.passes.drop_unused import steps_needed
 
-# The search takes up to 0.1 ms for each threshold. Features beyond this many keep their functions.
-MAX_THRESHOLDS = 20_000
+# The search takes up to 25 µs for each threshold. Features beyond this many keep their functions.
+MAX_THRESHOLDS = 100_000
 
 
 class _Moved(NamedTuple):
@@ -44,7 +45,7 @@ def move_thresholds(model: Model) -> Model:
         if isinstance(step, Require):
             for slot in step.sources[finder.is_costly[step.sources]].tolist():
                 if slot in cuts or not computed[slot]:
-                    cuts[slot] += [step.limit, np.nextafter(-step.limit, -np.inf)]
+                    cuts[slot] += [step.limit, math.nextafter(-step.limit, -math.inf)]
 
     found, budget = [], MAX_THRESHOLDS
     for slot in sorted(cuts, key=lambda slot: len(cuts[slot])):
