@@ -30,7 +30,7 @@ ISA_NEON = 2
 ISA_AVX2 = 3
 ISA_AVX512 = 4
 
-STATUS_NAMES = ('ok', 'bad_argument', 'wrong_width', 'no_sparse', 'bad_sparse', 'missing_value', 'value_too_large', 'unknown_category', 'no_memory', 'bad_text', 'no_dense', 'repeated_column', 'no_float32')
+STATUS_NAMES = ('ok', 'bad_argument', 'wrong_width', 'no_sparse', 'bad_sparse', 'missing_value', 'value_too_large', 'unknown_category', 'no_memory', 'bad_text', 'no_dense', 'repeated_column', 'no_float32', 'special_case')
 OK = 0
 BAD_ARGUMENT = 1
 WRONG_WIDTH = 2
@@ -44,3 +44,4 @@ BAD_TEXT = 9
 NO_DENSE = 10
 REPEATED_COLUMN = 11
 NO_FLOAT32 = 12
+SPECIAL_CASE = 13

@@ -11,6 +11,10 @@ from flatwood_runtime.schema import Schema
 
 # The libraries add such entries, take the first or take the last, by the matrix's format and type.
 STORED_TWICE = "it is stored twice; call X.sum_duplicates()"
+_SPECIAL_CASE = (
+    "the text has İ, or Σ at the end of a word, whose `str.lower` in pandas depends on the column's type; "
+    "lower-case the texts as in training before you score them"
+)
 
 _PROBLEMS = {
     abi.MISSING_VALUE: "the value is missing (NaN), which this model refuses; fill it in",
@@ -54,6 +58,8 @@ def error_of(fault: Fault, schema: Schema, library: Library) -> Exception:
     status, row, column = fault
     if status in _PROBLEMS:
         return InputError(_PROBLEMS[status], row, column, schema.name_of(column))
+    if status == abi.SPECIAL_CASE:
+        return InputError(_SPECIAL_CASE, row, *((column, schema.name_of(column)) if column >= 0 else ()))
     if status == abi.BAD_SPARSE:
         return ValueError(f"the sparse matrix is malformed: an index is out of range in row {row}")
     return (MemoryError if status == abi.NO_MEMORY else ValueError)(library.status_text(status))

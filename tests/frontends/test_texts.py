@@ -117,12 +117,19 @@ def test_what_cannot_be_followed_is_refused(steps, message):
 
 @pytest.mark.slow
 def test_compiled_texts_are_joined_and_filled(tmp_path):
-    source = make_pipeline(STEPS["joined"](), Ridge()).fit(TABLE, TARGET)
-    ours = flatwood.compile(source, tmp_path / "joined.so", python=False, data=TABLE)
+    table = TABLE.replace("[İΣ]", "x", regex=True)
+    source = make_pipeline(STEPS["joined"](), Ridge()).fit(table, TARGET)
+    ours = flatwood.compile(source, tmp_path / "joined.so", python=False, data=table)
     assert [column["missing"] for column in ours.info["columns"] if column["type"] == "text"] == [
         "refused",
         "accepted",
     ]
-    TABLE.to_csv(tmp_path / "rows.csv", index=False)
+    table.to_csv(tmp_path / "rows.csv", index=False)
     scores = np.float64(run("predict", tmp_path / "joined.so", tmp_path / "rows.csv").out.split())
-    np.testing.assert_array_equal(scores, source.predict(TABLE.replace("", np.nan)))
+    np.testing.assert_array_equal(scores, source.predict(table.replace("", np.nan)))
+    # Python and Arrow agree on a sigma that ends no word.
+    greek = table.assign(title="ΣΟΦΙΑ Σ " + table.title)
+    np.testing.assert_array_equal(ours.predict(greek), source.predict(greek))
+    for text in "İzmir", "ΟΔΟΣ.":
+        with pytest.raises(ValueError, match=r"row 1, .*'title'.*lower-case the texts"):
+            ours.predict(table[:2].assign(title=["plain", text]))

@@ -82,7 +82,8 @@ def reading(text: Text, vectorizer: Vectorizer) -> Vectorizer:
             "prepare the texts before you score them"
         )
     folding = replace(vectorizer.folding, lowercase=vectorizer.folding.lowercase or "lower" in text.methods)
-    return replace(vectorizer, folding=folding, glue=text.glue)
+    is_lowered = "lower" in text.methods | text.part_methods
+    return replace(vectorizer, folding=folding, glue=text.glue, refuses_special_case=is_lowered)
 
 
 def refuse_other_readers(model: Model) -> None:

@@ -102,6 +102,8 @@ class Vectorizer:
     vocabulary: each known term's column. If None, a term's column is |murmur_hash| % n_columns.
     signed: a term with a negative hash counts as -1.
     glue: what stands before, between and after the texts of a row, to make one text of them.
+    refuses_special_case: the compiled file refuses a text with a dotted capital I or a capital sigma that
+        ends a word. pandas lower-cases those in one way if Arrow holds the column, and in another if not.
     """
 
     folding: Folding
@@ -113,6 +115,7 @@ class Vectorizer:
     n_columns: int
     signed: bool = False
     glue: tuple[str, ...] = ("", "")
+    refuses_special_case: bool = False
 
     def __post_init__(self) -> None:
         ensure(1 <= self.ngrams[0] <= self.ngrams[1] < 2**31, f"{self.ngrams} is no range of n-grams")

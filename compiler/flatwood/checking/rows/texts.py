@@ -92,8 +92,10 @@ def _with_texts(schema: Schema, X: Any, rows: Floats, texts: Sequence[str]) -> A
 
 def _sample_texts(model: Model, column: int, n_rows: int, rng: np.random.Generator) -> list[str]:
     terms, telling = [*ODD_TEXTS], telling_slots(model)
+    refuses_special_case = False
     for step in model.columns:
         if isinstance(step, Block) and step.vectorizer and column in step.sources:
+            refuses_special_case |= step.vectorizer.refuses_special_case
             own = telling[(telling >= step.results[0]) & (telling <= step.results[-1])] - step.results[0]
             chosen = own if len(own) else np.arange(len(step.results))
             terms += _terms_in(step.vectorizer, chosen, n_rows * MOST_TERMS, rng)
@@ -109,7 +111,8 @@ def _sample_texts(model: Model, column: int, n_rows: int, rng: np.random.Generat
         )
 
     titles = [draw(count, MOST_TERMS).rstrip() for count in rng.integers(1, MOST_TERMS, n_rows).tolist()]
-    return [*ODD_TEXTS[: n_rows // 4], draw(300, 100), draw(300, 3), *titles][:n_rows]
+    texts = [*ODD_TEXTS[: n_rows // 4], draw(300, 100), draw(300, 3), *titles][:n_rows]
+    return [text.replace("İ", "I").replace("Σ", "ς") for text in texts] if refuses_special_case else texts
 
 
 def _terms_in(vectorizer: Vectorizer, columns: Ints, count: int, rng: np.random.Generator) -> list[str]:

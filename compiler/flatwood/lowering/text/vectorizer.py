@@ -32,6 +32,7 @@ class VectorizerParameters(Parameters, header="text/vectorizer.h"):
     min_units: int
     max_units: int
     signed: bool
+    refuses_special_case: bool
     term_shift: int
     term_entries: Table
     term_spellings: Table
@@ -59,6 +60,7 @@ def lower_vectorizer(text: Vectorizer) -> VectorizerParameters:
         min_units=text.ngrams[0],
         max_units=text.ngrams[1],
         signed=text.signed,
+        refuses_special_case=text.refuses_special_case,
         term_shift=shift,
         term_entries=entries,
         term_spellings=spellings,

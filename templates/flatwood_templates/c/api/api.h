@@ -120,6 +120,8 @@ const char *flatwood_status_text(int32_t status) {
     case FLATWOOD_REPEATED_COLUMN: return "a sparse row holds a column twice; merge its entries";
     case FLATWOOD_NO_FLOAT32:
         return "dates and the codes of hashed categories do not fit float32; pass the rows as float64";
+    case FLATWOOD_SPECIAL_CASE:
+        return "a text has a dotted capital I or a final capital sigma; lower-case it";
     default: return "unknown status";
     }
 }

@@ -7,8 +7,9 @@
 #define WITHIN_WORDS 0  /* a term's characters are those of one word, with a space at each end */
 #define MIN_UNITS 1     /* in a term */
 #define MAX_UNITS 2
-#define SIGNED 0      /* a term's hash also gives its sign */
-#define TERM_SHIFT 21 /* with the two tables, the lexicon of terms; 0 if terms are hashed */
+#define SIGNED 0               /* a term's hash also gives its sign */
+#define REFUSES_SPECIAL_CASE 0 /* see has_special_case */
+#define TERM_SHIFT 21          /* with the two tables, the lexicon of terms; 0 if terms are hashed */
 extern const uint32_t term_entries[];
 extern const uint8_t term_spellings[];
 #endif
@@ -94,6 +95,7 @@ INLINE flatwood_status count_terms(span text, entries *e) {
     if (!letters) return FLATWOOD_NO_MEMORY;
     uint8_t *end = fold(text, letters + WITHIN_WORDS);
     if (!end) return FLATWOOD_BAD_TEXT;
+    if (REFUSES_SPECIAL_CASE && has_special_case(text)) return FLATWOOD_SPECIAL_CASE;
     if (WITHIN_WORDS) *letters = *end++ = ' ';
     const size_t least_unit_size = OF_CHARACTERS ? 1 : MIN_LETTERS + 1;
     size_t *starts = reserve(&e->unit_starts, (size_t)(end - letters) / least_unit_size + 2, sizeof(size_t));

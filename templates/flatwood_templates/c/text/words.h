@@ -24,7 +24,7 @@ enum { CASED = 1, CASE_IGNORABLE = 2, WHITE_SPACE = 4, FLAG_BITS = 3, BECOMES_GA
 enum { PAGE = 128, OVERREAD = 4 };
 /* Bytes that UTF-8 never has. One parts words, and a word that holds the other is dropped. */
 enum { GAP = 0xff, SPOILER = 0xfe };
-enum { CAPITAL_SIGMA = 0x3a3, FINAL_SIGMA = 0x3c2 };
+enum { DOTTED_CAPITAL_I = 0x130, CAPITAL_SIGMA = 0x3a3, FINAL_SIGMA = 0x3c2 };
 
 INLINE bool continues(uint8_t byte) { return (byte & 0xc0) == 0x80; }
 
@@ -66,6 +66,21 @@ OUTLINE bool cased_precedes(span text, size_t end) {
     return false;
 }
 
+/* Whether the character between these two places is a capital sigma that ends a word. */
+INLINE bool is_final_sigma(span text, size_t start, size_t end, int32_t code) {
+    return code == CAPITAL_SIGMA && cased_precedes(text, start) && !cased_follows(text, end);
+}
+
+/* Whether a valid text has a letter that Python and Arrow lower-case differently. */
+INLINE bool has_special_case(span text) {
+    for (size_t at = 0; at < text.size;) {
+        const size_t start = at;
+        const int32_t code = decode(text, &at);
+        if (code == DOTTED_CAPITAL_I || is_final_sigma(text, start, at, code)) return true;
+    }
+    return false;
+}
+
 /* Writes at most FOLD_GROWTH bytes for each of the text's, with a GAP for what no word holds.
  * Returns their end, or null if the text is not UTF-8. */
 static uint8_t *fold(span text, uint8_t *to) {
@@ -76,8 +91,7 @@ static uint8_t *fold(span text, uint8_t *to) {
         size_t start = at;
         const int32_t code = decode(text, &at);
         if (code < 0) return NULL;
-        const bool is_final =
-            FOLDS_SIGMA && code == CAPITAL_SIGMA && cased_precedes(text, start) && !cased_follows(text, at);
+        const bool is_final = FOLDS_SIGMA && is_final_sigma(text, start, at, code);
         uint32_t becomes = character(is_final ? FINAL_SIGMA : code) >> FLAG_BITS;
         if (becomes == BECOMES_GAP) {
             *to++ = GAP;
