@@ -41,8 +41,12 @@ def as_list(X: Any) -> list[Any]:
         return X
     if isinstance(X, str | bytes):
         raise ValueError("expected a list of texts, got one text; pass it to predict_one, or as [text]")
+    # pandas takes longer to make objects of a few Arrow texts than the model takes to score them.
+    stored = getattr(X.array, "_pa_array", None) if hasattr(type(X), "array") else None
+    if stored is not None and len(stored) < 16 and not stored.null_count:
+        return list(stored.to_pylist())
     shape = getattr(X, "shape", None)
-    if hasattr(X, "tocsr") or (shape is not None and (not shape or shape[1:] not in ((), (1,)))):
+    if hasattr(type(X), "tocsr") or (shape is not None and (not shape or shape[1:] not in ((), (1,)))):
         raise ValueError(f"expected one text for each row, got shape {shape}; pass the column of texts")
     if shape is not None or hasattr(X, "to_pylist"):
         items = np.asanyarray(X.column(0) if hasattr(X, "column_names") else X).ravel()

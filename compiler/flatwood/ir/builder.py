@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from flatwood.errors import UnsupportedModelError
 from flatwood.ir.arrays import Bools, Floats, Ints, Slots, ensure, offsets_of, to_float32
 from flatwood.ir.blocks import Block, BlockIndex, Weighing, encoded_slots, keeps_absent, may_be_stored_zeros
+from flatwood.ir.forest import Forest
 from flatwood.ir.imputing import FillByRegression, FillFromNeighbours
 from flatwood.ir.linear import Linear, Sparsity
 from flatwood.ir.model import Model, Output, Scorer, Source, ensure_inputs, groups_of
@@ -51,6 +52,11 @@ class Builder:
         self._scorers: list[Scorer] = []
         self._head: list[Step] = []
         self.blocks, self.has_encoded = BlockIndex(()), False
+
+    @property
+    def has_trees(self) -> bool:
+        """Whether any scorer so far is a forest."""
+        return any(isinstance(scorer, Forest) for scorer in self._scorers)
 
     def apply(
         self,

@@ -15,7 +15,11 @@ def sigmoid(builder: Builder, scores: Slots, precision: Precision = None) -> Slo
 
 
 def softmax(builder: Builder, scores: Slots, precision: Precision = None) -> Slots:
-    """Subtracts the maximum, sums in class order and scales, with one division for the whole row."""
+    """Subtracts the maximum, sums in class order and divides."""
     apply = partial(builder.apply, precision=precision)
     terms = apply("exp", apply("subtract", scores, builder.reduce("max", scores)))
-    return apply("multiply", terms, builder.apply("divide", 1.0, builder.reduce("sum", terms)))
+    total = builder.reduce("sum", terms)
+    if builder.has_trees:
+        return apply("divide", terms, total)
+    # Other scores differ from the source's in their last bits anyway, so one division serves the row.
+    return apply("multiply", terms, builder.apply("divide", 1.0, total))

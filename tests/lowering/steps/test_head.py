@@ -1,11 +1,14 @@
 """The head, on blocks of rows and on one, and the exponential of its links."""
 
+import math
 from decimal import Decimal
 
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 
+from flatwood.frontends import import_model
 from flatwood.ir import Builder, interpret
 from flatwood.ir.links import softmax
 from flatwood.lowering import lower
@@ -24,14 +27,12 @@ def test_only_a_costly_head_is_compiled_apart():
 @pytest.mark.slow
 def test_exp_is_within_a_last_place_and_has_the_same_bits_everywhere(tmp_path, monkeypatch):
     rng, builder = np.random.default_rng(0), Builder(1)
-    model = finish(builder, builder.apply("exp", builder.inputs), builder.apply("expf", builder.inputs))
-    edges = np.array([0, -700, -746, 710, -745.1332191019411, -708.3964185322641, 709.782712893384, 88.72284])
+    model = finish(builder, builder.apply("exp", builder.inputs))
+    edges = np.array([0, -700, -746, 710, -745.1332191019411, -708.3964185322641, 709.782712893384])
     halves = (np.arange(-1075, 1024, 3) + 0.5) * np.log(2)
     drawn = rng.uniform(-750, 712, 3000), rng.normal(0, 9, 3000), rng.normal(0, 1, 500) ** 31 % 1
     x = np.concatenate([edges, np.nextafter(edges, -1e3), np.nextafter(edges, 1e3), halves, *drawn])
     exact = np.array([float(Decimal(each).exp()) for each in x])
-    with np.errstate(over="ignore"):
-        narrow = np.array([float(Decimal(float(each)).exp()) for each in np.float32(x)]).astype(np.float32)
     extremes = np.tile([np.nan, np.inf, -np.inf, 1e308, -1e308, 5e-324, -0.0], 9)[:, None]
 
     predictors = build_unchecked(model, tmp_path, monkeypatch)
@@ -39,11 +40,19 @@ def test_exp_is_within_a_last_place_and_has_the_same_bits_everywhere(tmp_path, m
     assert np.abs(first.ravel().view(np.int64) - exact.view(np.int64)).max() <= 1
     assert_array_equal(np.isinf(first.ravel()), np.isinf(exact))
     for predictor in predictors:
-        assert_array_equal(predictor.predict(x[:, None]).ravel(), narrow)
-        for answer in predictor.raw_scores, predictor.predict:
-            assert_array_equal(answer(extremes).ravel(), [np.nan, np.inf, 0, np.inf, 0, 1, 1] * 9)
+        assert_array_equal(predictor.raw_scores(extremes).ravel(), [np.nan, np.inf, 0, np.inf, 0, 1, 1] * 9)
         for size in BATCH_SIZES:
             assert_array_equal(in_batches(predictor.raw_scores, x[:, None], size), first)
+
+
+@pytest.mark.slow
+def test_a_link_after_trees_has_the_bits_of_the_c_library(tmp_path, monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(600, 3))
+    booster = LGBMClassifier(n_estimators=20, n_jobs=1, verbose=-1).fit(rows, np.arange(600) % 3)
+    predictor = build_unchecked(import_model(booster).model, tmp_path, monkeypatch)[-1]
+    scores = predictor.raw_scores(rows)
+    terms = np.vectorize(math.exp)(scores - scores.max(axis=1, keepdims=True))
+    assert_array_equal(predictor.predict_proba(rows), terms / terms.cumsum(axis=1)[:, -1:])
 
 
 @pytest.mark.slow

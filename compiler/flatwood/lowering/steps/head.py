@@ -50,10 +50,11 @@ def lower_head(
 ) -> tuple[HeadParameters, ProgramParameters | None]:
     """Each output's program runs only the steps that it needs.
 
-    Programs that cost much beside the scorers are returned apart, to be compiled for each instruction set.
+    Programs that cost much beside linear scorers are returned apart, to be compiled for each instruction set.
     """
     scores = np.append(scores_of(model), carried)
-    is_costly = 4 * _cycles(_head_steps(model, model.answers)) > max(scorer_cycles, 4 * FUNCTION_CYCLES)
+    all_steps = _head_steps(model, model.answers)
+    is_costly = not model.forests and 4 * _cycles(all_steps) > max(scorer_cycles, 4 * FUNCTION_CYCLES)
     codes, listed, n_values = [], [], 0
     for name, output in model.outputs.items():
         steps = _head_steps(model, output.slots)
@@ -77,7 +78,7 @@ def lower_head(
         n_head_scores=len(scores),
         n_head_values=n_values,
         n_answers=max(widths.values()),
-        head_lanes=lanes_for(_head_steps(model, model.answers), n_values) if is_costly else 1,
+        head_lanes=lanes_for(all_steps, n_values) if is_costly else 1,
         each_head=each_head,
     )
     outputs = HeadParameters(

@@ -128,12 +128,17 @@ class Program:
         self.position[step.results] = first + np.arange(count)
 
     def _apply(self, step: Apply, result: str) -> str:
+        # Trees' scores are exact, so the C library's exp gives their link the very bits of the source.
+        prefix = (
+            "op_c" if step.operation == "exp" and self._model.forests and self._model.depth_of(step) else "op"
+        )
+
         def loop(float32: bool) -> str:
             rounded = to_float32 if float32 and step.round_constants else np.asarray
             operands = [
                 self._values(o) if is_slots(o) else self._constants(rounded(o)) for o in step.operands
             ]
-            value = f"op_{step.operation_in(float32)}({', '.join(operands)})"
+            value = f"{prefix}_{step.operation_in(float32)}({', '.join(operands)})"
             return self._loop(
                 len(step.results), f"{result} = {f'to_float32({value})' if float32 else value};"
             )

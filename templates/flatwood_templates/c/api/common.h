@@ -16,7 +16,11 @@
 /* INLINE functions are our templates: each call with constant arguments becomes its own code. */
 #ifdef __GNUC__
 #define INLINE static inline __attribute__((always_inline, unused))
+#ifdef __OPTIMIZE__
 #define OUTLINE static __attribute__((noinline, unused))
+#else /* where only an inline function is dropped if it is not called */
+#define OUTLINE static inline __attribute__((unused))
+#endif
 /* Hides an integer from the optimiser, which would turn table look-ups into slower vectors or branches. */
 #define KEEP_SCALAR(x) __asm__("" : "+r"(x))
 #define PREFETCH(address) __builtin_prefetch(address)

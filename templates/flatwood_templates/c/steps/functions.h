@@ -4,9 +4,8 @@
 
 #include "../api/common.h"
 
-/* Not a plain cast: GCC 12 drops a cast to float and back when it vectorises a few neighbouring values. */
-INLINE double to_float32(double x) { return copysign(fabsf((float)x), x); }
-
+INLINE double op_c_exp(double x) { return exp(x); }
+INLINE double op_expf(double x) { return expf((float)x); }
 INLINE double op_exp2(double x) { return exp2(x); }
 INLINE double op_log2(double x) { return log2(x); }
 INLINE double op_log10(double x) { return log10(x); }
@@ -54,8 +53,6 @@ INLINE double op_exp(double x) {
     return x < -746 ? 0 : x > 710 ? INFINITY : result;
 }
 
-INLINE double op_expf(double x) { return to_float32(op_exp(to_float32(x))); }
-
 /* exp(x) - 1, for x from -700 to 700. */
 INLINE double expm1_within_range(double x) {
     double power;
@@ -101,7 +98,7 @@ INLINE double op_log1p(double x) {
 /* With the C library's log, as in SciPy, since the power magnifies its last bit. */
 INLINE double op_box_cox(double x, double power) {
     const double logarithm = log(x);
-    return fabs(power) < 1e-19 ? logarithm : op_expm1(power * logarithm) / power;
+    return fabs(power) < 1e-19 ? logarithm : expm1(power * logarithm) / power;
 }
 
 /* The ratio of two polynomials of degree 7, each with its highest coefficient first. */

@@ -21,22 +21,28 @@ typedef struct {
     ptrdiff_t row_stride, column_stride;
 } layout;
 
-/* Adjacent rows get a loop of their own, which vectorises. Other lanes give a band of results at a time,
- * which is read before it is written and so becomes one store. The last band overlaps the one before. */
+/* Up to 8 results of row r. They are read before any is written, and so become one store. */
+#define COPY_BAND(start, count, value)                                                                       \
+    {                                                                                                        \
+        double band[8];                                                                                      \
+        UNROLLED_FOR (int k = 0, i = start; k < (count); k++, i++) band[k] = value;                          \
+        UNROLLED_FOR (int k = 0; k < (count); k++) out[r * to.row_stride + start + k] = band[k];             \
+    }
+
+/* Each layout gets a loop that vectorises. The last may become a call of memmove, which suits a long row. */
 #define COPY_OUT(count, value)                                                                               \
     if (lanes > 1 && to.row_stride == 1)                                                                     \
         EACH(count) out[r + i * to.column_stride] = value;                                                   \
-    else if (lanes > 1 && to.column_stride == 1)                                                             \
-        for (int r = 0; r < lanes; r++)                                                                      \
-            for (int next = 0; next < (count); next += 8) {                                                  \
-                enum { BAND = MIN(count, 8) };                                                               \
-                const int start = MIN(next, (count)-BAND);                                                   \
-                double band[BAND];                                                                           \
-                UNROLLED_FOR (int k = 0, i = start; k < BAND; k++, i++) band[k] = value;                     \
-                UNROLLED_FOR (int k = 0; k < BAND; k++) out[r * to.row_stride + start + k] = band[k];        \
-            }                                                                                                \
+    else if (to.column_stride == 1 && (lanes > 1 || (count) <= 64))                                          \
+        for (int r = 0; r < lanes; r++) {                                                                    \
+            for (int next = 0; next + 8 <= (count); next += 8) COPY_BAND(next, 8, value);                    \
+            COPY_BAND((count) / 8 * 8, (count) % 8, value);                                                  \
+        }                                                                                                    \
     else                                                                                                     \
         EACH(count) out[r * to.row_stride + i * to.column_stride] = value
+
+/* Not a plain cast: GCC 12 drops a cast to float and back when it vectorises a few neighbouring values. */
+INLINE double to_float32(double x) { return copysign(fabsf((float)x), x); }
 
 INLINE double op_copy(double x) { return x; }
 INLINE double op_absolute(double x) { return fabs(x); }
