@@ -77,7 +77,8 @@ def _decoded(texts: list[Any], rule: Sequence[str], *column: Any) -> list[str]:
         if fill and is_missing(text):
             return fill[0]
         if not isinstance(text, bytes):
-            raise InputError(f"expected a text, got {text!r:.60}; pass '' for a missing one", row, *column)
+            remedy = "pass '' for a missing one" if is_missing(text) else "convert it, as with astype(str)"
+            raise InputError(f"expected a text, got {text!r:.60}; {remedy}", row, *column)
         try:
             return text.decode(encoding, errors)
         except UnicodeDecodeError as error:

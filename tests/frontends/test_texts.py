@@ -91,6 +91,17 @@ def test_a_first_step_may_take_a_series():
     assert prepare(imported).cases[0].form == "texts"
 
 
+def test_a_column_of_numbers_must_come_as_texts():
+    steps = own(lambda X: X.title + " size" + X.stock.astype(str))
+    source = make_pipeline(steps, Ridge()).fit(TABLE, TARGET)
+    model = import_model(source).model
+    with pytest.raises(ValueError, match=r"'stock'.*astype\(str\)"):
+        inputs_of(model).convert(TABLE)
+    rows = inputs_of(model).convert(TABLE.astype({"stock": str}))
+    answers = interpret(model, rows.values, texts=_split(*rows.texts))
+    np.testing.assert_allclose(answers["predict"], source.predict(TABLE), rtol=1e-12)
+
+
 def filled(fill):
     return own(lambda X: X.notes.fillna(fill))
 
