@@ -16,7 +16,7 @@ from flatwood.checking.converters import blaming, check_custom_steps, is_answere
 from flatwood.checking.interfaces import calls_on, importing, module_in
 from flatwood.checking.report import CheckReport
 from flatwood.checking.rows.cases import Case, boundary_cases
-from flatwood.checking.rows.drawn import drawn_rows
+from flatwood.checking.rows.drawn import drawn_rows, meets_ties
 from flatwood.checking.rows.given import Answered, given_cases
 from flatwood.checking.rows.records import drawn_records, record_cases
 from flatwood.checking.rows.texts import text_cases
@@ -103,6 +103,7 @@ def check(
     # A difference is easiest to understand on a row of the user's own.
     given = [*_check_data(*expectation.data, predictors, path)] if expectation.data else []
     drawn = [rows.encoded_by(last, model) for rows in expectation.drawn]
+    drawn = [case for case in drawn if not meets_ties(model, case)]
     cases = [*expectation.cases, *drawn]
     # Sparse rows take the same way in an imported file as in a loaded one.
     usual = [case for case in cases if case.X is not None and not hasattr(case.X, "tocsr")] or cases[:1]

@@ -16,7 +16,9 @@ from flatwood.ir.steps import Reader, SourcedStep
 class FillFromNeighbours(SourcedStep):
     """Gives each NaN among `sources`, (n,), the mean of the nearest donors that have that column.
 
-    donors: (m, n), with NaN for gaps. Of those at one distance, the first count as nearer.
+    The NaN stays if that means choosing among donors that tie in distance and differ in value.
+
+    donors: (m, n), with NaN for gaps.
     means: (n,) the results where no donor shares a column with the row.
     by_distance: weigh each donor by the inverse of its distance. Any at distance 0 share all the weight.
     """
@@ -29,6 +31,11 @@ class FillFromNeighbours(SourcedStep):
     def __post_init__(self) -> None:
         ensure(self.donors.shape[1:] == self.means.shape == self.sources.shape, "donors have the wrong width")
         ensure(0 < self.n_neighbours <= len(self.donors), "there are fewer donors than neighbours")
+
+    @property
+    def tie_margin(self) -> float:
+        """The share of a distance by which another may differ and still tie, as rounding makes them do."""
+        return 1e-5 if self.donors.dtype == np.float32 else 1e-9
 
     def distances(self, row: Floats) -> Floats:
         """(m,) the mean squared difference over the columns that a donor shares with the row, or NaN."""
@@ -57,10 +64,13 @@ class FillFromNeighbours(SourcedStep):
     def _mean(self, distances: Floats, column: int) -> float:
         if not len(nearest := self.nearest(distances, column)):
             return float(self.means[column])
-        near, weights = distances[nearest], np.ones(len(nearest))
+        near, weights, values = distances[nearest], np.ones(len(nearest)), self.donors[:, column]
+        is_tied = (np.abs(distances - near[-1]) <= self.tie_margin * near[-1]) & ~np.isnan(values)
+        if is_tied.sum() > is_tied[nearest].sum() and np.ptp(values[is_tied]):
+            return np.nan
         if self.by_distance:
             weights = 1 / np.sqrt(near) if near[0] else weights * (near == 0)
-        return float(np.cumsum(weights * self.donors[nearest, column])[-1] / np.cumsum(weights)[-1])
+        return float(np.cumsum(weights * values[nearest])[-1] / np.cumsum(weights)[-1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import flatwood
 from flatwood.checking.rows.cases import boundary_cases
-from flatwood.checking.rows.drawn import drawn_rows
+from flatwood.checking.rows.drawn import drawn_rows, meets_ties
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
@@ -33,7 +33,10 @@ def test_training_boundary_and_drawn_rows_get_the_library_s_answers(name):
     for case in boundary_cases(imported):
         assert_same(imported.model, case)
     for rows in drawn_rows(imported):
-        assert_same(imported.model, rows.encoded_by(Interpreted(imported.model), imported.model))
+        if not meets_ties(
+            imported.model, case := rows.encoded_by(Interpreted(imported.model), imported.model)
+        ):
+            assert_same(imported.model, case)
 
 
 @pytest.mark.parametrize(
@@ -80,6 +83,16 @@ def test_neighbours_that_tie_are_refused():
     X = gaps()[:, 3:].round()
     with pytest.raises(UnsupportedModelError, match="tie for nearest"):
         import_model(make_pipeline(KNNImputer(), clone(RIDGE)).fit(X, numbers()[:, 0]))
+
+
+@pytest.mark.slow
+def test_a_new_row_is_refused_if_its_neighbours_tie_and_differ(tmp_path):
+    X = np.array([[0.0, 1], [2, 5], [10, 7], [12, 7], [20, 3]])
+    estimator = make_pipeline(KNNImputer(n_neighbors=1), clone(RIDGE)).fit(X, X[:, 1])
+    predictor, rows = flatwood.compile(estimator, tmp_path / "ties.so"), [[0.5, np.nan], [11, np.nan]]
+    np.testing.assert_allclose(predictor.predict(rows), estimator.predict(rows), rtol=1e-12)
+    with pytest.raises(ValueError, match="row 2, column 1: the value is missing"):
+        predictor.predict([*rows, [1, np.nan]])
 
 
 def test_an_indicator_takes_a_column_of_texts():

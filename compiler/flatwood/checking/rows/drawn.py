@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.checking.rows.boundary import affordable_rows
-from flatwood.checking.rows.cases import LIBRARY_VISITS, ask
+from flatwood.checking.rows.cases import LIBRARY_VISITS, Case, ask
 from flatwood.checking.rows.containers import without_misplaced
 from flatwood.checking.rows.dates import boundary_dates
 from flatwood.checking.rows.given import Answered
@@ -18,8 +18,9 @@ from flatwood.errors import MismatchError
 from flatwood.frontends.decoding import decode_dates, spellings_of
 from flatwood.frontends.domain import Domain, domain_of
 from flatwood.frontends.imported import Imported
-from flatwood.ir import Model
+from flatwood.ir import Evaluation, Model
 from flatwood.ir.arrays import Floats
+from flatwood.ir.imputing import FillFromNeighbours
 from flatwood_runtime.dates import ISO
 
 MAX_ROWS = 256
@@ -52,6 +53,14 @@ def drawn_rows(imported: Imported) -> Iterator[Answered]:
             X = X[:, 0] if model.schema.text else without_misplaced(model.schema, X)
             X = _with_dates(model, X, "missing" in form, rng) if model.schema.dates else X
             yield Answered(form, X, oracle.name, ask(model, oracle, X, form))
+
+
+def meets_ties(model: Model, case: Case) -> bool:
+    """Whether a row's nearest neighbours tie, so that the model refuses it though the source does not."""
+    if not (searches := [step for step in model.columns if isinstance(step, FillFromNeighbours)]):
+        return False
+    evaluation = Evaluation(model, case.rows, case.sparse, case.passed, case.texts).run(model.parts)
+    return any(np.isnan(evaluation.read(step.results)).any() for step in searches)
 
 
 def _with_dates(model: Model, X: Any, has_gaps: bool, rng: np.random.Generator) -> Any:

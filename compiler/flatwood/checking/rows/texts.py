@@ -68,7 +68,7 @@ def text_cases(imported: Imported) -> Iterator[Case]:
 
 
 def _sample_beside_texts(model: Model, dtype: str, seed: int) -> Floats:
-    """Boundary rows. A vocabulary that would leave room for few is first cut down to the terms that are tested."""
+    """Boundary rows. A vocabulary that would leave room for few is first cut down to the tested terms."""
     width = model.schema.n_inputs
     if model.n_slots * MAX_ROWS > MAX_CELLS:
         model, schema = narrow_blocks(model, np.zeros((1, width)), ())[0], model.schema

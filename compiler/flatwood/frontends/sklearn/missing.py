@@ -75,6 +75,8 @@ def neighbours(step: Any, matrix: Matrix) -> Matrix:
     builder, slots = matrix.builder, marked.slots.copy()
     slots[~is_kept] = builder.apply("replace_nan", slots[~is_kept], 0.0)
     filled = np.where(is_kept, builder.fill(FillFromNeighbours, slots, *fields), builder.apply("copy", 0.0))
+    # Among equally near rows, the source's choice follows its CPU and its batch, so none would match it.
+    builder.require(filled, marked.origins, allow_nan=False, limit=math.inf)
     return _finish(step, marked, filled, is_kept | step.keep_empty_features)
 
 
@@ -108,21 +110,16 @@ def iterative(step: Any, matrix: Matrix) -> Matrix:
 
 
 def _refuse_ties(search: FillFromNeighbours, is_kept: Bools, matrix: Matrix) -> None:
-    """Among equally near rows, the source's choice follows its CPU and its batch, so none would match it."""
-    rows = search.donors[np.isnan(search.donors[:, is_kept]).any(axis=1)].astype(np.float64)
+    """Refuse a model that would refuse some of its own training rows, and so many new ones."""
+    rows = np.where(is_kept, search.donors, 0).astype(np.float64)
+    rows = rows[np.isnan(rows).any(axis=1)]
     count = min(max(_PROBED_VALUES // search.donors.size, 16), 512)
-    for row in rows[:: len(rows) // count + 1]:
-        with np.errstate(invalid="ignore"):
-            distances = search.distances(row)
-        for column in np.flatnonzero(np.isnan(row) & is_kept).tolist():
-            nearest, values = search.nearest(distances, column), search.donors[:, column]
-            is_tied = np.isclose(distances, distances[nearest].max(initial=0), 1e-9, 0) & ~np.isnan(values)
-            if is_tied.sum() > is_tied[nearest].sum() and np.ptp(values[is_tied]):
-                raise UnsupportedModelError(
-                    f"KNNImputer fills column {matrix.schema.title(matrix.origins[column])} from rows that "
-                    "tie for nearest, among which scikit-learn's choice varies by CPU; use IterativeImputer "
-                    "or SimpleImputer, or keep this step in Python with flatwood.accelerate"
-                )
+    filled = search.evaluate(lambda _: rows[:: len(rows) // count + 1])
+    for column in matrix.origins[np.isnan(filled).any(axis=0)]:
+        raise UnsupportedModelError(
+            f"KNNImputer fills column {matrix.schema.title(column)} from rows that tie for nearest, among "
+            "which scikit-learn's choice varies by CPU; use IterativeImputer or SimpleImputer"
+        )
 
 
 def _linear_terms(regressor: Any) -> tuple[Any, float]:

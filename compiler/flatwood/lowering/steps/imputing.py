@@ -17,5 +17,6 @@ def lower_imputing(step: FillFromNeighbours | FillByRegression) -> tuple[str, in
         return "fill_by_regression", n_columns, [len(step.targets), *turns, limits]
     padding = np.full((-len(step.donors) % DONOR_BLOCK, n_columns), np.nan)
     blocks = np.vstack([step.donors, padding]).reshape(-1, DONOR_BLOCK, n_columns).swapaxes(1, 2)
-    arguments: list[Table | int] = [blocks, len(blocks), step.means, step.n_neighbours, step.by_distance]
-    return "fill_from_neighbours", 2 * step.n_neighbours * n_columns, arguments
+    options = step.n_neighbours, step.by_distance, np.array([step.tie_margin])
+    room = (2 * step.n_neighbours + 3) * n_columns
+    return "fill_from_neighbours", room, [blocks, len(blocks), step.means, *options]
