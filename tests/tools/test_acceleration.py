@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeRegressor
 
@@ -108,6 +108,9 @@ def test_it_serves_as_a_scikit_learn_estimator(model, fast):
 def test_its_pickle_loads_in_a_fresh_process(model, fast):
     stored = pickle.dumps((fast, TABLE))
     assert b"flatwood.tools" not in stored
+    # Stored pickles hold these fields, so none may go or change its meaning.
+    fields = {"estimator", "_predictor", "_assembly", "_plan", "_restorers"}
+    assert vars(pickle.loads(stored)[0]).keys() == fields
     script = "import pickle, sys; m, X = pickle.load(sys.stdin.buffer); print(*m.predict(X))"
     printed = subprocess.run([sys.executable, "-c", script], input=stored, capture_output=True, check=True)
     assert printed.stdout.decode().split() == model.predict(TABLE).tolist()
@@ -146,6 +149,19 @@ def test_a_python_step_is_given_the_container_and_types_that_it_would_be():
     large = TABLE.assign(rooms=2**53 + 1)
     fast.predict(large)
     pd.testing.assert_frame_equal(Spy.seen, columns.transform(large), check_exact=True)
+
+
+def with_product(X):
+    return X.assign(product=X["age"] * X["rooms"])
+
+
+def test_a_step_whose_result_follows_its_input_s_order_keeps_each_column_under_its_name():
+    X = TABLE[["size", "age", "rooms"]].fillna(0).astype(float)
+    fast = flatwood.accelerate(make_pipeline(FunctionTransformer(with_product), Spy(), SVR()).fit(X, y))
+    for rows in X, X[["rooms", "age", "size"]]:
+        fast.predict(rows)
+        pd.testing.assert_frame_equal(Spy.seen, with_product(rows), check_exact=True)
+    assert compiled(fast)["FunctionTransformer"]
 
 
 def test_a_sparse_result_stays_sparse(monkeypatch):

@@ -100,6 +100,13 @@ def test_a_spreadsheet_gets_no_formula_and_the_user_is_told(flats, tmp_path):
     assert [row["id"] for row in load(output)] == [*TABLE["id"][:-1], "'=1+1"]
 
 
+def test_ids_that_are_signed_numbers_reach_a_spreadsheet_unchanged(flats, tmp_path):
+    ids = ["-17", "+44123", "-0.50", "-1e-3", "-", "+007"]
+    data, output = save(TABLE.assign(id=ids), tmp_path / "rows.csv"), tmp_path / "out.csv"
+    assert "apostrophe" not in run("predict", flats.so, data, "--keep", "id", "-o", output).err
+    assert [row["id"] for row in load(output)] == ids
+
+
 def test_json_values_of_any_type_are_kept(flats, tmp_path):
     ids = [2**70, "7", 2.5, None, {"a": [1]}, True]
     lines = [json.dumps({"id": each, "town": "01", "size": 1.5}) for each in ids]

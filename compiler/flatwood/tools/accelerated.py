@@ -141,7 +141,7 @@ class Accelerated(BaseEstimator):  # type: ignore[misc]
                 if name != "transform":
                     return compiled(X)
                 if (key := input_key(X)) not in self._restorers:
-                    self._restorers[key] = Restorer.learn(self.estimator.transform, compiled, X)
+                    self._restorers[key] = Restorer.learn(self.estimator.transform, self._predictor, X)
                 if restorer := self._restorers[key]:
                     return restorer.transform(compiled, X)
             except (ValueError, TypeError):
@@ -150,4 +150,4 @@ class Accelerated(BaseEstimator):  # type: ignore[misc]
 
     def _reason(self) -> str:
         is_unused = self._restorers and not any(self._restorers.values())
-        return "its result has turned out to hold more than plain numbers" if is_unused else ""
+        return "it gives more than plain numbers, or gets its columns in a new order" if is_unused else ""

@@ -1,6 +1,6 @@
 """Gives a compiled `transform`, which is an array of floats, the container and types of its source's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Self
@@ -39,8 +39,10 @@ class Restorer:
     keeps_index: bool
 
     @classmethod
-    def learn(cls, source: Callable[[Any], Any], compiled: Callable[[Any], Any], X: Any) -> Self | None:
-        """Return None if the source's result holds what floats cannot, such as texts or categories."""
+    def learn(cls, source: Callable[[Any], Any], predictor: Any, X: Any) -> Self | None:
+        """Return None if the compiled result cannot stand for the source's, as if that holds texts."""
+        if _is_reordered(X, getattr(predictor, "feature_names_in_", ())):
+            return None
         row = deepcopy(_rows(X, 0, 1))
         if has_index := library_of(type(row)) == "pandas":
             row.index = [-1]
@@ -55,7 +57,7 @@ class Restorer:
             types = (like.dtype if type(like) is np.ndarray or library == "scipy" else None,)
         if not all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in types):
             return None
-        if compiled(row).shape != like.shape:
+        if predictor.transform(row).shape != like.shape:
             return None
         return cls(like, types, has_index and library == "pandas" and like.index[0] == -1)
 
@@ -79,6 +81,13 @@ class Restorer:
         table = type(like)(cells, index=X.index if self.keeps_index else None)
         table.columns = like.columns
         return table
+
+
+def _is_reordered(X: Any, fitted: Iterable[str]) -> bool:
+    """A step's result may follow the order of its input's columns, and the compiled one never does."""
+    given, fitted = [str(name) for name in getattr(X, "columns", ())], list(fitted)
+    shared = set(given) & set(fitted)
+    return [name for name in given if name in shared] != [name for name in fitted if name in shared]
 
 
 def _rows(X: Any, start: int, stop: int) -> Any:
