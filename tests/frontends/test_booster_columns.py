@@ -49,6 +49,8 @@ def test_xgboost_categories_outside_ascii_are_read_unless_it_has_mangled_them():
     if release_of(xgboost) < (3, 4):
         with pytest.raises(UnsupportedModelError, match=r"'tier'.*not ASCII.*refit"):
             import_model(model)
+        X = X.assign(tier=X["tier"].cat.rename_categories(["high", "low"]))
+        assert_reads_the_table(model.fit(X, y), X)
     else:
         assert_reads_the_table(model, X.assign(tier=X["tier"].cat.reorder_categories(["bas", "élevé"])))
 
@@ -99,6 +101,7 @@ def test_catboost_with_one_class_is_refused_by_name():
     model = unfitted(catboost.CatBoostClassifier, allow_const_label=True, bootstrap_type="No")
     with pytest.raises(UnsupportedModelError, match="only one class"):
         import_model(model.fit(X, np.zeros(len(X), int)))
+    assert list(import_model(model.fit(X, np.arange(len(X)) % 2)).model.classes) == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -127,6 +130,10 @@ def test_lightgbm_with_an_option_for_predicting_is_refused_until_it_is_off(optio
 
 @pytest.mark.parametrize("form", ["text", "json"])
 def test_an_xgboost_dump_is_refused(form, tmp_path):
-    MODELS["xgboost-dart-booster"]()[0].dump_model(tmp_path / "dump", dump_format=form)
+    booster = MODELS["xgboost-dart-booster"]()[0]
+    booster.dump_model(tmp_path / "dump", dump_format=form)
     with pytest.raises(UnsupportedModelError, match=r"dump.*save_model"):
         import_model(tmp_path / "dump")
+    booster.save_model(tmp_path / "model.json")
+    imported = import_model(tmp_path / "model.json")
+    assert_matches(imported.model, imported.oracle)

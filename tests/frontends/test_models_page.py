@@ -9,7 +9,8 @@ import pytest
 from docs import support_table
 from flatwood.frontends import import_model
 from flatwood.frontends.sklearn.release import RELEASE
-from tests.support import sklearn_models, stock_models
+from tests.frontends.sklearn import test_projections
+from tests.support import sklearn_models, stock_models, stock_steps
 
 
 def listed(library):
@@ -26,7 +27,8 @@ def test_the_page_is_current():
 
 
 def test_each_scikit_learn_class_has_an_example_that_the_tests_compare():
-    examples = [make()[0] for make in (sklearn_models.MODELS | stock_models.STOCK).values()]
+    makers = *sklearn_models.MODELS.values(), *stock_models.STOCK.values(), *stock_steps.PIPELINES.values()
+    examples = [make()[0] for make in makers] + [model for model, _ in test_projections.MODELS.values()]
     parts = [part for example in examples for part in (example, *example.get_params().values())]
     removed = {"PassiveAggressiveClassifier", "PassiveAggressiveRegressor"} if RELEASE >= (1, 10) else set()
     assert listed("scikit-learn") - removed <= {type(part).__name__ for part in parts}

@@ -6,14 +6,16 @@ from importlib.util import find_spec
 import numpy as np
 from sklearn import discriminant_analysis as discriminant
 from sklearn import dummy, ensemble, linear_model, multiclass, multioutput, naive_bayes, svm, tree
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.cross_decomposition import PLSCanonical
+from sklearn.decomposition import MiniBatchSparsePCA, SparsePCA
 from sklearn.feature_selection import RFE, RFECV
 from sklearn.impute import SimpleImputer
 from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.neighbors import NearestCentroid
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.semi_supervised import SelfTrainingClassifier
 
@@ -100,6 +102,12 @@ add("targets-hinge", multioutput.MultiOutputClassifier(hinge), "targets")
 add("targets-xgboost", lambda: multioutput.MultiOutputClassifier(xgb()), "tags")
 add("chain", multioutput.RegressorChain(ridge, order=[1, 0]), "reals", float32)
 add("chain-trees", multioutput.RegressorChain(regression_tree), "reals")
+add(
+    "chain-sparse-xgboost",
+    lambda: encoded(multioutput.ClassifierChain(xgb()), sparse_threshold=1),
+    "tags",
+    table,
+)
 add("chain-labels", multioutput.ClassifierChain(scaled(logistic), order="random"), "coded-tags")
 add("chain-chances", multioutput.ClassifierChain(forest, chain_method="predict_proba"), "tags")
 
@@ -162,6 +170,13 @@ add("svc-sparse", encoded(svc(break_ties=True), sparse_threshold=1), "texts", ta
 add("nu-svc", scaled(svm.NuSVC(kernel="linear")), "texts")
 add("svr", svm.SVR(kernel="linear", max_iter=200))
 add("nu-svr", scaled(svm.NuSVR(kernel="linear")))
+
+add("scaled-target", TransformedTargetRegressor(ridge, transformer=StandardScaler()))
+add("pls-canonical", PLSCanonical(), "reals")
+add(
+    "sparse-components",
+    make_pipeline(make_union(SparsePCA(2, max_iter=3), MiniBatchSparsePCA(2, max_iter=3)), ridge),
+)
 
 add("isotonic", IsotonicRegression(), data=lambda: numbers()[:, :1])
 add("isotonic-clip", IsotonicRegression(out_of_bounds="clip"), data=lambda: float32()[:, :1])

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import arithmetic, dispatch
-from flatwood.frontends.column_types import ColumnType, precision_of
+from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.matrix import Matrix
-from flatwood.ir import ALWAYS_FLOAT32, Slots, Tree
+from flatwood.ir import ALWAYS_FLOAT32, Tree
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,9 +135,11 @@ class Columns(Matrix, NDArrayOperatorsMixin):
         self.check()
         scores = self.builder.linear(self.numbers(), weights, offsets, sparse=self.sparse)
         if offsets.dtype != np.float32:
-            return self._scores(scores, ColumnType(None))
+            return self.with_scores(scores, ColumnType(None))
         precision = self.common_type.times_float32().precision
-        return self._scores(self.builder.apply("copy", scores, precision=precision), ColumnType(precision))
+        return self.with_scores(
+            self.builder.apply("copy", scores, precision=precision), ColumnType(precision)
+        )
 
     def forest(self, trees: Sequence[Tree], base: ArrayLike = 0.0) -> Self:
         """Return the scores of trees: `base` plus each tree's leaf in turn, all in float64.
@@ -147,7 +149,9 @@ class Columns(Matrix, NDArrayOperatorsMixin):
         """
         n_scores = max((tree.output + np.size(tree.value[0]) for tree in trees), default=1)
         start = np.full(n_scores, base, np.float64)
-        return self._scores(self.builder.forest(self.numbers(), trees, start, np.float64), ColumnType(None))
+        return self.with_scores(
+            self.builder.forest(self.numbers(), trees, start, np.float64), ColumnType(None)
+        )
 
     def argmax(self) -> Self:
         """Return one column: the position of each row's first greatest value."""
@@ -166,12 +170,8 @@ class Columns(Matrix, NDArrayOperatorsMixin):
 
         model: a fitted model that has a converter.
         """
-        answers = {}
-        for name, output in dispatch.convert_model(model, self).outputs.items():
-            is_whole = output.labels or output.dtype.startswith("int")
-            kind = ColumnType.of(np.int64) if is_whole else ColumnType(precision_of([output]))
-            answers[name] = self._scores(output.slots, kind)
-        return answers
+        outputs = dispatch.convert_model(model, self).outputs
+        return {name: self.with_answer(output) for name, output in outputs.items()}
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         out = options.pop("out", None)
@@ -200,9 +200,3 @@ class Columns(Matrix, NDArrayOperatorsMixin):
                 "set `self.feature_names_in_ = list(X.columns)` in `fit`"
             )
         return {name: place for place, name in enumerate(self.names)}
-
-    def _scores(self, slots: Slots, column_type: ColumnType) -> Self:
-        # Reading a score must not make a column that the model ignores count as used.
-        origin = self.schema.is_used[self.origins].argmax()
-        scores = self.take(np.full(len(slots), origin)).with_values(slots, column_type)
-        return replace(scores, sparse="never", stores_zeros=False)

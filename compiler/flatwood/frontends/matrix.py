@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.errors import ModelError
-from flatwood.frontends.column_types import AS_GIVEN, ColumnType
+from flatwood.frontends.column_types import AS_GIVEN, ColumnType, precision_of
 from flatwood.frontends.conversion import Conversion
 from flatwood.frontends.conversion.categories import CategoryBuilder
 from flatwood.frontends.conversion.ranges import ValueRanges
 from flatwood.frontends.conversion.schema import SchemaBuilder
-from flatwood.ir import Builder, Precision, Slots
+from flatwood.ir import Builder, Output, Precision, Slots
 from flatwood.ir.arrays import Ints
 from flatwood.ir.linear import Sparsity
 from flatwood.ir.precision import common_precision
@@ -143,6 +143,19 @@ class Matrix:
         """Return an array of other values, one for each column of this one."""
         types = np.full(len(slots), column_type)
         return replace(self, slots=slots, types=types, container="array", names=None, is_flat=False)
+
+    def with_scores(self, slots: Slots, column_type: ColumnType) -> Self:
+        """Return a dense array of any number of values, each computed from whole rows of this one."""
+        # Reading a score must not make a column that the model ignores count as used.
+        origin = self.schema.is_used[self.origins].argmax()
+        scores = self.take(np.full(len(slots), origin)).with_values(slots, column_type)
+        return replace(scores, sparse="never", stores_zeros=False)
+
+    def with_answer(self, output: Output) -> Self:
+        """Return one of a model's answers for these rows, as an array in the answer's own type."""
+        is_whole = output.labels or output.dtype.startswith("int")
+        kind = ColumnType.of(np.int64) if is_whole else ColumnType(precision_of([output]))
+        return self.with_scores(output.slots, kind)
 
     def as_array(self) -> Self:
         """Convert to an array, as scikit-learn's validation does."""

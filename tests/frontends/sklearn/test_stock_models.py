@@ -1,5 +1,7 @@
 """Meta-estimators and the less usual models give the library's answers, or are refused by name."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_matrix
@@ -12,7 +14,8 @@ from sklearn.pipeline import make_pipeline
 
 from flatwood.checking.rows.cases import boundary_cases
 from flatwood.checking.rows.drawn import drawn_rows
-from flatwood.errors import ModelError
+from flatwood.checking.rows.given import given_cases
+from flatwood.errors import MismatchError, ModelError
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
 from flatwood.ir.steps import Apply
@@ -71,6 +74,35 @@ def test_coefficients_can_be_set_by_hand(model, fields):
         estimator.predict(numbers())
     with pytest.raises(ModelError, match="set its `coef_` to a NumPy array"):
         import_model(estimator)
+
+
+def test_integers_that_whole_coefficients_give_for_the_user_s_integer_rows_are_checked_as_floats():
+    scorecard, rows = linear_model.LinearRegression(), codes().astype(int)
+    scorecard.coef_, scorecard.intercept_ = np.array([5, -2, 10]), 3
+    imported = import_model(scorecard)
+    (case,) = given_cases(imported, Interpreted(imported.model), rows)
+    assert_same(imported.model, case)
+    scorecard.intercept_ = 4
+    with pytest.raises(MismatchError):
+        assert_same(import_model(scorecard).model, case)
+
+
+@pytest.mark.parametrize("name", ["svc", "svr"])
+def test_libsvm_s_wider_bound_is_needed_and_still_shows_a_wrong_weight(name):
+    imported = import_model(STOCK[name]()[0])
+    model, case = imported.model, next(boundary_cases(imported))
+    (linear,) = model.scorers
+    for wrong in replace(linear, slack=0.0), replace(linear, weights=linear.weights * (1 + 1e-9)):
+        with pytest.raises(MismatchError):
+            assert_same(replace(model, scorers=(wrong,)), case)
+
+
+def test_a_sparse_chain_refuses_what_xgboost_then_does():
+    estimator, X = STOCK["chain-sparse-xgboost"]()
+    with pytest.raises(ValueError, match="too large"):
+        estimator.predict(X.assign(age=1e300))
+    with pytest.raises(ValueError, match="row 0, column"):
+        score(import_model(estimator).model, X.assign(age=1e300))
 
 
 @pytest.mark.parametrize("code", [-1, 4, np.nan])

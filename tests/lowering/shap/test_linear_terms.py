@@ -1,5 +1,7 @@
 """Linear models get the SHAP values that the shap library gives, for the input columns."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -12,10 +14,12 @@ from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, Stand
 
 import flatwood
 from flatwood.driver import BuildOptions, build
-from flatwood.errors import UnsupportedModelError
+from flatwood.errors import MismatchError, UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.lowering.shap.ensemble import TreeEnsemble
 from flatwood.lowering.shap.reference import reference_values
+from flatwood.lowering.shap.tables import add_explainer
+from flatwood.lowering.shap.weights import WeightedSum
 from flatwood_runtime import load
 from tests.support.interpreted import encoded as rows_of
 from tests.support.sklearn_models import numbers, table, target
@@ -118,3 +122,19 @@ def test_xgboost_s_linear_booster_gets_its_own_contributions(tmp_path):
     model = flatwood.compile(booster, tmp_path / "model.so", explain=True, python=False)
     expected = booster.predict(xgboost.DMatrix(rows), pred_contribs=True)
     assert_allclose(model.shap_values(rows), expected[:, :-1], rtol=1e-6)
+
+
+@pytest.mark.slow
+def test_the_check_notices_a_wrong_weight_in_the_explainer_alone(tmp_path, monkeypatch):
+    right = WeightedSum.of
+
+    def add_wrong_explainer(*arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                WeightedSum, "of", lambda m: replace(right(m), weights=right(m).weights * (1 + 1e-9))
+            )
+            return add_explainer(*arguments)
+
+    monkeypatch.setattr("flatwood.lowering.shap.tables.add_explainer", add_wrong_explainer)
+    with pytest.raises(MismatchError, match="shap_values do not add up"):
+        flatwood.compile(Ridge().fit(X, y), tmp_path / "model.so", explain=True, python=False)

@@ -15,7 +15,7 @@ from flatwood.checking.rows.wide import affordable_scores
 from flatwood.codegen.schema_json import write_group
 from flatwood.errors import DataError, Place
 from flatwood.frontends.imported import Imported
-from flatwood.ir import Group, Model, interpret
+from flatwood.ir import Group, Model, Output, interpret
 from flatwood.ir.arrays import Floats, Ints, run_of_each
 
 
@@ -58,10 +58,17 @@ def given_cases(
         if oracle:
             shown = for_source(model.schema, objects, part)
             answered_by, expected = oracle.name, ask(model, oracle, shown, f"the rows from {place(start)}")
+            expected = {name: _as_declared(model.outputs[name], each) for name, each in expected.items()}
         else:
             answered_by, expected = INTERPRETER, interpret(model, rows, sparse, passed, texts)
         in_part = partial(shifted, place, start)
         yield Case("given rows", rows, part, answered_by, expected, sparse, in_part, passed, texts)
+
+
+def _as_declared(output: Output, answer: Any) -> Any:
+    """Whole coefficients make integers of rows of integers. The other cases hold an output to its type."""
+    is_whole = isinstance(answer, np.ndarray) and answer.dtype.kind == "i"
+    return answer.astype(output.dtype) if is_whole and not output.labels else answer
 
 
 def _encode(model: Model, predictor: Any, X: Any) -> tuple[Floats, bool, list[Group], list[str]]:

@@ -66,7 +66,7 @@ def categorical(estimator: Any, matrix: Columns) -> Head:
     ]
     builder.require(by_class[0], matrix.origins, allow_nan=False, limit=np.inf, unknown_category=True)
     joint = builder.apply("add", builder.reduce("sum", np.array(by_class)), estimator.class_log_prior_)
-    return _normalised(estimator, matrix._scores(joint, ColumnType(None)))
+    return _normalised(estimator, matrix.with_scores(joint, ColumnType(None)))
 
 
 @register(
@@ -91,7 +91,7 @@ def gaussian(estimator: Any, matrix: Columns) -> Head:
             terms, weights = terms / variance, np.full(weights.shape, -0.5)
         # NumPy adds an array's columns in pairs but a table's one by one, so the bound is a sparse sum's.
         total = X.builder.linear(terms.slots, weights, np.zeros(1), sparse="always")
-        exponent = X._scores(X.builder.apply("copy", total, precision=terms.precision), terms.common_type)
+        exponent = X.with_scores(X.builder.apply("copy", total, precision=terms.precision), terms.common_type)
         joint.append(exponent + -0.5 * np.log(2 * np.pi * variance).sum() + np.log(prior))
     return _normalised(estimator, np.hstack(joint))
 

@@ -52,9 +52,9 @@ def quadratic_discriminant(estimator: Any, X: Columns) -> Head:
         # As linear scorers, the classes' products would merge into one matrix of mostly zeros.
         centred, weights = X - mean, axes * spread**-0.5
         precision = centred.precision if weights.dtype == np.float32 else None
-        along = X._scores(X.builder.project(centred.slots, weights, precision), ColumnType(precision))
+        along = X.with_scores(X.builder.project(centred.slots, weights, precision), ColumnType(precision))
         squares = along * along
-        distances.append(X._scores(X.builder.reduce("sum", squares.slots), squares.common_type))
+        distances.append(X.with_scores(X.builder.reduce("sum", squares.slots), squares.common_type))
     volumes = np.array([np.log(spread).sum() for spread in estimator.scalings_])
     return _by_likelihood(estimator, -0.5 * (np.hstack(distances) + volumes) + np.log(estimator.priors_))
 
@@ -75,7 +75,7 @@ def nearest_centroid(estimator: Any, X: Columns) -> Head:
     spread = np.where(estimator.within_class_std_dev_ == 0, 1.0, estimator.within_class_std_dev_)
     X, centres = X.validate().astype(np.float64), centroids / spread
     # |c|² is a term, and not part of the intercept, since it too is rounded in another order.
-    scaled, one = X / spread, X._scores(heads.constants(X.builder, [1.0]), ColumnType(None))
+    scaled, one = X / spread, X.with_scores(heads.constants(X.builder, [1.0]), ColumnType(None))
     weights = np.vstack([2 * centres.T, np.full(centres.T.shape, -1.0), -row_norms(centres, squared=True)])
     head = _by_likelihood(estimator, scaled.beside([scaled * scaled, one]).linear(weights, 2 * np.log(prior)))
     if not np.isclose(prior, 1 / len(prior)).all():

@@ -1,6 +1,7 @@
 """What the models that hold other models share: converting those, and reading their answers."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import dispatch
-from flatwood.frontends.column_types import ColumnType, precision_of
+from flatwood.frontends.column_types import precision_of
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.head import Head
 from flatwood.frontends.matrix import Matrix
@@ -52,8 +53,7 @@ def columns_of(member: Head, method: str, matrix: Columns) -> Columns:
     slots = output.slots
     if output.labels and not np.array_equal(member.classes, np.arange(len(member.classes))):
         slots = matrix.builder.lookup(slots, [dict(enumerate(member.classes.astype(float)))], 0.0, 0.0)
-    is_whole = output.labels or output.dtype.startswith("int")
-    return matrix._scores(slots, ColumnType.of(np.int64) if is_whole else ColumnType(precision_of([output])))
+    return matrix.with_answer(replace(output, slots=slots))
 
 
 def side_by_side(outputs: Sequence[Output]) -> Output:

@@ -119,7 +119,7 @@ def output_code(estimator: Any, matrix: Columns) -> Head:
     """Pick the class whose code is nearest to the members' scores, which is a linear rule."""
     scores, raw = _binary_scores(estimator, members.convert_each(estimator, matrix))
     weights, offsets = 2.0 * estimator.code_book_.T, -np.square(estimator.code_book_).sum(axis=1)
-    nearness = matrix._scores(scores.slots, ColumnType(None)).linear(weights, offsets)
+    nearness = matrix.with_scores(scores.slots, ColumnType(None)).linear(weights, offsets)
     outputs = {"raw_scores": Output(nearness.slots, False), "predict": heads.labels(nearness.argmax().slots)}
     return Head(outputs, lambda rows: raw(rows) @ weights + offsets, estimator.classes_)
 

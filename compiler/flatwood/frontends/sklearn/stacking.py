@@ -12,6 +12,7 @@ from flatwood.frontends import dispatch
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.head import Head
+from flatwood.frontends.matrix import FLOAT32_LIMIT
 from flatwood.frontends.registry import names_in, register
 from flatwood.frontends.sklearn import members, pipelines
 from flatwood.ir import Output
@@ -59,6 +60,8 @@ def chain(estimator: Any, matrix: Columns) -> Head:
         raise UnsupportedModelError(
             "ClassifierChain is supported only with two classes for each target; use a MultiOutputClassifier"
         )
+    if matrix.sparse != "never":  # members get a COO matrix, in which XGBoost refuses what overflows float32
+        matrix.check(limit=FLOAT32_LIMIT)
     features, links = matrix.validate().with_values(matrix.slots, ColumnType(None)), []
     for index in range(len(estimator.estimators_)):
         links.append(members.convert_one(estimator, index, features))

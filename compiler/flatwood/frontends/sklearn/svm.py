@@ -45,7 +45,7 @@ def classifier(estimator: Any, matrix: Columns) -> Head:
             "that gives probabilities"
         )
     if len(sums) == 1:
-        score = matrix._scores(sums, ColumnType(None))
+        score = matrix.with_scores(sums, ColumnType(None))
         proba = _probabilities(estimator, score) if has_probabilities else None
         return heads.by_score(builder, estimator, sums, proba, positive="greater_equal")
 

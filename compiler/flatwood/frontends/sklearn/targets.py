@@ -32,7 +32,9 @@ def transformed_target(wrapper: Any, X: Columns) -> Head:
     inner = dispatch.convert_model(wrapper.regressor_, X)
     predicted = inner.outputs["predict"]
     with dispatch.position("transformer", wrapper):
-        y = _inverse(wrapper.transformer_, X._scores(predicted.slots, ColumnType(precision_of([predicted]))))
+        y = _inverse(
+            wrapper.transformer_, X.with_scores(predicted.slots, ColumnType(precision_of([predicted])))
+        )
     kind, is_flat = y.common_type, y.is_flat or (wrapper._training_dim == 1 and len(y.slots) == 1)
     dtype: Any = kind.fixed if kind.fixed in ("int32", "int64") and not kind.inputs else "float64"
     output = Output(y.numbers(), is_flat, dtype, kind.precision)
