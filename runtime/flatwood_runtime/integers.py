@@ -1,10 +1,11 @@
-"""Refuses narrow integers on which a user's own code would not compute as the compiled model does.
+"""Refuses integers on which a user's own code would not compute as the compiled model does.
 
-The source computes in each column's own type: int8 wraps around, and the logarithm of int16 is a float32.
+The source computes in each column's own type: integers wrap around, and the logarithm of int16 is a float32.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,27 +16,55 @@ from flatwood_runtime.native import FLOAT64, Array
 from flatwood_runtime.schema import Schema
 
 _INT64 = np.dtype(np.int64)
+# Up to here, looking at each number is quicker than asking NumPy for the ends.
+_FEW_NUMBERS = 40
+# A bound on a ufunc's result from those on its operands. Any other gives no larger integer than it takes.
+_GROWTH: dict[str, Callable[[list[float]], float]] = {
+    "add": sum,
+    "subtract": sum,
+    "multiply": math.prod,
+    "square": lambda sizes: sizes[0] ** 2,
+    "power": lambda sizes: 2 ** min(math.log2(max(sizes[0], 1)) * sizes[1], 64),
+}
 
 
 class IntegerCheck:
-    """Runs a schema's `integer_steps` in the input's own types and in float64, if it has narrow integers."""
+    """Runs a schema's `integer_steps` in the input's own types and in float64, if those could differ."""
 
     def __init__(self, schema: Schema) -> None:
         self._schema, self._steps = schema, schema.casts.integer_steps
         operands = (each for _, *own in self._steps for each in own if isinstance(each, dict))
         self._columns = sorted({each["column"] for each in operands if "column" in each})
+        self._limit = next((2**bits for bits in range(52, 0, -1) if self._largest(2.0**bits) <= 2**53), 0)
 
     def of_array(self, X: Array) -> None:
         """Check an array of integers or booleans."""
-        if X.dtype != _INT64:
+        if self._is_doubtful(X):
             self._compare({column: X[:, column] for column in self._columns})
 
     def of_table(self, columns: Sequence[Any], type_of: Callable[[Any], Any]) -> None:
         """Check a table's columns. `type_of` gives the NumPy type of one."""
-        types = {column: type_of(columns[column]) for column in self._columns}
-        if any(dtype.kind in "iub" and dtype != _INT64 for dtype in types.values()):
-            numeric = (column for column, dtype in types.items() if dtype.kind in "iub")
-            self._compare({column: np.asarray(columns[column]) for column in numeric})
+        whole = {at: np.asarray(columns[at]) for at in self._columns if type_of(columns[at]).kind in "iub"}
+        if any(map(self._is_doubtful, whole.values())):
+            self._compare(whole)
+
+    def _is_doubtful(self, values: Array) -> bool:
+        """Whether they are narrow, or so large that some step could leave the integers of float64."""
+        if values.dtype != _INT64:
+            return values.dtype.kind != "O"  # Python's own do not wrap around
+        ends = values.ravel().tolist() if values.size < _FEW_NUMBERS else [values.min(), values.max()]
+        return bool(ends) and not -self._limit <= min(ends) <= max(ends) <= self._limit
+
+    def _largest(self, limit: float) -> float:
+        """A bound on the results of all steps, for columns within the limit."""
+        sizes: list[float] = []
+        for name, *operands in self._steps:
+            own = [
+                abs(each) if not isinstance(each, dict) else sizes[each["step"]] if "step" in each else limit
+                for each in operands
+            ]
+            sizes.append(min(_GROWTH.get(name, max)(own), 2.0**64))
+        return max(sizes)
 
     def _compare(self, columns: dict[int, Array]) -> None:
         # By step or column: its values in their own type, the same in float64, and a column behind them.
@@ -55,11 +84,14 @@ class IntegerCheck:
             except (TypeError, OverflowError, ValueError):  # the source fails too
                 continue
             column = max(origins)
-            differs = (own != right) & np.isfinite(right) & (own.dtype not in (_INT64, FLOAT64))
+            # Past 2**53, float64 only rounds what int64 holds.
+            is_same = np.isclose(own, right, 1e-12, 0) if own.dtype == _INT64 else own == right
+            differs = ~is_same & np.isfinite(right) & (own.dtype != FLOAT64)
+            wider = FLOAT64 if own.dtype == _INT64 else _INT64
             for row in np.flatnonzero(differs)[:1]:
                 raise InputError(
                     f"the model's own code would get {own[row]} from np.{name} in {own.dtype}, and not "
-                    f"{right[row]:.17g}; convert the columns of integers and booleans to int64",
+                    f"{right[row]:.17g}; convert the columns of integers and booleans to {wider}",
                     int(row),
                     column,
                     self._schema.name_of(column),

@@ -12,6 +12,7 @@ from datetime import date
 from functools import partial
 from itertools import product
 from numbers import Real
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -299,9 +300,15 @@ def _draw(model: Model, step: CustomStep, rng: np.random.Generator) -> Floats:
 
 
 def _held(value: Any, depth: int = MAX_DEPTH) -> Iterator[str | Floats]:
-    """Yield the texts, and the arrays of numbers, in an object's attributes."""
+    """Yield the texts, and the arrays of numbers, in an object's attributes and in its code."""
     if isinstance(value, str):
         yield value
+    elif isinstance(value, FunctionType | CodeType):  # a trace may have missed the branch that has them
+        code = getattr(value, "__code__", value)
+        cells = getattr(value, "__closure__", None) or ()
+        with suppress(ValueError):  # a cell that is empty
+            for item in (*code.co_consts, *(cell.cell_contents for cell in cells if depth)):
+                yield from _held(item, depth if isinstance(item, CodeType) else max(depth - 1, 0))
     elif isinstance(value, int | float | np.number | np.ndarray) and np.asarray(value).dtype.kind in "iuf":
         yield np.ravel(value)[:MAX_ITEMS].astype(np.float64)
     elif depth:
@@ -313,5 +320,7 @@ def _held(value: Any, depth: int = MAX_DEPTH) -> Iterator[str | Floats]:
             is_list = isinstance(value, list | tuple | set | frozenset | np.ndarray)
             items = list(np.ravel(value) if isinstance(value, np.ndarray) else value) if is_list else []
             items = items or list(getattr(value, "__dict__", {}).values())
+            if depth == MAX_DEPTH and not type(value).__module__.startswith("sklearn."):
+                items += [each for each in vars(type(value)).values() if isinstance(each, FunctionType)]
         for item in items[:MAX_ITEMS]:
             yield from _held(item, depth - 1)

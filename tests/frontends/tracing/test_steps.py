@@ -184,7 +184,7 @@ def test_computed_texts_as_catboost_s_categories(compiled):
 def test_the_names_of_the_input_are_found(step, names):
     imported = assert_agrees(make_pipeline(step, tree()).fit(NUMBERS, y), NUMBERS)
     assert imported.model.schema.names == names
-    assert imported.notes[0].endswith(f"by name, or as: {', '.join(names)}")
+    assert "does not record the order" in imported.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,9 @@ class Guesses:
     data: the user's rows, if any.
     names, width: those of the input, where the first step does not record them.
     is_inferred: the names come from what the model does with its input, which does not show their order.
+    is_ordered: the first step gives those names to an array's columns, which shows it after all.
+    merges: the other columns are reduced along a row.
+    sifts: the tables in which code has chosen among those by type, for any other use.
     may_be_series, is_series: the model reads one column, so its input may be a series; and it is one.
     texts: the input columns that hold labels, though a step could not tell. By name, if they have names.
     flags: the titles of the input columns that a step takes for booleans.
@@ -43,6 +46,9 @@ class Guesses:
     names: list[str] | None = None
     width: int | None = None
     is_inferred: bool = False
+    is_ordered: bool = False
+    merges: bool = False
+    sifts: list[Any] = field(default_factory=list)
     may_be_series: bool = False
     is_series: bool = False
     texts: set[str | int] = field(default_factory=set)
@@ -51,6 +57,9 @@ class Guesses:
     changes_itself: bool = False
     _widths_tried: list[int] = field(default_factory=list)
     _is_revised: bool = False
+    # The names that code compared with those of the other columns, and those of them that proved absent.
+    _compared: set[str] = field(default_factory=set)
+    _absent: set[str] = field(default_factory=set)
     # The ids of the traced steps that were given the other columns, and of those whose columns are all found.
     _open_steps: set[int] = field(default_factory=set)
     _settled_steps: set[int] = field(default_factory=set)
@@ -60,9 +69,14 @@ class Guesses:
         """Whether the input may have more columns than those that are named."""
         return OTHER_COLUMNS in (self.names or ())
 
+    @property
+    def needs_names(self) -> bool:
+        """Whether input in the order of training could be misread."""
+        return self.is_inferred and not self.is_ordered and len(self.names or ()) > 1
+
     def begin(self) -> int | None:
         """Start a conversion, and return the number of its inputs if that is a guess."""
-        self._is_revised = False
+        self._is_revised, self.merges, self.sifts = False, False, []
         return len(self.names) if self.names else self.width
 
     def revise(self) -> NoReturn:
@@ -107,6 +121,16 @@ class Guesses:
             self.names = [*known[:-1], *new, OTHER_COLUMNS]
             self.revise()
 
+    def consider(self, name: str) -> None:
+        """Add a column that a step looks for, until a later part shows that the input lacks it."""
+        if name not in self._absent and name not in (self.names or ()):
+            self._compared.add(name)
+            self.discover([name])
+
+    def merge(self, table: Any) -> None:
+        """Note a reduction along the rows of a table that holds the other columns."""
+        self.merges, self.sifts = True, [each for each in self.sifts if each is not table]
+
     def settle(self, first: Sequence[str] = ()) -> NoReturn:
         """Close the input: it has these columns, and after them the others that were discovered."""
         self.names = [name for name in dict.fromkeys([*first, *(self.names or ())]) if name != OTHER_COLUMNS]
@@ -142,6 +166,12 @@ class Guesses:
         if self.is_open and self.names and len(self.names) - 1 in origins:
             if wanted is None or given is None or OTHER_COLUMNS not in given:
                 self.give_up()
+            if self.merges and self.sifts:  # a column that is counted and then dropped would never be found
+                raise ModelError(_REMEDY)
+            if absent := self._compared.intersection(given).difference(wanted, self._absent):
+                self._absent |= absent
+                self.names = [name for name in self.names if name not in absent]
+                self.revise()
             inputs_found = _inputs_behind(wanted, given, [self.names[each] for each in origins], self.names)
             if self._open_steps <= self._settled_steps:
                 self.settle(inputs_found)
@@ -177,9 +207,11 @@ class Guesses:
     @property
     def notes(self) -> tuple[str, ...]:
         """What the user may not expect of the compiled model."""
-        order = ", ".join(self.names or ())
-        note = f"the model does not record the order of its columns, so pass them by name, or as: {order}"
-        return (note,) if self.is_inferred else ()
+        note = (
+            "the model does not record the order of its columns, so it takes only tables and dicts; "
+            "for arrays and for C, pass a table of its training rows as data= or --data"
+        )
+        return (note,) if self.needs_names else ()
 
 
 def _names_of(estimator: Any) -> list[str] | None:

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from types import FrameType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -77,6 +77,8 @@ def call_traced(
         while (result := _run(call, trace)) is None and not trace.refusal:
             pass
     guesses.resume()
+    if trace.lists_columns and cast(Rebinder, trace.rebind).matches_patterns:
+        guesses.give_up()
     # Code that only fills gaps if there are any does the same to a row alone, which the check confirms.
     for place in (place for _, is_gap, place in trace.assumed if not is_gap):
         trace.refusal = trace.refusal or (place, f"a test over the whole batch {MIXES_ROWS}")

@@ -39,7 +39,15 @@ class Scalar(StandIn):
         frame = frame.f_back if frame.f_code.co_name == "__instancecheck__" else frame  # of a rebound class
         if "isinstance" not in frame.f_code.co_names or not is_users(frame):
             return Scalar
-        return str if values.is_text(self._values[0]) and not self._map(values.isna) else float
+        return self._python_type()
+
+    def _python_type(self) -> type:
+        """Return `str` or `float`. The check finds out if integers would give other results."""
+        if values.is_text(value := self._values[0]):
+            return float if self._map(values.isna) else str
+        if values.is_given(value):
+            value.numbers()  # so that texts are refused, even if nothing else reads the column
+        return float
 
     def _like(self, new: Iterable[Value]) -> Self:
         (value,) = new
@@ -116,6 +124,7 @@ class Table(dict[Any, Any]):
 
     def __contains__(self, key: Any) -> bool:
         if type(key) is not Scalar:
+            _note_search(key, self)
             return super().__contains__(key)
         return bool(key._map(lambda each: values.isin(each, self.keys())))
 
@@ -155,7 +164,14 @@ class Members(set[Any]):
     """A copy of one of the user's sets, in which a `Scalar` can be looked for."""
 
     def __contains__(self, key: Any) -> bool:
+        _note_search(key, self)
         return key in Table.fromkeys(self) if type(key) is Scalar else super().__contains__(key)
+
+
+def _note_search(key: Any, keys: Iterable[Any]) -> None:
+    """The name that stands for a table's unknown columns may be any of the keys."""
+    if hasattr(type(key), "sought_among"):
+        key.sought_among(keys)
 
 
 def value_in(result: Any) -> Value:

@@ -7,6 +7,7 @@ the real library, and stops the trace when it asks a stand-in for its values.
 
 import builtins
 import inspect
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
@@ -14,7 +15,7 @@ from functools import partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NoReturn
 
-from flatwood.frontends.tracing.branches import FittedSeries, Members, Table
+from flatwood.frontends.tracing.branches import FittedSeries, Members, Scalar, Table
 from flatwood.frontends.tracing.trace import current, stop
 
 # Their code is never traced.
@@ -39,6 +40,7 @@ class Rebinder:
     def __init__(self, substitute: Callable[[Any], Any], converted: Callable[[Any, type, str], Any]) -> None:
         self.substitute, self.converted = substitute, converted
         self._seen: dict[int, tuple[Any, Any]] = {}
+        self._conversions = {each: _Class(each, self) for each in (int, float, str)}
 
     def __call__(self, value: Any) -> Any:
         """Return the same replacement each time."""
@@ -60,6 +62,20 @@ class Rebinder:
             if type(new) in (Instance, Table, Members, list)
         )
 
+    @property
+    def matches_patterns(self) -> bool:
+        """Whether the code has come to use regular expressions or wildcards."""
+        return any(
+            isinstance(old, re.Pattern) or getattr(old, "__module__", None) in ("re", "fnmatch")
+            for old, _ in self._seen.values()
+        )
+
+    def _builtin_class(self, cls: type) -> Any:
+        if cls is type:
+            return _Type(cls, self)
+        # As types, `int` and `float` are of use only where there are no single values to convert.
+        return self._conversions.get(cls, cls) if current().decide else cls
+
     def _replacement(self, value: Any) -> Any:
         kind = type(value)
         if isinstance(value, ModuleType):
@@ -79,7 +95,7 @@ class Rebinder:
             return getattr(owner, value.__name__)
         if isinstance(value, type):
             is_seen_into = _package_of(value) not in OPAQUE and not issubclass(value, BaseException | Enum)
-            is_special = self.substitute(value) or hasattr(value, "today")
+            is_special = self.substitute(value) or hasattr(value, "now") or hasattr(value, "today")
             return _Class(value, self) if is_seen_into or is_special else value
         if substitute := self.substitute(value):
             return substitute
@@ -136,11 +152,8 @@ class Globals(dict[str, Any]):
         if name in self.real:
             return self._rebind(self.real[name])
         value = self["__builtins__"][name]
-        # As types, `int` and `float` are of use only where there are no single values to convert.
         if isinstance(value, type):
-            return (
-                _Class(value, self._rebind) if current().decide and name in ("int", "float", "str") else value
-            )
+            return self._rebind._builtin_class(value)
         return self._rebind.substitute(value) or value
 
 
@@ -186,6 +199,17 @@ class _Class(_Proxy):
 
     def __ror__(self, other: Any) -> Any:
         return real(other) | self._real
+
+
+class _Type(_Class):
+    """Stands for `type`, which would tell a stand-in from the real thing."""
+
+    def __call__(self, value: Any) -> Any:  # type: ignore[override]
+        if isinstance(value, _Class):
+            return self
+        cls = value._python_type() if type(value) is Scalar else value.__class__
+        cls = next((each for each, copy in ((dict, Table), (set, Members)) if cls is copy), cls)
+        return self._rebind._builtin_class(cls) if cls.__module__ == "builtins" else self._rebind(cls)
 
 
 class Instance(_Proxy):

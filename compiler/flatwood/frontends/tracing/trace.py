@@ -25,6 +25,10 @@ class Stop(BaseException):
     """Ends a trace. It is no `Exception`, so that the traced code does not take it for its own error."""
 
 
+class RowError(ValueError):
+    """What Python itself raises for some single values, and the traced code may catch."""
+
+
 @dataclass(eq=False)
 class Trace:
     """One call of a user's function with stand-ins.
@@ -40,6 +44,7 @@ class Trace:
     assumed: the masks that this run takes to hold in some row, as (key, is among `gaps`, place).
     errors: the keys of the masks whose rows the code refuses, by raising an error if the batch has any.
     taken_as_present: by name, the input columns that only a guess says are there, when the code asks.
+    lists_columns: the code has listed the columns of an input whose names are not all known.
     made_dummies: the separator with which `get_dummies` named columns, if it did.
     varies_in_float32: how pandas rounds float32 depends on the batch or the table's layout.
     refuses_gaps: as in `CustomStep`.
@@ -56,6 +61,7 @@ class Trace:
     assumed: list[tuple[Any, bool, str]] = field(default_factory=list)
     errors: set[Any] = field(default_factory=set)
     taken_as_present: dict[Any, Any] = field(default_factory=dict)
+    lists_columns: bool = False
     made_dummies: str | None = None
     varies_in_float32: bool = False
     refuses_gaps: bool = False
@@ -113,7 +119,7 @@ def recorded(function: Function) -> Function:
     def call(*arguments: Any, **options: Any) -> Any:
         try:
             return function(*arguments, **options)
-        except (KeyError, IndexError, ZeroDivisionError):
+        except (KeyError, IndexError, ZeroDivisionError, RowError):
             raise
         except UnsupportedModelError as error:
             stop(str(error).partition("; docs/")[0])
