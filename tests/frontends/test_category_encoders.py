@@ -1,11 +1,13 @@
 """The encoders of category_encoders give their own answers, through the reference interpreter."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeRegressor
 
 from flatwood.errors import UnsupportedModelError
@@ -19,16 +21,18 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 TABLE, TARGET = customers()
 X = TABLE[["age", "plan", "shop"]]
 NEW = X.head(4).assign(plan=["C-9", np.nan, None, "A-1"], shop=[3, 4, np.nan, 13])
+GAPS = X.head(2).assign(plan=pd.Series([np.nan, None], dtype=object))
 BOTH = {"cols": ["plan", "shop"]}
 
-CLASSES = """BackwardDifference BaseN Binary CatBoost Count Gray Helmert JamesStein LeaveOneOut MEstimate
-    OneHot Ordinal Polynomial Quantile RankHot Sum Summary Target WOE"""
+CLASSES = """BackwardDifference BaseN Binary CatBoost Count CountTarget GLMM Gray Helmert JamesStein
+    LeaveOneOut MEstimate OneHot Ordinal Polynomial Quantile RankHot Sum Summary Target WOE"""
 OPTIONS = [
     ("OneHot", {"use_cat_names": True, "drop_invariant": True, "handle_unknown": "indicator", **BOTH}),
     ("Target", {"handle_unknown": "return_nan", "handle_missing": "return_nan", **BOTH}),
     ("Ordinal", {"cols": ["plan"], "mapping": [{"col": "plan", "mapping": {"A-1": 5, "B-2": 7}}]}),
     ("Count", {"min_group_size": 25, "normalize": True, **BOTH}),
-    ("CatBoost", {"return_df": False}),
+    ("JamesStein", {"return_df": False}),
+    ("Target", {"cols": ["plan"], "hierarchy": {"plan": {"A": ("A-1", "C-9"), "B": ("B-2", "b-3")}}}),
 ]
 
 
@@ -39,7 +43,16 @@ def tree():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CLASSES.split())
 def test_each_encoder(name):
-    assert_agrees(make_pipeline(getattr(ce, f"{name}Encoder")(**BOTH), Ridge()).fit(X, TARGET), X, NEW)
+    if not hasattr(ce, f"{name}Encoder") and name == "CountTarget":
+        pytest.skip("newer than the installed release")
+    encoder = getattr(ce, f"{name}Encoder")(**BOTH)
+    pipeline = make_pipeline(encoder, Ridge()).fit(X, TARGET)
+    if not np.array_equal(encoder.transform(GAPS[:1]), encoder.transform(GAPS)[:1], equal_nan=True):
+        # CatBoostEncoder and LeaveOneOutEncoder do so in 2.8.
+        with pytest.raises(UnsupportedModelError, match=r"another row holds None.*fill the gaps"):
+            import_model(pipeline)
+        pipeline.steps.insert(0, ("fill", FunctionTransformer(lambda X: X.fillna({"plan": "none"}))))
+    assert_agrees(pipeline.fit(X, TARGET), X, NEW)
 
 
 @pytest.mark.parametrize(("name", "options"), OPTIONS)

@@ -5,7 +5,7 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import import_model
@@ -29,9 +29,12 @@ from feature_engine import (
 pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.slow]
 
 TABLE, TARGET = customers()
+TABLE = TABLE.assign(one=1, twin=TABLE.age, share=TABLE.age / 100)
 FULL, GAPS, TEXTS, DATES = ["age", "spend", "shop"], ["age", "score"], ["town", "age"], ["joined", "seen"]
 RATIOS = {"variables": ["age", "spend"], "reference": ["shop"]}
 BINS = {"variables": ["spend"], "return_object": True}
+JUDGED = {"estimator": DecisionTreeClassifier(max_depth=2, random_state=0), "cv": 2}
+HALVES = {"bins": 2, "strategy": "equal_frequency"}
 
 # The columns, and the steps before the model.
 CASES = {
@@ -91,6 +94,26 @@ CASES = {
         selection.DropFeatures(["town"]),
         selection.DropCorrelatedFeatures(threshold=0.01),
     ),
+    "arcsin": (["share"], transformation.ArcsinTransformer()),
+    "tree features": (
+        FULL,
+        creation.DecisionTreeFeatures(regression=False, cv=2, param_grid={"max_depth": [2]}),
+    ),
+    "redundant": (
+        ["one", "twin", *FULL],
+        selection.DropConstantFeatures(),
+        selection.DropDuplicateFeatures(),
+    ),
+    "correlated": (["twin", *FULL], selection.SmartCorrelatedSelection()),
+    "stable": (FULL, selection.DropHighPSIFeatures(bins=3)),
+    "relevant": (FULL, selection.MRMR(method="FCD", max_features=2)),
+    "probed": (FULL, selection.ProbeFeatureSelection(**JUDGED)),
+    "added": (FULL, selection.RecursiveFeatureAddition(**JUDGED)),
+    "eliminated": (FULL, selection.RecursiveFeatureElimination(**JUDGED)),
+    "shuffled": (FULL, selection.SelectByShuffling(**JUDGED, random_state=0)),
+    "single": (FULL, selection.SelectBySingleFeaturePerformance(**JUDGED)),
+    "informative": (FULL, selection.SelectByInformationValue(**HALVES)),
+    "target mean": (FULL, selection.SelectByTargetMeanPerformance(**HALVES, cv=2)),
     "matched": (FULL, preprocessing.MatchVariables(verbose=False)),
     "wrapped": (
         TEXTS,
@@ -98,13 +121,22 @@ CASES = {
         wrappers.SklearnTransformerWrapper(OneHotEncoder(sparse_output=False), ["town"]),
     ),
 }
+if hasattr(creation, "GeoDistanceFeatures"):  # from 1.9
+    CASES["distance"] = (
+        ["age", "one", "share", "shop"],
+        creation.GeoDistanceFeatures("age", "one", "share", "shop"),
+    )
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_each_step(name):
     columns, *steps = CASES[name]
     X = TABLE[columns]
-    model = Ridge() if name in ("calendar", "math", "wrapped") else DecisionTreeRegressor(max_depth=5)
+    model = (
+        Ridge()
+        if name in ("calendar", "math", "wrapped")
+        else DecisionTreeRegressor(max_depth=5, random_state=0)
+    )
     assert_agrees(make_pipeline(*steps, model).fit(X, TARGET), X)
 
 

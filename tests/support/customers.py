@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 
 from flatwood.checking import prepare
+from flatwood.checking.comparison import Comparison
 from flatwood.frontends import import_model
+from flatwood.ir import interpret
 from flatwood.passes import optimise
-from tests.support.interpreted import score
+from tests.support.interpreted import Interpreted, score
 
 
 def customers(n_rows=120, seed=0):
@@ -30,11 +32,16 @@ def customers(n_rows=120, seed=0):
 
 
 def assert_agrees(pipeline, *tables):
-    """On these rows and on those of the build's check. Returns the IR."""
+    """On these rows to 1e-9, and on those of the build's check as that judges them. Returns the IR."""
     imported = import_model(pipeline)
     model, checked = optimise(imported.model), prepare(imported)
-    pairs = [(each.X, each.expected["predict"]) for each in (*checked.cases, *checked.drawn)]
-    for X, expected in [*pairs, *((each, pipeline.predict(each.copy())) for each in tables)]:
+    for case in *checked.cases, *(each.encoded_by(Interpreted(model), model) for each in checked.drawn):
+        answers = interpret(model, case.rows) if case.X is None else score(model, case.X)
+        Comparison(imported.model, case).compare(
+            "predict", answers["predict"], 0, len(case.rows), "interpreted"
+        )
+    for X in tables:
+        expected = pipeline.predict(X.copy())
         tolerance = 1e-5 if np.asarray(expected).dtype == np.float32 else 1e-9
         np.testing.assert_allclose(score(model, X)["predict"], expected, tolerance, tolerance)
     return model

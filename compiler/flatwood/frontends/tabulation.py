@@ -38,6 +38,8 @@ def tabulate(
     usual = dict.fromkeys(names, 0.0) | {name: each[0] for name, each in values.items()}
     first = _ask(transform, usual, [(names[0], usual[names[0]])])
     results = {at: X.take([places[name]]) for at, name in enumerate(first) if name in places.keys() - values}
+    if values:
+        _refuse_mixing(transform, usual, list(values))
 
     # Where one kind of value is refused in a column, it mostly is in all.
     groups = [[(name, value) for name, each in values.items() for value in each]]
@@ -88,6 +90,20 @@ def _ask(transform: Callable[[Any], Any], usual: Mapping[Any, Any], cells: Seque
         result = transform(frame)
     # `set_output` may have asked for a Polars table.
     return result if isinstance(result, pd.DataFrame) else pd.DataFrame(result.to_dict(as_series=False))
+
+
+def _refuse_mixing(transform: Callable[[Any], Any], usual: Mapping[Any, Any], names: Sequence[Any]) -> None:
+    """Refuse a step whose result for NaN changes when another row holds None, as in category_encoders 2.8."""
+    gaps = [(name, gap) for gap in (math.nan, None) for name in names]
+    try:
+        alone, mixed = (_ask(transform, usual, cells)[: len(names)] for cells in (gaps[: len(names)], gaps))
+    except ValueError:  # it takes no missing values
+        return
+    if ((alone != mixed) & (alone.notna() | mixed.notna())).any(axis=None):
+        raise UnsupportedModelError(
+            "its result for a missing value depends on whether another row holds None; upgrade its library, "
+            "or fill the gaps in an earlier step"
+        )
 
 
 def _answers(

@@ -80,9 +80,14 @@ def across_rows(stand_in: StandIn, name: str, axis: Any) -> Anywhere | None:
 
 
 def reduce_row(
-    name: str, row: Sequence[Value], skips_nan: bool = False, ddof: int = 0, in_table: bool = False
+    name: str,
+    row: Sequence[Value],
+    skips_nan: bool = False,
+    ddof: int = 0,
+    in_table: bool = False,
+    as_series: bool = False,
 ) -> Value:
-    """Return one of REDUCTIONS of values that have one type."""
+    """Return one of REDUCTIONS of values that have one type. `as_series`: pandas takes the row by itself."""
     row = [values.as_column(each) for each in row]
     if name in ("min", "max"):
         return reduce(partial(ufunc, f"f{name}" if skips_nan else f"{name}imum"), row)
@@ -99,9 +104,11 @@ def reduce_row(
     if name == "mean":
         return values.rounded_to(ufunc("divide", reduce_row("sum", row, skips_nan, 0, in_table), count), kind)
     # pandas computes a variance in float64.
-    row = [values.astype(each, _FLOAT64) for each in row] if in_table else row
-    mean = reduce_row("mean", row, skips_nan, 0, in_table)
-    squares = [ufunc("square", ufunc("subtract", each, mean)) for each in row]
+    widen = partial(values.astype, dtype=_FLOAT64) if in_table else values.as_column
+    mean = reduce_row("mean", [*map(widen, row)], skips_nan, 0, in_table)
+    if as_series and np.__version__.startswith("1."):  # where a scalar takes the type of the array beside it
+        mean = values.rounded_to(mean, kind)
+    squares = [widen(ufunc("square", ufunc("subtract", each, mean))) for each in row]
     if skips_nan:
         squares = [values.select(values.isna(each), 0, own) for each, own in zip(row, squares, strict=True)]
         count = values.select(ufunc("greater", count, ddof), count, math.nan)

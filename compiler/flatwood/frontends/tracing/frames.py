@@ -408,7 +408,7 @@ class Frame(Labelled):
             stop(f"`agg` {MIXES_ROWS}, or pass axis=1")
         if not all(isinstance(name, str) and name in REDUCTIONS for name in names):
             unsupported(f"`agg` of anything but the names {', '.join(REDUCTIONS)}")
-        results = {name: self._reduce(name, axis) for name in names}
+        results = {name: self._reduce(name, axis, _as_series=func is names) for name in names}
         return FUNCTIONS["pandas.DataFrame"](results) if isinstance(func, list) else results[func]
 
     def map(self, func: Any, na_action: Any = None) -> Self:
@@ -451,12 +451,19 @@ class Frame(Labelled):
         return self.notna()._reduce("sum", axis)
 
     def _reduce(
-        self, name: str, axis: Any = 0, skipna: bool = True, ddof: int = 1, numeric_only: bool = False
+        self,
+        name: str,
+        axis: Any = 0,
+        skipna: bool = True,
+        ddof: int = 1,
+        numeric_only: bool = False,
+        _as_series: bool = False,
     ) -> Any:
         if (found := across_rows(self, name, axis)) is not None:
             return found
         row = in_common_type((self.select_dtypes(["number", bool]) if numeric_only else self)._values)
-        return Series(Cell(reduce_row(name, row, skipna, ddof, in_table=True)), None, self.index, self._rows)
+        result = reduce_row(name, row, skipna, ddof, in_table=True, as_series=_as_series)
+        return Series(Cell(result), None, self.index, self._rows)
 
     def _require_names(self) -> None:
         """Refuse what depends on the columns that are not known, or on the order of the others."""
