@@ -21,8 +21,16 @@ EPOCH, MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 _NEAR = 1 << 52
 _FIRST, _LAST = (datetime.min - EPOCH) // MICROSECOND, (datetime.max - EPOCH) // MICROSECOND
 _NANOSECONDS = {np.dtype(f"M8[{unit}]"): 1000**power for power, unit in enumerate(("ns", "us", "ms", "s"))}
-_ISO_TEXT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6}(\d{0,3}))?)?(?:Z|[+-][\d:]+)?)?")
+_ISO_TEXT = re.compile(
+    r"\d{4}-\d\d-\d\d(?:[T ](?!24)\d\d:\d\d(?::\d\d(?:\.\d{1,6}(\d{0,3}))?)?(?:Z|[+-][\d:]+)?)?"
+)
 _MISSING_TEXTS = frozenset({"", "NaT", "nat", "NAT", "nan", "NaN", "NAN"})
+_DIGIT = re.compile(r"\d")
+# pandas may read these, though Python does not: a name alone, a leap second, and a day in the year 0.
+_DATE_WORD = re.compile(
+    r"(?i)\b(now|today|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)"
+)
+_ODD_DATE = re.compile(r":6[01]|^0000\D?(0[1-9]|1)")
 _INEXACT = (
     "is not exact as a float; round it to microseconds, or to seconds if it is not from 1828 to 2111, "
     "and keep it within the years 1 to 9999"
@@ -88,7 +96,12 @@ class DateEncoder(Encoder):
         if is_missing(value) or (isinstance(value, str) and value in _MISSING_TEXTS):
             return math.nan
         if isinstance(value, str) or (self._format and isinstance(value, int | np.integer)):
-            value, nanoseconds = self._parse(str(value))
+            try:
+                value, nanoseconds = self._parse(str(value))
+            except ValueError:
+                if rule.coerces and self._is_junk(str(value)):
+                    return math.inf
+                raise
         if isinstance(value, np.datetime64):
             unit = "s" if _is_coarse(value) else np.datetime_data(value.dtype)[0]
             unit = unit if unit in ("s", "ms", "us") else "ns"
@@ -134,6 +147,18 @@ class DateEncoder(Encoder):
             pass
         form = repr(self._format) if self._format else "2024-12-31 or 2024-12-31 23:59:59"
         raise ValueError(f"is no date in the form {form}; write it so, or convert the column to datetimes")
+
+    def _is_junk(self, text: str) -> bool:
+        """Whether pandas is sure to make nothing of a text that `_parse` refuses.
+
+        It must be a word, or have the expected form and no such day. Any other may be a date in another form.
+        """
+        if not _DIGIT.search(text):
+            return not _DATE_WORD.search(text)
+        example = datetime(2000, 10, 10).strftime(self._format or "%Y-%m-%d %H:%M:%S")
+        shape, expected = _DIGIT.sub("0", text), _DIGIT.sub("0", example)
+        is_alike = shape == expected or (not self._format and shape in ("0000-00-00", "0000-00-00T00:00:00"))
+        return is_alike and not _ODD_DATE.search(text)
 
     def _parse_alike(self, texts: Sequence[Any]) -> Array | None:
         """Texts as datetime64, or None unless all have their digits in the same places and are dates."""

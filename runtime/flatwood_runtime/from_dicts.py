@@ -73,7 +73,9 @@ def _as_column(values: Any, is_encoded: bool) -> Array:
     elif library == "pyarrow" and (is_encoded or hasattr(values.type, "index_type")):
         values = values.to_pylist()
     elif library == "polars" and is_encoded and getattr(values.dtype, "time_zone", "") is not None:
-        values = values.to_list()
+        # Python's datetime would drop the nanoseconds.
+        is_fine = getattr(values.dtype, "time_unit", None) == "ns" and (values.dt.nanosecond() % 1000).sum()
+        values = (values.dt.to_string("%+") if is_fine else values).to_list()
     if isinstance(values, list | tuple):
         return np.fromiter(values, object, len(values))
     if is_masked(type(values)) and values.ndim == 1 and np.ma.is_masked(values):

@@ -66,6 +66,8 @@ class Dates(NamedTuple):
     needs_zone: a date without a time zone is refused.
     format: in which the source parses texts: "ISO8601", or one of `strptime`. None if it takes no texts;
         ISO 8601 is then taken all the same.
+    coerces: the source takes a text that is no date for a missing one. It becomes infinity, which the model
+        tells from a value that was missing from the start.
     """
 
     reads_wall: bool = False
@@ -73,6 +75,7 @@ class Dates(NamedTuple):
     reads_fractions: bool = False
     needs_zone: bool = False
     format: str | None = None
+    coerces: bool = False
 
 
 class Records(NamedTuple):

@@ -72,6 +72,15 @@ def test_nanoseconds_are_dropped_only_where_they_cannot_matter():
             numbers(ELAPSED, X)
 
 
+def test_nanoseconds_in_a_time_zone():
+    for X in containers(
+        pd.Series(pd.to_datetime(["1970-01-01 00:00:01.000000001"]).tz_localize("Asia/Tokyo"))
+    ):
+        assert numbers(CLOCK, X) == [1e6]
+        with pytest.raises(InputError, match="not exact"):
+            numbers(ELAPSED, X)
+
+
 def test_days_and_far_dates():
     days = [dt.date(1, 1, 1), dt.date(9999, 12, 31)]
     for column in days, np.array(days, "M8[D]"), list(map(str, days)):

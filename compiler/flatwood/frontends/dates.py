@@ -157,14 +157,18 @@ def part(X: Any, name: str) -> Any:
     return replace(result, types=np.full(1, ColumnType.of(np.int64)))
 
 
-def parse(X: Any, form: str | None = None, utc: bool = False) -> Any:
+def parse(X: Any, form: str | None = None, utc: bool = False, coerce: bool = False) -> Any:
     """Return what `pd.to_datetime` does, for dates or for texts in that format."""
     column, time = int(X.origins[0]), _time_of(X)
     if X.slots[0] == column:
-        form, known = ISO if form in (None, "mixed") else form, X.schema.dates[column].format
-        if known not in (None, form):
+        rule = X.schema.dates[column]
+        # With "mixed", pandas tries other orders of day and month before it gives up.
+        coerces = coerce and form != "mixed" and (rule.coerces or rule.format is None)
+        if rule.format not in (None, form := ISO if form in (None, "mixed") else form):
             raise UnsupportedModelError(f"column {X.schema.title(column)} is parsed in two formats; use one")
-        _note(time, format=form)
+        X.schema.dates[column] = rule._replace(format=form, coerces=coerces)
+    if coerce:
+        X = _column_of(time := _coerced(time))
     return _in_utc(time) if utc else X
 
 
@@ -323,6 +327,16 @@ def _note(time: Time, **fields: Any) -> None:
     """Set fields of `Dates`, if the dates are still in the zone that the user gave them."""
     if time.kind == "given":
         time.value.schema.read_dates(int(time.value.origins[0]), **fields)
+
+
+def _coerced(time: Time) -> Time:
+    """Return the dates with NaN for the texts that were none: see `Dates.coerces`."""
+    import pandas as pd
+
+    value = arithmetic.apply("select", time.value == math.inf, math.nan, time.value)
+    if int(pd.__version__.split(".")[0]) < 3:  # it keeps a further date or not, by the type of its column
+        value.check(_FURTHEST, nan="allow")
+    return replace(time, value=value)
 
 
 def _in_utc(time: Time) -> Any:

@@ -1,6 +1,7 @@
 """Dates and cleaned texts in a user's own code give its answers."""
 
 import datetime as dt
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -110,6 +111,30 @@ def test_labels(name):
     assert_agrees(fitted(LABELS[name], one_hot()), TABLE, UNTIDY)
 
 
+@pytest.mark.parametrize(
+    ("column", "form", "no_day"), [("iso", None, "2023-02-30 10:00:00"), ("day", "%d/%m/%Y", "00/00/0000")]
+)
+def test_texts_that_are_no_dates_are_coerced(column, form, no_day):
+    def month(X):
+        return 20 * X[column].isna() + pd.to_datetime(
+            X[column], format=form, errors="coerce"
+        ).dt.month.fillna(-1)
+
+    rows = TABLE.head(5).assign(**{column: [TABLE[column][0], "unknown", "N/A", no_day, np.nan]})
+    model = assert_agrees(fitted(month), rows, pd.concat([rows] * 10))
+    for text in "today", "March", "5 May 2020", "2020/05/05":  # pandas may read them
+        with pytest.raises(ValueError, match="is no date"):
+            score(model, rows.assign(**{column: text}))
+
+
+def test_a_far_date_is_refused_where_pandas_coerces_it():
+    pipeline = fitted(lambda X: pd.to_datetime(X.iso, errors="coerce").dt.year.fillna(0))
+    rows = TABLE.head(1).assign(iso="9999-12-31")
+    is_lost = pd.to_datetime(rows.iso, errors="coerce").isna().all()
+    with pytest.raises(ValueError, match=r"column|refus") if is_lost else nullcontext():
+        assert_agrees(pipeline, rows)
+
+
 def test_data_shows_which_columns_hold_dates():
     model = fitted(lambda X: sum(each.dt.year for _, each in X.select_dtypes("datetime").items()))
     answers = score(import_model(model, data=TABLE).model, TABLE)
@@ -165,3 +190,18 @@ def test_a_compiled_file_from_every_container_and_file(tmp_path):
             predictor.predict(np.zeros((1, 2)))
     for file in csv, parquet:
         np.testing.assert_allclose(np.loadtxt(run("predict", path, file).out.splitlines()), expected, 1e-9)
+
+
+@pytest.mark.slow
+def test_coerced_texts_in_a_compiled_file(tmp_path):
+    rows = TABLE[["iso", "age"]].head(40).copy()
+    rows.loc[3:5, "iso"] = ["unknown", "2023-02-30 00:00:00", np.nan]
+    rows.to_csv(csv := tmp_path / "rows.csv", index=False)
+    model = fitted(
+        lambda X: pd.to_datetime(X.iso, errors="coerce").dt.month.fillna(0), table=TABLE[rows.columns]
+    )
+    loaded, expected = flatwood.compile(model, path := tmp_path / "months.so", data=rows), model.predict(rows)
+    for predictor in loaded, import_file(path):
+        np.testing.assert_allclose(predictor.predict(rows), expected, 1e-12)
+        assert predictor.predict_one({"iso": "unknown", "age": 1}) == pytest.approx(expected[3], 1e-12)
+    np.testing.assert_allclose(np.loadtxt(run("predict", path, csv).out.splitlines()), expected, 1e-9)

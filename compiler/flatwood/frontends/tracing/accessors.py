@@ -190,7 +190,7 @@ def to_datetime(
     cache: bool = True,
     infer_datetime_format: bool = False,
 ) -> Any:
-    """Stands for pandas' own. The compiled model refuses a text that is no date, whatever `errors` is."""
+    """Stands for pandas' own."""
     if dayfirst and format in (None, "mixed"):
         stop(
             "with dayfirst alone, pandas takes the format from the first row, which mixes rows; pass format="
@@ -198,7 +198,7 @@ def to_datetime(
     if arg.ndim == 2:
         unsupported("pd.to_datetime of a table")
     arg = arg._map(lambda each: dates.from_numbers(each, unit)) if unit else arg
-    return arg._map(lambda each: dates.parse(each, format, bool(utc)))
+    return arg._map(lambda each: dates.parse(each, format, bool(utc), errors == "coerce"))
 
 
 def _part(value: Value, name: str) -> Value:
