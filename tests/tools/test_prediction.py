@@ -126,7 +126,7 @@ def test_json_values_of_any_type_are_kept(flats, tmp_path):
         ('{"town": "01", "size": [1]}', "line 3, column 'size': expected a number"),
         ('{"town": "Turku", "size": 1}', "line 3, column 'town'"),
         ('{"town": "01", "si', "line 3: this is not JSON"),
-        ("[1, 2]", "line 3: expected an object"),
+        ("[1, 2]", "line 3: expected an object.*one object on each line"),
     ],
 )
 def test_a_bad_line_of_json_is_refused_with_its_place(flats, tmp_path, line, message):

@@ -132,9 +132,12 @@ class Columns(Matrix, NDArrayOperatorsMixin):
                 f"expected weights for {len(self.slots)} columns, got {weights.shape}"
             )
         offsets = np.ravel(np.zeros(weights.shape[1], weights.dtype) + intercept)
+        is_narrow, exact = offsets.dtype == np.float32, np.ravel(np.zeros(len(offsets)) + intercept)
+        # A Python float does not widen float32 weights, yet rows of float64 get all its digits.
+        offsets = offsets if np.array_equal(offsets, exact) else exact
         self.check()
         scores = self.builder.linear(self.numbers(), weights, offsets, sparse=self.sparse)
-        if offsets.dtype != np.float32:
+        if not is_narrow:
             return self.with_scores(scores, ColumnType(None))
         precision = self.common_type.times_float32().precision
         return self.with_scores(

@@ -58,6 +58,7 @@ def test_a_threshold_around_a_fitted_model_needs_no_fitting():
     ("model", "fields"),
     [
         (linear_model.LinearRegression, {"coef_": np.arange(6), "intercept_": 2}),
+        (linear_model.Lasso, {"coef_": np.arange(6, dtype=np.float32), "intercept_": 0.1}),
         (linear_model.Ridge, {"coef_": np.eye(2, 6), "intercept_": [0.5, 1]}),
         (
             linear_model.LogisticRegression,

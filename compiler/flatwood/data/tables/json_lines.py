@@ -70,7 +70,8 @@ def _objects(stream: Stream) -> Iterator[_Objects]:
                 problem = f"this is not JSON ({found}); write one whole object on each line, in UTF-8"
                 raise DataError.at(Place(stream.name, number), problem) from None
             if not isinstance(found, dict):
-                raise DataError.at(Place(stream.name, number), f"expected an object, got {found!r:.60}")
+                problem = f"expected an object, got {found!r:.60}; write one object on each line"
+                raise DataError.at(Place(stream.name, number), problem)
             objects.append(found)
             lines.append(number)
         if objects:
