@@ -13,25 +13,26 @@
 extern const uint32_t term_entries[];
 extern const uint8_t term_spellings[];
 #endif
-STATIC_ASSERT(N_COLUMNS >= 1 && TERM_SHIFT < 32);
+STATIC_ASSERT(N_COLUMNS >= 1 && TERM_SHIFT < 32 && !(SIGNED && TERM_SHIFT));
 STATIC_ASSERT(1 <= MIN_UNITS && MIN_UNITS <= MAX_UNITS && WITHIN_WORDS <= OF_CHARACTERS);
 
 enum { FEW_TERMS = 48, DIGIT_BITS = 8, N_DIGITS = 1 << DIGIT_BITS };
 
-/* Twice the term's column, plus 1 if it counts as -1. Negative for an unknown term. */
+/* The term's column, and if SIGNED a bit below it that is set for a count of -1. Negative for an unknown
+ * term. */
 INLINE int64_t key_of(span term, uint32_t hash) {
 #if TERM_SHIFT
-    return 2 * look_up(term_entries, TERM_SHIFT, term_spellings, term, hash);
+    return look_up(term_entries, TERM_SHIFT, term_spellings, term, hash);
 #else
     const uint32_t is_negative = hash >> 31;
-    return (void)term, 2 * (int64_t)((is_negative ? -hash : hash) % N_COLUMNS) + (SIGNED && is_negative);
+    return (void)term, (int64_t)((is_negative ? -hash : hash) % N_COLUMNS) << SIGNED | (is_negative & SIGNED);
 #endif
 }
 
 /* A radix sort, from the lowest digit up. `spare` has room for as many keys. */
 static void sort_many_keys(int64_t *keys, int64_t *spare, size_t count) {
     int64_t *from = keys, *to = spare;
-    for (int shift = 0; (2 * (int64_t)N_COLUMNS - 1) >> shift; shift += DIGIT_BITS) {
+    for (int shift = 0; (((int64_t)N_COLUMNS << SIGNED) - 1) >> shift; shift += DIGIT_BITS) {
         size_t places[N_DIGITS + 1] = {0};
         for (size_t i = 0; i < count; i++) places[(from[i] >> shift & (N_DIGITS - 1)) + 1]++;
         for (int digit = 1; digit < N_DIGITS; digit++) places[digit] += places[digit - 1];
@@ -55,37 +56,46 @@ static void sort_keys(int64_t *keys, int64_t *spare, size_t count) {
     }
 }
 
-/* Runs the next statement with `term` declared as each n-gram. */
-#define EACH_NGRAM(term)                                                                                     \
-    for (size_t n = WITHIN_WORDS ? MIN(MIN_UNITS, n_units) : MIN_UNITS; n <= MIN(MAX_UNITS, n_units); n++)   \
-        for (size_t i = 0; i + n <= n_units; i++)                                                            \
-            for (span term = {letters + starts[i], starts[i + n] - starts[i] - !OF_CHARACTERS}; term.size;   \
-                 term.size = 0)
-
-/* Writes the known terms' keys, and returns their number. `keys` has room for every n-gram. */
-static size_t find_terms(const uint8_t *letters, const size_t *starts, size_t n_units, int64_t *keys) {
-    int64_t *hashes = keys;
-    EACH_NGRAM(term) {
-        *hashes++ = murmur_hash(term);
+/* Writes each n-gram's hash below its size in `terms`, and where it starts in `places`. Returns their number.
+ */
+INLINE size_t list_terms(const uint8_t *letters, const size_t *starts, size_t n_units, int64_t *terms,
+                         int64_t *places) {
+    size_t count = 0;
+    for (size_t n = WITHIN_WORDS ? MIN(MIN_UNITS, n_units) : MIN_UNITS; n <= MIN(MAX_UNITS, n_units); n++)
+        for (size_t i = 0; i + n <= n_units; i++, count++) {
+            const span term = {letters + starts[i], starts[i + n] - starts[i] - !OF_CHARACTERS};
+            const uint32_t hash = murmur_hash(term);
+            terms[count] = (int64_t)MIN(term.size, INT32_MAX) << 32 | hash,
+            places[count] = (int64_t)starts[i];
 #if TERM_SHIFT
-        PREFETCH(home_of(term_entries, TERM_SHIFT, (uint32_t)hashes[-1])); /* so that the misses overlap */
+            PREFETCH(home_of(term_entries, TERM_SHIFT, hash)); /* so that the misses overlap */
 #endif
-    }
-    size_t n_keys = 0;
-    hashes = keys;
-    EACH_NGRAM(term) {
-        keys[n_keys] = key_of(term, (uint32_t)*hashes++);
-        n_keys += keys[n_keys] >= 0;
-    }
-    return n_keys;
+        }
+    return count;
 }
 
 /* The same for each word by itself, among characters that start and end with a space. */
-static size_t find_within_words(const uint8_t *letters, const size_t *starts, size_t n_units, int64_t *keys) {
-    size_t n_keys = 0;
+INLINE size_t list_within_words(const uint8_t *letters, const size_t *starts, size_t n_units, int64_t *terms,
+                                int64_t *places) {
+    size_t count = 0;
     for (size_t first = 0, last = 1; last < n_units; last++)
-        if (letters[starts[last]] == ' ')
-            n_keys += find_terms(letters, starts + first, last - first + 1, keys + n_keys), first = last;
+        if (letters[starts[last]] == ' ') {
+            count += list_terms(letters, starts + first, last - first + 1, terms + count, places + count);
+            first = last;
+        }
+    return count;
+}
+
+/* Writes the known terms' keys, and returns their number. `keys` and `spare` have room for every n-gram. */
+static size_t find_keys(const uint8_t *letters, const size_t *starts, size_t n_units, int64_t *keys,
+                        int64_t *spare) {
+    const size_t n_terms = WITHIN_WORDS ? list_within_words(letters, starts, n_units, keys, spare)
+                                        : list_terms(letters, starts, n_units, keys, spare);
+    size_t n_keys = 0;
+    for (size_t i = 0; i < n_terms; i++) {
+        keys[n_keys] = key_of((span){letters + spare[i], (size_t)(keys[i] >> 32)}, (uint32_t)keys[i]);
+        n_keys += keys[n_keys] >= 0;
+    }
     return n_keys;
 }
 
@@ -109,14 +119,15 @@ INLINE flatwood_status count_terms(span text, entries *e) {
     /* The columns take the place of the keys, of which there are at least as many. */
     int64_t *columns = columns_of(e) + e->count;
     double *counts = values_of(e) + e->count;
-    const size_t n_keys = (WITHIN_WORDS ? find_within_words : find_terms)(letters, starts, n_units, columns);
+    const size_t n_keys = find_keys(letters, starts, n_units, columns, (int64_t *)(void *)counts);
     sort_keys(columns, (int64_t *)(void *)counts, n_keys);
     size_t n_columns = 0;
-    for (size_t i = 0; i < n_keys; i++) {
-        const int64_t column = columns[i] >> 1, sign = columns[i] & 1 ? -1 : 1;
-        if (!n_columns || columns[n_columns - 1] != column)
-            columns[n_columns] = column, counts[n_columns++] = 0;
-        counts[n_columns - 1] += (double)sign;
+    int64_t previous = -1, count = 0;
+    for (size_t i = 0; i < n_keys; i++) { /* no branch, since repeats come at random */
+        const int64_t column = columns[i] >> SIGNED, is_new = column != previous;
+        count = (count & (is_new - 1)) + 1 - 2 * (columns[i] & SIGNED);
+        n_columns += (size_t)is_new;
+        columns[n_columns - 1] = previous = column, counts[n_columns - 1] = (double)count;
     }
     e->count += n_columns;
     return FLATWOOD_OK;
