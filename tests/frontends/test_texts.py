@@ -117,6 +117,7 @@ def filled(fill):
         (own(joined, CountVectorizer(lowercase=False)), "through `lower`"),
         (own(lambda X: X.title.where(X.price > 1, "")), "only on texts of the input"),
         (own(lambda X: (X.title + "_" + X.brand).to_frame(), OneHotEncoder()), "joined with +"),
+        (own(lambda X: X.title.apply(lambda text: text.lower())), r"write `column.str.lower\(\)`"),
         (make_union(filled(""), filled("none")), "what is filled in"),
         (make_union(filled(""), FunctionTransformer(lambda X: X[["notes"]].isna())), "and also as a number"),
     ],

@@ -81,7 +81,8 @@ def _meet_absent(matrix: Matrix, absent: float | None, name: str) -> None:
         if matrix.stores_zeros:
             raise UnsupportedModelError(
                 f"{name} is given a sparse matrix in which an imputer stores zeros, or splines or products "
-                f"do; impute before the step that makes the matrix sparse, or set sparse_output=False there"
+                f"do; impute before the step that makes the matrix sparse, or set sparse_output=False there "
+                "(sparse=False in a DictVectorizer)"
             )
 
 

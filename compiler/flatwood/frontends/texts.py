@@ -96,5 +96,6 @@ def refuse_other_readers(model: Model) -> None:
     for column in np.intersect1d(np.concatenate([model.features, *reads]), list(texts)).tolist():
         raise UnsupportedModelError(
             f"column {model.schema.name_of(column) or column!r} is read by a vectorizer, and also as a "
-            "number or a category; give each part its own copy of the column"
+            "number or a category; give each part its own copy of the column. A function of one text tests "
+            "it for gaps too, so write `column.str.lower()` and not `column.apply(lambda text: text.lower())`"
         )

@@ -146,9 +146,14 @@ def test_commands(built, tmp_path):
 def test_many_scores_are_written_a_few_rows_at_a_time(built, tmp_path, monkeypatch):
     source, _, compiled, _ = built
     (tmp_path / "titles.txt").write_text("\n".join(TEXTS[:10]))
-    sizes, write = [], answer_files._write
+    sizes, write = [], answer_files._TextWriter.write
     monkeypatch.setattr(prediction, "MAX_ANSWERS", 3 * 12)
-    monkeypatch.setattr(answer_files, "_write", lambda *given: (sizes.append(len(given[-1])), write(*given)))
+
+    def counting(writer, batch):
+        sizes.append(len(next(iter(batch.values()))))
+        write(writer, batch)
+
+    monkeypatch.setattr(answer_files._TextWriter, "write", counting)
     lines = run("predict", compiled, tmp_path / "titles.txt", "--method", "raw_scores").out.splitlines()
     np.testing.assert_array_equal(np.loadtxt(lines, delimiter=","), source.decision_function(TEXTS[:10]))
     assert sizes == [4, 4, 2]

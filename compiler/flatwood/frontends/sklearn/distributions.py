@@ -76,7 +76,7 @@ def _require_plain_quantiles(knots: Any, matrix: Matrix) -> None:
     if matrix.sparse == "always":
         raise UnsupportedModelError(
             "QuantileTransformer is given a sparse matrix; put it before the step that makes one, "
-            "or set sparse_threshold=0 or sparse_output=False there"
+            "or set sparse_threshold=0 or sparse_output=False there (sparse=False in a DictVectorizer)"
         )
     for column in matrix.origins[~(np.diff(knots, append=np.inf) >= 0).all(axis=1)]:
         raise UnsupportedModelError(
