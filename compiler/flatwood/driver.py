@@ -14,6 +14,7 @@ from flatwood.codegen import binding, export
 from flatwood.codegen.header import public_header
 from flatwood.codegen.project import emit
 from flatwood.codegen.version import VERSION
+from flatwood.errors import ModelError
 from flatwood.frontends import import_model, model_file
 from flatwood.lowering import lower
 from flatwood.options import BuildOptions
@@ -27,6 +28,10 @@ from flatwood_runtime.float_mode import in_standard_mode
 
 __all__ = ["BuildOptions", "BuildReport", "build", "temporary_build"]
 
+_NO_ORDER = (
+    "C takes columns by position, but the model does not record their order; "
+    "pass a table of its training rows as --data (data= in Python)"
+)
 _MEASURED_FROM_ZERO = (
     "the SHAP values of linear terms are measured from features of 0; "
     "to measure them from the mean of some rows, pass those as --data (data= in Python)"
@@ -84,8 +89,6 @@ def build(
     started, output, target = time.perf_counter(), Path(output), Target.named(options.target)
     destination = Destination(output, model_file(model), options.emit_source)
     module = binding.module_name(output, target) if options.python else None
-    if not module:
-        destination.add_header(f"{options.prefix}.h", public_header(options.prefix))
     options.check_data(output)
 
     with build_directory(target) as directory:
@@ -96,6 +99,12 @@ def build(
         imported = import_model(model, options.trust_pickle, options.data, options.key)
         (original, expect), notes = checking.prepare_later(imported, options.data), imported.notes
         del imported  # so that a large source can leave memory
+        # C passes columns by position, so a model that needs their names gets no header and no sources.
+        if not original.schema.tables.needs_names:
+            if not module:
+                destination.add_header(f"{options.prefix}.h", public_header(options.prefix))
+        elif options.freestanding or options.emit_source is not None:
+            raise ModelError(_NO_ORDER)
 
         progress("laying out the tables")
         optimised = optimise(original)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from flatwood_runtime.schema import Schema
 
@@ -20,6 +20,8 @@ def match_header(schema: Schema, header: list[Any]) -> Sequence[int]:
     # Columns that are only numbered from 0 have no names, unless the model's are those numbers.
     needed = [name for column, name in enumerate(wanted or ()) if column not in ignored]
     if wanted is None or (header == list(range(len(header))) and not set(needed) <= set(names)):
+        if schema.tables.needs_names:
+            refuse_unnamed()
         schema.check_shape((0, len(header)))
         return in_place
     last = {name: place for place, name in enumerate(names)}
@@ -32,6 +34,14 @@ def match_header(schema: Schema, header: list[Any]) -> Sequence[int]:
         raise ValueError(f"the input has more than one column {min(repeated)!r}; drop or rename one")
     other = last[needed[0]] if needed else 0
     return [last.get(name, other) for name in wanted]
+
+
+def refuse_unnamed() -> NoReturn:
+    """Raise the error of a model that `needs_names`, for input that has none."""
+    raise ValueError(
+        "expected columns with names, since the model does not record their order; pass a table or dicts, "
+        "or compile it again with a table of its training rows as data= or --data"
+    )
 
 
 def spelled_as_stored(schema: Schema, header: list[Any]) -> tuple[str, ...]:

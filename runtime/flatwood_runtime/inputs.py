@@ -25,6 +25,7 @@ class Inputs:
 
     def __init__(self, schema: Schema, library: Library, auditing: bool = False) -> None:
         self.schema, self.arrays = schema, ArrayReader(schema, library, auditing)
+        self._takes_positions = not (schema.records or schema.tables.needs_names)
         if schema.records:
             from flatwood_runtime.records import RecordReader
 
@@ -33,14 +34,13 @@ class Inputs:
 
     def convert(self, X: Any) -> Rows:
         """A batch in any container. Raises InputError for a value that the schema rules out."""
-        reader = self._readers.get(type(X)) or self._readers.setdefault(type(X), self._reader_of(type(X)))
-        return reader(X)
+        return (self._readers.get(type(X)) or self._new_reader(type(X)))(X)
 
     def convert_one(self, row: Any) -> Rows:
         """One row, or a batch of one."""
         if type(row) is list or self.schema.text:
             return self.convert([row])
-        if type(row) is np.ndarray and row.ndim == 1 and not self.schema.records:
+        if type(row) is np.ndarray and row.ndim == 1 and self._takes_positions:
             return self.arrays.read(row[None])
         if isinstance(row, (list, tuple, Mapping)):
             return self.convert([row])
@@ -78,6 +78,23 @@ class Inputs:
         moved = np.zeros((len(values), len(header), *values.shape[2:]), values.dtype)
         moved[:, [places[column] for column in read]] = values[:, read]
         return moved
+
+    def _new_reader(self, kind: type) -> Callable[[Any], Rows]:
+        reader = self._reader_of(kind)
+        # Every table has a header, and `match_header` judges it.
+        is_table = is_stream(kind) or hasattr(kind, "columns")
+        if self.schema.tables.needs_names and not is_table:
+            reader = partial(self._if_named, reader)
+        return self._readers.setdefault(kind, reader)
+
+    def _if_named(self, reader: Callable[[Any], Rows], X: Any) -> Rows:
+        from flatwood_runtime.headers import refuse_unnamed
+
+        if isinstance(X, list | tuple):
+            is_named = all(isinstance(row, Mapping) or is_named_row(self.schema, row) for row in X)
+        else:
+            is_named = isinstance(X, Mapping) or bool(isinstance(X, np.ndarray) and X.dtype.names)
+        return reader(X) if is_named else refuse_unnamed()
 
     def _reader_of(self, kind: type) -> Callable[[Any], Rows]:
         library, arrays = library_of(kind), self.arrays

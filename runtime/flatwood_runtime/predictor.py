@@ -100,7 +100,7 @@ class Predictor:
         self._lacks = {name for name, is_there in has.items() if not is_there}
 
         # The fast path: an array of floats goes to C as it stands, if no column needs a closer look.
-        has_objects = bool(schema.text or schema.texts or schema.records)
+        has_objects = bool(schema.text or schema.texts or schema.records or schema.tables.needs_names)
         has_encoders = bool(schema.categories or schema.dates)
         self._takes_arrays = not has_objects and (not has_encoders or self._inputs.arrays.takes_floats)
         row_work = (1 if schema.text else schema.n_inputs) + 16 * description["build"]["trees"]

@@ -153,10 +153,12 @@ class TableRules(NamedTuple):
     spaces_as_underscores: it stored `a b` as `a_b`, so a table's names are compared after the same change.
     takes_own_codes: columns in which it would take a table's own category codes for the training codes,
         unless it knows the categories' values.
+    needs_names: the order of its columns is not known, so input without names is refused.
     """
 
     spaces_as_underscores: bool = False
     takes_own_codes: Sequence[int] = ()
+    needs_names: bool = False
 
 
 class SvmlightRules(NamedTuple):

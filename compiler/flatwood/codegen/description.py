@@ -56,6 +56,7 @@ def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
         or cleans
         or "transform" in outputs
         or model.schema.casts.integer_steps
+        or model.schema.tables.needs_names
     )
     description = {
         "format": TEXT_COLUMNS_FORMAT if is_new else FORMAT_VERSION,

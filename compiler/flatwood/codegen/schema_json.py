@@ -13,6 +13,7 @@ from flatwood_runtime.schema import Group, Schema
 _OPTIONAL_KEYS = (
     "absent_feature",
     "integer_steps",
+    "needs_names",
     "precision_details",
     "records",
     "text",

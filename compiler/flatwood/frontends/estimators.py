@@ -44,6 +44,8 @@ def import_estimator(model: Any, data: Any = None) -> Imported:
     # `flatwood train` records how its svmlight file was read.
     svmlight = SvmlightRules(getattr(model, "first_feature_", None), getattr(model, "absent_feature_", None))
     schema, objects = whole.schema._replace(svmlight=svmlight), conversion.schema.object_columns
+    if conversion.guesses.needs_names and not schema.records:
+        schema = schema._replace(absent=None, tables=schema.tables._replace(needs_names=True))
     decode = whole.decode or decoder(schema, conversion.categories.texts, objects)
     built = conversion.builder.finish(source, schema, head.outputs, head.classes)
     if schema.texts:

@@ -1,6 +1,7 @@
 """Users' classes in pipelines: what they hold, what they do not record, and what comes after them."""
 
 import pickle
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
 from numpy import asarray
+from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -21,9 +23,14 @@ from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted, validate_data
 from xgboost import Booster, XGBRegressor
 
+import flatwood
 from flatwood import checking
-from flatwood.errors import ModelError
+from flatwood.data.files import DataFile
+from flatwood.data.rows import RowReader
+from flatwood.errors import DataError, ModelError
 from flatwood.frontends import import_model
+from flatwood_runtime import load
+from flatwood_runtime.importing import import_copy
 from tests.support.traced_steps import ARRAY, NUMBERS, PEOPLE, Own, assert_agrees, y
 
 
@@ -184,7 +191,89 @@ def test_computed_texts_as_catboost_s_categories(compiled):
 def test_the_names_of_the_input_are_found(step, names):
     imported = assert_agrees(make_pipeline(step, tree()).fit(NUMBERS, y), NUMBERS)
     assert imported.model.schema.names == names
-    assert "does not record the order" in imported.notes[0]
+    assert imported.model.schema.tables.needs_names
+
+
+BILLS = {"pay", "kids"}
+
+
+def total_of(is_bill):
+    def transform(X):
+        bills = [name for name in X.columns if is_bill(name)]
+        return X.assign(total=sum(X[name] for name in bills)).drop(columns=bills)
+
+    return transform
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        total_of(lambda name: name in BILLS),
+        total_of(lambda name: name in {"pay", "kids"}),
+        total_of(lambda name: name == "pay"),
+        lambda X: X.assign(gaps=X.isna().sum(axis=1)).drop(columns="pay", errors="ignore"),
+        lambda X: X.assign(total=X.select_dtypes("number").sum(axis=1)),
+        lambda X: X[[name for name in X if name not in ("id", "pay")]],
+    ],
+)
+def test_columns_that_are_read_and_then_dropped_are_found(function):
+    assert_agrees(make_pipeline(Own(function), tree()).fit(NUMBERS, y), NUMBERS)
+
+
+def test_a_column_that_the_code_looks_for_may_be_absent():
+    def doubled(X):
+        for name in X.columns:
+            X[name] *= 1 + (name in ("pay", "rent"))
+        return X
+
+    assert_agrees(make_pipeline(Own(doubled), tree()).fit(NUMBERS, y), NUMBERS)
+
+
+def test_names_that_the_first_step_gives_to_an_array_are_in_order():
+    step = Own(lambda X: pd.DataFrame(X, columns=["a", "b", "c"])[["c", "a"]])
+    schema = assert_agrees(make_pipeline(step, tree()).fit(ARRAY, y), ARRAY).model.schema
+    assert not schema.tables.needs_names
+
+
+@pytest.mark.slow
+def test_columns_in_an_unknown_order_are_taken_only_by_name(tmp_path):
+    X = NUMBERS.dropna()
+    model = make_pipeline(Own(lambda X: X[["kids", "age", "pay"]]), tree()).fit(X, y[: len(X)])
+    with pytest.warns(UserWarning, match="takes only tables and dicts"):
+        flatwood.compile(model, path := tmp_path / "model.so")
+    array, expected = X.to_numpy(), model.predict(X)
+    for predictor in load(path), import_copy(path.read_bytes(), "model"):
+        for named in X, X.to_dict("records"), X.to_dict("list"), X.to_records():
+            np.testing.assert_array_equal(predictor.predict(named), expected)
+        assert predictor.predict_one(X.iloc[0].to_dict()) == predictor.predict_one(X.iloc[0]) == expected[0]
+        for rows in array, array.tolist(), pd.DataFrame(array), csr_matrix(array):
+            with pytest.raises(ValueError, match="expected columns with names"):
+                predictor.predict(rows)
+        for row in array[0], array[0].tolist(), tuple(array[0].tolist()):
+            with pytest.raises(ValueError, match="expected columns with names"):
+                predictor.predict_one(row)
+
+    reader = RowReader.load(path)
+    X.to_csv(file := tmp_path / "rows.csv", index=False)
+    np.testing.assert_array_equal(reader.predictor.predict(next(reader.read(DataFile(file))).X), expected)
+    X.to_csv(file, index=False, header=False)
+    with pytest.raises(DataError, match="expected a header"):
+        next(reader.read(DataFile(file)))
+    with pytest.raises(ModelError, match="C takes columns by position"):
+        flatwood.compile(model, path, emit_source=tmp_path / "sources")
+
+
+def test_a_column_whose_type_is_asked_for_is_read():
+    step = Own(lambda X: X[["age"]].assign(has_town=X["town"].apply(lambda x: type(x) is not float)))
+    model = make_pipeline(step, tree()).fit(PEOPLE, y)
+    assert not import_model(model).model.schema.ignored
+    assert_agrees(model, PEOPLE, data=PEOPLE)
+
+
+def test_texts_that_are_found_by_their_type_reach_an_encoder():
+    step = Own(lambda X: X[["town"]].map(lambda x: x.lower() if isinstance(x, str) else x))
+    imported = import_model(make_pipeline(step, columns("town"), tree()).fit(PEOPLE, y))
+    assert imported.model.schema.categories[0].cleanings
 
 
 @pytest.mark.parametrize(
@@ -204,6 +293,9 @@ def test_the_width_of_the_input_is_found(function):
         lambda X: X[["kids"]].assign(first=X.iloc[:, 0]),
         lambda X: X[["kids"]].assign(first=X.values[:, 0]),
         lambda X: X[["kids"]].assign(first=X[X.columns[0]]),
+        total_of(lambda name: re.match("p", name)),
+        total_of(lambda name: str(name).startswith("p")),
+        lambda X: X.assign(gaps=X.isna().sum(axis=1)).select_dtypes("number"),
         lambda X: X[["age"]].assign(total=X[[name for name in X.columns if "a" in name]].sum(axis=1)),
     ],
 )
@@ -256,9 +348,13 @@ def test_narrow_integers_are_refused_only_where_they_wrap_around(compiled):
     predictor = compiled(model)
     for rows in X, X.astype({"age": "int16", "kids": "int8"}):
         np.testing.assert_allclose(predictor.predict(rows), model.predict(rows), rtol=1e-12)
-    for rows in X.astype({"age": "int8", "kids": "int8"}), X.to_numpy().astype("int8"):
+    for rows in X.astype({"age": "int8", "kids": "int8"}), X.astype("int8"):
         with pytest.raises(ValueError, match=r"from np.multiply in int8, and not \d+; convert .* to int64"):
             predictor.predict(rows)
+    large = X.assign(age=X["age"] * 10**10, kids=X["kids"] * 10**6)
+    np.testing.assert_allclose(predictor.predict(large), model.predict(large), rtol=1e-12)
+    with pytest.raises(ValueError, match=r"from np.multiply in int64, .*; convert .* to float64"):
+        predictor.predict(large.assign(kids=large["kids"] * 1000))
 
 
 @pytest.mark.slow

@@ -53,7 +53,7 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
     """Rows on the model's thresholds and odd values, in each type and layout that it takes."""
     model, oracle = imported.model, imported.oracle
     kinds = {categories.kind for categories in model.schema.categories.values()}
-    takes_numbers = kinds <= {"numeric", "coded"}
+    takes_numbers = kinds <= {"numeric", "coded"} and not model.schema.tables.needs_names
     n_interpreted = affordable_rows(model, INTERPRETER_VISITS)
     n_rows = affordable_rows(model, LIBRARY_VISITS) if oracle else n_interpreted
 

@@ -35,6 +35,8 @@ def drawn_rows(imported: Imported) -> Iterator[Answered]:
     if oracle is None or oracle.source is None:
         return
     domain = domain_of(oracle.source, model.schema.n_inputs)
+    if model.schema.tables.needs_names:
+        domain.names = list(model.schema.names or ())
     for column, rule in model.schema.categories.items() if domain.names else ():
         # Only a table gets through a pipeline, and LightGBM does not say which column has which categories.
         if rule.kind == "coded" and column not in domain.typed:

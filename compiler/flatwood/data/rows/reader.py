@@ -152,7 +152,7 @@ class RowReader:
     def join(self, columns: Sequence[NDArray[Any]], with_names: bool) -> Any:
         """The input that the source library expects: an array, or a DataFrame for names and labels."""
         are_numbers = set(self.encodings.values()) <= {"numeric"} and not (self.text_columns or self.dates)
-        if are_numbers and not (with_names and self.names):
+        if are_numbers and not ((with_names or self._schema.tables.needs_names) and self.names):
             return np.array(columns, np.float64).T.copy()
         if not find_spec("pandas"):
             raise DataError("this model's library takes its rows as a DataFrame; run: pip install pandas")
@@ -190,6 +190,10 @@ class RowReader:
     def _read_table(self, stream: Stream, data: DataFile) -> Iterator[Rows]:
         fields = [self._field(column) for column in range(self.predictor.n_features_in_)]
         source = open_table(stream, data, fields)
+        if self._schema.tables.needs_names and not source.has_header:
+            raise DataError.at(
+                source.place, "expected a header, since the model does not record the order of its columns"
+            )
         positions = source.locate(fields, self._schema.wider_rows)
         from flatwood.data.rows import numeric_categories
 

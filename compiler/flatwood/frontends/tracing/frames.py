@@ -84,6 +84,12 @@ class Frame(Labelled):
             current().given.conversion.guesses.discover(lacking)
         return lacking
 
+    def _consider(self, names: Iterable[Any]) -> None:
+        """Note names that the code looks for, and that the columns which are not known may have."""
+        for name in names if OTHER_COLUMNS in self._names else ():
+            if type(name) is str and name not in self._names:
+                current().given.conversion.guesses.consider(name)
+
     def _make_dummy(self, name: Any) -> None:
         pairs = zip(self._names, self._values, strict=True)
         found = [
@@ -196,7 +202,8 @@ class Frame(Labelled):
         raise TypeError(f"the number of rows {MIXES_ROWS}")
 
     def __iter__(self) -> Iterator[Any]:
-        return iter([_OtherName(name) if name == OTHER_COLUMNS else name for name in self._names])
+        current().lists_columns |= OTHER_COLUMNS in self._names
+        return iter([_OtherName(self) if name == OTHER_COLUMNS else name for name in self._names])
 
     def __getattr__(self, name: str) -> Any:
         if not (name.startswith("_") or hasattr(pd.DataFrame, name)):
@@ -288,6 +295,8 @@ class Frame(Labelled):
             current().taken_as_present.pop(name, None)
         if errors == "raise":
             self._places(names)
+        else:
+            self._consider(names)
         return self._become(
             self._take(at for at, name in enumerate(self._names) if name not in names), inplace
         )
@@ -345,7 +354,10 @@ class Frame(Labelled):
         # A compiled model takes float32 for numbers, even where the code forgets that type.
         floats = pd.DataFrame({each: pd.Series(dtype=each) for each in ("float32", "float64")})
         current().varies_in_float32 |= floats.select_dtypes(include, exclude).shape[1] == 1
-        return self._take(at for at, name in enumerate(self._names) if at in kept or name == OTHER_COLUMNS)
+        chosen = self._take(at for at, name in enumerate(self._names) if at in kept or name == OTHER_COLUMNS)
+        if OTHER_COLUMNS in self._names:
+            current().given.conversion.guesses.sifts.append(chosen)
+        return chosen
 
     def squeeze(self, axis: Any = None) -> Any:
         """As in pandas, for a batch."""
@@ -461,7 +473,10 @@ class Frame(Labelled):
     ) -> Any:
         if (found := across_rows(self, name, axis)) is not None:
             return found
-        row = in_common_type((self.select_dtypes(["number", bool]) if numeric_only else self)._values)
+        table = self.select_dtypes(["number", bool]) if numeric_only else self
+        if OTHER_COLUMNS in self._names:
+            current().given.conversion.guesses.merge(table)
+        row = in_common_type(table._values)
         result = reduce_row(name, row, skipna, ddof, in_table=True, as_series=_as_series)
         return Series(Cell(result), None, self.index, self._rows)
 
@@ -500,8 +515,28 @@ def _give_up(*_: Any, **__: Any) -> NoReturn:
 class _OtherName(str):
     """The name of the columns that are not known. What code would choose by their spelling cannot be told."""
 
-    __slots__ = ()
-    startswith = endswith = lower = upper = split = find = __getitem__ = _give_up
+    startswith = endswith = lower = upper = split = rsplit = partition = rpartition = _give_up
+    find = rfind = index = count = isdigit = isupper = islower = __getitem__ = _give_up
+    _frame: Frame
+
+    def __new__(cls, frame: Frame) -> Self:
+        name = super().__new__(cls, OTHER_COLUMNS)
+        name._frame = frame
+        return name
+
+    def __eq__(self, other: object) -> bool:
+        if is_users(sys._getframe(1)):
+            self._frame._consider([other])
+        return super().__eq__(other)
+
+    __hash__ = str.__hash__
+
+    def sought_among(self, names: Iterable[Any]) -> None:
+        """Note that the code looks it up in a set or a dict with these keys."""
+        self._frame._consider(names)
+
+    def __str__(self) -> str:
+        return self if is_users(sys._getframe(1)) else OTHER_COLUMNS
 
     def __contains__(self, part: Any) -> bool:
         return _give_up() if is_users(sys._getframe(1)) else super().__contains__(part)

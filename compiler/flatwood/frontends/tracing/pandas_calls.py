@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from flatwood.frontends.conversion.guesses import OTHER_COLUMNS
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.arrays import Array, maybe_view
 from flatwood.frontends.tracing.frames import Dummies, Frame
@@ -20,6 +21,10 @@ from flatwood.frontends.tracing.values import Value
 def _data_frame(
     data: Any = None, index: Any = None, columns: Any = None, dtype: Any = None, copy: Any = None
 ) -> Any:
+    guesses = current().given.conversion.guesses
+    if type(data) is Frame and data._names == guesses.names == [OTHER_COLUMNS] and _are_names(columns):
+        guesses.is_ordered = True
+        guesses.settle(list(columns))
     parts = list(data.values()) if isinstance(data, Mapping) else [data]
     frame = Frame([], [], _index_of(parts, index))
     if type(data) is Array:
@@ -36,6 +41,12 @@ def _data_frame(
         # It shares the memory, but not the list of columns.
         frame = maybe_view(data, frame)
     return frame if dtype is None else frame.astype(dtype)
+
+
+def _are_names(columns: Any) -> bool:
+    return columns is not None and all(
+        isinstance(each, str) and OTHER_COLUMNS not in each for each in columns
+    )
 
 
 def _series(data: Any = math.nan, index: Any = None, dtype: Any = None, name: Any = None) -> Any:

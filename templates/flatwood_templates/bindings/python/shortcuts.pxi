@@ -58,7 +58,7 @@ cdef class RowShortcut(Shortcut):
         self.ignored, self.has_ignored = frozenset(schema.ignored), bool(schema.ignored)
         # Beside float32 values, booleans make a step compute in float32.
         self.takes_booleans = all([group.beside != "float32" for group in schema.steps.precision_groups])
-        self.ambiguous = any([encoder.ambiguous for encoder in encoders.values()])
+        self.ambiguous = schema.tables.needs_names or any([encoder.ambiguous for encoder in encoders.values()])
 
     def __call__(self, row):
         cdef float_mode host = enter_standard_mode()
