@@ -22,14 +22,13 @@ _NEAR = 1 << 52
 _FIRST, _LAST = (datetime.min - EPOCH) // MICROSECOND, (datetime.max - EPOCH) // MICROSECOND
 _NANOSECONDS = {np.dtype(f"M8[{unit}]"): 1000**power for power, unit in enumerate(("ns", "us", "ms", "s"))}
 _ISO_TEXT = re.compile(
-    r"\d{4}-\d\d-\d\d(?:[T ](?!24)\d\d:\d\d(?::\d\d(?:\.\d{1,6}(\d{0,3}))?)?(?:Z|[+-][\d:]+)?)?"
+    r"\d{4}(?:-\d\d-|/\d\d/)\d\d(?:[T ](?!24)\d\d:\d\d(?::\d\d(?:\.\d{1,6}(\d{0,3}))?)?(?:Z|[+-][\d:]+)?)?"
 )
 _MISSING_TEXTS = frozenset({"", "NaT", "nat", "NAT", "nan", "NaN", "NAN"})
 _DIGIT = re.compile(r"\d")
 # pandas may read these, though Python does not: a name alone, a leap second, and a day in the year 0.
-_DATE_WORD = re.compile(
-    r"(?i)\b(now|today|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)"
-)
+_DATE_WORDS = """now today january february march april may june july august september october november
+    december monday tuesday wednesday thursday friday saturday sunday"""
 _ODD_DATE = re.compile(r":6[01]|^0000\D?(0[1-9]|1)")
 _INEXACT = (
     "is not exact as a float; round it to microseconds, or to seconds if it is not from 1828 to 2111, "
@@ -142,7 +141,7 @@ class DateEncoder(Encoder):
             if self._format:
                 return datetime.strptime(text, self._format), 0
             if match := _ISO_TEXT.fullmatch(text):
-                return datetime.fromisoformat(text), int((match[1] or "").ljust(3, "0"))
+                return datetime.fromisoformat(text.replace("/", "-")), int((match[1] or "").ljust(3, "0"))
         except ValueError:
             pass
         form = repr(self._format) if self._format else "2024-12-31 or 2024-12-31 23:59:59"
@@ -154,7 +153,8 @@ class DateEncoder(Encoder):
         It must be a word, or have the expected form and no such day. Any other may be a date in another form.
         """
         if not _DIGIT.search(text):
-            return not _DATE_WORD.search(text)
+            words = tuple(re.findall("[a-z]{3,}", text.lower()))
+            return not any(name.startswith(words) for name in _DATE_WORDS.split())
         example = datetime(2000, 10, 10).strftime(self._format or "%Y-%m-%d %H:%M:%S")
         shape, expected = _DIGIT.sub("0", text), _DIGIT.sub("0", example)
         is_alike = shape == expected or (not self._format and shape in ("0000-00-00", "0000-00-00T00:00:00"))

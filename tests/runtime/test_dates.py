@@ -101,6 +101,11 @@ def test_texts_are_parsed_as_pandas_does_alone_and_in_bulk(dates, form):
         assert numbers(rule, {"when": texts * copies}).tolist() == expected * copies
 
 
+def test_a_year_first_text_may_have_slashes():
+    texts = ["2024/03/01 10:30", "2024/12/02 00:00"] * 20
+    assert numbers(CLOCK, {"when": texts}).tolist() == microseconds(pd.to_datetime(texts))
+
+
 @pytest.mark.parametrize("value", ["01/02/2024", "2023-02-29", "2024-01-01x10:00:00", "today", 17, 1.5e15])
 def test_what_is_no_date_is_refused_at_its_row(value):
     usual = "2024-01-01 10:00:00" if len(str(value)) > 10 else "2024-01-01"

@@ -120,9 +120,9 @@ def test_texts_that_are_no_dates_are_coerced(column, form, no_day):
             X[column], format=form, errors="coerce"
         ).dt.month.fillna(-1)
 
-    rows = TABLE.head(5).assign(**{column: [TABLE[column][0], "unknown", "N/A", no_day, np.nan]})
+    rows = TABLE.head(5).assign(**{column: [TABLE[column][0], "junk", "N/A", no_day, np.nan]})
     model = assert_agrees(fitted(month), rows, pd.concat([rows] * 10))
-    for text in "today", "March", "5 May 2020", "2020/05/05":  # pandas may read them
+    for text in "today", "March", "5 May 2020", "2020-5-5":  # pandas may read them
         with pytest.raises(ValueError, match="is no date"):
             score(model, rows.assign(**{column: text}))
 
