@@ -42,6 +42,7 @@ def inputs(kind):
         "gaps": gaps,
         "codes": np.column_stack([gaps[:, 1], gaps[:, 0] // 1]),
         "named": pd.DataFrame(X, columns=["age", "hours", "pay"]),
+        "timestamps": pd.DataFrame((X * 1e8).astype(int), columns=["made", "seen", "sold"]),
         "table": table,
         "categories": table.astype({"city": "category", "kind": "category"}),
         "texts": [" ".join(WORDS[int(value * 7) % 11] for value in [*row, *row * 3]) for row in X],
@@ -90,6 +91,7 @@ def sklearn_models(release):
 
     if release < (1, 0):
         import_module("sklearn.experimental.enable_hist_gradient_boosting")
+    import_module("sklearn.experimental.enable_halving_search_cv")
     s, few = Classes(), {"n_estimators": 3, "max_depth": 2}
     pipe, hist = s.make_pipeline, {"max_iter": 3, "max_depth": 2, "min_samples_leaf": 4}
     dense = {"sparse" if release < (1, 2) else "sparse_output": False}
@@ -297,6 +299,7 @@ def sklearn_models(release):
             s.LinearSVC(),
         ),
     )
+    yield "no-idf", "texts", "two", lambda: pipe(s.TfidfVectorizer(use_idf=False), s.LogisticRegression())
     yield "hashed", "texts", "two", lambda: pipe(s.HashingVectorizer(n_features=16), s.LogisticRegression())
 
     sparse = {"penalty": "l1", "solver": "liblinear", "C": 0.3}
@@ -319,6 +322,11 @@ def sklearn_models(release):
     yield "multi-label", "numbers", "flags", lambda: s.MultiOutputClassifier(s.LogisticRegression())
     yield from each("PassiveAggressiveClassifier RidgeClassifierCV", "numbers", "labels")
     yield from each("SVC", "numbers", "two", kernel="linear")
+    yield from each("SVR", "numbers", "real", kernel="linear")
+    yield from each("RANSACRegressor", "numbers", "real")
+    yield from each("QuadraticDiscriminantAnalysis", "numbers", "labels")
+    if release >= (1, 0):
+        yield "halved", "numbers", "real", lambda: s.HalvingGridSearchCV(s.Ridge(), {"alpha": [1, 2]}, cv=2)
     yield from each("KMeans", "numbers", "two", n_clusters=2, n_init=1)
     if release >= (1, 5):
         yield (
@@ -403,6 +411,9 @@ def booster_models(library, release):
         yield "forest", "numbers", "real", make("RFRegressor")
     else:
         yield "categories", "categories", "real", make("Regressor", min_data_per_group=2, cat_smooth=1)
+        yield "calibrated", "numbers", "two", lambda: s.CalibratedClassifierCV(make("Classifier")(), cv=2)
+        yield "one-vs-one", "numbers", "labels", lambda: s.OneVsOneClassifier(make("Classifier")())
+        yield "timestamps", "timestamps", "real", make("Regressor")
 
 
 def fit(name, model, X, y):

@@ -44,7 +44,12 @@ def library_of(estimator: Any) -> str | None:
 def overridden(estimator: Any, base: type) -> str | None:
     """Return a method that takes part in an answer, and that is not the one of `base`."""
     owners = [estimator, *takewhile(lambda cls: cls is not base, type(estimator).__mro__)]
-    for name in (str(name) for owner in owners for name in getattr(owner, "__dict__", ())):
+    members = ((str(name), each) for owner in owners for name, each in getattr(owner, "__dict__", {}).items())
+    for name, member in members:
+        # HistGradientBoosting patches a method while it fits, and puts the original back as a field.
+        is_bound = inspect.ismethod(member) and member.__self__ is estimator
+        if is_bound and member.__func__ is getattr(base, name, None):
+            continue
         if name in _ANSWERS or (_HELPERS.match(name) and callable(getattr(base, name, None))):
             return name
     return None

@@ -73,6 +73,8 @@ def refusal_of(release, name):
     version = release_in(release)
     if "PassiveAggressive" in name and INSTALLED >= (1, 10):
         return "No module named .*_passive_aggressive"
+    if name == "timestamps":
+        return "integers above 2"
     if "codes" in name and version < (1, 4):
         return "has categorical_features"
     return "not tested on that release's KBinsDiscretizer" if "KBins" in name and version < (1, 1) else None

@@ -14,14 +14,16 @@ import skops.io
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import make_scorer, mean_absolute_error
-from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.metrics import f1_score, make_scorer, mean_absolute_error
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import import_model, load_object
+from tests.support.interpreted import Interpreted
 from tests.support.sklearn_models import MODELS, booster, categorical, numbers, target
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -168,6 +170,35 @@ def test_allowed_names_lead_to_no_others(data, message, tmp_path):
     (tmp_path / "model").write_bytes(data)
     with pytest.raises(ModelError, match=message):
         load_object(tmp_path / "model")
+
+
+def test_a_file_cannot_call_its_scorer(tmp_path):
+    X = numbers()
+
+    class Scoring:
+        def __reduce__(self):
+            return make_scorer(mean_absolute_error), (Ridge().fit(X, target("real")), X, target("real"))
+
+    (tmp_path / "model").write_bytes(pickle.dumps(Scoring()))
+    assert load_object(tmp_path / "model", trust_pickle=True) > 0
+    with pytest.raises(ModelError, match="not callable"):
+        load_object(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        HistGradientBoostingClassifier(max_iter=2, early_stopping=True, scoring="roc_auc"),
+        TunedThresholdClassifierCV(LogisticRegression(), scoring=make_scorer(f1_score, pos_label=0), cv=2),
+    ],
+)
+def test_models_that_were_fitted_with_a_scorer(model, tmp_path):
+    X = numbers()
+    model.fit(X, (target("real") > np.median(target("real"))) * 1)
+    joblib.dump(model, tmp_path / "model")
+    assert_loads(tmp_path / "model", model, X)
+    for source in model, tmp_path / "model":
+        np.testing.assert_array_equal(Interpreted(import_model(source).model).predict(X), model.predict(X))
 
 
 def test_a_skops_file_has_the_same_allow_list(tmp_path):

@@ -100,6 +100,18 @@ def test_mlflow_folders_that_are_refused(old, new, message, tmp_path):
         import_model(description)
 
 
+def test_bytecode_of_another_python_is_refused_before_it_runs(tmp_path):
+    cloudpickle = pytest.importorskip("cloudpickle")
+    content = cloudpickle.dumps(root := lambda x: x.real**0.5)
+    (tmp_path / "model").write_bytes(content)
+    assert load_object(tmp_path / "model", trust_pickle=True)(4) == 2
+    # As if the caches had other sizes.
+    code = root.__code__.co_code
+    (tmp_path / "model").write_bytes(content.replace(code, code.replace(b"\0" * 4, b"\0\0", 1) + b"\0\0"))
+    with pytest.raises(UnsupportedModelError, match="bytecode of another Python"):
+        load_object(tmp_path / "model", trust_pickle=True)
+
+
 def test_functions_in_a_cloudpickle_need_trust_and_their_own_python(tmp_path):
     cloudpickle = pytest.importorskip("cloudpickle")
     folder = logged("sklearn-cloudpickle", tmp_path)

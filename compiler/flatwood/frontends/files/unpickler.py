@@ -3,11 +3,12 @@
 import _compat_pickle
 import functools
 import math
+import opcode
 import pickle
 import re
 import sys
 from importlib import import_module
-from types import BuiltinFunctionType, FunctionType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
 from typing import IO, Any, ClassVar
 
 import numpy as np
@@ -72,7 +73,7 @@ NAMES = re.compile("|".join(DATA + PARTS))
 ESTIMATOR_MODULES = re.compile(
     r"(sklearn|imblearn|category_encoders|feature_engine)\.(?!.*(test|externals|experimental|datasets|keras|tensorflow))[\w.]+"
     r"|flatwood\.(ranking|catalog)(\.\w+)*"
-    r"|flatwood\.frontends\.files\.upgrades\.(sklearn_classes|xgboost)"
+    r"|flatwood\.frontends\.files\.upgrades\.(sklearn_classes|lightgbm|xgboost)"
 )
 
 # Objects that only fitting uses, and that are unsafe to load: a randomised search's distributions run
@@ -85,6 +86,8 @@ SKIPPED = re.compile(
     r"|sklearn\.callback\.[\w.]+|builtins\.print|logging\.(getLogger|debug|info|warning)"
     r"|flatwood\.frontends\.files\.unpickler\._Skipped"
 )
+# A scorer calls any method that its state names, on any object, and a pickle can call what it has loaded.
+SCORERS = re.compile(rf"(sklearn\.metrics\.[\w.]+|{re.escape(__name__)})\._\w*Scorer")
 # SciPy's splines keep their `asarray`, which would take any object's word for where its memory lies.
 AS_ARRAY = re.compile(
     r"scipy\.\w+\.array_api_compat\.numpy\._aliases\.asarray|" + re.escape(f"{__name__}._same_array")
@@ -107,7 +110,7 @@ def allowed(module: str, name: str) -> Any:
     if AS_ARRAY.fullmatch(f"{module}.{name}"):
         return _same_array
     if (module, name) == ("builtins", "getattr"):
-        return _method_of_skipped
+        return _saved_method
     # A package that gives its class a converter vouches for it, as the libraries above do for theirs.
     if found := registry.registered_class(module, name):
         return found
@@ -173,10 +176,30 @@ class _Skipped:
         pass
 
 
-def _method_of_skipped(owner: Any, name: str) -> _Skipped:
+class _IdleScorer:
+    """Keeps a scorer's settings, of which a tuned threshold needs one, but cannot be called."""
+
+    def _get_pos_label(self) -> Any:
+        return import_module("sklearn.metrics._scorer")._BaseScorer._get_pos_label(self)
+
+
+def _saved_method(owner: Any, name: str) -> Any:
+    # Stopping early by a scorer leaves this method among the fields.
+    if name == "_raw_predict" and type(owner).__name__.startswith("HistGradientBoosting"):
+        return MethodType(type(owner)._raw_predict, owner)
     if not isinstance(owner, _Skipped):
         raise _refusal(f"the attribute {name!r} of a {type(owner).__name__}")
     return owner
+
+
+def _is_own_bytecode(arguments: tuple[Any, ...]) -> bool:
+    """Each Python leaves its own number of empty slots after each instruction, for its caches."""
+    code = next(each for each in arguments if isinstance(each, bytes))
+    caches = opcode._inline_cache_entries  # type: ignore[attr-defined]
+    sizes = caches if isinstance(caches, dict) else dict(zip(opcode.opname, caches, strict=False))
+    operations = [each for each in code[::2] if each]
+    expected = b"".join(bytes([each, *[0] * sizes.get(opcode.opname[each], 0)]) for each in operations)
+    return code[::2] == expected and opcode.opmap["RESUME"] in operations
 
 
 class _JoblibArray:
@@ -218,6 +241,8 @@ class ModelUnpickler(pickle._Unpickler):
         # Protocols below 3 use the names of Python 2.
         module, name = _compat_pickle.NAME_MAPPING.get((module, name), (module, name))
         module = _compat_pickle.IMPORT_MAPPING.get(module, module)
+        if SCORERS.fullmatch(f"{module}.{name}"):
+            return _IdleScorer
         return _Skipped if SKIPPED.fullmatch(f"{module}.{name}") else allowed(module, name)
 
     def _load_build(self) -> None:
@@ -231,7 +256,15 @@ class ModelUnpickler(pickle._Unpickler):
         if isinstance(self.stack[-1], _JoblibArray):
             self.stack[-1] = self._read_array(self.stack[-1])
 
-    dispatch[pickle.BUILD[0]] = _load_build
+    def _load_reduce(self) -> None:
+        if self.stack[-2] is CodeType and not _is_own_bytecode(self.stack[-1]):
+            raise UnsupportedModelError(
+                "it holds functions as the bytecode of another Python than {}.{}; run flatwood on the Python "
+                "that saved it, or move them to a module and save the model again".format(*sys.version_info)
+            )
+        super().load_reduce()  # type: ignore[misc]
+
+    dispatch[pickle.BUILD[0]], dispatch[pickle.REDUCE[0]] = _load_build, _load_reduce
 
     def _read_array(self, header: _JoblibArray) -> Any:
         if header.dtype.hasobject:

@@ -70,7 +70,7 @@ def _read_stage(member: Any, learning_rate: float, output: int) -> Tree:
     ignores=f"""{GROWING} {_STOPPING} categorical_features do_early_stopping_ interaction_cst
     l2_regularization learning_rate loss max_bins n_trees_per_iteration_ quantile scoring
     train_score_ validation_score_ _bin_mapper _feature_subsample_rng _fitted_with_sw
-    _in_fit _is_categorical_remapped _label_encoder _n_features _random_seed _scorer
+    _in_fit _is_categorical_remapped _label_encoder _n_features _random_seed _raw_predict _scorer
     _use_validation_data""",
 )
 def hist_gradient_boosting(estimator: Any, matrix: Columns) -> Head:

@@ -43,7 +43,9 @@ TESTED = {
         StackingClassifier StackingRegressor StandardScaler TfidfTransformer TfidfVectorizer
         TransformedTargetRegressor TruncatedSVD TweedieRegressor VarianceThreshold VotingClassifier
         VotingRegressor _BinMapper _SigmoidCalibration KMeans MultiOutputClassifier
-        OneVsOneClassifier PassiveAggressiveClassifier RFECV RidgeClassifierCV SVC""",
+        OneVsOneClassifier PassiveAggressiveClassifier RFECV RidgeClassifierCV SVC SVR
+        QuadraticDiscriminantAnalysis RANSACRegressor""",
+        (1, 0): "HalvingGridSearchCV",
         (1, 1): "KBinsDiscretizer",
         (1, 3): "TargetEncoder",
         (1, 5): "FixedThresholdClassifier",
@@ -299,7 +301,7 @@ def _stacking(estimator: Any, release: Release) -> None:
     _fill(estimator, _n_feature_outs=[])
 
 
-@_upgrades("GridSearchCV RandomizedSearchCV", needs="scorer_")
+@_upgrades("GridSearchCV HalvingGridSearchCV RandomizedSearchCV", needs="scorer_")
 def _search(search: Any, release: Release) -> None:
     search.scorer_ = search.scoring = None
 
@@ -370,6 +372,8 @@ def _tfidf(step: Any, release: Release) -> None:
 def _tfidf_vectorizer(step: Any, release: Release) -> None:
     # Its parameters used to live in the inner transformer alone.
     vars(step).update(step._tfidf.get_params())
+    if "vocabulary_" in vars(step):  # without `use_idf`, nothing else says that it is fitted
+        _fill(step._tfidf, n_features_in_=len(step.vocabulary_))
 
 
 @_upgrades("ColumnTransformer", needs="transformers_")
