@@ -12,6 +12,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.trace import MIXES_ROWS, only_where, recorded, stop, unsupported
 from flatwood.frontends.tracing.values import Value
+from flatwood.frontends.tracing.whole_numbers import as_integers_do
 
 _ROW_MIXERS = """agg aggregate argsort average bfill corr count cummax cummin cumprod cumsum describe diff
 drop_duplicates dropna duplicated ewm expanding factorize ffill groupby head interpolate median mode nanmedian
@@ -175,7 +176,7 @@ class StandIn(NDArrayOperatorsMixin):
             unsupported(f"np.{name}.{method}" if not options else f"np.{name} with {min(options)}=")
         if name == "matmul":
             return FUNCTIONS["dot"](*operands)
-        result = elementwise(partial(leader(*operands)._ufunc, name), *operands)
+        result = elementwise(partial(as_integers_do, leader(*operands)._ufunc, name), *operands)
         if out is None:
             return result
         if not isinstance(out, StandIn):

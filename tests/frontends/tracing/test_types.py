@@ -1,0 +1,62 @@
+"""Code whose results depend on the types of its values."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.preprocessing import FunctionTransformer
+
+from flatwood.checking.converters import check_custom_steps
+from flatwood.errors import MismatchError
+from flatwood.frontends import import_model
+from flatwood.ir import interpret
+from tests.support.traced_steps import NUMBERS, PEOPLE, assert_agrees
+
+
+def imported(function):
+    return import_model(FunctionTransformer(function).fit(NUMBERS))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda X: X["pay"] / (X["age"] * X["kids"]),
+        lambda X: X["age"] / -X["kids"],
+        lambda X: X["age"] / (X["kids"] / 7).astype(int),
+    ],
+)
+def test_an_integer_divisor_is_never_minus_zero(function):
+    check_custom_steps(imported(function))
+
+
+@pytest.mark.parametrize(
+    ("function", "age"),
+    [
+        (lambda X: X["age"].astype("int8") * 2, 64),
+        (lambda X: X["age"].astype("int32") * 12 + X["kids"].astype("int32"), 2e8),
+        (lambda X: X["age"].astype("uint8") - 20, 19),
+        (lambda X: X["age"].astype(int) ** 2, 4e9),
+    ],
+)
+def test_rows_on_which_a_chosen_type_overflows_are_refused(function, age):
+    check_custom_steps(found := imported(function))
+    row = pd.DataFrame([[63.0, 1, 2]], columns=NUMBERS.columns)
+    assert interpret(found.model, row.to_numpy())["transform"].item() == function(row).item()
+    with pytest.raises(ValueError, match="column 0"):
+        interpret(found.model, np.array([[age, 1, 2]]))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda X: X["age"].replace(37, 0) if type(X) is pd.DataFrame else X["age"],
+        lambda X: X["town"].apply(lambda x: type(x) is str and x == "Oslo"),
+    ],
+)
+def test_type_gives_that_of_the_real_thing(function):
+    assert_agrees(FunctionTransformer(function).fit(PEOPLE), PEOPLE, "transform", PEOPLE)
+
+
+def test_the_check_aims_at_the_constants_of_a_branch_that_was_not_traced():
+    found = imported(lambda X: X["age"].apply(lambda x: isinstance(x, int) and x == 437))
+    with pytest.raises(MismatchError, match="integer input"):
+        check_custom_steps(found)
