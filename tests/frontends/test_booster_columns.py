@@ -1,5 +1,7 @@
 """Which columns hold which categories, and the estimators that are refused."""
 
+import json
+
 import catboost
 import lightgbm
 import numpy as np
@@ -125,6 +127,16 @@ def test_lightgbm_with_an_option_for_predicting_is_refused_until_it_is_off(optio
     with pytest.raises(UnsupportedModelError, match=f"{option}=False"):
         import_model(model)
     imported = import_model(model.set_params(**{option: False}))
+    assert_matches(imported.model, imported.oracle)
+
+
+def test_a_lightgbm_dump_is_refused_and_its_saved_model_is_read(tmp_path):
+    booster = MODELS["lightgbm-regression"]()[0].booster_
+    (tmp_path / "dump.json").write_text(json.dumps(booster.dump_model()))
+    with pytest.raises(UnsupportedModelError, match=r"JSON dump.*save_model"):
+        import_model(tmp_path / "dump.json")
+    booster.save_model(tmp_path / "model.txt")
+    imported = import_model(tmp_path / "model.txt")
     assert_matches(imported.model, imported.oracle)
 
 

@@ -132,7 +132,7 @@ class Columns(Matrix, NDArrayOperatorsMixin):
                 f"expected weights for {len(self.slots)} columns, got {weights.shape}"
             )
         offsets = np.ravel(np.zeros(weights.shape[1], weights.dtype) + intercept)
-        is_narrow, exact = offsets.dtype == np.float32, np.ravel(np.zeros(len(offsets)) + intercept)
+        is_narrow, exact = offsets.dtype == np.float32, np.full(len(offsets), np.ravel(intercept), float)
         # A Python float does not widen float32 weights, yet rows of float64 get all its digits.
         offsets = offsets if np.array_equal(offsets, exact) else exact
         self.check()
