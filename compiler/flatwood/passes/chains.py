@@ -184,7 +184,8 @@ def _as_numpy_does(step: Apply, values: dict[int, Floats], float32: bool) -> Any
 def _distinct(ranks: Ints) -> Ints:
     """As `np.unique`, whose hash table takes many times longer than the whole search."""
     ranks = np.sort(ranks)
-    return ranks[np.append(True, ranks[1:] != ranks[:-1])]
+    is_new: Bools = np.append(True, ranks[1:] != ranks[:-1])
+    return ranks[is_new]
 
 
 def _bisect(points: Ints, classify: Callable[[Floats], Any]) -> Ints:
