@@ -11,12 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from flatwood_runtime import elf
+from flatwood_runtime.abi import FORMAT_VERSION
 from flatwood_runtime.description import Description, summarise
 from flatwood_runtime.float_mode import in_standard_mode
-
-# The newest format of a description. Only a model with text columns has it, so that a runtime which cannot
-# pass texts beside numbers refuses just those. Every other file has `abi.FORMAT_VERSION`.
-TEXT_COLUMNS_FORMAT = 3
 
 # The description is stored as MARKER, a checksum, the JSON and a NUL. No UTF-8 text holds the marker.
 MARKER = b"\xffflatwood\xfe"
@@ -77,9 +74,9 @@ def check_image(image: bytes, name: str) -> Description:
         version = int(description["format"])
     except (ValueError, LookupError, TypeError, struct.error):
         raise LoadError(f"{name} is damaged: its description cannot be read; {remedy}") from None
-    if version > TEXT_COLUMNS_FORMAT:
+    if version > FORMAT_VERSION:
         raise LoadError(
-            f"{name} has format version {version}, and this release reads up to {TEXT_COLUMNS_FORMAT}; "
+            f"{name} has format version {version}, and this release reads up to {FORMAT_VERSION}; "
             "upgrade flatwood-runtime"
         )
     if not whole:

@@ -27,7 +27,7 @@ from flatwood.ir.precision import bits_of, depends_on_input
 from flatwood.ir.steps import Apply, Require
 from flatwood.passes.split_texts import as_called
 from flatwood_runtime.abi import FORMAT_VERSION
-from flatwood_runtime.files import JSON_OFFSET, MARKER, NO_CHECKSUM, TEXT_COLUMNS_FORMAT
+from flatwood_runtime.files import JSON_OFFSET, MARKER, NO_CHECKSUM
 from flatwood_runtime.schema import Schema, StepRules
 
 __all__ = ["JSON_OFFSET", "complete_schema", "describe"]
@@ -48,18 +48,8 @@ def describe(model: ir.Model, build: Mapping[str, Any]) -> bytes:
         per_input = () if model.outputs["raw_scores"].flat else (len(expected_value),)
         outputs["shap_values"] = _array((model.schema.n_inputs, *per_input), "float64")
         outputs["shap_values"]["expected_value"] = expected_value
-    cleans = any(known.cleanings for known in model.schema.categories.values())
-    is_new = (
-        model.schema.texts
-        or model.schema.dates
-        or model.schema.records
-        or cleans
-        or "transform" in outputs
-        or model.schema.casts.integer_steps
-        or model.schema.tables.needs_names
-    )
     description = {
-        "format": TEXT_COLUMNS_FORMAT if is_new else FORMAT_VERSION,
+        "format": FORMAT_VERSION,
         "source": asdict(model.source),
         "build": facts,
         "input": write_schema(complete_schema(model)),

@@ -140,7 +140,6 @@ def test_a_transformer_gives_a_dense_array_and_no_predictions(step, rows, tmp_pa
     assert compiled.transform_one(first) == compiled.transform(rows)[0].tolist()
     assert not {"predict", "predict_one", "rank", "top_k"} & set(dir(compiled))
     assert not hasattr(compiled, "predict")
-    assert compiled.info["format"] == 3
 
 
 @pytest.mark.slow

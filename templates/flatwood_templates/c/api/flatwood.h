@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#define FLATWOOD_FORMAT_VERSION 2
+#define FLATWOOD_FORMAT_VERSION 3
 
 typedef enum {
     FLATWOOD_FLOAT32,
