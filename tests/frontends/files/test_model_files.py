@@ -201,6 +201,14 @@ def test_models_that_were_fitted_with_a_scorer(model, tmp_path):
         np.testing.assert_array_equal(Interpreted(import_model(source).model).predict(X), model.predict(X))
 
 
+def test_a_skops_files_scorer_cannot_be_called_either(tmp_path):
+    X = numbers()
+    search = GridSearchCV(Ridge(), {"alpha": [1, 2]}, cv=2, scoring="r2").fit(X, target("real"))
+    skops.io.dump(search, tmp_path / "model")
+    assert_loads(tmp_path / "model", search, X)
+    assert not callable(load_object(tmp_path / "model").scorer_)
+
+
 def test_a_skops_file_has_the_same_allow_list(tmp_path):
     skops.io.dump({"function": re.escape}, tmp_path / "model")
     with pytest.raises(UnsupportedModelError, match=r"names re\.escape"):

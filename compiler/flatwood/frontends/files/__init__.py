@@ -143,7 +143,7 @@ def _load_skops(path: Path, trusted: bool, upgrades: Upgrades) -> Any:
     from zipfile import ZipFile
 
     from flatwood.frontends.files.states import check_state, skops_states
-    from flatwood.frontends.files.unpickler import ModelUnpickler, allowed
+    from flatwood.frontends.files.unpickler import SCORERS, ModelUnpickler, allowed
 
     with ZipFile(path) as archive:
         if "schema.json" not in (members := archive.namelist()):
@@ -166,10 +166,11 @@ def _load_skops(path: Path, trusted: bool, upgrades: Upgrades) -> Any:
         if upgrades.sklearn and not isinstance(error, ModelError):
             raise _version_error(path, upgrades.sklearn, f"skops cannot load it: {error}") from error
         raise
-    if not upgrades.sklearn:
+    has_scorers = not trusted and any(map(SCORERS.fullmatch, types))
+    if not (upgrades.sklearn or has_scorers):
         return content
-    # skops has put the earlier fields into the installed classes. A pickle hands them to the upgrades.
-    return ModelUnpickler(io.BytesIO(pickle.dumps(content)), True, upgrades).load()
+    # skops has put the fields into the installed classes. A pickle hands them to upgrades and placeholders.
+    return ModelUnpickler(io.BytesIO(pickle.dumps(content)), not has_scorers, upgrades).load()
 
 
 def _explain(path: Path, error: Exception) -> ModelError:
