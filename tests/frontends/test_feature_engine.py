@@ -29,7 +29,7 @@ from feature_engine import (
 pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.slow]
 
 TABLE, TARGET = customers()
-TABLE = TABLE.assign(one=1, twin=TABLE.age, share=TABLE.age / 100)
+TABLE = TABLE.assign(one=1, branch=TABLE.shop.astype(object), twin=TABLE.age, share=TABLE.age / 100)
 FULL, GAPS, TEXTS, DATES = ["age", "spend", "shop"], ["age", "score"], ["town", "age"], ["joined", "seen"]
 RATIOS = {"variables": ["age", "spend"], "reference": ["shop"]}
 BINS = {"variables": ["spend"], "return_object": True}
@@ -48,6 +48,7 @@ CASES = {
         encoding.OrdinalEncoder(unseen="encode"),
     ),
     "rare": (TEXTS, encoding.RareLabelEncoder(0.1, 2), encoding.MeanEncoder(unseen="raise")),
+    "rare numbers": (["branch", "age"], encoding.RareLabelEncoder(0.1, 2), encoding.MeanEncoder()),
     "rare bins": (
         FULL,
         discretisation.EqualWidthDiscretiser(**BINS),

@@ -138,6 +138,8 @@ def _encode(column: Columns, values: list[Any], answers: Any, is_taken: Any) -> 
 
     tables, answers = [], np.where(pd.isna(answers), math.nan, answers)
     are_labels = any(isinstance(each, str) for each in answers.flat)
+    if are_labels and slot == origin:  # pandas 3 cannot write a label into a column of numbers
+        column.schema.object_columns.setdefault(origin, np.nan)
     for answer in answers.T:
         *numbers, default = (categories.made_code(x) if are_labels and x == x else float(x) for x in answer)
         entries = [(key, each) for key, each in zip(keys, numbers, strict=True) if each != default]

@@ -200,7 +200,7 @@ def test_coerced_texts_in_a_compiled_file(tmp_path):
     model = fitted(
         lambda X: pd.to_datetime(X.iso, errors="coerce").dt.month.fillna(0), table=TABLE[rows.columns]
     )
-    loaded, expected = flatwood.compile(model, path := tmp_path / "months.so", data=rows), model.predict(rows)
+    loaded, expected = flatwood.compile(model, path := tmp_path / "months.so", data=csv), model.predict(rows)
     for predictor in loaded, import_file(path):
         np.testing.assert_allclose(predictor.predict(rows), expected, 1e-12)
         assert predictor.predict_one({"iso": "unknown", "age": 1}) == pytest.approx(expected[3], 1e-12)

@@ -163,7 +163,10 @@ class RowReader:
             known = pd.Index(self.categories[column])
             series[column] = pd.Categorical.from_codes(known.get_indexer(columns[column]), known)
         for column, rule in self.dates.items():
-            series[column] = pd.to_datetime(columns[column], format=rule.format or ISO, utc=rule.needs_zone)
+            if not rule.coerces:  # or else the source makes its own of a text that is no date
+                series[column] = pd.to_datetime(
+                    series[column], format=rule.format or ISO, utc=rule.needs_zone
+                )
         return pd.DataFrame(dict(zip(self.names or range(len(series)), series, strict=True)))
 
     def _columns_of(self, table: Any) -> list[NDArray[Any]]:
