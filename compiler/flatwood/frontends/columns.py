@@ -193,6 +193,14 @@ class Columns(Matrix, NDArrayOperatorsMixin):
     def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
         raise UnsupportedModelError("Columns hold no values yet; write X.to_numpy() or X.astype(float)")
 
+    def _refuse_reduction(self, *_: Any, **__: Any) -> NoReturn:
+        raise UnsupportedModelError(
+            "Columns have no reductions; add along a row as X[:, 0] + X[:, 1] or X @ np.ones(X.shape[1]), "
+            "and see docs/converters.md for what else they take"
+        )
+
+    sum = mean = std = _refuse_reduction
+
     def __bool__(self) -> NoReturn:
         raise UnsupportedModelError("a converter cannot branch on the rows' values; use np.where")
 

@@ -3,6 +3,7 @@
 import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -166,9 +167,10 @@ MODELS = {
 
 @pytest.mark.parametrize(("steps", "X"), MODELS.values(), ids=MODELS)
 def test_a_pipeline(steps, X):
-    if isinstance(steps[-1], XGBRegressor) and not hasattr(Booster, "get_categories"):
-        pytest.skip("this XGBoost does not save its categories")
-    checking.prepare(assert_agrees(make_pipeline(*steps).fit(X, y), X))
+    # Before 3.1, XGBoost does not save its categories, and numbers them anew in each batch.
+    is_lost = isinstance(steps[-1], XGBRegressor) and not hasattr(Booster, "get_categories")
+    with pytest.raises(ModelError, match="column 'town'") if is_lost else nullcontext():
+        checking.prepare(assert_agrees(make_pipeline(*steps).fit(X, y), X))
 
 
 @pytest.mark.slow
