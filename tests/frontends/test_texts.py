@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import flatwood
 from flatwood.checking import prepare
@@ -116,7 +116,6 @@ def filled(fill):
         (own(lambda X: X.title.str.strip() + X.brand.fillna("")), "through `strip`"),
         (own(joined, CountVectorizer(lowercase=False)), "through `lower`"),
         (own(lambda X: X.title.where(X.price > 1, "")), "only on texts of the input"),
-        (own(lambda X: (X.title + "_" + X.brand).to_frame(), OneHotEncoder()), "joined with +"),
         (own(lambda X: X.title.apply(lambda text: text.lower())), r"write `column.str.lower\(\)`"),
         (make_union(filled(""), filled("none")), "what is filled in"),
         (make_union(filled(""), FunctionTransformer(lambda X: X[["notes"]].isna())), "and also as a number"),

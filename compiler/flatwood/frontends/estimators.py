@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from flatwood.errors import ModelError
 from flatwood.frontends import registry
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.conversion import Conversion
@@ -23,6 +24,7 @@ from flatwood.frontends.subclasses import LIBRARIES, package_of
 from flatwood.frontends.texts import refuse_other_readers
 from flatwood.ir import Builder, Source
 from flatwood.ir.linear import Sparsity
+from flatwood.ir.steps import Step
 from flatwood_runtime.schema import SvmlightRules
 
 
@@ -64,7 +66,28 @@ def _convert(estimator: Any, data: Any, sparse: Sparsity) -> tuple[Head, Convers
     guesses = Guesses(data, may_be_series=count_inputs(estimator, role_of(estimator)) == 1)
     while True:
         with suppress(Revised):
-            return _convert_as_guessed(estimator, guesses, sparse)
+            head, conversion = _convert_as_guessed(estimator, guesses, sparse)
+            _excuse_idle_columns(estimator, conversion, sparse)
+            return head, conversion
+
+
+def _excuse_idle_columns(estimator: Any, conversion: Conversion, sparse: Sparsity) -> None:
+    """Let a column that was only taken for numbers hold anything, if no answer needs it as a text either."""
+    if not (idle := conversion.categories.idle_guesses()):
+        return
+    guesses = replace(conversion.guesses, texts={*conversion.guesses.texts, *idle.values()})
+    with suppress(Revised, ModelError):
+        head, other = _convert_as_guessed(estimator, guesses, sparse)
+        model = other.builder.finish(_source_of(estimator), other.finish_schema(), head.outputs, head.classes)
+        is_needed = np.zeros(model.n_slots, bool)
+        for output in model.outputs.values():
+            is_needed[output.slots] = True
+        for part in reversed(model.parts):
+            if (wanted := is_needed[part.results]).any():
+                is_needed[
+                    (part.keep(wanted) if isinstance(part, Step) and not wanted.all() else part).reads
+                ] = True
+        conversion.categories.excuse(column for column in idle if not is_needed[column])
 
 
 def _convert_as_guessed(estimator: Any, guesses: Guesses, sparse: Sparsity) -> tuple[Head, Conversion]:

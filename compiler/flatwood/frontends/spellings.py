@@ -37,6 +37,8 @@ def clean(X: AnyMatrix, method: str, *arguments: Any) -> AnyMatrix:
 def passes(X: Any, method: str, *arguments: Any) -> Any:
     """Return whether each text of one column passes a test, such as "startswith". A missing one does not."""
     test, slot, column = (method, *arguments), int(X.slots[0]), int(X.origins[0])
+    if (slot, test) in X.categories.tested:  # so that a branch on it is one branch
+        return X.categories.tested[slot, test]
     passed = clean(X, "test", test)
     _, tests = X.categories.cleanings[column][X.categories.n_cleanings.get(slot, 0)]
     if len(tests) > MAX_TESTS:
@@ -44,4 +46,5 @@ def passes(X: Any, method: str, *arguments: Any) -> Any:
             f"column {X.schema.title(column)} has over {MAX_TESTS} tests such as `contains`; "
             "join some patterns with |, or use a vectorizer"
         )
-    return passed.map({bits: 1 for bits in range(1 << len(tests)) if bits >> tests.index(test) & 1}, 0) > 0
+    passing = {bits: 1 for bits in range(1 << len(tests)) if bits >> tests.index(test) & 1}
+    return X.categories.tested.setdefault((slot, test), passed.map(passing, 0) > 0)

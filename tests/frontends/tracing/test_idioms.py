@@ -6,13 +6,16 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostRegressor
 from scipy import special
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.utils import check_array
 
-from tests.support.traced_steps import ARRAY, NUMBERS, PEOPLE, assert_agrees
+from flatwood.errors import UnsupportedModelError
+from flatwood.frontends import import_model
+from tests.support.traced_steps import ARRAY, NUMBERS, PEOPLE, Own, assert_agrees
 
 EACH = np.array([0.1, 0.7, 1.3])
 SIZES = {"Oslo": 0.7, "Lund": 0.1}
@@ -189,6 +192,14 @@ ON_TABLES = {
         g=X.town.apply(lambda s: USUAL.get(s, 0) + (USUAL[s] if s in USUAL.index else USUAL.max())),
         f=X.sex.map(lambda s: {"f": 2, "m": 3}.get(s, 0)),
     ),
+    "tests in a branch": lambda X: X.assign(a=X.sex.apply(lambda s: 1 if s.endswith("f") else 2)),
+    "crosses": lambda X: X.assign(
+        a=X.sex + "_" + X.town, b=(X.town.fillna("") + np.where(X.age > 40, "old", "")).map(SIZES)
+    ),
+    "joins": lambda X: X.assign(
+        a=X.sex.str.cat(X.town, sep="/", na_rep="?"), b=X[["town", "sex"]].fillna("").agg("-".join, axis=1)
+    ),
+    "a text for all gaps": lambda X: X[["age", "town"]].fillna("none").assign(age=lambda X: X.age > 30),
     "each row": lambda X: X.assign(a=X.apply(share, axis=1)),
 }
 
@@ -210,3 +221,63 @@ def test_on_an_array(function):
 def test_on_a_table(function):
     steps = [FunctionTransformer(function), *[encoder()] * hasattr(function(PEOPLE), "iloc")]
     assert_agrees(make_pipeline(*steps).fit(PEOPLE), PEOPLE, "transform")
+
+
+def test_a_fitted_array_shows_the_width_of_the_input():
+    for function in (lambda X: (np.asarray(X) - EACH)[:, :2]), (lambda X: np.asarray(X) @ np.c_[EACH, -EACH]):
+        assert_agrees(make_pipeline(Own(function), StandardScaler()).fit(ARRAY), ARRAY, "transform")
+
+
+def test_a_row_of_numbers_has_their_common_type():
+    step = FunctionTransformer(lambda X: X.apply(lambda row: row["pay"] / 7, axis=1))
+    assert_agrees(step.fit(NUMBERS), NUMBERS, "transform")
+
+
+def test_columns_that_are_not_known_yet_can_be_assigned():
+    def logged(X):
+        X[X.columns] = np.log1p(X[X.columns])
+        return X
+
+    assert_agrees(make_pipeline(Own(logged), StandardScaler()).fit(NUMBERS), NUMBERS, "transform")
+
+
+@pytest.mark.parametrize("counts", [False, True])
+def test_the_type_of_a_dropped_column_matters_only_if_an_answer_would_need_its_texts(counts):
+    def tidy(X):
+        for name in X.select_dtypes(exclude="number"):
+            X[name] = X[name].fillna("none")
+            X["age"] += (X[name] == "none") if counts else 0
+        return X
+
+    model = make_pipeline(Own(tidy), make_column_transformer((StandardScaler(), ["age"]))).fit(PEOPLE)
+    schema = import_model(model).model.schema
+    assert (schema.names.index("town") in schema.ignored) != counts
+
+
+def test_a_complaint_of_missing_columns_names_them():
+    def checked(X):
+        if missing := {"age", "kids"} - set(X.columns):
+            raise ValueError(missing)
+        return X[["age"]]
+
+    assert_agrees(make_pipeline(Own(checked), StandardScaler()).fit(PEOPLE), PEOPLE, "transform")
+
+
+def test_columns_that_are_tidied_and_then_dropped_may_hold_anything():
+    tidy = FunctionTransformer(lambda X: X.replace({"?": np.nan, 0: np.nan}).fillna({"pay": 1}).round(1))
+    model = make_pipeline(tidy, make_column_transformer((StandardScaler(), ["pay"])))
+    schema = assert_agrees(model.fit(PEOPLE), PEOPLE, "transform").model.schema
+    assert {schema.names[at] for at in schema.ignored} == {*PEOPLE} - {"pay"}
+
+
+@pytest.mark.slow
+def test_categories_may_be_printed_for_catboost(compiled):
+    def fitted(X):
+        printed = FunctionTransformer(lambda X: X.assign(town=X["town"].fillna("none").astype(str)))
+        booster = CatBoostRegressor(3, cat_features=["town"], verbose=0, allow_writing_files=False)
+        return make_pipeline(printed, booster).fit(X, X["town"].isin(["Oslo", True]) + X["age"] / 99)
+
+    model = fitted(X := PEOPLE[["age", "town"]])
+    np.testing.assert_array_equal(compiled(model).predict(X), model.predict(X))
+    with pytest.raises(UnsupportedModelError, match="'town' is changed"):  # CatBoost prints True as "1"
+        compiled(fitted(X.assign(town=X["town"] == "Oslo")))

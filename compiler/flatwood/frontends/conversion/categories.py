@@ -40,6 +40,7 @@ class CategoryBuilder:
     made_texts: by slot, what steps have done to the input's texts, in case a vectorizer reads it.
     levels: by slot, all the labels or numbers that it can hold but NaN, if a step computed it from few.
     typed: by slot, the categories of a column that has pandas' category type.
+    tested: by slot and test, whether its texts pass.
     recoded: the slots that hold a booster's own codes.
     """
 
@@ -52,13 +53,17 @@ class CategoryBuilder:
         self.made_texts: dict[int, Text] = {}
         self.levels: dict[int, Sequence[Any]] = {}
         self.typed: dict[int, Sequence[Any]] = {}
+        self.tested: dict[tuple[int, Any], Any] = {}
         self.recoded: set[int] = set()
         self._schema, self._guesses = schema, guesses
         # The labels that steps compute are no input's, and share one vocabulary.
         self._made: dict[Any, float] = {}
         self._made_slots: set[int] = set()
         self._taken_for_numbers: set[int] = set()
+        self._must_be_numbers: set[int] = set()
         self._of_any_kind: set[int] = set()
+        self._printed: set[int] = set()
+        self._taken_for_texts: set[int] = set()
         self._vocabularies: dict[int, dict[Any, float]] = {column: {} for column in hashed}
         self._declared: dict[int, Categories] = {}
         self._is_number = np.zeros(schema.n_inputs, bool)
@@ -94,9 +99,8 @@ class CategoryBuilder:
         """Return the numbers that stand for labels in a slot. A column's vocabulary only ever grows."""
         self._schema.refuse_dates(np.array([slot]), np.array([column]))
         if self.is_joined(slot):
-            raise UnsupportedModelError(
-                "only a vectorizer can read texts that are joined with +; join them before you score them"
-            )
+            self._guesses.crossed.update(map(self._name_of, self.made_texts[slot].columns))
+            self._guesses.revise()
         if slot in self._made_slots:
             return [*map(self.made_code, labels)]
         if slot not in self._code_slots:
@@ -113,13 +117,15 @@ class CategoryBuilder:
 
     def made_code(self, label: Any) -> float:
         """Return the number that stands for a label in the slots of `make_labels`."""
+        self._guesses.labels.setdefault(label)
         return self._made.setdefault(label, float(len(self._made)))
 
-    def make_labels(self, slot: int, levels: Sequence[Any]) -> None:
-        """Note that a step computed a slot that holds only the `made_code`s of these labels, and NaN."""
+    def make_labels(self, slot: int, levels: Sequence[Any] | None) -> None:
+        """Note that a step computed a slot that holds the `made_code`s of these labels or of any, and NaN."""
         self._code_slots.add(slot)
         self._made_slots.add(slot)
-        self.levels[slot] = levels
+        self.levels.pop(slot, None)
+        self.levels |= {} if levels is None else {slot: levels}
 
     def is_made(self, slot: int) -> bool:
         """Return whether the slot's labels are computed, and not an input's."""
@@ -131,7 +137,8 @@ class CategoryBuilder:
             return {label: self.made_code(label) for label in self.levels.get(slot, [*self._made])}
         if not self.holds_codes(slot, column):
             return None
-        level, codes = self.n_cleanings.get(slot, 0), self._vocabularies[column].items()
+        level = 0 if column in self.hashed else self.n_cleanings.get(slot, 0)
+        codes = self._vocabularies[column].items()
         return {_split(key)[1]: float(code) for key, code in codes if _split(key)[0] == level}
 
     def guess_text(self, column: int) -> bool:
@@ -144,7 +151,40 @@ class CategoryBuilder:
             self.codes(column, column, [])
         elif not self._is_number[column]:
             self._taken_for_numbers.add(column)
+            self._must_be_numbers.add(column)
         return is_text
+
+    def if_needed(self, column: int, operation: Callable[[], Any]) -> Any:
+        """Run an operation on one column, whose type then matters only if a later step needs the result."""
+        was_used, was_guessed = self._schema.is_used[column], column in self._must_be_numbers
+        if [*getattr(result := operation(), "origins", ())] == [column]:
+            self._schema.is_used[column] = was_used
+            self._must_be_numbers -= set() if was_guessed else {column}
+        return result
+
+    def idle_guesses(self) -> dict[int, str | int]:
+        """Return the name of each column that no step needs, though one asked whether it holds texts."""
+        idle = (each for each in self._must_be_numbers if not self._schema.is_used[each])
+        return {column: self._name_of(column) for column in idle}
+
+    def excuse(self, columns: Iterable[int]) -> None:
+        """Note that the types of these columns do not matter after all."""
+        self._must_be_numbers.difference_update(columns)
+
+    def takes_text(self, column: int) -> bool:
+        """Return whether a text can fill the gaps of an input column, until a step computes with it."""
+        self._taken_for_texts.add(column)
+        return self._name_of(column) not in self._guesses.numbers
+
+    def are_crossed(self, columns: Iterable[int]) -> bool:
+        """Return whether these columns' texts are joined into a category, and not for a vectorizer."""
+        return not self._guesses.crossed.isdisjoint(map(self._name_of, columns))
+
+    def doubt_text(self, column: int) -> None:
+        """Convert the model again, if only the text that fills its gaps made a column one of labels."""
+        if column in self._taken_for_texts and self._name_of(column) not in self._guesses.numbers:
+            self._guesses.numbers.add(self._name_of(column))
+            self._guesses.revise()
 
     def doubt(self, column: int) -> None:
         """Convert the model again, if a column that should hold labels was only guessed to hold numbers."""
@@ -159,6 +199,11 @@ class CategoryBuilder:
     def clean(self, slot: int, column: int, method: str, arguments: tuple[Any, ...]) -> dict[float, float]:
         """Note that a step cleans a slot's texts. Returns the new code, or NaN, for each of its labels."""
         self.codes(slot, column, [])
+        if column in self.hashed:
+            if method != "str":
+                raise self.refusal_of_change(column)
+            self._printed.add(column)  # as CatBoost itself does, before it hashes a label
+            return {}
         level, cleanings = self.n_cleanings.get(slot, 0), self.cleanings.setdefault(column, [])
         if level == len(cleanings):
             cleanings.append((method, arguments))
@@ -169,13 +214,13 @@ class CategoryBuilder:
                 f"the texts of column {self._schema.title(column)} go through both `{cleanings[level][0]}` "
                 f"and `{method}`, each from the start; give each its own copy of the column in the input"
             )
-        if column in self.hashed:
-            raise self.refusal_of_change(column)
         return self._clean_labels(column, level)
 
     def follow(self, earlier: "CategoryBuilder") -> None:
         """Know from the start each label of the columns that are cleaned, so that `clean` misses none."""
         for column, cleanings in earlier.cleanings.items():
+            if column in self.hashed:
+                continue
             self.cleanings[column], vocabulary = cleanings, self._vocabularies.setdefault(column, {})
             for level in range(len(cleanings) + 1):
                 for label in earlier._labels(column, level):
@@ -196,6 +241,7 @@ class CategoryBuilder:
         self._schema.refuse_dates(slots, columns)
         self._is_number[columns[slots == columns]] = True
         for column in columns[np.isin(slots, list(self._code_slots))]:
+            self.doubt_text(column)
             raise self._conflict(column)
 
     def pass_codes(self, slots: Slots, sources: Slots, is_cleaned: bool = False) -> None:
@@ -255,7 +301,8 @@ class CategoryBuilder:
         """Return the rule of each category column."""
         categories = dict(self._declared)
         # A wrong guess must show, as a refusal of the texts.
-        self._schema.use(np.array(sorted(self._taken_for_numbers - {*self._schema.dates}), int))
+        self._schema.use(np.array(sorted(self._must_be_numbers - {*self._schema.dates}), int))
+        self._of_any_kind -= self._taken_for_numbers - self._must_be_numbers
         for column in self._of_any_kind.difference(categories, self._schema.texts, self._schema.dates):
             if column < self._schema.n_inputs and self._schema.names and not self._is_number[column]:
                 self._vocabularies.setdefault(column, {})
@@ -268,6 +315,9 @@ class CategoryBuilder:
             )
             if column in self.hashed:
                 hashes: set[Any] = {*categories[column].values, *vocabulary.values()} - {NONE_AMONG_HASHES}
+                # CatBoost would print True as "1".
+                if column in self._printed and hashes & {*map(self.hashed[column], ("False", "True"))}:
+                    raise self.refusal_of_change(column)
                 known = tuple(sorted(map(int, hashes)))
                 categories[column] = Categories("hashed", known, none=none, imputed=True)
                 continue

@@ -37,6 +37,9 @@ class Guesses:
     sifts: the tables in which code has chosen among those by type, for any other use.
     may_be_series, is_series: the model reads one column, so its input may be a series; and it is one.
     texts: the input columns that hold labels, though a step could not tell. By name, if they have names.
+    numbers: those that hold numbers, though a step fills their gaps with a text.
+    crossed: those whose texts are joined into a category.
+    labels: all the computed labels that some part knows.
     flags: the titles of the input columns that a step takes for booleans.
     own_categories: by the id of a booster, its `Standalone`, if a step computes its category columns.
     changes_itself: a step's `transform` writes to the step.
@@ -52,10 +55,15 @@ class Guesses:
     may_be_series: bool = False
     is_series: bool = False
     texts: set[str | int] = field(default_factory=set)
+    numbers: set[str | int] = field(default_factory=set)
+    crossed: set[str | int] = field(default_factory=set)
+    labels: dict[Any, None] = field(default_factory=dict)
     flags: set[str] = field(default_factory=set)
     own_categories: dict[int, Any] = field(default_factory=dict)
     changes_itself: bool = False
     _widths_tried: list[int] = field(default_factory=list)
+    _widths_fitted: set[int] = field(default_factory=set)
+    _n_labels_crossed: int | None = None
     _is_revised: bool = False
     # The names that code compared with those of the other columns, and those of them that proved absent.
     _compared: set[str] = field(default_factory=set)
@@ -77,6 +85,7 @@ class Guesses:
     def begin(self) -> int | None:
         """Start a conversion, and return the number of its inputs if that is a guess."""
         self._is_revised, self.merges, self.sifts = False, False, []
+        self._n_labels_crossed = None
         return len(self.names) if self.names else self.width
 
     def revise(self) -> NoReturn:
@@ -199,10 +208,25 @@ class Guesses:
                 raise ModelError(_REMEDY)
             self.revise()
 
+    def fit_width(self, wanted: int) -> None:
+        """Try another width, if it is a guess and traced code meets the columns with a fitted array."""
+        if self.width is not None and self.data is None and wanted not in self._widths_fitted:
+            self._widths_fitted.add(wanted)
+            self.width = wanted
+            self.revise()
+
+    def labels_to_cross(self) -> list[str]:
+        """Return the texts that a joined category may be. The conversion starts again if parts add more."""
+        if self._n_labels_crossed is None:
+            self._n_labels_crossed = len(self.labels)
+        return [each for each in self.labels if isinstance(each, str)]
+
     def finish(self, is_used: Sequence[bool]) -> None:
         """Close the input after a conversion that did not need its other columns."""
         if self.is_open:
             self.give_up() if is_used[-1] else self.settle()
+        if self._n_labels_crossed not in (None, len(self.labels)):
+            self.revise()
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -115,6 +115,11 @@ def _run(call: Callable[[Rebinder, Any], Any], trace: Trace) -> Columns | None:
             trace.errors.add(trace.assumed[-1][0])
             return None
         frames = [each for each in traceback.walk_tb(error.__traceback__) if is_users(each[0])]
+        if (guesses := trace.given.conversion.guesses).is_open and frames and _is_raised_on_purpose(error):
+            # The code may have found some columns missing, as in `set(needed) - set(X.columns)`.
+            for each in frames[-1][0].f_locals.values():
+                if type(each) is set and all(type(name) is str for name in each):
+                    guesses.discover(sorted(each))
         reason = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
         is_unfitted = isinstance(error, AttributeError) and str(error.name).endswith("_")
         place = place_of(*frames[-1]) if frames else ""

@@ -12,7 +12,7 @@ from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.along_rows import REDUCTIONS, across_rows, place_of_extreme, reduce_row
 from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, RowCount, StandIn, is_all
-from flatwood.frontends.tracing.trace import MIXES_ROWS, recorded, stop, unsupported
+from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop, unsupported
 from flatwood.frontends.tracing.values import Value
 
 
@@ -102,6 +102,8 @@ class Array(StandIn):
 
     def _astype(self, dtype: Any, copy: bool = True) -> Self:
         converted = self._map(lambda each: values.astype(each, dtype))
+        if dtype in (str, "str", "U"):  # unlike pandas, NumPy prints a missing value
+            converted = converted._map(lambda each: values.fillna(each, "nan"))
         return converted if copy else maybe_view(self, converted)
 
     def _reshape(self, *shape: Any, order: str = "C") -> Self:
@@ -265,6 +267,8 @@ def broadcast(operand: Any, like: StandIn) -> list[Value]:
         # As arrays, so that their type counts in every release of NumPy.
         row = list(array.reshape(-1, 1) if array.dtype.kind in "biuf" else array.ravel())
     if len(row) not in (1, count):
+        if not isinstance(operand, StandIn):
+            current().given.conversion.guesses.fit_width(len(row))
         raise ValueError(f"expected {count} columns or one, got {len(row)}")
     return row * (count // len(row))
 

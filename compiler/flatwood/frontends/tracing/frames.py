@@ -12,6 +12,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 import pandas as pd
 
+from flatwood.frontends import dates
 from flatwood.frontends.conversion.guesses import OTHER_COLUMNS
 from flatwood.frontends.tracing import values as ops
 from flatwood.frontends.tracing.along_rows import REDUCTIONS, across_rows, reduce_row
@@ -181,8 +182,10 @@ class Frame(Labelled):
                     raise ValueError(f"expected {len(key)} columns")
                 new = new.copy()
             for at, name in enumerate(key):
-                own = getattr(new, "iloc", new)[:, at] if is_table else np.broadcast_to(new, len(key))[at]
-                self._set(name, own)
+                if type(new) is Frame:
+                    self._set(name, new._series(at))
+                else:
+                    self._set(name, new[:, at] if is_table else np.broadcast_to(new, len(key))[at])
 
     def __delitem__(self, name: Any) -> None:
         self.drop(columns=name, inplace=True)
@@ -404,6 +407,8 @@ class Frame(Labelled):
 
     def apply(self, func: Any, axis: Any = 0, args: Sequence[Any] = (), **options: Any) -> Any:
         """As in pandas."""
+        if axis in _COLUMNS and type(glue := getattr(func, "__self__", None)) is str and func == glue.join:
+            return self._joined(glue)
         func = current().rebind(func)
         if axis in _COLUMNS and not isinstance(func, np.ufunc):
             result = follow(lambda: func(Row(self), *args, **options))
@@ -413,11 +418,18 @@ class Frame(Labelled):
             return pd.Series(results, self._names)
         return self._like(self._series(0)._combine(lambda x: x, each)._values[0] for each in results)
 
+    def _joined(self, separator: str) -> Any:
+        self._require_names()
+        first, *others = (series for _, series in self.items())
+        return first.str.cat(others, separator).rename(None)
+
     def agg(self, func: Any, axis: Any = 0) -> Any:
-        """As in pandas, for reductions along a row by their names."""
+        """As in pandas, along a row."""
         names = func if isinstance(func, list) else [func]
         if axis not in _COLUMNS:
             stop(f"`agg` {MIXES_ROWS}, or pass axis=1")
+        if callable(func):
+            return self.apply(func, axis)
         if not all(isinstance(name, str) and name in REDUCTIONS for name in names):
             unsupported(f"`agg` of anything but the names {', '.join(REDUCTIONS)}")
         results = {name: self._reduce(name, axis, _as_series=func is names) for name in names}
@@ -608,8 +620,13 @@ class Row:
         if not isinstance(name, str):
             unsupported("taking anything from a row but one value by its name")
         # Beside texts, a row's numbers are Python's.
-        is_python = any(map(ops.has_labels, self._frame._values))
-        return Scalar(ops.astype(self._frame[name]._values[0], object), is_python)
+        (place,), row = self._frame._places([name]), self._frame._values
+        if any(map(ops.has_labels, row)):
+            return Scalar(ops.astype(row[place], object))
+        return Scalar(
+            ops.astype(row[place], object) if any(map(dates.is_time, row)) else in_common_type(row)[place],
+            False,
+        )
 
     def __contains__(self, name: Any) -> bool:
         return name in self._frame

@@ -12,7 +12,7 @@ from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.along_rows import REDUCTIONS, add_up
 from flatwood.frontends.tracing.arrays import Array, Transposed, as_array
 from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, RowCount, StandIn, elementwise
-from flatwood.frontends.tracing.trace import MIXES_ROWS, stop, unsupported
+from flatwood.frontends.tracing.trace import MIXES_ROWS, current, stop, unsupported
 from flatwood.frontends.tracing.values import Value, ufunc
 
 
@@ -113,6 +113,8 @@ def _dot(a: Any, b: Any) -> Any:
         stop(f"this product {MIXES_ROWS}")
     if type(a) is not Array and hasattr(b, "index") and not isinstance(b, list | tuple):
         b = b.loc[list(a.columns)]
+    if len(b) != len(a._cells):
+        current().given.conversion.guesses.fit_width(len(b))
     scores = arithmetic.join([values.as_column(each) for each in as_array(a)._values]).linear(b)
     return Array._of(values.split(scores), np.ndim(b), a._rows)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from flatwood.frontends import arithmetic
+from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing import values as ops
 from flatwood.frontends.tracing.accessors import Texts, Times
 from flatwood.frontends.tracing.along_rows import REDUCTIONS, across_rows
@@ -99,10 +100,20 @@ class Labelled(StandIn):
     def _on_axis(self, operand: Any, axis: Any) -> Any:
         return operand
 
-    def _each(self, function: Callable[..., Value], *columns: Sequence[Any]) -> Self:
+    def _each(
+        self, function: Callable[..., Value], *columns: Sequence[Any], may_refuse: bool = False
+    ) -> Self:
         """Call a function on each column, with its own arguments."""
-        arguments = iter(zip(*columns, strict=True))
-        return self._map(lambda value: function(value, *next(arguments)))
+        arguments, is_optional = iter(zip(*columns, strict=True)), self.ndim == 2 and not may_refuse
+
+        def call(value: Value) -> Value:
+            # A whole table is often filled or rounded, though later steps drop some of its columns.
+            operation = partial(function, value, *next(arguments))
+            if is_optional and isinstance(value, Columns):
+                return value.categories.if_needed(int(value.origins[0]), operation)
+            return operation()
+
+        return self._map(call)
 
     @property
     def values(self) -> Array:
@@ -130,7 +141,9 @@ class Labelled(StandIn):
 
     def _astype(self, dtype: Any, copy: Any = None) -> Self:
         dtypes = self._by_column(dtype) if isinstance(dtype, Mapping) else [dtype] * len(self._cells)
-        return self._each(lambda each, to: each if to is _NO_VALUE else ops.astype(each, to), dtypes)
+        return self._each(
+            lambda each, to: each if to is _NO_VALUE else ops.astype(each, to), dtypes, may_refuse=True
+        )
 
     def _isna(self) -> Self:
         return self._map(ops.isna)

@@ -182,6 +182,11 @@ def _convert(dtype: type, x: Any) -> Any:
     return x._map(lambda each: values.astype(each, dtype))
 
 
+def _clean_texts(method: str, a: Any, *arguments: Any) -> Any:
+    """Stand for a function of `np.char`."""
+    return as_array(a)._map(lambda each: values.cleaned(each, method, *arguments))
+
+
 def _safe_indexing(X: Any, indices: Any, axis: int = 0) -> Any:
     by_position: Any = getattr(X, "iloc", X)
     return by_position[:, indices] if axis else X[indices]
@@ -205,6 +210,7 @@ FUNCTIONS.update(
             f"numpy.{name}": partial(numpy_calls.array, copy=None)
             for name in ("asarray", "asanyarray", "ascontiguousarray")
         },
+        **{f"numpy.{name}": partial(_clean_texts, name) for name in ("lower", "upper", "strip", "title")},
         "numpy.full": numpy_calls.full,
         "numpy.empty": lambda shape, dtype=float: numpy_calls.full(shape, 0, dtype),
         "numpy.zeros": lambda shape, dtype=float: numpy_calls.full(shape, 0, dtype),

@@ -5,7 +5,7 @@ in the vocabulary of the input column that it comes from.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, TypeAlias, cast
@@ -15,6 +15,7 @@ import numpy as np
 from flatwood.frontends import arithmetic, dates, spellings, texts
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.columns import Columns
+from flatwood.frontends.conversion.categories import UNKNOWN
 from flatwood.frontends.tracing import integers
 from flatwood.frontends.tracing.trace import current, only_where, stop, unsupported
 from flatwood.ir import Precision, Slots
@@ -138,8 +139,10 @@ def _ufunc(name: str, operands: Sequence[Value]) -> Value:
         if is_open and all(isinstance(each, Columns | str) for each in operands):
             for each in filter(is_given, operands):
                 each.categories.codes(slot_of(each), slot_of(each), [])
-            if (joined := texts.concatenate(*operands)) is not None:
-                return joined
+            columns = [int(each.origins[0]) for each in operands if isinstance(each, Columns)]
+            is_crossed = current().given.categories.are_crossed(columns)
+            joined = None if is_crossed else texts.concatenate(*operands)
+            return _cross(*operands) if joined is None else joined
         return tabulate(lambda *each: getattr(np, name)(*each, dtype=object), *operands)
     if name in ("at_least", "at_most"):
         clipped = arithmetic.apply(name, *map(as_number, operands))
@@ -273,6 +276,9 @@ def fillna(value: Value, fill: Value) -> Value:
         return select(isna(value), fill, value)
     if levels := category_levels(value):
         return as_category(look_up(value, {**{each: each for each in levels}, math.nan: fill}), levels)
+    if isinstance(fill, str) and is_given(value) and not value.categories.takes_text(slot_of(value)):
+        refuse_gaps(value)
+        return value
     if not isinstance(value, Columns) or has_labels(fill) or is_text(value):
         if isinstance(value, Columns) and not isinstance(fill, Columns) and levels_of(value) is None:
             code = 0.0 if value.categories.is_joined(slot_of(value)) else _code(value, fill)
@@ -348,6 +354,7 @@ def tabulate(function: Callable[..., Any], *operands: Value) -> Value:
     if at is None:
         return function(*operands) if not any(map(is_missing, operands)) else math.nan
     if (levels := levels_of(column := operands[at])) is None:
+        column.categories.doubt_text(int(column.origins[0]))
         unsupported("such an operation on texts, which may be any,")
     found = {each: tabulate(function, *operands[:at], each, *operands[at + 1 :]) for each in levels}
     if not any(isinstance(each, Columns) for each in found.values()):
@@ -389,6 +396,39 @@ def combined_key(parts: Sequence[Value], keys: Sequence[tuple[Any, ...]]) -> tup
     if max(numbers, default=0) >= 2**53:
         unsupported("a key with so many combinations")
     return column, numbers
+
+
+def _cross(first: Value, second: Value) -> Columns:
+    """Return the labels of two columns, or of a column and a text, end to end.
+
+    The runtime builds no such text. Each label that the model knows is split into those of the columns.
+    """
+    results = current().results
+    parts = [part for each in (first, second) for part in results.get(("parts", key_of(each)), [each])]
+    columns = [each for each in parts if isinstance(each, Columns)]
+    categories = columns[0].categories
+    for each in columns:
+        categories.codes(slot_of(each), int(each.origins[0]), [])
+    codes = {
+        pieces: categories.made_code(label)
+        for label in columns[0].conversion.guesses.labels_to_cross()
+        for pieces in _splits(label, parts)
+    }
+    key, keys = combined_key(columns, [*codes])
+    found = look_up(key, dict(zip(keys, codes.values(), strict=True)), UNKNOWN)
+    result: Columns = select(any_of(map(isna, columns)), math.nan, found)
+    categories.make_labels(slot_of(result), None)
+    results["parts", key_of(result)] = parts
+    return result
+
+
+def _splits(label: str, parts: Sequence[Value]) -> Iterator[tuple[str, ...]]:
+    """Yield each way for the columns among the parts to spell a label."""
+    first, *rest = parts
+    for end in range(len(label) + 1) if rest else [len(label)]:
+        if isinstance(first, Columns) or first == label[:end]:
+            for others in _splits(label[end:], rest) if rest else [()]:
+                yield (label[:end], *others) if isinstance(first, Columns) else others
 
 
 def without_category_type(value: Value) -> Value:
@@ -446,7 +486,7 @@ def cleaned(value: Value, method: str, *arguments: Any) -> Value:
     if not isinstance(value, Columns) or levels_of(value) is not None:
         return tabulate(lambda text: METHODS[method](text, *arguments), value)
     if value.categories.is_made(slot_of(value)):
-        unsupported(f"`{method}` of computed labels after an imputer")
+        unsupported(f"`{method}` of labels that are joined, or computed and then imputed,")
     results, key = current().results, (method, slot_of(value), arguments)
     if key not in results:
         results[key] = spellings.clean(value, method, *arguments)
