@@ -621,12 +621,9 @@ class Row:
             unsupported("taking anything from a row but one value by its name")
         # Beside texts, a row's numbers are Python's.
         (place,), row = self._frame._places([name]), self._frame._values
-        if any(map(ops.has_labels, row)):
-            return Scalar(ops.astype(row[place], object))
-        return Scalar(
-            ops.astype(row[place], object) if any(map(dates.is_time, row)) else in_common_type(row)[place],
-            False,
-        )
+        if (is_python := any(map(ops.has_labels, row))) or any(map(dates.is_time, row)):
+            return Scalar(ops.astype(row[place], object), is_python)
+        return Scalar(in_common_type(row)[place], is_python=False)
 
     def __contains__(self, name: Any) -> bool:
         return name in self._frame
