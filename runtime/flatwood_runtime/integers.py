@@ -51,7 +51,7 @@ class IntegerCheck:
     def _is_doubtful(self, values: Array) -> bool:
         """Whether they are narrow, or so large that some step could leave the integers of float64."""
         if values.dtype != _INT64:
-            return values.dtype.kind != "O"  # Python's own do not wrap around
+            return bool(values.dtype.kind in "iub")
         ends = values.ravel().tolist() if values.size < _FEW_NUMBERS else [values.min(), values.max()]
         return bool(ends) and not -self._limit <= min(ends) <= max(ends) <= self._limit
 

@@ -304,7 +304,7 @@ def _held(value: Any, depth: int = MAX_DEPTH) -> Iterator[str | Floats]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, FunctionType | CodeType):  # a trace may have missed the branch that has them
-        code = getattr(value, "__code__", value)
+        code = value if isinstance(value, CodeType) else value.__code__
         cells = getattr(value, "__closure__", None) or ()
         with suppress(ValueError):  # a cell that is empty
             for item in (*code.co_consts, *(cell.cell_contents for cell in cells if depth)):

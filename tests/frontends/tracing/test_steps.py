@@ -370,3 +370,11 @@ def test_an_array_of_integers_truncates_what_is_stored_in_it(compiled):
     predictor = compiled(model)
     for X in whole, whole.astype(float):
         np.testing.assert_allclose(predictor.predict(X), model.predict(X), rtol=1e-12)
+
+
+@pytest.mark.slow
+def test_integers_in_an_array_must_not_wrap_around(compiled):
+    predictor = compiled(FunctionTransformer(np.square).fit(ARRAY))
+    assert predictor.transform(np.array([[3, 0, -5]])).tolist() == [[9, 0, 25]]
+    with pytest.raises(ValueError, match="square in int64"):
+        predictor.transform(np.array([[3, 0, 2**32]]))

@@ -40,7 +40,7 @@ class Rebinder:
     def __init__(self, substitute: Callable[[Any], Any], converted: Callable[[Any, type, str], Any]) -> None:
         self.substitute, self.converted = substitute, converted
         self._seen: dict[int, tuple[Any, Any]] = {}
-        self._conversions = {each: _Class(each, self) for each in (int, float, str)}
+        self._conversions: dict[type, _Class] = {each: _Class(each, self) for each in (int, float, str)}
 
     def __call__(self, value: Any) -> Any:
         """Return the same replacement each time."""
@@ -204,7 +204,7 @@ class _Class(_Proxy):
 class _Type(_Class):
     """Stands for `type`, which would tell a stand-in from the real thing."""
 
-    def __call__(self, value: Any) -> Any:  # type: ignore[override]
+    def __call__(self, value: Any) -> Any:
         if isinstance(value, _Class):
             return self
         cls = value._python_type() if type(value) is Scalar else value.__class__
@@ -252,6 +252,7 @@ class Instance(_Proxy):
         return self._rebind(getattr(self._real, name))
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """Trace the object's own `__call__`."""
         return self.__getattr__("__call__")(*arguments, **options)
 
     def __getitem__(self, key: Any) -> Any:
