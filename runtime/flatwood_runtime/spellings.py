@@ -29,6 +29,7 @@ def _passed(text: str, *tests: Any) -> int:
 
 _OWN_METHODS = """capitalize casefold endswith lower lstrip removeprefix removesuffix replace rstrip
     startswith strip swapcase title upper zfill"""
+_CASINGS = ("lower", "upper", "title", "capitalize", "swapcase")
 
 # Each takes a text and some JSON values, and gives a text, a number or NaN. Only "str" takes other values.
 METHODS: dict[str, Callable[..., Any]] = {
@@ -42,6 +43,14 @@ METHODS: dict[str, Callable[..., Any]] = {
     "extract": _first_group,
     "test": _passed,
 }
+
+
+def _cased_by_arrow(text: str, method: str) -> str:
+    """What pandas 3 makes of a column of its `str` type: it changes each letter alone, and to one letter."""
+    if method == "upper":
+        return "".join(each if len(each.upper()) > 1 else each.upper() for each in text.replace("ß", "ẞ"))
+    result: str = METHODS[method](text).replace("i\N{COMBINING DOT ABOVE}", "i")
+    return result if "ς" in text else result.replace("ς", "\N{GREEK SMALL LETTER SIGMA}")
 
 
 class Vocabulary:
@@ -60,7 +69,14 @@ class Vocabulary:
             _, method, arguments = self._cleanings[level]
             if method != "str" and not isinstance(value, str):
                 return REFUSED
-            value, level = METHODS[method](value, *arguments), level + 1
+            text, value, level = value, METHODS[method](value, *arguments), level + 1
+            if (
+                method in _CASINGS
+                and not text.isascii()
+                and (other := _cased_by_arrow(text, method)) != value
+            ):
+                code, other_code = self.find(value, level), self.find(other, level)
+                return code if other_code in (None, code) else REFUSED
         return float(self._levels[level].get(value, math.nan))
 
 
@@ -84,6 +100,8 @@ class CleaningEncoder(Encoder):
 
     def explain(self, value: Any) -> str:
         """See `Encoder`."""
+        if isinstance(value, str):
+            return "has a letter whose case pandas changes by the column's type; pass it in its final case"
         if self._prints:
             return "is written as another text than in training, as 3.0 is not 3; give the column that type"
         return "is no text, and the model cleans this column's texts; convert the column to texts"

@@ -30,6 +30,17 @@ def test_codes(known, value, code):
     assert math.isnan(encoder[None])
 
 
+@pytest.mark.parametrize(
+    ("method", "text", "by_arrow"),
+    [("lower", "İzmir", "izmir"), ("upper", "Straße", "STRAẞE"), ("title", "ΦΩΣ", "Φωσ")],
+)
+def test_a_text_is_refused_if_its_category_depends_on_who_changes_its_case(method, text, by_arrow):
+    for label, code in (by_arrow, REFUSED), (getattr(text, method)(), 0), (getattr("other", method)(), -1):
+        known = Categories("labelled", (label,), -1.0, cleanings=(Cleaning(0, method),))
+        encoder = CleaningEncoder(0, None, known, auditing=False)
+        assert (encoder[text], encoder[label]) == (code, 0)
+
+
 def test_c_takes_only_the_texts_whose_codes_it_can_know():
     tables = lower_categories(Schema(1, categories={0: TOWNS}))
     assert tables.vocabulary_text.tobytes() == b"?oslo"
