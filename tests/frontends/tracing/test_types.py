@@ -1,15 +1,19 @@
 """Code whose results depend on the types of its values."""
 
+import math
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from flatwood.checking.converters import check_custom_steps
 from flatwood.errors import MismatchError
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
-from tests.support.traced_steps import NUMBERS, PEOPLE, assert_agrees
+from tests.support.traced_steps import NUMBERS, PEOPLE, Own, assert_agrees
 
 
 def imported(function):
@@ -54,6 +58,35 @@ def test_rows_on_which_a_chosen_type_overflows_are_refused(function, age):
 )
 def test_type_gives_that_of_the_real_thing(function):
     assert_agrees(FunctionTransformer(function).fit(PEOPLE), PEOPLE, "transform", PEOPLE)
+
+
+def test_python_s_own_errors_can_be_caught():
+    def size(x):
+        try:
+            return math.log(int(x) - 10)
+        except ValueError:
+            return -1
+
+    def function(X):
+        return X[["age"]].assign(size=X["pay"].apply(size), gap=X["town"].apply(lambda x: str(x) == "nan"))
+
+    step = FunctionTransformer(function).fit(PEOPLE)
+    check_custom_steps(import_model(step))
+    assert_agrees(FunctionTransformer(lambda X: X["pay"].apply(size)).fit(NUMBERS), NUMBERS, "transform")
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda x: 1 if int(x / 10) > 3 else 2, lambda x: round(x / 70) or 5],
+)
+def test_a_branch_on_a_converted_value(function):
+    assert_agrees(FunctionTransformer(lambda X: X["age"].apply(function)).fit(NUMBERS), NUMBERS, "transform")
+
+
+@pytest.mark.parametrize("data", [NUMBERS.to_dict("list"), pa.table(NUMBERS.to_dict("list"))])
+def test_any_table_tells_the_order_of_the_columns(data):
+    model = make_pipeline(Own(lambda X: X[["kids", "age"]]), StandardScaler()).fit(NUMBERS)
+    assert import_model(model, data=data).model.schema.names == ("age", "pay", "kids")
 
 
 def test_the_check_aims_at_the_constants_of_a_branch_that_was_not_traced():

@@ -5,7 +5,7 @@ starts from a guess, and starts again whenever some part of the model corrects i
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -101,7 +101,10 @@ class Guesses:
     def doubt_input(self) -> None:
         """Note that the first step records nothing. Without data, it is first tried on a table."""
         if self.names is None and self.width is None:
-            header, shape = getattr(self.data, "columns", None), [*getattr(self.data, "shape", ())]
+            # PyArrow's `columns` are not their names.
+            header = getattr(self.data, "column_names", None) or getattr(self.data, "columns", None)
+            header = list(self.data) if isinstance(self.data, Mapping) else header
+            shape = [*getattr(self.data, "shape", ())]
             if header is None and self.data is not None:
                 from flatwood.data.preview import feature_names  # the table readers take a while to import
 

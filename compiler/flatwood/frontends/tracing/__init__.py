@@ -1,6 +1,6 @@
 """Converts a user's own NumPy and pandas code, by calling it with stand-ins that record what it does.
 
-values, along_rows      operations on single columns, built on `arithmetic`
+values, along_rows, whole_numbers    operations on single columns, built on `arithmetic`
 standin, arrays, series, frames, branches, accessors    the stand-ins
 numpy_calls, pandas_calls, substitutes          the libraries' functions on them
 rebinding               how the user's code comes to call those

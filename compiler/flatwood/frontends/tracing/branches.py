@@ -189,13 +189,17 @@ def follow(call: Callable[[], Any]) -> Value:
     """Return the value of a call that may branch on `Scalar`s. Rows that make it fail are refused."""
     trace, runs, errors = current(), [0], list[Exception]()
 
-    def explore(taken: dict[Any, bool]) -> Value:
+    def explore(taken: tuple[bool, ...]) -> Value:
         """Run with these choices, and at the first other branch start again for each of its sides."""
         new: list[Columns] = []
+        # Choices go by their order, since each run may compute a mask anew. Within a run, one mask has one.
+        made: dict[Any, bool] = {}
 
         def decide(mask: Columns) -> bool:
-            if values.key_of(mask) in taken and not new:
-                return taken[values.key_of(mask)]
+            if (key := values.key_of(mask)) not in made and len(made) < len(taken):
+                made[key] = taken[len(made)]
+            if key in made and not new:
+                return made[key]
             new.append(mask)
             raise _Undecided
 
@@ -215,14 +219,14 @@ def follow(call: Callable[[], Any]) -> Value:
             values.require(np.False_, unknown_category=True)
             return _FAILS
         with only_where(mask := new[0]):
-            yes = explore({**taken, values.key_of(mask): True})
+            yes = explore((*taken, True))
         with only_where(values.negate(mask)):
-            no = explore({**taken, values.key_of(mask): False})
+            no = explore((*taken, False))
         return no if yes is _FAILS else yes if no is _FAILS else values.select(mask, yes, no)
 
     outer = trace.decide
     try:
-        if (result := explore({})) is _FAILS:
+        if (result := explore(())) is _FAILS:
             raise errors[0]
     finally:
         trace.decide = outer

@@ -17,7 +17,7 @@ from flatwood.frontends.tracing.boundary import columns_in, stand_in_for
 from flatwood.frontends.tracing.branches import Scalar, follow
 from flatwood.frontends.tracing.rebinding import real, refuse_clock
 from flatwood.frontends.tracing.standin import FUNCTIONS, refuse
-from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop, unsupported
+from flatwood.frontends.tracing.trace import MIXES_ROWS, RowError, current, recorded, stop, unsupported
 
 # Their classes stay what they are, since code also names them as types.
 _CONSTRUCTORS = {"pandas.DataFrame", "pandas.Series", "pandas.Categorical", "numpy.vectorize"}
@@ -168,7 +168,7 @@ def _math(name: str, least: float | None, x: Any) -> Any:
     if type(x) is not Scalar:
         unsupported(f"math.{name} of a whole column")
     if least is not None and (x < least if name == "sqrt" else x <= least):
-        raise ValueError("math domain error")
+        raise RowError("math domain error")
     result = getattr(np, name)(x)
     return _convert(int, result) if name in ("floor", "ceil", "trunc") else result
 
@@ -178,8 +178,9 @@ def _convert(dtype: type, x: Any) -> Any:
         unsupported(f"{dtype.__name__}() of a whole column")
     # `int(nan)` is an error that the code may catch.
     if dtype is int and not arithmetic.is_boolean(x._values[0]) and x._map(values.isna):
-        raise KeyError
-    return x._map(lambda each: values.astype(each, dtype))
+        raise RowError("cannot convert NaN to an integer")
+    converted = x._map(lambda each: values.astype(each, dtype))
+    return converted._map(lambda each: values.fillna(each, "nan")) if dtype is str else converted
 
 
 def _clean_texts(method: str, a: Any, *arguments: Any) -> Any:

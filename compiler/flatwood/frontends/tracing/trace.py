@@ -124,7 +124,8 @@ def recorded(function: Function) -> Function:
         except UnsupportedModelError as error:
             stop(str(error).partition("; docs/")[0])
         except (TypeError, ValueError, AttributeError, NotImplementedError) as error:
-            stop(f"this use of `{function.__name__.strip('_')}` is not supported ({error})")
+            name = getattr(function, "func", function).__name__
+            stop(f"this use of `{name.strip('_')}` is not supported ({error})")
 
     return cast(Function, call)
 
