@@ -64,6 +64,8 @@ STEPS = {
     "cleaned": lambda: own(
         lambda X: X.notes.fillna(" Fresh").str.strip().str.lower(), CountVectorizer(lowercase=False)
     ),
+    "applied": lambda: own(lambda X: X.title.apply(lambda text: text.lower().strip())),
+    "joined-by-row": lambda: own(lambda X: X[["title", "notes"]].fillna("").agg(" ".join, axis=1)),
     "joined": lambda: own(joined, CountVectorizer(analyzer="char", ngram_range=(1, 2))),
     "joined-and-cleaned": lambda: own(
         lambda X: (X.title.str.strip() + " " + X.brand).str.lower().fillna(""),
@@ -116,7 +118,6 @@ def filled(fill):
         (own(lambda X: X.title.str.strip() + X.brand.fillna("")), "through `strip`"),
         (own(joined, CountVectorizer(lowercase=False)), "through `lower`"),
         (own(lambda X: X.title.where(X.price > 1, "")), "only on texts of the input"),
-        (own(lambda X: X.title.apply(lambda text: text.lower())), r"write `column.str.lower\(\)`"),
         (make_union(filled(""), filled("none")), "what is filled in"),
         (make_union(filled(""), FunctionTransformer(lambda X: X[["notes"]].isna())), "and also as a number"),
     ],

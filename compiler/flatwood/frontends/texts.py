@@ -17,7 +17,7 @@ from flatwood.frontends.conversion.texts import Text
 from flatwood.frontends.matrix import Matrix
 from flatwood.ir import Model
 from flatwood.ir.blocks import Block
-from flatwood.ir.steps import Require
+from flatwood.ir.steps import Apply, Require
 from flatwood.ir.text import Vectorizer, all_characters
 from flatwood.passes.drop_unused import steps_needed
 
@@ -92,10 +92,15 @@ def refuse_other_readers(model: Model) -> None:
     # A text's number passes any check of the input itself.
     steps = [step for step in model.columns if not (isinstance(step, Require) and step.reads.max() < width)]
     needed = steps_needed(steps, model.features, model.n_slots)
-    reads = [step.reads for step in needed if not (isinstance(step, Block) and step.vectorizer)]
-    for column in np.intersect1d(np.concatenate([model.features, *reads]), list(texts)).tolist():
-        raise UnsupportedModelError(
-            f"column {model.schema.name_of(column) or column!r} is read by a vectorizer, and also as a "
-            "number or a category; give each part its own copy of the column. A function of one text tests "
-            "it for gaps too, so write `column.str.lower()` and not `column.apply(lambda text: text.lower())`"
-        )
+    others = [step for step in needed if not (isinstance(step, Block) and step.vectorizer)]
+    for column in texts:
+        depends = np.arange(model.n_slots) == column
+        for step in others:
+            depends[step.results] = depends[step.reads].any()
+        # Without a look-up, a check can only ask whether the text is missing, as the vectorizer does too.
+        reads = [step.reads for step in others if not isinstance(step, Apply | Require)]
+        if depends[np.concatenate([model.features, *reads])].any():
+            raise UnsupportedModelError(
+                f"column {model.schema.name_of(column) or column!r} is read by a vectorizer, and also as a "
+                "number or a category; give each part its own copy of the column"
+            )

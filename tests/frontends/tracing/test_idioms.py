@@ -199,6 +199,13 @@ ON_TABLES = {
     "joins": lambda X: X.assign(
         a=X.sex.str.cat(X.town, sep="/", na_rep="?"), b=X[["town", "sex"]].fillna("").agg("-".join, axis=1)
     ),
+    "NumPy's scalars": lambda X: X.assign(
+        a=np.where(X.pay < np.float64(20.1), np.float64(20.1), X.pay), b=np.maximum(X.pay, np.float64(0.1))
+    ),
+    "reflected": lambda X: X.assign(a=X.age.rsub(65), b=X.pay.rdiv(X.age, fill_value=2)),
+    "choices": lambda X: X.assign(
+        a=X[["age", "pay"]].idxmax(axis=1), b=X.age.case_when([(X.age < 25, 0), (lambda age: age < 50, 1)])
+    ),
     "a text for all gaps": lambda X: X[["age", "town"]].fillna("none").assign(age=lambda X: X.age > 30),
     "each row": lambda X: X.assign(a=X.apply(share, axis=1)),
 }

@@ -15,7 +15,7 @@ import pandas as pd
 from flatwood.frontends import dates
 from flatwood.frontends.conversion.guesses import OTHER_COLUMNS
 from flatwood.frontends.tracing import values as ops
-from flatwood.frontends.tracing.along_rows import REDUCTIONS, across_rows, reduce_row
+from flatwood.frontends.tracing.along_rows import REDUCTIONS, across_rows, place_of_extreme, reduce_row
 from flatwood.frontends.tracing.arrays import in_common_type, masks_in
 from flatwood.frontends.tracing.branches import Scalar, follow
 from flatwood.frontends.tracing.series import (
@@ -470,6 +470,20 @@ class Frame(Labelled):
             return Series(scores._cells[0], None, self.index, self._rows)
         return type(self)(getattr(other, "columns", range(len(scores._cells))), scores._cells, self.index)
 
+    def idxmax(self, axis: Any = 0, _extreme: str = "max") -> Series:
+        """As in pandas. A row of nothing but gaps is refused."""
+        across_rows(self, "idxmax", axis)
+        self._require_names()
+        row = in_common_type(self._values)
+        best = reduce_row(_extreme, row, skips_nan=True)
+        ops.refuse_gaps(best)
+        place = place_of_extreme("greater", [ops.ufunc("equal", each, best) for each in row])
+        return Series(Cell(ops.look_up(place, dict(enumerate(self._names)))), None, self.index, self._rows)
+
+    def idxmin(self, axis: Any = 0) -> Series:
+        """As in pandas."""
+        return self.idxmax(axis, "min")
+
     def count(self, axis: Any = 0) -> Any:
         """As in pandas."""
         return self.notna()._reduce("sum", axis)
@@ -623,6 +637,8 @@ class Row:
         (place,), row = self._frame._places([name]), self._frame._values
         if (is_python := any(map(ops.has_labels, row))) or any(map(dates.is_time, row)):
             return Scalar(ops.astype(row[place], object), is_python)
+        # Before NumPy 2, a float32 scalar widens beside a Python number.
+        current().varies_in_float32 |= np.__version__.startswith("1.")
         return Scalar(in_common_type(row)[place], is_python=False)
 
     def __contains__(self, name: Any) -> bool:

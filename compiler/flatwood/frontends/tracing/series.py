@@ -41,6 +41,7 @@ _OPERATORS = {
     "gt": np.greater,
     "ge": np.greater_equal,
 }
+_ARITHMETIC = ("add", "subtract", "multiply", "divide", "floor_divide", "remainder", "power")
 _NO_VALUE: Any = object()
 
 
@@ -81,7 +82,9 @@ class Labelled(StandIn):
             stop("pandas would align a new index with the rows' own, which mixes rows; pass index=X.index")
 
     def _ufunc(self, name: str, *operands: Value) -> Value:
-        # pandas takes a NumPy scalar for a Python one.
+        if name not in _ARITHMETIC:
+            return ops.ufunc(name, *operands)
+        # In arithmetic, pandas takes a NumPy scalar for a Python one.
         return ops.ufunc(
             name,
             *(
@@ -217,7 +220,7 @@ class Labelled(StandIn):
     def _map_values(self, function: Any, na_action: Any = None) -> Self:
         return self._map(partial(map_value, function, na_action))
 
-    def _operate(self, ufunc: np.ufunc, other: Any, axis: Any = "columns", fill_value: Any = None) -> Any:
+    def _operate(self, ufunc: Any, other: Any, axis: Any = "columns", fill_value: Any = None) -> Any:
         left, right = self, self._on_axis(other, axis)
         if fill_value is not None:
             if not isinstance(right, Labelled):
@@ -225,6 +228,9 @@ class Labelled(StandIn):
             is_known = self._notna() | right._notna()
             return ufunc(left._fillna(fill_value), right._fillna(fill_value)).where(is_known)
         return ufunc(left, right)
+
+    def _reflect(self, ufunc: np.ufunc, *arguments: Any, **options: Any) -> Any:
+        return self._operate(lambda own, other: ufunc(other, own), *arguments, **options)
 
     def _same(self, *_: Any, **__: Any) -> Self:
         return self._copy()
@@ -238,6 +244,8 @@ class Labelled(StandIn):
 
 for _name, _ufunc in _OPERATORS.items():
     setattr(Labelled, _name, partialmethod(recorded(Labelled._operate), _ufunc))
+    if hasattr(pd.Series, f"r{_name}"):
+        setattr(Labelled, f"r{_name}", partialmethod(recorded(Labelled._reflect), _ufunc))
 
 
 class Series(Labelled):
@@ -313,6 +321,13 @@ class Series(Labelled):
     def transform(self, func: Callable[..., Any]) -> Any:
         """As in pandas, which first tries the function on each value."""
         return self.apply(func)
+
+    def case_when(self, caselist: Sequence[tuple[Any, Any]]) -> Any:
+        """As in pandas."""
+        result = self
+        for pair in reversed(caselist):
+            result = result.mask(*(each(self) if callable(each) else each for each in pair))
+        return result
 
     def combine_first(self, other: Self) -> Any:
         """As in pandas."""
