@@ -360,16 +360,18 @@ def test_narrow_integers_are_refused_only_where_they_wrap_around(compiled):
 
 
 @pytest.mark.slow
-def test_an_array_of_integers_truncates_what_is_stored_in_it(compiled):
+def test_an_array_of_integers_truncates_what_is_stored_in_it(tmp_path):
     def halved(X):
         X[:, 0] = X[:, 0] / 2
         return X
 
     whole = (ARRAY * 10).astype(int)
     model = make_pipeline(Own(halved), StandardScaler(), Ridge()).fit(whole, y)
-    predictor = compiled(model)
+    flatwood.compile(model, path := tmp_path / "halved.so")
+    module = import_copy(path.read_bytes(), "halved")
     for X in whole, whole.astype(float):
-        np.testing.assert_allclose(predictor.predict(X), model.predict(X), rtol=1e-12)
+        np.testing.assert_allclose(module.predict(X), model.predict(X), rtol=1e-12)
+        np.testing.assert_allclose([*map(module.predict_one, X.tolist())], model.predict(X), rtol=1e-12)
 
 
 @pytest.mark.slow

@@ -42,7 +42,7 @@ cdef class BatchShortcut(Shortcut):
 
 
 cdef class RowShortcut(Shortcut):
-    cdef list names, encoders, labels
+    cdef list names, encoders, labels, integer_groups
     cdef object float64
     cdef frozenset ignored
     cdef Py_ssize_t n_inputs
@@ -58,6 +58,7 @@ cdef class RowShortcut(Shortcut):
         self.ignored, self.has_ignored = frozenset(schema.ignored), bool(schema.ignored)
         # Beside float32 values, booleans make a step compute in float32.
         self.takes_booleans = all([group.beside != "float32" for group in schema.steps.precision_groups])
+        self.integer_groups = [list(g.columns) for g in schema.steps.precision_groups if g.test == "integer"]
         self.ambiguous = schema.tables.needs_names or any([encoder.ambiguous for encoder in encoders.values()])
 
     def __call__(self, row):
@@ -114,9 +115,21 @@ cdef class RowShortcut(Shortcut):
             values[i] = self.number_for(<object>item, self.encoders[i] if has_encoders else None)
             if values[i] == REFUSED:
                 return False
+        if self.integer_groups and self.has_integer_group(row, by_name):
+            return False
         rows.values, rows.value_type = values, FLOAT64
         rows.n_rows, rows.n_columns, rows.row_stride, rows.column_stride = 1, self.n_inputs, self.n_inputs, 1
         return True
+
+    cdef bint has_integer_group(self, row, bint by_name) except -1:
+        """Whether some step may compute in integers, and so otherwise than on the same values as floats."""
+        for columns in self.integer_groups:
+            for column in columns:
+                if not isinstance(row.get(self.names[column]) if by_name else row[column], int):
+                    break
+            else:
+                return True
+        return False
 
     cdef double number_for(self, value, encoder) except? -1:
         """REFUSED stands for any value that is not plain, too."""
