@@ -126,7 +126,7 @@ class LabelEncoder(Encoder):
         return self._unknown
 
     def of_levels(self, levels: Sequence[Any]) -> Array:
-        # A level is never a position.
+        """The codes of a category column's levels. A level is never a position."""
         codes = [
             self[level] if level in self or is_missing(level) or self._is_mistyped(level) else self._unknown
             for level in levels
@@ -134,6 +134,7 @@ class LabelEncoder(Encoder):
         return np.array(codes, np.float64)
 
     def explain(self, value: Any) -> str:
+        """Why the value is refused: it is unknown, or known as another type."""
         if not self._is_mistyped(value):
             return "is not among the model's categories, which `info` lists"
         given, known = ("text", "number") if isinstance(value, str) else ("number", "text")
@@ -167,6 +168,7 @@ class HashEncoder(Encoder):
         return self.remember(value, code.item())
 
     def explain(self, value: Any) -> str:
+        """Why the value is refused: it has no text to hash."""
         return (
             "cannot be a category of this model; pass a text or an integer, also in place of a missing value"
         )

@@ -9,6 +9,10 @@ CONSTANTS = {
     ("Any model", "Bytes of compiled tables"): "flatwood.codegen.project.MAX_TABLE_BYTES",
     ("Any model", "Bits of category sets in a forest"): "flatwood.lowering.forest.splits.MAX_SET_BITS",
     ("Any model", "Bytes of category names"): "flatwood.lowering.text.categories.MAX_TEXT_BYTES",
+    (
+        "`transform`",
+        "Columns of a result that is sparse in the source",
+    ): "flatwood.frontends.outermost.WIDEST_SPARSE_RESULT",
     ("Your own code", "Tests such as `str.contains` on one column"): "flatwood.frontends.spellings.MAX_TESTS",
     ("Trees", "Depth of a tree"): "flatwood.ir.forest.MAX_DEPTH",
     ("Trees", "Nodes in a forest"): "flatwood.ir.forest.MAX_NODES",
