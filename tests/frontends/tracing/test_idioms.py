@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.utils import check_array
 
+from flatwood.checking.converters import check_custom_steps
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import import_model
 from tests.support.traced_steps import ARRAY, NUMBERS, PEOPLE, Own, assert_agrees
@@ -259,6 +260,18 @@ def test_the_type_of_a_dropped_column_matters_only_if_an_answer_would_need_its_t
     model = make_pipeline(Own(tidy), make_column_transformer((StandardScaler(), ["age"]))).fit(PEOPLE)
     schema = import_model(model).model.schema
     assert (schema.names.index("town") in schema.ignored) != counts
+
+
+def test_an_attribute_names_a_column_that_is_also_quoted():
+    step = Own(lambda X: X.assign(**{"pay": X.pay.clip(0, 20)}, sparse=hasattr(X, "toarray")))
+    assert_agrees(make_pipeline(step, StandardScaler()).fit(NUMBERS), NUMBERS, "transform")
+
+
+def test_a_method_of_texts_may_be_mapped():
+    step = Own(lambda X: X.assign(sex=X.sex.map(str.upper), town=X.town.map(str.lower, na_action="ignore")))
+    check_custom_steps(imported := import_model(make_pipeline(step, encoder()).fit(PEOPLE)))
+    rules = imported.model.schema.categories.values()
+    assert {each.method for rule in rules for each in rule.cleanings} == {"upper", "lower"}
 
 
 def test_a_complaint_of_missing_columns_names_them():

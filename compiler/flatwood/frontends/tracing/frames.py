@@ -1,6 +1,7 @@
 """The stand-in for a pandas DataFrame."""
 
 import ast
+import dis
 import math
 import re
 import sys
@@ -211,10 +212,9 @@ class Frame(Labelled):
     def __getattr__(self, name: str) -> Any:
         if not (name.startswith("_") or hasattr(pd.DataFrame, name)):
             # `hasattr(X, "toarray")` names no column.
-            code = sys._getframe(1).f_code
-            if not self._find(
-                [name], discovers=name in code.co_names and name not in (*code.co_consts, *dir(pd.Series))
-            ):
+            caller = sys._getframe(1)
+            is_written_out = dis.opname[caller.f_code.co_code[caller.f_lasti]].startswith("LOAD_")
+            if not self._find([name], discovers=is_written_out and not hasattr(pd.Series, name)):
                 return self[name]
         return super().__getattr__(name)
 

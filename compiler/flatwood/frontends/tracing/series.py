@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, partialmethod
+from operator import methodcaller
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -416,7 +417,8 @@ def map_value(function: Any, na_action: Any, value: Value) -> Value:
         )
         result = ops.look_up(value, dict(function.items()), default)
     else:
-        function = current().rebind(function)
+        is_text_method = getattr(function, "__objclass__", None) is str
+        function = methodcaller(function.__name__) if is_text_method else current().rebind(function)
         widened = ops.astype(value, object) if not arithmetic.is_boolean(value) else value
         with only_where(*[ops.negate(ops.isna(value))] * (na_action is not None)):
             result = follow(lambda: function(Scalar(widened)))
