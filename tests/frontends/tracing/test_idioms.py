@@ -263,7 +263,7 @@ def test_the_type_of_a_dropped_column_matters_only_if_an_answer_would_need_its_t
 
 
 def test_an_attribute_names_a_column_that_is_also_quoted():
-    step = Own(lambda X: X.assign(**{"pay": X.pay.clip(0, 20)}, sparse=hasattr(X, "toarray")))
+    step = Own(lambda X: X.assign(low=X.pay.clip(0, 20) / X["pay"], sparse=hasattr(X, "toarray")))
     assert_agrees(make_pipeline(step, StandardScaler()).fit(NUMBERS), NUMBERS, "transform")
 
 
