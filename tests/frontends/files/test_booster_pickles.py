@@ -4,6 +4,7 @@ import json
 import logging
 import pickle
 import zipfile
+from copy import deepcopy
 
 import joblib
 import lightgbm
@@ -62,17 +63,21 @@ def test_a_schedule_of_the_users_own_is_code_and_needs_trust(tmp_path):
         load_object(tmp_path / "model")
 
 
+class OwnClassifier(lightgbm.LGBMClassifier):
+    pass
+
+
+@pytest.mark.parametrize("cls", [lightgbm.LGBMClassifier, OwnClassifier])
 @pytest.mark.parametrize("is_from_4_7", [False, True])
-def test_a_lightgbm_classifier_gives_scores_only_if_its_own_release_did(is_from_4_7, tmp_path):
-    model = lightgbm.LGBMClassifier(n_estimators=2, verbose=-1).fit(
-        np.arange(60)[:, None], np.arange(60) > 29
-    )
+def test_a_lightgbm_classifier_gives_scores_only_if_its_own_release_did(cls, is_from_4_7, tmp_path):
+    model = cls(n_estimators=2, verbose=-1).fit(np.arange(60)[:, None], np.arange(60) > 29)
     vars(model).pop("_fitted_with_feature_names", None)
     vars(model).update({"_fitted_with_feature_names": False} if is_from_4_7 else {})
     for _ in range(2):  # it can be saved again
         dump(model, tmp_path / "model")
-        model = load_object(tmp_path / "model")
-        assert hasattr(model, "decision_function") == is_from_4_7
+        model = load_object(tmp_path / "model", trust_pickle=cls is OwnClassifier)
+        assert isinstance(model, cls)
+        assert hasattr(deepcopy(model), "decision_function") == is_from_4_7
     assert ("decision_function" in import_model(model).model.outputs) == is_from_4_7
 
 

@@ -1,7 +1,7 @@
 """LightGBM's Booster and wrappers, as other releases saved them. Their text names no release."""
 
 import re
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import lightgbm
@@ -30,6 +30,20 @@ class LGBMClassifier(lightgbm.LGBMClassifier):  # type: ignore[misc]
         return partial(self.predict, raw_score=True)
 
 
+@cache
+def _with_its_scores(cls: type) -> type:
+    """Put the class above between a user's subclass and LightGBM's own."""
+    if cls is lightgbm.LGBMClassifier:
+        return LGBMClassifier
+    members = {"__module__": cls.__module__, "__reduce__": lambda self: (_new, (cls,), vars(self))}
+    return type(cls.__name__, (cls, LGBMClassifier), members)
+
+
+def _new(cls: type) -> Any:
+    """For copies and pickles, which could not find that class by its name."""
+    return object.__new__(_with_its_scores(cls))
+
+
 def restore(target: Any, state: State, upgrades: Upgrades) -> bool:
     """Upgrade a Booster, or a wrapper."""
     if isinstance(target, lightgbm.Booster) and "handle" in state:
@@ -45,10 +59,11 @@ def restore(target: Any, state: State, upgrades: Upgrades) -> bool:
             {key: state[key] for key in ("best_iteration", "best_score", "pandas_categorical")}
         )
         return True
-    if type(target) is lightgbm.LGBMClassifier and hasattr(target, "decision_function") != (
-        gives_scores := _SINCE_4_7 in state
-    ):
-        target.__class__ = LGBMClassifier
+    is_plain = isinstance(target, lightgbm.LGBMClassifier) and not isinstance(
+        target, LGBMClassifier | lightgbm.DaskLGBMClassifier
+    )
+    if is_plain and hasattr(target, "decision_function") != (gives_scores := _SINCE_4_7 in state):
+        target.__class__ = _with_its_scores(type(target))
         vars(target)["gives_scores"] = gives_scores
     if isinstance(target, lightgbm.LGBMModel) and "silent" in state and "_n_features" in state:
         known = {key: value for key, value in state.items() if value is not None or not key.startswith("_")}
