@@ -19,6 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import flatwood
 from flatwood.errors import DataError, UsageError
+from flatwood.tools.answer_files import answer_writer
 from flatwood_runtime import InputError
 from tests.support.commands import run
 
@@ -105,6 +106,13 @@ def test_ids_that_are_signed_numbers_reach_a_spreadsheet_unchanged(flats, tmp_pa
     data, output = save(TABLE.assign(id=ids), tmp_path / "rows.csv"), tmp_path / "out.csv"
     assert "apostrophe" not in run("predict", flats.so, data, "--keep", "id", "-o", output).err
     assert [row["id"] for row in load(output)] == ids
+
+
+def test_numbers_that_json_lacks_are_written_as_json(tmp_path):
+    with answer_writer(path := tmp_path / "out.jsonl", "jsonl", [], print) as write:
+        write({"NaN": ['"Infinity', [np.nan]], "score": np.array([np.inf, -np.inf])})
+    rows = [json.loads(line, parse_constant=pytest.fail) for line in path.read_text().splitlines()]
+    assert rows == [{"NaN": '"Infinity', "score": np.inf}, {"NaN": [None], "score": -np.inf}]
 
 
 def test_json_values_of_any_type_are_kept(flats, tmp_path):

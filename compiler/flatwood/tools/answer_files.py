@@ -20,6 +20,9 @@ FORMAT_ENDINGS = {".parquet": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 SPREADSHEET_ENDINGS = {".csv": ",", ".tsv": "\t"}
 BINARY_ENDINGS = (".gz", ".bz2", ".xz", ".zip", ".xlsx", ".npy", ".pkl", ".so")
 FORMULA = re.compile(r"(?![-+][\d.]*(?:\d[eE][-+]?\d+)?\Z)[-+=@\t\r]")
+# Python writes these words, which JSON lacks. A number too large for a float reads back as infinity.
+JSON_NUMBERS = {"Infinity": "1e999", "NaN": "null"}
+TEXT_OR_WORD = re.compile(r'"(?:[^"\\]|\\.)*"|Infinity|NaN')
 
 # By its name, each column of a batch: a NumPy or PyArrow array, or a list of values from JSON.
 Batch: TypeAlias = dict[str, Any]
@@ -81,7 +84,7 @@ class _TextWriter:
             encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
             for row in zip(*columns, strict=True):
                 cells = {name: cell if cell == cell else None for name, cell in zip(batch, row, strict=True)}
-                self._file.write(encode(cells) + "\n")
+                self._file.write(_as_standard_json(encode(cells)) + "\n")
         else:
             if self._needs_header:
                 self._csv.writerow(map(self._cell, batch))
@@ -119,6 +122,12 @@ class _ParquetWriter:
         if self._writer is None:
             self._writer = self._stack.enter_context(pyarrow.parquet.ParquetWriter(self._path, table.schema))
         self._writer.write_table(table)
+
+
+def _as_standard_json(line: str) -> str:
+    if "Infinity" not in line and "NaN" not in line:
+        return line
+    return TEXT_OR_WORD.sub(lambda match: JSON_NUMBERS.get(match[0], match[0]), line)
 
 
 def _as_arrow(name: str, column: Any, kind: Any) -> Any:
