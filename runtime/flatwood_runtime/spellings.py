@@ -30,6 +30,8 @@ def _passed(text: str, *tests: Any) -> int:
 _OWN_METHODS = """capitalize casefold endswith lower lstrip removeprefix removesuffix replace rstrip
     startswith strip swapcase title upper zfill"""
 _CASINGS = ("lower", "upper", "title", "capitalize", "swapcase")
+# Arrow takes the dotted capital I and the dotless small one for no case of i. Nor are these two letters.
+_TURKISH = {0x130: 0x5D0, 0x131: 0x5D1}
 
 # Each takes a text and some JSON values, and gives a text, a number or NaN. Only "str" takes other values.
 METHODS: dict[str, Callable[..., Any]] = {
@@ -53,6 +55,22 @@ def _cased_by_arrow(text: str, method: str) -> str:
     return result if "ς" in text else result.replace("ς", "\N{GREEK SMALL LETTER SIGMA}")
 
 
+def depends_on_type(text: str, method: str, *arguments: Any) -> bool:
+    """Whether pandas gives a test of the text two results, by the type of its column."""
+    if method != "search" or (text + arguments[0]).isascii():
+        return False
+    pattern, flags = arguments
+    results = {METHODS[method](text, pattern, flags)}
+    if flags & re.IGNORECASE:
+        results.add(METHODS[method](text.translate(_TURKISH), pattern.translate(_TURKISH), flags))
+        # Among objects, pandas looks for a plain text in upper case, in which a sharp s is SS.
+        if re.escape(plain := re.sub(r"\\(.)", r"\1", pattern)) == pattern:
+            results.add(plain.upper() in text.upper())
+    if re.search(r"\\[bdsw]", pattern, re.IGNORECASE):  # to Arrow, these mean ASCII alone
+        results.add(METHODS[method](text, pattern, flags & ~re.UNICODE | re.ASCII))
+    return len(results) > 1
+
+
 class Vocabulary:
     """The codes of a labelled column, after each number of its cleanings."""
 
@@ -68,6 +86,8 @@ class Vocabulary:
                 return None
             _, method, arguments = self._cleanings[level]
             if method != "str" and not isinstance(value, str):
+                return REFUSED
+            if method == "test" and any(depends_on_type(value, *each) for each in arguments):
                 return REFUSED
             text, value, level = value, METHODS[method](value, *arguments), level + 1
             if (
@@ -101,7 +121,7 @@ class CleaningEncoder(Encoder):
     def explain(self, value: Any) -> str:
         """See `Encoder`."""
         if isinstance(value, str):
-            return "has a letter whose case pandas changes by the column's type; pass it in its final case"
+            return "has a letter that pandas cases or matches by the column's type; respell it as in training"
         if self._prints:
             return "is written as another text than in training, as 3.0 is not 3; give the column that type"
         return "is no text, and the model cleans this column's texts; convert the column to texts"

@@ -1,6 +1,7 @@
 """Any spelling of a category that the model cleans gets that category's code, or is refused."""
 
 import math
+import re
 
 import pytest
 
@@ -39,6 +40,19 @@ def test_a_text_is_refused_if_its_category_depends_on_who_changes_its_case(metho
         known = Categories("labelled", (label,), -1.0, cleanings=(Cleaning(0, method),))
         encoder = CleaningEncoder(0, None, known, auditing=False)
         assert (encoder[text], encoder[label]) == (code, 0)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "code"),
+    [
+        *((*each, REFUSED) for each in [("izm", "İzmir"), ("İzm", "izmir"), ("ss", "Maß"), (r"\w$", "Bodø")]),
+        *(("mir", "İzmir", 1), ("İzm", "İZMİR", 1), ("DØ", "Bodø", 1), ("izm", "İstanbul", 0)),
+    ],
+)
+def test_a_text_is_refused_if_a_match_depends_on_who_looks_for_it(pattern, text, code):
+    search = Cleaning(0, "test", (("search", pattern, re.IGNORECASE),))
+    known = Categories("labelled", (0, 1), -1.0, cleanings=(search,))
+    assert CleaningEncoder(0, None, known, auditing=False)[text] == code
 
 
 def test_c_takes_only_the_texts_whose_codes_it_can_know():

@@ -13,7 +13,7 @@ from flatwood.frontends.conversion.texts import Text
 from flatwood.ir import Categories, Slots
 from flatwood.ir.arrays import Ints
 from flatwood_runtime.schema import Category, Cleaning
-from flatwood_runtime.spellings import METHODS
+from flatwood_runtime.spellings import METHODS, depends_on_type
 
 # By input column, the function that gives a text's hash.
 Hashes: TypeAlias = Mapping[int, Callable[[str], float]]
@@ -342,6 +342,13 @@ class CategoryBuilder:
     def _clean_labels(self, column: int, level: int) -> dict[float, float]:
         (method, arguments), vocabulary, moves = self.cleanings[column][level], self._vocabularies[column], {}
         for label in self._labels(column, level):
+            tests = arguments if method == "test" else ()
+            if isinstance(label, str) and any(depends_on_type(label, *each) for each in tests):
+                raise UnsupportedModelError(
+                    f"whether pandas finds the pattern in {label!r} depends on the type of column "
+                    f"{self._schema.title(column)}; list the letters that you mean, as in [Ii], "
+                    "in place of case=False or a class such as \\w"
+                )
             takes_it = isinstance(label, str) or (method == "str" and label is not None)
             result: Any = (
                 METHODS[method](label, *arguments) if takes_it else None if label is None else math.nan

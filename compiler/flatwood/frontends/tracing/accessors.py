@@ -1,13 +1,17 @@
 """The stand-ins for `Series.str` and `Series.dt`, and for the same methods of a single text or date."""
 
 import calendar
+import dataclasses
 import operator
 import re
 from collections.abc import Callable
 from functools import partial, partialmethod, reduce
 from typing import Any
 
+import numpy as np
+
 from flatwood.frontends import dates, spellings
+from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.standin import FUNCTIONS, StandIn
 from flatwood.frontends.tracing.trace import current, recorded, stop, unsupported
@@ -145,7 +149,10 @@ class Times:
     def isocalendar(self) -> Any:
         """As in pandas."""
         parts = {name: self._map(_part, f"iso_{name}") for name in ("year", "week", "day")}
-        return FUNCTIONS["pandas.DataFrame"](parts) if self._rows.ndim else tuple(parts.values())
+        if not self._rows.ndim:
+            return tuple(parts.values())
+        unsigned = np.full(1, ColumnType.of(np.uint32))
+        return FUNCTIONS["pandas.DataFrame"](parts)._map(partial(dataclasses.replace, types=unsigned))
 
     def floor(self, freq: str) -> Any:
         """As in pandas."""

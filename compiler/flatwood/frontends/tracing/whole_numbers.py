@@ -1,6 +1,7 @@
 """Where arithmetic on integers differs from that on the floats which hold them: overflow, and -0."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +23,8 @@ def as_integers_do(ufunc: Callable[..., Value], name: str, *operands: Value) -> 
     result = ufunc(name, *operands)
     if name in (*_PRODUCTS, *_SUMS) and isinstance(result, Columns) and _is_fixed_integer(result):
         ends = np.iinfo(result.common_type.fixed)
+        if ends.dtype == np.uint32 and name in _SUMS:  # as in `isocalendar().week - 26`, on half of all rows
+            return replace(values.ufunc("remainder", result, 2.0**32), types=result.types)
         if ends.bits < 64 or name in _PRODUCTS:
             values.require_finite(result, min(ends.max, 2.0**53))
         if not ends.min:
