@@ -24,6 +24,8 @@ from flatwood.shrinking import students
 from tests.support.commands import run
 from tests.support.tools import need
 
+pytestmark = pytest.mark.slow
+
 FEATURES = ["price", "constant", "age"]
 
 

@@ -9,6 +9,8 @@ from flatwood.catalog import SVDRecommender
 from flatwood.errors import DataError, MismatchError
 from tests.support.titles import assert_top_k, histories
 
+pytestmark = pytest.mark.slow
+
 N_ITEMS = 1003
 IDS = np.array([f"item {number}" for number in range(N_ITEMS)])
 NEW_USERS = vstack([histories(70, N_ITEMS, seed=1), csr_array((1, N_ITEMS))], "csr")

@@ -15,6 +15,8 @@ from flatwood.errors import DataError, ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
 from tests.support.titles import AWKWARD, assert_top_k, titles
 
+pytestmark = pytest.mark.slow
+
 TEXTS, LABELS, PARENTS = titles(40, 2000)
 X = TfidfVectorizer().fit_transform(TEXTS)
 ANCESTORS = {category: np.array(["all", parent]) for category, parent in PARENTS.items()}

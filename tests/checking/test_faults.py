@@ -25,6 +25,8 @@ from flatwood.ir.forest import Sets
 from flatwood.ir.steps import Apply
 from tests.support.interpreted import Interpreted
 
+pytestmark = pytest.mark.slow
+
 rng = np.random.default_rng(0)
 X = rng.normal(size=(400, 4))
 y = X[:, 0] + X[:, 1] * X[:, 2] + np.sin(3 * X[:, 3])

@@ -23,6 +23,8 @@ from flatwood.frontends import import_model
 from tests.support.commands import run
 from tests.support.interpreted import Interpreted
 
+pytestmark = pytest.mark.slow
+
 ROWS = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=["price", "age"])
 TREE = DecisionTreeRegressor(max_depth=3, random_state=0).fit(ROWS, ROWS.price - ROWS.age)
 # No check of ours would think of this price.

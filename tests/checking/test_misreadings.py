@@ -35,6 +35,8 @@ from flatwood.ir import Tree
 from tests.support import booster_ranklib, titles
 from tests.support.interpreted import Interpreted
 
+pytestmark = pytest.mark.slow
+
 rng = np.random.default_rng(0)
 X = rng.normal(size=(300, 4)) * [1, 50, 1, 1] + [0, 5000, 0, 0]
 y = X[:, 0] + np.sin(X[:, 1] / 30)

@@ -21,6 +21,8 @@ from flatwood.ranking import ndcg
 from tests.support.commands import run
 from tests.support.judged import judged_rows, write_letor
 
+pytestmark = pytest.mark.slow
+
 X, Y, QID = judged_rows(n_queries=12, n_features=3)
 FRAME = pd.DataFrame({"qid": QID, "label": Y, "a": X[:, 0], "b c": X[:, 1], "d": X[:, 2]})
 FEATURES = FRAME[["a", "b c", "d"]]

@@ -15,6 +15,8 @@ from flatwood.ranking.analysis import importances
 from tests.support.commands import run
 from tests.support.judged import judged_rows, write_letor
 
+pytestmark = pytest.mark.slow
+
 TRAIN, TEST = judged_rows(0), judged_rows(1)
 MARKUP = "<b>$x^$&amp;"
 

@@ -21,6 +21,8 @@ from flatwood.shrinking import fewer_trees, students, workflow
 from tests.support.commands import run
 from tests.support.judged import judged_rows, write_letor
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def short_search_in_a_folder(tmp_path, monkeypatch):

@@ -25,6 +25,8 @@ from tests.support.random_models import finish, random_forest
 from tests.support.runtime_models import run_python
 from tests.support.tools import need, output_of
 
+pytestmark = pytest.mark.slow
+
 STRICT = "-std=c99 -pedantic-errors -Wall -Wextra -Werror"
 
 TWO_MODELS = """

@@ -14,6 +14,8 @@ import flatwood
 from flatwood.data import streams
 from tests.support.commands import run
 
+pytestmark = pytest.mark.slow
+
 rng = np.random.default_rng(0)
 LEARNED = {"code": [7, -42, 120], "text": ["007", "7", "+7", "NA", ""], "flag": [False, True]}
 TRAIN = pd.DataFrame({name: rng.choice(np.array(values, object), 200) for name, values in LEARNED.items()})

@@ -6,6 +6,8 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 
 from flatwood import catalog, ranking
 
+pytestmark = pytest.mark.slow
+
 ESTIMATORS = [
     found
     for module in (catalog, ranking)

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.tools import EXAMPLES, output_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("script", "files"),

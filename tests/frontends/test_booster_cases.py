@@ -12,6 +12,8 @@ from flatwood.ir import interpret
 from tests.support.booster_checks import BAND, assert_same_answers, library_answers
 from tests.support.booster_models import MODELS, fitted, needs_xgboost_categories, unfitted
 
+pytestmark = pytest.mark.slow
+
 
 def assert_identical(predictor, model, X):
     np.testing.assert_array_equal(predictor.predict(X), model.predict(X), strict=True)

@@ -20,6 +20,8 @@ from tests.support.booster_checks import BAND, assert_matches, assert_same_answe
 from tests.support.booster_models import MODELS, release_of
 from tests.support.booster_ranklib import TEXTS, walk_ensembles
 
+pytestmark = pytest.mark.slow
+
 TEXT_FILES = [
     *("lightgbm-table.txt", "lightgbm-linear-leaves.txt", "xgboost-table.json", "xgboost-vector-leaves.json"),
     *("xgboost-dart.json", "xgboost-linear.json", "catboost-lossguide-counters.json", "catboost-binary.json"),

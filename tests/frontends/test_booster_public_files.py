@@ -11,6 +11,8 @@ from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
 from tests.support.booster_ranklib import walk_ensembles
 
+pytestmark = pytest.mark.slow
+
 REFUSED = {
     "catboost/cgo_text/text.cbm": "text features.*'review_text'.*refit",
     "lightgbm/leaves_dart_breast_cancer/lg_dart_breast_cancer.json": "JSON dump.*save_model",

@@ -15,6 +15,8 @@ from flatwood.frontends.xgboost import first_rounds
 from tests.support.booster_checks import assert_matches
 from tests.support.booster_models import MODELS, TARGETS, fitted, numbers, release_of, table, unfitted
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "options",

@@ -16,6 +16,8 @@ from flatwood.ranking import read_ranking
 from flatwood_runtime import load
 from tests.support import booster_models, sklearn_models
 
+pytestmark = pytest.mark.slow
+
 MODELS = sklearn_models.MODELS | booster_models.MODELS
 TREES = """tree tree-texts extra-tree extra-tree-best forest forest-targets extra-trees extra-trees-ten
     isolation boosting boosting-texts hist-poisson hist-text-categories ada-binary ada-regressor bagging

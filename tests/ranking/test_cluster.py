@@ -16,6 +16,8 @@ from tests.support.cluster import kill, running_cluster
 from tests.support.commands import run
 from tests.support.judged import judged_rows, write_letor
 
+pytestmark = pytest.mark.slow
+
 ROWS = judged_rows(n_queries=200)
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

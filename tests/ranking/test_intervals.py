@@ -6,6 +6,8 @@ from flatwood.errors import DataError
 from flatwood.ranking import compare
 from flatwood.ranking.intervals import interval
 
+pytestmark = pytest.mark.slow
+
 N_SAMPLES = 500
 # 2.5%, and the most that chance adds to it in that many samples.
 MOST_MISSES = stats.binom.ppf(0.999, N_SAMPLES, 0.025)

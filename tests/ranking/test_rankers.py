@@ -22,6 +22,8 @@ from flatwood.ranking.kinds import KINDS, new_ranker, save
 from flatwood.ranking.pairs import PairLoss
 from tests.support.judged import judged_rows
 
+pytestmark = pytest.mark.slow
+
 TRAIN, TEST = judged_rows(0), judged_rows(1)
 TREE_KINDS = ["extra-trees", "random-forest", "bagged-gbrt", "lambdamart"]
 

@@ -13,6 +13,8 @@ from sklearn.tree import DecisionTreeRegressor
 import flatwood
 from tests.support.runtime_models import import_file
 
+pytestmark = pytest.mark.slow
+
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 4)), columns=["a", "dropped", "b", "c"])
 TABLES = {
     "pandas": lambda frame: frame,

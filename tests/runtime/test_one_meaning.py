@@ -33,7 +33,7 @@ from tests.support.containers import NAMED, POSITIONAL, WITH_NAN, objects, spell
 from tests.support.interpreted import score
 from tests.support.runtime_models import import_file
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 # By the first word of a column's name. Training never sees the last of each.
 VALUES = {

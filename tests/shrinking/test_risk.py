@@ -11,6 +11,8 @@ from flatwood.shrinking.datasets import Dataset
 from flatwood.shrinking.quality import Quality, losses
 from flatwood.shrinking.task import Task
 
+pytestmark = pytest.mark.slow
+
 
 def is_rare_enough(misses):
     """Whether 2.5% could give so many."""

@@ -32,6 +32,8 @@ from tests.support.interpreted import encoded, score
 from tests.support.judged import judged_rows
 from tests.support.shrinking import methods, numbers, reloaded, run
 
+pytestmark = pytest.mark.slow
+
 
 def shop(seed, n_rows=600):
     """A table in which the class follows a text column and a number."""

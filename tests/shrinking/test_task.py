@@ -15,6 +15,8 @@ from flatwood.ir import interpret
 from flatwood.shrinking.teacher import Teacher
 from tests.support.shrinking import methods, numbers, reloaded, run
 
+pytestmark = pytest.mark.slow
+
 ALL = {"refitted", "distilled", "first trees"}
 QUIET = {"verbose": 0, "allow_writing_files": False}
 # Rows far outside the data, where every tree gives an extreme leaf.

@@ -19,6 +19,8 @@ from tests.support import runtime_models
 from tests.support.runtime_models import import_file
 from tests.support.tools import need, output_of
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 MODES = ("flushing", "downward", "upward", "toward zero", "trapping")
 

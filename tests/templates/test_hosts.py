@@ -15,7 +15,10 @@ from tests.support.deployed_models import numbers
 from tests.support.random_models import finish, random_forest
 from tests.support.runtime_models import import_file, run_python
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses /proc and CPU affinity")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="uses /proc and CPU affinity"),
+]
 
 MAP_NORESERVE = 0x4000
 

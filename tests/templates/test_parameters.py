@@ -25,6 +25,8 @@ from tests.support.forest_kinds import FORESTS
 from tests.support.random_models import random_forest
 from tests.support.tools import need, output_of
 
+pytestmark = pytest.mark.slow
+
 HEADERS = {path.relative_to(ROOT / "c").as_posix(): path for path in sorted((ROOT / "c").glob("*/*.h"))}
 # The system headers of an instruction set exist only for its own architecture.
 ONLY_ON = {"aarch64": "simd/neon", "x86_64": "simd/(avx|intrinsics_x86|transpose_256)"}

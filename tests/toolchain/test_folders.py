@@ -13,6 +13,8 @@ from flatwood_runtime import LoadError, load, mapping
 from tests.support import runtime_models
 from tests.support.tools import need, output_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "damage",

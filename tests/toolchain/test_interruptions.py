@@ -18,7 +18,10 @@ from flatwood_runtime import load
 from tests.support import runtime_models
 from tests.support.commands import run
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses /proc and /dev/full")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="uses /proc and /dev/full"),
+]
 
 # Like gcc, it leaves a temporary file about, and its work is done by a child.
 ENDLESS_COMPILER = """#!/bin/sh

@@ -26,9 +26,12 @@ from tests.support.native import narrowed
 from tests.support.random_models import random_forest
 from tests.support.tools import need, output_of
 
-pytestmark = pytest.mark.skipif(
-    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="emulates from x86-64 Linux"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="emulates from x86-64 Linux"
+    ),
+]
 
 WARNINGS = "-Wall -Wextra -Werror"
 SANITIZERS = {

@@ -20,9 +20,12 @@ from tests.support import deployed_models, runtime_models
 from tests.support.runtime_models import import_file
 from tests.support.tools import need, output_of
 
-pytestmark = pytest.mark.skipif(
-    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="cross-compiles from x86-64 Linux"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="cross-compiles from x86-64 Linux"
+    ),
+]
 
 
 def assert_self_contained(library, prefix, *entry_points):

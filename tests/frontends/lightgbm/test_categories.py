@@ -19,7 +19,7 @@ from tests.support.booster_models import unfitted
 from tests.support.commands import run
 
 ROWS = 200
-pytestmark = pytest.mark.filterwarnings("ignore:.*categorical_(feature|column)")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*categorical_(feature|column)")]
 
 
 def counts(n, seed=0):

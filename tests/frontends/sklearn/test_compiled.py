@@ -9,6 +9,8 @@ from sklearn.preprocessing import StandardScaler
 import flatwood
 from tests.support.sklearn_models import MODELS
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_scaler_before_a_forest_on_values_near_1000(tmp_path):
     rng = np.random.default_rng(0)

@@ -26,7 +26,7 @@ from flatwood.ir import Evaluation
 from tests.support.interpreted import encoded, score
 from tests.support.runtime_models import import_file
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 # 2**24 + 1 is no float32.
 BIG = pd.DataFrame({"a": [2**24, 2**24 + 1] * 20, "b": [0, 0, 1, 1] * 10, "c": [3, 5, 7, 9, 11] * 8})

@@ -22,7 +22,7 @@ from tests.frontends.sklearn.test_models import assert_same, assert_same_on, rai
 from tests.support.interpreted import Interpreted
 from tests.support.stock_steps import PIPELINES, RIDGE, XGBOOST, IterativeImputer, gaps, numbers, table
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 
 @pytest.mark.parametrize("name", PIPELINES)
@@ -85,7 +85,6 @@ def test_neighbours_that_tie_are_refused():
         import_model(make_pipeline(KNNImputer(), clone(RIDGE)).fit(X, numbers()[:, 0]))
 
 
-@pytest.mark.slow
 def test_a_new_row_is_refused_if_its_neighbours_tie_and_differ(tmp_path):
     X = np.array([[0.0, 1], [2, 5], [10, 7], [12, 7], [20, 3]])
     estimator = make_pipeline(KNNImputer(n_neighbors=1), clone(RIDGE)).fit(X, X[:, 1])
@@ -101,7 +100,6 @@ def test_an_indicator_takes_a_column_of_texts():
     assert_same_on(import_model(estimator), X)
 
 
-@pytest.mark.slow
 def test_a_table_s_pipeline_compiles(tmp_path):
     estimator, X = PIPELINES["table-pandas"]()
     predictor = flatwood.compile(estimator, tmp_path / "steps.so")

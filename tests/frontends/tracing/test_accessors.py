@@ -23,7 +23,7 @@ from tests.support.customers import assert_agrees, customers
 from tests.support.interpreted import score
 from tests.support.runtime_models import import_file
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 TABLE, TARGET = customers()
 TABLE = TABLE.assign(
@@ -175,7 +175,6 @@ def test_refusals(function, message):
         import_model(fitted(function))
 
 
-@pytest.mark.slow
 def test_a_compiled_file_from_every_container_and_file(tmp_path):
     def features(X):
         return pd.DataFrame({"town": X.town.str.strip().str.lower(), "hour": X.joined.dt.hour})
@@ -196,7 +195,6 @@ def test_a_compiled_file_from_every_container_and_file(tmp_path):
         np.testing.assert_allclose(np.loadtxt(run("predict", path, file).out.splitlines()), expected, 1e-9)
 
 
-@pytest.mark.slow
 def test_coerced_texts_in_a_compiled_file(tmp_path):
     rows = TABLE[["iso", "age"]].head(40).copy()
     rows.loc[3:5, "iso"] = ["unknown", "2023-02-30 00:00:00", np.nan]

@@ -11,6 +11,8 @@ from tests.support import booster_models, sklearn_models
 from tests.support.contributions import library_leaves
 from tests.support.native import build_unchecked, in_batches
 
+pytestmark = pytest.mark.slow
+
 MODELS = booster_models.MODELS | sklearn_models.MODELS
 COMPILED = {
     "lightgbm-table": "circuit",

@@ -13,6 +13,7 @@ from tests.support.native import build_unchecked
 from tests.support.random_models import random_forest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORESTS)
 def test_each_kind_of_forest(name, tmp_path, monkeypatch):
     strategy, shape = FORESTS[name]
@@ -20,6 +21,7 @@ def test_each_kind_of_forest(name, tmp_path, monkeypatch):
     assert_matches_interpreter(model, build_unchecked(model, tmp_path, monkeypatch, strategy), rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "shape",
     [

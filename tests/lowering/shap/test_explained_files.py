@@ -27,6 +27,8 @@ from tests.support.commands import run
 from tests.support.contributions import assert_close, library_values
 from tests.support.native import build_unchecked
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def explained(tmp_path_factory):

@@ -13,6 +13,8 @@ from tests.support.native import build_unchecked, in_batches, narrowed
 from tests.support.random_models import finish, random_forest
 from tests.support.shapley import in_decimals
 
+pytestmark = pytest.mark.slow
+
 SHAPES = {
     "categories": {"n_leaves": 60, "n_features": 30, "n_categorical": 8, "n_bundles": 3},
     "wide leaves": {"n_leaves": 40, "width": 3, "n_bundles": 2, "compare": np.float64},

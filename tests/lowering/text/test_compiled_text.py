@@ -32,6 +32,8 @@ from flatwood_runtime.native import Rows
 from tests.support.commands import run
 from tests.support.titles import AWKWARD, CUTTING, PIECES, assert_top_k, titles
 
+pytestmark = pytest.mark.slow
+
 TEXTS, LABELS, _ = titles()
 SAMPLE = TEXTS[:200] + AWKWARD
 
@@ -166,7 +168,6 @@ def test_the_check_notices_another_vectorizer(built):
         flatwood.verify(other, built[2])
 
 
-@pytest.mark.slow
 def test_terms_of_every_character(tmp_path):
     """Each hashed column has a weight of its own, so any other term gives another score."""
     union = make_union(*(HashingVectorizer(n_features=509, norm=None, **way) for way in CUTTING.values()))

@@ -25,6 +25,8 @@ from tests.support.commands import run
 from tests.support.sklearn_models import booster
 from tests.support.titles import AWKWARD, assert_top_k, listings
 
+pytestmark = pytest.mark.slow
+
 TABLE, CLASSES = listings()
 SOME = TABLE[:40]
 
@@ -127,7 +129,6 @@ def test_the_c_api_checks_the_numbers_of_texts(built, number, starts, status):
     assert (fault[0] if fault else abi.OK) == status
 
 
-@pytest.mark.slow
 def test_commands(built, tmp_path):
     source, saved, compiled = built
     table = SOME.assign(title=["NA", "007", 'a "fresh",\nword3n1', *SOME.title[3:]])
@@ -181,7 +182,6 @@ TREES = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", TREES)
 def test_trees(tmp_path, name):
     source = make_pipeline(*TREES[name]()).fit(TABLE, CLASSES)
@@ -190,7 +190,6 @@ def test_trees(tmp_path, name):
     np.testing.assert_allclose(compiled.predict_proba(TABLE), source.predict_proba(TABLE), rtol=1e-6)
 
 
-@pytest.mark.slow
 def test_an_array_with_a_million_hashed_columns(tmp_path):
     first = make_column_transformer((HashingVectorizer(), 1), ("passthrough", [0]))
     X = TABLE[["price", "title"]].to_numpy()
