@@ -114,6 +114,8 @@ def _passes(test: str, beside: str, types: frozenset[DType], container: str) -> 
     if test == "numeric as array":
         has_booleans = any(dtype.kind == "b" for dtype in types)
         return common != "object" and not (container == "pandas" and has_booleans and len(types) > 1)
+    if test == "some boolean":
+        return container != "array" and np.dtype(bool) in types
     if test.startswith("not "):
         return container != "polars" if test == "not polars" else np.dtype(bool) not in types
     if test.startswith("integer"):

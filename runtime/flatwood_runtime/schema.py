@@ -11,7 +11,14 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 Category: TypeAlias = str | int | float | bool | None
 FloatName: TypeAlias = Literal["float32", "float64"]
 TypeTest: TypeAlias = Literal[
-    "float32", "float32 as array", "integer", "integer array", "numeric as array", "not boolean", "not polars"
+    "float32",
+    "float32 as array",
+    "integer",
+    "integer array",
+    "numeric as array",
+    "not boolean",
+    "not polars",
+    "some boolean",
 ]
 
 
@@ -115,6 +122,7 @@ class Group(NamedTuple):
         "numeric as array": the columns do not become an array of objects, as pandas makes of booleans
         beside numbers.
         "not boolean", "not polars": no column is boolean; the input is no Polars table.
+        "some boolean": the input is a table, and one of the columns is boolean.
     beside: the type of other values that share an array with the columns.
     pool: unless the input is a pandas table, these columns have become one array, whose type is tested.
     boxes_lists: a list of rows has become an array of objects.

@@ -9,6 +9,7 @@ from copy import deepcopy
 import joblib
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 import skops.io
@@ -21,6 +22,7 @@ from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import import_model, load_object
 from tests.support.booster_models import MODELS, fitted, held_out, numbers, release_of, unfitted
 from tests.support.commands import run
+from tests.support.runtime_models import import_file
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -79,6 +81,25 @@ def test_a_lightgbm_classifier_gives_scores_only_if_its_own_release_did(cls, is_
         assert isinstance(model, cls)
         assert hasattr(deepcopy(model), "decision_function") == is_from_4_7
     assert ("decision_function" in import_model(model).model.outputs) == is_from_4_7
+
+
+@pytest.mark.slow
+def test_an_early_lightgbm_rounds_a_table_that_has_booleans(tmp_path, monkeypatch):
+    X = pd.DataFrame({"size": np.repeat([0.1, 0.2], 30), "flag": np.arange(60) % 2 == 0})
+    booster = lightgbm.train({"verbose": -1, "num_threads": 1}, lightgbm.Dataset(X, X["size"]), 2)
+    state = {key: getattr(booster, key) for key in ("best_iteration", "best_score", "pandas_categorical")}
+    state["handle"] = booster.model_to_string().replace("version=v4", "version=v3")
+    with monkeypatch.context() as patch:
+        patch.setattr(lightgbm.Booster, "__getstate__", lambda _: state)
+        dump(booster, tmp_path / "model")
+    compiled = flatwood.compile(tmp_path / "model", tmp_path / "model.so", data=X)
+    rows = X.assign(size=0.15)  # which float32 puts above the threshold
+    rounded, exact = (booster.predict(rows.astype(kind)) for kind in (np.float32, np.float64))
+    assert (rounded != exact).all()
+    for predictor in compiled, import_file(tmp_path / "model.so"), load_object(tmp_path / "model"):
+        for _ in range(2):
+            np.testing.assert_array_equal(predictor.predict(rows), rounded)
+            np.testing.assert_array_equal(predictor.predict(rows.astype(float)), exact)
 
 
 def test_lightgbms_own_callbacks_and_a_model_that_was_trained_further_need_no_trust(tmp_path):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.conversion import Conversion
 from flatwood.frontends.decoding import decoder
 from flatwood.frontends.head import Head, Standalone
@@ -21,8 +22,10 @@ from flatwood.frontends.lightgbm.text import Saved, check_unread_parts, parse
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.parsing import installed, opening, reading, squeezed, understanding, unfitted
 from flatwood.frontends.registry import names_in, register
-from flatwood.ir import Builder, Output, Source
+from flatwood.ir import ALWAYS_FLOAT32, Builder, Output, Schema, Source
 from flatwood.ir.arrays import ensure
+from flatwood.ir.precision import only_if
+from flatwood_runtime.schema import Group
 
 _QUIETLY = {"num_threads": 1, "verbosity": -1}
 # A wrapper passes its parameters on to each prediction. It removes these, or they change no answer.
@@ -55,7 +58,13 @@ def convert(estimator: Any, matrix: Matrix) -> Head:
     exact_slope = float(booster.params.get("sigmoid", 1)) if hasattr(booster, "train_set") else None
     # The input can be rounded for the whole model only if nothing else reads it.
     is_alone = matrix.container == "given" and not matrix.is_shared
-    outputs = _add_booster(saved, matrix if is_alone else _with_integers_rounded(matrix), exact_slope)
+    schema = schema_of(
+        saved, _category_columns(booster), matrix.conversion.data if matrix.is_in_place else None
+    )
+    rounded = matrix if is_alone else _with_integers_rounded(matrix)
+    if getattr(booster, "rounds_beside_booleans", False) and matrix.container in ("given", "pandas"):
+        rounded = _rounded_beside_booleans(rounded, matrix, schema)
+    outputs = _add_booster(saved, rounded, exact_slope)
     answers, classes = _answers(estimator), None
 
     if isinstance(estimator, lightgbm.LGBMClassifier):
@@ -68,9 +77,6 @@ def convert(estimator: Any, matrix: Matrix) -> Head:
         if hasattr(estimator, "decision_function"):
             outputs["decision_function"] = outputs["raw_scores"]
             answers = {**answers, "decision_function": partial(estimator.decision_function, **_QUIETLY)}
-    schema = schema_of(
-        saved, _category_columns(booster), matrix.conversion.data if matrix.is_in_place else None
-    )
     # A wrapper passes an array through scikit-learn's validation first.
     casts = schema.casts._replace(keeps_objects=estimator is not booster)
     schema = schema._replace(casts=casts if is_alone else casts._replace(integer_arrays="float64"))
@@ -180,6 +186,18 @@ def _with_integers_rounded(matrix: Matrix) -> Matrix:
     precision = matrix.common_type.is_integer("integer" if matrix.container == "array" else "integer array")
     if precision is None:
         return matrix
+    return replace(matrix, slots=matrix.builder.apply("copy", matrix.slots, precision=precision))
+
+
+def _rounded_beside_booleans(matrix: Matrix, table: Matrix, schema: Schema) -> Matrix:
+    """Before 4, one column of booleans made float32 of a whole table."""
+    coded = [column for column, rule in schema.categories.items() if rule.kind == "coded"]
+    numbers = table.take(np.setdiff1d(np.arange(len(table.slots)), coded))
+    precision = ALWAYS_FLOAT32
+    if ColumnType.of(bool) not in numbers.types.tolist():
+        if not (columns := sorted(set(numbers.given_columns.tolist()))):
+            return matrix
+        precision = only_if(precision, Group(tuple(columns), "some boolean"))
     return replace(matrix, slots=matrix.builder.apply("copy", matrix.slots, precision=precision))
 
 

@@ -30,6 +30,19 @@ class LGBMClassifier(lightgbm.LGBMClassifier):  # type: ignore[misc]
         return partial(self.predict, raw_score=True)
 
 
+@converted_as_its_base()
+class Booster(lightgbm.Booster):  # type: ignore[misc]
+    """Rounds a table that has a column of booleans to float32, as LightGBM did before 4."""
+
+    rounds_beside_booleans = True
+
+    def predict(self, data: Any, *arguments: Any, **options: Any) -> Any:
+        """As in LightGBM. A wrapper calls this too."""
+        if hasattr(data, "iloc") and data.ndim == 2 and "bool" in map(str, data.dtypes):
+            data = data.astype({name: np.float32 for name, kind in data.dtypes.items() if kind != "category"})
+        return super().predict(data, *arguments, **options)
+
+
 @cache
 def _with_its_scores(cls: type) -> type:
     """Put the class above between a user's subclass and LightGBM's own."""
@@ -54,6 +67,8 @@ def restore(target: Any, state: State, upgrades: Upgrades) -> bool:
             )
         upgrades.record("LightGBM", "2.3 to 3.3")
         _refuse_rounded_integers(state["handle"])
+        if type(target) is lightgbm.Booster:
+            target.__class__ = Booster
         lightgbm.Booster.__init__(target, model_str=_GONE.sub("", state["handle"]))
         vars(target).update(
             {key: state[key] for key in ("best_iteration", "best_score", "pandas_categorical")}
