@@ -1,15 +1,19 @@
 """The steps of feature-engine give their own answers, through the reference interpreter."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from lightgbm import LGBMRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+import flatwood
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import import_model
 from tests.support.customers import assert_agrees, customers
+from tests.support.interpreted import score
 
 pytest.importorskip("feature_engine")
 from feature_engine import (
@@ -139,6 +143,26 @@ def test_each_step(name):
         else DecisionTreeRegressor(max_depth=5, random_state=0)
     )
     assert_agrees(make_pipeline(*steps, model).fit(X, TARGET), X)
+
+
+@pytest.mark.parametrize(
+    ("labels", "method"), [([10, 20, 30], "frequent"), ([10, 20, 30], "missing"), ([*"abc"], "missing")]
+)
+def test_a_category_column_is_imputed_for_a_booster(labels, method, tmp_path):
+    codes = np.resize([-1, 0, 0, 1, 2], 200)
+    X = pd.DataFrame({"kind": pd.Categorical.from_codes(codes, labels), "size": np.arange(200.0)})
+    booster = LGBMRegressor(n_estimators=3, n_jobs=1, verbose=-1)
+    model = make_pipeline(imputation.CategoricalImputer(method), booster).fit(X, codes + X["size"] / 99)
+    compiled = flatwood.compile(model, tmp_path / "model.so", data=X)
+    np.testing.assert_array_equal(compiled.predict(X), model.predict(X))
+
+
+def test_none_is_missing_where_no_rare_label_encoder_learned_it():
+    X = pd.DataFrame({"town": ["a", "b"] * 20 + ["c"] + [np.nan] * 5}, dtype=object)
+    rare = encoding.RareLabelEncoder(n_categories=1, missing_values="ignore")
+    model = make_pipeline(rare, OneHotEncoder(), Ridge()).fit(X, np.arange(46))
+    answers = score(import_model(model).model, pd.DataFrame({"town": [None]}, dtype=object))
+    np.testing.assert_allclose(answers["predict"], model.predict(X.tail(1)))
 
 
 def test_an_array_from_an_earlier_step():

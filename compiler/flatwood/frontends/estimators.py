@@ -1,7 +1,7 @@
 """Imports a fitted object: converts it, and makes its own methods the oracle."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -118,6 +118,8 @@ def _convert_as_guessed(estimator: Any, guesses: Guesses, sparse: Sparsity) -> t
 
 def _as_standalone(estimator: Any, head: Head, conversion: Conversion) -> Standalone:
     answers = {name: partial(on_one_thread, call_for(name, estimator, head)) for name in head.outputs}
+    if conversion.guesses.own_categories and (casts := conversion.schema.as_categories):
+        answers = {name: partial(_or_as_categories, call, casts) for name, call in answers.items()}
     if conversion.guesses.is_series:
         answers = {name: partial(_on_series, call) for name, call in answers.items()}
     return Standalone(conversion.finish_schema(), answers)
@@ -142,6 +144,18 @@ def _source_of(estimator: Any) -> Source:
     package = package_of(found[1] if found else type(estimator))
     version = getattr(sys.modules.get(package), "__version__", "")
     return Source(LIBRARIES.get(package, package), str(version), type(estimator).__name__)
+
+
+def _or_as_categories(method: Callable[[Any], Any], casts: Mapping[int, Any], rows: Any) -> Any:
+    """Only its error shows that a booster's category columns had that type in the input already."""
+    if not hasattr(rows, "iloc"):
+        return method(rows)
+    with suppress(ValueError):
+        return method(rows.copy())
+    rows = rows.copy()
+    for column, cast in casts.items():
+        rows.isetitem(column, cast(rows.iloc[:, column]))
+    return method(rows)
 
 
 def _on_series(method: Callable[[Any], Any], rows: Any) -> Any:

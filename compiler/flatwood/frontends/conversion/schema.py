@@ -1,7 +1,7 @@
 """Gathers what the parts of a model ask of its input into one schema."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ class SchemaBuilder:
     date_slots: those that hold dates or spans of time, each with what `frontends.dates` knows of it.
     integer_steps, integer_slots: as in `Casts`, and by slot the operand that stands for it there.
     object_columns: as in `Oracle`. They are no part of the schema.
+    as_categories: nor are these, which give a column pandas' category type in a way that its step takes.
     """
 
     def __init__(self, n_inputs: int) -> None:
@@ -30,6 +31,7 @@ class SchemaBuilder:
         self.integer_steps: list[tuple[Any, ...]] = []
         self.integer_slots: dict[int, dict[str, int]] = {}
         self.object_columns: dict[int, float | None] = {}
+        self.as_categories: dict[int, Callable[[Any], Any]] = {}
         self.texts: dict[int, tuple[str, ...]] = {}
         self.text: dict[str, Any] | None = None
         self.records: Records | None = None

@@ -23,8 +23,7 @@ _TRACED = {
     "datetime": "DatetimeFeatures DatetimeSubtraction",
     "discretisation": """DecisionTreeDiscretiser EqualFrequencyDiscretiser EqualWidthDiscretiser
         GeometricWidthDiscretiser""",
-    "imputation": """AddMissingIndicator ArbitraryNumberImputer CategoricalImputer EndTailImputer
-        MeanMedianImputer""",
+    "imputation": "AddMissingIndicator ArbitraryNumberImputer EndTailImputer MeanMedianImputer",
     "outliers": "ArbitraryOutlierCapper Winsorizer",
     "preprocessing": "MatchVariables",
     "scaling": "MeanNormalizationScaler",
@@ -67,6 +66,22 @@ def own_bins(step: Any, X: Columns) -> Columns:
     if step.errors == "raise":
         result[step.variables_].check(math.inf)
     return result
+
+
+@register("feature_engine.imputation.CategoricalImputer", kind="Other steps", role="step")
+def fill_categories(step: Any, X: Columns) -> Columns:
+    """Trace it. It hands pandas' category type on, which a booster after it may insist on."""
+    result = trace_step(step, X)
+    for name, fill in step.imputer_dict_.items():
+        for column in X.take([list(step.feature_names_in_).index(name)]).given_columns.tolist():
+            X.schema.as_categories[column] = partial(_as_category, fill, step.imputation_method == "frequent")
+    return result
+
+
+def _as_category(fill: Any, is_frequent: bool, series: Any) -> Any:
+    """The step needs the most frequent value among the categories, and adds any other filling itself."""
+    others = series.astype(object).mask(series.isin([fill])).astype("category")
+    return others.cat.add_categories([fill]) if is_frequent else others
 
 
 def _check_x(X: Any) -> Any:
