@@ -230,6 +230,10 @@ class Builder:
         """The column step that wrote a slot, if one did."""
         return next((step for step in reversed(self._columns) if slot in step.results), None)
 
+    def is_read(self, slot: int) -> bool:
+        """Whether any part so far reads a slot."""
+        return any(slot in part.reads for part in (*self._columns, *self._scorers, *self._head))
+
     def finish(
         self, source: Source, schema: Schema, outputs: Mapping[str, Output], classes: Any = None
     ) -> Model:

@@ -84,6 +84,8 @@ NUMBERS = {
     "mapped": lambda X: X.town.str.strip().str.lower().map({"oslo": 1, "bergen": 2}).fillna(0),
     "compared": lambda X: (X.town.str.upper() == "OSLO") + 2 * (X.town == "Oslo"),
     "contains": lambda X: X.plan.str.contains("b-", case=False, na=False),
+    "contains, filled": lambda X: X.plan.str.contains("B").fillna(False).astype(int),
+    "starts, filled": lambda X: X.plan.str.startswith("B").fillna(False) & (X.age > 30),
     "whole days": lambda X: X.joined.astype("datetime64[s]") >= START + pd.Timedelta(1, "us"),
     "two tests": lambda X: X.town.str.endswith(("o", "N")) + 2 * X.town.str.contains("Mo|sl"),
     "index": lambda X: pd.DatetimeIndex(X.iso).quarter,
@@ -128,6 +130,17 @@ def test_texts_that_are_no_dates_are_coerced(column, form, no_day):
     for text in "today", "March", "5 May 2020", "2020-5-5":  # pandas may read them
         with pytest.raises(ValueError, match="is no date"):
             score(model, rows.assign(**{column: text}))
+
+
+@pytest.mark.parametrize(
+    "use", [lambda s: s, lambda s: s.fillna(True), lambda s: s.astype(float), lambda s: ~s.fillna(False)]
+)
+def test_a_missing_text_is_refused_where_its_test_depends_on_the_columns_type(use):
+    step = FunctionTransformer(lambda X: use(X.plan.str.contains("B")).to_frame()).fit(TABLE)
+    model = import_model(step).model
+    np.testing.assert_array_equal(score(model, UNTIDY[:2])["transform"], step.transform(UNTIDY[:2]))
+    with pytest.raises(ValueError, match=r"column|refus"):
+        score(model, UNTIDY)
 
 
 def test_a_far_date_is_refused_where_pandas_coerces_it():

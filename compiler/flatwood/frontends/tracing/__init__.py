@@ -106,6 +106,7 @@ def _run(call: Callable[[Rebinder, Any], Any], trace: Trace) -> Columns | None:
             rows = call(trace.rebind, stand_in_for(trace.given))
         result = columns_in(rows)
         values.require_replaced()
+        values.require_filled(result)
         for column in trace.taken_as_present.values():  # so that a table without it is refused
             values.isna(column)
     except Stop:

@@ -51,7 +51,7 @@ class Texts:
             else:
                 found = values.isin(values.cleaned(value, method, *arguments), [True])
             if not isinstance(na, bool):  # the result then depends on the column's type
-                values.refuse_gaps(value)
+                return values.until_filled(value, found)
             return values.any_of([found, values.isna(value)]) if na is True else found
 
         return recorded(self._rows._map)(test)

@@ -39,6 +39,8 @@ class Trace:
     results: those of earlier operations, so that a mask that is written twice is one mask.
     guards: masks of the rows that the code now at work applies to.
     replaced: by slot, a text column and the numbers that `replace` has put for some of its labels.
+    unfilled: by slot, a text and the result of a test of it, which is NaN or False for a missing text.
+    filled: by slot, the text behind such a result after `fillna(False)`, which may leave it as objects.
     decide: chooses a branch, while a function of single values is followed.
     gaps: the keys of the masks that only say where values are missing.
     assumed: the masks that this run takes to hold in some row, as (key, is among `gaps`, place).
@@ -56,6 +58,8 @@ class Trace:
     results: dict[Any, Any] = field(default_factory=dict)
     guards: list[Any] = field(default_factory=list)
     replaced: dict[int, tuple[Columns, dict[Any, Any]]] = field(default_factory=dict)
+    unfilled: dict[int, tuple[Columns, Columns]] = field(default_factory=dict)
+    filled: dict[int, Columns] = field(default_factory=dict)
     decide: Callable[[Any], bool] | None = None
     gaps: set[Any] = field(default_factory=set)
     assumed: list[tuple[Any, bool, str]] = field(default_factory=list)

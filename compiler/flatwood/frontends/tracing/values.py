@@ -116,6 +116,11 @@ def ufunc(name: str, *operands: Value) -> Value:
 
 
 def _ufunc(name: str, operands: Sequence[Value]) -> Value:
+    if name in ("invert", "add"):  # which take booleans for integers, among objects
+        for slot in current().filled.keys() & {
+            slot_of(each) for each in operands if isinstance(each, Columns)
+        }:
+            refuse_gaps(current().filled[slot])
     if any(map(dates.is_time, operands)):
         return dates.operate(name, operands)
     if name.startswith(("less", "greater")) and any(map(dates.is_iso_text, operands)):
@@ -271,6 +276,10 @@ def select(mask: Value, yes: Value, no: Value) -> Value:
 def fillna(value: Value, fill: Value) -> Value:
     """Return the value with `fill` for a missing one."""
     if arithmetic.is_boolean(value):
+        if fill is False and slot_of(value) in current().unfilled:
+            text, found = current().unfilled[slot_of(value)]
+            value = _copied_mask(found)
+            current().filled[slot_of(value)] = text
         return value
     if dates.is_time(value) or dates.is_time(fill):
         return select(isna(value), fill, value)
@@ -497,6 +506,28 @@ def refuse_gaps(value: Value) -> None:
     """Refuse the rows that lack it, where the source's results then depend on the batch or on its types."""
     current().refuses_gaps = True
     require(negate(isna(value)))
+
+
+def until_filled(text: Value, found: Value) -> Value:
+    """Return the result of a test. A missing text is refused, unless only `fillna(False)` reads that."""
+    if current().guards or current().decide or not isinstance(found, Columns):
+        refuse_gaps(text)
+        return found
+    if (key := ("unfilled", slot_of(found))) not in (results := current().results):
+        results[key] = _copied_mask(found)
+        current().unfilled[slot_of(results[key])] = text, found
+    return results[key]
+
+
+def require_filled(result: Columns) -> None:
+    """Refuse the missing texts whose tests were read as they are."""
+    for slot, (text, _) in current().unfilled.items():
+        if slot in result.slots or result.builder.is_read(slot):
+            refuse_gaps(text)
+
+
+def _copied_mask(mask: Columns) -> Columns:
+    return _derived(mask, mask.builder.apply("copy", mask.slots), arithmetic.BOOLEAN)
 
 
 def _equally_cleaned(mask: Columns, yes: Value, no: Value) -> tuple[Value, Value]:
