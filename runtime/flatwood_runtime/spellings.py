@@ -57,17 +57,16 @@ def _cased_by_arrow(text: str, method: str) -> str:
 
 def depends_on_type(text: str, method: str, *arguments: Any) -> bool:
     """Whether pandas gives a test of the text two results, by the type of its column."""
-    if method != "search" or (text + arguments[0]).isascii():
+    if method != "search" or not arguments[1] & re.IGNORECASE or (text + arguments[0]).isascii():
         return False
     pattern, flags = arguments
-    results = {METHODS[method](text, pattern, flags)}
-    if flags & re.IGNORECASE:
-        results.add(METHODS[method](text.translate(_TURKISH), pattern.translate(_TURKISH), flags))
-        # Among objects, pandas looks for a plain text in upper case, in which a sharp s is SS.
-        if re.escape(plain := re.sub(r"\\(.)", r"\1", pattern)) == pattern:
-            results.add(plain.upper() in text.upper())
-    if re.search(r"\\[bdsw]", pattern, re.IGNORECASE):  # to Arrow, these mean ASCII alone
-        results.add(METHODS[method](text, pattern, flags & ~re.UNICODE | re.ASCII))
+    results = {
+        METHODS[method](text, pattern, flags),
+        METHODS[method](text.translate(_TURKISH), pattern.translate(_TURKISH), flags),
+    }
+    # Among objects, pandas looks for a plain text in upper case, in which a sharp s is SS.
+    if re.escape(plain := re.sub(r"\\(.)", r"\1", pattern)) == pattern:
+        results.add(plain.upper() in text.upper())
     return len(results) > 1
 
 

@@ -45,7 +45,7 @@ def test_a_text_is_refused_if_its_category_depends_on_who_changes_its_case(metho
 @pytest.mark.parametrize(
     ("pattern", "text", "code"),
     [
-        *((*each, REFUSED) for each in [("izm", "İzmir"), ("İzm", "izmir"), ("ss", "Maß"), (r"\w$", "Bodø")]),
+        *((*each, REFUSED) for each in [("izm", "İzmir"), ("İzm", "izmir"), ("ss", "Maß")]),
         *(("mir", "İzmir", 1), ("İzm", "İZMİR", 1), ("DØ", "Bodø", 1), ("izm", "İstanbul", 0)),
     ],
 )

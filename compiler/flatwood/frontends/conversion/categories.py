@@ -347,7 +347,7 @@ class CategoryBuilder:
                 raise UnsupportedModelError(
                     f"whether pandas finds the pattern in {label!r} depends on the type of column "
                     f"{self._schema.title(column)}; list the letters that you mean, as in [Ii], "
-                    "in place of case=False or a class such as \\w"
+                    "in place of case=False"
                 )
             takes_it = isinstance(label, str) or (method == "str" and label is not None)
             result: Any = (

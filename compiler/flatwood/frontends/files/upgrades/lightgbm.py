@@ -78,7 +78,8 @@ def restore(target: Any, state: State, upgrades: Upgrades) -> bool:
         target, LGBMClassifier | lightgbm.DaskLGBMClassifier
     )
     if is_plain and hasattr(target, "decision_function") != (gives_scores := _SINCE_4_7 in state):
-        target.__class__ = _with_its_scores(type(target))
+        cls: type = type(target)
+        target.__class__ = _with_its_scores(cls)
         vars(target)["gives_scores"] = gives_scores
     if isinstance(target, lightgbm.LGBMModel) and "silent" in state and "_n_features" in state:
         known = {key: value for key, value in state.items() if value is not None or not key.startswith("_")}
