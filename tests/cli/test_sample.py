@@ -4,11 +4,14 @@ import sys
 import tracemalloc
 from collections import Counter
 
+import pytest
 from scipy.stats import chisquare
 
 from flatwood.data import streams
 from flatwood.data.sampling.reservoir import sample_groups, sample_lines
 from flatwood.ranking import read_ranking
+
+pytestmark = pytest.mark.slow
 
 
 def sample(*arguments, stdin=b""):

@@ -18,6 +18,8 @@ from flatwood.errors import ModelError
 from flatwood.frontends import import_model
 from tests.support.custom_steps import ARRAY, TABLE, TOWNS, Step, y
 
+pytestmark = pytest.mark.slow
+
 EACH = np.array([0.1, 0.7, 1.3])
 
 
@@ -192,7 +194,7 @@ def test_a_model_of_trees_that_is_no_estimator(compiled):
         (lambda X: X * np.ones((3, 1)), "expected a number, or one for each column"),
         (lambda X: X & X, "only on the results of comparisons"),
         (lambda X: X.astype(int), r"astype\(int64\) is not supported"),
-        (lambda X: X.mean(), "AttributeError: 'Columns' object has no attribute 'mean'"),
+        (lambda X: X.mean(), "Columns have no reductions"),
     ],
 )
 def test_what_cannot_be_recorded_is_refused_with_its_line(converted, message):

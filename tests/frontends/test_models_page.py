@@ -12,6 +12,8 @@ from flatwood.frontends.sklearn.release import RELEASE
 from tests.frontends.sklearn import test_projections
 from tests.support import sklearn_models, stock_models, stock_steps
 
+pytestmark = pytest.mark.slow
+
 
 def listed(library):
     rows, elsewhere = support_table.supported().items(), ("Text", "Fitted with Dask")

@@ -13,6 +13,8 @@ from flatwood_runtime import load, slices
 from tests.support import deployed_models
 from tests.support.runtime_models import forest, rows, run_python
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def sliced(monkeypatch):

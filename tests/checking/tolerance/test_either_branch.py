@@ -24,6 +24,8 @@ from flatwood.ir import Builder, Evaluation, Output, Schema, Source, Tree, inter
 from tests.support.interpreted import Interpreted
 from tests.support.sklearn_models import booster
 
+pytestmark = pytest.mark.slow
+
 EPS = np.finfo(float).eps
 
 # How to make a feature of two inputs, and how many eps of it the bound is.

@@ -20,6 +20,8 @@ from flatwood.frontends import import_model
 from flatwood.ir import fused
 from tests.support.interpreted import Interpreted
 
+pytestmark = pytest.mark.slow
+
 X = np.random.default_rng(0).normal(size=(60, 3))
 y = X @ [1, -2, 0.5] + X[:, 0] ** 2
 

@@ -26,7 +26,7 @@ from flatwood.frontends import import_model, load_object
 from tests.support.interpreted import Interpreted
 from tests.support.sklearn_models import MODELS, booster, categorical, numbers, target
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 
 def assert_loads(path, estimator, X):

@@ -23,7 +23,7 @@ from tests.support.interpreted import Interpreted, score
 from tests.support.runtime_models import import_file
 from tests.support.sklearn_models import NUMBERS, booster, hist, table, target
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 X = table().assign(job=lambda frame: frame.job.fillna("?"), when=pd.Timestamp("2020-01-01"))
 UNSEEN = X.assign(city=X.city.mask(X.index % 5 == 0, "Rome"))
 

@@ -24,6 +24,8 @@ from tests.support.interpreted import encoded
 from tests.support.sklearn_models import MODELS, booster
 from tests.support.titles import AWKWARD, titles
 
+pytestmark = pytest.mark.slow
+
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="elsewhere the libraries fuse roundings")
 
 

@@ -23,7 +23,7 @@ from tests.frontends.sklearn.test_models import assert_same, assert_same_on
 from tests.support.interpreted import Interpreted, score
 from tests.support.stock_models import STOCK, codes, forest, logistic, numbers, stack, target
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 
 def assert_agrees(estimator, X):

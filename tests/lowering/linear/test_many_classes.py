@@ -14,6 +14,8 @@ from flatwood.frontends import import_model
 from flatwood.ir import builder
 from tests.support.titles import assert_top_k
 
+pytestmark = pytest.mark.slow
+
 
 def sparsified(n_features, n_classes):
     rng = np.random.default_rng(0)
