@@ -55,10 +55,7 @@ def print_tables(times: dict[str, dict[str, dict[str, Cell]]]) -> None:
     reference = []
     for name, targets in TARGETS.items():
         cells = [times[name]["float32"][size] for size in SIZES]
-        texts = [
-            f"{times_text(c)}: {ratio_text(c, goal)} ({goal}x)"
-            for c, goal in zip(cells, targets, strict=True)
-        ]
+        texts = [f"{times_text(c)}: {ratio_text(c, goal)}" for c, goal in zip(cells, targets, strict=True)]
         reference.append([name, *texts])
     print_table(["Model", "1 row", "100 rows", "10,000 rows"], reference)
 

@@ -63,6 +63,7 @@ def test_an_unknown_host_can_only_cross_compile(monkeypatch):
     assert not Target.named("x86_64-linux-gnu").loads_here
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("machine", "link_flag", "architecture"),
     [
