@@ -16,7 +16,8 @@ from flatwood.codegen.project import emit
 from flatwood.codegen.version import VERSION
 from flatwood.errors import ModelError
 from flatwood.frontends import import_model, model_file
-from flatwood.lowering import lower
+from flatwood.ir import Model
+from flatwood.lowering import Lowered, lower
 from flatwood.options import BuildOptions
 from flatwood.passes import optimise
 from flatwood.passes.split_texts import as_called
@@ -99,27 +100,15 @@ def build(
         imported = import_model(model, options.trust_pickle, options.data, options.key)
         (original, expect), notes = checking.prepare_later(imported, options.data), imported.notes
         del imported  # so that a large source can leave memory
-        # C passes columns by position, so a model that needs their names gets no header and no sources.
-        if not original.schema.tables.needs_names:
-            if not module:
-                destination.add_header(f"{options.prefix}.h", public_header(options.prefix))
-        elif options.freestanding or options.emit_source is not None:
-            raise ModelError(_NO_ORDER)
+        _offer_to_c(original, destination, options)
 
         progress("laying out the tables")
         optimised = optimise(original)
         lowered = lower(optimised, options.strategy)
         facts: dict[str, object] = {"flatwood": VERSION, "tags": dict(options.tags)}
         if options.explain:
-            from flatwood.lowering.shap.tables import add_explainer, linear_part
-
-            means = None
-            if (linear := linear_part(original)) and options.data is None:
-                notes = *notes, _MEASURED_FROM_ZERO
-            elif linear:
-                with temporary_build(linear, explain=True) as from_zero:
-                    means = mean_values(linear, from_zero, options.data)
-            lowered, facts["expected_value"] = add_explainer(lowered, original, optimised, means)
+            lowered, facts["expected_value"], remarks = _explained(lowered, original, optimised, options.data)
+            notes += remarks
         project = emit(
             optimised, lowered, directory.path, target, options.prefix, facts, options.freestanding
         )
@@ -159,6 +148,30 @@ def temporary_build(model: object, explain: bool = False) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="flatwood-") as folder:
         build(model, path := Path(folder, "model.so"), BuildOptions(python=False, explain=explain))
         yield path
+
+
+def _offer_to_c(model: Model, destination: Destination, options: BuildOptions) -> None:
+    """Add a C library's header. C passes columns by position, so a model that needs their names gets none."""
+    if model.schema.tables.needs_names:
+        if options.emit_source is not None:
+            raise ModelError(_NO_ORDER)
+    elif not options.python:
+        destination.add_header(f"{options.prefix}.h", public_header(options.prefix))
+
+
+def _explained(
+    lowered: Lowered, original: Model, optimised: Model, data: object
+) -> tuple[Lowered, object, tuple[str, ...]]:
+    """Add the explainer. Returns the tables, the expected value, and notes for the report."""
+    from flatwood.lowering.shap.tables import add_explainer, linear_part
+
+    linear, means = linear_part(original), None
+    if linear and data is not None:
+        # Only a compiled file can turn the user's rows into features, so the linear terms get their own.
+        with temporary_build(linear, explain=True) as from_zero:
+            means = mean_values(linear, from_zero, data)
+    notes = (_MEASURED_FROM_ZERO,) if linear and data is None else ()
+    return *add_explainer(lowered, original, optimised, means), notes
 
 
 def _count(number: int, noun: str) -> str:
