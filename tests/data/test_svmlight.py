@@ -80,10 +80,12 @@ def test_numbers_are_rounded_as_python_rounds_them(text):
 
 
 PIECES = [b"1", b":", b" ", b"qid:", b"\n", b"\r", b"#", b".", b"-", b"\0", b"1:1", b" 2:1", b"\n1 1:1\n"]
+# These mostly join into lines that can be read.
+SOUND_PIECES = [b"1 1:1\n", b"0 qid:1 2:-.5\r\n", b"2 3:1 # 4:1\n", b"\n", b" ", b"1"]
 
 
 @shares.accepts(at_least=0.1)
-@given(st.lists(st.sampled_from(PIECES)))
+@given(st.lists(st.sampled_from(PIECES)) | st.lists(st.sampled_from(SOUND_PIECES), min_size=1, max_size=5))
 def test_any_bytes_are_parsed_or_blamed_on_one_of_their_lines(pieces):
     text = b"".join(pieces) + b"\n"
     try:

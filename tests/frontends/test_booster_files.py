@@ -312,13 +312,28 @@ def scores_or_is_refused(load, content):
 
 
 @pytest.mark.parametrize("name", TEXT_FILES)
-@shares.accepts(at_least=0.1)
+@shares.accepts(at_least=0.2)
 @settings(max_examples=40)
 @given(random=st.randoms(use_true_random=True), token=st.sampled_from(TOKENS))
 def test_any_word_of_a_text_file_may_be_damaged(name, saved, load, random, token):
     content = saved(name)
-    word = random.choice(list(re.finditer(rb"[\w.+-]+", content)))
+    # A damaged key is nearly always refused, so half of the words are fractions, which reach the scoring.
+    word = random.choice(list(re.finditer(random.choice([rb"[\w.+-]+", rb"-?\d+\.[\w+-]+"]), content)))
     scores_or_is_refused(load, content[: word.start()] + token.encode() + content[word.end() :])
+
+
+@pytest.mark.parametrize("token", [b"NaN", b"1e999"])
+def test_catboost_is_not_given_a_number_that_crashes_its_reader(saved, load, token):
+    content = saved("catboost-lossguide-counters.json")
+    damaged, count = re.subn(rb'("split":\s*{\s*"border":)[^,]+', rb"\g<1>" + token, content, count=1)
+    assert count == 1
+    assert load(damaged).oracle is None
+
+
+def test_xgboost_is_not_given_leaves_of_negative_width(saved, load):
+    content = re.sub(rb'"size_leaf_vector":"\d"}}', b'"size_leaf_vector":"-1"}}', saved("xgboost-dart.json"))
+    with pytest.raises(ModelError, match="leaves hold -1 values"):
+        load(content)
 
 
 @pytest.mark.parametrize("name", BINARY_FILES)

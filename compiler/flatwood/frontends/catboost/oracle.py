@@ -63,7 +63,8 @@ def _load_export(estimator: Any, document: Any) -> None:
         values += own.ravel().tolist()
     with TemporaryDirectory() as directory:
         path = Path(directory, "model.json")
-        path.write_text(json.dumps(document, ensure_ascii=False), "utf-8")
+        # NaN and infinity are no JSON, and crash CatBoost's reader.
+        path.write_text(json.dumps(document, ensure_ascii=False, allow_nan=False), "utf-8")
         estimator.load_model(str(path), "json")
     estimator.set_leaf_values(np.array(values)[np.rint(estimator.get_leaf_values()).astype(np.int64)])
     if "scale_and_bias" in document:

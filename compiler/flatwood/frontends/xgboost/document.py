@@ -128,7 +128,9 @@ def refuse_unknown(part: Mapping[str, Any], known: Collection[str]) -> None:
 
 def leaf_width(tree: Mapping[str, Any]) -> int:
     """Return how many values each leaf of a tree holds."""
-    return max(int(tree["tree_param"]["size_leaf_vector"]), 1)
+    width = int(tree["tree_param"]["size_leaf_vector"])
+    ensure(width >= 0, f"a tree's leaves hold {width} values")  # XGBoost would crash on it
+    return max(width, 1)
 
 
 def _check_tree_model(model: Mapping[str, Any], n_inputs: int, n_outputs: int) -> None:
