@@ -3,6 +3,7 @@
 import inspect
 import re
 from itertools import takewhile
+from types import FunctionType
 from typing import Any
 
 from flatwood.errors import UnsupportedModelError
@@ -25,9 +26,11 @@ _HELPERS = re.compile(
 )
 
 
-def package_of(cls: type) -> str:
-    """Return the top-level package that defines a class."""
-    return cls.__module__.partition(".")[0]
+def package_of(value: Any) -> str:
+    """Return the top-level package that defines a class or a function, or else an object's class."""
+    owner = value if isinstance(value, type | FunctionType) else type(value)
+    # A wrapper takes the `__module__` of what it wraps.
+    return str(getattr(owner, "__globals__", {}).get("__name__", owner.__module__)).partition(".")[0]
 
 
 def library_class(estimator: Any) -> type | None:

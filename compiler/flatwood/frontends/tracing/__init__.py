@@ -1,7 +1,8 @@
 """Converts a user's own NumPy and pandas code, by calling it with stand-ins that record what it does.
 
 values, along_rows, whole_numbers    operations on single columns, built on `arithmetic`
-standin, arrays, series, frames, branches, accessors    the stand-ins
+standin, arrays, branches, accessors    the stand-ins for arrays, single values, texts and dates
+labelled, series, named_columns, frames     those for pandas, with indexers, joins, expressions and open_names
 numpy_calls, pandas_calls, substitutes          the libraries' functions on them
 rebinding               how the user's code comes to call those
 boundary, trace         the way in and out, and the state of one call

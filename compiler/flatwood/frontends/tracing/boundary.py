@@ -23,12 +23,12 @@ def stand_in_for(matrix: Columns, index: Any = None) -> StandIn:
     columns = [*map(values.as_flags, values.split(matrix.dense_only()))]
     if not matrix.is_table:
         return Array(map(Cell, in_common_type(columns)), 1 if matrix.is_flat else 2)
-    from flatwood.frontends.tracing import frames, pandas_calls, series  # noqa: F401 (it adds its functions)
+    from flatwood.frontends.tracing import frames, labelled, pandas_calls, series  # noqa: F401 (for FUNCTIONS)
 
     names = range(len(columns)) if matrix.names is None else matrix.names.tolist()
     if matrix.is_flat:
-        return series.Series(Cell(columns[0]), names[0], index or series.GIVEN)
-    return frames.Frame(names, map(Cell, columns), index or series.GIVEN)
+        return series.Series(Cell(columns[0]), names[0], index or labelled.GIVEN)
+    return frames.Frame(names, map(Cell, columns), index or labelled.GIVEN)
 
 
 def columns_in(result: Any) -> Columns:

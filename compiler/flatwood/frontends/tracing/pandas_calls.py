@@ -10,9 +10,11 @@ import pandas as pd
 from flatwood.frontends.conversion.guesses import OTHER_COLUMNS
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.arrays import Array, maybe_view
-from flatwood.frontends.tracing.frames import Dummies, Frame
+from flatwood.frontends.tracing.frames import Frame
+from flatwood.frontends.tracing.labelled import COPIES_ON_WRITE, COUNTED, Index, Labelled
+from flatwood.frontends.tracing.named_columns import Dummies
 from flatwood.frontends.tracing.numpy_calls import bin_of
-from flatwood.frontends.tracing.series import COPIES_ON_WRITE, COUNTED, Categories, Index, Labelled, Series
+from flatwood.frontends.tracing.series import Categories, Series
 from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, StandIn
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, stop, unsupported
 from flatwood.frontends.tracing.values import Value

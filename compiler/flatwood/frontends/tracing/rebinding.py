@@ -15,6 +15,7 @@ from functools import partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NoReturn
 
+from flatwood.frontends.subclasses import package_of
 from flatwood.frontends.tracing.branches import FittedSeries, Members, Scalar, Table
 from flatwood.frontends.tracing.trace import current, stop
 
@@ -46,7 +47,7 @@ class Rebinder:
         """Return the same replacement each time."""
         if type(value) in (int, float, str, bool) or type(value).__module__.startswith("flatwood.frontends"):
             return value
-        if (type(value).__name__, _package_of(value)) == ("Series", "pandas") and current().decide:
+        if (type(value).__name__, package_of(value)) == ("Series", "pandas") and current().decide:
             return FittedSeries(value)
         if id(value) not in self._seen:
             self._seen[id(value)] = value, value  # for what holds itself
@@ -94,12 +95,12 @@ class Rebinder:
         if is_method and type(owner := self(value.__self__)) in (Instance, Table, Members):
             return getattr(owner, value.__name__)
         if isinstance(value, type):
-            is_seen_into = _package_of(value) not in OPAQUE and not issubclass(value, BaseException | Enum)
+            is_seen_into = package_of(value) not in OPAQUE and not issubclass(value, BaseException | Enum)
             is_special = self.substitute(value) or hasattr(value, "now") or hasattr(value, "today")
             return _Class(value, self) if is_seen_into or is_special else value
         if substitute := self.substitute(value):
             return substitute
-        if _package_of(value) in OPAQUE or isinstance(value, Enum | tuple | dict | list):
+        if package_of(value) in OPAQUE or isinstance(value, Enum | tuple | dict | list):
             return value
         if kind is FunctionType:
             return self._function(value)
@@ -187,7 +188,7 @@ class _Class(_Proxy):
     def __getattr__(self, name: str) -> Any:
         return (
             _Refused(_CLOCK)
-            if name in _NOW and _package_of(self._real) in OPAQUE
+            if name in _NOW and package_of(self._real) in OPAQUE
             else super().__getattr__(name)
         )
 
@@ -299,16 +300,10 @@ def refuse_clock(*arguments: Any) -> None:
         _Refused(_CLOCK)()
 
 
-def _package_of(value: Any) -> str:
-    owner = value if isinstance(value, type | FunctionType) else type(value)
-    scope = getattr(owner, "__globals__", {})
-    return str(scope.get("__name__", owner.__module__)).partition(".")[0]
-
-
 def _impurity(value: Any) -> str | None:
     owner = getattr(value, "__self__", None) if inspect.isroutine(value) else None
     if inspect.isroutine(value) and isinstance(owner, type) and value.__name__ in _NOW:
-        return _CLOCK if _package_of(owner) in OPAQUE else None
+        return _CLOCK if package_of(owner) in OPAQUE else None
     holders = [type(value), type(owner), *([value] if callable(value) else [])]
     for module in (str(getattr(each, "__module__", "")) for each in holders):
         for name, reason in _IMPURE_MODULES.items():

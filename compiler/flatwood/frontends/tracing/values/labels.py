@@ -1,0 +1,124 @@
+"""Compares, joins and cleans columns of labels."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from flatwood.frontends import arithmetic, spellings, texts
+from flatwood.frontends.columns import Columns
+from flatwood.frontends.conversion.categories import UNKNOWN
+from flatwood.frontends.tracing.trace import current, unsupported
+from flatwood.frontends.tracing.values.choices import combined_key, select, tabulate
+from flatwood.frontends.tracing.values.kinds import (
+    Value,
+    codes_like,
+    derived,
+    is_given,
+    key_of,
+    levels_of,
+    slot_of,
+)
+from flatwood.frontends.tracing.values.lookups import (
+    isin,
+    isna,
+    look_up,
+)
+from flatwood.frontends.tracing.values.masks import (
+    any_of,
+    copied_mask,
+    negate,
+    refuse_gaps,
+)
+from flatwood_runtime.categories import is_missing
+from flatwood_runtime.spellings import METHODS
+
+
+def on_labels(name: str, operands: Sequence[Value]) -> Value:
+    """Apply a ufunc to operands of which some hold labels."""
+    if name in ("equal", "not_equal"):
+        column, other = sorted(operands, key=lambda each: levels_of(each) is not None)
+        column, other = (column, other) if isinstance(column, Columns) else (other, column)
+        if isinstance(other, Columns):
+            if levels_of(other) is None:  # two unknown texts have one code
+                unsupported("comparing two columns that may each hold any text")
+            same = column.builder.apply("equal", codes_like(column, column), codes_like(column, other))
+            same = derived(column, same, arithmetic.BOOLEAN)
+        else:
+            same = isin(column, [] if is_missing(other) else [other])
+        return same if name == "equal" else negate(same)
+    is_open = name == "add" and any(levels_of(each) is None for each in operands)
+    if is_open and all(isinstance(each, Columns | str) for each in operands):
+        for each in filter(is_given, operands):
+            each.categories.codes(slot_of(each), slot_of(each), [])
+        columns = [int(each.origins[0]) for each in operands if isinstance(each, Columns)]
+        is_crossed = current().given.categories.are_crossed(columns)
+        joined = None if is_crossed else texts.concatenate(*operands)
+        return _cross(*operands) if joined is None else joined
+    return tabulate(lambda *each: getattr(np, name)(*each, dtype=object), *operands)
+
+
+def _cross(first: Value, second: Value) -> Columns:
+    """Return the labels of two columns, or of a column and a text, end to end.
+
+    The runtime builds no such text. Each label that the model knows is split into those of the columns.
+    """
+    results = current().results
+    parts = [part for each in (first, second) for part in results.get(("parts", key_of(each)), [each])]
+    columns = [each for each in parts if isinstance(each, Columns)]
+    categories = columns[0].categories
+    for each in columns:
+        categories.codes(slot_of(each), int(each.origins[0]), [])
+    codes = {
+        pieces: categories.made_code(label)
+        for label in columns[0].conversion.guesses.labels_to_cross()
+        for pieces in _splits(label, parts)
+    }
+    key, keys = combined_key(columns, [*codes])
+    found = look_up(key, dict(zip(keys, codes.values(), strict=True)), UNKNOWN)
+    result: Columns = select(any_of(map(isna, columns)), math.nan, found)
+    categories.make_labels(slot_of(result), None)
+    results["parts", key_of(result)] = parts
+    return result
+
+
+def _splits(label: str, parts: Sequence[Value]) -> Iterator[tuple[str, ...]]:
+    """Yield each way for the columns among the parts to spell a label."""
+    first, *rest = parts
+    for end in range(len(label) + 1) if rest else [len(label)]:
+        if isinstance(first, Columns) or first == label[:end]:
+            for others in _splits(label[end:], rest) if rest else [()]:
+                yield (label[:end], *others) if isinstance(first, Columns) else others
+
+
+def cleaned(value: Value, method: str, *arguments: Any) -> Value:
+    """Return a column's texts after one of METHODS."""
+    if not all(isinstance(each, str | int | None) for each in arguments):
+        unsupported(f"`{method}` with anything but a fixed text or number")
+    if not isinstance(value, Columns) or levels_of(value) is not None:
+        return tabulate(lambda text: METHODS[method](text, *arguments), value)
+    if value.categories.is_made(slot_of(value)):
+        unsupported(f"`{method}` of labels that are joined, or computed and then imputed,")
+    results, key = current().results, (method, slot_of(value), arguments)
+    if key not in results:
+        results[key] = spellings.clean(value, method, *arguments)
+    return results[key]
+
+
+def until_filled(text: Value, found: Value) -> Value:
+    """Return the result of a test. A missing text is refused, unless only `fillna(False)` reads that."""
+    if current().guards or current().decide or not isinstance(found, Columns):
+        refuse_gaps(text)
+        return found
+    if (key := ("unfilled", slot_of(found))) not in (results := current().results):
+        results[key] = copied_mask(found)
+        current().unfilled[slot_of(results[key])] = text, found
+    return results[key]
+
+
+def require_filled(result: Columns) -> None:
+    """Refuse the missing texts whose tests were read as they are."""
+    for slot, (text, _) in current().unfilled.items():
+        if slot in result.slots or result.builder.is_read(slot):
+            refuse_gaps(text)
