@@ -9,7 +9,7 @@ from flatwood.toolchain.platforms import X86_64
 pytest_plugins = ["tests.support.releases"]
 
 CPU_INFO = Path("/proc/cpuinfo")
-HAS_AVX512 = CPU_INFO.exists() and "avx512bw" in CPU_INFO.read_text()
+HAS_AVX512 = CPU_INFO.exists() and "avx512vbmi" in CPU_INFO.read_text()
 
 # Generated C must be free of warnings, and the libraries must answer as they do on one thread.
 os.environ["FLATWOOD_CFLAGS"] = "-Wall -Wextra -Werror"

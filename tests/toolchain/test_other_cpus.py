@@ -70,7 +70,7 @@ def elsewhere(runner, tmp_path, monkeypatch):
         monkeypatch.setattr(compilers, "COMPILE_FLAGS", (*compilers.COMPILE_FLAGS, *CHEAP_CHECKS))
         monkeypatch.setenv("CC", "gcc")
         monkeypatch.setenv("FLATWOOD_CFLAGS", f"{WARNINGS} {SANITIZERS[kind]} -DFLATWOOD_EMULATED")
-        if "avx512vl" not in Path("/proc/cpuinfo").read_text():
+        if "avx512vbmi" not in Path("/proc/cpuinfo").read_text():
             need("/usr/include/simde")
             isas, stand_in = X86_64.instruction_sets, Path(__file__).with_name("emulated")
             monkeypatch.setitem(isas, "avx512", (*isas["avx2"], f"-I{stand_in}", "-Wno-psabi"))

@@ -110,7 +110,7 @@ class Platform:
 
 
 _AVX2 = ("-mavx2", "-mbmi", "-mbmi2", "-mpopcnt")
-_AVX512 = (*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl")
+_AVX512 = (*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512vbmi")
 X86_64 = Architecture("x86_64", "amd64", {"avx2": _AVX2, "avx512": _AVX512})
 AARCH64 = Architecture("aarch64", "arm64", {"neon": ()})
 

@@ -7,13 +7,15 @@
 
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512/blend.h>
-#include <simde/x86/avx512/broadcast.h>
 #include <simde/x86/avx512/cmp.h>
 #include <simde/x86/avx512/load.h>
 #include <simde/x86/avx512/mov_mask.h>
 #include <simde/x86/avx512/packs.h>
+#include <simde/x86/avx512/permutex2var.h>
 #include <simde/x86/avx512/permutexvar.h>
 #include <simde/x86/avx512/set1.h>
-#include <simde/x86/avx512/shuffle.h>
+#include <simde/x86/avx512/subs.h>
+#include <simde/x86/avx512/unpackhi.h>
+#include <simde/x86/avx512/unpacklo.h>
 
 #endif

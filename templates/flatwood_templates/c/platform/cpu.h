@@ -21,8 +21,11 @@ static int32_t best_isa_of_cpu(void) {
     __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
     if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || (b & avx2) != avx2 || (saved & avx_state) != avx_state)
         return FLATWOOD_ISA_BASELINE;
-    return (b & avx512) == avx512 && (saved & avx512_state) == avx512_state ? FLATWOOD_ISA_AVX512
-                                                                            : FLATWOOD_ISA_AVX2;
+    /* Without VBMI's byte permutes, wider vectors gain the forests too little to have kernels of their own.
+     */
+    if ((b & avx512) != avx512 || !(c & bit_AVX512VBMI) || (saved & avx512_state) != avx512_state)
+        return FLATWOOD_ISA_AVX2;
+    return FLATWOOD_ISA_AVX512;
 }
 #else
 /* Every 64-bit Arm CPU has NEON, and emulated instructions run anywhere, so none is ruled out. */

@@ -1,4 +1,4 @@
-/* Primitives for AVX-512 (F, BW, DQ and VL). See simd.h. */
+/* Primitives for AVX-512 (F, BW, DQ, VL and VBMI). See simd.h. */
 #define VECTOR_BYTES 64
 #include "transpose_256.h"
 
@@ -14,13 +14,36 @@ INLINE unsigned count_below(const float *cuts, float x) {
         _mm512_cmp_ps_mask(_mm512_load_ps(cuts), _mm512_set1_ps(x), _CMP_LT_OQ));
 }
 
-INLINE bytes shuffle(const uint8_t *sixteen, bytes index) {
-    return (bytes)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(*(const __m128i *)sixteen), (__m512i)index);
-}
-
 INLINE bytes pick_by_top_bit(bytes flags, bytes if_clear, bytes if_set) {
     return (bytes)_mm512_mask_blend_epi8(_mm512_movepi8_mask((__m512i)flags), (__m512i)if_clear,
                                          (__m512i)if_set);
 }
 
-#include "look_up.h"
+#define LOOK_UP_REACH 128
+
+INLINE bytes look_up(const uint8_t *table, int size, bytes index) {
+    bytes found[2];
+    UNROLLED_FOR (int first = 0; first < size; first += LOOK_UP_REACH) {
+        const loose_bytes *part = (const loose_bytes *)(table + first);
+        found[first / LOOK_UP_REACH] =
+            (bytes)(size - first > VECTOR_BYTES
+                        ? _mm512_permutex2var_epi8((__m512i)part[0], (__m512i)index, (__m512i)part[1])
+                        : _mm512_permutexvar_epi8((__m512i)index, (__m512i)part[0]));
+    }
+    return size > LOOK_UP_REACH ? pick_by_top_bit(index, found[0], found[1]) : found[0];
+}
+
+INLINE void unzip(bytes a, bytes b, bytes *even, bytes *odd) {
+    const bytes index = (bytes)((bits){0, 1, 2, 3, 4, 5, 6, 7} * 0x1010101010101010 + 0x0e0c0a0806040200);
+    *even = (bytes)_mm512_permutex2var_epi8((__m512i)a, (__m512i)index, (__m512i)b);
+    *odd = (bytes)_mm512_permutex2var_epi8((__m512i)a, (__m512i)(index + 1), (__m512i)b);
+}
+
+INLINE void zip_lanes(bytes a, bytes b, bytes *low, bytes *high) {
+    *low = (bytes)_mm512_unpacklo_epi8((__m512i)a, (__m512i)b);
+    *high = (bytes)_mm512_unpackhi_epi8((__m512i)a, (__m512i)b);
+}
+
+INLINE signed_bytes saturated_difference(signed_bytes a, signed_bytes b) {
+    return (signed_bytes)_mm512_subs_epi8((__m512i)a, (__m512i)b);
+}

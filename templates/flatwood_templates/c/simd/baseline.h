@@ -1,7 +1,7 @@
 /* Primitives for any CPU, with SSE2 where it is there. See simd.h. */
 #include "transpose_128.h"
 
-#define HAS_LOOK_UP 0
+#define LOOK_UP_REACH 0
 
 /* No kernel calls these without HAS_LOOK_UP. They say what the others must equal. */
 INLINE bytes pick_by_top_bit(bytes flags, bytes if_clear, bytes if_set) {
@@ -11,6 +11,25 @@ INLINE bytes pick_by_top_bit(bytes flags, bytes if_clear, bytes if_set) {
 INLINE bytes look_up(const uint8_t *table, int size, bytes index) {
     for (int i = 0; i < VECTOR_BYTES; i++) index[i] = index[i] < size ? table[index[i]] : 0;
     return index;
+}
+
+INLINE void unzip(bytes a, bytes b, bytes *even, bytes *odd) {
+    for (int i = 0; i < VECTOR_BYTES; i++) {
+        const bytes from = 2 * i < VECTOR_BYTES ? a : b;
+        (*even)[i] = from[2 * i % VECTOR_BYTES], (*odd)[i] = from[2 * i % VECTOR_BYTES + 1];
+    }
+}
+
+INLINE void zip_lanes(bytes a, bytes b, bytes *low, bytes *high) {
+    for (int i = 0; i < VECTOR_BYTES; i++) {
+        const bytes from = i % 2 ? b : a;
+        (*low)[i] = from[i / 2], (*high)[i] = from[8 + i / 2];
+    }
+}
+
+INLINE signed_bytes saturated_difference(signed_bytes a, signed_bytes b) {
+    for (int i = 0; i < VECTOR_BYTES; i++) a[i] = (int8_t)MAX(INT8_MIN, MIN(a[i] - b[i], INT8_MAX));
+    return a;
 }
 
 #ifdef __SSE2__

@@ -21,6 +21,7 @@ typedef unsigned __mmask32; /* otherwise from a large part that is not in use */
 #endif
 #include <avx512fintrin.h>
 #include <avx512bwintrin.h>
+#include <avx512vbmiintrin.h>
 #endif
 /* clang-format on */
 #else

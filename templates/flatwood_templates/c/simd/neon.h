@@ -19,11 +19,27 @@ INLINE bytes pick_by_top_bit(bytes flags, bytes if_clear, bytes if_set) {
     return (bytes)vbslq_u8(vcltzq_s8((int8x16_t)flags), (uint8x16_t)if_set, (uint8x16_t)if_clear);
 }
 
-#define HAS_LOOK_UP 1
+#define LOOK_UP_REACH 64
 
 INLINE bytes look_up(const uint8_t *table, int size, bytes index) {
+    if (size <= 16) return (bytes)vqtbl1q_u8(vld1q_u8(table), (uint8x16_t)index);
+    if (size <= 32) return (bytes)vqtbl2q_u8(vld1q_u8_x2(table), (uint8x16_t)index);
     uint8x16_t found = vqtbl4q_u8(vld1q_u8_x4(table), (uint8x16_t)index);
     UNROLLED_FOR (int first = 64; first < size; first += 64)
         found = vqtbx4q_u8(found, vld1q_u8_x4(table + first), (uint8x16_t)(index - (uint8_t)first));
     return (bytes)found;
+}
+
+INLINE void unzip(bytes a, bytes b, bytes *even, bytes *odd) {
+    *even = (bytes)vuzp1q_u8((uint8x16_t)a, (uint8x16_t)b);
+    *odd = (bytes)vuzp2q_u8((uint8x16_t)a, (uint8x16_t)b);
+}
+
+INLINE void zip_lanes(bytes a, bytes b, bytes *low, bytes *high) {
+    *low = (bytes)vzip1q_u8((uint8x16_t)a, (uint8x16_t)b);
+    *high = (bytes)vzip2q_u8((uint8x16_t)a, (uint8x16_t)b);
+}
+
+INLINE signed_bytes saturated_difference(signed_bytes a, signed_bytes b) {
+    return (signed_bytes)vqsubq_s8((int8x16_t)a, (int8x16_t)b);
 }

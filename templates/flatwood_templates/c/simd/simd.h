@@ -10,7 +10,11 @@
  *   bytes pick_by_top_bit(bytes flags, bytes if_clear, bytes if_set)
  *   bytes look_up(const uint8_t *table, int size, bytes index)   table[index] in each lane. The table has
  *                                                   a constant size of up to 256, padded to 64 bytes
- *   HAS_LOOK_UP                                     whether look_up takes only a few instructions */
+ *   LOOK_UP_REACH                                   the entries that one instruction reaches, or 0
+ *   void unzip(bytes a, bytes b, bytes *even, bytes *odd)        every other byte of a and then b
+ *   void zip_lanes(bytes a, bytes b, bytes *low, bytes *high)    a's and b's bytes in turn, from the low or
+ *                                                   the high half of each lane of 16 bytes
+ *   signed_bytes saturated_difference(signed_bytes a, signed_bytes b) */
 #ifndef FLATWOOD_SIMD_H
 #define FLATWOOD_SIMD_H
 
@@ -23,5 +27,7 @@
 #else
 #include "baseline.h"
 #endif
+
+#define HAS_LOOK_UP (LOOK_UP_REACH > 0)
 
 #endif
