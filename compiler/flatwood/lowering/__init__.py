@@ -26,8 +26,8 @@ __all__ = ["Lowered", "Strategy", "lower"]
 MAX_CHUNK_BYTES = 1 << 24
 # About what a title costs, to judge when threads pay, and each byte of a long text, for each n of n-gram.
 TEXT_CYCLES, BYTE_CYCLES = 600, 10
-# Rows that fit AVX2's planes would only fill twice the cache with AVX-512's. A matrix product gains sooner.
-AVX2_PLANE_ROWS, FEWEST_WIDE_ROWS = 256, 4
+# The rows from which AVX-512 beats AVX2: on a matrix product, and on steps and dot products.
+FEWEST_WIDE_ROWS, MANY_ROWS = 4, 257
 
 
 class ExplainerParameters(Parameters, header="api/explain.h"):
@@ -102,7 +102,7 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
         n_scorers=len(kernels),
         row_cycles=max(TEXT_CYCLES * len(vectorizers), 1) + cycles,
         chunk_rows=min(max(kernel.chunk_rows for kernel in kernels), most_rows),
-        avx512_rows=FEWEST_WIDE_ROWS if _is_mostly_products(model) else AVX2_PLANE_ROWS + 1,
+        avx512_rows=1 if model.forests else FEWEST_WIDE_ROWS if _is_mostly_products(model) else MANY_ROWS,
         head=head,
         text_columns=bool(schema.texts),
         text=rows,
