@@ -130,9 +130,8 @@ def _codes_seen(saved: Saved) -> tuple[Floats, Floats]:
         else:
             highest[column] = max(saved.category_codes.get(column, ()), default=-1)
     # A threshold lies midway between two values, so those between codes are multiples of a half.
-    for tree in saved.trees:
-        doubled = 2 * np.clip(tree.threshold, -1, 2**31)
-        highest[tree.feature[np.abs(doubled - np.rint(doubled)) > 1e-3]] = np.inf
+    doubled = 2 * np.clip(saved.trees.threshold, -1, 2**31)
+    highest[saved.trees.feature[np.abs(doubled - np.rint(doubled)) > 1e-3]] = np.inf
     return lowest, highest
 
 

@@ -2,15 +2,17 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flatwood.errors import UnsupportedModelError
-from flatwood.frontends.parsing import MAX_IDLE_OUTPUTS, refuse_unknown, sized, within
+from flatwood.frontends.parsing import MAX_IDLE_OUTPUTS, refuse_unknown, within
 from flatwood.ir import LinearLeaves
 from flatwood.ir.arrays import Floats, Ints, ensure, ensure_runs, offsets_of
 
@@ -23,34 +25,42 @@ _HEADER_FIELDS = (
 )
 _HEADER_NOTES = ("tree", "label_index", "tree_sizes", "monotone_constraints")
 _TREE_NOTES = ("split_gain", "leaf_weight", "internal_value", "internal_weight", "shrinkage")
-_NUMBER_CHARACTERS = b"0123456789+-.eE infa"
+_NUMBER_CHARACTERS: dict[type, bytes] = {np.int64: b"0123456789+- ", np.float64: b"0123456789+-.eE infa"}
 _BOUND = r"-?(inf|nan|\d+(\.\d*)?(e[+-]?\d+)?)"
 _RANGE = re.compile(rf"none|\[{_BOUND}:{_BOUND}\]|-?\d+(:-?\d+)*")
 _refuse_unknown = partial(refuse_unknown, library="LightGBM", newest="4")
 
 
 @dataclass(frozen=True, eq=False)
-class SavedTree:
-    """One tree. Its splits are nodes 0 to n - 1, and leaf i is node n + i.
+class SavedTrees:
+    """All the trees, end to end. In a tree of n splits, those are nodes 0 to n - 1, and leaf i is node n + i.
 
+    n_splits: (trees,).
     left, right, feature, threshold, decision: (splits,).
     value: (leaves,).
+
+    The rest have an entry for each tree.
+
     count: (nodes,) training rows, if saved.
     sets: for each category split, the categories that go left.
     linear: over all nodes.
     checked: the fields that were read, as text.
     """
 
+    n_splits: Ints
     left: Ints
     right: Ints
     feature: Ints
     threshold: Floats
     decision: Ints
     value: Floats
-    count: Floats | None
-    sets: dict[int, Ints]
-    linear: LinearLeaves | None
-    checked: dict[str, str]
+    count: list[Floats | None]
+    sets: list[dict[int, Ints]]
+    linear: list[LinearLeaves | None]
+    checked: list[dict[str, str]]
+
+    def __len__(self) -> int:
+        return len(self.n_splits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +78,7 @@ class Saved:
     ranges: list[str]
     category_codes: dict[int, tuple[int, ...]]
     labels: list[list[Any]] | None
-    trees: list[SavedTree]
+    trees: SavedTrees
 
     def checked_text(self) -> str:
         """The model with only the fields that were checked. LightGBM's own parser trusts its input."""
@@ -77,7 +87,7 @@ class Saved:
             return "".join(f"{key}={value}\n" for key, value in fields.items())
 
         header = lines({key: self.header[key] for key in _HEADER_FIELDS if key in self.header})
-        trees = "".join(f"Tree={number}\n{lines(tree.checked)}\n" for number, tree in enumerate(self.trees))
+        trees = "".join(f"Tree={number}\n{lines(tree)}\n" for number, tree in enumerate(self.trees.checked))
         labels = json.dumps(self.labels)
         return f"tree\nlabel_index=0\n{header}\n{trees}end of trees\n\npandas_categorical:{labels}\n"
 
@@ -120,7 +130,7 @@ def parse(text: str) -> Saved:
         ranges,
         _category_codes(ranges, trailer),
         json.loads(labels) if has_labels else None,
-        [_TreeReader(block.partition("\n")[2], n_inputs).read() for block in blocks],
+        _read_trees([_TreeText(block.partition("\n")[2]) for block in blocks], n_inputs),
     )
 
 
@@ -153,72 +163,106 @@ def _fields(block: str) -> dict[str, str]:
     return {key.strip(): value.strip(" \t") for key, _, value in pairs if key.strip()}
 
 
-class _TreeReader:
-    def __init__(self, block: str, n_inputs: int) -> None:
-        self._fields = _fields(block)
-        self._n_inputs = n_inputs
-        self._checked: dict[str, str] = {}
+def _cut(values: NDArray[Any], lengths: Ints) -> list[NDArray[Any]]:
+    """Consecutive runs of these lengths."""
+    return [values[start:stop] for start, stop in pairwise(offsets_of(lengths).tolist())]
 
-    def read(self) -> SavedTree:
-        n_leaves = int(self._numbers("num_leaves", 1)[0])
-        ensure(n_leaves > 0, "a tree has no leaves")
-        n_splits = n_leaves - 1
-        value = self._numbers("leaf_value", n_leaves, np.float64)
-        left, right = (self._children(name, n_splits) for name in ("left_child", "right_child"))
-        feature = self._features("split_feature", n_splits)
-        threshold = self._numbers("threshold", n_splits, np.float64)
-        decision = self._numbers("decision_type", n_splits)
-        ensure(within(decision, 0, 12), "a split is of no known type")
-        parts = self._counts(n_splits), self._sets(threshold, decision), self._linear(n_splits)
-        _refuse_unknown(self._fields, (*self._checked, *_TREE_NOTES, "leaf_count", "internal_count"))
-        return SavedTree(left, right, feature, threshold, decision, value, *parts, self._checked)
 
-    def _numbers(self, name: str, count: int, dtype: type = np.int64) -> NDArray[Any]:
-        text = self._checked[name] = self._fields[name] if count else self._fields.get(name, "")
-        # Python reads spellings, such as 1_000, that LightGBM would take for something else.
-        ensure(not text.encode().translate(None, _NUMBER_CHARACTERS), f"{name} must hold numbers")
-        return sized(np.array(text.split(), dtype), name, count)
+class _TreeText:
+    """One tree's fields, and those of them that have been read."""
 
-    def _features(self, name: str, count: int) -> Ints:
-        features = self._numbers(name, count)
-        ensure(
-            within(features, 0, self._n_inputs), f"a tree uses a feature outside the model's {self._n_inputs}"
-        )
-        return features
+    def __init__(self, block: str) -> None:
+        self.fields = _fields(block)
+        self.checked: dict[str, str] = {}
 
-    def _children(self, name: str, n_splits: int) -> Ints:
-        children = self._numbers(name, n_splits)
-        ensure(within(children, -n_splits - 1, n_splits), "a child is outside its tree")
-        return np.where(children < 0, n_splits + ~children, children)
+    def take(self, name: str, count: int) -> str:
+        text = self.checked[name] = self.fields[name] if count else self.fields.get(name, "")
+        found = len(text.split()) if "  " in text or not text else text.count(" ") + 1
+        ensure(found == count, f"expected {count} values in {name}, got {found}")
+        return text
 
-    def _counts(self, n_splits: int) -> Floats | None:
-        if not self._fields.get("leaf_count"):
-            return None
-        counts = self._numbers("internal_count", n_splits), self._numbers("leaf_count", n_splits + 1)
-        return np.concatenate(counts, dtype=np.float64)
+    def numbers(self, name: str, count: int, dtype: type = np.int64) -> NDArray[Any]:
+        return _numbers(self.take(name, count), name, dtype)
 
-    def _sets(self, threshold: Floats, decision: Ints) -> dict[int, Ints]:
-        n_sets, nodes = int(self._numbers("num_cat", 1)[0]), np.flatnonzero(decision & 1)
-        ensure(n_sets == len(nodes), f"a tree has {len(nodes)} category splits, but {n_sets} sets")
-        if not n_sets:
-            return {}
-        ensure((np.sort(threshold[nodes]) == np.arange(n_sets)).all(), "a split names the wrong category set")
-        offsets = self._numbers("cat_boundaries", n_sets + 1)
-        words = self._numbers("cat_threshold", int(offsets[-1]))
-        ensure_runs(offsets, n_sets, len(words), "category set")
-        ensure(within(words, 0, 1 << 32), "a category set is not a list of 32-bit words")
-        bits = np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little")
-        sets = [np.flatnonzero(part) for part in np.split(bits, 32 * offsets[1:-1])]
-        return {int(node): sets[int(threshold[node])] for node in nodes}
 
-    def _linear(self, n_splits: int) -> LinearLeaves | None:
-        if "is_linear" not in self._fields or not self._numbers("is_linear", 1)[0]:
-            return None
-        constant = self._numbers("leaf_const", n_splits + 1, np.float64)
-        lengths = self._numbers("num_features", n_splits + 1)
-        features = self._features("leaf_features", int(lengths.sum()))
-        weights = self._numbers("leaf_coeff", len(features), np.float64)
-        at_leaves = n_splits, 0
-        return LinearLeaves(
-            np.pad(constant, at_leaves), offsets_of(np.pad(lengths, at_leaves)), features, weights
-        )
+def _numbers(text: str, name: str, dtype: type) -> NDArray[Any]:
+    # NumPy reads spellings, such as 1e3 for an integer, that LightGBM would take for something else.
+    ensure(not text.encode().translate(None, _NUMBER_CHARACTERS[dtype]), f"{name} must hold numbers")
+    numbers = np.loadtxt([text], np.float64, ndmin=1) if text.strip() else np.empty(0)
+    ensure(dtype is np.float64 or (abs(numbers) < 2**53).all(), f"{name} holds a number that is too large")
+    return numbers.astype(dtype)
+
+
+def _joined(trees: Sequence[_TreeText], name: str, counts: Ints, dtype: type = np.int64) -> NDArray[Any]:
+    """One field of all the trees, whose numbers are converted in one call."""
+    texts = (tree.take(name, count) for tree, count in zip(trees, counts.tolist(), strict=True))
+    return _numbers(" ".join(texts), name, dtype)
+
+
+def _read_trees(trees: Sequence[_TreeText], n_inputs: int) -> SavedTrees:
+    ones = np.ones(len(trees), np.int64)
+    n_leaves = _joined(trees, "num_leaves", ones)
+    ensure((n_leaves > 0).all(), "a tree has no leaves")
+    n_splits = n_leaves - 1
+    value = _joined(trees, "leaf_value", n_leaves, np.float64)
+    left, right = (_children(trees, name, n_splits) for name in ("left_child", "right_child"))
+    feature = _features(_joined(trees, "split_feature", n_splits), n_inputs)
+    threshold = _joined(trees, "threshold", n_splits, np.float64)
+    decision = _joined(trees, "decision_type", n_splits)
+    ensure(within(decision, 0, 12), "a split is of no known type")
+    counts, n_sets = _counts(trees, n_splits), _joined(trees, "num_cat", ones).tolist()
+    sets = [*map(_sets, trees, n_sets, _cut(threshold, n_splits), _cut(decision & 1, n_splits))]
+    linear = [_linear(tree, size, n_inputs) for tree, size in zip(trees, n_splits.tolist(), strict=True)]
+    unread = {name for tree in trees for name in tree.fields.keys() - tree.checked.keys()}
+    _refuse_unknown(unread, (*_TREE_NOTES, "leaf_count", "internal_count"))
+    checked = [tree.checked for tree in trees]
+    return SavedTrees(
+        n_splits, left, right, feature, threshold, decision, value, counts, sets, linear, checked
+    )
+
+
+def _features(features: Ints, n_inputs: int) -> Ints:
+    ensure(within(features, 0, n_inputs), f"a tree uses a feature outside the model's {n_inputs}")
+    return features
+
+
+def _children(trees: Sequence[_TreeText], name: str, n_splits: Ints) -> Ints:
+    children, bound = _joined(trees, name, n_splits), np.repeat(n_splits, n_splits)
+    ensure(((-bound - 1 <= children) & (children < bound)).all(), "a child is outside its tree")
+    return np.where(children < 0, bound + ~children, children)
+
+
+def _counts(trees: Sequence[_TreeText], n_splits: Ints) -> list[Floats | None]:
+    counted = [at for at, tree in enumerate(trees) if tree.fields.get("leaf_count")]
+    sizes = {"internal_count": n_splits[counted], "leaf_count": n_splits[counted] + 1}
+    parts = (_cut(_joined([trees[at] for at in counted], name, size), size) for name, size in sizes.items())
+    counts = {at: np.concatenate(pair, dtype=np.float64) for at, *pair in zip(counted, *parts, strict=True)}
+    return [counts.get(at) for at in range(len(trees))]
+
+
+def _sets(tree: _TreeText, n_sets: int, threshold: Floats, is_set: Ints) -> dict[int, Ints]:
+    (nodes,) = is_set.nonzero()
+    ensure(n_sets == len(nodes), f"a tree has {len(nodes)} category splits, but {n_sets} sets")
+    if not n_sets:
+        return {}
+    ensure((np.sort(threshold[nodes]) == np.arange(n_sets)).all(), "a split names the wrong category set")
+    offsets = tree.numbers("cat_boundaries", n_sets + 1)
+    words = tree.numbers("cat_threshold", int(offsets[-1]))
+    ensure_runs(offsets, n_sets, len(words), "category set")
+    ensure(within(words, 0, 1 << 32), "a category set is not a list of 32-bit words")
+    bits = np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little")
+    sets = [np.flatnonzero(part) for part in np.split(bits, 32 * offsets[1:-1])]
+    return {int(node): sets[int(threshold[node])] for node in nodes}
+
+
+def _linear(tree: _TreeText, n_splits: int, n_inputs: int) -> LinearLeaves | None:
+    if "is_linear" not in tree.fields or not tree.numbers("is_linear", 1)[0]:
+        return None
+    constant = tree.numbers("leaf_const", n_splits + 1, np.float64)
+    lengths = tree.numbers("num_features", n_splits + 1)
+    features = _features(tree.numbers("leaf_features", int(lengths.sum())), n_inputs)
+    weights = tree.numbers("leaf_coeff", len(features), np.float64)
+    at_leaves = n_splits, 0
+    return LinearLeaves(
+        np.pad(constant, at_leaves), offsets_of(np.pad(lengths, at_leaves)), features, weights
+    )
