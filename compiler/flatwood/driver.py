@@ -92,7 +92,10 @@ def build(
     module = binding.module_name(output, target) if options.python else None
     options.check_data(output)
 
-    with build_directory(target) as directory:
+    with (
+        build_directory(target) as directory,
+        checking.start_importer(options.python and target.loads_here) as importer,
+    ):
         if module:
             binding.start_compiling(directory)
 
@@ -124,7 +127,7 @@ def build(
         library = directory.link(output.name, is_importable=options.python)
 
         progress("checking the answers")
-        check = checking.check_on_target(expectation, library, runner) if expectation else None
+        check = checking.check_on_target(expectation, library, runner, importer) if expectation else None
         destination.publish(library)
 
     return BuildReport(

@@ -13,7 +13,8 @@ from typing import Any
 
 from flatwood.checking.batches import Predictors, compare_batches, compare_members, load_each_isa
 from flatwood.checking.converters import blaming, check_custom_steps, is_answered
-from flatwood.checking.interfaces import calls_on, importing, module_in
+from flatwood.checking.importer import Importer, start_importer
+from flatwood.checking.interfaces import calls_on
 from flatwood.checking.report import CheckReport
 from flatwood.checking.rows.cases import Case, boundary_cases
 from flatwood.checking.rows.drawn import drawn_rows, meets_ties
@@ -21,6 +22,7 @@ from flatwood.checking.rows.given import Answered, given_cases
 from flatwood.checking.rows.records import drawn_records, record_cases
 from flatwood.checking.rows.texts import text_cases
 from flatwood.checking.rows.wide import is_one_sparse_scorer, sparse_cases
+from flatwood.codegen import binding
 from flatwood.data.files import DataFile, as_file_or_rows
 from flatwood.data.rows import RowReader
 from flatwood.errors import DataError, FlatwoodError, Place
@@ -39,6 +41,7 @@ __all__ = [
     "load_each_isa",
     "prepare",
     "prepare_later",
+    "start_importer",
     "verify",
     "verify_rows",
 ]
@@ -90,13 +93,17 @@ def prepare_later(imported: Imported, data: Any = None) -> tuple[Model, Callable
 
 
 def check(
-    expectation: Expectation, path: str | os.PathLike[str] | None, predictors: Predictors | None = None
+    expectation: Expectation,
+    path: str | os.PathLike[str] | None,
+    predictors: Predictors | None = None,
+    importer: Importer | None = None,
 ) -> CheckReport:
     """Run the rows through every kernel and interface. Raises MismatchError.
 
     predictors: stand for the file at `path`, which is then neither loaded nor imported here.
+    importer: one that was started ahead.
     """
-    module = module_in(Path(path)) if path and not predictors else None
+    module = binding.name_in(Path(path)) if path and not predictors else None
     predictors = predictors or load_each_isa(Path(path or ""))
     model, last = expectation.model, [*predictors.values()][-1]
     compare_members(model, last)
@@ -108,11 +115,13 @@ def check(
     # Sparse rows take the same way in an imported file as in a loaded one.
     usual = [case for case in cases if case.X is not None and not hasattr(case.X, "tocsr")] or cases[:1]
     calls = [call for case in usual for call in calls_on(model, case)]
-    with importing(Path(path or ""), module, calls) if module else nullcontext() as imported_answers:
+    with nullcontext(importer) if importer and module else start_importer(bool(module)) as importer:
+        if importer:
+            importer.send(Path(path or ""), module or "", [(call.method, call.argument) for call in calls])
         comparisons = {case: compare_batches(model, case, predictors) for case in cases}
         for call in calls:
             call.compare(comparisons[call.case], call.answer_of(last), "loaded")
-        for call, answer in zip(calls, imported_answers() if imported_answers else (), strict=False):
+        for call, answer in zip(calls, importer.answers() if importer else (), strict=False):
             call.compare(comparisons[call.case], answer, "imported")
 
     by_oracle: Counter[str] = Counter()
@@ -128,7 +137,7 @@ def check(
         data_rows=sum(n_given for n_given, _ in given),
         free_rows=sum(int(each.tolerance.is_free.sum()) for each in comparisons.values())
         + sum(n for _, n in given),
-        imported=module is not None,
+        imported=importer is not None,
     )
     if not hasattr(last, "shap_values"):
         return report
@@ -138,11 +147,13 @@ def check(
     return replace(report, summed_rows=n_summed, compared_rows=n_compared)
 
 
-def check_on_target(expectation: Expectation, library: Path, runner: Runner) -> CheckReport:
+def check_on_target(
+    expectation: Expectation, library: Path, runner: Runner, importer: Importer | None
+) -> CheckReport:
     """`check` a new library: in this process if it loads here, and else through the runner's."""
     loaded = runner.load(library) if runner.command else nullcontext()
     with blaming(expectation.custom_classes), loaded as predictors:
-        return check(expectation, library, predictors)
+        return check(expectation, library, predictors, importer)
 
 
 @in_standard_mode

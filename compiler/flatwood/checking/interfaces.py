@@ -1,42 +1,20 @@
 """Sends some of a case's rows the other ways that users call: one by one, as a table, and after `import`."""
 
-import os
-import pickle
-import subprocess
-import sys
-import sysconfig
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from flatwood.checking.comparison import Comparison
 from flatwood.checking.rows.cases import Case, accepting, take_rows
-from flatwood.codegen import binding
-from flatwood.errors import MismatchError
 from flatwood.ir import Model
 
 BATCH_ROWS, SINGLE_ROWS = 64, 8
 # A table takes microseconds for each column.
 MAX_TABLE_COLUMNS = 4096
-
-# An imported module can never be unloaded, so another process imports it.
-IMPORTER = """
-import pickle, sys
-from flatwood_runtime.importing import import_copy
-
-with open(sys.argv[1], "rb") as file:
-    module = import_copy(file.read(), sys.argv[2])
-answers = [getattr(module, method)(argument) for method, argument in pickle.load(sys.stdin.buffer)]
-with open(sys.argv[3], "wb") as file:
-    pickle.dump(answers, file)
-"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,39 +54,6 @@ def calls_on(model: Model, case: Case) -> Iterator[Call]:
     for row, values in enumerate(_single_rows(model, take_rows(X, 0, SINGLE_ROWS))):
         for name in sorted({"predict", "predict_proba", "transform"}.intersection(model.outputs)):
             yield Call(case, f"{name}_one", values, row, row + 1, f"{name}_one of a {type(values).__name__}")
-
-
-def module_in(path: Path) -> str | None:
-    """The name of the module that the file holds, if it holds one and there is a Python to import it."""
-    if not sys.executable or getattr(sys, "frozen", False) or sysconfig.get_config_var("Py_GIL_DISABLED"):
-        return None
-    return binding.name_in(path)
-
-
-@contextmanager
-def importing(path: Path, module: str, calls: Sequence[Call]) -> Iterator[Callable[[], list[Any]]]:
-    """Starts the calls on the imported file, and yields a function that waits for their answers."""
-    with tempfile.TemporaryDirectory(prefix="flatwood-") as folder, tempfile.TemporaryFile() as requests:
-        replies = Path(folder, "answers")
-        pickle.dump([(call.method, call.argument) for call in calls], requests)
-        requests.seek(0)
-        command = sys.executable, "-P", "-c", IMPORTER, path, module, replies
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, filter(None, sys.path)))}
-        with subprocess.Popen(
-            command, stdin=requests, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment
-        ) as process:
-
-            def answers() -> list[Any]:
-                printed = process.communicate()[0].decode(errors="replace").strip()
-                if process.returncode:
-                    cause = printed.rpartition("\n")[2] or f"exit status {process.returncode}"
-                    raise MismatchError(f"the compiled file fails when it is imported: {cause}")
-                return list(pickle.loads(replies.read_bytes()))
-
-            try:
-                yield answers
-            finally:
-                process.kill()
 
 
 def _as_other_table(model: Model, X: Any) -> Any:

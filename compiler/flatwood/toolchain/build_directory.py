@@ -42,10 +42,10 @@ def build_directory(target: Target) -> Iterator[BuildDirectory]:
     """A new build directory with a compiler for the target. Leaving it stops whatever still runs."""
     compiler = Compiler.find(target)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    # One more than the cores: on two, the third instruction set would otherwise be compiled alone at the end.
+    # More than the cores, so that a usual model's sources all start at once, and none is left to run alone.
     with (
         tempfile.TemporaryDirectory(prefix="flatwood-") as path,
-        ThreadPoolExecutor((cores or 1) + 1) as pool,
+        ThreadPoolExecutor((cores or 1) + 4) as pool,
     ):
         try:
             yield BuildDirectory(Path(path), compiler, pool)
