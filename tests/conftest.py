@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from flatwood.toolchain.platforms import X86_64
 
-pytest_plugins = ["tests.support.releases"]
+pytest_plugins = ["tests.support.object_cache", "tests.support.releases"]
 
 CPU_INFO = Path("/proc/cpuinfo")
 HAS_AVX512 = CPU_INFO.exists() and "avx512vbmi" in CPU_INFO.read_text()
@@ -14,6 +15,9 @@ HAS_AVX512 = CPU_INFO.exists() and "avx512vbmi" in CPU_INFO.read_text()
 # Generated C must be free of warnings, and the libraries must answer as they do on one thread.
 os.environ["FLATWOOD_CFLAGS"] = "-Wall -Wextra -Werror"
 os.environ["OMP_NUM_THREADS"] = "1"
+
+# The libraries and the collected tests are millions of objects that stay: spare the collector scanning them.
+gc.set_threshold(50_000)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
