@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .venv-peers/bin
+INSTALL ?= $(BIN)/pip install --no-compile
 BENCH_DIR ?= build/bench
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 BUILD_INPUTS := pyproject.toml setup.py $(shell find compiler -name '*.pyx')
@@ -74,7 +75,7 @@ $(BIN)/python $(PEERS)/python:
 	touch $@
 
 .venv/dev: $(BUILD_INPUTS) | $(BIN)/python
-	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
+	$(INSTALL) --quiet --editable '.[dev]'
 	touch $@ .venv/core
 
 # The peers read our pickles, so they get the same scikit-learn.
