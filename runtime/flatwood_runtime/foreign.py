@@ -6,7 +6,7 @@ import ctypes
 import os
 import sys
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from typing import Any, BinaryIO
 
@@ -14,7 +14,18 @@ import numpy as np
 
 from flatwood_runtime import _ffi, abi
 from flatwood_runtime.files import LoadError
-from flatwood_runtime.native import ARRAY_SCORER, FLOAT32, FLOAT64, ISAS, TYPES, Array, ArrayPlan, Fault, Rows
+from flatwood_runtime.native import (
+    ARRAY_SCORER,
+    FAST_PATHS,
+    FLOAT32,
+    FLOAT64,
+    ISAS,
+    TYPES,
+    Array,
+    ArrayPlan,
+    Fault,
+    Rows,
+)
 from flatwood_runtime.pickling import by_value
 
 ffi: Any = _ffi.ffi
@@ -37,6 +48,10 @@ class ForeignLibrary:
     pointer: gives the address that those functions should use for a contiguous buffer.
     strided_pointer: the same for the first element of any array.
     """
+
+    score_row: Any = None
+    fill_plain: Any = None
+    fill_blocks: Any = None
 
     def __init__(
         self,
@@ -103,12 +118,8 @@ class ForeignLibrary:
             self._encode_many(column, pointer(texts), pointer(offsets), kind, len(codes), pointer(codes))
         )
 
-    def fill_plain(self, sources: list[Any], *details: Any) -> Iterable[int]:
-        """Leave every column to Python: only the binding can read them faster."""
-        return range(len(sources))
-
     def pack_records(self, records: list[Any], keys: dict[str, Any]) -> None:
-        """Leave these to Python too."""
+        """Leave these to Python: only the binding can read them faster."""
 
     def pickled(self) -> tuple[Any, ...]:
         """Refuse, unless a subclass knows where the file's bytes are."""
@@ -159,8 +170,14 @@ class LoadedLibrary(ForeignLibrary):
 
         super().__init__(find, ffi.from_buffer, lambda array: ffi.cast("void *", array.ctypes.data), isa)
         self._file = file
-        if _HAS_STABLE_ABI and (address := system.dlsym(handle, f"{prefix}_{ARRAY_SCORER}".encode())):
-            self.score_array = _ObjectMaker(int(ffi.cast("uintptr_t", address)))()  # type: ignore[method-assign]
+
+        def made_by(function: str) -> Any:
+            address = _HAS_STABLE_ABI and system.dlsym(handle, f"{prefix}_{function}".encode())
+            return address and _ObjectMaker(int(ffi.cast("uintptr_t", address)))()
+
+        for method, fast_path in (made_by(FAST_PATHS) or {"score_array": made_by(ARRAY_SCORER)}).items():
+            if fast_path:
+                setattr(self, method, fast_path)
 
     def pickled(self) -> tuple[Any, ...]:
         """Carry the bytes that were loaded."""

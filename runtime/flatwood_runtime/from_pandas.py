@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,28 +11,79 @@ import pandas as pd
 
 from flatwood_runtime.arrays import ArrayReader
 from flatwood_runtime.from_arrow import fill_arrow
-from flatwood_runtime.native import Array, Rows
+from flatwood_runtime.native import FLOAT64, Array, BlockPlan, Library, Rows
 from flatwood_runtime.tables import OBJECT, TableReader
 
 
-def read_pandas(arrays: ArrayReader, frame: Any) -> Rows:
-    """A DataFrame. One block of floats is read as an array, with no copy."""
-    tables, header = arrays.tables, frame.columns
-    places = tables.match(header, getattr(header, "_id", None))
-    try:
-        # The public ways to a column build a Series, which takes longer than scoring a row.
-        manager = frame._mgr
-        blocks = [block.values for block in manager.blocks]
-        if len(blocks) == 1 and not arrays.encoders and _is_floats(blocks[0]):
-            floats = manager.as_array()
-            return arrays.read(floats[:, : len(places)] if type(places) is range else floats[:, places])
-        owners, offsets = manager.blknos.tolist(), manager.blklocs.tolist()
-        sources = [_source(tables, i, blocks[owners[at]], offsets[at]) for i, at in enumerate(places)]
-    except AttributeError:
-        sources = [frame.iloc[:, place] for place in places]
-        sources = [s.to_numpy() if isinstance(s.dtype, np.dtype) else s.array for s in sources]
-    groups = tables.groups.of_table(sources, _type_of)
-    return tables.assemble(sources, len(frame.index), _fill, np.nan, groups)
+class FrameReader:
+    """Goes to a DataFrame's blocks, since making a Series of a column takes longer than scoring a row."""
+
+    def __init__(self, arrays: ArrayReader, library: Library) -> None:
+        self._arrays, self._tables, schema = arrays, arrays.tables, arrays.schema
+        self._fill_blocks = None if schema.texts else library.fill_blocks
+        self._checks_values = bool(schema.casts.weighted or schema.casts.integer_steps)
+        knows_none = any(encoder.knows_none for encoder in arrays.encoders.values())
+        self._plan = BlockPlan(
+            {**arrays.encoders, **dict.fromkeys(schema.ignored, False)},
+            np.nan,
+            arrays.tables.rounds_integers,
+            None if knows_none else pd.arrays.ArrowStringArray,
+            partial(_source, arrays.tables),
+        )
+        # The types of the last frame's columns, and their `float32_groups`. Threads may share it.
+        self._last = b"", 0
+
+    def read(self, frame: Any) -> Rows:
+        """One block of floats is read as an array, with no copy."""
+        tables, header = self._tables, frame.columns
+        places = tables.match(header, getattr(header, "_id", None))
+        try:
+            manager = frame._mgr
+            blocks = manager.blocks
+            if len(blocks) == 1 and not tables.encoders and _is_floats(floats := blocks[0].values):
+                if type(places) is not range or len(places) < len(floats):
+                    floats = floats[: len(places)] if type(places) is range else floats[places]
+                return self._arrays.read(floats.T)
+            owners, lines = manager.blknos, manager.blklocs
+            if self._fill_blocks:
+                values = np.empty((len(places), len(frame.index)), FLOAT64)
+                left, types = self._fill_blocks(self._plan, blocks, owners, lines, places, values)
+                last_types, groups = self._last
+                if left or types != last_types or self._checks_values:
+                    sources: Any = _Sources(tables, manager, places)
+                    groups = self._groups_of(sources, types)
+                    tables.fill_columns(left, sources, _fill, values)
+                return Rows(values.T, groups)
+            owners, lines = owners.tolist(), lines.tolist()
+            sources = [
+                _source(tables, i, blocks[owners[at]].values, lines[at]) for i, at in enumerate(places)
+            ]
+        except AttributeError:
+            sources = [frame.iloc[:, place] for place in places]
+            sources = [s.to_numpy() if isinstance(s.dtype, np.dtype) else s.array for s in sources]
+        groups = tables.groups.of_table(sources, _type_of)
+        return tables.assemble(sources, len(frame.index), _fill, np.nan, groups)
+
+    def _groups_of(self, sources: Any, types: bytes) -> int:
+        last_types, groups = self._last
+        if types != last_types or self._checks_values:
+            groups = self._tables.groups.of_table(sources, _type_of)
+            if types != last_types and all(map(types.__getitem__, self._tables.groups.columns)):
+                self._last = types, groups
+        return groups
+
+
+class _Sources(dict[int, Any]):
+    """The `_source` of each of the model's columns, made only if it is asked for."""
+
+    def __init__(self, tables: TableReader, manager: Any, places: Sequence[int]) -> None:
+        self._tables, self._manager, self._places = tables, manager, places
+
+    def __missing__(self, column: int) -> Any:
+        manager, at = self._manager, self._places[column]
+        block = manager.blocks[manager.blknos.item(at)].values
+        source = self[column] = _source(self._tables, column, block, manager.blklocs.item(at))
+        return source
 
 
 def _type_of(source: Any) -> np.dtype[Any]:

@@ -25,6 +25,7 @@ class Inputs:
 
     def __init__(self, schema: Schema, library: Library, auditing: bool = False) -> None:
         self.schema, self.arrays = schema, ArrayReader(schema, library, auditing)
+        self._library = library
         self._takes_positions = not (schema.records or schema.tables.needs_names)
         if schema.records:
             from flatwood_runtime.records import RecordReader
@@ -115,9 +116,9 @@ class Inputs:
 
             return partial(read_sparse, arrays)
         if library == "pandas" and hasattr(kind, "columns"):
-            from flatwood_runtime.from_pandas import read_pandas
+            from flatwood_runtime.from_pandas import FrameReader
 
-            return partial(read_pandas, arrays)
+            return FrameReader(arrays, self._library).read
         if library == "polars" and hasattr(kind, "get_columns"):
             from flatwood_runtime.from_polars import read_polars
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from collections.abc import Callable
+from typing import Any, NamedTuple, NoReturn, Protocol, TypeAlias
 
 import numpy as np
 
@@ -21,18 +21,20 @@ FLOAT32, FLOAT64, INT32, INT64 = map(np.dtype, ("float32", "float64", "int32", "
 
 ALL_GROUPS = (1 << 64) - 1
 
-# After the prefix, the function of an importable file that returns `Library.score_array`.
-ARRAY_SCORER = "python_array_scorer"
+# After the prefix, the functions of an importable file that return `Library.score_array`, and all the
+# fast paths that it has, by name.
+ARRAY_SCORER, FAST_PATHS = "python_array_scorer", "python_fast_paths"
 
 
 class ArrayPlan(NamedTuple):
-    """How to call one method. Compiled files read the first two fields, so those must stay.
+    """How to call one method. Compiled files read the first two fields and the last, so those must stay.
 
     packed: an `array_plan` of score_array.h.
     labels: what the results stand for.
     shape: of one row's answer.
     result_types: for rows of float32 and of float64.
     most_rows: a longer batch must go in slices.
+    refuse: raises the error of a call that failed.
     """
 
     packed: bytes
@@ -41,6 +43,23 @@ class ArrayPlan(NamedTuple):
     shape: tuple[int, ...]
     result_types: tuple[int, int]
     most_rows: int
+    refuse: Callable[[Fault], NoReturn]
+
+
+class BlockPlan(NamedTuple):
+    """How to read the blocks of pandas. Compiled files read the fields by position, so those must stay.
+
+    encoders: by column; False for one that nothing reads.
+    null, rounds_integers: as for `Library.fill_plain`.
+    text_type: the class of extension array whose Arrow array is read as it stands.
+    source_of: for a column, any other extension array and a line of it, what `fill_plain` would be given.
+    """
+
+    encoders: dict[int, Any]
+    null: Any
+    rounds_integers: bool
+    text_type: type | None
+    source_of: Callable[[int, Any, int], Any]
 
 
 class Rows:
@@ -73,7 +92,19 @@ class Rows:
 
 
 class Library(Protocol):
-    """One compiled model in memory."""
+    """One compiled model in memory. Its fast paths are None where the file's binding is not at hand.
+
+    score_row: (RowPlan, row) gives a method's answer for a row of plain values, and else None.
+    fill_plain: (sources, encoders, null, rounds_integers, values) does what it can of
+        `TableReader.assemble`, and returns the columns that are left.
+    fill_blocks: (BlockPlan, blocks, owners, lines, places, values) does the same from the blocks of pandas,
+        where the column at place i is line `lines[i]` of `blocks[owners[i]]`. It also returns a byte for each
+        column, which tells its type, or is 0.
+    """
+
+    score_row: Callable[[Any, Any], Any] | None
+    fill_plain: Callable[[list[Any], dict[int, Any], Any, bool, Array], list[int]] | None
+    fill_blocks: Callable[[BlockPlan, Any, Array, Array, Any, Array], tuple[list[int], bytes]] | None
 
     def description(self) -> bytes:
         """See `flatwood_description`."""
@@ -97,11 +128,6 @@ class Library(Protocol):
 
     def encode_many(self, column: int, texts: Any, offsets: Array, codes: Array) -> int:
         """See `flatwood_encode_many`. `texts` is any buffer, and the arrays are contiguous."""
-
-    def fill_plain(
-        self, sources: list[Any], encoders: dict[int, Any], null: Any, rounds_integers: bool, values: Array
-    ) -> Iterable[int]:
-        """Do what can be done natively of `TableReader.assemble`, and return the columns that are left."""
 
     def pack_records(self, records: list[Any], keys: dict[str, Any]) -> tuple[Array, Array, Array] | None:
         """The values, columns and starts that `RecordReader.read` needs, if they can be made natively."""

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn
 
 import numpy as np
 
 from flatwood_runtime import abi, native
-from flatwood_runtime.native import INT64, Array, ArrayPlan
+from flatwood_runtime.native import INT64, Array, ArrayPlan, Fault
 from flatwood_runtime.schema_json import read_values
 from flatwood_runtime.slices import Slicer
 
@@ -32,7 +32,9 @@ class Output:
         groups = None if self.labels else stored["float32_groups"]
         self._float32_mask = None if groups is None else sum(1 << group for group in groups)
 
-    def plan(self, n_inputs: int, isa: int, brief_rows: int, classes: Any) -> ArrayPlan | None:
+    def plan(
+        self, n_inputs: int, isa: int, brief_rows: int, classes: Any, refuse: Callable[[Fault], NoReturn]
+    ) -> ArrayPlan | None:
         """See `array_plan` in score_array.h. None if the answer is more than a table of numbers or labels."""
         if self.split or len(self.shape) > 1 or (self.labels and isinstance(classes, list)):
             return None
@@ -41,7 +43,8 @@ class Output:
         most_rows = min(self.slicer.first_rows, self.slicer.first_values // n_inputs)
         fields = self.number, isa, n_inputs, self.width, self.flat, *types, brief_rows, *labels, most_rows
         named = np.ascontiguousarray(classes) if self.labels else None
-        return ArrayPlan(np.array(fields, INT64).tobytes(), named, self.number, self.shape, types, most_rows)
+        packed = np.array(fields, INT64).tobytes()
+        return ArrayPlan(packed, named, self.number, self.shape, types, most_rows, refuse)
 
     def type_for(self, float32_groups: int) -> int:
         """The `flatwood_type` of the result."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import operator
 from collections.abc import Callable
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from flatwood_runtime.slices import Slicer
 if TYPE_CHECKING:
     from flatwood_runtime.description import Description
     from flatwood_runtime.inputs import Inputs
+    from flatwood_runtime.row_plans import RowPlan
+    from flatwood_runtime.schema import Schema
 
 _Member = TypeVar("_Member")
 
@@ -83,6 +85,8 @@ class Predictor:
         # Set on first use. `cached_property` would make every other attribute slower to read from then on.
         self._made_inputs: Inputs | None = None
         self._ordering: Any = None
+        self._row_plans: dict[str, RowPlan] = {}
+        self._refuse = partial(_refuse, schema, library)
 
         widths = {name: output.width for name, output in outputs.items() if output.is_scores}
         if "predict" in outputs:
@@ -104,8 +108,15 @@ class Predictor:
         has_encoders = bool(schema.categories or schema.dates)
         self._takes_arrays = not has_objects and (not has_encoders or self._inputs.arrays.takes_floats)
         row_work = (1 if schema.text else schema.n_inputs) + 16 * description["build"]["trees"]
-        facts = schema.n_inputs, library.isa_in_use(), _BRIEF_WORK // row_work + 1, self._classes
+        facts = (
+            schema.n_inputs,
+            library.isa_in_use(),
+            _BRIEF_WORK // row_work + 1,
+            self._classes,
+            self._refuse,
+        )
         self._plans = {name: plan for name, output in outputs.items() if (plan := output.plan(*facts))}
+        self._score_row = None if schema.text or schema.texts or schema.records else library.score_row
 
     def predict(self, X: Any, *, n_jobs: int = 1) -> Any:
         """Return what the source's `predict` does: a value or a label for each row, in the same type."""
@@ -192,6 +203,8 @@ class Predictor:
             another in order of first appearance.
         """
         scores = self._batch(self._ranked_by, X, n_jobs)
+        if len(scores) == 1 and k is None and qid is None:
+            return np.zeros(1, np.intp)
         best_rows: Callable[..., Array] = (self._ordering or self._import_ordering()).best_rows
         if not is_standard():
             best_rows = in_standard_mode(best_rows)
@@ -214,7 +227,7 @@ class Predictor:
         best, scores = np.empty(shape, INT64), np.empty(shape)
         n_jobs, library = _check_jobs(n_jobs), output.slicer.library_for(rows)
         if best.size and (fault := library.top_k(output.number, rows, mask, best, scores, n_jobs)):
-            raise self._error(fault)
+            self._refuse(fault)
         dtype = native.TYPES[output.type_for(rows.float32_groups)]
         return top_labels(best, self._classes, output.width), scores.astype(dtype, copy=False)
 
@@ -307,7 +320,20 @@ class Predictor:
     def _auditing_inputs(self) -> Inputs:
         return type(self._inputs)(self._schema, self._library, auditing=True)
 
+    def _plan_row(self, name: str) -> RowPlan:
+        from flatwood_runtime.row_plans import plan_row
+
+        schema = self._schema
+        encoders = self._inputs.arrays.encoders if schema.categories or schema.dates else {}
+        return self._row_plans.setdefault(
+            name, plan_row(self._plans[name], schema, encoders, self._takes_arrays)
+        )
+
     def _one(self, name: str, row: Any) -> Any:
+        if (score_row := self._score_row) and name in self._plans:
+            answer = score_row(self._row_plans.get(name) or self._plan_row(name), row)
+            if answer is not None:
+                return answer
         if not is_standard():  # the decorator would show in so brief a call
             return in_standard_mode(self._one)(name, row)
         plan = self._takes_arrays and type(row) is np.ndarray and row.ndim == 1 and self._plans.get(name)
@@ -323,7 +349,7 @@ class Predictor:
         return self._general_path(name, X, n_jobs) if result is None else result
 
     def _general_path(self, name: str, X: Any, n_jobs: int) -> Any:
-        """For what the fast path has passed over or refused. Only this one can say why."""
+        """For what the fast path has passed over, or has refused without saying why."""
         if not is_standard():
             return in_standard_mode(self._general_path)(name, X, n_jobs)
         try:
@@ -349,13 +375,8 @@ class Predictor:
         result_type, library = output.type_for(rows.float32_groups), output.slicer.library_for(rows)
         result = np.empty((n_rows, *output.shape), native.TYPES[result_type])
         if n_rows and (fault := library.score(output.number, rows, result, result_type, n_jobs)):
-            raise self._error(fault)
+            self._refuse(fault)
         return result if output.is_scores else output.finish(result, self._classes)
-
-    def _error(self, fault: native.Fault) -> Exception:
-        from flatwood_runtime.errors import error_of
-
-        return error_of(fault, self._schema, self._library)
 
 
 class _Transformer(Predictor):
@@ -363,6 +384,12 @@ class _Transformer(Predictor):
 
     predict = _optional(Predictor.predict)
     predict_one = _optional(Predictor.predict_one)
+
+
+def _refuse(schema: Schema, library: Library, fault: native.Fault) -> NoReturn:
+    from flatwood_runtime.errors import error_of
+
+    raise error_of(fault, schema, library)
 
 
 def _check_jobs(n_jobs: int | None) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
@@ -45,7 +45,7 @@ class TableReader:
     ) -> None:
         self.schema, self.encoders, self.groups = schema, encoders, groups
         self._fill_plain, self._auditing = library.fill_plain, auditing
-        self._rounds_integers = schema.casts.integer_columns == "float32"
+        self.rounds_integers = schema.casts.integer_columns == "float32"
         self._numeric_categories = {i for i, known in schema.categories.items() if known.kind == "numeric"}
         self.ignored = frozenset(schema.ignored)
         self.unseen = self.ignored - groups.columns
@@ -82,7 +82,16 @@ class TableReader:
             sources[column] = np.zeros(n_rows)
         texts = self._take_texts(self.schema, sources, n_rows) if self.schema.texts else None
         values = np.empty((len(sources), n_rows), FLOAT64)
-        for column in self._fill_plain(sources, self.encoders, null, self._rounds_integers, values):
+        left: Iterable[int] = range(len(sources))
+        if self._fill_plain:
+            left = self._fill_plain(sources, self.encoders, null, self.rounds_integers, values)
+        if left:
+            self.fill_columns(left, sources, fill, values)
+        return Rows(values.T, groups, texts=texts)
+
+    def fill_columns(self, columns: Iterable[int], sources: Any, fill: Filler | None, values: Array) -> None:
+        """Fill these lines of `values`, (columns, rows), from `sources`, which are as for `assemble`."""
+        for column in columns:
             source = sources[column]
             if type(source) is tuple:
                 self.fill_levels(column, source, values[column])
@@ -90,7 +99,6 @@ class TableReader:
                 self.fill(column, source, values[column])
             else:
                 fill(self, column, source, values[column])
-        return Rows(values.T, groups, texts=texts)
 
     def levels(self, column: int, levels: Any, places: Array, null: Any) -> Levels | Array:
         """A column in which row i holds levels[places[i]], or `null` at place -1.
@@ -157,7 +165,7 @@ class TableReader:
             )
             return
         if kind in "fiub":
-            out[:] = values.astype(FLOAT32) if self._rounds_integers and kind != "f" else values
+            out[:] = values.astype(FLOAT32) if self.rounds_integers and kind != "f" else values
         else:
             self._check_numeric_categories(column, values)
             self._parse_numbers(column, values, out)

@@ -1,9 +1,10 @@
 from functools import cache
+from unittest.mock import patch
 
 import pytest
 
 import flatwood
-from flatwood_runtime import load
+from flatwood_runtime import foreign, load
 from tests.support import runtime_models
 
 
@@ -20,9 +21,15 @@ def compiled(tmp_path_factory):
     return build
 
 
-@pytest.fixture(scope="session", params=["import", "load"])
+def load_without_fast_paths(path):
+    with patch.object(foreign, "_HAS_STABLE_ABI", False):
+        return load(path)
+
+
+OPENERS = {"import": runtime_models.import_file, "load": load, "cffi": load_without_fast_paths}
+
+
+@pytest.fixture(scope="session", params=OPENERS)
 def model(request, compiled):
-    """model(name) is that model, through the binding and then through cffi."""
-    return cache(
-        lambda name: (runtime_models.import_file if request.param == "import" else load)(compiled(name))
-    )
+    """model(name) is that model: imported, loaded, and loaded as a plain C library is."""
+    return cache(lambda name: OPENERS[request.param](compiled(name)))

@@ -21,7 +21,7 @@ WHEN = pd.Series(pd.to_datetime(["2024-03-31 01:30:05", None, "1969-12-31 23:59:
 
 
 def numbers(rule, X):
-    library = SimpleNamespace(fill_plain=lambda sources, *_: range(len(sources)))
+    library = SimpleNamespace(fill_plain=None, fill_blocks=None)
     return Inputs(Schema(1, ("when",), dates={0: rule}), library).convert(X).values[:, 0]
 
 

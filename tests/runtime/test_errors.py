@@ -48,11 +48,11 @@ except ValueError as error:
     assert run_python(code, cwd=compiled("unnamed").parent) == "1 2 True False"
 
 
-def test_a_refused_array_goes_to_the_fast_path_once(compiled):
+def test_a_refused_array_is_scored_once(compiled):
     library = Mock(wraps=load(compiled("unnamed"))._library)
     with pytest.raises(InputError):
         Predictor(library).predict(np.full((2, 3), np.nan))
-    assert (library.score_array.call_count, library.score.call_count) == (1, 1)
+    assert (library.score_array.call_count, library.score.call_count) == (1, 0)
 
 
 def test_a_stored_file_that_takes_only_sparse_rows_says_so(compiled):

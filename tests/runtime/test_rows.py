@@ -14,7 +14,7 @@ SCHEMA = Schema(2, ("price", "town"), {1: Categories("labelled", ("Oslo",), unkn
 
 
 def convert(X):
-    return Inputs(SCHEMA, SimpleNamespace(fill_plain=lambda sources, *_: range(len(sources)))).convert(X)
+    return Inputs(SCHEMA, SimpleNamespace(fill_plain=None, fill_blocks=None)).convert(X)
 
 
 def test_nan_beside_texts_stays_missing_in_any_sequence():

@@ -1,3 +1,4 @@
+import pickle
 import platform
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,7 +16,6 @@ from scipy import sparse
 
 import flatwood
 from flatwood_runtime import load
-from flatwood_runtime.from_pandas import read_pandas
 from tests.support.containers import HAS_VIEWS
 from tests.support.runtime_models import ABSENT, TOWNS, import_file
 
@@ -262,7 +262,21 @@ def test_pandas_without_the_internals_that_we_know(model):
     frame = pd.DataFrame(COLUMNS).astype({"town": "category", "size": "Int64"})
     public = SimpleNamespace(columns=frame.columns, index=frame.index, iloc=frame.iloc)
     inputs = model("labelled").audit.__self__._inputs
-    assert_array_equal(read_pandas(inputs.arrays, public).values, inputs.convert(frame).values)
+    assert_array_equal(inputs._reader_of(pd.DataFrame)(public).values, inputs.convert(frame).values)
+
+
+def test_each_frame_is_judged_by_its_own_types(model):
+    types = ["float32", "float32", "float64", "float32", "Float32", "uint32", "float32"]
+    frames = [pd.DataFrame(COLUMNS).astype({"age": "float32", "net pay": each}) for each in types]
+    is_float32 = [model("labelled").predict(frame).dtype == np.float32 for frame in frames]
+    assert is_float32 == [each == "float32" for each in types]
+
+
+@pytest.mark.parametrize("dtype", ["q", "l", ">i8", "<i4", "u8", "u1", "i1", "?", ">f8", "<f8", "f2", "g"])
+def test_a_column_of_any_numpy_type_gives_its_values(model, dtype):
+    values = pickle.loads(pickle.dumps(np.array([1, 0, 1, 1], dtype)))[::-2]
+    frame = pd.DataFrame({"a": values, "b": [2.0, 3.0], "c": [4, 5]}, copy=False)
+    assert model("unnamed").predict(frame).tolist() == [[1, 2, 4], [0, 3, 5]]
 
 
 def test_a_float_frame_is_not_copied(model):

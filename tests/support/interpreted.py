@@ -13,7 +13,7 @@ from flatwood_runtime.inputs import Inputs
 
 def inputs_of(model):
     """The runtime's conversions, without the compiled file, which only hashed categories need."""
-    library = SimpleNamespace(fill_plain=lambda sources, *_: range(len(sources)))
+    library = SimpleNamespace(fill_plain=None, fill_blocks=None)
     inputs = Inputs(complete_schema(model), library)
     for encoder in inputs.arrays.encoders.values():
         encoder.native = False

@@ -47,7 +47,11 @@ def build_sum(path, target, python=False):
 
 def test_a_file_exports_its_api_and_needs_only_the_c_library(release):
     assert_self_contained(
-        release("explained").library, "boosted", "PyInit_boosted", "boosted_python_array_scorer"
+        release("explained").library,
+        "boosted",
+        "PyInit_boosted",
+        "boosted_python_array_scorer",
+        "boosted_python_fast_paths",
     )
     assert_self_contained(release("pipeline").library, "ranker")
     assert b"Py_" not in release("pipeline").library.read_bytes()
@@ -73,7 +77,13 @@ def test_zig_stands_in_for_a_missing_compiler_and_reaches_the_oldest_glibc(tmp_p
     assert report.check.isas == tuple(checking.load_each_isa(tmp_path / "zigged.so"))
     assert ("avx2" in report.check.isas) == ("avx2" in Path("/proc/cpuinfo").read_text())
     assert (import_file(tmp_path / "zigged.so").predict(X) == model.predict(X)).all()
-    assert_self_contained(tmp_path / "zigged.so", "flatwood", "PyInit_zigged", "flatwood_python_array_scorer")
+    assert_self_contained(
+        tmp_path / "zigged.so",
+        "flatwood",
+        "PyInit_zigged",
+        "flatwood_python_array_scorer",
+        "flatwood_python_fast_paths",
+    )
     assert glibc_floor(tmp_path / "zigged.so") <= 17
 
 

@@ -16,7 +16,7 @@ from flatwood.errors import ToolchainError, UsageError
 from flatwood.toolchain.build_directory import BuildDirectory
 from flatwood.toolchain.compilers import Compilation
 from flatwood.toolchain.platforms import Target
-from flatwood_runtime.native import ARRAY_SCORER
+from flatwood_runtime.native import ARRAY_SCORER, FAST_PATHS
 from flatwood_templates import ROOT, abi
 from flatwood_templates.bindings import python as binding
 
@@ -101,6 +101,7 @@ def add_module(project: Project, name: str, prefix: str) -> None:
         runtime_sources=carried,
         entry_point=_entry_point(name),
         array_scorer=ARRAY_SCORER,
+        fast_paths=FAST_PATHS,
     )
     (project.directory / MODULE_SOURCE).write_text(source)
     project.compilations.append(Compilation(MODULE_SOURCE, "module.o"))

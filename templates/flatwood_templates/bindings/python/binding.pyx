@@ -19,8 +19,6 @@ cdef extern from "entry.h":
 
 include "library.pxi"
 include "arrays.pxi"
-include "columns.pxi"
-include "arrow.pxi"
 include "shortcuts.pxi"
 include "texts.pxi"
 include "records.pxi"
@@ -69,6 +67,7 @@ cdef bint was_imported = False
 cdef object predictor():
     """Made on first use, so that importing compiles no Python."""
     if "predictor" not in made_once:
+        library.use(binding_fast_paths())
         made_once.setdefault("predictor", _import("flatwood_runtime.predictor").Predictor(library))
     return made_once["predictor"]
 

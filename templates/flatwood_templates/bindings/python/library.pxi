@@ -70,6 +70,7 @@ cdef class Library:
     """descriptor: of a file with the bytes that were loaded, or None. The path may come to hold others."""
 
     cdef object name, descriptor
+    cdef readonly object score_array, score_row, fill_plain, fill_blocks
 
     def __init__(self, module):
         self.name = module.__name__
@@ -79,6 +80,10 @@ cdef class Library:
         except (AttributeError, OSError):
             descriptor = -1
         self.descriptor = None if descriptor < 0 else descriptor
+
+    cdef use(self, dict fast_paths):
+        self.score_array, self.score_row = binding_array_scorer(), fast_paths.get("score_row")
+        self.fill_plain, self.fill_blocks = fast_paths.get("fill_plain"), fast_paths.get("fill_blocks")
 
     def description(self):
         return <bytes>flatwood_description()
@@ -99,9 +104,6 @@ cdef class Library:
         with nogil:
             status = flatwood_score(output, &fields, out.view.buf, result_type, &options, &fault)
         return (status, fault.row, fault.column) if status else None
-
-    def score_array(self, plan, X, n_jobs):
-        return score_array(plan, X, n_jobs)
 
     def top_k(self, int32_t output, rows, allowed, positions, scores, int32_t n_jobs):
         cdef Borrowed places = borrow(positions), values = borrow(scores), mask
@@ -124,9 +126,6 @@ cdef class Library:
         cdef Borrowed text = borrow(texts), bounds = borrow(offsets), out = borrow(codes)
         return flatwood_encode_many(column, <const char *>text.view.buf, bounds.view.buf, index_type_of(bounds),
                                     out.view.shape[0], <double *>out.view.buf)
-
-    def fill_plain(self, sources, encoders, null, rounds_integers, values):
-        return fill_plain_columns(sources, encoders, null, rounds_integers, values)
 
     def pack_records(self, records, keys):
         return pack_plain_records(records, keys)

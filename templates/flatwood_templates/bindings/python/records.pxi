@@ -1,5 +1,11 @@
 # The fast path for plain dicts, which become sparse rows as in flatwood_runtime.records.
 
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.float cimport PyFloat_AsDouble
+from cpython.tuple cimport PyTuple_GetItem
+from libc.math cimport NAN
+
+
 cdef enum:
     # Up to here, a row's entries are kept in order by insertion.
     MOST_PLAIN_KEYS = 256
@@ -78,8 +84,8 @@ cdef class RecordShortcut(RowShortcut):
         cdef int64_t starts[2]
         starts[0], starts[1] = 0, read_record(row, self.keys, values, columns, MOST_PLAIN_KEYS)
         if starts[1] < 0:
-            return self.general(row)
-        rows.values, rows.value_type, rows.index_type = values, FLOAT64, FLATWOOD_INT64
-        rows.n_rows, rows.n_columns, rows.n_stored = 1, self.n_inputs, starts[1]
+            return None
+        rows.values, rows.value_type, rows.index_type = values, FLATWOOD_FLOAT64, FLATWOOD_INT64
+        rows.n_rows, rows.n_columns, rows.n_stored = 1, self.plan.array.n_inputs, starts[1]
         rows.row_starts, rows.column_indices = starts, columns
-        return self.answer(row, &rows)
+        return answer_row(&self.plan, &rows)

@@ -1,5 +1,5 @@
-/* The fast path for an array of floats. It words no error of its own: whatever is unusual or refused
- * is left to the Predictor. */
+/* The fast path for an array of floats. It words no error of its own, and leaves whatever is unusual to the
+ * Predictor. */
 #include "arrays.h"
 
 /* One method of one model. Installed runtimes pack it (Output.plan), so the layout must stay. */
@@ -36,13 +36,13 @@ static bool view_array(const array_plan *plan, PyObject *X, int ndim, flatwood_r
     return true;
 }
 
-static bool run_plan(const array_plan *plan, const flatwood_rows *rows, void *result, int32_t result_type,
-                     int32_t n_threads) {
+static int32_t run_plan(const array_plan *plan, const flatwood_rows *rows, void *result, int32_t result_type,
+                        int32_t n_threads, flatwood_fault *fault) {
     const flatwood_options options = {n_threads, (int32_t)plan->isa};
     PyThreadState *waiting = rows->n_rows < plan->brief_rows ? NULL : PyEval_SaveThread();
-    const int32_t status = flatwood_score((int32_t)plan->output, rows, result, result_type, &options, NULL);
+    const int32_t status = flatwood_score((int32_t)plan->output, rows, result, result_type, &options, fault);
     if (waiting) PyEval_RestoreThread(waiting);
-    return !status;
+    return status;
 }
 
 /* 0, unless it is a plain int that needs no comment. */
@@ -63,6 +63,14 @@ static PyObject *look_up_labels(const array_plan *plan, const numpy_array *class
     return labels;
 }
 
+/* Has the plan raise the error of a failed call. That of an earlier runtime cannot, and gets None. */
+static PyObject *refuse(PyObject *packed, int32_t status, flatwood_fault fault) {
+    enum { REFUSE = 6 };
+    if (PyTuple_Size(packed) <= REFUSE) return no_answer();
+    return PyObject_CallFunction(PyTuple_GetItem(packed, REFUSE), "((iLL))", status, (long long)fault.row,
+                                 (long long)fault.column);
+}
+
 /* The method's answer, or None. */
 static PyObject *score_array(PyObject *packed, PyObject *X, PyObject *n_jobs) {
     const array_plan *plan = unpack_plan(packed);
@@ -75,32 +83,12 @@ static PyObject *score_array(PyObject *packed, PyObject *X, PyObject *n_jobs) {
     Py_ssize_t shape[2] = {rows.n_rows, plan->width};
     PyObject *result = new_array(dtypes[result_type], plan->is_flat ? 1 : 2, shape);
     if (!result) return NULL;
-    const bool is_scored = run_plan(plan, &rows, fields_of(result)->data, result_type, n_threads);
+    flatwood_fault fault;
+    const int32_t status = run_plan(plan, &rows, fields_of(result)->data, result_type, n_threads, &fault);
     PyObject *classes = PyTuple_GetItem(packed, 1);
-    if (is_scored && classes == Py_None) return result;
-    PyObject *answer = is_scored ? look_up_labels(plan, fields_of(classes), fields_of(result)) : no_answer();
+    if (!status && classes == Py_None) return result;
+    PyObject *answer =
+        status ? refuse(packed, status, fault) : look_up_labels(plan, fields_of(classes), fields_of(result));
     Py_DECREF(result);
     return answer;
-}
-
-static PyObject *call_score_array(PyObject *self, PyObject *const *arguments, Py_ssize_t count) {
-    (void)self;
-    return count == 3 ? score_array(arguments[0], arguments[1], arguments[2]) : no_answer();
-}
-
-/* score_array as a Python function. Python still reads a function's definition while it frees it, when the
- * file may be unloaded, so the function owns a copy. */
-PyObject *binding_array_scorer(void) {
-    struct definition {
-        PyMethodDef method;
-        char name[sizeof "score_array"];
-    } * copy;
-    PyObject *owner = PyBytes_FromStringAndSize(NULL, sizeof *copy);
-    if (!owner) return NULL;
-    copy = (struct definition *)PyBytes_AsString(owner);
-    *copy = (struct definition){
-        {copy->name, (PyCFunction)(void (*)(void))call_score_array, METH_FASTCALL, NULL}, "score_array"};
-    PyObject *function = PyCFunction_NewEx(&copy->method, owner, NULL);
-    Py_DECREF(owner);
-    return function;
 }
