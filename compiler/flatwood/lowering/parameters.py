@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, TypeAlias, dataclass_transform
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Table: TypeAlias = NDArray[Any]
 Typedef: TypeAlias = np.dtype[Any] | type[np.generic]
+T = TypeVar("T")
 
 # In place of a table that this model has no use for. It is left out, so C that reads it does not compile.
 UNUSED: Table = np.zeros(0)
@@ -23,13 +24,22 @@ class Code:
     tables: Mapping[str, Table] = field(default_factory=dict)
 
 
+class ByIsa(NamedTuple, Generic[T]):
+    """A value for each instruction set. A kernel sees the one that it is compiled for."""
+
+    baseline: T
+    avx2: T
+    avx512: T
+    neon: T
+
+
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 class Parameters:
     """The base of the records. A record's header has the same names at its head, and says what they mean.
 
     A field becomes C by its value:
 
-    - a number or an enum: `#define NAME value`
+    - a number, an enum or a ByIsa: `#define NAME value`
     - a Typedef: `typedef T name`
     - a Table: `const T name[]`, flattened
     - Code: its text, which defines the name
@@ -86,6 +96,8 @@ def c_literal(value: Any) -> str:
     """C text for exactly this value."""
     if isinstance(value, str):
         return value
+    if isinstance(value, ByIsa):
+        return f"BY_ISA({', '.join(map(c_literal, value))})"
     if isinstance(value, int | np.integer | np.bool_):
         return f"{int(value)}u" if value >= 2**31 else str(int(value))
     if math.isnan(value):

@@ -1,4 +1,4 @@
-"""Estimates of what the kernels cost, in CPU cycles with AVX2. They only steer choices, never results."""
+"""Estimates of what the kernels cost, in CPU cycles. They only steer choices, never results."""
 
 import math
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from flatwood.lowering.forest.shapes import Shape
 from flatwood.lowering.forest.splits import Splits
 from flatwood.lowering.forest.sweep import can_sweep, count_steps
 from flatwood.lowering.forest.walk import Keys
+from flatwood.lowering.parameters import ByIsa
 
 PLANE_ROWS = 256
 PLANE_BYTES = 32
@@ -19,6 +20,28 @@ CACHE_BYTES = 1 << 19
 # Past this, one thread's planes would take over 32 MB.
 MAX_PLANES = 1 << 19
 NODE_BYTES = {Keys.FLOATS: 8, Keys.DOUBLES: 16, Keys.RANKS: 4}
+
+
+@dataclass(frozen=True)
+class InstructionSet:
+    """What sets the kernels' costs on one instruction set apart.
+
+    vector_bytes, look_up_reach: as in simd.h.
+    circuit_fixed, circuit_per_row: the two parts of the circuit's cost, as multiples of those with AVX2.
+    """
+
+    vector_bytes: int
+    look_up_reach: int
+    circuit_fixed: float
+    circuit_per_row: float
+
+
+INSTRUCTION_SETS = ByIsa(
+    baseline=InstructionSet(vector_bytes=16, look_up_reach=0, circuit_fixed=1, circuit_per_row=1),
+    avx2=InstructionSet(vector_bytes=32, look_up_reach=16, circuit_fixed=1, circuit_per_row=1),
+    avx512=InstructionSet(vector_bytes=64, look_up_reach=128, circuit_fixed=1, circuit_per_row=1),
+    neon=InstructionSet(vector_bytes=16, look_up_reach=64, circuit_fixed=1, circuit_per_row=1),
+)
 
 
 @dataclass(frozen=True)
@@ -33,14 +56,16 @@ class Cost:
         """What a row costs in a full block."""
         return self.fixed / PLANE_ROWS + self.per_row
 
-    def break_even(self, row_cycles: float) -> int:
-        """The fewest rows for which this beats a kernel of so many cycles a row, or 0 if it never does."""
-        if self.per_row_in_batch >= row_cycles:
+    def break_even(self, other: "Cost") -> int:
+        """The fewest rows, from two, for which this beats another kernel, or 0 if it never does."""
+        if self.per_row_in_batch >= other.per_row_in_batch:
             return 0
-        return max(2, math.ceil(self.fixed / (row_cycles - self.per_row)))
+        if self.fixed <= other.fixed:
+            return 2
+        return max(2, math.ceil((self.fixed - other.fixed) / (other.per_row - self.per_row)))
 
 
-NO_CIRCUIT = Cost(math.inf, math.inf)
+NEVER = Cost(math.inf, math.inf)
 
 
 def split_cycles(forest: Forest, shape: Shape) -> float:
@@ -51,22 +76,22 @@ def split_cycles(forest: Forest, shape: Shape) -> float:
     return float(forest.n_trees * per_tree)
 
 
-def circuit_cost(splits: Splits, shape: Shape) -> Cost:
+def circuit_cost(splits: Splits, shape: Shape, isa: InstructionSet) -> Cost:
     """What a block costs the circuit: making its tests, finding its leaves, and adding them."""
     forest, scales = splits.forest, splits.scales
     n_tests = len(scales.cuts) + len(forest.sets)
     n_planes = 8 * count_byte_keys(splits) if shape == Shape.SYMMETRIC else n_tests  # a byte is eight planes
     if n_planes > MAX_PLANES:
-        return NO_CIRCUIT
+        return NEVER
     ranking = np.minimum(2 + np.diff(scales.offsets) / 16, 5).sum() + 4 * len(splits.set_features)
     if shape == Shape.SYMMETRIC:
         testing = forest.n_trees * forest.depth / 24 + 2 * len(forest.sets)
-        return Cost(
-            60 * len(scales.feature) + split_cycles(forest, shape), ranking + testing + _adding(forest)
-        )
-    cache_misses = 1 if n_tests * PLANE_BYTES < CACHE_BYTES else 2
-    making_tests = 130 * len(scales.feature) + 3.5 * n_tests + len(forest.sets.members)
-    return Cost(cache_misses * (making_tests + split_cycles(forest, shape)), ranking + _adding(forest))
+        fixed = 60 * len(scales.feature) + split_cycles(forest, shape)
+    else:
+        cache_misses = 1 if n_tests * PLANE_BYTES < CACHE_BYTES else 2
+        making_tests = 130 * len(scales.feature) + 3.5 * n_tests + len(forest.sets.members)
+        testing, fixed = 0, cache_misses * (making_tests + split_cycles(forest, shape))
+    return Cost(isa.circuit_fixed * fixed, isa.circuit_per_row * (ranking + testing + _adding(forest)))
 
 
 def walk_cycles(splits: Splits, shape: Shape, keys: Keys) -> float:
@@ -86,18 +111,18 @@ def walk_cycles(splits: Splits, shape: Shape, keys: Keys) -> float:
     return float(making_keys + forest.n_trees * per_tree + _adding(forest))
 
 
-def sweep_cycles(splits: Splits, shape: Shape) -> float:
-    """What one row costs the sweep, or infinity if it cannot take the forest."""
+def sweep_cost(splits: Splits, shape: Shape, isa: InstructionSet) -> Cost:
+    """What some rows cost the sweep."""
     forest = splits.forest
-    if not can_sweep(splits, shape):
-        return np.inf
+    if not isa.look_up_reach or not can_sweep(splits, shape):
+        return NEVER
     n_keys = count_byte_keys(splits)
     n_steps, looking_up = count_steps(forest, shape), 1.8 * np.ceil(n_keys / 16)
     if shape == Shape.FULL:  # only one look-up for each level
         finding = (3 * n_steps + forest.depth * (10 + looking_up)).sum()
     else:
         finding = n_steps.sum() * (5 + looking_up)
-    return float(10 * n_keys + finding + ADD_LATENCY * forest.n_trees + _adding(forest))
+    return Cost(0, float(10 * n_keys + finding + ADD_LATENCY * forest.n_trees + _adding(forest)))
 
 
 def _adding(forest: Forest) -> float:

@@ -8,15 +8,19 @@ import numpy as np
 from flatwood.errors import UsageError
 from flatwood.ir import Forest
 from flatwood.lowering.forest import circuit, costs, leaves
-from flatwood.lowering.forest.costs import PLANE_ROWS
+from flatwood.lowering.forest.costs import INSTRUCTION_SETS, PLANE_ROWS
 from flatwood.lowering.forest.shapes import Shape, is_symmetric
 from flatwood.lowering.forest.splits import Splits
 from flatwood.lowering.forest.walk import Keys
+from flatwood.lowering.parameters import ByIsa
 
 Strategy: TypeAlias = Literal["auto", "circuit", "walk", "if-else"]
 
 # The circuit needs a place for every leaf. Past this size, the walk's shared leaves are smaller and quicker.
 LARGE_LEAF_TABLE = 1 << 23
+
+NO_SWEEP = ByIsa(False, False, False, False)
+NEVER, ALWAYS = ByIsa(0, 0, 0, 0), ByIsa(1, 1, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -24,24 +28,22 @@ class Plan:
     """The kernels that score a forest, and the form of their tables.
 
     shape: of the trees, in both kernels.
-    row_cycles: the estimated cost of a row in a large batch.
-    sweeps: the walk is a sweep, on the instruction sets that have one.
+    row_cycles: the estimated cost of a row in a large batch, with AVX2.
+    sweeps: the walk is a sweep.
     circuit_rows: the fewest rows that go to the circuit, or 0 if there is none.
-    circuit_rows_beside_sweep: the same, where the walk is a sweep.
     """
 
     shape: Shape
     keys: Keys
     leaves: leaves.Leaves
     row_cycles: float
-    sweeps: bool = False
-    circuit_rows: int = 0
-    circuit_rows_beside_sweep: int = 0
+    sweeps: ByIsa[bool] = NO_SWEEP
+    circuit_rows: ByIsa[int] = NEVER
 
     @property
     def strategy(self) -> str:
         """The name that users see."""
-        return {0: "walk", 1: "circuit"}.get(self.circuit_rows, "circuit+walk")
+        return {0: "walk", 1: "circuit"}.get(max(self.circuit_rows), "circuit+walk")
 
 
 def make_plan(splits: Splits, strategy: Strategy) -> Plan:
@@ -55,27 +57,24 @@ def make_plan(splits: Splits, strategy: Strategy) -> Plan:
                 f"the circuit strategy takes trees of up to {circuit.MAX_LEAVES:,} leaves, and this model "
                 f"has one of {forest.n_leaves.max():,}; use the strategy auto"
             )
-        return Plan(shape, keys, leaves.by_code(forest, shape), walking, circuit_rows=1)
+        return Plan(shape, keys, leaves.by_code(forest, shape), walking, circuit_rows=ALWAYS)
 
     # The last test spares listing the distinct thresholds, which takes a while in a large forest.
     may_win = (
         strategy == "auto" and fits_circuit and costs.split_cycles(forest, shape) <= PLANE_ROWS * walking
     )
-    block = costs.circuit_cost(splits, shape) if may_win else costs.NO_CIRCUIT
-    fastest = min(walking, costs.sweep_cycles(splits, shape))
-    in_batch = min(fastest, block.per_row_in_batch)
-    placed = _place_leaves(forest, shape, keys, needs_codes=in_batch < walking)
+    sweeps, circuit_rows, in_batch = [], [], []
+    for isa in INSTRUCTION_SETS:
+        block = costs.circuit_cost(splits, shape, isa) if may_win else costs.NEVER
+        sweep = costs.sweep_cost(splits, shape, isa)
+        sweeps.append(sweep.fixed + sweep.per_row < walking)  # it replaces the walk even for one row
+        few_rows = sweep if sweeps[-1] else costs.Cost(0, walking)
+        circuit_rows.append(block.break_even(few_rows))
+        in_batch.append(min(block.per_row_in_batch, few_rows.per_row_in_batch))
+    placed = _place_leaves(forest, shape, keys, needs_codes=any(sweeps) or any(circuit_rows))
     if placed.are_shared:
         return Plan(shape, keys, placed, walking)
-    return Plan(
-        shape,
-        keys,
-        placed,
-        row_cycles=in_batch,
-        sweeps=fastest < walking,
-        circuit_rows=block.break_even(walking),
-        circuit_rows_beside_sweep=block.break_even(fastest),
-    )
+    return Plan(shape, keys, placed, ByIsa(*in_batch).avx2, ByIsa(*sweeps), ByIsa(*circuit_rows))
 
 
 def _pick_shape(forest: Forest) -> tuple[Shape, bool]:

@@ -1,5 +1,7 @@
 """Plans a forest, lowers it, and checks the result."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from flatwood.ir import Forest, Model
@@ -9,6 +11,7 @@ from flatwood.lowering.forest.readback import check_tables
 from flatwood.lowering.forest.splits import Splits
 from flatwood.lowering.forest.tables import ForestParameters, lower_tables
 from flatwood.lowering.kernel import Kernel
+from flatwood.lowering.parameters import ByIsa
 from flatwood.lowering.steps.columns import Placement, lower_columns
 
 CIRCUIT_CHUNK_ROWS = 1024
@@ -37,17 +40,21 @@ def _choices(forest: Forest, tables: ForestParameters) -> dict[str, str]:
     nodes, leaves = tables.walk.nodes, tables.leaves.leaf_values
     key_bytes, node_bytes = np.dtype(nodes.key_type).itemsize, nodes.node_table[0].nbytes
     entries = "shared entries" if tables.walk.shared_leaves else "entries"
-    choices = {
+    return {
         "trees": f"{forest.n_trees:,} of depth up to {forest.depth}, shape {tables.trees.shape.lower()}",
         "leaves": f"{len(leaves):,} {entries} of {leaves[0].nbytes} bytes",
         "walk": f"keys are {nodes.keys.lower()} of {key_bytes} bytes, nodes are {node_bytes} bytes",
-        "circuit": _takes_over(tables.circuit_min_rows),
+        "sweep": _by_isa("replaces the walk" if sweeps else "never" for sweeps in tables.walk.sweeps),
+        "circuit": _by_isa(map(_takes_over, tables.circuit_min_rows)),
     }
-    if tables.walk.sweep and tables.circuit:
-        choices["circuit"] += f"; beside the sweep, {_takes_over(tables.circuit_min_rows_beside_sweep)}"
-    if tables.walk.sweep:
-        choices["sweep"] = "replaces the walk on every instruction set above the baseline"
-    return choices
+
+
+def _by_isa(choices: Iterable[str]) -> str:
+    """Names the instruction sets, unless they all make the same choice."""
+    names: dict[str, list[str]] = {}
+    for name, choice in zip(ByIsa._fields, choices, strict=True):
+        names.setdefault(choice, []).append(name)
+    return "; ".join(f"{each} ({', '.join(names[each])})" if len(names) > 1 else each for each in names)
 
 
 def _takes_over(n_rows: int) -> str:

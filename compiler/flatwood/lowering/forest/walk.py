@@ -10,9 +10,9 @@ from flatwood.ir.arrays import Floats, Ints
 from flatwood.lowering.forest.leaves import Leaves
 from flatwood.lowering.forest.shapes import Shape, leaf_bits, places_by_level
 from flatwood.lowering.forest.splits import Splits
-from flatwood.lowering.forest.sweep import SweepParameters
+from flatwood.lowering.forest.sweep import SweepParameters, lower_sweep
 from flatwood.lowering.forest.walk_layout import lay_out
-from flatwood.lowering.parameters import Parameters, Table, Typedef, narrowest
+from flatwood.lowering.parameters import ByIsa, Parameters, Table, Typedef, narrowest
 
 RANK_SHIFT = 24
 FIRST_CACHE_BYTES = 1 << 15
@@ -57,9 +57,10 @@ class LinkParameters(Parameters, header="forest/walk_links.h"):
 
 
 class WalkParameters(Parameters, header="forest/walk.h"):
-    """The walk, which every forest has, and the sweep that replaces it where vectors can look up bytes."""
+    """The walk, which every forest has, and the sweep that replaces it on some instruction sets."""
 
     walk_rows: int
+    sweeps: ByIsa[bool]
     shared_leaves: bool
     leaf_numbers: Table
     nodes: NodeParameters
@@ -68,7 +69,7 @@ class WalkParameters(Parameters, header="forest/walk.h"):
 
 
 def lower_walk(
-    splits: Splits, leaves: Leaves, shape: Shape, keys: Keys, n_scales: int, sweep: SweepParameters | None
+    splits: Splits, leaves: Leaves, shape: Shape, keys: Keys, n_scales: int, sweeps: ByIsa[bool]
 ) -> WalkParameters:
     """`leaves` must be in the order of the shape's codes, unless the shape is FREE."""
     forest, links = splits.forest, None
@@ -95,11 +96,12 @@ def lower_walk(
     row_bytes = max(splits.n_features, n_scales) * np.dtype(nodes.key_type).itemsize + 8 * len(forest.base)
     return WalkParameters(
         walk_rows=1 << min(max(KEY_BYTES // row_bytes, 16), MAX_ROWS).bit_length() - 1,
+        sweeps=sweeps,
         shared_leaves=leaves.are_shared,
         leaf_numbers=narrowest(numbers),
         nodes=nodes,
         links=links,
-        sweep=sweep,
+        sweep=lower_sweep(splits, leaves, shape) if any(sweeps) else None,
     )
 
 

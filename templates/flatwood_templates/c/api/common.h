@@ -49,6 +49,17 @@
 #define JOIN_EXPANDED(a, b) a##b
 #define STATIC_ASSERT(condition) extern char assertion_failed[(condition) ? 1 : -1]
 
+/* A parameter that differs between instruction sets. */
+#if defined(FLATWOOD_AVX2)
+#define BY_ISA(baseline, avx2, avx512, neon) avx2
+#elif defined(FLATWOOD_AVX512)
+#define BY_ISA(baseline, avx2, avx512, neon) avx512
+#elif defined(FLATWOOD_NEON)
+#define BY_ISA(baseline, avx2, avx512, neon) neon
+#else
+#define BY_ISA(baseline, avx2, avx512, neon) baseline
+#endif
+
 #ifndef FLATWOOD_MODEL
 /* For tables whose type the lowering picks: the narrowest that holds their values. */
 typedef int32_t any_integer;

@@ -1,22 +1,19 @@
 /* A forest's scorer: the circuit for blocks of many rows, and the walk for the rest. */
 #include "walk.h"
 
-#ifndef FLATWOOD_MODEL                   /* Parameters, with examples for editors. */
-#define CIRCUIT_MIN_ROWS 16              /* the fewest rows that go to the circuit, or 0 for none */
-#define CIRCUIT_MIN_ROWS_BESIDE_SWEEP 32 /* the same, where the walk is a sweep */
-#define HAS_CIRCUIT 1
+#ifndef FLATWOOD_MODEL      /* Parameters, with examples for editors. */
+#define CIRCUIT_MIN_ROWS 16 /* the fewest rows that go to the circuit, or 0 for none */
+#define HAS_CIRCUIT 1       /* on some instruction set */
 #endif
-STATIC_ASSERT(HAS_CIRCUIT == (CIRCUIT_MIN_ROWS > 0));
+STATIC_ASSERT(HAS_CIRCUIT || !CIRCUIT_MIN_ROWS);
 
-#define FEWEST_IN_CIRCUIT (SWEEPS ? CIRCUIT_MIN_ROWS_BESIDE_SWEEP : CIRCUIT_MIN_ROWS)
-
-#if FEWEST_IN_CIRCUIT
+#if CIRCUIT_MIN_ROWS
 #include "circuit.h"
 #endif
 
 static size_t scratch_size(int n_rows) {
-#if FEWEST_IN_CIRCUIT
-    if (n_rows >= FEWEST_IN_CIRCUIT)
+#if CIRCUIT_MIN_ROWS
+    if (n_rows >= CIRCUIT_MIN_ROWS)
         return MAX(circuit_scratch_size(n_rows), walk_scratch_size(MIN(n_rows, WALK_ROWS)));
 #endif
     return walk_scratch_size(MIN(n_rows, WALK_ROWS));
@@ -25,8 +22,8 @@ static size_t scratch_size(int n_rows) {
 static flatwood_status score(chunk *work) {
     flatwood_status status = FLATWOOD_OK;
     int done = 0;
-#if FEWEST_IN_CIRCUIT
-    for (; !status && !work->leaves && work->count - done >= FEWEST_IN_CIRCUIT; done += BLOCK_ROWS)
+#if CIRCUIT_MIN_ROWS
+    for (; !status && !work->leaves && work->count - done >= CIRCUIT_MIN_ROWS; done += BLOCK_ROWS)
         status = circuit_score(work, done, MIN(work->count - done, BLOCK_ROWS));
 #endif
     for (; !status && done < work->count; done += WALK_ROWS)

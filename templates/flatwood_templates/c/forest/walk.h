@@ -4,14 +4,14 @@
 #ifndef FLATWOOD_MODEL                   /* Parameters, with examples for editors. */
 #define WALK_ROWS 256                    /* the most rows at once */
 #define HAS_LINKS 1                      /* walk_links.h, or else walk_levels.h */
-#define HAS_SWEEP 0                      /* walk_sweep.h, where it can run */
+#define HAS_SWEEP 0                      /* on some instruction set */
+#define SWEEPS 0                         /* on this one: walk_sweep.h, in place of those two */
 #define SHARED_LEAVES 0                  /* an entry may serve several leaves */
 extern const any_integer leaf_numbers[]; /* the source library's: by entry, or by node if SHARED_LEAVES */
 #endif
 STATIC_ASSERT(HAS_LINKS == (SHAPE == FREE));
 STATIC_ASSERT(!SHARED_LEAVES || (HAS_LINKS && !HAS_SWEEP));
-
-#define SWEEPS (HAS_SWEEP && HAS_LOOK_UP)
+STATIC_ASSERT(!SWEEPS || (HAS_SWEEP && HAS_LOOK_UP));
 
 #if SWEEPS
 #include "walk_sweep.h"
