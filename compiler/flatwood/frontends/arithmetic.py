@@ -188,6 +188,10 @@ def _box_cox_1p(matrix: Any, power: float) -> Any:
     return apply("divide", apply("expm1", apply("multiply", logged, power)), power) if power else logged
 
 
+def _box_cox_exponent(matrix: Any, power: float) -> Any:
+    return apply("divide", apply("log1p", apply("multiply", matrix, power)), power) if power else matrix
+
+
 def _round(matrix: Any, decimals: int = 0) -> Any:
     if not decimals:
         return apply("rint", matrix)
@@ -223,6 +227,13 @@ UFUNCS: dict[str, Callable[..., Any]] = {
     "expit": lambda x: apply("divide", 1, apply("add", apply("exp", apply("multiply", x, -1)), 1)),
     "boxcox": partial(apply, "box_cox"),
     "boxcox1p": _box_cox_1p,
+    "inv_boxcox": lambda x, power: apply("exp", _box_cox_exponent(x, power)),
+    "inv_boxcox1p": lambda x, power: apply("expm1", _box_cox_exponent(x, power)),
+    "ndtr": partial(apply, "normal_share"),
+    "ndtri": partial(apply, "normal_quantile"),
+    "heaviside": lambda x, at_zero: apply(
+        "select", apply("equal", x, 0), at_zero, apply("at_least", apply("sign", x), 0.0)
+    ),
     "fmax": partial(_skipping_nan, "at_least"),
     "fmin": partial(_skipping_nan, "at_most"),
     "isinf": lambda x: apply("equal", apply("absolute", x), math.inf),

@@ -28,9 +28,9 @@ _HELPERS = re.compile(
 
 def package_of(value: Any) -> str:
     """Return the top-level package that defines a class or a function, or else an object's class."""
-    owner = value if isinstance(value, type | FunctionType) else type(value)
-    # A wrapper takes the `__module__` of what it wraps.
-    return str(getattr(owner, "__globals__", {}).get("__name__", owner.__module__)).partition(".")[0]
+    if isinstance(value, FunctionType):  # a wrapper takes the `__module__` of what it wraps
+        return str(value.__globals__.get("__name__", value.__module__)).partition(".")[0]
+    return str((value if isinstance(value, type) else type(value)).__module__).partition(".")[0]
 
 
 def library_class(estimator: Any) -> type | None:

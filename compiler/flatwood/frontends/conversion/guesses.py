@@ -43,6 +43,9 @@ class Guesses:
     flags: the titles of the input columns that a step takes for booleans.
     own_categories: by the id of a booster, its `Standalone`, if a step computes its category columns.
     changes_itself: a step's `transform` writes to the step.
+    asks_types: a step chooses columns by their types.
+    supplied: the names that code gives a constant after listing the columns, as it does to those it misses.
+    first_failure: what stopped a trace on a table, before an array was tried.
     """
 
     data: Any = None
@@ -61,7 +64,11 @@ class Guesses:
     flags: set[str] = field(default_factory=set)
     own_categories: dict[int, Any] = field(default_factory=dict)
     changes_itself: bool = False
-    _widths_tried: list[int] = field(default_factory=list)
+    asks_types: bool = False
+    supplied: dict[str, None] = field(default_factory=dict)
+    first_failure: tuple[str, str] | None = None
+    # By each width of the input that was tried, how many columns came of it.
+    _widths_tried: dict[int, int] = field(default_factory=dict)
     _widths_fitted: set[int] = field(default_factory=set)
     _n_labels_crossed: int | None = None
     _is_revised: bool = False
@@ -139,6 +146,17 @@ class Guesses:
             self._compared.add(name)
             self.discover([name])
 
+    def supply(self, name: str, is_input: bool) -> None:
+        """Note that code gives a column a constant. If it does even when the input has it, drop that."""
+        if name in self.supplied and is_input and self.names:
+            del self.supplied[name]
+            self._absent.add(name)
+            self.names.remove(name)
+            self.revise()
+        if not (is_input or name in self._absent):
+            self.supplied[name] = None
+            self.discover([name])
+
     def merge(self, table: Any) -> None:
         """Note a reduction along the rows of a table that holds the other columns."""
         self.merges, self.sifts = True, [each for each in self.sifts if each is not table]
@@ -153,6 +171,7 @@ class Guesses:
     def give_up(self) -> NoReturn:
         """Try an array if no column was ever named, and else refuse the model."""
         if self.names == [OTHER_COLUMNS]:
+            self.first_failure = "", _REMEDY
             self.settle()
         raise ModelError(_REMEDY)
 
@@ -162,9 +181,10 @@ class Guesses:
             self.is_series = True
             self.revise()
 
-    def after_failure(self) -> str:
+    def after_failure(self, failure: tuple[str, str]) -> str:
         """Try an array if a trace failed on a table that is only a guess. Returns advice for its message."""
         if self.names == [OTHER_COLUMNS]:
+            self.first_failure = failure
             self.settle()
         self.try_series()
         if self.is_series:
@@ -199,17 +219,31 @@ class Guesses:
             inputs = enumerate(matrix.schema.names or ())
             for column in [*extra, *(at for at, name in inputs if name in wanted and name not in given)]:
                 matrix.categories.doubt(column)
+        if (
+            wanted is None
+            and self.asks_types
+            and self.data is None
+            and self.width is None
+            and count != len(origins)
+        ):
+            raise ModelError(
+                "the model does not say which columns hold texts; pass some of its rows as data="
+            )
         if self.width is not None and 0 not in self._widths_tried:
-            width, found = matrix.schema.n_inputs, len(origins)
-            if found == count:
-                self._widths_tried.append(0)
-                return
-            self._widths_tried.append(width)
-            is_multiple = found > width and not found % width and not count * width % found
-            self.width = count * width // found if is_multiple else width + count - found
-            if self.width < 1 or self.width in self._widths_tried or len(self._widths_tried) > _MAX_WIDTHS:
-                raise ModelError(_REMEDY)
-            self.revise()
+            self._correct_width(matrix.schema.n_inputs, len(origins), count)
+
+    def _correct_width(self, width: int, found: int, wanted: int) -> None:
+        """Take the number of columns that a part is given for a linear function of the input's."""
+        if found == wanted:
+            self._widths_tried[0] = 0
+            return
+        last_width, last_found = [(0, 0), *self._widths_tried.items()][-1]
+        self._widths_tried[width] = found
+        step = (wanted - found) * (width - last_width) / (found - last_found) if found != last_found else 0
+        self.width = max(width + (round(step) or (1 if wanted > found else -1)), 1)
+        if not step or self.width in self._widths_tried or len(self._widths_tried) > _MAX_WIDTHS:
+            raise ModelError(_REMEDY)
+        self.revise()
 
     def fit_width(self, wanted: int) -> None:
         """Try another width, if it is a guess and traced code meets the columns with a fitted array."""

@@ -85,7 +85,9 @@ def call_traced(
         trace.refusal = trace.refusal or (place, f"a test over the whole batch {MIXES_ROWS}")
     if result is None or trace.refusal:
         place, reason = trace.refusal or ("", "")
-        doubt = guesses.after_failure()
+        doubt = guesses.after_failure((place, reason))
+        if guesses.first_failure and "'ndarray' object has no attribute" in reason:  # so it takes tables
+            (place, reason), doubt = guesses.first_failure, ""
         advice = doubt if doubt and MIXES_ROWS not in reason else _REMEDY
         code = getattr(inspect.unwrap(function), "__code__", None)
         place = place or (f" ({code.co_filename}, line {code.co_firstlineno})" if code else "")
@@ -100,12 +102,18 @@ def call_traced(
 
 
 def _run(call: Callable[[Rebinder, Any], Any], trace: Trace) -> Columns | None:
-    """Return the result, or None if the trace is refused, or has learned of an error and must run again."""
+    """Return the result, or None if the trace is refused, or has learned something and must run again."""
     trace.rebind, trace.assumed = Rebinder(substitute, converted), []
+    n_dummies = len(trace.dummy_names)
     try:
         with _watching(trace):
             rows = call(trace.rebind, stand_in_for(trace.given))
         result = columns_in(rows)
+        if trace.awaits_dummies:
+            trace.given.conversion.guesses.give_up()
+        if len(trace.dummy_names) > n_dummies:
+            return None
+        trace.rebind.require_no_memory()
         values.require_replaced()
         values.require_filled(result)
         for column in trace.taken_as_present.values():  # so that a table without it is refused

@@ -1,8 +1,9 @@
-"""Sums, means and extremes along a row, as NumPy and pandas make them, and tests over a whole batch."""
+"""Sums, extremes and quantiles along a row, as NumPy and pandas make them, and tests over a whole batch."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from itertools import accumulate, pairwise
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -99,7 +100,7 @@ def reduce_row(
 
     kind = ColumnType(row[0].common_type.precision)
     if name == "median":
-        return values.rounded_to(_median(row, skips_nan), kind)
+        return values.rounded_to(_of_sorted(_middle, row, skips_nan), kind)
     count = add_up([values.negate(values.isna(each)) for each in row]) if skips_nan else len(row)
     if name == "mean":
         return values.rounded_to(ufunc("divide", reduce_row("sum", row, skips_nan, 0, in_table), count), kind)
@@ -118,24 +119,69 @@ def reduce_row(
 
 def place_of_extreme(comparison: str, row: Sequence[Value]) -> Value:
     """Return the position of the first greatest or least value, or of the first NaN, as NumPy does."""
-    best, place = row[0], 0
+    best: Value = row[0]
+    place: Value = 0
     for at, each in enumerate(row[1:], start=1):
         is_better = values.any_of([ufunc(comparison, each, best), values.isna(each)])
         is_better = values.all_of([is_better, values.negate(values.isna(best))])
         best, place = values.select(is_better, each, best), values.select(is_better, at, place)
-    return place
+    return values.with_levels(place, range(len(row))) if len(row) > 1 else place
 
 
-def _median(row: Sequence[Value], skips_nan: bool) -> Value:
-    """Sort with the gaps last, and take the mean of the middle two, wherever the count puts those."""
-    filled = arithmetic.join([values.fillna(each, math.inf) for each in row])
-    ordered = values.split(filled.with_values(filled.builder.sort(filled.numbers()), filled.common_type))
-    count, median = add_up([values.negate(values.isna(each)) for each in row]), math.nan
+def running(name: str, row: Sequence[Value], skips_nan: bool = False) -> list[Value]:
+    """Return the results so far of a ufunc along a row. With `skips_nan`, a gap only stays one."""
+    row = [values.astype(each, _INT64) if arithmetic.is_boolean(each) else each for each in row]
+    if not skips_nan:
+        return list(accumulate(row, partial(ufunc, name)))
+    totals = running(name, [values.fillna(each, int(name == "multiply")) for each in row])
+    return [values.select(values.isna(each), each, total) for each, total in zip(row, totals, strict=True)]
+
+
+def in_order(row: Sequence[Value]) -> list[Value]:
+    """Return the values in ascending order, with the gaps last."""
+    ordered, count = _sorted(row)
+    return [values.select(ufunc("greater", count, at), each, math.nan) for at, each in enumerate(ordered)]
+
+
+def quantile(share: float, row: Sequence[Value], skips_nan: bool = False) -> Value:
+    """Return NumPy's linear quantile. Whether it keeps float32 depends on the release."""
+    current().varies_in_float32 = True
+
+    def between(ordered: Sequence[Value]) -> Value:
+        below, weight = divmod((len(ordered) - 1) * float(share), 1)
+        low, high = ordered[int(below)], ordered[min(int(below) + 1, len(ordered) - 1)]
+        start, weight = (low, weight) if weight < 0.5 else (high, -(1 - weight))
+        return ufunc("add", start, ufunc("multiply", ufunc("subtract", high, low), weight))
+
+    return _of_sorted(between, row, skips_nan)
+
+
+def count_distinct(row: Sequence[Value]) -> Value:
+    """Return how many different values there are, but for gaps."""
+    ordered = in_order(row)
+    is_new = [ufunc("less", *pair) for pair in pairwise(ordered)]
+    return add_up([values.negate(values.isna(ordered[0])), *is_new])
+
+
+def _middle(ordered: Sequence[Value]) -> Value:
+    middle, is_odd = divmod(len(ordered), 2)
+    return ordered[middle] if is_odd else ufunc("divide", ufunc("add", *ordered[middle - 1 : middle + 1]), 2)
+
+
+def _sorted(row: Sequence[Value]) -> tuple[list[Value], Value]:
+    """Return the values in order, with infinity for each gap, and how many are no gaps."""
+    filled = arithmetic.join([values.as_column(values.fillna(each, math.inf)) for each in row])
+    kind = values.as_column(row[0]).common_type
+    ordered = values.split(filled.with_values(filled.builder.sort(filled.numbers()), kind))
+    return ordered, add_up([values.negate(values.isna(each)) for each in row])
+
+
+def _of_sorted(function: Callable[[Sequence[Value]], Value], row: Sequence[Value], skips_nan: bool) -> Value:
+    """Call a function on the sorted values that are no gaps, for each number of them that a row may have."""
+    (ordered, count), result = _sorted(row), math.nan
     for known in range(1 if skips_nan else len(row), len(row) + 1):
-        middle = ordered[known // 2]
-        middle = middle if known % 2 else ufunc("divide", ufunc("add", ordered[known // 2 - 1], middle), 2)
-        median = values.select(ufunc("equal", count, known), middle, median)
-    return median
+        result = values.select(ufunc("equal", count, known), function(ordered[:known]), result)
+    return result
 
 
 def add_up(terms: Sequence[Value], in_table: bool = False) -> Value:
@@ -145,6 +191,11 @@ def add_up(terms: Sequence[Value], in_table: bool = False) -> Value:
     if are_flags or len(terms) < (3 if in_table else _PAIRWISE_TERMS):
         return reduce(partial(ufunc, "add"), terms)
     current().varies_in_float32 |= in_table
+    return add_in_any_order(terms)
+
+
+def add_in_any_order(terms: Sequence[Value]) -> Value:
+    """Return a sum that the check holds to a bound, and not to its last bit."""
     row = arithmetic.join([values.as_column(each) for each in terms])
     ones, kind = np.ones((len(terms), 1), np.float32), row.common_type
     return row.take([0]).with_values(row.builder.project(row.numbers(), ones, kind.precision), kind)

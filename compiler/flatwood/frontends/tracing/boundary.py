@@ -35,7 +35,7 @@ def columns_in(result: Any) -> Columns:
     """Return the matrix that a stand-in holds."""
     if type(result) is Sparse:
         return result._matrix
-    if not isinstance(result, StandIn) or not result.ndim:
+    if not isinstance(result, StandIn) or result.ndim not in (1, 2):
         stop(f"expected it to return an array or a table of its rows, got {type(result).__name__}")
     if result._rows:
         stop(f"leaving out some rows {MIXES_ROWS}")

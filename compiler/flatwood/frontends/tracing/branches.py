@@ -17,6 +17,8 @@ from flatwood.frontends.tracing.trace import current, is_users, only_where, stop
 from flatwood.frontends.tracing.values import Value
 
 MAX_RUNS, MAX_DEPTH = 500, 64
+# Up to here, a power of ten has at most half the bits of a float.
+_MAX_DIGITS = 11
 _DIVISIONS = ("divide", "floor_divide", "remainder")
 _ARITHMETIC = ("add", "subtract", "multiply", "negative", "power", *_DIVISIONS)
 
@@ -85,8 +87,8 @@ class Scalar(StandIn):
         return next((hash(key) for key in dict.fromkeys(keys) if self == key), -2)
 
     def __round__(self, digits: Any = None) -> Self:
-        if digits is not None and self._is_python:
-            unsupported("Python's round with digits; use np.round, since that")
+        if digits and self._is_python:
+            return self._map(lambda each: _round_as_python(each, digits))
         rounded = self.round(digits or 0)
         return rounded if digits is not None else rounded._map(lambda each: values.astype(each, int))
 
@@ -119,45 +121,57 @@ for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "
     setattr(Scalar, f"__i{_name}__", getattr(Scalar, f"__{_name}__"))  # numbers do not change in place
 
 
+def _round_as_python(value: Value, digits: int) -> Value:
+    """Round the exact product with a power of ten, where NumPy rounds one that is rounded already."""
+    if not 0 < digits <= _MAX_DIGITS:
+        unsupported(f"Python's round to {digits} digits, unlike np.round,")
+    x: Any = Scalar(values.astype(value, float), is_python=False)
+    scale = 10.0**digits
+    # Dekker's method: each half of the digits has an exact product.
+    product, spread = x * scale, x * (2.0**27 + 1)
+    high = spread - (spread - x)
+    error = (high * scale - product) + (x - high) * scale
+    is_false_tie = (abs(product - np.rint(product)) == 0.5) & (error != 0)
+    nearest = is_false_tie._map(values.select, np.rint(product + np.sign(error) / 4), np.rint(product))
+    return (abs(product) < 2.0**53)._map(values.select, nearest / scale, x)._values[0]
+
+
 class Table(dict[Any, Any]):
-    """A copy of one of the user's dicts, in which a `Scalar` can be looked up."""
+    """A copy of one of the user's dicts, in which a `Scalar` can be looked up, or a tuple with some."""
 
     def __contains__(self, key: Any) -> bool:
-        if type(key) is not Scalar:
+        if not is_key_of_row(key):
             _note_search(key, self)
             return super().__contains__(key)
-        return bool(key._map(lambda each: values.isin(each, self.keys())))
+        key, table = self._by_one_key(key)
+        return bool(key._map(lambda each: values.isin(each, table)))
 
     def __getitem__(self, key: Any) -> Any:
-        if type(key) is not Scalar:
-            return super().__getitem__(key)
+        if not is_key_of_row(key):
+            return (
+                current().rebind(super().__getitem__(key)) if current().decide else super().__getitem__(key)
+            )
         if key not in self:
             raise KeyError("a row's value")
         return self.get(key)
 
     def get(self, key: Any, default: Any = None) -> Any:
         """As for a dict."""
-        if type(key) is not Scalar:
+        if not is_key_of_row(key):
             return super().get(key, default)
-        if not all(isinstance(each, str | int | float | np.generic | None) for each in self.values()):
-            return next((each for known, each in self.items() if key == known), default)
         if type(default) is Scalar:
             return self.get(key) if key in self else default
-        return key._map(lambda each: values.look_up(each, self, default))
+        key, table = self._by_one_key(key)
+        if not all(isinstance(each, str | int | float | np.generic | None) for each in table.values()):
+            return next((each for known, each in table.items() if key == known), default)
+        return key._map(lambda each: values.look_up(each, table, default))
 
-
-class FittedSeries(Table):
-    """A copy of one of the user's series, for a function that looks single values up in it."""
-
-    def __init__(self, series: Any) -> None:
-        super().__init__(series.items())
-        self._series, self.loc, self.at, self.index = series, self, self, Members(series.index)
-
-    def __iter__(self) -> Iterator[Any]:
-        yield from self._series
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._series, name)
+    def _by_one_key(self, key: Any) -> tuple[Scalar, dict[Any, Any]]:
+        if type(key) is Scalar:
+            return key, self
+        known = [each for each in self if type(each) is tuple and len(each) == len(key)]
+        column, numbers = values.combined_key([*map(value_in, key)], known)
+        return Scalar(column), {number: self[each] for number, each in zip(numbers, known, strict=True)}
 
 
 class Members(set[Any]):
@@ -165,7 +179,19 @@ class Members(set[Any]):
 
     def __contains__(self, key: Any) -> bool:
         _note_search(key, self)
-        return key in Table.fromkeys(self) if type(key) is Scalar else super().__contains__(key)
+        return key in Table.fromkeys(self) if is_key_of_row(key) else super().__contains__(key)
+
+
+class Listed(list[Any]):
+    """A copy of many labels, in which a `Scalar` is looked for without a branch for each."""
+
+    def __contains__(self, key: Any) -> bool:
+        return key in Table.fromkeys(self) if is_key_of_row(key) else super().__contains__(key)
+
+
+def is_key_of_row(key: Any) -> bool:
+    """Return whether it is a `Scalar`, or a tuple with one."""
+    return Scalar in map(type, key if type(key) is tuple else [key])
 
 
 def _note_search(key: Any, keys: Iterable[Any]) -> None:

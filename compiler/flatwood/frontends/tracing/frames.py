@@ -5,8 +5,9 @@ import dis
 import math
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from functools import partialmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, partialmethod
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -15,19 +16,29 @@ import pandas as pd
 from flatwood.frontends.conversion.guesses import OTHER_COLUMNS
 from flatwood.frontends.tracing import joins
 from flatwood.frontends.tracing import values as ops
-from flatwood.frontends.tracing.along_rows import REDUCTIONS, across_rows, place_of_extreme, reduce_row
+from flatwood.frontends.tracing.along_rows import (
+    REDUCTIONS,
+    across_rows,
+    count_distinct,
+    place_of_extreme,
+    quantile,
+    reduce_row,
+    running,
+)
 from flatwood.frontends.tracing.arrays import in_common_type, masks_in
 from flatwood.frontends.tracing.branches import follow
-from flatwood.frontends.tracing.expressions import evaluate
+from flatwood.frontends.tracing.expressions import evaluate, parse
 from flatwood.frontends.tracing.indexers import Locator, Row
 from flatwood.frontends.tracing.labelled import (
     Index,
+    Keys,
     assign_rows,
 )
 from flatwood.frontends.tracing.named_columns import NamedColumns
-from flatwood.frontends.tracing.series import Series
+from flatwood.frontends.tracing.series import Series, by_name
 from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, StandIn
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop, unsupported
+from flatwood.frontends.tracing.values import Value
 
 _COLUMNS = (1, "columns")
 
@@ -175,6 +186,12 @@ class Frame(NamedColumns):
         setattr(result, "columns" if axis in _COLUMNS else "index", labels)
         return result
 
+    def set_index(self, keys: Any, *, drop: bool = True) -> Any:
+        """As in pandas."""
+        names = keys if isinstance(keys, list) else [keys]
+        rest: Any = self.drop(columns=names if drop else [])
+        return type(self)(rest._names, rest._cells, Keys(self[names]._values), self._rows)
+
     def add_prefix(self, prefix: str) -> Any:
         """As in pandas."""
         return self.rename(columns=lambda name: f"{prefix}{name}")
@@ -200,12 +217,20 @@ class Frame(NamedColumns):
             self.index._refuse()
         names = list(labels if columns is None else columns)
         result = self._copy()
-        result[result._find(names)] = fill_value
+        for name in result._find(names):
+            result[name] = Series(Cell(fill_value), name, self.index, self._rows)
         return result[names]
+
+    def align(self, other: Any, join: str = "outer", axis: Any = None, fill_value: Any = math.nan) -> Any:
+        """As in pandas, with the columns of a fitted table."""
+        if axis not in _COLUMNS or join != "right" or isinstance(other, StandIn):
+            unsupported("`align` with anything but a fitted table, join='right' and axis=1")
+        return self.reindex(columns=other.columns, fill_value=fill_value), other
 
     def select_dtypes(self, include: Any = None, exclude: Any = None) -> Any:
         """As in pandas."""
         empty = pd.DataFrame({at: pd.Series(dtype=dtype) for at, dtype in enumerate(self.dtypes)})
+        current().given.conversion.guesses.asks_types = True
         kept = set(empty.select_dtypes(include, exclude))
         if "datetime" in str(include) and not kept and current().given.conversion.guesses.data is None:
             stop("the model does not say which columns hold dates; pass some of its rows as data=")
@@ -216,6 +241,12 @@ class Frame(NamedColumns):
         if OTHER_COLUMNS in self._names:
             current().given.conversion.guesses.sifts.append(chosen)
         return chosen
+
+    def update(self, other: Any) -> None:
+        """As in pandas, with other columns of the same rows."""
+        for name, column in FUNCTIONS["pandas.concat"]([other], axis=1).items():
+            if name in self:
+                self[name] = self[name].mask(column.notna(), column)
 
     def squeeze(self, axis: Any = None) -> Any:
         """As in pandas, for a batch."""
@@ -229,7 +260,7 @@ class Frame(NamedColumns):
         """As in pandas."""
         if axis in _COLUMNS and type(glue := getattr(func, "__self__", None)) is str and func == glue.join:
             return self._joined(glue)
-        func = current().rebind(func)
+        func = current().rebind(by_name(func))
         if axis in _COLUMNS and not isinstance(func, np.ufunc):
             result = follow(lambda: func(Row(self), *args, **options))
             return Series(Cell(result), None, self.index, self._rows)
@@ -237,6 +268,10 @@ class Frame(NamedColumns):
         if not any(isinstance(each, StandIn) for each in results):
             return pd.Series(results, self._names)
         return self._like(self._series(0)._combine(lambda x: x, each)._values[0] for each in results)
+
+    def transform(self, func: Any) -> Any:
+        """As in pandas, with one function for every column."""
+        return self.apply(func)
 
     def _joined(self, separator: str) -> Any:
         self._require_names()
@@ -262,7 +297,7 @@ class Frame(NamedColumns):
     def eval(self, expr: str, *, inplace: bool = False) -> Any:
         """As in pandas, for arithmetic and single comparisons on the columns' names."""
         result = self._copy()
-        for line in ast.parse("\n".join(map(str.strip, expr.splitlines()))).body:
+        for line in parse(expr):
             if not isinstance(line, ast.Assign | ast.Expr):
                 unsupported("this expression")
             value = evaluate(result, line.value)
@@ -291,6 +326,40 @@ class Frame(NamedColumns):
     def idxmin(self, axis: Any = 0) -> Series:
         """As in pandas."""
         return self.idxmax(axis, "min")
+
+    def _along(self, name: str, axis: Any, function: Callable[[list[Value]], Any]) -> Any:
+        """Call a function on each row. It gives a value, or a list with one for each column."""
+        if axis not in _COLUMNS:
+            stop(f"`{name}` {MIXES_ROWS}, or pass axis=1")
+        self._require_names()
+        result = function(in_common_type(self._values))
+        return (
+            self._like(result) if type(result) is list else Series(Cell(result), None, self.index, self._rows)
+        )
+
+    def cumsum(self, axis: Any = 0) -> Any:
+        """As in pandas."""
+        return self._along("cumsum", axis, partial(running, "add", skips_nan=True))
+
+    def diff(self, axis: Any = 0) -> Any:
+        """As in pandas."""
+        return self - self._along("diff", axis, lambda _: [math.nan, *self._values[:-1]])
+
+    def ffill(self, axis: Any = 0) -> Any:
+        """As in pandas."""
+        return self._along("ffill", axis, lambda row: [*accumulate(row, lambda last, x: ops.fillna(x, last))])
+
+    def bfill(self, axis: Any = 0) -> Any:
+        """As in pandas."""
+        return self.iloc[:, ::-1].ffill(axis).iloc[:, ::-1]
+
+    def nunique(self, axis: Any = 0) -> Any:
+        """As in pandas."""
+        return self._along("nunique", axis, count_distinct)
+
+    def quantile(self, q: float = 0.5, axis: Any = 0) -> Any:
+        """As in pandas."""
+        return self._along("quantile", axis, partial(quantile, q, skips_nan=True)).rename(q)
 
     def count(self, axis: Any = 0) -> Any:
         """As in pandas."""

@@ -14,7 +14,7 @@ from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing import values as ops
 from flatwood.frontends.tracing.arrays import Array, as_array, broadcast, masks_in
 from flatwood.frontends.tracing.branches import Scalar, follow
-from flatwood.frontends.tracing.standin import ROWS, StandIn, is_all
+from flatwood.frontends.tracing.standin import ROWS, StandIn, is_all, is_real
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, only_where, recorded, stop, unsupported
 from flatwood.frontends.tracing.values import Value
 
@@ -59,6 +59,21 @@ class Index:
         return self._refuse() if not name.startswith("_") else object.__getattribute__(self, name)
 
     __array__ = __iter__ = __len__ = __getitem__ = _refuse
+
+
+class Keys(Index):
+    """Stands for the index that `set_index` makes of some columns, by which a row can be looked up."""
+
+    def __init__(self, columns: Sequence[Value]) -> None:
+        self._columns = columns
+
+    def map(self, mapper: Any) -> Array:
+        """As in pandas, with a dict or a series."""
+        keys, found = zip(*mapper.items(), strict=True)
+        key, labels = ops.combined_key(
+            self._columns, [each if type(each) is tuple else (each,) for each in keys]
+        )
+        return Array._of([ops.look_up(key, dict(zip(labels, found, strict=True)))], 1)
 
 
 # The user's own index, and 0, 1, 2 and so on.
@@ -162,7 +177,7 @@ class Labelled(StandIn):
         def fill(column: Value, own: Value) -> Value:
             return column if own is NO_VALUE else ops.fillna(*ops.held_by_pandas(column, own))
 
-        value = dict(value.items()) if type(value) is pd.Series else value
+        value = dict(value.items()) if is_real(value, pd.Series) else value
         return self._finish(self._each(fill, self._by_column(value)), inplace)
 
     def _where(self, cond: Any, other: Any = math.nan, *, inplace: bool = False, axis: Any = None) -> Any:
@@ -271,10 +286,10 @@ def map_value(function: Any, na_action: Any, value: Value) -> Value:
         result = ops.look_up(value, dict(function.items()), default)
     else:
         is_text_method = getattr(function, "__objclass__", None) is str
-        function = methodcaller(function.__name__) if is_text_method else current().rebind(function)
+        function = methodcaller(function.__name__) if is_text_method else function
         widened = ops.astype(value, object) if not arithmetic.is_boolean(value) else value
         with only_where(*[ops.negate(ops.isna(value))] * (na_action is not None)):
-            result = follow(lambda: function(Scalar(widened)))
+            result = follow(lambda: current().rebind(function)(Scalar(widened)))
     return result if na_action is None else ops.select(ops.isna(value), math.nan, result)
 
 

@@ -1,8 +1,7 @@
 """The columns of a table's stand-in: how they are found by name, set, and lined up with an operand."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 
 from flatwood.frontends.conversion.guesses import OTHER_COLUMNS
 from flatwood.frontends.tracing import values as ops
+from flatwood.frontends.tracing.dummies import Dummies, inputs_among, source_of
 from flatwood.frontends.tracing.labelled import (
     COPIES_ON_WRITE,
     COUNTED,
@@ -20,17 +20,9 @@ from flatwood.frontends.tracing.labelled import (
 )
 from flatwood.frontends.tracing.open_names import OpenColumns, OtherName, give_up
 from flatwood.frontends.tracing.series import Series
-from flatwood.frontends.tracing.standin import Cell, StandIn, is_all
+from flatwood.frontends.tracing.standin import Cell, StandIn, is_all, is_real
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, stop, unsupported
 from flatwood.frontends.tracing.values import Value
-
-
-@dataclass(frozen=True)
-class Dummies:
-    """The name of a column that stands for all those which `get_dummies` makes of it, whatever they are."""
-
-    prefix: str
-    dtype: Any
 
 
 class NamedColumns(Labelled):
@@ -64,13 +56,18 @@ class NamedColumns(Labelled):
         self._names, self._cells = other._names, other._cells
         return None
 
-    def _find(self, names: Iterable[Any], discovers: bool = True) -> list[Any]:
+    def _find(self, names: Collection[Any], discovers: bool = True) -> list[Any]:
         """Return the names that it lacks. An input whose columns are not known is taken to have them all."""
         lacking = [name for name in names if name not in self._names]
         for name in lacking if current().made_dummies else ():
             self._make_dummy(name)
         lacking = [name for name in lacking if name not in self._names]
+        if discovers and current().dummy_names and OTHER_COLUMNS in self._names:
+            current().given.conversion.guesses.discover(inputs_among(names))
         if lacking and discovers and OTHER_COLUMNS in self._names:
+            # Once a column is known, its dummies are too, in whatever style.
+            inputs = {*map(source_of, lacking)} - {*lacking} if current().dummies_of_others else ()
+            current().given.conversion.guesses.discover(sorted(inputs))
             current().given.conversion.guesses.discover(lacking)
         return lacking
 
@@ -80,12 +77,24 @@ class NamedColumns(Labelled):
             if type(name) is str and name not in self._names:
                 current().given.conversion.guesses.consider(name)
 
+    def _supply(self, name: str) -> None:
+        """Note a column that is given a constant, perhaps only since the code found it missing."""
+        trace, is_there = current(), name in self._names
+        if not (is_there or self._find([name], discovers=False)):
+            return  # a dummy
+        if trace.lists_columns and OTHER_COLUMNS in self._names:
+            is_input = is_there and ops.is_given(self._cells[self._names.index(name)].value)
+            if is_input or not is_there:
+                source = source_of(name) if trace.dummies_of_others else name
+                trace.given.conversion.guesses.supply(source, is_input)
+
     def _make_dummy(self, name: Any) -> None:
         pairs = zip(self._names, self._values, strict=True)
         found = [
             (key, own) for key, own in pairs if type(key) is Dummies and str(name).startswith(key.prefix)
         ]
         for key, own in sorted(found, key=lambda each: -len(each[0].prefix))[:1]:
+            current().dummy_names[name] = key.prefix
             self._names.append(name)
             self._cells.append(
                 Cell(ops.astype(ops.is_spelled(own, name.removeprefix(key.prefix)), key.dtype))
@@ -113,6 +122,8 @@ class NamedColumns(Labelled):
         return np.flatnonzero(key) if key and isinstance(key[0], bool | np.bool_) else self._places(key)
 
     def _set(self, name: Any, new: Any, place: int | None = None) -> None:
+        if isinstance(name, str) and not isinstance(new, StandIn):
+            self._supply(name)
         if isinstance(new, StandIn) and new.ndim == 2 and len(new._cells) == 1:
             new = new.squeeze(1)
         if not self._cells and isinstance(new, Labelled) and self.index is COUNTED:
@@ -130,7 +141,7 @@ class NamedColumns(Labelled):
         operand = pd.Series(operand) if isinstance(operand, dict) else operand
         if isinstance(operand, pd.DataFrame) and not isinstance(operand, NamedColumns):
             stop(f"a fitted table as an operand {MIXES_ROWS}")
-        if isinstance(operand, NamedColumns) or type(operand) is pd.Series:
+        if isinstance(operand, NamedColumns) or is_real(operand, pd.Series):
             names = operand._names if isinstance(operand, NamedColumns) else list(operand.index)
             self._find(names)
             if names != self._names:  # pandas would sort the results by name
@@ -140,7 +151,7 @@ class NamedColumns(Labelled):
         return super()._spread(operand)
 
     def _by_column(self, argument: Any, default: Any = NO_VALUE) -> list[Any]:
-        if not (isinstance(argument, Mapping) or type(argument) is pd.Series):
+        if not (isinstance(argument, Mapping) or is_real(argument, pd.Series)):
             return self._spread(argument)
         self._find(argument.keys())
         own = [argument.get(name, default) for name in self._names]

@@ -61,6 +61,10 @@ class OpenColumns(pd.Index):  # type: ignore[misc]
     def _constructor(self) -> Any:
         return pd.Index
 
+    def drop(self, labels: Any, errors: Any = "raise") -> Any:
+        """As in pandas."""
+        return self._frame.drop(columns=labels, errors=errors).columns
+
     str = property(give_up)
 
     def __getitem__(self, key: Any) -> Any:

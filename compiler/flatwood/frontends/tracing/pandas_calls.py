@@ -10,9 +10,9 @@ import pandas as pd
 from flatwood.frontends.conversion.guesses import OTHER_COLUMNS
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.arrays import Array, maybe_view
+from flatwood.frontends.tracing.dummies import Dummies
 from flatwood.frontends.tracing.frames import Frame
 from flatwood.frontends.tracing.labelled import COPIES_ON_WRITE, COUNTED, Index, Labelled
-from flatwood.frontends.tracing.named_columns import Dummies
 from flatwood.frontends.tracing.numpy_calls import bin_of
 from flatwood.frontends.tracing.series import Categories, Series
 from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, StandIn
@@ -117,8 +117,9 @@ def _get_dummies(
         rest, chosen, prefixes = Frame([], [], _index_of([data], None)), data._values, [prefix]
     else:
         if columns is None:
-            data._require_names()
-            columns = list(data.select_dtypes(exclude=["number", bool]))
+            columns = [each for each in data.select_dtypes(exclude=["number", bool]) if each != OTHER_COLUMNS]
+            if OTHER_COLUMNS in data._names:
+                current().dummies_of_others, current().awaits_dummies = True, not columns
         rest, chosen = data[[name for name in data if name not in list(columns)]], data[list(columns)]._values
         prefixes = [prefix[name] for name in columns] if isinstance(prefix, Mapping) else prefix or columns
         prefixes = [prefix] * len(chosen) if isinstance(prefix, str) else prefixes
@@ -135,6 +136,7 @@ def _get_dummies(
         flags |= {f"{start}nan": values.isna(value)} if dummy_na else {}
         for name, flag in list(flags.items())[drop_first:]:
             rest[name] = Series(Cell(values.astype(flag, dtype)), name, rest.index)
+    rest._find(current().dummy_names, discovers=False)
     return rest
 
 

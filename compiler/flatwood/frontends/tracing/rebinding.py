@@ -6,29 +6,31 @@ the real library, and stops the trace when it asks a stand-in for its values.
 """
 
 import builtins
-import inspect
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
 from functools import partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, NoReturn
+from typing import Any, cast
+
+import numpy as np
 
 from flatwood.frontends.subclasses import package_of
-from flatwood.frontends.tracing.branches import FittedSeries, Members, Scalar, Table
-from flatwood.frontends.tracing.trace import current, stop
+from flatwood.frontends.tracing.branches import Listed, Members, Scalar, Table
+from flatwood.frontends.tracing.fitted import FittedArray
+from flatwood.frontends.tracing.impurity import (
+    CLOCK,
+    NOW,
+    OPAQUE,
+    Refused,
+    impurity,
+    refuse_clock,
+    refuse_memory,
+)
+from flatwood.frontends.tracing.trace import current
 
-# Their code is never traced.
-OPAQUE = frozenset({"flatwood", "flatwood_runtime", "numpy", "pandas", "scipy", *sys.stdlib_module_names}) - {
-    "__main__"
-}
-_RANDOM, _CLOCK = "draws random numbers", "reads the clock"
-_IMPURE_MODULES = {
-    **dict.fromkeys(("numpy.random", "random", "_random", "secrets", "uuid"), _RANDOM),
-    "time": _CLOCK,
-}
-_NOW = ("now", "today", "utcnow")
+_FEW_LABELS = 8
 
 
 class Rebinder:
@@ -47,8 +49,8 @@ class Rebinder:
         """Return the same replacement each time."""
         if type(value) in (int, float, str, bool) or type(value).__module__.startswith("flatwood.frontends"):
             return value
-        if (type(value).__name__, package_of(value)) == ("Series", "pandas") and current().decide:
-            return FittedSeries(value)
+        if package_of(value) == "pandas" and hasattr(type(value), "get_loc") and current().decide:
+            return Listed(value)
         if id(value) not in self._seen:
             self._seen[id(value)] = value, value  # for what holds itself
             self._seen[id(value)] = value, self._replacement(value)
@@ -60,7 +62,45 @@ class Rebinder:
         return any(
             bool(new._written) if type(new) is Instance else len(old) != len(new)
             for old, new in self._seen.values()
-            if type(new) in (Instance, Table, Members, list)
+            if type(new) in (Instance, Table, Members, Listed, list)
+        )
+
+    def require_no_memory(self) -> None:
+        """Refuse code that has changed a value which its next call will read."""
+        for old, new in self._seen.values():
+            if type(new) is FunctionType and new is not old:
+                names = [
+                    name for name in old.__code__.co_names if cast(Globals, new.__globals__).has_changed(name)
+                ]
+                cells = zip(
+                    old.__code__.co_freevars, old.__closure__ or (), new.__closure__ or (), strict=True
+                )
+                names += [
+                    name
+                    for name, *pair in cells
+                    if pair[0] is not pair[1] and self._differ(*(each.cell_contents for each in pair))
+                ]
+                for name in names:
+                    refuse_memory(f"`{name}`")
+            elif type(new) is FittedArray and old.tobytes() != new.tobytes():
+                refuse_memory("an array")
+            elif type(new) in (list, Listed, Table, Members):
+                pairs = (
+                    zip(old.values(), new.values(), strict=False)
+                    if type(new) is Table
+                    else zip(old, new, strict=False)
+                )
+                is_overwritten = type(new) is not Members and any(self._differ(*each) for each in pairs)
+                if (
+                    is_overwritten
+                    or len(new) < len(old)
+                    or (len(new) > len(old) and id(new) in current().measured)
+                ):
+                    refuse_memory(f"a {type(old).__name__}")
+
+    def _differ(self, old: Any, new: Any) -> bool:
+        return self._seen.get(id(old), (old, old))[1] is not new and not (
+            type(old) in (int, float, str) and type(new) is type(old) and old == new
         )
 
     @property
@@ -81,8 +121,16 @@ class Rebinder:
         kind = type(value)
         if isinstance(value, ModuleType):
             return _Module(value, self)
-        if reason := _impurity(value):
-            return _Refused(reason)
+        if reason := impurity(value):
+            return Refused(reason)
+        if package_of(value) == "pandas" and hasattr(kind, "isna"):
+            from flatwood.frontends.tracing.fitted_tables import as_fitted
+
+            return as_fitted(value)
+        if kind is np.ndarray:
+            return value.copy("K").view(FittedArray)
+        if kind is list and len(value) > _FEW_LABELS and {*map(type, value)} <= {str, int}:
+            return Listed(value)
         if kind in (list, tuple):
             return kind(map(self, value))
         if kind is dict:
@@ -100,6 +148,8 @@ class Rebinder:
             return _Class(value, self) if is_seen_into or is_special else value
         if substitute := self.substitute(value):
             return substitute
+        if (package_of(value), kind.__name__) == ("scipy", "norm_gen"):
+            return _Module(value, self)
         if package_of(value) in OPAQUE or isinstance(value, Enum | tuple | dict | list):
             return value
         if kind is FunctionType:
@@ -147,10 +197,15 @@ class Globals(dict[str, Any]):
     def __init__(self, real: Mapping[str, Any], rebind: Rebinder) -> None:
         own = {**vars(builtins), "__import__": rebind._import, "super": rebind._super}
         super().__init__(__name__=real.get("__name__"), __builtins__=own)
-        self.real, self._rebind = real, rebind
+        self.real, self._rebind, self._read = real, rebind, set[str]()
+
+    def has_changed(self, name: str) -> bool:
+        """Return whether the code has read one of the module's values, and then assigned another."""
+        return name in self._read and name in self
 
     def __missing__(self, name: str) -> Any:
         if name in self.real:
+            self._read.add(name)
             return self._rebind(self.real[name])
         value = self["__builtins__"][name]
         if isinstance(value, type):
@@ -187,9 +242,7 @@ class _Class(_Proxy):
 
     def __getattr__(self, name: str) -> Any:
         return (
-            _Refused(_CLOCK)
-            if name in _NOW and package_of(self._real) in OPAQUE
-            else super().__getattr__(name)
+            Refused(CLOCK) if name in NOW and package_of(self._real) in OPAQUE else super().__getattr__(name)
         )
 
     def __instancecheck__(self, value: Any) -> bool:
@@ -234,7 +287,7 @@ class Instance(_Proxy):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._read:
-            stop(f"it reads and then changes `{name}`, so it depends on earlier calls; do that in `fit`")
+            refuse_memory(f"`{name}`")
         self._written[name] = value
 
     def _inherited(self, name: str, classes: tuple[type, ...], traces: bool = False) -> Any:
@@ -278,38 +331,9 @@ class _Super:
         return self._instance._inherited(name, self._classes[owner:])
 
 
-class _Refused:
-    def __init__(self, reason: str) -> None:
-        self._reason = reason
-
-    def __call__(self, *_: Any, **__: Any) -> NoReturn:
-        stop(f"it {self._reason}, so the same row would not always get the same answer")
-
-    def __getattr__(self, name: str) -> Any:
-        return self
-
-
 def real(value: Any) -> Any:
     """Return the object that a proxy stands for, or else the value itself."""
     return value._real if issubclass(type(value), _Proxy) else value
-
-
-def refuse_clock(*arguments: Any) -> None:
-    """Refuse a date that is spelled "now" or "today"."""
-    if any(type(each) is str and each in _NOW for each in arguments):
-        _Refused(_CLOCK)()
-
-
-def _impurity(value: Any) -> str | None:
-    owner = getattr(value, "__self__", None) if inspect.isroutine(value) else None
-    if inspect.isroutine(value) and isinstance(owner, type) and value.__name__ in _NOW:
-        return _CLOCK if package_of(owner) in OPAQUE else None
-    holders = [type(value), type(owner), *([value] if callable(value) else [])]
-    for module in (str(getattr(each, "__module__", "")) for each in holders):
-        for name, reason in _IMPURE_MODULES.items():
-            if module == name or module.startswith(f"{name}."):
-                return reason
-    return None
 
 
 def _without_sets(code: CodeType) -> CodeType:

@@ -83,7 +83,7 @@ class Series(Labelled):
 
     def apply(self, func: Callable[..., Any], args: Sequence[Any] = (), **options: Any) -> Any:
         """As in pandas."""
-        if isinstance(func, np.ufunc):
+        if isinstance(func := by_name(func), np.ufunc):
             return func(self, *args, **options)
         func = current().rebind(func)
         return self._map_values((lambda x: func(x, *args, **options)) if args or options else func)
@@ -127,6 +127,14 @@ class Series(Labelled):
 
 for _name in REDUCTIONS:
     setattr(Series, _name, lambda self, *_, name=_name, **__: across_rows(self, name, None))
+
+
+def by_name(function: Any) -> Any:
+    """Return the function that pandas takes a name such as "log" for, and any other as it is."""
+    if not isinstance(function, str):
+        return function
+    found = getattr(np, function, None)
+    return found if isinstance(found, np.ufunc) else unsupported(f"the function {function!r}, by its name,")
 
 
 class Categories:

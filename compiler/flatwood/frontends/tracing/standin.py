@@ -14,11 +14,10 @@ from flatwood.frontends.tracing.trace import MIXES_ROWS, only_where, recorded, s
 from flatwood.frontends.tracing.values import Value
 from flatwood.frontends.tracing.whole_numbers import as_integers_do
 
-_ROW_MIXERS = """agg aggregate argsort average bfill corr count cummax cummin cumprod cumsum describe diff
-drop_duplicates dropna duplicated ewm expanding factorize ffill groupby head interpolate median mode nanmedian
-nanpercentile nanquantile nunique pct_change percentile qcut quantile query rank roll rolling sample shift
-sort sort_index sort_values tail unique value_counts"""
-_ALSO_ALONG_ROWS = ("quantile", "percentile", "sort", "cumsum", "average")
+_ROW_MIXERS = """agg aggregate argsort bfill corr count cummax cummin cumprod cumsum describe diff
+drop_duplicates dropna duplicated ewm expanding factorize ffill groupby head interpolate mode nunique
+pct_change qcut quantile query rank rolling sample shift sort_index sort_values tail unique
+value_counts"""
 _SHARED = object()
 
 # By name, what stands for each of NumPy's functions.
@@ -222,9 +221,7 @@ class StandIn(NDArrayOperatorsMixin):
 def refuse(name: str) -> NoReturn:
     """Refuse a function or a method, by its dotted name."""
     if name.rpartition(".")[2] in _ROW_MIXERS.split():
-        stop(
-            f"{name} {MIXES_ROWS}" + ", and along a row it is not supported" * name.endswith(_ALSO_ALONG_ROWS)
-        )
+        stop(f"{name} {MIXES_ROWS}")
     unsupported(name)
 
 
@@ -242,3 +239,8 @@ def elementwise(function: Callable[..., Value], *operands: Any) -> Any:
 def is_all(key: Any) -> bool:
     """Return whether an index takes every row."""
     return key is Ellipsis or (isinstance(key, slice) and key == slice(None))
+
+
+def is_real(value: Any, cls: type) -> bool:
+    """Return whether it is of that class, and no stand-in that says so."""
+    return issubclass(type(value), cls)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from flatwood.frontends import arithmetic, dispatch, registry
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.subclasses import package_of
 from flatwood.frontends.tracing import numpy_calls, values
-from flatwood.frontends.tracing.arrays import Array, Sparse, as_array
+from flatwood.frontends.tracing.arrays import Array, Positions, Sparse, as_array
 from flatwood.frontends.tracing.boundary import columns_in, stand_in_for
 from flatwood.frontends.tracing.branches import Scalar, follow
-from flatwood.frontends.tracing.rebinding import real, refuse_clock
-from flatwood.frontends.tracing.standin import FUNCTIONS, refuse
+from flatwood.frontends.tracing.fitted import FittedArray
+from flatwood.frontends.tracing.impurity import open_to_write, refuse_clock
+from flatwood.frontends.tracing.rebinding import real
+from flatwood.frontends.tracing.standin import FUNCTIONS, ROWS, refuse
 from flatwood.frontends.tracing.trace import MIXES_ROWS, RowError, current, recorded, stop, unsupported
 
 # Their classes stay what they are, since code also names them as types.
@@ -31,20 +34,26 @@ def substitute(function: Any) -> Any:
     """Return what stands for a library's function or constructor, or None if it can stay."""
     if function is np.c_:
         return _ColumnJoiner()
+    if function is open:
+        return open_to_write
     if not callable(function):
         return None
     package, name = (
         str(getattr(function, "__module__", "")).partition(".")[0],
         getattr(function, "__name__", ""),
     )
-    key = f"{package}.{name}"
+    # The method of a distribution, such as `norm.ppf`, has that one's name too.
+    owner = getattr(getattr(function, "__self__", None), "name", None) if package == "scipy" else None
+    key = ".".join(filter(None, (package, owner, name)))
     if isinstance(function, type) and (
         key not in _CONSTRUCTORS or (package == "builtins" and not current().decide)
     ):
         return None
     if package == "pandas":
         from flatwood.frontends.tracing import pandas_calls  # noqa: F401 (it adds its functions)
-    elif key not in FUNCTIONS:
+    elif package in ("scipy", "sklearn"):
+        import_module("flatwood.frontends.sklearn.traced_calls")  # which calls this module in turn
+    if package != "pandas" and key not in FUNCTIONS:
         return None
     return partial(_call, function, key)
 
@@ -71,14 +80,19 @@ def _call(function: Any, key: str, *arguments: Any, **options: Any) -> Any:
         refuse_clock(*arguments)
     is_empty_table = key == "pandas.DataFrame" and not (arguments or options)
     if not (key in _ALWAYS or is_empty_table or _holds_rows([arguments, options])):
-        return function(*arguments, **options)
+        result = function(*arguments, **options)
+        return result.view(FittedArray) if type(result) is np.ndarray else result
     if key not in FUNCTIONS:
         refuse(key)
     return recorded(FUNCTIONS[key])(*arguments, **options)
 
 
 def _holds_rows(value: Any, depth: int = 3) -> bool:
-    if type(value).__module__.startswith(__package__) and not isinstance(value, dict | set):
+    # The classes here that derive from a real container hold what is fitted.
+    if all(
+        each.__module__.startswith((__package__, "numpy.lib"))
+        for each in type(value).__mro__[:-1] or [object]
+    ):
         return True
     items = value.values() if isinstance(value, dict) else value if type(value) in (list, tuple) else ()
     return bool(depth) and any(_holds_rows(each, depth - 1) for each in items)
@@ -122,6 +136,11 @@ def _predict(model: Any, name: str, X: Any) -> Any:
     columns = values.split(answer)
     if name == "predict" and hasattr(model, "classes_"):
         columns = [values.look_up(columns[0], dict(enumerate(model.classes_.tolist())))]
+    elif name == "predict" and hasattr(model, "cluster_centers_"):
+        values.with_levels(columns[0], range(len(model.cluster_centers_)))
+        # K-means raises an error for rows of another type than its centres.
+        is_narrow = values.is_float32(columns[0], columns_in(X).precision)
+        values.require(values.ufunc("equal", is_narrow, model.cluster_centers_.dtype == np.float32))
     return Array._of(columns, 1 if len(columns) == 1 else 2)
 
 
@@ -197,7 +216,12 @@ def _made_sparse(X: Any) -> Sparse:
     return Sparse(replace(columns_in(X).as_plain_array(), sparse="always"))
 
 
+def _arange(*ends: Any) -> Any:
+    return Positions() if len(ends) == 1 else ROWS._refuse()
+
+
 def _length(value: Any) -> Any:
+    current().measured.add(id(value))
     return value.shape[0] if getattr(value, "shape", None) and _holds_rows(value, 0) else len(value)
 
 
@@ -216,6 +240,8 @@ FUNCTIONS.update(
         "numpy.empty": lambda shape, dtype=float: numpy_calls.full(shape, 0, dtype),
         "numpy.zeros": lambda shape, dtype=float: numpy_calls.full(shape, 0, dtype),
         "numpy.ones": lambda shape, dtype=float: numpy_calls.full(shape, 1, dtype),
+        "numpy.arange": _arange,
+        **dict.fromkeys(("numpy.eye", "numpy.identity"), ROWS._refuse),
         "numpy.vectorize": _vectorize,
         "sklearn.check_array": _check_array,
         "sklearn.validate_data": _validate_data,

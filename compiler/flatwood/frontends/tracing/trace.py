@@ -48,6 +48,10 @@ class Trace:
     taken_as_present: by name, the input columns that only a guess says are there, when the code asks.
     lists_columns: the code has listed the columns of an input whose names are not all known.
     made_dummies: the separator with which `get_dummies` named columns, if it did.
+    dummies_of_others: it was also given the columns that are not known.
+    awaits_dummies: and none of its columns is yet known to hold categories.
+    dummy_names: the dummies that the code has named, each with its prefix. They are there in the next run.
+    measured: the ids of the containers whose length the code has asked for.
     varies_in_float32: how pandas rounds float32 depends on the batch or the table's layout.
     refuses_gaps: as in `CustomStep`.
     """
@@ -67,6 +71,10 @@ class Trace:
     taken_as_present: dict[Any, Any] = field(default_factory=dict)
     lists_columns: bool = False
     made_dummies: str | None = None
+    dummies_of_others: bool = False
+    awaits_dummies: bool = False
+    dummy_names: dict[str, str] = field(default_factory=dict)
+    measured: set[int] = field(default_factory=set)
     varies_in_float32: bool = False
     refuses_gaps: bool = False
 
