@@ -1,6 +1,6 @@
 """Small models that earlier releases of scikit-learn, LightGBM and XGBoost fit and save, with their answers.
 
-    PYTHON tests/support/earlier_models.py sklearn|lightgbm|xgboost|mlflow
+    PYTHON tests/support/earlier_models.py sklearn|imblearn|lightgbm|xgboost|mlflow
 
 adds the release that PYTHON has installed to the archive. It runs on Python 3.9 and needs only that library,
 scikit-learn and pandas. Each release's folder records the other versions that it was made with.
@@ -40,10 +40,13 @@ def inputs(kind):
         "numbers": X,
         "float32": X.astype(np.float32),
         "gaps": gaps,
+        "untied": np.where(np.isnan(gaps) & [True, False, False], np.nan, X + random.rand(72, 3) / 99),
         "codes": np.column_stack([gaps[:, 1], gaps[:, 0] // 1]),
         "named": pd.DataFrame(X, columns=["age", "hours", "pay"]),
         "timestamps": pd.DataFrame((X * 1e8).astype(int), columns=["made", "seen", "sold"]),
         "table": table,
+        "records": table[["hours", "pay", "kind"]].to_dict("records"),
+        "counts": (X % 3).astype(int),
         "categories": table.astype({"city": "category", "kind": "category"}),
         "texts": [" ".join(WORDS[int(value * 7) % 11] for value in [*row, *row * 3]) for row in X],
     }[kind]
@@ -68,9 +71,10 @@ def target(kind):
 class Classes:
     """scikit-learn's classes by name. One that the release lacks raises AttributeError."""
 
-    MODULES = """calibration cluster compose decomposition discriminant_analysis dummy ensemble
-        feature_extraction.text feature_selection impute linear_model model_selection multiclass multioutput
-        naive_bayes neural_network pipeline preprocessing svm tree"""
+    MODULES = """calibration cluster compose cross_decomposition decomposition discriminant_analysis dummy
+        ensemble feature_extraction feature_extraction.text feature_selection impute kernel_approximation
+        linear_model model_selection multiclass multioutput naive_bayes neural_network pipeline preprocessing
+        random_projection svm tree"""
 
     def __getattr__(self, name):
         for module in self.MODULES.split():
@@ -87,11 +91,12 @@ def seeded(model):
 def sklearn_models(release):
     """Yield the name, the kinds of input and target, and a function that makes each model."""
     from scipy.stats import uniform
-    from sklearn.feature_selection import chi2
+    from sklearn.feature_selection import chi2, f_regression
 
     if release < (1, 0):
         import_module("sklearn.experimental.enable_hist_gradient_boosting")
     import_module("sklearn.experimental.enable_halving_search_cv")
+    import_module("sklearn.experimental.enable_iterative_imputer")
     s, few = Classes(), {"n_estimators": 3, "max_depth": 2}
     pipe, hist = s.make_pipeline, {"max_iter": 3, "max_depth": 2, "min_samples_leaf": 4}
     dense = {"sparse" if release < (1, 2) else "sparse_output": False}
@@ -363,6 +368,47 @@ def sklearn_models(release):
         "real",
         lambda: s.TransformedTargetRegressor(s.Ridge(), func=np.log1p, inverse_func=np.expm1),
     )
+    yield from before("IterativeImputer", "gaps", max_iter=2, add_indicator=True)
+    yield from before("KNNImputer", "untied", add_indicator=True)
+    yield from before("KNNImputer", "untied", weights="distance")
+    yield from before("DictVectorizer", "records")
+    projections = """FactorAnalysis FastICA GaussianRandomProjection IncrementalPCA KernelPCA Nystroem
+        RBFSampler SparseRandomProjection"""
+    yield from before(projections, n_components=2)
+    yield from before("KernelPCA", n_components=2, kernel="rbf")
+    yield from before("SelectFdr SelectFpr SelectFwe", "counts", score_func=f_regression, alpha=1)
+    yield from before("GenericUnivariateSelect", score_func=f_regression, mode="k_best", param=2)
+    yield "forward", "numbers", "real", lambda: pipe(s.SequentialFeatureSelector(s.Ridge(), cv=2), s.Ridge())
+    yield "axes", "numbers", "labels", lambda: pipe(s.LinearDiscriminantAnalysis(), s.GaussianNB())
+    yield from each("ARDRegression Lars LassoLars OrthogonalMatchingPursuit", "numbers", "real")
+    yield from each("MultiTaskElasticNet MultiTaskLasso", "numbers", "both")
+    yield from each("TheilSenRegressor", "numbers", "real", max_subpopulation=20)
+    yield from each("CategoricalNB", "counts", "labels")
+    yield from each("MiniBatchKMeans", "numbers", "two", n_clusters=2, n_init=1)
+    yield from each("SVC NuSVC", "named", "labels", kernel="linear")
+    yield from each("SVC", "named", "two", kernel="linear", probability=True)
+    svc = s.SVC(kernel="linear", probability=True)
+    yield "sparse-svc", "texts", "two", lambda: pipe(s.TfidfVectorizer(), svc)
+    yield "chain", "numbers", "flags", lambda: s.ClassifierChain(s.LogisticRegression(), order=[1, 0])
+    yield "chain-real", "numbers", "both", lambda: s.RegressorChain(s.Ridge())
+    if release >= (1, 0):
+        yield from before("SplineTransformer")
+        yield from before("SplineTransformer", extrapolation="periodic")
+        yield from each("QuantileRegressor", "numbers", "real", alpha=0, solver="highs")
+    if release >= (1, 5):
+        yield from each("PLSRegression", "numbers", "both")
+        yield "tuned", "numbers", "two", lambda: s.TunedThresholdClassifierCV(s.LogisticRegression(), cv=2)
+
+
+def sampling_models():
+    """As `sklearn_models`, for imbalanced-learn."""
+    from imblearn import combine, over_sampling, under_sampling
+    from imblearn.pipeline import make_pipeline
+
+    s, samplers = Classes(), [over_sampling.SMOTE, combine.SMOTETomek, under_sampling.RandomUnderSampler]
+    for sampler in samplers:
+        steps = s.StandardScaler(), sampler(random_state=0), s.LogisticRegression()
+        yield sampler.__name__, "named", "two", lambda steps=steps: make_pipeline(*steps)
 
 
 def booster_models(library, release):
@@ -406,12 +452,13 @@ def booster_models(library, release):
             [("a", make("Classifier")()), ("b", s.LogisticRegression())], voting="soft"
         ),
     )
+    if release >= (1, 3):  # until then, XGBoost's methods did not call their rows X
+        yield "calibrated", "numbers", "two", lambda: s.CalibratedClassifierCV(make("Classifier")(), cv=2)
     if is_xgboost:
         yield "based", "numbers", "two", make("Classifier", base_score=0.3, gamma=2)
         yield "forest", "numbers", "real", make("RFRegressor")
     else:
         yield "categories", "categories", "real", make("Regressor", min_data_per_group=2, cat_smooth=1)
-        yield "calibrated", "numbers", "two", lambda: s.CalibratedClassifierCV(make("Classifier")(), cv=2)
         yield "one-vs-one", "numbers", "labels", lambda: s.OneVsOneClassifier(make("Classifier")())
         yield "timestamps", "timestamps", "real", make("Regressor")
 
@@ -444,7 +491,8 @@ def save_release(package):
     """The files of the installed release, by their names in the archive."""
     library = import_module(package)
     release = tuple(map(int, re.findall(r"\d+", library.__version__)[:2]))
-    models = sklearn_models(release) if package == "sklearn" else booster_models(library, release)
+    own = {"sklearn": sklearn_models(release), "imblearn": sampling_models()}
+    models = own.get(package, booster_models(library, release))
     files, cases = {}, {}
     for number, (name, rows, y, make) in enumerate(models):
         X = inputs(rows)

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 import sklearn
-from sklearn.decomposition import KernelPCA
+from sklearn.decomposition import NMF
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -50,8 +50,8 @@ def assert_answers(actual, expected, name, is_xgboost):
             or name.startswith("GradientBoostingC")
             or (method == "predict_proba" and "Boosting" in name)
         )
-        is_exact = is_sum and not has_link
-        tolerance = 0 if is_exact or "Scaler-float32" in name else 3e-7 if is_xgboost else 1e-12
+        is_exact, is_rounded = is_sum and not has_link, is_xgboost and name != "calibrated"
+        tolerance = 0 if is_exact or "Scaler-float32" in name else 3e-7 if is_rounded else 1e-12
         np.testing.assert_allclose(actual[method], answer, tolerance, tolerance, err_msg=method)
 
 
@@ -63,7 +63,7 @@ def check_case(release, name, tmp_path):
     if "takes_nan" in case:
         assert takes_nan(opened.model, X) == case["takes_nan"]
     model = import_model(opened).model
-    if case["rows"] != "texts":
+    if case["rows"] not in ("texts", "records"):
         answers = {method: getattr(Interpreted(model), method)(X) for method in expected}
         assert_answers(answers, expected, name, "xgboost" in release)
 
@@ -83,6 +83,7 @@ def refusal_of(release, name):
 @pytest.mark.slow
 @pytest.mark.parametrize("release", EARLIER)
 def test_each_file_answers_as_its_release_did(release, tmp_path, monkeypatch):
+    pytest.importorskip(release.partition("-")[0])
     failures, seen, restore = {}, set(), upgrades.restore
     monkeypatch.setattr(
         upgrades, "restore", lambda *given: seen.add(type(given[0]).__name__) or restore(*given)
@@ -143,13 +144,11 @@ def test_an_upgraded_model_can_be_saved_again(name, tmp_path):
 
 def test_an_untested_class_is_refused_by_name(tmp_path, monkeypatch):
     monkeypatch.setattr("sklearn.base.__version__", "1.2.2")
-    model = make_pipeline(KernelPCA(), KNeighborsRegressor(algorithm="brute")).fit(
+    model = make_pipeline(NMF(2), KNeighborsRegressor(algorithm="brute")).fit(
         inputs("numbers"), target("real")
     )
     (tmp_path / "model").write_bytes(pickle.dumps(model))
-    with pytest.raises(
-        UnsupportedModelError, match=r"1\.2\.2.*not tested.*KNeighborsRegressor.*KernelPCA.*fit"
-    ):
+    with pytest.raises(UnsupportedModelError, match=r"1\.2\.2.*not tested.*KNeighborsRegressor.*NMF.*fit"):
         load_object(tmp_path / "model")
 
 

@@ -99,7 +99,7 @@ def load_saved(path: Path | str, trust_pickle: bool = False) -> SavedObject:
     if not upgrades.sklearn and (missed := _earlier(path, last, OLDEST_UPGRADED)):
         raise _version_error(path, missed, "it names several releases")
     if upgrades.untested:
-        names = ", ".join(sorted(upgrades.untested))
+        names = ", ".join(sorted({*upgrades.untested.values()}))
         raise _version_error(path, str(upgrades.sklearn), f"flatwood is not tested on that release's {names}")
     return SavedObject(content, upgrades.releases, upgrades.upgraded)
 

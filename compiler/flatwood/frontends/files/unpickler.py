@@ -230,6 +230,7 @@ class ModelUnpickler(pickle._Unpickler):
         """Return the object that the file names, or a harmless one in its place, or refuse the name."""
         if name == "NumpyArrayWrapper" and module.endswith("joblib.numpy_pickle"):
             return _JoblibArray
+        self._upgrades.has_weak_scalars |= (module, name) == ("numpy.core.multiarray", "scalar")
         if moved := MOVED.get(f"{module}.{name}"):
             module, _, name = moved.rpartition(".")
         if self._upgrades.sklearn and EARLIER_PARTS.fullmatch(f"{module}.{name}"):

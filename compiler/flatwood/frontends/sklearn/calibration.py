@@ -14,6 +14,7 @@ from flatwood.frontends.matrix import FLOAT32_LIMIT, FLOAT64_LIMIT, Matrix
 from flatwood.frontends.registry import register
 from flatwood.frontends.sklearn import heads
 from flatwood.frontends.sklearn.release import SCIPY_RELEASE, release_of
+from flatwood.frontends.sklearn.scalars import precision_beside
 from flatwood.ir import ALWAYS_FLOAT32, Builder, Output, Precision, Slots
 from flatwood.ir.arrays import Floats
 from flatwood.ir.links import sigmoid, softmax
@@ -95,7 +96,7 @@ def _fold(builder: Builder, fold: Any, member: Head) -> Output:
         return _temperature(builder, fold, slots, precision, name == "predict_proba")
 
     slots = _logit(builder, slots, precision) if takes_logits else slots
-    curve = _sigmoid if fold.method == "sigmoid" else _isotonic
+    curve = partial(_sigmoid, precision) if fold.method == "sigmoid" else _isotonic
     pairs = zip(fold.calibrators, slots[:, None], strict=True)
     each = np.concatenate([curve(builder, calibrator, score) for calibrator, score in pairs])
     if len(fold.classes) == 2:
@@ -124,9 +125,12 @@ def _logit(builder: Builder, proba: Slots, precision: Precision) -> Slots:
     return apply("subtract", apply("log", proba), apply("log1p", apply("multiply", proba, -1.0)))
 
 
-def _sigmoid(builder: Builder, calibrator: Any, score: Slots) -> Slots:
-    line = builder.apply("add", builder.apply("multiply", score, calibrator.a_), calibrator.b_)
-    return sigmoid(builder, builder.apply("multiply", line, -1.0))
+def _sigmoid(precision: Precision, builder: Builder, calibrator: Any, score: Slots) -> Slots:
+    # From NumPy 2 on, its own float64 scalars widen float32 scores.
+    precision = precision_beside(calibrator.a_, precision)
+    apply = partial(builder.apply, precision=precision, round_constants=True)
+    line = apply("add", apply("multiply", score, calibrator.a_), calibrator.b_)
+    return sigmoid(builder, builder.apply("multiply", line, -1.0), precision)
 
 
 def _isotonic(builder: Builder, calibrator: Any, score: Slots) -> Slots:

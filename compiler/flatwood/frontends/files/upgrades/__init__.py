@@ -20,7 +20,7 @@ def restore(target: Any, state: Any, upgrades: Upgrades) -> bool:
         return False
     packages = {package_of(each) for each in type(target).__mro__}
     # A booster's wrapper derives from scikit-learn's classes too.
-    for package in "lightgbm", "xgboost", *(["sklearn"] if upgrades.sklearn else []):
+    for package in "lightgbm", "xgboost", "scipy", *(["sklearn"] if upgrades.sklearn else []):
         if package in packages:
             return bool(import_module(f"{__name__}.{package}").restore(target, state, upgrades))
     return False

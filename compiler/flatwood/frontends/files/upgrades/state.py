@@ -15,7 +15,7 @@ Class = TypeVar("Class", bound=type)
 
 # The parts of scikit-learn's estimators whose classes have gone or changed. They are read as a `Part`.
 PARTS = re.compile(
-    r"sklearn\.tree\._tree\.Tree|(sklearn\._loss\.\w+|_loss|sklearn\.metrics\._scorer)\.\w+"
+    r"sklearn\.tree\._tree\.Tree|(sklearn\._loss\.\w+|_loss|sklearn\.metrics\._scorer)\.(?!_CurveScorer)\w+"
     r"|sklearn\.ensemble\.(_gb_losses|_hist_gradient_boosting\.loss)\.\w+"
     r"|sklearn\.linear_model\.(_sgd_fast|_glm\.link)\.\w+|sklearn\.neural_network\._stochastic_optimizers\.\w+"
     r"|sklearn\.compose\._column_transformer\._RemainderColsList|sklearn\.utils\._metadata_requests\.\w+"
@@ -26,6 +26,7 @@ MOVED = {
     "pandas.core.indexes.numeric.Int64Index": "pandas.Index",
     "scipy.sparse.csc.csc_matrix": "scipy.sparse._csc.csc_matrix",
     "scipy.sparse.csr.csr_matrix": "scipy.sparse._csr.csr_matrix",
+    "sklearn.model_selection._classification_threshold._CurveScorer": "sklearn.metrics._scorer._CurveScorer",
     "sklearn.preprocessing._data.PolynomialFeatures": "sklearn.preprocessing.PolynomialFeatures",
     "sklearn.utils.Bunch": "sklearn.utils._bunch.Bunch",
     "xgboost.compat.XGBoostLabelEncoder": "sklearn.preprocessing.LabelEncoder",
@@ -39,15 +40,17 @@ class Upgrades:
     sklearn: the version that saved it, unless that is of the installed release.
     releases: by library, the version that saved it, as far as it tells.
     upgraded: the libraries whose states have been upgraded.
-    untested: the classes whose upgrade from that scikit-learn is not known to be right.
+    untested: by `id`, the class of each object whose upgrade from that scikit-learn is not known to be right.
     boosters: by `id`, what each XGBoost Booster held, since its wrapper decides how much of that counts.
+    has_weak_scalars: NumPy 1 saved it, whose float64 scalars did not widen a float32 array.
     """
 
     sklearn: str | None = None
     releases: dict[str, str] = field(default_factory=dict)
     upgraded: set[str] = field(default_factory=set)
-    untested: set[str] = field(default_factory=set)
+    untested: dict[int, str] = field(default_factory=dict)
     boosters: dict[int, Any] = field(default_factory=dict)
+    has_weak_scalars: bool = False
 
     def record(self, library: str, version: str) -> None:
         """Note that a state from that version has been upgraded."""
