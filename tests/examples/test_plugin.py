@@ -15,7 +15,7 @@ USE = """
 import pickle
 import numpy as np
 from sklearn.datasets import load_diabetes
-from sklearn.decomposition import KernelPCA
+from sklearn.manifold import Isomap
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
@@ -27,7 +27,7 @@ model = make_pipeline(ClipOutliers(0.2), DecisionTreeRegressor(max_depth=4)).fit
 assert (flatwood.compile(model, "first.so", python=False).predict(X) == model.predict(X)).all()
 pickle.dump(model, open("model.pkl", "wb"))
 try:
-    flatwood.compile(make_pipeline(KernelPCA(), model).fit(X, y), "second.so")
+    flatwood.compile(make_pipeline(Isomap(), model).fit(X, y), "second.so")
 except flatwood.FlatwoodError as error:
     print(error)
 """
@@ -58,7 +58,7 @@ def test_it_works_once_installed_even_beside_a_broken_plug_in(tmp_path):
         (broken / name).write_text(text)
 
     refusal = python("-c", USE)
-    assert "KernelPCA is not a supported preprocessing step" in refusal
+    assert "Isomap is not a supported preprocessing step" in refusal
     assert "the plug-in 'steps' (absent_module) of the package shaky" in refusal
     assert "No module named 'absent_module'" in refusal
     assert "scikit-learn" in python("-m", "flatwood", "compile", "model.pkl", "-o", "third.so", "--no-python")

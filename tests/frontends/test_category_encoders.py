@@ -1,5 +1,7 @@
 """The encoders of category_encoders give their own answers, through the reference interpreter."""
 
+from importlib import import_module
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,6 +60,20 @@ def test_each_encoder(name):
 @pytest.mark.parametrize(("name", "options"), OPTIONS)
 def test_options(name, options):
     assert_agrees(make_pipeline(getattr(ce, f"{name}Encoder")(**options), tree()).fit(X, TARGET), X, NEW)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["PolynomialWrapper", "NestedCVWrapper"])
+def test_wrappers(name):
+    wrapper = getattr(import_module("category_encoders.wrapper"), name)(ce.TargetEncoder(**BOTH))
+    assert_agrees(make_pipeline(wrapper, Ridge()).fit(X, TARGET + (X.age > 50)), X, NEW)
+
+
+def test_an_encoder_that_lacks_a_later_release_s_field_is_refused():
+    encoder = ce.OrdinalEncoder().fit(X)
+    del encoder._dim
+    with pytest.raises(UnsupportedModelError, match="install the release that fitted it"):
+        import_model(encoder)
 
 
 def test_an_array_from_an_imputer():

@@ -23,6 +23,7 @@ from feature_engine import (
     encoding,
     imputation,
     outliers,
+    pipeline,
     preprocessing,
     scaling,
     selection,
@@ -120,6 +121,11 @@ CASES = {
     "informative": (FULL, selection.SelectByInformationValue(**HALVES)),
     "target mean": (FULL, selection.SelectByTargetMeanPerformance(**HALVES, cv=2)),
     "matched": (FULL, preprocessing.MatchVariables(verbose=False)),
+    "matched labels": (
+        ["plan", "age"],
+        preprocessing.MatchCategories(missing_values="ignore"),
+        encoding.CountFrequencyEncoder(missing_values="ignore"),
+    ),
     "wrapped": (
         TEXTS,
         wrappers.SklearnTransformerWrapper(StandardScaler()),
@@ -131,6 +137,8 @@ if hasattr(creation, "GeoDistanceFeatures"):  # from 1.9
         ["age", "one", "share", "shop"],
         creation.GeoDistanceFeatures("age", "one", "share", "shop"),
     )
+if hasattr(transformation, "ArcSinhTransformer"):  # from 1.9
+    CASES["arcsinh"] = FULL, transformation.ArcSinhTransformer(loc=3, scale=2)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -163,6 +171,13 @@ def test_none_is_missing_where_no_rare_label_encoder_learned_it():
     model = make_pipeline(rare, OneHotEncoder(), Ridge()).fit(X, np.arange(46))
     answers = score(import_model(model).model, pd.DataFrame({"town": [None]}, dtype=object))
     np.testing.assert_allclose(answers["predict"], model.predict(X.tail(1)))
+
+
+def test_its_own_pipeline_refuses_a_label_that_is_not_matched():
+    steps = preprocessing.MatchCategories(), LGBMRegressor(n_estimators=3, n_jobs=1, verbose=-1)
+    model = assert_agrees(pipeline.make_pipeline(*steps).fit(X := TABLE[TEXTS], TARGET), X)
+    with pytest.raises(ValueError, match="row 0, column 0"):
+        score(model, X.assign(town="Paris"))
 
 
 def test_an_array_from_an_earlier_step():

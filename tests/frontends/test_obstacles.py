@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
-from sklearn.decomposition import KernelPCA, TruncatedSVD
+from sklearn.decomposition import TruncatedSVD
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import BaggingRegressor, GradientBoostingRegressor, StackingRegressor, VotingRegressor
@@ -53,14 +53,18 @@ def test_every_obstacle_is_listed_with_its_place():
     table = pd.DataFrame(X, columns=list("abcd"))
     union = FeatureUnion([("fine", StandardScaler()), ("curved", Isomap(n_components=1))])
     columns = ColumnTransformer(
-        [("one", KernelPCA(1), ["a", "b"]), ("two", StandardScaler(), ["c"]), ("three", union, ["c", "d"])]
+        [
+            ("one", Isomap(n_components=1), ["a", "b"]),
+            ("two", StandardScaler(), ["c"]),
+            ("three", union, ["c", "d"]),
+        ]
     )
     vote = VotingRegressor([("a", SVR()), ("b", Ridge()), ("c", KNeighborsRegressor())])
     model = Pipeline([("columns", columns), ("scale", StandardScaler()), ("vote", vote)])
     search = GridSearchCV(model, {"scale__with_mean": [True]}, cv=2).fit(table, y)
     first, last = "Pipeline step 1 ('columns')", "Pipeline step 3 ('vote')"
     assert found(search) == [
-        (first, "ColumnTransformer transformer 1 ('one')", "KernelPCA"),
+        (first, "ColumnTransformer transformer 1 ('one')", "Isomap"),
         (
             first,
             "ColumnTransformer transformer 3 ('three')",
@@ -82,8 +86,8 @@ def test_members_and_the_final_estimator_are_searched_but_copies_count_once():
         ("StackingRegressor member 1", "BaggingRegressor member 1", "SVR"),
         ("StackingRegressor final_estimator", "SVR"),
     ]
-    calibrated = CalibratedClassifierCV(make_pipeline(KernelPCA(2), KNeighborsClassifier()), cv=2)
-    assert [each[-1] for each in found(calibrated.fit(X, labels))] == ["KernelPCA", "KNeighborsClassifier"]
+    calibrated = CalibratedClassifierCV(make_pipeline(Isomap(), KNeighborsClassifier()), cv=2)
+    assert [each[-1] for each in found(calibrated.fit(X, labels))] == ["Isomap", "KNeighborsClassifier"]
 
 
 def test_what_only_follows_from_an_obstacle_is_not_listed():
@@ -91,7 +95,7 @@ def test_what_only_follows_from_an_obstacle_is_not_listed():
         CountVectorizer(tokenizer=str.split, token_pattern=None), TfidfTransformer(), Ridge()
     )
     assert len(found(model.fit(TEXTS, y))) == 1
-    assert len(found(make_pipeline(KernelPCA(2), StandardScaler(), Ridge()).fit(X, y))) == 1
+    assert len(found(make_pipeline(Isomap(), StandardScaler(), Ridge()).fit(X, y))) == 1
 
 
 def test_an_obstacle_that_lies_in_a_steps_input_is_found_beside_the_others():
@@ -173,7 +177,7 @@ TWO_TARGETS = np.column_stack([labels, X[:, 1] > 0])
             "dense_output=True",
             {"b__dense_output": True},
         ),
-        (then_ridge(KernelPCA(2)), X, y, "docs/models.md", {"a": TruncatedSVD(2)}),
+        (then_ridge(Isomap()), X, y, "docs/models.md", {"a": TruncatedSVD(2)}),
         (make_pipeline(SVR()), X, y, "a model of trees", {"svr": DecisionTreeRegressor(max_depth=2)}),
         (SVR(), X, y, "kernel='linear'", {"kernel": "linear"}),
     ],

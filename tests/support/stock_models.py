@@ -89,6 +89,12 @@ add(
     table,
 )
 add("stack-regressor", ensemble.StackingRegressor([("tree", regression_tree), ("ridge", ridge)], cv=2))
+add("stack-as-step", make_pipeline(stack(forest, bayes, passthrough=True), stump), "texts")
+for way in "soft", "hard":
+    vote = ensemble.VotingClassifier([("forest", forest), ("bayes", bayes)], voting=way)
+    add(f"{way}-vote-as-step", make_pipeline(vote, logistic), "texts")
+vote = ensemble.VotingRegressor([("tree", regression_tree), ("ridge", ridge)])
+add("mean-as-step", make_pipeline(vote, ridge), "real", float32)
 
 add("targets", multioutput.MultiOutputRegressor(ridge), "reals", float32)
 add(

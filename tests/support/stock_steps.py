@@ -10,7 +10,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer, MissingIndicator, SimpleImputer
 from sklearn.kernel_approximation import Nystroem, RBFSampler, SkewedChi2Sampler
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     Binarizer,
@@ -112,11 +112,16 @@ limited = IterativeImputer(
     Ridge(), min_value=-0.1, max_value=0.5, n_nearest_features=3, add_indicator=True, random_state=0
 )
 add("iterative-limited", narrow_gaps, limited, TREE)
+add("iterative-least-squares", gaps, IterativeImputer(LinearRegression(), max_iter=2), RIDGE)
+by_trees = IterativeImputer(TREE, max_iter=2, max_value=0.5, add_indicator=True)
+add("iterative-trees", gaps, by_trees, RIDGE)
+add("iterative-trees-float32", narrow_gaps, by_trees, TREE)
 
 add("waves", numbers, StandardScaler(), RBFSampler(n_components=9, random_state=0), RIDGE)
 add("waves-float32", narrow, RBFSampler(gamma="scale", n_components=9, random_state=0), TREE)
 add("waves-skewed", numbers, SkewedChi2Sampler(skewedness=4.1, n_components=9, random_state=0), RIDGE)
 add("nystroem", numbers, StandardScaler(), Nystroem(n_components=9, random_state=0), RIDGE)
+add("nystroem-poly", numbers, StandardScaler(), Nystroem("poly", n_components=9, random_state=0), RIDGE)
 add("nystroem-float32", narrow, StandardScaler(), Nystroem(gamma=0.3, n_components=9, random_state=0), RIDGE)
 
 COLUMNS = make_column_transformer(

@@ -10,11 +10,11 @@ import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, is_classifier
 from sklearn.compose import ColumnTransformer
-from sklearn.decomposition import KernelPCA
 from sklearn.ensemble import VotingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.manifold import Isomap
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -63,7 +63,7 @@ def model():
     columns = ColumnTransformer(
         [
             ("numbers", make_pipeline(SimpleImputer(), StandardScaler()), ["size", "age"]),
-            ("curved", KernelPCA(2, kernel="rbf"), ["age", "rooms"]),
+            ("curved", Isomap(), ["age", "rooms"]),
         ]
     )
     return Pipeline([("columns", columns), ("model", LogisticRegression())]).fit(TABLE, LABELS)
@@ -78,7 +78,7 @@ def fast(model):
 
 
 def test_one_branch_stays_in_python_and_the_plan_says_so(model, fast, monkeypatch):
-    assert [name for name, is_compiled in compiled(fast).items() if not is_compiled] == ["KernelPCA"]
+    assert [name for name, is_compiled in compiled(fast).items() if not is_compiled] == ["Isomap"]
     assert "Python    Pipeline step 1 ('columns'): ColumnTransformer transformer 2 ('curved')" in repr(fast)
     expected = model.predict_proba(TABLE), model.predict(TABLE)
     fast.predict(TABLE)  # the first call learns each result's container from its source
@@ -130,7 +130,7 @@ def test_steps_before_an_unsupported_model_are_compiled_as_one():
 def test_the_members_of_an_ensemble_are_compiled_apart():
     X = TABLE[["age", "rooms"]].to_numpy()
     vote = VotingRegressor([("tree", DecisionTreeRegressor(max_depth=2)), ("near", KNeighborsRegressor())])
-    model = make_pipeline(KernelPCA(2), vote).fit(X, y)
+    model = make_pipeline(Isomap(), vote).fit(X, y)
     fast = flatwood.accelerate(model)
     assert [part.compiled for part in fast.parts_] == [False, True, False]
     np.testing.assert_array_equal(fast.predict(X), model.predict(X))

@@ -49,6 +49,11 @@ MODELS = {
     "pca": (decomposition.PCA(3), None),
     "pca, whitened, then trees": (make_pipeline(decomposition.PCA(whiten=True), FOREST), LABELS),
     "incremental pca": (decomposition.IncrementalPCA(3, whiten=True), None),
+    **{
+        f"{kernel} pca": (decomposition.KernelPCA(3, kernel=kernel, gamma=0.02), None)
+        for kernel in ("linear", "poly", "rbf", "sigmoid")
+    },
+    "pooled columns": (cluster.FeatureAgglomeration(3), None),
     "svd": (decomposition.TruncatedSVD(3, random_state=0), None),
     "ica": (decomposition.FastICA(3, random_state=0), None),
     "ica, not whitened": (decomposition.FastICA(whiten=False, max_iter=5, random_state=0), None),

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import make_column_transformer
-from sklearn.decomposition import KernelPCA
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor, VotingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.manifold import Isomap
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -47,12 +47,12 @@ class Weighted(Ridge):
         (KNeighborsRegressor(), "^KNeighborsRegressor is not a supported model"),
         (Constant(), "^Constant is not a supported model"),
         (
-            make_pipeline(StandardScaler(), KernelPCA(), Ridge()),
-            r"^Pipeline step 2 \('kernelpca'\): KernelPCA is not",
+            make_pipeline(StandardScaler(), Isomap(), Ridge()),
+            r"^Pipeline step 2 \('isomap'\): Isomap is not",
         ),
         (
-            make_pipeline(make_column_transformer(("drop", [0]), (make_pipeline(KernelPCA()), [1])), Ridge()),
-            r"step 1 .* ColumnTransformer transformer 2 \('pipeline'\): Pipeline step 1 .*: KernelPCA",
+            make_pipeline(make_column_transformer(("drop", [0]), (make_pipeline(Isomap()), [1])), Ridge()),
+            r"step 1 .* ColumnTransformer transformer 2 \('pipeline'\): Pipeline step 1 .*: Isomap",
         ),
         (VotingRegressor([("a", Ridge()), ("b", KNeighborsRegressor())]), "member 2: KNeighborsRegressor"),
         (Doubled(), "Doubled replaces `predict`"),

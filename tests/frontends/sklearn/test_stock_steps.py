@@ -57,11 +57,11 @@ def test_the_same_values_are_refused(name):
     [
         ([KNNImputer(weights=np.ones_like), RIDGE], "weights='uniform' or 'distance'"),
         ([IterativeImputer(sample_posterior=True, max_iter=1), RIDGE], "sample_posterior=False"),
-        ([IterativeImputer(DecisionTreeRegressor(), max_iter=1), RIDGE], "not DecisionTreeRegressor"),
+        ([IterativeImputer(DecisionTreeRegressor(), max_iter=20, tol=0), RIDGE], "skip_complete=True"),
         ([SplineTransformer(degree=1, extrapolation="linear"), RIDGE], "use extrapolation='continue'"),
         ([SplineTransformer(sparse_output=True), XGBOOST], "sparse_output=False"),
         ([KBinsDiscretizer(), QuantileTransformer(n_quantiles=5), RIDGE], "given a sparse matrix"),
-        ([Nystroem("poly", n_components=5), RIDGE], "kernel='rbf'"),
+        ([Nystroem("laplacian", n_components=5), RIDGE], "one of the kernels"),
     ],
 )
 def test_what_cannot_be_right_is_refused_with_a_remedy(steps, message):

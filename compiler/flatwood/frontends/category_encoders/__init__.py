@@ -1,12 +1,12 @@
 """The encoders of category_encoders, each tabulated by its own `transform`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.columns import Columns
-from flatwood.frontends.dispatch import table_kind
+from flatwood.frontends.dispatch import admit, count_inputs, table_kind
 from flatwood.frontends.registry import names_in, register
 from flatwood.frontends.tabulation import tabulate
 
@@ -33,6 +33,37 @@ _ENCODERS = """BackwardDifferenceEncoder BaseNEncoder BinaryEncoder CatBoostEnco
 )
 def encode(encoder: Any, X: Columns) -> Columns:
     """Look up each category's results."""
+    table = _tabulated(encoder, X, partial(encoder.transform, override_return_df=True))
+    return table if encoder.return_df or table_kind(encoder) else table.to_numpy()
+
+
+@register(
+    "category_encoders.wrapper.PolynomialWrapper",
+    kind="Category steps",
+    role="step",
+    count_inputs=lambda wrapper: count_inputs(_first(wrapper), "step"),
+    reads="feature_encoder feature_encoders",
+    ignores="label_encoder",
+)
+def encode_for_each_class(wrapper: Any, X: Columns) -> Columns:
+    """Look up each category's results, from the encoders of all the classes but one."""
+    admit(first := _first(wrapper), "step")
+    return _tabulated(first, X, wrapper.transform)
+
+
+@register(
+    "category_encoders.wrapper.NestedCVWrapper",
+    kind="Category steps",
+    role="step",
+    count_inputs=lambda wrapper: count_inputs(wrapper.feature_encoder, "step"),
+)
+def encode_nested(wrapper: Any, X: Columns) -> Columns:
+    """Convert the encoder that was fitted on all the folds."""
+    return X.transform_with(wrapper.feature_encoder)
+
+
+def _tabulated(encoder: Any, X: Columns, transform: Callable[[Any], Any]) -> Columns:
+    """Tabulate a `transform` that tells apart only the values that the encoder does."""
     if getattr(encoder, "composite_cols", None) or callable(encoder.handle_unknown):
         raise UnsupportedModelError(
             f"{type(encoder).__name__} with `composite_cols`, or a function as `handle_unknown`, is not "
@@ -43,8 +74,18 @@ def encode(encoder: Any, X: Columns) -> Columns:
     X.expect_width(len(names), encoder)
     X = X.named(names) if all(isinstance(name, str) for name in names) else X
     known = {name: _known(fitted, name) for name in fitted.cols}
-    table = tabulate(X, names, known, partial(encoder.transform, override_return_df=True))
-    return table if encoder.return_df or table_kind(encoder) else table.to_numpy()
+    try:
+        return tabulate(X, names, known, transform)
+    except AttributeError as error:
+        raise UnsupportedModelError(
+            f"the installed category_encoders cannot run it ({error}); install the release that fitted it, "
+            "or fit it again"
+        ) from error
+
+
+def _first(wrapper: Any) -> Any:
+    """The encoders of a PolynomialWrapper all know the same values. Until it is fitted, it has none."""
+    return next(iter(wrapper.feature_encoders.values()), wrapper.feature_encoder)
 
 
 def _fitted(encoder: Any) -> Any:

@@ -10,8 +10,10 @@ import numpy as np
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.registry import names_in, register
 from flatwood.frontends.sklearn.distributions import power
+from flatwood.frontends.sklearn.pipelines import register_pipeline
 from flatwood.frontends.tabulation import tabulate
 from flatwood.frontends.tracing import trace_step
+from flatwood.frontends.tracing.boundary import columns_in
 from flatwood.frontends.tracing.standin import FUNCTIONS
 
 _ENCODERS = """CountFrequencyEncoder DecisionTreeEncoder MeanEncoder OneHotEncoder OrdinalEncoder
@@ -25,19 +27,20 @@ _TRACED = {
         GeometricWidthDiscretiser""",
     "imputation": "AddMissingIndicator ArbitraryNumberImputer EndTailImputer MeanMedianImputer",
     "outliers": "ArbitraryOutlierCapper Winsorizer",
-    "preprocessing": "MatchVariables",
+    "preprocessing": "MatchCategories MatchVariables",
     "scaling": "MeanNormalizationScaler",
     "selection": """DropConstantFeatures DropCorrelatedFeatures DropDuplicateFeatures DropFeatures
         DropHighPSIFeatures MRMR ProbeFeatureSelection RecursiveFeatureAddition RecursiveFeatureElimination
         SelectByInformationValue SelectByShuffling SelectBySingleFeaturePerformance
         SelectByTargetMeanPerformance SmartCorrelatedSelection""",
-    "transformation": """ArcsinTransformer BoxCoxTransformer LogCpTransformer LogTransformer PowerTransformer
-        ReciprocalTransformer YeoJohnsonTransformer""",
+    "transformation": """ArcSinhTransformer ArcsinTransformer BoxCoxTransformer LogCpTransformer
+        LogTransformer PowerTransformer ReciprocalTransformer YeoJohnsonTransformer""",
     "wrappers": "SklearnTransformerWrapper",
 }
 
 for _module, _classes in _TRACED.items():
     register(names_in(f"feature_engine.{_module}", _classes), trace_step, role="step", kind="Other steps")
+register_pipeline("feature_engine.pipeline.Pipeline")
 
 
 @register(
@@ -96,6 +99,12 @@ def _find_zeros(step: Any, X: Any, name: str) -> tuple[Any, Any]:
     return is_zero, is_zero.any() if step.fill_value is None else True
 
 
+def _refuse_unmatched(step: Any, X: Any) -> None:
+    """Stand for the method of MatchCategories, which counts the gaps of a whole batch."""
+    if step.missing_values == "raise":
+        columns_in(X[step.variables_]).check(math.inf)
+
+
 def _power(method: str, x: Any, lmbda: float) -> Any:
     """Stand for SciPy's function, which scikit-learn's PowerTransformer calls too."""
     step = SimpleNamespace(method=method, lambdas_=np.array([lmbda]), standardize=False)
@@ -106,6 +115,7 @@ FUNCTIONS.update(
     {
         "feature_engine.check_X": _check_x,
         "feature_engine._find_zeroes_in_reference": _find_zeros,
+        "feature_engine._check_nas_in_result": _refuse_unmatched,
         "scipy.boxcox": partial(_power, "box-cox"),
         "scipy.yeojohnson": partial(_power, "yeo-johnson"),
     }

@@ -1,4 +1,4 @@
-"""K-means: the nearest centre as a model, and the distances to all of them as a step."""
+"""Clusters: k-means' nearest centre and its distances to all of them, and the means of like columns."""
 
 from dataclasses import replace
 from functools import partial
@@ -39,6 +39,22 @@ def distances(step: Any, X: Columns) -> Any:
     if X.builder.blocks.blocks and X.sparse == "always":
         raise UnsupportedModelError("KMeans gives no distances from a text's terms; put a TruncatedSVD first")
     return np.sqrt(squared_distances(X, step.cluster_centers_))
+
+
+@register(
+    "sklearn.cluster.FeatureAgglomeration",
+    kind="Projections",
+    reads="labels_ pooling_func",
+    ignores="""children_ compute_distances compute_full_tree connectivity distance_threshold distances_
+    linkage memory metric n_clusters n_clusters_ n_connected_components_ n_leaves_ _n_features_out""",
+)
+def pooled_columns(step: Any, X: Columns) -> Any:
+    """Give the mean of each cluster of columns, which is added in order and in float64."""
+    if step.pooling_func is not np.mean:
+        raise UnsupportedModelError("FeatureAgglomeration is supported only with pooling_func=np.mean")
+    slots, sizes = X.dense_only().validate().slots, np.bincount(step.labels_)
+    sums = [X.builder.reduce("sum", slots[step.labels_ == label]) for label in range(len(sizes))]
+    return X.with_scores(np.concatenate(sums), ColumnType(None)) / sizes
 
 
 def squared_distances(X: Columns, points: Any) -> Any:

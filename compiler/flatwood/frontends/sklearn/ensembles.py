@@ -10,17 +10,22 @@ from sklearn.base import is_classifier
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.column_types import precision_of
+from flatwood.frontends.columns import Columns
 from flatwood.frontends.head import Head
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.registry import names_in, register
 from flatwood.frontends.sklearn import heads, trees
-from flatwood.frontends.sklearn.members import KIND, convert_each, count_inputs
+from flatwood.frontends.sklearn.members import KIND, columns_of, convert_each, count_inputs
 from flatwood.ir import Builder, Output, Slots
 from flatwood.ir.arrays import Floats
 from flatwood.ir.links import softmax
 
 # The fields that only steer or record AdaBoost.
 BOOSTING = "algorithm estimator estimator_ estimator_errors_ learning_rate loss n_classes_ n_estimators"
+
+_VOTES = names_in("sklearn.ensemble", "VotingClassifier VotingRegressor")
+_VOTE_READS = "classes_ estimators estimators_ flatten_transform voting weights"
+_VOTE_IGNORES = "le_ named_estimators_"
 
 
 @register(
@@ -122,12 +127,21 @@ def _bagged_trees(estimator: Any, matrix: Matrix) -> Slots:
     return trees.add_forest(matrix, forest, np.zeros(value.shape[1]))
 
 
+@register(_VOTES, role="step", kind=KIND, reads=_VOTE_READS, ignores=_VOTE_IGNORES)
+def ballots(estimator: Any, matrix: Columns) -> Columns:
+    """Put the members' answers side by side."""
+    is_soft = is_classifier(estimator) and estimator.voting == "soft"
+    if is_soft and not estimator.flatten_transform:
+        raise UnsupportedModelError("its `transform` gives three dimensions; set flatten_transform=True")
+    first, *others = (
+        columns_of(member, "predict_proba" if is_soft else "predict", matrix)
+        for member in convert_each(estimator, replace(matrix, is_shared=True))
+    )
+    return first.beside(others).as_array()
+
+
 @register(
-    names_in("sklearn.ensemble", "VotingClassifier VotingRegressor"),
-    kind=KIND,
-    reads="classes_ estimators estimators_ voting weights",
-    ignores="flatten_transform le_ named_estimators_",
-    count_inputs=count_inputs,
+    _VOTES, role="model", kind=KIND, reads=_VOTE_READS, ignores=_VOTE_IGNORES, count_inputs=count_inputs
 )
 def voting(estimator: Any, matrix: Matrix) -> Head:
     """Convert the weighted mean of the members' answers, or the tally of their labels."""

@@ -9,6 +9,7 @@ from scipy.sparse import issparse
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.columns import Columns
+from flatwood.frontends.fields import Fields
 from flatwood.frontends.head import Head
 from flatwood.frontends.registry import names_in, register
 from flatwood.frontends.sklearn import heads
@@ -22,6 +23,10 @@ _SOLVING = """C alpha alpha_ alphas alphas_ best_score_ class_weight copy copy_X
     validation_fraction _store_cv_results"""
 _DESCENDING = """average eta0 learning_rate loss_function_ offset_ power_t shuffle t_ _average_coef
     _average_intercept _expanded_class_weight _loss_function_ _standard_coef _standard_intercept"""
+# Ridge's regressors and classifiers have the same fields.
+_RIDGE = Fields(
+    "classes_ coef_ intercept_ _label_binarizer", f"{_SOLVING} alpha_per_target cv_values_ gcv_mode"
+)
 
 
 @register(
@@ -34,8 +39,8 @@ _DESCENDING = """average eta0 learning_rate loss_function_ offset_ power_t shuff
 @register(
     names_in("sklearn.linear_model", "Ridge RidgeCV"),
     kind="Linear regressors",
-    reads="classes_ coef_ intercept_ _label_binarizer",
-    ignores=f"{_SOLVING} alpha_per_target cv_values_ gcv_mode",
+    reads=_RIDGE.reads,
+    ignores=_RIDGE.ignores,
 )
 @register(
     names_in(
@@ -98,8 +103,8 @@ def generalised(estimator: Any, matrix: Columns) -> Head:
 @register(
     names_in("sklearn.linear_model", "RidgeClassifier RidgeClassifierCV"),
     kind="Linear classifiers",
-    reads="classes_ coef_ intercept_ _label_binarizer",
-    ignores=f"{_SOLVING} alpha_per_target cv_values_ gcv_mode",
+    reads=_RIDGE.reads,
+    ignores=_RIDGE.ignores,
 )
 @register(
     names_in("sklearn.linear_model", "Perceptron PassiveAggressiveClassifier"),

@@ -1,6 +1,7 @@
 """MissingIndicator, and the imputers that read a row's other columns: KNNImputer and IterativeImputer."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,21 +13,15 @@ from flatwood.frontends import dispatch
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.registry import register
+from flatwood.frontends.sklearn import linear
 from flatwood.ir import Slots
-from flatwood.ir.arrays import Bools
+from flatwood.ir.arrays import Bools, Floats
 from flatwood.ir.imputing import FillByRegression, FillFromNeighbours
 
 # How many of the donors' values the search for ties may read.
 _PROBED_VALUES = 30_000_000
-# The regressors whose `predict` is `X @ coef_ + intercept_`, with those that derive from them.
-_LINEAR_PREDICTS = (
-    "LinearModel",
-    "BayesianRidge",
-    "ARDRegression",
-    "BaseSGDRegressor",
-    "ElasticNet",
-    "Ridge",
-)
+# Each regressor that is not linear adds a kernel to the build.
+_MOST_MODELS = 64
 
 
 @register(
@@ -89,24 +84,50 @@ def neighbours(step: Any, matrix: Matrix) -> Matrix:
     n_features_with_missing_ n_iter_ n_nearest_features random_state_ skip_complete tol _estimator""",
 )
 def iterative(step: Any, matrix: Matrix) -> Matrix:
-    """Start from the simple imputer's values, and replay each linear regression of the fit."""
-    turns = step.imputation_sequence_
+    """Start from the simple imputer's values, and replay each regression of the fit."""
     if step.sample_posterior:
         raise UnsupportedModelError("IterativeImputer draws random numbers; fit with sample_posterior=False")
     marked, is_kept = _numbers(step, matrix), ~step._is_empty_feature | step.keep_empty_features
     initial = np.asarray(step.initial_imputer_.statistics_[is_kept], np.float64)
-    weights, intercepts = np.zeros((len(turns), len(initial))), np.zeros(len(turns))
-    for number, turn in enumerate(turns):
-        weights[number, turn.neighbor_feat_idx], intercepts[number] = _linear_terms(turn.estimator)
-    targets = np.array([turn.feat_idx for turn in turns], np.int64)
-    is_used = ~step._is_empty_feature[is_kept][targets]
-    limits = (
+    is_empty = step._is_empty_feature[is_kept]
+    turns = [turn for turn in step.imputation_sequence_ if not is_empty[turn.feat_idx]]
+    low, high = (
         np.full(len(initial), getattr(step, name, 0), np.float64) for name in ("_min_value", "_max_value")
     )
-    fields = initial, targets[is_used], weights[is_used], intercepts[is_used], *limits
+    replay = _by_sums if all(_is_linear(turn.estimator) for turn in turns) else _by_models
     filled = marked.slots.copy()
-    filled[is_kept] = matrix.builder.fill(FillByRegression, marked.slots[is_kept], *fields)
+    filled[is_kept] = replay(turns, marked.take(is_kept), initial, low, high)
     return _finish(step, marked, filled, is_kept)
+
+
+def _by_sums(turns: Sequence[Any], X: Matrix, initial: Floats, low: Floats, high: Floats) -> Slots:
+    """Replay linear regressions in one step, which costs a row without gaps nothing."""
+    weights, intercepts = np.zeros((len(turns), len(initial))), np.zeros(len(turns))
+    for number, (_, sources, regressor) in enumerate(turns):
+        dispatch.admit(regressor, "model")
+        weights[number, sources] = np.ravel(regressor.coef_)
+        intercepts[number] = np.ravel(regressor.intercept_)[0]
+    targets = np.array([turn.feat_idx for turn in turns], np.int64)
+    return X.builder.fill(FillByRegression, X.slots, initial, targets, weights, intercepts, low, high)
+
+
+def _by_models(turns: Sequence[Any], X: Matrix, initial: Floats, low: Floats, high: Floats) -> Slots:
+    """Replay any regressors. Each becomes a kernel, which scores every row."""
+    if len(turns) > _MOST_MODELS:
+        raise UnsupportedModelError(
+            f"IterativeImputer replays {len(turns)} non-linear models, and the limit is {_MOST_MODELS}; "
+            "fit it with skip_complete=True or a lower max_iter, or with its default estimator"
+        )
+    builder, kind = X.builder, ColumnType(X.precision)
+    filled = builder.apply("replace_nan", X.slots, initial, precision=kind.precision)
+    for target, sources, regressor in turns:
+        answer = dispatch.convert_model(regressor, X.with_values(filled, kind).take(sources)).outputs[
+            "predict"
+        ]
+        guess = builder.apply("at_most", builder.apply("at_least", answer.slots, low[target]), high[target])
+        filled = filled.copy()
+        filled[[target]] = builder.apply("replace_nan", X.slots[[target]], guess, precision=kind.precision)
+    return filled
 
 
 def _refuse_ties(search: FillFromNeighbours, is_kept: Bools, matrix: Matrix) -> None:
@@ -122,15 +143,8 @@ def _refuse_ties(search: FillFromNeighbours, is_kept: Bools, matrix: Matrix) -> 
         )
 
 
-def _linear_terms(regressor: Any) -> tuple[Any, float]:
-    owner = type(regressor).predict
-    if owner.__module__.startswith("sklearn.") and owner.__qualname__.split(".")[0] in _LINEAR_PREDICTS:
-        dispatch.admit(regressor, "model")
-        return np.ravel(regressor.coef_), np.ravel(regressor.intercept_)[0]
-    raise UnsupportedModelError(
-        f"IterativeImputer is supported only with a linear regressor, and not {type(regressor).__name__}; "
-        "use its default, or KNNImputer"
-    )
+def _is_linear(regressor: Any) -> bool:
+    return dispatch.converter_of(regressor) in (linear.regressor, linear.sgd_regressor)
 
 
 def _with_nan(step: Any, matrix: Matrix) -> Matrix:

@@ -17,18 +17,15 @@ from flatwood.frontends.registry import names_in, register
 from flatwood.frontends.sklearn import members, pipelines
 from flatwood.ir import Output
 
+_STACKS = names_in("sklearn.ensemble", "StackingClassifier StackingRegressor")
+_STACK_READS = "classes_ estimators_ final_estimator_ passthrough stack_method_ _label_encoder"
+_STACK_IGNORES = "cv estimators final_estimator named_estimators_ stack_method _n_feature_outs"
 
-@register(
-    names_in("sklearn.ensemble", "StackingClassifier StackingRegressor"),
-    kind=members.KIND,
-    reads="classes_ estimators_ final_estimator_ passthrough stack_method_ _label_encoder",
-    ignores="cv estimators final_estimator named_estimators_ stack_method _n_feature_outs",
-    count_inputs=members.count_inputs,
-)
-def stacking(estimator: Any, matrix: Columns) -> Head:
-    """Convert the members, and then the final estimator on their answers."""
-    classes = getattr(estimator, "classes_", None)
-    if isinstance(classes, list):
+
+@register(_STACKS, role="step", kind=members.KIND, reads=_STACK_READS, ignores=_STACK_IGNORES)
+def stacked_answers(estimator: Any, matrix: Columns) -> Columns:
+    """Put the members' answers side by side, and perhaps the columns after them."""
+    if isinstance(getattr(estimator, "classes_", None), list):
         raise UnsupportedModelError(
             "StackingClassifier with several labels per row is not supported; "
             "fit it inside a MultiOutputClassifier"
@@ -39,7 +36,20 @@ def stacking(estimator: Any, matrix: Columns) -> Head:
         answers.append(
             answer[:, 1:] if method == "predict_proba" and len(estimator.classes_) == 2 else answer
         )
-    features = _joined([*answers, matrix] if estimator.passthrough else answers)
+    return _joined([*answers, matrix] if estimator.passthrough else answers)
+
+
+@register(
+    _STACKS,
+    role="model",
+    kind=members.KIND,
+    reads=_STACK_READS,
+    ignores=_STACK_IGNORES,
+    count_inputs=members.count_inputs,
+)
+def stacking(estimator: Any, matrix: Columns) -> Head:
+    """Convert the members, and then the final estimator on their answers."""
+    features, classes = stacked_answers(estimator, matrix), getattr(estimator, "classes_", None)
     with dispatch.position("final_estimator", estimator):
         final = dispatch.convert_model(estimator.final_estimator_, features)
     outputs = dict(final.outputs)
