@@ -46,6 +46,21 @@ def test_exp_is_within_a_last_place_and_has_the_same_bits_everywhere(tmp_path, m
 
 
 @pytest.mark.slow
+def test_a_row_of_exponentials_does_not_depend_on_extreme_neighbours(tmp_path, monkeypatch):
+    builder = Builder(11)
+    model = finish(builder, builder.apply("exp", builder.linear(builder.inputs, np.eye(11), np.zeros(11))))
+    rows = np.random.default_rng(0).uniform(-700, 700, (150, 11))
+    rows[[3, 40, 41, 149], [0, 5, 10, 2]] = -720, -800, 705, 1e9
+    predictors = build_unchecked(model, tmp_path, monkeypatch)
+    first = predictors[0].raw_scores(rows)
+    with np.errstate(over="ignore"):
+        np.testing.assert_allclose(first, np.exp(rows), rtol=1e-15, atol=1e-323)
+    for predictor in predictors:
+        for size in BATCH_SIZES:
+            assert_array_equal(in_batches(predictor.raw_scores, rows, size), first)
+
+
+@pytest.mark.slow
 def test_a_link_after_trees_has_the_bits_of_the_c_library(tmp_path, monkeypatch):
     rows = np.random.default_rng(0).normal(size=(600, 3))
     booster = LGBMClassifier(n_estimators=20, n_jobs=1, verbose=-1).fit(rows, np.arange(600) % 3)

@@ -108,7 +108,7 @@ def lower_columns(
         read = np.arange(schema.n_inputs)
 
     layouts = LAYOUTS[: 1 if schema.absent is None else 2]
-    given = np.append(read, scores[read_scores])
+    given = np.append(scores[read_scores], read)
     programs = {layout: Program(f"{layout}_steps", model, given, steps, layout) for layout in layouts}
     features = None if len(read_scores) else _features_among_inputs(programs["dense"], read, wanted)
     if features is None:

@@ -54,7 +54,8 @@ def lower_head(
     """
     scores = np.append(scores_of(model), carried)
     all_steps = _head_steps(model, model.answers)
-    is_costly = not model.forests and 4 * _cycles(all_steps) > max(scorer_cycles, 4 * FUNCTION_CYCLES)
+    # A product's estimate is for the baseline, and wide vectors make it some eight times faster.
+    is_costly = not model.forests and _cycles(all_steps) > max(scorer_cycles / 32, FUNCTION_CYCLES)
     codes, listed, n_values = [], [], 0
     for name, output in model.outputs.items():
         steps = _head_steps(model, output.slots)

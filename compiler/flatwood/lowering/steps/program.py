@@ -31,6 +31,8 @@ from flatwood.lowering.steps.lookups import fits_a_grid, lower_grid_lookups, low
 COMPARISONS = ("greater", "greater_equal", "equal")
 # The most sums of a projection that the registers hold.
 WIDEST_BAND = 32
+# The doubles in a cache line.
+LINE_VALUES = 8
 
 
 class Program:
@@ -67,6 +69,8 @@ class Program:
     def finish(self, outputs: Slots, output_type: str) -> Code:
         """The function, which ends by copying the `outputs` to `out`. A fault's row is a lane."""
         copy = f"COPY_OUT({len(outputs)}, ({output_type}){self._values(outputs)});"
+        if len(outputs) > 1 and (np.diff(self.position[outputs]) == 1).all():
+            copy = f"COPY_RUN_OUT({len(outputs)}, {self.position[outputs[0]]});"
         body = ["(void)float32_groups, (void)fault;", *self.statements, copy, "return FLATWOOD_OK;"]
         signature = (
             f"INLINE flatwood_status {self.name}(double *restrict v, int lanes, uint64_t float32_groups,\n"
@@ -91,12 +95,14 @@ class Program:
         )
 
     def _translate(self, step: Step) -> None:
-        first, count = self.n_values, len(step.results)
-        self.n_values += count
+        count = len(step.results)
+        # Along one row, a vector that straddles two cache lines is slow to store and to read back.
+        first = self.n_values + (-self.n_values % LINE_VALUES if count >= LINE_VALUES else 0)
+        self.n_values = first + count
         result = f"V({first} + i)"
         match step:
             case Apply():
-                statement = self._apply(step, result)
+                statement = self._exps(step, first) or self._apply(step, result)
                 if step.operation in COMPARISONS:
                     self._known |= dict.fromkeys(step.results.tolist(), np.array([0.0, 1.0]))
             case Require():
@@ -126,6 +132,15 @@ class Program:
                 raise NotImplementedError(type(step).__name__)
         self.statements.append(statement)
         self.position[step.results] = first + np.arange(count)
+
+    def _exps(self, step: Apply, first: int) -> str | None:
+        """The quicker form of a softmax's exponentials, if the step is those."""
+        if step.operation != "exp" or step.precision is not None or self._model.forests:
+            return None
+        sources = self.position[step.reads]
+        if len(sources) < 3 or (np.diff(sources) != 1).any():
+            return None
+        return f"run_exps(v + {first} * lanes, v + {sources[0]} * lanes, {len(sources)} * lanes);"
 
     def _apply(self, step: Apply, result: str) -> str:
         # Trees' scores are exact, so the C library's exp gives their link the very bits of the source.

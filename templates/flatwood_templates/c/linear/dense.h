@@ -22,7 +22,10 @@ enum { PRODUCT_ROOM = 0 };
 enum { LOADED_ROWS = 32, BYTES_AHEAD = 2048 };
 
 /* The scratch memory holds the sums of `n_rows` rows, and then their features. */
-INLINE size_t sum_room(int n_rows) { return IS_MATRIX_PRODUCT ? (size_t)n_rows * PRODUCT_ROOM : N_OUTPUTS; }
+INLINE size_t sum_room(int n_rows) {
+    return ROUND_UP(IS_MATRIX_PRODUCT ? (size_t)n_rows * PRODUCT_ROOM : N_OUTPUTS,
+                    CACHE_LINE / sizeof(double));
+}
 
 static size_t scratch_size(int n_rows) {
     const int loaded = MIN(n_rows, LOADED_ROWS);

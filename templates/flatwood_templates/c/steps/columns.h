@@ -15,7 +15,7 @@
 #define N_PLACES 10    /* the columns up to the last that is read */
 extern const int32_t read_inputs[];  /* [N_READ] ascending */
 extern const int32_t input_places[]; /* [N_PLACES] in read_inputs, or -1 */
-#define N_SCORES_READ 2              /* of earlier scorers; the steps find them after the inputs */
+#define N_SCORES_READ 2              /* of earlier scorers; the steps find them before the inputs */
 extern const int32_t read_scores[];  /* [N_SCORES_READ] ascending, among the N_SCORES */
 #define ABSENT 0.0                   /* what a CSR row holds where it stores nothing */
 #define STORED_TERMS_ONLY 0          /* a CSR row's entries are its non-zero features, as they lie */
@@ -44,7 +44,7 @@ typedef struct {
 
 /* The doubles that load_features needs for `n_rows` rows. */
 #define FEATURE_ROOM(n_rows) (VALUE_ROOM + ROUND_UP((size_t)(n_rows), LANES) * N_FEATURES)
-#define VALUE_ROOM ((size_t)N_VALUES * LANES)
+#define VALUE_ROOM ROUND_UP((size_t)N_VALUES *LANES, CACHE_LINE / sizeof(double))
 
 #if N_READ == N_INPUTS
 INLINE int64_t input_read_at(int place) { return place; }
@@ -143,8 +143,12 @@ INLINE void read_lanes(const flatwood_rows *rows, bool wide, int64_t first, int 
         return;
     }
     const void *from = address_of(rows->values, wide, first * row_stride);
-    if (lanes == 1 && stride == 1)
+    if (lanes == 1 && stride == 1 && wide && N_READ == N_INPUTS)
+        copy_row(from, N_READ, v);
+    else if (lanes == 1 && stride == 1)
         EACH(N_READ) V(i) = value_at(from, wide, input_read_at(i));
+    else if (count == lanes && stride == 1 && wide && N_READ == N_INPUTS && can_transpose(lanes, N_READ))
+        transpose_values(from, row_stride, lanes, N_READ, v, lanes);
     else if (count == lanes && row_stride == 1)
         EACH(N_READ) V(i) = value_at(from, wide, r + input_read_at(i) * stride);
     else
@@ -155,9 +159,11 @@ INLINE void read_score_lanes(const double *restrict scores, int count, int lanes
 #if N_SCORES_READ
     const bool are_adjacent = read_scores[N_SCORES_READ - 1] - read_scores[0] == N_SCORES_READ - 1;
     if (lanes == 1 && are_adjacent)
-        memcpy(v + N_READ, scores + read_scores[0], N_SCORES_READ * sizeof(double));
+        copy_row(scores + read_scores[0], N_SCORES_READ, v);
+    else if (count == lanes && are_adjacent && can_transpose(lanes, N_SCORES_READ))
+        transpose_values(scores + read_scores[0], N_SCORES, lanes, N_SCORES_READ, v, lanes);
     else
-        EACH(N_SCORES_READ) V(N_READ + i) = scores[(size_t)MIN(r, count - 1) * N_SCORES + read_scores[i]];
+        EACH(N_SCORES_READ) V(i) = scores[(size_t)MIN(r, count - 1) * N_SCORES + read_scores[i]];
 #else
     (void)scores, (void)count, (void)lanes, (void)v;
 #endif
@@ -168,9 +174,9 @@ INLINE flatwood_status run_steps(chunk *work, int64_t first, int count, int lane
     const flatwood_rows *rows = work->rows;
     flatwood_status status = FLATWOOD_OK;
     if (is_wide(rows))
-        read_lanes(rows, true, first, count, lanes, v);
+        read_lanes(rows, true, first, count, lanes, v + N_SCORES_READ * lanes);
     else
-        read_lanes(rows, false, first, count, lanes, v);
+        read_lanes(rows, false, first, count, lanes, v + N_SCORES_READ * lanes);
     if (N_SCORES_READ) read_score_lanes(work->scores + (first - work->first) * N_SCORES, count, lanes, v);
 #if HAS_SPARSE_STEPS
     if (rows->row_starts) status = sparse_steps(v, lanes, float32_groups_of(rows), out, to, &work->fault);
@@ -182,8 +188,8 @@ INLINE flatwood_status run_steps(chunk *work, int64_t first, int count, int lane
     return status;
 }
 
-OUTLINE flatwood_status compute_features(chunk *work, int64_t first, int count, double *v, feature_t *out,
-                                         layout to) {
+OUTLINE flatwood_status compute_features(chunk *work, int64_t first, int count, double *restrict v,
+                                         feature_t *restrict out, layout to) {
     enum { FEWEST_IN_LANES = LANES / 4 + 1 };
     flatwood_status status = FLATWOOD_OK;
     int r = 0;

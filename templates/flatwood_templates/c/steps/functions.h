@@ -28,13 +28,28 @@ INLINE double op_hypot(double a, double b) { return hypot(a, b); }
 #define LOG_2_HIGH 0x1.62e42feep-1 /* so short that its product with an exponent is exact */
 #define LOG_2_LOW 0x1.a39ef35793c76p-33
 
-/* With x = k log 2 + r, returns exp(r) - 1, and sets `power` to 2^(k + shift), which must be normal. */
-INLINE double split_exp(double x, double shift, double *power) {
-    /* The sum is rounded to a whole number, and its last bits are then the power's exponent. */
-    const double rounder = 0x1p52 + 1023 + shift, rounded = x * 1.4426950408889634 + rounder;
-    const double k = rounded - rounder, r = x - k * LOG_2_HIGH - k * LOG_2_LOW, r2 = r * r, r4 = r2 * r2;
-    uint64_t exponent;
-    memcpy(&exponent, &rounded, sizeof exponent), exponent <<= 52, memcpy(power, &exponent, sizeof *power);
+/* The exponential takes x as k log 2 + r. A sum with this is a whole number, whose last bits are 2^k's
+ * exponent. */
+#define ROUNDER (0x1.8p52 + 1023)
+INLINE double rounded_log2(double x) { return x * 1.4426950408889634 + ROUNDER; }
+
+/* r */
+INLINE double exp_rest(double x) {
+    const double k = rounded_log2(x) - ROUNDER;
+    return x - k * LOG_2_HIGH - k * LOG_2_LOW;
+}
+
+/* 2^(k + shift), which must be normal. */
+INLINE double exp_power(double x, double shift) {
+    double power = rounded_log2(x) + shift;
+    uint64_t bits;
+    memcpy(&bits, &power, sizeof bits), bits <<= 52, memcpy(&power, &bits, sizeof power);
+    return power;
+}
+
+/* exp(r) - 1 */
+INLINE double exp_series(double r) {
+    const double r2 = r * r, r4 = r2 * r2;
     /* Through (exp(r) - 1 - r) / r^2 at ten Chebyshev points, and in pairs that do not wait for each other.
      */
     const double low = (0.5000000000000001 + 0.16666666666666669 * r) +
@@ -46,18 +61,27 @@ INLINE double split_exp(double x, double shift, double *power) {
 }
 
 /* The power is applied in two parts, since that of a huge or a subnormal result is no normal number. */
-INLINE double op_exp(double x) {
-    double power;
-    const double rest = split_exp(x, x < -700 ? 64 : -1, &power);
-    const double result = (1 + rest) * power * (x < -700 ? 0x1p-64 : 2);
+INLINE double finish_exp(double x, double r) {
+    const double result = (1 + exp_series(r)) * exp_power(x, x < -700 ? 64 : -1) * (x < -700 ? 0x1p-64 : 2);
     return x < -746 ? 0 : x > 710 ? INFINITY : result;
+}
+
+INLINE double op_exp(double x) { return finish_exp(x, exp_rest(x)); }
+
+/* op_exp of many values. Processors overlap more of them in two short loops than in a long one. */
+INLINE void run_exps(double *restrict results, const double *restrict x, int count) {
+    int64_t is_extreme = 0;
+    for (int i = 0; i < count; i++) results[i] = exp_rest(x[i]), is_extreme |= !(fabs(x[i]) <= 700);
+    if (is_extreme)
+        for (int i = 0; i < count; i++) results[i] = finish_exp(x[i], results[i]);
+    else
+        for (int i = 0; i < count; i++) results[i] = (1 + exp_series(results[i])) * exp_power(x[i], 0);
 }
 
 /* exp(x) - 1, for x from -700 to 700. */
 INLINE double expm1_within_range(double x) {
-    double power;
-    const double rest = split_exp(x, 0, &power);
-    return power * rest + (power - 1);
+    const double power = exp_power(x, 0);
+    return power * exp_series(exp_rest(x)) + (power - 1);
 }
 
 INLINE double op_expm1(double x) {

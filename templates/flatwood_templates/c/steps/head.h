@@ -30,7 +30,10 @@ INLINE flatwood_status run_lanes(head_program *program, int width, int first, in
     const int32_t type = work->result_type;
     const bool is_direct = (width > 2 || lanes > 1) && type == FLATWOOD_FLOAT64;
     for (int64_t row = work->first + start, last = work->first + end; row < last; row += lanes) {
-        EACH(n_copied) V(i) = scores[(size_t)r * N_HEAD_SCORES + i];
+        if (can_transpose(lanes, n_copied))
+            transpose_values(scores, N_HEAD_SCORES, lanes, n_copied, v, lanes);
+        else
+            EACH(n_copied) V(i) = scores[(size_t)r * N_HEAD_SCORES + i];
         double *out = is_direct ? (double *)result + row * width : answers;
         const flatwood_status status =
             program(n_copied ? v : scores, lanes, float32_groups, out, (layout){width, 1}, &work->fault);

@@ -6,6 +6,7 @@
 #ifndef FLATWOOD_STEPS_H
 #define FLATWOOD_STEPS_H
 
+#include "copies.h"
 #include "curves.h"
 #include "functions.h"
 #include "imputing.h"
@@ -40,6 +41,13 @@ typedef struct {
         }                                                                                                    \
     else                                                                                                     \
         EACH(count) out[r * to.row_stride + i * to.column_stride] = value
+
+/* COPY_OUT of doubles that lie side by side, from value `first` on. */
+#define COPY_RUN_OUT(count, first)                                                                           \
+    if (sizeof *out == sizeof(double) && to.column_stride == 1 && can_transpose(count, lanes))               \
+        transpose_values(v + (first)*lanes, lanes, count, lanes, (double *)out, to.row_stride);              \
+    else                                                                                                     \
+        COPY_OUT(count, V((first) + i))
 
 /* Not a plain cast: GCC 12 drops a cast to float and back when it vectorises a few neighbouring values. */
 INLINE double to_float32(double x) { return copysign(fabsf((float)x), x); }
