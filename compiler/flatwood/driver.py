@@ -33,6 +33,10 @@ _NO_ORDER = (
     "C takes columns by position, but the model does not record their order; "
     "pass a table of its training rows as --data (data= in Python)"
 )
+_DERIVES = (
+    "the model's own code works on texts in ways that only Python can, so it has no C interface; "
+    "for C, prepare those columns before the pipeline"
+)
 _MEASURED_FROM_ZERO = (
     "the SHAP values of linear terms are measured from features of 0; "
     "to measure them from the mean of some rows, pass those as --data (data= in Python)"
@@ -100,10 +104,12 @@ def build(
             binding.start_compiling(directory)
 
         progress("reading the model")
-        imported = import_model(model, options.trust_pickle, options.data, options.key)
+        is_for_python = options.python and not options.explain and options.emit_source is None
+        imported = import_model(model, options.trust_pickle, options.data, options.key, is_for_python)
         (original, expect), notes = checking.prepare_later(imported, options.data), imported.notes
         del imported  # so that a large source can leave memory
         _offer_to_c(original, destination, options)
+        notes += (_DERIVES,) if original.schema.derived and not options.python else ()
 
         progress("laying out the tables")
         optimised = optimise(original)
@@ -134,7 +140,7 @@ def build(
         estimator=original.source.estimator,
         trees=sum(forest.n_trees for forest in original.forests),
         nodes=sum(forest.n_nodes for forest in original.forests),
-        features=as_called(original).schema.n_inputs,
+        features=as_called(original).schema.n_given,
         output=str(output),
         strategy=lowered.strategy,
         bytes=output.stat().st_size,
@@ -154,10 +160,10 @@ def temporary_build(model: object, explain: bool = False) -> Iterator[Path]:
 
 
 def _offer_to_c(model: Model, destination: Destination, options: BuildOptions) -> None:
-    """Add a C library's header. C passes columns by position, so a model that needs their names gets none."""
-    if model.schema.tables.needs_names:
+    """Add a C library's header. C passes columns by position, and derives none, so some models get none."""
+    if model.schema.derived or model.schema.tables.needs_names:
         if options.emit_source is not None:
-            raise ModelError(_NO_ORDER)
+            raise ModelError(_DERIVES if model.schema.derived else _NO_ORDER)
     elif not options.python:
         destination.add_header(f"{options.prefix}.h", public_header(options.prefix))
 

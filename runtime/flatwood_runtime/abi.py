@@ -3,7 +3,7 @@
 # Generated from flatwood.h by `make abi`. Do not edit.
 # fmt: off
 # ruff: noqa: E501
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 TYPE_NAMES = ('float32', 'float64', 'int32', 'int64', 'text', 'broadcast')
 FLOAT32 = 0

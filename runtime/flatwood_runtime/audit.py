@@ -23,9 +23,12 @@ def count_doubtful(inputs: Inputs, X: Any) -> dict[str | int, dict[str, int]]:
         codes = rows.values[:, column] if is_dense else rows.values[rows.column_indices == column]
         known_codes = np.arange(len(known.values)) if by_position else np.array(known.values, float)
         unknown[column] = (~np.isin(codes, known_codes) & ~np.isnan(codes)).sum()
+    for column in range(schema.n_given, schema.n_inputs):  # each source counts as its most doubtful result
+        source = schema.source_of(column)
+        missing[source], unknown[source] = max(missing[[source, column]]), max(unknown[[source, column]])
     return {
         schema.names[i] if schema.names else i: {"missing": int(missing[i]), "unknown": int(unknown[i])}
-        for i in np.flatnonzero(missing + unknown).tolist()
+        for i in np.flatnonzero((missing + unknown)[: schema.n_given]).tolist()
     }
 
 

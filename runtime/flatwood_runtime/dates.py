@@ -24,6 +24,24 @@ _NANOSECONDS = {np.dtype(f"M8[{unit}]"): 1000**power for power, unit in enumerat
 _ISO_TEXT = re.compile(
     r"\d{4}(?:-\d\d-|/\d\d/)\d\d(?:[T ](?!24)\d\d:\d\d(?::\d\d(?:\.\d{1,6}(\d{0,3}))?)?(?:Z|[+-][\d:]+)?)?"
 )
+_USUAL_DAYS = {
+    r"\d\d?/\d\d?/[12]\d{3}": "%m/%d/%Y",
+    r"\d\d?-\d\d?-[12]\d{3}": "%m-%d-%Y",
+    r"\d\d?-[A-Z][a-z]{2}-[12]\d{3}": "%d-%b-%Y",
+    r"\d\d? [A-Z][a-z]{2} [12]\d{3}": "%d %b %Y",
+    r"\d\d? [A-Z][a-z]+ [12]\d{3}": "%d %B %Y",
+    r"[A-Z][a-z]{2} \d\d?, [12]\d{3}": "%b %d, %Y",
+    r"[A-Z][a-z]+ \d\d?, [12]\d{3}": "%B %d, %Y",
+    r"[A-Z][a-z]{2}-[12]\d{3}$": "%b-%Y",
+    r"[12]\d{3}-\d\d$": "%Y-%m",
+}
+_USUAL_TIMES = {
+    "": "",
+    r" \d\d?:\d\d": " %H:%M",
+    r" \d\d?:\d\d:[0-5]\d": " %H:%M:%S",
+    r" \d\d?:\d\d [AP]M": " %I:%M %p",
+    r" \d\d?:\d\d:[0-5]\d [AP]M": " %I:%M:%S %p",
+}
 _MISSING_TEXTS = frozenset({"", "NaT", "nat", "NAT", "nan", "NaN", "NAN"})
 _DIGIT = re.compile(r"\d")
 # pandas may read these, though Python does not: a name alone, a leap second, and a day in the year 0.
@@ -142,6 +160,8 @@ class DateEncoder(Encoder):
                 return datetime.strptime(text, self._format), 0
             if match := _ISO_TEXT.fullmatch(text):
                 return datetime.fromisoformat(text.replace("/", "-")), int((match[1] or "").ljust(3, "0"))
+            if self._rule.infers and (inferred := _format_of(text)):
+                return datetime.strptime(text, inferred), 0
         except ValueError:
             pass
         form = repr(self._format) if self._format else "2024-12-31 or 2024-12-31 23:59:59"
@@ -162,7 +182,8 @@ class DateEncoder(Encoder):
 
     def _parse_alike(self, texts: Sequence[Any]) -> Array | None:
         """Texts as datetime64, or None unless all have their digits in the same places and are dates."""
-        form = self._format or f"%Y-%m-%d{texts[0][10:11]}%H:%M:%S"[: 8 if len(texts[0]) == 10 else None]
+        form = self._format or (self._rule.infers and _format_of(texts[0]))
+        form = form or f"%Y-%m-%d{texts[0][10:11]}%H:%M:%S"[: 8 if len(texts[0]) == 10 else None]
         parts = re.findall("%.|.", form, re.DOTALL)
         fields = [part for part in parts if len(part) == 2]
         is_plain = {"%Y", "%m", "%d"} <= set(fields) <= _ISO_PLACES.keys() and len(set(fields)) == len(fields)
@@ -181,6 +202,17 @@ class DateEncoder(Encoder):
             return np.array(iso.view("S19")[:, 0].tolist(), "M8[s]")
         except (TypeError, ValueError):
             return None
+
+
+def _format_of(text: str) -> str | None:
+    """The format that pandas would infer from a text that is not ISO 8601, if it is a usual one."""
+    for day, form in _USUAL_DAYS.items():
+        if found := re.match(day, text, re.ASCII):
+            rest = text[found.end() :]
+            return next(
+                (form + more for time, more in _USUAL_TIMES.items() if re.fullmatch(time, rest)), None
+            )
+    return None
 
 
 def _is_coarse(dates: Any) -> bool:

@@ -13,6 +13,7 @@ Description: TypeAlias = dict[str, Any]
 def summarise(description: Description) -> dict[str, Any]:
     """A predictor's `info`, but for the instruction set in use."""
     schema, classes = description["input"], description["classes"]
+    width = schema["derived"]["start"] if "derived" in schema else schema["n_inputs"]
     if classes is not None:
         labels = read_classes(classes)
         classes = [target.tolist() for target in labels] if isinstance(labels, list) else labels.tolist()
@@ -20,10 +21,10 @@ def summarise(description: Description) -> dict[str, Any]:
         **description["build"],
         "format": description["format"],
         "source": description["source"],
-        "n_features": schema["n_inputs"],
-        "columns": [_summarise_run(run, schema) for run in schema["columns"]],
+        "n_features": width,
+        "columns": [_summarise_run(run, schema) for run in schema["columns"] if run["column"] < width],
         "precision_groups": list_groups(schema),
-        **{key: schema[key] for key in ("text", "records") if key in schema},
+        **{key: schema[key] for key in ("text", "records", "derived") if key in schema},
         # Some stored files take sparse rows alone. Their own code refuses the others.
         **({"dense": False} if "refuses_dense" in schema else {}),
         "sparse": schema["absent"] != "refused",
@@ -34,6 +35,8 @@ def summarise(description: Description) -> dict[str, Any]:
 
 def _summarise_run(run: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
     names, is_text = schema["names"], any(run["column"] == column for column, *_ in schema.get("texts", ()))
+    steps = schema.get("derived", {}).get("columns", ())
+    is_text |= "ignored" in run and any(run["column"] in sources for _, _, sources, _ in steps)
     kind = (
         "date"
         if "dates" in run

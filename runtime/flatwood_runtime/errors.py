@@ -55,7 +55,7 @@ class InputError(ValueError):
 
 def error_of(fault: Fault, schema: Schema, library: Library) -> Exception:
     """The exception for a call of the C API that failed."""
-    status, row, column = fault
+    status, row, column = fault[0], fault[1], schema.source_of(fault[2])
     if status in _PROBLEMS:
         return InputError(_PROBLEMS[status], row, column, schema.name_of(column))
     if status == abi.SPECIAL_CASE:

@@ -21,11 +21,12 @@ class Inputs:
     """The conversions for one model.
 
     auditing: a category that the model does not know is marked, and not refused.
+    given: the schema of what the user passes.
     """
 
     def __init__(self, schema: Schema, library: Library, auditing: bool = False) -> None:
         self.schema, self.arrays = schema, ArrayReader(schema, library, auditing)
-        self._library = library
+        self._library, self.given = library, schema
         self._takes_positions = not (schema.records or schema.tables.needs_names)
         if schema.records:
             from flatwood_runtime.records import RecordReader
@@ -54,17 +55,24 @@ class Inputs:
             raise ValueError(f"expected one row, got {rows.shape[0]}; pass batches to predict")
         return rows
 
-    def convert_encoded(self, X: Any, float32_groups: int) -> Rows:
-        """Floats, dense or sparse, whose categories are codes already."""
-        if self.schema.texts:
-            raise ValueError("score_encoded takes no texts, which this model needs; call the method itself")
+    def convert_encoded(self, X: Any, float32_groups: int, texts: Any = None) -> Rows:
+        """Floats, dense or sparse, whose categories are codes already, and whose texts are numbered."""
+        if self.schema.texts and texts is None:
+            raise ValueError(
+                "score_encoded takes no texts among the rows; pass texts=, or call the method itself"
+            )
         if library_of(type(X)) == "scipy":
             from flatwood_runtime.from_sparse import read_csr
 
             return read_csr(self.arrays, X.tocsr(), float32_groups)
         X = np.asarray(X)
         self.schema.check_shape(X.shape)
-        return Rows(self.arrays.to_floats(X[:, : self.schema.n_inputs]), float32_groups)
+        rows = Rows(self.arrays.to_floats(X[:, : self.schema.n_inputs]), float32_groups)
+        if self.schema.texts:
+            from flatwood_runtime.texts import pack
+
+            rows.texts = pack(list(texts))
+        return rows
 
     def in_order_of(self, X: Any, values: Array) -> Array:
         """Values for the model's columns, on axis 1, moved to those of X if it is a table. Others get 0."""

@@ -81,7 +81,7 @@ class Predictor:
             name: Output(name, stored, Slicer(library, description, name))
             for name, stored in description["outputs"].items()
         }
-        self.n_features_in_: int = schema.n_inputs
+        self.n_features_in_: int = schema.n_given
         # Set on first use. `cached_property` would make every other attribute slower to read from then on.
         self._made_inputs: Inputs | None = None
         self._ordering: Any = None
@@ -104,7 +104,8 @@ class Predictor:
         self._lacks = {name for name, is_there in has.items() if not is_there}
 
         # The fast path: an array of floats goes to C as it stands, if no column needs a closer look.
-        has_objects = bool(schema.text or schema.texts or schema.records or schema.tables.needs_names)
+        is_table = not (schema.text or schema.texts or schema.records or schema.derived)
+        has_objects = not is_table or schema.tables.needs_names
         has_encoders = bool(schema.categories or schema.dates)
         self._takes_arrays = not has_objects and (not has_encoders or self._inputs.arrays.takes_floats)
         row_work = (1 if schema.text else schema.n_inputs) + 16 * description["build"]["trees"]
@@ -116,7 +117,7 @@ class Predictor:
             self._refuse,
         )
         self._plans = {name: plan for name, output in outputs.items() if (plan := output.plan(*facts))}
-        self._score_row = None if schema.text or schema.texts or schema.records else library.score_row
+        self._score_row = library.score_row if is_table else None
 
     def predict(self, X: Any, *, n_jobs: int = 1) -> Any:
         """Return what the source's `predict` does: a value or a label for each row, in the same type."""
@@ -247,16 +248,19 @@ class Predictor:
         return self._inputs.convert(X)
 
     @in_standard_mode
-    def score_encoded(self, method: str, X: Any, *, float32_groups: int = 0, n_jobs: int = 1) -> Any:
+    def score_encoded(
+        self, method: str, X: Any, *, float32_groups: int = 0, texts: Any = None, n_jobs: int = 1
+    ) -> Any:
         """Return what a batch method does, for rows as the C API takes them.
 
         method: its name, such as "predict".
         X: floats, dense or sparse, in which every category is its code already.
         float32_groups: as `encode` gives it.
+        texts: a list, for a model with columns of texts. Those hold positions in it.
         """
         if method not in self._outputs:
             raise ValueError(f"expected one of {', '.join(self._outputs)}, got {method!r}")
-        return self._score(method, self._inputs.convert_encoded(X, float32_groups), n_jobs)
+        return self._score(method, self._inputs.convert_encoded(X, float32_groups, texts), n_jobs)
 
     @_optional  # type: ignore[prop-decorator]
     @property
@@ -268,7 +272,7 @@ class Predictor:
     @property
     def feature_names_in_(self) -> Array:
         """The names of the columns, as an array of objects."""
-        return np.array(self._schema.names, object)
+        return np.array(self._schema.names, object)[: self.n_features_in_]
 
     @_optional  # type: ignore[prop-decorator]
     @property
@@ -305,7 +309,10 @@ class Predictor:
 
     @in_standard_mode
     def _make_inputs(self) -> Inputs:
-        from flatwood_runtime.inputs import Inputs
+        if self._schema.derived:
+            from flatwood_runtime.derived import DerivingInputs as Inputs
+        else:
+            from flatwood_runtime.inputs import Inputs  # type: ignore[assignment]
 
         self._made_inputs = Inputs(self._schema, self._library)
         return self._made_inputs
@@ -360,7 +367,7 @@ class Predictor:
 
             if name == "shap_values" or not is_stream(type(X)):
                 raise
-            return score_stream(self._schema, X, lambda batch: self._general_path(name, batch, n_jobs))
+            return score_stream(self._inputs.given, X, lambda batch: self._general_path(name, batch, n_jobs))
         return self._score(name, rows, n_jobs, rows.values is X and self._takes_arrays)
 
     def _score(self, name: str, rows: Rows, n_jobs: int, was_tried: bool = False) -> Any:

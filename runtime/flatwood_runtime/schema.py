@@ -75,6 +75,7 @@ class Dates(NamedTuple):
         ISO 8601 is then taken all the same.
     coerces: the source takes a text that is no date for a missing one. It becomes infinity, which the model
         tells from a value that was missing from the start.
+    infers: the source was given no format, so it also takes some usual ones, with the month before the day.
     """
 
     reads_wall: bool = False
@@ -83,6 +84,38 @@ class Dates(NamedTuple):
     needs_zone: bool = False
     format: str | None = None
     coerces: bool = False
+    infers: bool = False
+
+
+class Derivation(NamedTuple):
+    """How one column is computed from earlier ones, a row at a time.
+
+    method, arguments: as for `text_methods.method_of`. Or "python", with the source of a module whose
+        function `derive` computes it, and whether that must give a boolean.
+    sources: one or two columns.
+    """
+
+    method: str
+    sources: tuple[int, ...]
+    arguments: tuple[Any, ...] = ()
+
+
+class Derived(NamedTuple):
+    """The model's last inputs, which the user does not pass: the runtime computes them from texts.
+
+    start: the number of the first.
+    columns: those that are needed, in their order.
+    is_series: the user passes nothing but texts.
+    """
+
+    start: int
+    columns: Mapping[int, Derivation]
+    is_series: bool = False
+
+    @property
+    def sources(self) -> list[int]:
+        """The user's columns that they are computed from."""
+        return sorted({at for step in self.columns.values() for at in step.sources if at < self.start})
 
 
 class Records(NamedTuple):
@@ -208,6 +241,7 @@ class Schema(NamedTuple):
         the text that stands for a missing one, if that is not refused.
     text: the vectorizer's settings, if the input is a list of texts. The rest then describes its result.
     records: is set if the input is a list of dicts. The rest then describes the rows that they give.
+    derived: is set if the last columns are not the user's. The rest describes those too.
     """
 
     n_inputs: int
@@ -224,6 +258,18 @@ class Schema(NamedTuple):
     steps: StepRules = StepRules()
     dates: Mapping[int, Dates] = {}
     records: Records | None = None
+    derived: Derived | None = None
+
+    @property
+    def n_given(self) -> int:
+        """The number of columns that the user passes."""
+        return self.derived.start if self.derived else self.n_inputs
+
+    def source_of(self, column: int) -> int:
+        """The column itself, or the first of the user's that it is derived from."""
+        while self.derived and column in self.derived.columns:
+            column = self.derived.columns[column].sources[0]
+        return column
 
     def name_of(self, column: int) -> str | None:
         """The column's name, if the model has names."""

@@ -5,6 +5,7 @@ that a file lacks gives the field's default. Sets of columns are [start, stop] p
 
 columns: runs {column, count, missing[, categories][, dates][, ignored]} that cover the inputs in order.
     Only unnamed columns without categories, dates or texts share a run.
+derived: the fields of `Derived`, whose `columns` are each [column, method, sources, arguments].
 precision_groups, precision_tests, precision_details: for each `Group`, its columns, its [test, beside],
     and those of its other fields that are set.
 """
@@ -20,6 +21,8 @@ from flatwood_runtime.schema import (
     Categories,
     Cleaning,
     Dates,
+    Derivation,
+    Derived,
     Group,
     Records,
     Schema,
@@ -93,6 +96,13 @@ def _read_code(stored: float | str) -> float | None:
     return None if stored == "refused" else math.nan if stored == "missing" else float(stored)
 
 
+def _read_derived(stored: Mapping[str, Any]) -> Derived:
+    steps = {
+        at: Derivation(method, tuple(sources), tuple(rest)) for at, method, sources, rest in stored["columns"]
+    }
+    return Derived(stored["start"], steps, stored["is_series"])
+
+
 # How to read each field that JSON does not hold as it stands.
 _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("absent", "unknown", "none"), _read_code),
@@ -102,6 +112,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "cleanings": lambda steps: tuple(Cleaning(start, method, tuple(rest)) for start, method, rest in steps),
     "texts": lambda texts: {column: tuple(decoding) for column, *decoding in texts},
     "records": lambda records: _read(Records, records),
+    "derived": _read_derived,
     "weighted": lambda blocks: tuple(_read(Weighted, block) for block in blocks),
     "parts": lambda groups: tuple(_read(Group, group) for group in groups),
 }

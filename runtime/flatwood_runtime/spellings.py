@@ -29,7 +29,7 @@ def _passed(text: str, *tests: Any) -> int:
 
 _OWN_METHODS = """capitalize casefold endswith lower lstrip removeprefix removesuffix replace rstrip
     startswith strip swapcase title upper zfill"""
-_CASINGS = ("lower", "upper", "title", "capitalize", "swapcase")
+CASINGS = ("lower", "upper", "title", "capitalize", "swapcase")
 # Arrow takes the dotted capital I and the dotless small one for no case of i. Nor are these two letters.
 _TURKISH = {0x130: 0x5D0, 0x131: 0x5D1}
 
@@ -47,7 +47,7 @@ METHODS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _cased_by_arrow(text: str, method: str) -> str:
+def cased_by_arrow(text: str, method: str) -> str:
     """What pandas 3 makes of a column of its `str` type: it changes each letter alone, and to one letter."""
     if method == "upper":
         return "".join(each if len(each.upper()) > 1 else each.upper() for each in text.replace("ß", "ẞ"))
@@ -89,11 +89,7 @@ class Vocabulary:
             if method == "test" and any(depends_on_type(value, *each) for each in arguments):
                 return REFUSED
             text, value, level = value, METHODS[method](value, *arguments), level + 1
-            if (
-                method in _CASINGS
-                and not text.isascii()
-                and (other := _cased_by_arrow(text, method)) != value
-            ):
+            if method in CASINGS and not text.isascii() and (other := cased_by_arrow(text, method)) != value:
                 code, other_code = self.find(value, level), self.find(other, level)
                 return code if other_code in (None, code) else REFUSED
         return float(self._levels[level].get(value, math.nan))

@@ -17,9 +17,9 @@ def read_texts(schema: Schema, X: Any) -> Rows:
     """The rows of a model that is given nothing but texts."""
     texts, decoding = as_list(X), (schema.text or {})["decoding"]
     try:
-        values, offsets = _pack(texts)
+        values, offsets = pack(texts)
     except TypeError:
-        values, offsets = _pack(_decoded(texts, decoding))
+        values, offsets = pack(_decoded(texts, decoding))
     return Rows(values, 0, (len(texts), 1), offsets)
 
 
@@ -29,10 +29,10 @@ def take_texts(schema: Schema, columns: list[Any], n_rows: int) -> tuple[Array, 
     for place, column in enumerate(listed):
         columns[column] = np.arange(place * n_rows, (place + 1) * n_rows, dtype=np.float64)
     try:
-        return _pack([text for texts in listed.values() for text in texts])
+        return pack([text for texts in listed.values() for text in texts])
     except TypeError:
         decoded = (_decoded(texts, schema.texts[at], at, schema.name_of(at)) for at, texts in listed.items())
-        return _pack([text for texts in decoded for text in texts])
+        return pack([text for texts in decoded for text in texts])
 
 
 def as_list(X: Any) -> list[Any]:
@@ -56,7 +56,7 @@ def as_list(X: Any) -> list[Any]:
     return list(X)
 
 
-def _pack(texts: list[str]) -> tuple[Array, Array]:
+def pack(texts: list[str]) -> tuple[Array, Array]:
     """The bytes, and (texts + 1,) their offsets. Raises TypeError if any item is not a `str`."""
     joined = "".join(texts)
     offsets = np.zeros(len(texts) + 1, INT64)

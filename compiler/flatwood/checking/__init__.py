@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from flatwood.checking.importer import Importer, start_importer
 from flatwood.checking.interfaces import calls_on
 from flatwood.checking.report import CheckReport
 from flatwood.checking.rows.cases import Case, boundary_cases
+from flatwood.checking.rows.derived import derived_cases, drawn_texts
 from flatwood.checking.rows.drawn import drawn_rows, meets_ties
 from flatwood.checking.rows.given import Answered, given_cases
 from flatwood.checking.rows.records import drawn_records, record_cases
@@ -74,6 +76,7 @@ def prepare(imported: Imported, data: Any = None) -> Expectation:
     data = as_file_or_rows(data)
     check_custom_steps(imported)
     draw = drawn_records if imported.model.schema.records else drawn_rows
+    draw = partial(drawn_texts, data=data) if imported.model.schema.derived else draw
     with blaming(imported.custom_classes):
         cases, drawn = tuple(_boundary_cases(imported)), tuple(draw(imported))
     drawn = tuple(filter(is_answered, drawn)) if imported.custom_classes else drawn
@@ -170,12 +173,14 @@ def verify(
     Raises MismatchError, an AssertionError that names the first bad row.
     """
     if is_path := isinstance(predictor, str | os.PathLike):
-        read_info(predictor)  # a wrong file is refused before the model is read
+        info = read_info(predictor)  # a wrong file is refused before the model is read
     elif not hasattr(predictor, "score_encoded"):
         raise TypeError(
             f"expected a compiled file, its predictor or its module, got {type(predictor).__name__}"
         )
-    expectation = prepare(import_model(model, trust_pickle, X, key), X)
+    else:
+        info = predictor.info
+    expectation = prepare(import_model(model, trust_pickle, X, key, "derived" in info), X)
     return (
         check(expectation, predictor)
         if is_path
@@ -192,6 +197,8 @@ def verify_rows(imported: Imported, predictors: Predictors, X: Any) -> None:
 
 
 def _boundary_cases(imported: Imported) -> Iterator[Case]:
+    if imported.model.schema.derived:
+        return derived_cases(imported)
     if imported.model.schema.texts:
         return text_cases(imported)
     if imported.model.schema.records:

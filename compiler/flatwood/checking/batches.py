@@ -38,10 +38,15 @@ def compare_batches(model: Model, case: Case, predictors: Predictors) -> Compari
     batches = [(name, 0, n_rows, X, 1) for name in model.outputs]
     batches += [("raw_scores", start, stop, take_rows(X, start, stop), 1) for start, stop in _cuts(X, n_rows)]
     batches += [(model.main_output, 0, n_rows, np.asfortranarray(X) if type(X) is np.ndarray else X, 2)]
+    texts = {"texts": case.texts} if model.schema.derived and case.texts else {}
     for isa, predictor in predictors.items():
         for name, start, stop, batch, n_jobs in batches:
             how = f"{isa}, batch of {stop - start}" + (f", {n_jobs} threads" if n_jobs > 1 else "")
-            call = partial(predictor.score_encoded, name) if case.X is None else getattr(predictor, name)
+            call = (
+                partial(predictor.score_encoded, name, **texts)
+                if case.X is None
+                else getattr(predictor, name)
+            )
             with accepting(case.answered_by, f"{case.form}, {how}"):
                 answer = call(batch, n_jobs=n_jobs)
             comparison.compare(name, answer, start, stop, how)
@@ -51,7 +56,7 @@ def compare_batches(model: Model, case: Case, predictors: Predictors) -> Compari
 
 def compare_members(model: Model, predictor: Any) -> None:
     """Raise MismatchError if the file lacks the model's width or one of its methods."""
-    n_columns = model.schema.n_inputs if model.encoded is None else len(model.encoded)
+    n_columns = model.schema.n_given if model.encoded is None else len(model.encoded)
     if predictor.n_features_in_ != n_columns:
         raise MismatchError(
             f"the model takes {n_columns} columns and the compiled file "

@@ -20,12 +20,14 @@ from numpy.typing import NDArray
 
 from flatwood.checking.rows.boundary import MAX_CELLS
 from flatwood.checking.rows.dates import boundary_dates
+from flatwood.checking.rows.derived import StepTexts
 from flatwood.checking.rows.given import Answered
 from flatwood.checking.tolerance.intervals import Intervals
 from flatwood.errors import MismatchError
 from flatwood.frontends.conversion.categories import UNKNOWN
 from flatwood.frontends.dates import has_zone, holds_spans
 from flatwood.frontends.decoding import spellings_of
+from flatwood.frontends.examples import FAILED
 from flatwood.frontends.imported import CustomStep, Imported, on_one_thread
 from flatwood.frontends.matrix import Matrix
 from flatwood.ir import Categories, Evaluation, Group, Model
@@ -66,6 +68,7 @@ def check_custom_steps(imported: Imported) -> None:
         numbers, given = _draw(model, step, rng), step.given
         vocabularies = enumerate(_vocabularies(model, given))
         known = {at: [*labels] or ["text"] for at, labels in vocabularies if labels is not None}
+        known |= StepTexts(model, step).pools(rng)
         is_open = {at: _is_open(given, at) for at in known}
         odd = {at: [*labels, *[*texts, "never seen"] * is_open[at]] for at, labels in known.items()}
         # A step may refuse any kind of odd value, so each kind has a batch of its own.
@@ -76,7 +79,7 @@ def check_custom_steps(imported: Imported) -> None:
         for form, (values, labels) in product(_forms(model, step), batches):
             if form.has_integers and values is not numbers:
                 continue
-            drawn = {at: rng.choice(np.array(each, object), len(values)) for at, each in labels.items()}
+            drawn = {at: rng.choice(np.fromiter(each, object), len(values)) for at, each in labels.items()}
             drawn |= _dates(model, given, values, rng)
             columns = [drawn.get(at, column) for at, column in enumerate(values.T)]
             _compare(model, step, columns, form)
@@ -127,11 +130,21 @@ def _compare(model: Model, step: CustomStep, columns: list[NDArray[Any]], form: 
     for at, (slot, labels) in enumerate(zip(inputs, _vocabularies(model, step.given), strict=True)):
         column = given.setdefault(slot, _typed(step.given.take([at]), columns[at], form, evaluation))
         evaluation.values[:, slot] = _encoded(labels, column)
+    derived, is_refused = (
+        StepTexts(model, step).derive([given[slot] for slot in inputs]),
+        np.zeros(n_rows, bool),
+    )
+    for slot, each in derived.items():
+        is_refused |= [value is FAILED for value in each]
+        if slot not in model.schema.ignored:
+            labels = None if slot in model.schema.dates else step.given.categories.vocabulary_of(slot, slot)
+            evaluation.values[:, slot] = _encoded(labels, np.fromiter(each, object))
     intervals = Intervals(evaluation, list(_steps_of(model, step)))
+    is_refused |= evaluation.refused_at >= 0
 
     # If the step raises an error, it is asked again about the rows that the model takes. Whether the model
     # refuses all that the step does is for the check of the whole.
-    for rows in [np.arange(n_rows), np.flatnonzero(evaluation.refused_at < 0)][step.refuses_gaps :]:
+    for rows in [np.arange(n_rows), np.flatnonzero(~is_refused)][step.refuses_gaps :]:
         X = _container([given[slot][rows] for slot in inputs], step, rows)
         with suppress(Exception), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             answer = on_one_thread(partial(_columns_of, step.step.transform), X)
@@ -151,10 +164,15 @@ def _compare(model: Model, step: CustomStep, columns: list[NDArray[Any]], form: 
             text.is_joined or text.columns[0] in model.schema.texts
         ):
             continue  # it is for a vectorizer, whose terms the check of the whole compares
+        if slot < model.schema.n_inputs and slot in model.schema.ignored and slot not in (*inputs, *derived):
+            continue
         wanted, got = _encoded(labels, answer[at]), evaluation.values[rows, slot]
         is_within = (intervals.low[rows, slot] <= wanted) & (wanted <= intervals.high[rows, slot])
         is_right = (wanted == got) | is_within | (np.isnan(wanted) & np.isnan(got))
-        is_right |= step.is_traced & (evaluation.refused_at[rows] >= 0)
+        if slot in derived and slot not in model.schema.dates:  # most texts have no code of their own
+            got = np.fromiter(derived[slot], object)[rows]
+            is_right = np.array([*map(_is_same, answer[at], got)], bool)
+        is_right |= step.is_traced & is_refused[rows]
         for row in np.flatnonzero(~is_right)[:1].tolist():
             cells = [given[each].item(rows[row]) for each in inputs]
             shown = dict(zip(X.columns, cells, strict=True)) if hasattr(X, "columns") else cells
@@ -166,10 +184,16 @@ def _compare(model: Model, step: CustomStep, columns: list[NDArray[Any]], form: 
             )
 
 
+def _is_same(one: Any, other: Any) -> bool:
+    if is_missing(one) or is_missing(other):
+        return is_missing(one) and is_missing(other)
+    return bool(list(one) == list(other) if isinstance(one, list | tuple | np.ndarray) else one == other)
+
+
 def _steps_of(model: Model, step: CustomStep) -> Iterator[Step | Scorer]:
     """Yield the IR's parts that lead from the custom step's inputs to its results, and those that refuse."""
     is_known = np.zeros(model.n_slots, bool)
-    is_known[step.given.slots] = True
+    is_known[[*step.given.slots, *StepTexts(model, step).columns]] = True
     for part in model.parts:
         is_wanted = isinstance(part, Apply | Lookup) or not is_known[step.result.slots].all()
         if is_known[part.reads].all() and (
@@ -236,7 +260,8 @@ def _typed(column: Matrix, values: NDArray[Any], form: Form, evaluation: Evaluat
 def _encoded(labels: Mapping[Any, float] | None, column: NDArray[Any]) -> Floats:
     """Return the numbers that a slot holds for these values."""
     if labels is not None:
-        codes = (labels.get(each, np.nan if is_missing(each) else UNKNOWN) for each in column.tolist())
+        keys = (each if each.__hash__ else object() for each in column.tolist())
+        codes = (labels.get(each, np.nan if is_missing(each) else UNKNOWN) for each in keys)
         return np.fromiter(codes, float, len(column))
     if column.dtype == object and any(isinstance(each, date) for each in column[:MAX_ITEMS]):
         import pandas as pd
@@ -268,6 +293,7 @@ def _container(columns: list[NDArray[Any]], step: CustomStep, rows: NDArray[Any]
             table.isetitem(at, pd.Categorical(table.iloc[:, at], levels))
         if slot in step.given.schema.date_slots and has_zone(step.given.take([at])):
             table.isetitem(at, table.iloc[:, at].dt.tz_localize("UTC"))
+    table = table.infer_objects() if step.given.schema.derived.steps else table
     return table.iloc[:, 0] if step.given.is_flat else table
 
 
@@ -277,6 +303,8 @@ def _columns_of(transform: Callable[[Any], Any], X: Any) -> list[NDArray[Any]]:
         return list(np.array([[*row.values()] for row in result], object).T)
     if hasattr(result, "iloc") and result.ndim == 2:
         return [np.asarray(column) for _, column in result.items()]
+    if isinstance(result, list) and result and isinstance(result[0], str):
+        return [np.array(result, object)]
     result = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
     return list(result.reshape(len(result), -1).T)
 

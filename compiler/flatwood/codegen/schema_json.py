@@ -12,6 +12,7 @@ from flatwood_runtime.schema import Group, Schema
 # Runtimes take the mere presence of these keys for a yes, so they are left out when they are empty.
 _OPTIONAL_KEYS = (
     "absent_feature",
+    "derived",
     "integer_steps",
     "needs_names",
     "precision_details",
@@ -66,7 +67,8 @@ def write_values(values: Iterable[Any]) -> list[Any]:
 
 def _write_columns(schema: Schema) -> list[dict[str, Any]]:
     alone, refused, ignored = np.zeros((3, schema.n_inputs), bool)
-    alone[[*schema.categories, *schema.dates, *schema.texts] if schema.names is None else ...] = True
+    is_plain = schema.names is None and not schema.derived
+    alone[[*schema.categories, *schema.dates, *schema.texts] if is_plain else ...] = True
     refused[list(schema.steps.refuses_missing)] = ignored[list(schema.ignored)] = True
     starts = [0, *(np.flatnonzero(alone[1:] | alone[:-1] | np.diff(refused) | np.diff(ignored)) + 1).tolist()]
     runs: list[dict[str, Any]] = []
@@ -101,6 +103,9 @@ _WRITERS: dict[str, Callable[[Any], Any]] = {
     "values": write_values,
     "texts": lambda texts: [[column, *decoding] for column, decoding in texts.items()],
     "records": lambda records: records and _write(records),
+    "derived": lambda derived: (
+        derived and derived._replace(columns=[[at, *step] for at, step in derived.columns.items()])._asdict()
+    ),
     "weighted": lambda blocks: list(map(_write, blocks)),
     "parts": lambda groups: list(map(write_group, groups)),
 }

@@ -76,7 +76,11 @@ def open_model(model: Any, trust_pickle: bool = False, key: str | int | None = N
 
 @in_standard_mode
 def import_model(
-    model: Any, trust_pickle: bool = False, data: Any = None, key: str | int | None = None
+    model: Any,
+    trust_pickle: bool = False,
+    data: Any = None,
+    key: str | int | None = None,
+    prefers_derived: bool = False,
 ) -> Imported:
     """Import a fitted estimator, a model file, an `Opened`, an `Imported` or an `ir.Model`.
 
@@ -84,6 +88,7 @@ def import_model(
 
     data: the user's rows or their file, which settle which columns hold LightGBM's categories.
     key: picks the model out of a dict, list or tuple.
+    prefers_derived: as for `import_estimator`.
     """
     opened = model if isinstance(model, Opened) else open_model(model, trust_pickle, key)
     model = opened.model
@@ -92,7 +97,7 @@ def import_model(
     if isinstance(model, Path):
         return _import_file(model, read_head(model), data)
     try:
-        imported = import_estimator(model, data)
+        imported = import_estimator(model, data, prefers_derived)
     except UnsupportedModelError as first:
         if "sklearn" not in sys.modules:  # so it has no parts
             raise

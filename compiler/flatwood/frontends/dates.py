@@ -51,10 +51,12 @@ class Time:
 
     value: the microseconds as a plain number: Columns, or a float for a constant.
     kind: a span, or a date in the zone that the user gave it, in UTC, or in none.
+    is_day: it is Python's `date`.
     """
 
     value: Any
     kind: Literal["span", "given", "utc", "naive"]
+    is_day: bool = False
 
     @cached_property
     def days(self) -> Any:
@@ -134,6 +136,7 @@ DATE_PARTS: dict[str, Callable[[Time], Any]] = {
     "is_quarter_end": lambda t: (t.day == t.days_in_month) & (_modulo(t.month, 3) == 0),
     "is_year_start": lambda t: (t.day == 1) & (t.month == 1),
     "is_year_end": lambda t: (t.day == 31) & (t.month == 12),
+    "toordinal": lambda t: t.days + 719163,
     "iso_year": lambda t: t.thursday.year,
     "iso_week": lambda t: _floor(t.thursday.day_of_year + 6, 7),
     "iso_day": lambda t: t.weekday + 1,
@@ -164,9 +167,10 @@ def parse(X: Any, form: str | None = None, utc: bool = False, coerce: bool = Fal
         rule = X.schema.dates[column]
         # With "mixed", pandas tries other orders of day and month before it gives up.
         coerces = coerce and form != "mixed" and (rule.coerces or rule.format is None)
+        infers = form in (None, "mixed") and (rule.infers or rule.format is None)
         if rule.format not in (None, form := ISO if form in (None, "mixed") else form):
             raise UnsupportedModelError(f"column {X.schema.title(column)} is parsed in two formats; use one")
-        X.schema.dates[column] = rule._replace(format=form, coerces=coerces)
+        X.schema.dates[column] = rule._replace(format=form, coerces=coerces, infers=infers)
     if coerce:
         X = _column_of(time := _coerced(time))
     return _in_utc(time) if utc else X
@@ -201,6 +205,27 @@ def floored(X: Any, step: Any) -> Any:
     size = _constant(step).value
     _note(time, reads_fractions=bool(size % SECOND))
     return _column_of(replace(time, value=_floor(time.value, size) * size))
+
+
+def as_keys(X: Any, members: Sequence[Any]) -> tuple[Any, list[float]]:
+    """Return a column of dates or spans, and some fixed ones, as numbers that are equal where those are."""
+    if any(isinstance(each, str) for each in members):
+        raise UnsupportedModelError(
+            "pandas does not always find a date among texts; pass pd.to_datetime(...)"
+        )
+    fixed = [*map(_constant, members)]
+    time = _time_of(X, any(each.kind == "span" for each in fixed))
+    # A `date` equals only another, such as `dt.date` gives.
+    if len({type(each) is datetime.date for each in members} | {time.is_day}) > 1:
+        raise UnsupportedModelError("a `date` never equals a Timestamp; give both sides one of those types")
+    _align([each for each in (time, *fixed) if each.kind != "span"])
+    return time.value, [each.value for each in fixed]
+
+
+def day_of(X: Any) -> Any:
+    """Return what `dt.date` does."""
+    _note(time := _time_of(X), reads_wall=True)
+    return _column_of(Time(time.days * DAY, "naive", is_day=True))
 
 
 def is_time(operand: Any) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from flatwood.frontends.imported import ObjectColumns
 from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import Floats
+from flatwood_runtime.derived import as_given
 from flatwood_runtime.schema import Category, Dates
 from flatwood_runtime.spellings import Vocabulary
 
@@ -25,12 +26,17 @@ def decoder(
     """
     if schema.records:
         return partial(_dicts, schema)
-    return partial(_decode, schema, texts or {}, objects or {})
+    decode = partial(_decode, as_given(schema), texts or {}, objects or {})
+    return (lambda rows: decode(rows[:, : schema.n_given])) if schema.derived else decode
 
 
 def _decode(schema: Schema, texts: Mapping[float, Category], wanted: ObjectColumns, rows: Floats) -> Any:
     encoded = {column: c for column, c in schema.categories.items() if c.kind != "numeric"}
-    objects = {column: _numbers(rows[:, column], missing) for column, missing in wanted.items()}
+    objects = {
+        column: _numbers(rows[:, column], missing)
+        for column, missing in wanted.items()
+        if column < schema.n_inputs
+    }
     objects |= {column: _labels(categories, texts, rows[:, column]) for column, categories in encoded.items()}
     if schema.names is None and not (objects or schema.dates):
         return rows

@@ -28,16 +28,38 @@ from flatwood.ir.steps import Step
 from flatwood_runtime.schema import SvmlightRules
 
 
-def import_estimator(model: Any, data: Any = None) -> Imported:
-    """Import a fitted model, or what its `to_ir()` hands over. `data` is that of `Conversion`."""
+def import_estimator(model: Any, data: Any = None, prefers_derived: bool = False) -> Imported:
+    """Import a fitted model, or what its `to_ir()` hands over. `data` is that of `Conversion`.
+
+    Columns are derived from texts only if the model needs that, since it costs the C API and SHAP values.
+
+    prefers_derived: also if the model would otherwise refuse some texts that its source takes.
+    """
+    is_single = count_inputs(unwrap(model), role_of(unwrap(model))) == 1
+    plain, deriving = Guesses(data, may_be_series=is_single), Guesses(data, may_be_series=True, derives=True)
+    try:
+        imported = _import(model, plain)
+    except ModelError as error:
+        try:
+            return _import(model, deriving)
+        except ModelError as other:
+            refusal = other if deriving.has_met_texts else error
+            raise refusal from refusal.__cause__
+    with suppress(ModelError):
+        return _import(model, deriving) if prefers_derived and plain.wants_derived else imported
+    return imported
+
+
+def _import(model: Any, guesses: Guesses) -> Imported:
     estimator = unwrap(model)
     is_wrapped = estimator is not model
     # A wrapper that says so makes sparse rows dense itself, though its estimator may refuse them.
     densifies = is_wrapped and getattr(model, "densifies", False)
-    head, conversion = _convert(estimator, data, "never" if densifies else "input")
+    head, conversion = _convert(estimator, guesses, "never" if densifies else "input")
     if conversion.guesses.changes_itself:  # as the check's calls then would
         estimator = deepcopy(estimator)
-        head, conversion = _convert(estimator, data, "never" if densifies else "input")
+        fresh = Guesses(guesses.data, may_be_series=guesses.may_be_series, derives=guesses.derives)
+        head, conversion = _convert(estimator, fresh, "never" if densifies else "input")
     whole, source = head.standalone or _as_standalone(estimator, head, conversion), _source_of(estimator)
     name = f"{source.library} {source.version}" if source.version else source.estimator
     if is_wrapped:
@@ -61,9 +83,8 @@ def import_estimator(model: Any, data: Any = None) -> Imported:
     )
 
 
-def _convert(estimator: Any, data: Any, sparse: Sparsity) -> tuple[Head, Conversion]:
+def _convert(estimator: Any, guesses: Guesses, sparse: Sparsity) -> tuple[Head, Conversion]:
     """Convert until no part corrects a guess about the input."""
-    guesses = Guesses(data, may_be_series=count_inputs(estimator, role_of(estimator)) == 1)
     while True:
         with suppress(Revised):
             head, conversion = _convert_as_guessed(estimator, guesses, sparse)
@@ -97,32 +118,43 @@ def _convert_as_guessed(estimator: Any, guesses: Guesses, sparse: Sparsity) -> t
         hashed = earlier.categories.wants_hashed if earlier else {}
         # For an estimator that cannot tell, any count will do: converting it then fails, and says why.
         count = guesses.begin() or count_inputs(estimator, role_of(estimator)) or 1
-        conversion = Conversion(Builder(count), guesses.data, hashed, guesses)
+        conversion = Conversion(Builder(count + guesses.n_derived), guesses.data, hashed, guesses)
         if earlier:
             conversion.follow(earlier)
         given = replace(Columns.given(conversion), sparse=sparse, names=names).named(guesses.names)
         if guesses.is_series:
             given = replace(given, container="pandas", is_flat=True)
-        conversion.knows_width = bool(guesses.names)
+        conversion.knows_width = bool(guesses.names) or (guesses.is_series and guesses.derives)
         head = convert_whole(estimator, given)
-        guesses.finish(conversion.schema.is_used.tolist())
+        derived, is_used = conversion.schema.derived, conversion.schema.is_used
+        is_used = (
+            np.isin(range(count), [*derived.needed(is_used.tolist())]) if derived.steps else is_used[:count]
+        )
+        guesses.finish(is_used.tolist())
         return head, conversion
 
     head, conversion = attempt(None, None)
     names = conversion.schema.names
     # A user's step that recorded no names may have been fitted on a table, and rounds as pandas does.
     if names and any(not step.is_table and step.given.is_in_place for step in conversion.custom_steps):
-        return attempt(conversion, np.array(names, object))
-    return attempt(conversion, None) if conversion.needs_another else (head, conversion)
+        head, conversion = attempt(conversion, np.array(names[: conversion.schema.derived.n_given], object))
+    elif conversion.needs_another:
+        head, conversion = attempt(conversion, None)
+    conversion.schema.derived.require_all_used()
+    return head, conversion
 
 
 def _as_standalone(estimator: Any, head: Head, conversion: Conversion) -> Standalone:
     answers = {name: partial(on_one_thread, call_for(name, estimator, head)) for name in head.outputs}
     if conversion.guesses.own_categories and (casts := conversion.schema.as_categories):
         answers = {name: partial(_or_as_categories, call, casts) for name, call in answers.items()}
+    if (schema := conversion.finish_schema()).derived:
+        answers = {
+            name: partial(_in_usual_type, call, schema.derived.sources) for name, call in answers.items()
+        }
     if conversion.guesses.is_series:
         answers = {name: partial(_on_series, call) for name, call in answers.items()}
-    return Standalone(conversion.finish_schema(), answers)
+    return Standalone(schema, answers)
 
 
 def _as_wrapped(wrapper: Any, inner: Standalone, densifies: bool) -> Standalone:
@@ -163,6 +195,15 @@ def _on_series(method: Callable[[Any], Any], rows: Any) -> Any:
 
     values = np.asarray(rows).ravel()
     return method(pd.Series(values, dtype=values.dtype))
+
+
+def _in_usual_type(method: Callable[[Any], Any], columns: list[int], rows: Any) -> Any:
+    """Give texts the type that pandas reads them in, whose rules derived columns follow."""
+    if hasattr(rows, "columns"):
+        rows = rows.copy()
+        for column in columns:
+            rows.isetitem(column, rows.iloc[:, column].infer_objects())
+    return method(rows.infer_objects() if hasattr(rows, "to_frame") else rows)
 
 
 def _on_dense(method: Callable[[Any], Any], rows: Any) -> Any:

@@ -55,7 +55,7 @@ class Matrix:
     @classmethod
     def given(cls, conversion: Conversion) -> Self:
         """Return the user's input itself."""
-        inputs = conversion.builder.inputs
+        inputs = conversion.builder.inputs[: conversion.schema.derived.n_given]
         return cls(conversion, inputs, inputs, np.full(len(inputs), AS_GIVEN))
 
     @property
@@ -81,7 +81,8 @@ class Matrix:
     @property
     def is_in_place(self) -> bool:
         """Whether it has the input's container and columns, in their order, if perhaps with other values."""
-        return self.container == "given" and np.array_equal(self.origins, self.builder.inputs)
+        inputs = self.builder.inputs[: self.schema.derived.n_given]
+        return self.container == "given" and np.array_equal(self.origins, inputs)
 
     @property
     def is_table(self) -> bool:
@@ -207,7 +208,10 @@ class Matrix:
 
     def expect_width(self, count: int, estimator: Any) -> None:
         """Refuse an estimator that was fitted on another number of columns than it is given."""
-        self.conversion.guesses.meet(self, count, estimator)
+        derived, seen = self.schema.derived, self
+        if derived.steps:
+            seen = replace(self, origins=np.array([*map(derived.source_of, self.origins.tolist())], np.int64))
+        self.conversion.guesses.meet(seen, count, estimator)
         self.conversion.knows_width = True
         if count != len(self.slots):
             name = type(estimator).__name__

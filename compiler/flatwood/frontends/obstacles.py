@@ -96,11 +96,17 @@ def _own_input(estimator: Any, role: Role, data: Any = None) -> _Input:
     if isinstance(parts[0].estimator if parts else estimator, TfidfTransformer):
         return None
     width = dispatch.count_inputs(estimator, role)
-    return partial(_given, width or 1, Guesses(data)) if width or dispatch.is_traced(estimator) else None
+    return (
+        partial(_given, width or 1, Guesses(data, derives=True))
+        if width or dispatch.is_traced(estimator)
+        else None
+    )
 
 
 def _given(width: int, guesses: Guesses) -> Columns:
-    conversion = Conversion(Builder(guesses.begin() or width), guesses.data, None, guesses)
+    conversion = Conversion(
+        Builder((guesses.begin() or width) + guesses.n_derived), guesses.data, None, guesses
+    )
     conversion.knows_width = bool(guesses.names)
     return Columns.given(conversion).named(guesses.names)
 

@@ -199,7 +199,7 @@ def _gather_rows(reader: RowReader, data: DataFile | None, largest_batch: int, w
     """Rows as `RowReader.join` gives them: the first of a file, or random ones."""
     width = reader.predictor.n_features_in_
     n_rows = min(max(POOL_ROWS, largest_batch), max(MAX_POOL_CELLS // width, 1))
-    if reader.takes_text or reader.text_columns or reader.takes_dicts:
+    if reader.takes_text or reader.text_columns or reader.takes_dicts or "derived" in reader.predictor.info:
         if data is None:
             raise UsageError("a model that takes texts or dicts is timed on your own; pass --data FILE")
         n_rows = max(POOL_ROWS, largest_batch)

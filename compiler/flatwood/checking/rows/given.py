@@ -17,6 +17,7 @@ from flatwood.errors import DataError, Place
 from flatwood.frontends.imported import Imported
 from flatwood.ir import Group, Model, Output, interpret
 from flatwood.ir.arrays import Floats, Ints, run_of_each
+from flatwood_runtime.derived import as_given
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ def given_cases(
     if not (n_rows := len(scores[0] if isinstance(scores, list) else scores)):
         raise DataError("the data has no rows")
     objects = oracle.object_columns if oracle else {}
-    X = in_common_container(model.schema, objects, X)
+    X = in_common_container(given := as_given(model.schema), objects, X)
     # The interpreter holds a value for each slot and a node for each tree.
     size = max(MAX_CELLS // (model.n_slots + sum(forest.n_trees for forest in model.forests)) // 4, 1)
     if oracle and model.schema.texts:  # a row has many slots, but only a row that differs is interpreted
@@ -56,7 +57,7 @@ def given_cases(
         part = take_rows(X, start, min(start + size, n_rows))
         rows, sparse, passed, texts = _encode(model, predictor, part)
         if oracle:
-            shown = for_source(model.schema, objects, part)
+            shown = for_source(given, objects, part)
             answered_by, expected = oracle.name, ask(model, oracle, shown, f"the rows from {place(start)}")
             expected = {name: _as_declared(model.outputs[name], each) for name, each in expected.items()}
         else:

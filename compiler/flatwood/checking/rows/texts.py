@@ -46,18 +46,19 @@ def text_cases(imported: Imported) -> Iterator[Case]:
     model, oracle, rng = imported.model, imported.oracle, np.random.default_rng(0)
     n_rows = min(affordable_scores(model), MAX_ROWS) if oracle else affordable_rows(model, INTERPRETER_VISITS)
     columns = list(model.schema.texts)
-    texts = [text for column in columns for text in _sample_texts(model, column, n_rows, rng)]
+    texts = [text for column in columns for text in sample_texts(model, column, n_rows, rng)]
     for seed, dtype in enumerate(("float64", "float32")[: 2 if model.schema.names else 1]):
         rows = np.zeros((1, len(columns)), dtype)
         if len(columns) < model.schema.n_inputs:
-            rows = _sample_beside_texts(model, dtype, seed)
+            rows = sample_beside_texts(model, dtype, seed)
         if not len(rows) and dtype == "float64":
             raise MismatchError("cannot check the model: it refuses every row that was made for it")
         if not len(rows):
             continue
         rows = np.resize(rows, (n_rows, model.schema.n_inputs))
         rows[:, columns] = np.arange(len(texts)).reshape(len(columns), n_rows).T
-        X = _with_texts(model.schema, (oracle.decode if oracle else decoder(model.schema))(rows), rows, texts)
+        decode = oracle.decode if oracle else decoder(model.schema)
+        X = None if model.schema.derived else _with_texts(model.schema, decode(rows), rows, texts)
         form = "texts" if model.schema.text else f"texts beside {dtype} values"
         expected = ask(model, oracle, X, form) if oracle else interpret(model, rows, texts=texts)
         yield Case(form, rows, X, oracle.name if oracle else INTERPRETER, expected, texts=texts)
@@ -67,12 +68,14 @@ def text_cases(imported: Imported) -> Iterator[Case]:
         yield from (replace(case, X=None) for case in encoded if not case.sparse)
 
 
-def _sample_beside_texts(model: Model, dtype: str, seed: int) -> Floats:
+def sample_beside_texts(model: Model, dtype: str, seed: int) -> Floats:
     """Boundary rows. A vocabulary that would leave room for few is first cut down to the tested terms."""
     width = model.schema.n_inputs
     if model.n_slots * MAX_ROWS > MAX_CELLS:
         model, schema = narrow_blocks(model, np.zeros((1, width)), ())[0], model.schema
-        model = replace(model, schema=schema._replace(n_inputs=model.schema.n_inputs, names=None, texts={}))
+        model = replace(
+            model, schema=schema._replace(n_inputs=model.schema.n_inputs, names=None, texts={}, derived=None)
+        )
     return sample_rows(model, affordable_rows(model, LIBRARY_VISITS), dtype, by_label=True, seed=seed)[
         :, :width
     ]
@@ -90,7 +93,8 @@ def _with_texts(schema: Schema, X: Any, rows: Floats, texts: Sequence[str]) -> A
     return X[:, 0] if schema.text else X
 
 
-def _sample_texts(model: Model, column: int, n_rows: int, rng: np.random.Generator) -> list[str]:
+def sample_texts(model: Model, column: int, n_rows: int, rng: np.random.Generator) -> list[str]:
+    """Texts for one column, whose terms are mostly those that decide the scores."""
     terms, telling = [*ODD_TEXTS], telling_slots(model)
     refuses_special_case = False
     for step in model.columns:

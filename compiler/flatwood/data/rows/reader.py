@@ -23,6 +23,7 @@ from flatwood.data.tables.fields import Field
 from flatwood.errors import DataError, FlatwoodError, Place, UsageError
 from flatwood_runtime import InputError
 from flatwood_runtime.dates import ISO
+from flatwood_runtime.derived import as_given
 from flatwood_runtime.description import Description
 from flatwood_runtime.files import check_image
 from flatwood_runtime.loader import load_bytes
@@ -83,7 +84,9 @@ class RowReader:
 
     def __init__(self, predictor: Any, description: Description) -> None:
         self.predictor = predictor
-        self._schema = schema = read_schema(description)
+        whole = read_schema(description)
+        self._schema = schema = as_given(whole)
+        self._sources = whole.derived.sources if whole.derived else []
         self.names = None if schema.names is None else list(schema.names)
         self.takes_text = schema.text is not None
         self.takes_dicts = schema.records is not None
@@ -119,7 +122,7 @@ class RowReader:
             for rows in self._read_stream(stream, replace(data, path=stream.path), method)
         )
         by_value = {at: known for at, known in self.categories.items() if self.encodings[at] != "hashed"}
-        by_value = {at: known for at, known in by_value.items() if at not in self._cleaned}
+        by_value = {at: known for at, known in by_value.items() if known and at not in self._cleaned}
         unknown = UnknownValues(self.predictor, by_value)
         for rows in blocks:
             yield rows
@@ -224,6 +227,10 @@ class RowReader:
         name = self.names[column] if self.names else None
         if column in self._ignored:
             return Field(name, "ignored")
+        if column in self._sources and self.encodings.get(column) not in ("numeric", "hashed"):
+            return Field(
+                name, "text", frozenset(v for v in self.categories.get(column, ()) if isinstance(v, str))
+            )
         if column in self.text_columns:
             return Field(name, "verbatim")
         if column in self.dates:

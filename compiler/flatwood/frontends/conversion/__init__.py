@@ -25,7 +25,7 @@ class Conversion:
         self, builder: Builder, data: Any = None, hashed: Hashes | None = None, guesses: Guesses | None = None
     ) -> None:
         self.builder, self.data, self.guesses = builder, data, guesses or Guesses(data)
-        self.schema = SchemaBuilder(len(builder.inputs))
+        self.schema = SchemaBuilder(len(builder.inputs), self.guesses)
         self.categories = CategoryBuilder(self.schema, hashed or {}, self.guesses)
         self.ranges = ValueRanges(builder)
         self.knows_width = False

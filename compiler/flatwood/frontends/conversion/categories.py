@@ -63,6 +63,7 @@ class CategoryBuilder:
         self._must_be_numbers: set[int] = set()
         self._of_any_kind: set[int] = set()
         self._printed: set[int] = set()
+        self._verbatim: set[int] = set()
         self._taken_for_texts: set[int] = set()
         self._vocabularies: dict[int, dict[Any, float]] = {column: {} for column in hashed}
         self._declared: dict[int, Categories] = {}
@@ -178,7 +179,7 @@ class CategoryBuilder:
 
     def are_crossed(self, columns: Iterable[int]) -> bool:
         """Return whether these columns' texts are joined into a category, and not for a vectorizer."""
-        return not self._guesses.crossed.isdisjoint(map(self._name_of, columns))
+        return self._guesses.derives or not self._guesses.crossed.isdisjoint(map(self._name_of, columns))
 
     def doubt_text(self, column: int) -> None:
         """Convert the model again, if only the text that fills its gaps made a column one of labels."""
@@ -195,6 +196,18 @@ class CategoryBuilder:
     def read_anything(self, slot: int) -> None:
         """Note that a step reads a slot, and takes labels as well as numbers."""
         self._of_any_kind.add(slot)
+
+    def read_verbatim(self, column: int, takes_numbers: bool) -> None:
+        """Note that another column is derived from an input's own values, which are texts if nothing else."""
+        if takes_numbers:
+            self._of_any_kind.add(column)
+            self._verbatim.add(column)
+        elif column not in self._schema.dates:
+            self.codes(column, column, [])
+
+    def holds_numbers(self, column: int) -> bool:
+        """Return whether a step has computed with an input column."""
+        return bool(self._is_number[column])
 
     def clean(self, slot: int, column: int, method: str, arguments: tuple[Any, ...]) -> dict[float, float]:
         """Note that a step cleans a slot's texts. Returns the new code, or NaN, for each of its labels."""
@@ -300,15 +313,23 @@ class CategoryBuilder:
     def finish(self) -> dict[int, Categories]:
         """Return the rule of each category column."""
         categories = dict(self._declared)
+        self._must_be_numbers -= self._verbatim
         # A wrong guess must show, as a refusal of the texts.
         self._schema.use(np.array(sorted(self._must_be_numbers - {*self._schema.dates}), int))
         self._of_any_kind -= self._taken_for_numbers - self._must_be_numbers
         for column in self._of_any_kind.difference(categories, self._schema.texts, self._schema.dates):
-            if column < self._schema.n_inputs and self._schema.names and not self._is_number[column]:
+            may_be_text = self._schema.names or column in self._verbatim
+            if column < self._schema.n_inputs and may_be_text and not self._is_number[column]:
                 self._vocabularies.setdefault(column, {})
         for column, vocabulary in self._vocabularies.items():
             if not self._schema.is_used[column] or column in self._schema.texts:
                 continue
+            if (
+                self._guesses.derives
+                and not vocabulary
+                and (column in categories or column in self._schema.dates)
+            ):
+                continue  # all that was known is that it holds texts
             labels = [_split(key)[1] for key in vocabulary]
             none = (
                 float([*vocabulary.values()][labels.index(None)]) if column in self._knows_none else math.nan

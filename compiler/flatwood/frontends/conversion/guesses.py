@@ -43,6 +43,9 @@ class Guesses:
     flags: the titles of the input columns that a step takes for booleans.
     own_categories: by the id of a booster, its `Standalone`, if a step computes its category columns.
     changes_itself: a step's `transform` writes to the step.
+    derives, n_derived: what is done to texts makes derived columns; and how many there is room for.
+    has_met_texts: some part would make one.
+    wants_derived: without them, the model would refuse some texts that its source takes.
     asks_types: a step chooses columns by their types.
     supplied: the names that code gives a constant after listing the columns, as it does to those it misses.
     first_failure: what stopped a trace on a table, before an array was tried.
@@ -64,6 +67,10 @@ class Guesses:
     flags: set[str] = field(default_factory=set)
     own_categories: dict[int, Any] = field(default_factory=dict)
     changes_itself: bool = False
+    derives: bool = False
+    n_derived: int = 0
+    has_met_texts: bool = False
+    wants_derived: bool = False
     asks_types: bool = False
     supplied: dict[str, None] = field(default_factory=dict)
     first_failure: tuple[str, str] | None = None
@@ -230,7 +237,7 @@ class Guesses:
                 "the model does not say which columns hold texts; pass some of its rows as data="
             )
         if self.width is not None and 0 not in self._widths_tried:
-            self._correct_width(matrix.schema.n_inputs, len(origins), count)
+            self._correct_width(matrix.schema.derived.n_given, len(origins), count)
 
     def _correct_width(self, width: int, found: int, wanted: int) -> None:
         """Take the number of columns that a part is given for a linear function of the input's."""

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.conversion.derivations import Derivations
+from flatwood.frontends.conversion.guesses import Guesses
 from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import Ints
 from flatwood_runtime.schema import Casts, Dates, FloatName, Records, TableRules, Weighted
@@ -17,14 +19,15 @@ class SchemaBuilder:
 
     is_used: (n_inputs,) the columns whose values some part needs.
     texts, text, records, dates: as in `Schema`.
+    derived: the inputs that the runtime computes from the others.
     date_slots: those that hold dates or spans of time, each with what `frontends.dates` knows of it.
     integer_steps, integer_slots: as in `Casts`, and by slot the operand that stands for it there.
     object_columns: as in `Oracle`. They are no part of the schema.
     as_categories: nor are these, which give a column pandas' category type in a way that its step takes.
     """
 
-    def __init__(self, n_inputs: int) -> None:
-        self.n_inputs = n_inputs
+    def __init__(self, n_inputs: int, guesses: Guesses) -> None:
+        self.n_inputs, self.derived = n_inputs, Derivations(n_inputs, guesses)
         self.names: tuple[str, ...] | None = None
         self.is_used = np.zeros(n_inputs, bool)
         self.weighted: list[Weighted] = []
@@ -46,10 +49,12 @@ class SchemaBuilder:
     def name_columns(self, names: Iterable[str] | None, spaces_as_underscores: bool = False) -> None:
         """Take these names, unless an earlier part knew them as the user spells them."""
         if names is not None and (self.names is None or self._spaces_as_underscores):
-            self.names, self._spaces_as_underscores = tuple(map(str, names)), spaces_as_underscores
+            derived = (f"<derived_{column}>" for column in range(self.derived.n_given, self.n_inputs))
+            self.names, self._spaces_as_underscores = (*map(str, names), *derived), spaces_as_underscores
 
     def title(self, column: int) -> str:
         """Return what a message calls the column."""
+        column = self.derived.source_of(column)
         return repr(self.names[column]) if self.names else str(column)
 
     def want_absent(self, value: float | None) -> None:
@@ -119,6 +124,7 @@ class SchemaBuilder:
             texts=dict(sorted(self.texts.items())),
             text=self.text,
             records=self.records,
+            derived=self.derived.finish(self.is_used.tolist()),
             dates=dict(sorted(self.dates.items())),
             casts=Casts(in_arrays, in_columns, True, tuple(self.weighted), tuple(self.integer_steps)),
             tables=TableRules(self._spaces_as_underscores, np.flatnonzero(self._takes_own_codes).tolist()),

@@ -8,8 +8,10 @@ import numpy as np
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import dispatch
 from flatwood.frontends.column_types import AS_GIVEN, ColumnType
+from flatwood.frontends.conversion.texts import Text
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.registry import register
+from flatwood.frontends.sklearn import analyzers
 from flatwood.frontends.sklearn.token_patterns import read_token_pattern
 from flatwood.frontends.texts import reading, text_in
 from flatwood.ir.blocks import Weighing
@@ -21,8 +23,6 @@ _TOKENIZING = """analyzer binary decode_error dtype encoding input lowercase ngr
     stop_words strip_accents token_pattern tokenizer"""
 _COUNTING = "fixed_vocabulary_ max_df max_features min_df stop_words_ vocabulary _stop_words_id"
 
-# The options that have one supported value.
-FIXED_OPTIONS = {"input": "content", "tokenizer": None, "preprocessor": None}
 # Above any count of a term.
 LARGEST_COUNT = 2.0**31
 
@@ -36,7 +36,7 @@ LARGEST_COUNT = 2.0**31
 )
 def count_vectorizer(step: Any, matrix: Matrix) -> Matrix:
     """Count the terms of the vocabulary."""
-    return _vectorize(step, matrix, _with_vocabulary(step), [], step.dtype)
+    return _vectorize(step, matrix, _with_vocabulary(step, matrix), [], step.dtype)
 
 
 @register(
@@ -49,7 +49,7 @@ def count_vectorizer(step: Any, matrix: Matrix) -> Matrix:
 def tfidf_vectorizer(step: Any, matrix: Matrix) -> Matrix:
     """Count the terms of the vocabulary, and weigh them as its inner TfidfTransformer does."""
     dispatch.admit(inner := _fitted(step, "_tfidf"), "step")
-    return _vectorize(step, matrix, _with_vocabulary(step), _tfidf(inner), _floats_for(step.dtype))
+    return _vectorize(step, matrix, _with_vocabulary(step, matrix), _tfidf(inner), _floats_for(step.dtype))
 
 
 @register(
@@ -61,7 +61,7 @@ def tfidf_vectorizer(step: Any, matrix: Matrix) -> Matrix:
 )
 def hashing_vectorizer(step: Any, matrix: Matrix) -> Matrix:
     """Count terms in the columns of their hashes."""
-    vectorizer = replace(_read(step, None, step.n_features), signed=bool(step.alternate_sign))
+    vectorizer = replace(_read(step, matrix, None, step.n_features), signed=bool(step.alternate_sign))
     dtype = _floats_for(step.dtype) if step.norm else step.dtype
     return _vectorize(step, matrix, vectorizer, [Weighing(step.norm)] if step.norm else [], dtype)
 
@@ -93,16 +93,23 @@ def _vectorize(
         guesses.try_series()
     if len(matrix.slots) != 1 or text is None:
         raise UnsupportedModelError(
-            f"{type(step).__name__} is supported only on texts of the input, which steps may select, fill, "
-            "lower-case, strip or join; prepare the texts before you score them"
+            f"{type(step).__name__} is supported only on one column of the input's texts, which steps may "
+            "select, fill, clean or join; prepare the texts before you score them"
         )
+    # A ColumnTransformer marks the type of a column that it picks, even if that is the only one.
+    is_whole = matrix.is_in_place and matrix.types[0] is AS_GIVEN and matrix.names is None
+    if guesses.derives:
+        if is_whole and not guesses.is_series:
+            guesses.is_series = True
+            guesses.revise()
+        matrix = analyzers.prepared(step, matrix)
+        text = Text((int(matrix.slots[0]),), (None,))
     vectorizer = reading(text, vectorizer)
     for column, fill in zip(text.columns, text.fills, strict=True):
         matrix.schema.read_texts(
             column, (step.encoding, step.decode_error, *(() if fill is None else (fill,)))
         )
-    # A ColumnTransformer marks the type of a column that it picks, even if that is the only one.
-    if guesses.is_series or (matrix.is_in_place and matrix.types[0] is AS_GIVEN and matrix.names is None):
+    if (guesses.is_series or is_whole) and not guesses.derives:
         decoding, matrix.conversion.knows_width = matrix.schema.texts[0], True
         terms = {"terms": vectorizer.n_columns, "hashed": vectorizer.vocabulary is None}
         settings = {
@@ -132,37 +139,37 @@ def _floats_for(dtype: Any) -> str:
     return "float32" if np.dtype(dtype) == np.float32 else "float64"
 
 
-def _with_vocabulary(step: Any) -> Vectorizer:
+def _with_vocabulary(step: Any, matrix: Matrix) -> Vectorizer:
     vocabulary = _fitted(step, "vocabulary_")
     if not all(isinstance(term, str) for term in vocabulary):
         raise UnsupportedModelError("the vocabulary holds a term that is not text; remove it")
-    return _read(step, vocabulary, len(vocabulary))
+    return _read(step, matrix, vocabulary, len(vocabulary))
 
 
-def _read(step: Any, vocabulary: Any, n_columns: int) -> Vectorizer:
+def _read(step: Any, matrix: Matrix, vocabulary: Any, n_columns: int) -> Vectorizer:
     name, dtype = type(step).__name__, np.dtype(step.dtype)
-    for option, supported in FIXED_OPTIONS.items():
-        if (value := getattr(step, option)) != supported:
-            raise UnsupportedModelError(
-                f"{name}({option}={_shown(value)}) is not supported; refit it with {option}={supported!r}"
-            )
-    for option, choices in (
-        ("strip_accents", "'unicode' or 'ascii'"),
-        ("analyzer", "'word', 'char' or 'char_wb'"),
-    ):
-        if callable(value := getattr(step, option)):
-            raise UnsupportedModelError(
-                f"{name}({option}={_shown(value)}) is not supported; refit it with {choices}"
-            )
+    if step.input != "content":
+        raise UnsupportedModelError(
+            f"{name}(input={step.input!r}) is not supported; refit it with input='content'"
+        )
     if dtype.name not in ("int32", "int64", "float32", "float64"):
         raise UnsupportedModelError(f"{name}(dtype={dtype.name}) is not supported; use float32 or float64")
-    words = read_token_pattern(step.token_pattern, name) if step.analyzer == "word" else None
+    folding, words = Folding(bool(step.lowercase), step.strip_accents or None), None
+    if own := analyzers.own_stage(step):
+        if not matrix.conversion.guesses.derives:
+            raise UnsupportedModelError(f"{name} needs a derived column for its {own}")
+        matrix.conversion.guesses.has_met_texts, folding = True, Folding(False, None)
+    if own in ("tokenizer", "analyzer"):
+        words, vocabulary = analyzers.WORDS, vocabulary and analyzers.respelled(step, vocabulary)
+    elif step.analyzer == "word":
+        words = read_token_pattern(step.token_pattern, name)
+    stop_words = (words and own != "analyzer" and step.get_stop_words()) or ()
     return Vectorizer(
-        Folding(bool(step.lowercase), step.strip_accents or None),
-        step.analyzer,
+        folding,
+        "word" if words else step.analyzer,
         words,
-        frozenset(word for word in (words and step.get_stop_words()) or () if isinstance(word, str)),
-        (int(step.ngram_range[0]), int(step.ngram_range[1])),
+        frozenset(word for word in stop_words if isinstance(word, str)),
+        (1, 1) if own == "analyzer" else (int(step.ngram_range[0]), int(step.ngram_range[1])),
         vocabulary,
         int(n_columns),
     )
@@ -172,7 +179,3 @@ def _fitted(step: Any, attribute: str) -> Any:
     if not hasattr(step, attribute):
         raise ModelError(f"{type(step).__name__} is not fitted; call its `fit` first")
     return getattr(step, attribute)
-
-
-def _shown(value: Any) -> str:
-    return getattr(value, "__name__", repr(value))

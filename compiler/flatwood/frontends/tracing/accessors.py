@@ -13,26 +13,40 @@ import numpy as np
 from flatwood.frontends import dates, spellings
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.tracing import values
+from flatwood.frontends.tracing.derived_texts import DerivedTexts
 from flatwood.frontends.tracing.standin import FUNCTIONS, StandIn
 from flatwood.frontends.tracing.trace import current, recorded, stop, unsupported
 from flatwood.frontends.tracing.values import Value
+from flatwood_runtime.text_methods import CLASSES
 
 # They take the same arguments in pandas as in Python.
 PLAIN_METHODS = "capitalize casefold lower lstrip removeprefix removesuffix rstrip strip swapcase title upper"
+_YEARS = range(1678, 2262)
 # For `strftime`: the part that each format shows, and its text for each value.
 _FORMATS: dict[str, tuple[str, dict[int, str]]] = {
     "%A": ("weekday", dict(enumerate(calendar.day_name))),
     "%a": ("weekday", dict(enumerate(calendar.day_abbr))),
+    "%w": ("weekday", {each: str((each + 1) % 7) for each in range(7)}),
     "%B": ("month", dict(enumerate(calendar.month_name[1:], 1))),
     "%b": ("month", dict(enumerate(calendar.month_abbr[1:], 1))),
     "%m": ("month", {each: f"{each:02}" for each in range(1, 13)}),
     "%d": ("day", {each: f"{each:02}" for each in range(1, 32)}),
+    "%j": ("dayofyear", {each: f"{each:03}" for each in range(1, 367)}),
     "%H": ("hour", {each: f"{each:02}" for each in range(24)}),
+    "%M": ("minute", {each: f"{each:02}" for each in range(60)}),
+    "%Y": ("year", {each: str(each) for each in _YEARS}),
+    "%y": ("year", {each: str(each)[2:] for each in _YEARS}),
+    "%q": ("quarter", {each: str(each) for each in range(1, 5)}),
 }
+_PERIODS = {"D": "%Y-%m-%d", "M": "%Y-%m", "Q": "%YQ%q", "Y": "%Y"}
 
 
 class Texts:
     """Stands for `Series.str`, or for one text. Its methods are those of pandas."""
+
+    def __new__(cls, rows: StandIn) -> Any:
+        """Give the stand-in that suits the conversion. This one has only what needs no derived column."""
+        return DerivedTexts(rows) if current().given.conversion.guesses.derives else super().__new__(cls)
 
     def __init__(self, rows: StandIn) -> None:
         self._rows = rows
@@ -136,14 +150,14 @@ class Times:
         return self._rows._map(lambda each: function(each, *arguments))
 
     def __getattr__(self, name: str) -> Any:
-        if name == "weekday" and not self._rows.ndim:
+        if name in ("weekday", "toordinal") and not self._rows.ndim:
             return partial(self._map, _part, name)
         return self._map(_part, name)
 
     @property
     def date(self) -> Any:
         """As in pandas."""
-        day = self.normalize()._map(lambda each: dates.localized(each, None))
+        day = self._map(dates.day_of)
         return day if day.ndim else lambda: day
 
     def isocalendar(self) -> Any:
@@ -161,11 +175,16 @@ class Times:
         return self._map(dates.floored, pd.Timedelta(pd.tseries.frequencies.to_offset(freq).nanos))
 
     def strftime(self, date_format: str) -> Any:
-        """As in pandas, for a single field."""
-        if date_format not in _FORMATS:
-            unsupported(f"strftime with any format but {', '.join(_FORMATS)}")
-        name, texts = _FORMATS[date_format]
-        return self._map(lambda each: values.look_up(_part(each, name), texts))
+        """As in pandas."""
+        if "%q" in date_format or not set(re.findall("%.?", date_format)) <= _FORMATS.keys():
+            unsupported(f"strftime with any field but {', '.join([*_FORMATS][:-1])}")
+        return self._map(_printed, date_format)
+
+    def to_period(self, freq: str) -> "Periods":
+        """As in pandas, if the periods then become texts."""
+        if freq not in _PERIODS:
+            unsupported(f"to_period with any frequency but {', '.join(_PERIODS)}")
+        return Periods(self, _PERIODS[freq])
 
     def total_seconds(self) -> Any:
         """As in pandas."""
@@ -181,6 +200,24 @@ class Times:
 
     normalize = partialmethod(floor, "D")
     day_name, month_name = partialmethod(strftime, "%A"), partialmethod(strftime, "%B")
+
+
+class Periods:
+    """Stands for a series of periods."""
+
+    def __init__(self, times: Times, form: str) -> None:
+        self._times, self._form = times, form
+
+    def astype(self, dtype: Any) -> Any:
+        """As in pandas, for `str`."""
+        if not (dtype is str or dtype in ("str", "string")):
+            self.__getattr__("astype")
+        if not values.has_own_text_type():  # a missing one would be "NaT"
+            self._times._map(values.refuse_gaps)
+        return self._times._map(_printed, self._form)
+
+    def __getattr__(self, name: str) -> Any:
+        unsupported("any use of periods but astype(str)")
 
 
 def member_of(scalar: StandIn, name: str) -> Any:
@@ -225,8 +262,31 @@ def _part(value: Value, name: str) -> Value:
     return results[key]
 
 
+def _printed(value: Value, form: str) -> Value:
+    """Return dates as texts, in a format of `strftime`."""
+    parts: list[Value] = []
+    for piece in filter(None, re.split("(%.)", form)):
+        if piece in _FORMATS:
+            name, texts = _FORMATS[piece]
+            piece = _named(_part(value, name), texts)
+        parts.append(piece)
+    return parts[0] if len(parts) == 1 else values.crossed(*parts)
+
+
+def _named(part: Value, texts: dict[int, str]) -> Value:
+    named = values.look_up(part, texts)
+    if _YEARS[0] in texts:
+        values.require(
+            values.any_of([values.isna(part), values.negate(values.isna(named))]), unknown_category=True
+        )
+    return named
+
+
 def _pattern(pat: Any, case: bool, flags: int, regex: bool) -> tuple[str, int]:
     compiled = re.compile(pat if regex else re.escape(pat), flags | re.IGNORECASE * (not case))
+    # Which letters such a class holds then depends on the column's type.
+    if values.has_own_text_type() and CLASSES.search(compiled.pattern):
+        current().given.conversion.guesses.wants_derived = True
     return compiled.pattern, int(compiled.flags)
 
 

@@ -14,7 +14,9 @@ from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing import values as ops
 from flatwood.frontends.tracing.arrays import Array, as_array, broadcast, masks_in
 from flatwood.frontends.tracing.branches import Scalar, follow
+from flatwood.frontends.tracing.derived_texts import applied, is_text_function, replaced_in
 from flatwood.frontends.tracing.standin import ROWS, StandIn, is_all, is_real
+from flatwood.frontends.tracing.text_functions import original
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, only_where, recorded, stop, unsupported
 from flatwood.frontends.tracing.values import Value
 
@@ -208,8 +210,13 @@ class Labelled(StandIn):
 
         return self._each(round_, self._by_column(decimals))
 
-    def _replace(self, to_replace: Any, value: Any = NO_VALUE, *, inplace: bool = False) -> Any:
+    def _replace(
+        self, to_replace: Any, value: Any = NO_VALUE, *, inplace: bool = False, regex: bool = False
+    ) -> Any:
         def put(column: Value, mapping: Mapping[Any, Any]) -> Value:
+            if regex:
+                is_text = self.ndim == 1 or len(self._cells) == 1 or is_named or ops.is_text(column)
+                return replaced_in(column, mapping) if is_text and mapping else column
             # A table's columns of numbers hold no texts, and its texts no numbers.
             if self.ndim == 2 and len(self._cells) > 1 and not is_named:
                 is_text = ops.is_text(column)
@@ -284,9 +291,12 @@ def map_value(function: Any, na_action: Any, value: Value) -> Value:
             default() if default else function[object()] if hasattr(function, "__missing__") else math.nan
         )
         result = ops.look_up(value, dict(function.items()), default)
+    elif is_text_function(function, value):
+        return applied(function, value, skips_missing=na_action is not None)
     else:
-        is_text_method = getattr(function, "__objclass__", None) is str
-        function = methodcaller(function.__name__) if is_text_method else function
+        owner, _, name = getattr(original(function), "__qualname__", "").partition(".")
+        is_method = name and owner in ("str", "date", "datetime", "Timestamp", "_Timestamp")
+        function = methodcaller(name) if is_method else function
         widened = ops.astype(value, object) if not arithmetic.is_boolean(value) else value
         with only_where(*[ops.negate(ops.isna(value))] * (na_action is not None)):
             result = follow(lambda: current().rebind(function)(Scalar(widened)))

@@ -28,6 +28,7 @@ from flatwood.frontends.tracing.impurity import (
     refuse_clock,
     refuse_memory,
 )
+from flatwood.frontends.tracing.text_loops import HELPER, TextLoops
 from flatwood.frontends.tracing.trace import current
 
 _FEW_LABELS = 8
@@ -43,6 +44,7 @@ class Rebinder:
     def __init__(self, substitute: Callable[[Any], Any], converted: Callable[[Any, type, str], Any]) -> None:
         self.substitute, self.converted = substitute, converted
         self._seen: dict[int, tuple[Any, Any]] = {}
+        self._loops = TextLoops()
         self._conversions: dict[type, _Class] = {each: _Class(each, self) for each in (int, float, str)}
 
     def __call__(self, value: Any) -> Any:
@@ -167,14 +169,18 @@ class Rebinder:
                 cells.append(cell)
         scope = function.__globals__
         scope = scope if isinstance(scope, Globals) else Globals(scope, self)
+        code = function.__code__
+        if current().given.conversion.guesses.derives and not hasattr(function, "definition"):
+            code, scope[HELPER] = self._loops.rewritten(function), self._loops
         new = FunctionType(
-            _without_sets(function.__code__),
+            _without_sets(code),
             scope,
             function.__name__,
             self(function.__defaults__),
             tuple(cells),
         )
         new.__kwdefaults__ = self(function.__kwdefaults__)
+        vars(new)["_real"] = vars(function).get("_real", function)
         return new
 
     def _import(self, *arguments: Any) -> Any:

@@ -71,7 +71,7 @@ def add_explainer(
     means: (inputs, outputs) what each column's linear terms are measured from, if not from 0.
     """
     model, optimised = as_called(model), as_called(optimised)
-    if model.schema.texts:
+    if model.schema.texts or model.schema.derived:
         raise UnsupportedModelError(
             "SHAP values cannot be given for a text column, which stands for many features; compile without "
             "--explain, or compile the model after the ColumnTransformer, whose columns are the terms"

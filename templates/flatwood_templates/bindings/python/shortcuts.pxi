@@ -54,6 +54,22 @@ cdef class RowShortcut(Shortcut):
         return score_row(&self.plan, row)
 
 
+cdef class DerivingShortcut(RowShortcut):
+    """For a row from whose texts the runtime first computes more columns."""
+
+    cdef RowShortcut inner
+    cdef object extended
+
+    def __init__(self, predictor, name):
+        RowShortcut.__init__(self, predictor, name)
+        self.inner = (TextColumnsShortcut if predictor._schema.texts else RowShortcut)(predictor, name)
+        self.extended = predictor._inputs.extended
+
+    cdef object call(self, row):
+        row = self.extended(row)
+        return None if row is None else self.inner.call(row)
+
+
 cdef object with_shortcut(predictor, name):
     """The predictor's member of that name, or a shortcut to it where there is one."""
     member = getattr(predictor, name)
@@ -62,6 +78,8 @@ cdef object with_shortcut(predictor, name):
     schema = predictor._schema
     if not name.endswith("_one"):
         return member if schema.text else BatchShortcut(predictor, name)
+    if schema.derived:
+        return DerivingShortcut(predictor, name)
     if schema.text or schema.texts:
         return (TextShortcut if schema.text else TextColumnsShortcut)(predictor, name)
     return (RecordShortcut if schema.records else RowShortcut)(predictor, name)

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#define FLATWOOD_FORMAT_VERSION 3
+#define FLATWOOD_FORMAT_VERSION 4
 
 typedef enum {
     FLATWOOD_FLOAT32,

@@ -23,7 +23,13 @@ from flatwood.frontends.tracing.values.kinds import (
     split,
     with_levels,
 )
-from flatwood.frontends.tracing.values.labels import cleaned, require_filled, until_filled
+from flatwood.frontends.tracing.values.labels import (
+    cleaned,
+    crossed,
+    has_own_text_type,
+    require_filled,
+    until_filled,
+)
 from flatwood.frontends.tracing.values.lookups import (
     as_category,
     is_spelled,
@@ -49,8 +55,10 @@ __all__ = [
     "category_levels",
     "cleaned",
     "combined_key",
+    "crossed",
     "fillna",
     "has_labels",
+    "has_own_text_type",
     "held_by_pandas",
     "holds_integers",
     "is_float32",

@@ -9,6 +9,7 @@ import numpy as np
 from flatwood.frontends import arithmetic, dates
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.columns import Columns
+from flatwood.frontends.derived import derive, is_derivable
 from flatwood.frontends.tracing.trace import current, only_where
 from flatwood.frontends.tracing.values.choices import require_finite, select, tabulate
 from flatwood.frontends.tracing.values.kinds import (
@@ -54,6 +55,8 @@ def astype(value: Value, dtype: Any) -> Value:
         return np.asarray(value).astype(dtype).ravel()[0]
     if dtype.kind == "b":
         return truth(value)
+    if is_derivable(value) and has_labels(value):
+        value = derive([value], "number", "int" if dtype.kind in "iu" else "float", kind=float)
     value = tabulate(float, value) if has_labels(value) else value
     if dtype.kind not in "iu":
         return value.astype(dtype)

@@ -9,6 +9,7 @@ import numpy as np
 from flatwood.frontends import arithmetic, spellings, texts
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.conversion.categories import UNKNOWN
+from flatwood.frontends.derived import derive, is_derivable
 from flatwood.frontends.tracing.trace import current, unsupported
 from flatwood.frontends.tracing.values.choices import combined_key, select, tabulate
 from flatwood.frontends.tracing.values.kinds import (
@@ -41,31 +42,40 @@ def on_labels(name: str, operands: Sequence[Value]) -> Value:
         column, other = sorted(operands, key=lambda each: levels_of(each) is not None)
         column, other = (column, other) if isinstance(column, Columns) else (other, column)
         if isinstance(other, Columns):
-            if levels_of(other) is None:  # two unknown texts have one code
-                unsupported("comparing two columns that may each hold any text")
-            same = column.builder.apply("equal", codes_like(column, column), codes_like(column, other))
-            same = derived(column, same, arithmetic.BOOLEAN)
+            same = _equal(column, other)
         else:
             same = isin(column, [] if is_missing(other) else [other])
         return same if name == "equal" else negate(same)
     is_open = name == "add" and any(levels_of(each) is None for each in operands)
     if is_open and all(isinstance(each, Columns | str) for each in operands):
+        if all(isinstance(each, str) or is_derivable(each) for each in operands):
+            glue = (each if isinstance(each, str) else "" for each in operands)
+            return derive([each for each in operands if isinstance(each, Columns)], "concatenate", *glue)
         for each in filter(is_given, operands):
             each.categories.codes(slot_of(each), slot_of(each), [])
         columns = [int(each.origins[0]) for each in operands if isinstance(each, Columns)]
         is_crossed = current().given.categories.are_crossed(columns)
         joined = None if is_crossed else texts.concatenate(*operands)
-        return _cross(*operands) if joined is None else joined
+        return crossed(*operands) if joined is None else joined
     return tabulate(lambda *each: getattr(np, name)(*each, dtype=object), *operands)
 
 
-def _cross(first: Value, second: Value) -> Columns:
-    """Return the labels of two columns, or of a column and a text, end to end.
+def _equal(column: Columns, other: Columns) -> Value:
+    if is_derivable(column) and is_derivable(other):
+        return derive([column, other], "equal", kind=bool)
+    if levels_of(other) is None:  # two unknown texts have one code
+        unsupported("comparing two columns that may each hold any text")
+    same = column.builder.apply("equal", codes_like(column, column), codes_like(column, other))
+    return derived(column, same, arithmetic.BOOLEAN)
+
+
+def crossed(*operands: Value) -> Columns:
+    """Return the labels of some columns and texts, end to end.
 
     The runtime builds no such text. Each label that the model knows is split into those of the columns.
     """
     results = current().results
-    parts = [part for each in (first, second) for part in results.get(("parts", key_of(each)), [each])]
+    parts = [part for each in operands for part in results.get(("parts", key_of(each)), [each])]
     columns = [each for each in parts if isinstance(each, Columns)]
     categories = columns[0].categories
     for each in columns:
@@ -99,7 +109,11 @@ def cleaned(value: Value, method: str, *arguments: Any) -> Value:
     if not isinstance(value, Columns) or levels_of(value) is not None:
         return tabulate(lambda text: METHODS[method](text, *arguments), value)
     if value.categories.is_made(slot_of(value)):
+        if method == "str":  # they are texts already
+            return value
         unsupported(f"`{method}` of labels that are joined, or computed and then imputed,")
+    if value.conversion.guesses.derives:
+        return derive([value], method, *(() if method == "str" else (None, *arguments)))
     results, key = current().results, (method, slot_of(value), arguments)
     if key not in results:
         results[key] = spellings.clean(value, method, *arguments)
@@ -109,7 +123,7 @@ def cleaned(value: Value, method: str, *arguments: Any) -> Value:
 def until_filled(text: Value, found: Value) -> Value:
     """Return the result of a test. A missing text is refused, unless only `fillna(False)` reads that."""
     if current().guards or current().decide or not isinstance(found, Columns):
-        refuse_gaps(text)
+        _refuse_missing(text)
         return found
     if (key := ("unfilled", slot_of(found))) not in (results := current().results):
         results[key] = copied_mask(found)
@@ -121,4 +135,17 @@ def require_filled(result: Columns) -> None:
     """Refuse the missing texts whose tests were read as they are."""
     for slot, (text, _) in current().unfilled.items():
         if slot in result.slots or result.builder.is_read(slot):
-            refuse_gaps(text)
+            _refuse_missing(text)
+
+
+def _refuse_missing(text: Value) -> None:
+    """Only a derived column can tell pandas' usual type, in which the test is False, from one of objects."""
+    current().given.conversion.guesses.wants_derived |= has_own_text_type() and not current().decide
+    refuse_gaps(text)
+
+
+def has_own_text_type() -> bool:
+    """Return whether pandas keeps texts in another type than objects, as it does from version 3."""
+    import pandas as pd
+
+    return bool(pd.Series([""]).dtype != object)

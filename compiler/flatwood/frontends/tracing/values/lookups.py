@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from flatwood.frontends import arithmetic
+from flatwood.frontends import arithmetic, dates
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing.trace import current
 from flatwood.frontends.tracing.values.kinds import (
@@ -41,6 +41,8 @@ def isna(value: Value) -> Value:
 def isin(value: Value, members: Iterable[Any]) -> Value:
     """Return whether it is among the members, of which NaN stands for a missing value."""
     members = list(members)
+    if isinstance(value, Columns) and (dates.is_time(value) or any(map(dates.is_time, members))):
+        value, members = dates.as_keys(value, members)
     results, key = current().results, ("isin", key_of(value), repr(members))
     if key not in results:
         results[key] = look_up(value, dict.fromkeys(members, True), False)

@@ -6,6 +6,7 @@ from typing import Any
 
 from flatwood.frontends import arithmetic, dates, texts
 from flatwood.frontends.columns import Columns
+from flatwood.frontends.derived import derive, is_derivable
 from flatwood.frontends.tracing import integers
 from flatwood.frontends.tracing.trace import current
 from flatwood.frontends.tracing.values.choices import select
@@ -51,6 +52,10 @@ def fillna(value: Value, fill: Value) -> Value:
     if isinstance(fill, str) and is_given(value) and not value.categories.takes_text(slot_of(value)):
         refuse_gaps(value)
         return value
+    if is_derivable(value) and has_labels(value) and is_derivable(fill):
+        return derive([value, fill], "fill")
+    if is_derivable(value) and has_labels(value) and isinstance(fill, int | float) and math.isfinite(fill):
+        return derive([value], "fill", fill)
     if not isinstance(value, Columns) or has_labels(fill) or is_text(value):
         if isinstance(value, Columns) and not isinstance(fill, Columns) and levels_of(value) is None:
             code = 0.0 if value.categories.is_joined(slot_of(value)) else code_of(value, fill)
@@ -70,6 +75,11 @@ def replace_values(value: Value, mapping: Mapping[Any, Any]) -> Value:
     """Return the value with the mapping's keys replaced, and all else as it is."""
     if (levels := levels_of(value)) is not None:
         return look_up(value, {**{each: each for each in levels}, **mapping})
+    swaps = {key: None if is_missing(each) else each for key, each in mapping.items()}
+    if is_derivable(value) and all(
+        isinstance(k, str) and isinstance(v, str | None) for k, v in swaps.items()
+    ):
+        return derive([value], "swap", swaps)
     replaced = current().replaced
     if slot_of(value) in replaced and any(isinstance(key, str) for key in mapping):
         value, earlier = replaced.pop(slot_of(value))

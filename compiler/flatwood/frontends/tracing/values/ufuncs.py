@@ -14,6 +14,7 @@ from flatwood.frontends.tracing.values.kinds import (
     has_labels,
     is_float32,
     is_given,
+    is_text,
     slot_of,
 )
 from flatwood.frontends.tracing.values.labels import on_labels
@@ -39,7 +40,8 @@ def _ufunc(name: str, operands: Sequence[Value]) -> Value:
     if name == "isnan" and not has_labels(operands[0]):
         operands[0].numbers()
         return isna(operands[0])
-    if any(map(has_labels, operands)):
+    are_compared = name in ("equal", "not_equal") and all(map(is_given, operands))
+    if any(map(is_text if are_compared else has_labels, operands)):
         return on_labels(name, operands)
     if name in ("at_least", "at_most"):
         clipped = arithmetic.apply(name, *map(as_number, operands))

@@ -1,0 +1,158 @@
+"""What pandas does to one text of a column, by the names that `schema.Derivation` uses.
+
+Where pandas keeps texts in Arrow, as it does from version 3, it changes their case and matches patterns by
+Arrow's rules, and in a column of objects by Python's. A text on which that matters is refused, unless it is
+only a matter of classes such as `\\w` and the column's type is known.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable
+from operator import methodcaller
+from typing import Any
+
+from flatwood_runtime.categories import is_missing
+from flatwood_runtime.spellings import CASINGS, METHODS, cased_by_arrow, depends_on_type
+
+CLASSES = re.compile(r"\\[wWdDsSbB]")
+_BY_TYPE = "pandas' result for it depends on the type of its column"
+
+
+def method_of(name: str, arguments: tuple[Any, ...], in_objects: bool) -> Callable[..., Any]:
+    """The function of a row's values.
+
+    arguments: unless it is among `_OF_ANY`, the first says what a missing text gives: True, False, None for
+        itself, or "by type" for False in pandas' usual type.
+    in_objects: the texts came in a pandas column of objects.
+    """
+    if name in _OF_ANY:
+        return lambda *values: _OF_ANY[name](*values, *arguments)
+    if_missing, *rest = arguments
+    if name.startswith("re."):
+        function = _with_pattern(name.removeprefix("re."), in_objects, *rest)
+    elif name in CASINGS:
+        function = _casing(name)
+    elif name == "translate":
+        function = methodcaller(name, dict(rest))
+    elif name in _OF_TEXTS:
+        function = lambda text: _OF_TEXTS[name](text, *rest)  # noqa: E731
+    else:
+        function = methodcaller(name, *rest)
+
+    def call(text: Any) -> Any:
+        if type(text) is str or isinstance(text, str | list | tuple):
+            return function(text)
+        if not is_missing(text):
+            raise TypeError("it is no text")
+        if if_missing == "by type" and in_objects:
+            raise ValueError(f"{_BY_TYPE}; fill it in")
+        return text if if_missing is None else if_missing is True
+
+    return call
+
+
+def _casing(name: str) -> Callable[[str], str]:
+    method = METHODS[name]
+
+    def change(text: str) -> str:
+        result: str = method(text)
+        if not text.isascii() and cased_by_arrow(text, name) != result:
+            raise ValueError(f"{_BY_TYPE}; respell it")
+        return result
+
+    return change
+
+
+def _with_pattern(
+    name: str, in_objects: bool, pattern: str, flags: int, by_arrow: bool, *rest: Any
+) -> Callable[[str], Any]:
+    """by_arrow: a column of pandas' usual type is matched by RE2, whose classes hold only ASCII."""
+    use, usual = _OF_PATTERNS[name], re.compile(pattern, flags)
+    if not by_arrow:
+        return lambda text: use(usual, text, *rest)
+    narrow = re.compile(pattern, flags & ~re.UNICODE | re.ASCII) if CLASSES.search(pattern) else usual
+    has_end, is_caseless = "$" in pattern.replace(r"\$", ""), bool(usual.flags & re.IGNORECASE)
+
+    def match(text: str) -> Any:
+        result = use(narrow, text, *rest)
+        if text.isascii() and text.isprintable():
+            return result
+        # In RE2 a vertical tab is no space, and `$` is only the very end.
+        others = [use(narrow, text.replace("\v", "\0"), *rest)] if "\v" in text else []
+        others += [use(narrow, text[:-1] + "\r", *rest)] if has_end and text.endswith("\n") else []
+        others += [use(usual, text, *rest)] if in_objects or (is_caseless and not pattern.isascii()) else []
+        if any(each != result for each in others) or depends_on_type(text, "search", pattern, usual.flags):
+            raise ValueError(f"{_BY_TYPE}; respell it{', or give the column the type str' * in_objects}")
+        return result
+
+    return match
+
+
+def _group(pattern: re.Pattern[str], text: str, number: int) -> Any:
+    found = pattern.search(text)
+    return found[number] if found and found[number] is not None else math.nan
+
+
+def _number(value: Any, kind: str) -> Any:
+    """kind: "int" or "float" as in `astype`, or "raise" or "coerce" as in `pd.to_numeric`."""
+    if not isinstance(value, str):
+        return math.nan if kind != "int" and is_missing(value) else (int if kind == "int" else float)(value)
+    if kind in ("int", "float"):
+        return (int if kind == "int" else float)(value)
+    try:
+        number = float(value if value.isascii() and "_" not in value else "?") if value else math.nan
+    except ValueError:
+        if kind == "raise":
+            raise
+        return math.nan
+    # Beyond these, pandas' own parser may round otherwise, and by the rest of the column.
+    if sum(map(str.isdigit, value)) > 15 or ("e" in value.lower() and not 1e-7 < abs(number) < 1e22):
+        raise ValueError("pandas may round it in two ways; write it with at most 15 digits")
+    return number
+
+
+def _joined(*parts: Any) -> Any:
+    """The texts, and then what stands before and after them."""
+    *texts, before, after = parts
+    try:
+        return before + "".join(texts) + after
+    except TypeError:
+        if all(isinstance(each, str) or is_missing(each) for each in texts):
+            return math.nan
+        raise
+
+
+# Each takes the values, missing or not, and then some JSON values.
+_OF_ANY: dict[str, Callable[..., Any]] = {
+    "copy": lambda value, _purpose: value,
+    "fill": lambda value, fill: fill if type(value) is not str and is_missing(value) else value,
+    "swap": lambda value, pairs: math.nan if (new := pairs.get(value, value)) is None else new,
+    "str": lambda value: value if type(value) is str or is_missing(value) else str(value),
+    "number": _number,
+    "equal": lambda one, other: not (is_missing(one) or is_missing(other)) and one == other,
+    "concatenate": _joined,
+}
+# Any other method is Python's own.
+_OF_TEXTS: dict[str, Callable[..., Any]] = {
+    "get": METHODS["get"],
+    "slice": METHODS["slice"],
+    "len": len,
+    "contains": lambda text, part: part in text,
+    "join": lambda parts, glue: glue.join(parts),
+    "normalize": lambda text, form: unicodedata.normalize(form, text),
+    "startswith": lambda text, *starts: text.startswith(starts),
+    "endswith": lambda text, *ends: text.endswith(ends),
+}
+_OF_PATTERNS: dict[str, Callable[..., Any]] = {
+    "search": lambda pattern, text: pattern.search(text) is not None,
+    "match": lambda pattern, text: pattern.match(text) is not None,
+    "fullmatch": lambda pattern, text: pattern.fullmatch(text) is not None,
+    "count": lambda pattern, text: len(pattern.findall(text)),
+    "findall": re.Pattern.findall,
+    "split": re.Pattern.split,
+    "sub": lambda pattern, text, new, count: pattern.sub(new, text, count),
+    "extract": _group,
+}
