@@ -38,8 +38,8 @@ def normalizer(step: Any, matrix: Matrix) -> Matrix:
         (_dense_norm if layout == "dense" else _sparse_norm)(builder, terms, step.norm, precision)
         for layout in matrix.layouts
     ]
-    if len(norms) > 1:
-        norms = [builder.apply("replace_between", norms[0], 0.0, math.inf, norms[1], only="sparse")]
+    if len(norms) > 1:  # in this order, a sparse row needs nothing of the dense norm
+        norms = [builder.apply("replace_between", norms[1], 0.0, math.inf, norms[0], only="dense")]
     results = builder.apply("divide", slots, norms[0], precision=precision)
     matrix.ranges.bound(results, 2.0, has_nan=False)  # 1, but for rounding
     return matrix.with_values(results, ColumnType(precision))

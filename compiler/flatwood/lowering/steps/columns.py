@@ -13,6 +13,7 @@ from flatwood.ir.stairs import Staircase
 from flatwood.ir.steps import Apply, HashLookup, Interpolate, Layout, Lookup, Reduce, Require, Step
 from flatwood.lowering.parameters import UNUSED, Code, Parameters, Table, Typedef
 from flatwood.lowering.steps.program import Program
+from flatwood.lowering.steps.stored import StoredParameters, lower_stored
 from flatwood.passes.drop_unused import steps_needed
 
 LAYOUTS: tuple[Layout, ...] = ("dense", "sparse")
@@ -73,6 +74,7 @@ class ColumnParameters(Parameters, header="steps/columns.h"):
     dense_steps: Code | None = None
     sparse_steps: Code | None = None
     project_stored: Code | None = None
+    stored: StoredParameters | None = None
 
 
 def lower_columns(
@@ -123,6 +125,10 @@ def lower_columns(
         project_stored = Code(f"#define PROJECT_STORED(count, row, value) {' '.join(statement.split())}")
     code = {layout: program.finish(features, "feature_t") for layout, program in programs.items()}
     n_values = max((program.n_values for program in programs.values()), default=0)
+    lanes = lanes_for(steps, n_values, WIDE_STEP_BY_ROW if by_row else WIDE_STEP)
+    takes_entries = "sparse" in programs and not (leading or len(read_scores))
+    if stored := lower_stored(model, read, steps, features) if takes_entries else None:
+        n_values = max(n_values, (stored.n_entry_values + 1) * len(read))  # and the entries' places
     reads_all = len(read) == schema.n_inputs
     parameters = ColumnParameters(
         screen=_screening(screens, schema.n_inputs),
@@ -137,11 +143,12 @@ def lower_columns(
         stored_terms_only=schema.absent == 0 and "sparse" not in programs,
         n_features=len(features),
         n_values=n_values,
-        lanes=lanes_for(steps, n_values, WIDE_STEP_BY_ROW if by_row else WIDE_STEP),
+        lanes=lanes,
         feature_t=dtype,
         dense_steps=code.get("dense"),
         sparse_steps=code.get("sparse"),
         project_stored=project_stored,
+        stored=stored,
     )
     return parameters, _places(features, model.n_slots)
 

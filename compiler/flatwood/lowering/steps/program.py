@@ -234,8 +234,7 @@ class Program:
     def _arguments(self, values: Sequence[Table | int | str]) -> str:
         return ", ".join(self._table(v) if isinstance(v, np.ndarray) else c_literal(v) for v in values)
 
-    @staticmethod
-    def _loop(count: int, statement: str) -> str:
+    def _loop(self, count: int, statement: str) -> str:
         return f"EACH({count}) {statement}"
 
     def _table(self, values: Table) -> str:

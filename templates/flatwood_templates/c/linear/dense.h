@@ -101,10 +101,30 @@ static void score_stored(const chunk *work) {
 }
 #endif
 
+#if HAS_STORED && !ORDERED
+/* The same after steps. False if they refuse a row. */
+static bool score_entries(const chunk *work, double *room) {
+    for (int r = 0; r < work->count; r++) {
+        double *sums = scores_of(work, r);
+        for (int k = 0; k < N_OUTPUTS; k++) sums[k] = 0;
+        row_entries row;
+        if (!make_entries(work->rows, work->first + r, room, &row)) return false;
+        for (int i = 0; i < row.count; i++) {
+            const int feature = entry_features[row.places[i]];
+            if (feature >= 0) add_term(sums, row.values[i], (size_t)feature);
+        }
+        for (int k = 0; k < N_OUTPUTS; k++) sums[k] += intercepts[k];
+    }
+    return true;
+}
+#endif
+
 static flatwood_status score(chunk *work) {
     double *sums = work->scratch, *room = sums + sum_room(MIN(work->count, LOADED_ROWS));
 #if STORED_TERMS_ONLY && !ORDERED
     if (work->rows->row_starts) return score_stored(work), screen_rows(work, 0, work->count);
+#elif HAS_STORED && !ORDERED
+    if (work->rows->row_starts && score_entries(work, room)) return screen_rows(work, 0, work->count);
 #endif
     const bool screen_late = SCREEN_BY_SCORE && !work->rows->row_starts;
     if (IS_DOT_PRODUCT && N_TERMS > PARTIAL_SUMS && screen_late && work->rows->row_stride == 1 &&

@@ -29,6 +29,7 @@ flatwood_status dense_steps(double *, int, uint64_t, feature_t *, layout, flatwo
 flatwood_status sparse_steps(double *, int, uint64_t, feature_t *, layout, flatwood_fault *);
 #define HAS_PROJECT_STORED 0
 #define PROJECT_STORED(count, row, value) /* a PROJECT to v[0], after which sparse_steps starts */
+#define HAS_STORED 0                      /* stored.h */
 #endif
 STATIC_ASSERT(1 <= N_READ && N_READ <= N_INPUTS && N_FEATURES >= 1);
 STATIC_ASSERT(FIRST_SCORE + N_OUTPUTS <= N_SCORES);
@@ -123,6 +124,10 @@ OUTLINE void copy_features(const flatwood_rows *rows, int64_t first, int count, 
         copy_rows(rows, false, first, count, to);
 }
 
+#if HAS_STORED
+#include "stored.h"
+#endif
+
 #if HAS_DENSE_STEPS || HAS_SPARSE_STEPS
 /* Reads `count` rows into the lanes of `v`. Spare lanes repeat the last row. */
 INLINE void read_lanes(const flatwood_rows *rows, bool wide, int64_t first, int count, int lanes,
@@ -193,6 +198,9 @@ OUTLINE flatwood_status compute_features(chunk *work, int64_t first, int count, 
     enum { FEWEST_IN_LANES = LANES / 4 + 1 };
     flatwood_status status = FLATWOOD_OK;
     int r = 0;
+#if HAS_STORED
+    if (work->rows->row_starts && spread_entries(work->rows, first, count, v, out, to)) return status;
+#endif
     for (; LANES > 1 && !status && count - r >= FEWEST_IN_LANES; r += LANES)
         status = run_steps(work, first + r, MIN(count - r, LANES), LANES, v, out + r * to.row_stride, to);
     for (; !status && r < count; r++)
