@@ -5,7 +5,7 @@ in the vocabulary of the input column that it comes from.
 """
 
 from flatwood.frontends.tracing.values.casts import astype, held_by_pandas, stored_in
-from flatwood.frontends.tracing.values.choices import combined_key, require_finite, select
+from flatwood.frontends.tracing.values.choices import combined_key, require_finite, select, tabulate
 from flatwood.frontends.tracing.values.kinds import (
     FLOAT64,
     Value,
@@ -83,6 +83,7 @@ __all__ = [
     "slot_of",
     "split",
     "stored_in",
+    "tabulate",
     "truth",
     "ufunc",
     "until_filled",
