@@ -41,8 +41,8 @@ SANITIZERS = {
 # Sanitized code takes several times as long to compile with its checks optimised and inline.
 CHEAP_CHECKS = "-O0", "--param=asan-instrumentation-with-call-threshold=0"
 ARM_ROOT = "/usr/aarch64-linux-gnu"
-# Batches for each kernel. Only the second half of the rows has missing values, and AVX-512 takes over 256.
-PARTS = np.s_[:1, -1:, 5:8, -9:, 50:150, -100:, :300, :]
+# Batches for each kernel and size of plane. Only the second half of the rows has missing values.
+PARTS = np.s_[:1, -1:, 5:8, -9:, 50:150, -100:, 250:450, :300, :]
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,10 @@
 
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512/blend.h>
+#include <simde/x86/avx512/cast.h>
 #include <simde/x86/avx512/cmp.h>
+#include <simde/x86/avx512/cmpeq.h>
+#include <simde/x86/avx512/cmpgt.h>
 #include <simde/x86/avx512/load.h>
 #include <simde/x86/avx512/mov_mask.h>
 #include <simde/x86/avx512/packs.h>

@@ -3,10 +3,11 @@
 import numpy as np
 
 from flatwood.ir import Forest
-from flatwood.ir.arrays import Ints, offsets_of
+from flatwood.ir.arrays import Bools, Ints, offsets_of, run_of_each
 from flatwood.lowering.forest.byte_keys import ByteKeyParameters, byte_tests, lower_byte_keys
+from flatwood.lowering.forest.heaps import HeapParameters, lower_heaps
 from flatwood.lowering.forest.shapes import Shape, depths_of, spans_of
-from flatwood.lowering.forest.splits import Splits
+from flatwood.lowering.forest.splits import Scales, Splits
 from flatwood.lowering.parameters import UNUSED, Parameters, Table, Typedef, narrowest
 
 MAX_LEAVES = 4096
@@ -24,7 +25,7 @@ class PlaneParameters(Parameters, header="forest/circuit_tests.h"):
     first_set_test: int
     max_classes: int
     scale_test_table: Table
-    test_ranks: Table
+    nan_cuts: Table
     feature_sets: Table
     member_starts: Table
     set_members: Table
@@ -55,6 +56,7 @@ class CircuitParameters(Parameters, header="forest/circuit.h"):
 
     tree_order: Table
     bundle_starts: Table
+    heaps: HeapParameters
     splits: MarkParameters | LevelParameters
 
 
@@ -68,6 +70,7 @@ def lower_circuit(splits: Splits, shape: Shape) -> CircuitParameters:
     return CircuitParameters(
         tree_order=order.astype(np.int32),
         bundle_starts=bundles.astype(np.int32),
+        heaps=lower_heaps(splits.scales),
         splits=_levels(splits, place) if shape == Shape.SYMMETRIC else _marks(splits, shape, order, place),
     )
 
@@ -84,15 +87,12 @@ def _marks(splits: Splits, shape: Shape, order: Ints, place: Ints) -> MarkParame
 
 def _number_tests(splits: Splits) -> tuple[Ints, PlaneParameters]:
     """(nodes,) each split's plane, and the tables that say how to make the planes."""
-    forest, scales = splits.forest, splits.scales
+    forest = splits.forest
     test = np.zeros(forest.n_nodes, np.int64)
 
-    # Sorted by scale, then by NaN side, then by the least rank that goes right.
-    side = 2 * scales.scale + forest.nan_right[splits.numeric_splits]
-    numeric, which = np.unique(side << 8 | scales.cut + 1, return_inverse=True)
-    test[splits.numeric_splits] = 1 + which
-    ranges = 1 + np.searchsorted(numeric >> 8, np.arange(2 * len(scales.feature) + 2))
-    first_set = 1 + len(numeric)
+    nan_right = forest.nan_right[splits.numeric_splits]
+    test[splits.numeric_splits], scale_tests, nan_cuts = _number_cut_tests(splits.scales, nan_right)
+    first_set = int(scale_tests[-1, 0])
 
     # A set and its NaN side are one list of classes, in which NaN is class 0.
     with_side = 2 * forest.set_index[splits.set_splits] + forest.nan_right[splits.set_splits]
@@ -105,12 +105,28 @@ def _number_tests(splits: Splits) -> tuple[Ints, PlaneParameters]:
         n_tests=first_set + len(sets),
         first_set_test=first_set,
         max_classes=int(splits.class_counts.max(initial=1)),
-        scale_test_table=ranges.astype(np.int32),
-        test_ranks=np.append(0, numeric).astype(np.uint8),
+        scale_test_table=scale_tests,
+        nan_cuts=nan_cuts,
         feature_sets=np.searchsorted(sets >> 32, np.arange(len(splits.set_features) + 1)).astype(np.int32),
         member_starts=offsets_of([len(classes) for classes in members]).astype(np.int32),
         set_members=np.concatenate([[], *members]).astype(np.uint32),
     )
+
+
+def _number_cut_tests(scales: Scales, nan_right: Bools) -> tuple[Ints, Table, Table]:
+    """Each numeric split's plane, then `scale_test_table` and `nan_cuts`."""
+    cut, scale = scales.offsets[scales.scale] + scales.cut, run_of_each(scales.offsets)
+    goes_left, goes_right = (np.isin(np.arange(len(scale)), cut[side]) for side in (~nan_right, nan_right))
+    has_twin, place = goes_left & goes_right, np.arange(len(scale)) - scales.offsets[scale]
+    twins_before = offsets_of(has_twin)
+    first = 1 + scales.offsets + twins_before[scales.offsets]
+    twin = 1 + scales.offsets[scale + 1] + twins_before[:-1]
+    plane = np.where((has_twin[cut] & nan_right), twin[cut], (first[scale] + place)[cut])
+
+    lists = (2 * scale + ~has_twin)[goes_right]
+    order = np.argsort(lists, kind="stable")
+    starts = np.searchsorted(lists[order], np.arange(2 * len(first))).reshape(-1, 2)
+    return plane, np.column_stack([first, starts]).astype(np.int32), place[goes_right][order].astype(np.uint8)
 
 
 def _free_splits(forest: Forest, test: Ints, order: Ints, place: Ints) -> tuple[Table, Table]:

@@ -9,6 +9,8 @@ from flatwood.ir.arrays import Ints, offsets_of, to_float32
 from flatwood.lowering.forest.shapes import Shape, leaf_codes, spans_of
 from flatwood.lowering.parameters import Parameters, Table, Typedef
 
+MOST_SLICED = 256  # leaves of one tree, in circuit_leaves.h
+
 
 class LinearLeafParameters(Parameters, header="forest/leaves.h"):
     """A linear model in each entry."""
@@ -75,8 +77,8 @@ class Leaves:
 
 
 def by_code(forest: Forest, shape: Shape) -> Leaves:
-    """In the order of the circuit's codes."""
-    return _placed(forest, leaf_codes(forest, shape))
+    """In the order of the circuit's codes. It may read whole vectors of entries, past the last tree's."""
+    return _placed(forest, leaf_codes(forest, shape), spare=MOST_SLICED if forest.width == 1 else 0)
 
 
 def left_to_right(forest: Forest) -> Leaves:
@@ -101,12 +103,12 @@ def shared(forest: Forest) -> Leaves | None:
     return Leaves(np.zeros(forest.n_trees, np.int64), code, leaves[example], are_shared=True)
 
 
-def _placed(forest: Forest, code: Ints) -> Leaves:
+def _placed(forest: Forest, code: Ints, spare: int = 0) -> Leaves:
     leaves = np.flatnonzero(~forest.is_split)
     sizes = np.zeros(forest.n_trees, np.int32)
     np.maximum.at(sizes, forest.tree[leaves], code[leaves] + 1)
     starts = offsets_of(sizes)
     # No row reaches an entry between the leaves, so any leaf will do for it.
-    node = np.full(starts[-1], leaves[0])
+    node = np.full(starts[-1] + spare, leaves[0])
     node[starts[forest.tree[leaves]] + code[leaves]] = leaves
     return Leaves(starts[:-1], code, node)

@@ -1,7 +1,9 @@
 /* A block of rows in the circuit: its leaf codes, and its ranks, which are found scale after scale from a few
  * columns that are copied out of the rows at a time. */
-#include "planes.h"
-#include "ranks.h"
+#ifndef FLATWOOD_CIRCUIT_BLOCK_H
+#define FLATWOOD_CIRCUIT_BLOCK_H
+
+#include "rank_columns.h"
 #include "shapes.h"
 #include "splits.h"
 
@@ -15,6 +17,8 @@ typedef uint8_t code_t;
 typedef uint32_t four_codes;
 #endif
 
+enum { GROUP = 8 }; /* the trees whose codes are found before their leaves are added */
+
 enum { LEAVES = 1 << LEAF_BITS, CODE_BYTES = sizeof(code_t), CODE_BITS = 8 * CODE_BYTES };
 
 /* Each row's leaf code in one tree. */
@@ -22,12 +26,12 @@ typedef struct {
     code_t of_row[BLOCK_ROWS] ALIGNED;
 } codes;
 
-/* Stores the codes of VECTOR_BYTES rows. `high` counts only if codes have two bytes. */
-INLINE void store_codes(bytes low, bytes high, size_t vector, codes *to) {
+/* Stores the codes in `n` lanes, from lane `first`. `high` counts only if codes have two bytes. */
+INLINE void store_codes(bytes low, bytes high, size_t first, size_t n, code_t *to) {
     typedef VECTOR(code_t, VECTOR_BYTES * CODE_BYTES) code_vector;
-    code_vector *stored = (code_vector *)to->of_row + vector;
-    *stored = __builtin_convertvector(low, code_vector);
-    if (CODE_BYTES == 2) *stored |= __builtin_convertvector(high, code_vector) << (CODE_BITS - 8);
+    code_vector both = __builtin_convertvector(low, code_vector);
+    if (CODE_BYTES == 2) both |= __builtin_convertvector(high, code_vector) << (CODE_BITS - 8);
+    memcpy(to, (const code_t *)&both + first, n * CODE_BYTES);
 }
 
 /* Columns lie a little more than a block apart, so that they do not compete for cache sets. */
@@ -36,6 +40,7 @@ enum { COLUMN_STRIDE = BLOCK_ROWS + 16 };
 typedef struct {
     float narrow[TILE][COLUMN_STRIDE] ALIGNED;
     double wide[TILE][COLUMN_STRIDE] ALIGNED;
+    band band;
     int first; /* the feature in column 0 */
 } column_scratch;
 
@@ -75,28 +80,46 @@ OUTLINE void load_columns(const features *x, int first, int count, column_scratc
         for (int r = 0; r < count; r++) s->narrow[c][r] = (float)s->wide[c][r];
 }
 
+INLINE size_t vectors_for(int count) { return ((size_t)count + VECTOR_BYTES - 1) / VECTOR_BYTES; }
+
 /* Vectors run past the last row. What they find there is never used, but must be a number. */
 INLINE void start_ranking(int count, column_scratch *s) {
-    s->first = -TILE;
+    s->first = -TILE, s->band.end = 0, s->band.n_vectors = vectors_for(count);
+    memset(s->band.ranks, 0, sizeof s->band.ranks), memset(s->band.nans, 0, sizeof s->band.nans);
     for (int c = 0; c < TILE; c++)
         memset(s->narrow[c] + count, 0, (size_t)(ROUND_UP(count, VECTOR_BYTES) - count) * sizeof(float));
 }
 
-/* Scales must come in order. Returns the scale's column. */
-OUTLINE const float *rank_scale(const scale *sc, const features *x, int count, column_scratch *s,
-                                uint8_t *restrict ranks) {
-    if (sc->feature >= s->first + TILE)
-        load_columns(x, MAX(0, MIN(sc->feature, N_FEATURES - TILE)), count, s);
-    const int column = sc->feature - s->first;
-    rank_column(sc, s->narrow[column], count, ranks);
-    for (int r = 0; COMPARES_DOUBLES && x->wide && r < count; r++)
-        ranks[r] = (uint8_t)corrected_rank(sc, ranks[r], s->wide[column][r]);
-    return s->narrow[column];
+/* Ranks the scales that follow the band's, as many as it holds and one tile of columns serves. */
+OUTLINE void rank_next_band(const features *x, int count, column_scratch *s) {
+    band *b = &s->band;
+    b->first = b->end;
+    if (SCALES[b->first].feature >= s->first + TILE)
+        load_columns(x, MAX(0, MIN(SCALES[b->first].feature, N_FEATURES - TILE)), count, s);
+    for (size_t used = b->n_vectors;
+         used <= BLOCK_VECTORS && b->end < N_SCALES && SCALES[b->end].feature < s->first + TILE;
+         used += b->n_vectors)
+        add_scale(s->narrow[SCALES[b->end].feature - s->first], count, b);
+    search_band(b);
+    for (int i = b->first; COMPARES_DOUBLES && x->wide && i < b->end; i++) {
+        const scale sc = SCALES[i];
+        const double *column = s->wide[sc.feature - s->first];
+        uint8_t *ranks = (uint8_t *)(b->ranks + (i - b->first) * b->n_vectors);
+        for (int r = 0; r < count; r++) ranks[r] = (uint8_t)corrected_rank(&sc, ranks[r], column[r]);
+    }
 }
 
-/* All ones for each of VECTOR_BYTES values that is NaN. */
-INLINE bytes find_nan(const float *column) {
-    const floats *x = (const floats *)column;
-    const ints is_nan[4] = {x[0] != x[0], x[1] != x[1], x[2] != x[2], x[3] != x[3]};
-    return narrow_to_bytes(is_nan);
+/* A block's rows on one scale. `nans` has all ones for each that is NaN, or is null if none is. */
+typedef struct {
+    const bytes *ranks, *nans;
+} ranking;
+
+/* Scales must come in order. */
+INLINE ranking rank_scale(int i, const features *x, int count, column_scratch *s) {
+    const band *b = &s->band;
+    if (i == b->end) rank_next_band(x, count, s);
+    const size_t place = (size_t)(i - b->first), start = place * b->n_vectors;
+    return (ranking){b->ranks + start, b->any_nan[place] ? b->nans + start : NULL};
 }
+
+#endif

@@ -4,8 +4,8 @@
  * Crossing mark k flips bit ctz(k) of a Gray code, so XORs of the marks give each row's leaf code.
  * docs/architecture.md works through an example.
  *
- * A plane is `parts` vectors (see planes.h). A run is RUN neighbouring leaves, which share the high bits of
- * their codes: pass_run finds the low bits within each run, and find_codes the high bits from whole runs. */
+ * A plane has `size` bytes (see planes.h). A run is RUN neighbouring leaves, which share the high bits of
+ * their codes: pass_run finds the low bits within each run, and cross_marks the high bits from whole runs. */
 #include "circuit_tests.h"
 
 #ifndef FLATWOOD_MODEL                /* Parameters, with examples for editors. */
@@ -15,24 +15,30 @@ extern const uint32_t split_starts[]; /* [N_TREES + 1] if FREE */
 #define SPLITS_AHEAD 32               /* how early a split's test is prefetched */
 #define SLOT_SCALE 8                  /* see `split` */
 #endif
-STATIC_ASSERT(N_TESTS - 1 <= (test_t)-1 && VECTOR_BYTES % SLOT_SCALE == 0);
+STATIC_ASSERT(N_TESTS - 1 <= (test_t)-1 && MIN_PLANE % SLOT_SCALE == 0);
 
 enum { RUN_BITS = 3, RUN = 1 << RUN_BITS, MOST_RUNS = SHAPE == FREE ? MAX(1, LEAVES / RUN) : 1 };
+enum { UNROLLED_RUNS = MIN(MOST_RUNS, 32) };
 
 typedef struct {
     bits slots[(1 + MOST_RUNS * RUN) * MAX_PARTS], runs[MOST_RUNS * MAX_PARTS];
-    test_scratch making;
-    bits tests[(size_t)N_TESTS * MAX_PARTS];
+    bits code_planes[MAX(LEAF_BITS, 1)]
+                    [GROUP * MAX_PARTS]; /* for each bit, a plane for each tree of the group */
+    test_scratch tests;
 } code_scratch;
 
-INLINE void start_block(const features *x, int count, int parts, code_scratch *s) {
-    make_tests(x, count, parts, &s->making, s->tests);
+INLINE void start_block(const features *x, int count, code_scratch *s) { make_tests(x, count, &s->tests); }
+
+/* By itself, so that a load can add it to the base. */
+INLINE size_t plane_offset(int size, size_t test) {
+    size_t offset = test * size;
+    KEEP_SCALAR(offset);
+    return offset;
 }
 
-INLINE void store_planes(bits planes[CODE_BITS], int part, codes *to) {
-    UNROLLED_FOR (int b = 0; b < CODE_BYTES; b++) transpose_bits(planes + 8 * b);
-    UNROLLED_FOR (int i = 0; i < 8; i++)
-        store_codes((bytes)planes[i], (bytes)planes[CODE_BITS - 8 + i], (size_t)(8 * part + i), to);
+INLINE void store_code_planes(int size, const bits planes[CODE_BITS], size_t part, code_scratch *s) {
+    UNROLLED_FOR (int bit = 0; bit < LEAF_BITS; bit++)
+        store_part(size, s->code_planes[bit], part, planes[bit]);
 }
 
 #if SHAPE == FREE
@@ -57,18 +63,21 @@ INLINE split load_split(const split *from) {
 
 /* Passes RUN leaves, and returns in `all` the rows that pass every one. `low` holds the low bits of the
  * codes that rows would have if the tree began with the leaves done so far. */
-INLINE void pass_run(const split *splits, const code_scratch *s, int parts, bits *slot, bits *all,
+INLINE void pass_run(int size, const split *splits, const code_scratch *s, char *slots, bits *all,
                      bits (*low)[RUN_BITS]) {
+    const int parts = parts_in(size);
     bits passed[RUN][MAX_PARTS];
-    UNROLLED_FOR (int k = RUN - 1; k >= 0; k--, splits++, slot += parts) {
-        __builtin_prefetch(s->tests + (size_t)splits[SPLITS_AHEAD].test * parts);
+    UNROLLED_FOR (int k = RUN - 1; k >= 0; k--, splits++, slots += size) {
+        /* Smaller planes stay near enough, and asking for them costs more than it saves. */
+        if (size == CACHE_LINE)
+            __builtin_prefetch(s->tests.planes + (size_t)splits[SPLITS_AHEAD].test * size);
         const split next = load_split(splits);
-        size_t test_offset = (size_t)next.test * parts * VECTOR_BYTES;
-        KEEP_SCALAR(test_offset);
-        const bits *test = (const bits *)((const char *)s->tests + test_offset);
-        const bits *last =
-            (const bits *)((const char *)s->slots + (size_t)next.last * parts * (VECTOR_BYTES / SLOT_SCALE));
-        UNROLLED_FOR (int p = 0; p < parts; p++) slot[p] = passed[k][p] = test[p] | last[p];
+        const uint8_t *test = s->tests.planes + plane_offset(size, next.test);
+        const char *last = (const char *)s->slots + (size_t)next.last * (size / SLOT_SCALE);
+        UNROLLED_FOR (int p = 0; p < parts; p++) {
+            passed[k][p] = load_part(size, test, p) | load_part(size, last, p);
+            store_part(size, slots, p, passed[k][p]);
+        }
         /* Neighbours join into pairs, fours and eights as soon as they are known, which spares registers. */
         UNROLLED_FOR (int p = 0; p < parts; p++) {
             UNROLLED_FOR (int bit = 0; bit < RUN_BITS; bit++) {
@@ -83,14 +92,16 @@ INLINE void pass_run(const split *splits, const code_scratch *s, int parts, bits
     UNROLLED_FOR (int p = 0; p < parts; p++) all[p] = passed[0][p];
 }
 
-INLINE void find_codes(int tree, int count, int parts, code_scratch *s, codes *to) {
-    (void)count;
+/* `place` is the tree's in its group. */
+INLINE void cross_marks(int size, int tree, size_t place, code_scratch *s) {
+    const int parts = parts_in(size);
     const split *splits = (const split *)split_table + split_starts[tree];
     const split *end = (const split *)split_table + split_starts[tree + 1];
     bits *run = s->runs, low[MAX_PARTS][RUN_BITS] = {{NO_ROWS}};
     UNROLLED_FOR (int p = 0; p < parts; p++) s->slots[p] = NO_ROWS;
-    for (bits *slot = s->slots + parts; splits < end; splits += RUN, slot += RUN * parts, run += parts)
-        pass_run(splits, s, parts, slot, run, low);
+    for (char *slots = (char *)s->slots + size; splits < end;
+         splits += RUN, slots += RUN * size, run += parts)
+        pass_run(size, splits, s, slots, run, low);
 
     bits planes[MAX_PARTS][CODE_BITS], mark[MAX_PARTS];
     UNROLLED_FOR (int p = 0; p < parts; p++) {
@@ -98,12 +109,16 @@ INLINE void find_codes(int tree, int count, int parts, code_scratch *s, codes *t
             planes[p][bit] = bit < RUN_BITS ? low[p][bit] : NO_ROWS;
         mark[p] = ALL_ROWS;
     }
-    for (unsigned k = RUN; (run -= parts) > s->runs; k += RUN)
-        UNROLLED_FOR (int p = 0; p < parts; p++) {
-            mark[p] &= run[p];
-            planes[p][__builtin_ctz(k)] ^= mark[p];
+    /* Unrolled, so that each mark flips a bit that is known, and in a register. */
+    for (int first = 0; first < MOST_RUNS && run > s->runs; first += UNROLLED_RUNS)
+        UNROLLED_FOR (int k = 1; k <= UNROLLED_RUNS; k++) {
+            if (k == MOST_RUNS || (run -= parts) == s->runs) break;
+            UNROLLED_FOR (int p = 0; p < parts; p++) {
+                mark[p] &= run[p];
+                planes[p][RUN_BITS + __builtin_ctz(k < UNROLLED_RUNS ? k : first + k)] ^= mark[p];
+            }
         }
-    UNROLLED_FOR (int p = 0; p < parts; p++) store_planes(planes[p], p, to);
+    UNROLLED_FOR (int p = 0; p < parts; p++) store_code_planes(size, planes[p], place * parts + p, s);
 }
 
 #else
@@ -112,22 +127,49 @@ INLINE void find_codes(int tree, int count, int parts, code_scratch *s, codes *t
  *     mark[cut] = mark[high] | (mark[low] & test)
  *
  * The table lists each tree's tests depth first, which keeps few marks alive at a time. */
-INLINE void find_codes(int tree, int count, int parts, code_scratch *s, codes *to) {
-    (void)count;
-    const bits *restrict tests = s->tests;
-    for (int p = 0; p < parts; p++) {
-        const test_t *test = split_table + (size_t)tree * (LEAVES - 1);
-        bits planes[CODE_BITS] = {NO_ROWS}, mark[LEAVES + 1];
-        mark[0] = ALL_ROWS, mark[LEAVES] = NO_ROWS;
-        UNROLLED_FOR (int low = 0; low < LEAVES; low += 2)
-            UNROLLED_FOR (int bit = LEAF_BITS - 1; bit >= 0; bit--) {
-                if (low % (2 << bit)) continue;
-                const int cut = low + (1 << bit), high = low + (2 << bit);
-                mark[cut] = mark[high] | (mark[low] & tests[(size_t)*test++ * parts + p]);
-                planes[bit] ^= mark[cut];
+INLINE void cross_marks(int size, int tree, size_t place, code_scratch *s) {
+    const int parts = parts_in(size);
+    const test_t *test = split_table + (size_t)tree * (LEAVES - 1);
+    bits planes[MAX_PARTS][CODE_BITS] = {{NO_ROWS}}, mark[MAX_PARTS][LEAVES + 1];
+    UNROLLED_FOR (int p = 0; p < parts; p++) mark[p][0] = ALL_ROWS, mark[p][LEAVES] = NO_ROWS;
+    UNROLLED_FOR (int low = 0; low < LEAVES; low += 2)
+        UNROLLED_FOR (int bit = LEAF_BITS - 1; bit >= 0; bit--) {
+            if (low % (2 << bit)) continue;
+            const int cut = low + (1 << bit), high = low + (2 << bit);
+            const uint8_t *plane = s->tests.planes + plane_offset(size, *test++);
+            UNROLLED_FOR (int p = 0; p < parts; p++) {
+                mark[p][cut] = mark[p][high] | (mark[p][low] & load_part(size, plane, p));
+                bits flipped = planes[p][bit] ^ mark[p][cut];
+                KEEP_IN_REGISTER(flipped); /* or every XOR is put off, and every mark stored until then */
+                planes[p][bit] = flipped;
             }
-        store_planes(planes, p, to);
-    }
+        }
+    UNROLLED_FOR (int p = 0; p < parts; p++) store_code_planes(size, planes[p], place * parts + p, s);
 }
 
 #endif
+
+/* Short planes of several trees share a vector here. */
+INLINE void transpose_codes(int size, int n_trees, const code_scratch *s, codes *restrict to) {
+    const size_t n = part_size(size), parts = parts_in(size), in_vector = VECTOR_BYTES / n;
+    for (size_t v = 0; v * in_vector < n_trees * parts; v++) {
+        bits planes[CODE_BITS] = {NO_ROWS};
+        UNROLLED_FOR (int bit = 0; bit < LEAF_BITS; bit++) planes[bit] = s->code_planes[bit][v];
+        UNROLLED_FOR (int b = 0; b < CODE_BYTES; b++) transpose_bits(planes + 8 * b);
+        UNROLLED_FOR (size_t k = 0; k < in_vector; k++) {
+            const size_t part = v * in_vector + k;
+            code_t *rows = to[part / parts].of_row + part % parts * 8 * n;
+            UNROLLED_FOR (int i = 0; i < 8; i++)
+                store_codes((bytes)planes[i], (bytes)planes[CODE_BITS - 8 + i], k * n, n, rows + i * n);
+        }
+    }
+}
+
+INLINE void find_codes_in_planes(int size, int first, int n_trees, code_scratch *s, codes *to) {
+    for (int g = 0; g < n_trees; g++) cross_marks(size, first + g, g, s);
+    transpose_codes(size, n_trees, s, to);
+}
+
+OUTLINE void find_codes(int first, int n_trees, int count, code_scratch *s, codes *to) {
+    WITH_PLANE_SIZE(count, find_codes_in_planes, first, n_trees, s, to);
+}

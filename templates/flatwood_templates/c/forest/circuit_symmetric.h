@@ -14,19 +14,16 @@ typedef struct {
     signed_bytes keys[(size_t)MAX(N_BYTE_KEYS, 1) * BLOCK_ROWS / VECTOR_BYTES]; /* [N_BYTE_KEYS][vectors] */
 } code_scratch;
 
-INLINE size_t vectors_for(int count) { return ((size_t)count + VECTOR_BYTES - 1) / VECTOR_BYTES; }
-
-OUTLINE void start_block(const features *x, int count, int parts, code_scratch *s) {
-    (void)parts;
+OUTLINE void start_block(const features *x, int count, code_scratch *s) {
     const size_t n_vectors = vectors_for(count);
     signed_bytes *keys = s->keys;
     memset(keys, 0, n_vectors * VECTOR_BYTES); /* levels that a tree lacks read these, if nothing else does */
     if (N_SCALES) start_ranking(count, &s->columns);
     for (int i = 0; i < N_SCALES; i++, keys += n_vectors) {
-        const float *column = rank_scale(SCALES + i, x, count, &s->columns, (uint8_t *)keys);
+        const ranking rows = rank_scale(i, x, count, &s->columns);
         for (size_t v = 0; v < n_vectors; v++) {
-            const bytes is_nan = ANY_NAN_RIGHT ? find_nan(column + v * VECTOR_BYTES) : (bytes){0};
-            keys[v] = (signed_bytes)((bytes)keys[v] + (uint8_t)LOWEST_KEY + is_nan);
+            const bytes is_nan = ANY_NAN_RIGHT && rows.nans ? rows.nans[v] : (bytes){0};
+            keys[v] = (signed_bytes)(rows.ranks[v] + (uint8_t)LOWEST_KEY + is_nan);
         }
     }
     for (int i = 0; i < N_SETS; i++, keys += n_vectors) {
@@ -35,8 +32,7 @@ OUTLINE void start_block(const features *x, int count, int parts, code_scratch *
     }
 }
 
-INLINE void find_codes(int tree, int count, int parts, code_scratch *s, codes *restrict to) {
-    (void)parts;
+INLINE void find_tree_codes(int tree, int count, code_scratch *s, codes *restrict to) {
     const size_t n_vectors = vectors_for(count);
     const signed_bytes *keys[LEAF_BITS];
     signed_bytes thresholds[LEAF_BITS], floors[LEAF_BITS];
@@ -53,6 +49,10 @@ INLINE void find_codes(int tree, int count, int parts, code_scratch *s, codes *r
             if (ANY_NAN_RIGHT) turns |= keys[bit][v] < floors[bit];
             code[bit / 8] += code[bit / 8] - (bytes)turns;
         }
-        store_codes(code[0], code[1], v, to);
+        store_codes(code[0], code[1], 0, VECTOR_BYTES, to->of_row + v * VECTOR_BYTES);
     }
+}
+
+OUTLINE void find_codes(int first, int n_trees, int count, code_scratch *s, codes *to) {
+    for (int g = 0; g < n_trees; g++) find_tree_codes(first + g, count, s, to + g);
 }

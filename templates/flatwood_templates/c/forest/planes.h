@@ -1,7 +1,8 @@
 /* Bit planes: one bit for each row of a block, so that one instruction serves hundreds of rows.
  *
- * A plane is `parts` vectors, and a vector covers PART_ROWS rows. Within it, row i is bit
- * i / VECTOR_BYTES of byte i % VECTOR_BYTES, which is where transpose_bits puts it. */
+ * A plane has `size` bytes, the fewest that hold the block, so that few rows take little of the cache. It is
+ * one or two parts, each of which a vector holds. Within a part of n bytes, row i is bit i / n of byte i % n,
+ * which is where transpose_bits puts it. */
 #ifndef FLATWOOD_PLANES_H
 #define FLATWOOD_PLANES_H
 
@@ -9,12 +10,31 @@
 
 enum {
     MAX_PARTS = VECTOR_BYTES == 64 ? 1 : 2,
-    PART_ROWS = 8 * VECTOR_BYTES,
-    BLOCK_ROWS = MAX_PARTS * PART_ROWS
+    MIN_PLANE = 16,
+    MAX_PLANE = MAX_PARTS * VECTOR_BYTES,
+    BLOCK_ROWS = 8 * MAX_PLANE
 };
 
 #define NO_ROWS ((bits){0})
 #define ALL_ROWS (~NO_ROWS)
+
+/* Calls an INLINE function with a first argument of the block's plane size, as a constant. */
+#define WITH_PLANE_SIZE(count, function, ...)                                                                \
+    ((count) <= 8 * MIN_PLANE                                ? function(MIN_PLANE, __VA_ARGS__)              \
+     : (count) <= 4 * MAX_PLANE && MAX_PLANE > 2 * MIN_PLANE ? function(MAX_PLANE / 2, __VA_ARGS__)          \
+                                                             : function(MAX_PLANE, __VA_ARGS__))
+
+INLINE int part_size(int size) { return MIN(size, VECTOR_BYTES); }
+INLINE int parts_in(int size) { return size / part_size(size); }
+
+/* Part `i`, counting through consecutive planes. The lanes beyond a short one mean nothing. */
+INLINE bits load_part(int size, const void *planes, size_t i) {
+    return load_first((const char *)planes + i * part_size(size), part_size(size));
+}
+
+INLINE void store_part(int size, void *planes, size_t i, bits part) {
+    store_first((char *)planes + i * part_size(size), part, part_size(size));
+}
 
 /* Turns one byte for each row into eight planes, lowest bit first, and back. */
 INLINE void transpose_bits(bits v[8]) {
@@ -30,9 +50,9 @@ INLINE void transpose_bits(bits v[8]) {
     }
 }
 
-INLINE void mark_row(bits *plane, unsigned row) {
-    const unsigned byte = row / PART_ROWS * VECTOR_BYTES + row % VECTOR_BYTES;
-    ((uint8_t *)plane)[byte] |= (uint8_t)(1u << row % PART_ROWS / VECTOR_BYTES);
+INLINE void mark_row(int size, uint8_t *plane, unsigned row) {
+    const unsigned n = (unsigned)part_size(size);
+    plane[row / (8 * n) * n + row % n] |= (uint8_t)(1u << row / n % 8);
 }
 
 #endif

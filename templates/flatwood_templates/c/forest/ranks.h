@@ -54,25 +54,4 @@ INLINE unsigned rank_of(const scale *s, double x, bool wide) {
     return wide ? corrected_rank(s, rank, x) : rank;
 }
 
-/* How many of `n_cuts` cuts lie below each of VECTOR_BYTES values. */
-INLINE bytes count_across(const float *cuts, int n_cuts, const floats x[4]) {
-    ints count[4] = {{0}};
-    for (int k = 0; k < n_cuts; k++)
-        UNROLLED_FOR (int i = 0; i < 4; i++) count[i] -= x[i] > cuts[k];
-    return narrow_to_bytes(count);
-}
-
-/* Ranks a column of floats, which is padded to a multiple of VECTOR_BYTES. */
-INLINE void rank_column(const scale *s, const float *restrict x, int count, uint8_t *restrict ranks) {
-    enum { FEW_CUTS = 40 }; /* up to here, trying every cut on a vector of rows beats searching */
-    const bool search = s->n_cuts > FEW_CUTS;
-    const float *cuts = cuts_of(s), *tried = search ? pivots_of(s) : cuts;
-    const int n_tried = search ? s->n_cuts / BUCKET : s->n_cuts;
-    for (int r = 0; r < count; r += VECTOR_BYTES)
-        *(bytes *)(ranks + r) = count_across(tried, n_tried, (const floats *)(x + r));
-    if (!search) return;
-    for (int r = 0; r < count; r += 8)
-        UNROLLED_FOR (int i = r; i < r + 8; i++) ranks[i] = (uint8_t)rank_in_bucket(cuts, ranks[i], x[i]);
-}
-
 #endif

@@ -58,3 +58,16 @@ INLINE void zip_lanes(bytes a, bytes b, bytes *low, bytes *high) {
 INLINE signed_bytes saturated_difference(signed_bytes a, signed_bytes b) {
     return (signed_bytes)_mm256_subs_epi8((__m256i)a, (__m256i)b);
 }
+
+INLINE bits load_first(const void *from, int size) {
+    return (bits)(size == 16 ? _mm256_castsi128_si256(*(const __m128i *)from) : *(const __m256i *)from);
+}
+
+INLINE void store_first(void *to, bits v, int size) {
+    if (size == 16)
+        *(__m128i *)to = _mm256_castsi256_si128((__m256i)v);
+    else
+        *(bits *)to = v;
+}
+
+INLINE bool any_top_bit(bytes v) { return _mm256_movemask_epi8((__m256i)v); }

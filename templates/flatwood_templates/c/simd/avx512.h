@@ -47,3 +47,29 @@ INLINE void zip_lanes(bytes a, bytes b, bytes *low, bytes *high) {
 INLINE signed_bytes saturated_difference(signed_bytes a, signed_bytes b) {
     return (signed_bytes)_mm512_subs_epi8((__m512i)a, (__m512i)b);
 }
+
+INLINE bits load_first(const void *from, int size) {
+    if (size == 16) return (bits)_mm512_castsi128_si512(*(const __m128i *)from);
+    return size == 32 ? (bits)_mm512_castsi256_si512(*(const __m256i *)from) : *(const bits *)from;
+}
+
+INLINE void store_first(void *to, bits v, int size) {
+    if (size == 16)
+        *(__m128i *)to = _mm512_castsi512_si128((__m512i)v);
+    else if (size == 32)
+        *(__m256i *)to = _mm512_castsi512_si256((__m512i)v);
+    else
+        *(bits *)to = v;
+}
+
+INLINE bool any_top_bit(bytes v) { return _mm512_movepi8_mask((__m512i)v); }
+
+INLINE bytes pick_if_equal(bytes a, bytes b, bytes if_so, bytes if_not) {
+    return (bytes)_mm512_mask_blend_epi8(_mm512_cmpeq_epi8_mask((__m512i)a, (__m512i)b), (__m512i)if_not,
+                                         (__m512i)if_so);
+}
+
+INLINE bytes pick_if_greater(signed_bytes a, signed_bytes b, bytes if_so, bytes if_not) {
+    return (bytes)_mm512_mask_blend_epi8(_mm512_cmpgt_epi8_mask((__m512i)a, (__m512i)b), (__m512i)if_not,
+                                         (__m512i)if_so);
+}

@@ -14,7 +14,12 @@
  *   void unzip(bytes a, bytes b, bytes *even, bytes *odd)        every other byte of a and then b
  *   void zip_lanes(bytes a, bytes b, bytes *low, bytes *high)    a's and b's bytes in turn, from the low or
  *                                                   the high half of each lane of 16 bytes
- *   signed_bytes saturated_difference(signed_bytes a, signed_bytes b) */
+ *   signed_bytes saturated_difference(signed_bytes a, signed_bytes b)
+ *   bytes pick_if_equal(bytes a, bytes b, bytes if_so, bytes if_not)
+ *   bytes pick_if_greater(signed_bytes a, signed_bytes b, bytes if_so, bytes if_not)
+ *   bool any_top_bit(bytes v)
+ *   bits load_first(const void *from, int size)      16, 32 or 64 aligned bytes, up to VECTOR_BYTES
+ *   void store_first(void *to, bits v, int size)    the same */
 #ifndef FLATWOOD_SIMD_H
 #define FLATWOOD_SIMD_H
 
@@ -29,5 +34,21 @@
 #endif
 
 #define HAS_LOOK_UP (LOOK_UP_REACH > 0)
+
+#if VECTOR_BYTES < 64 /* where a comparison gives a vector, and not a mask */
+INLINE bytes pick_if_equal(bytes a, bytes b, bytes if_so, bytes if_not) {
+    return pick_by_top_bit((bytes)(a == b), if_not, if_so);
+}
+
+INLINE bytes pick_if_greater(signed_bytes a, signed_bytes b, bytes if_so, bytes if_not) {
+    return pick_by_top_bit((bytes)(a > b), if_not, if_so);
+}
+#endif
+
+#if VECTOR_BYTES == 16
+INLINE bool any_top_bit(bytes v) { return (((bits)v)[0] | ((bits)v)[1]) & 0x8080808080808080; }
+INLINE bits load_first(const void *from, int size) { return (void)size, *(const bits *)from; }
+INLINE void store_first(void *to, bits v, int size) { (void)size, *(bits *)to = v; }
+#endif
 
 #endif

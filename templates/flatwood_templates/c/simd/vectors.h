@@ -25,7 +25,9 @@ enum { FLOAT_LANES = VECTOR_BYTES / sizeof(float), DOUBLE_LANES = VECTOR_BYTES /
 #define ALIGNED __attribute__((aligned(CACHE_LINE)))
 
 /* Asks for a number or a vector in a register, as it is. The statements around it stay in their order. */
-#if defined(__x86_64__) && (VECTOR_BYTES < 64 || defined(__AVX512F__))
+#if defined(__AVX512VL__)
+#define KEEP_IN_REGISTER(x) __asm__ volatile("" : "+v"(x))
+#elif defined(__x86_64__) && VECTOR_BYTES < 64
 #define KEEP_IN_REGISTER(x) __asm__ volatile("" : "+x"(x))
 #elif defined(__aarch64__)
 #define KEEP_IN_REGISTER(x) __asm__ volatile("" : "+w"(x))

@@ -1,20 +1,24 @@
 """Reads the circuit's splits and planes, as circuit.h and its parts do."""
 
+from itertools import pairwise
+
 import numpy as np
 
-from flatwood.ir.arrays import Ints, run_of_each
+from flatwood.ir.arrays import Bools, Ints, run_of_each
 from flatwood.lowering.forest.circuit import (
     CircuitParameters,
     LevelParameters,
     MarkParameters,
     PlaneParameters,
 )
+from flatwood.lowering.forest.heaps import HeapParameters
 from flatwood.lowering.forest.readback.tables import Level, RankedTables, Reader, Tests, gray_code
 from flatwood.lowering.forest.shapes import Shape
 
 
 def open_circuit(tables: RankedTables, circuit: CircuitParameters) -> Reader:
     """A state is a code in SYMMETRIC trees, and in others a span of one tree's marks."""
+    _check_heaps(tables, circuit.heaps)
     place, marks = np.argsort(circuit.tree_order), circuit.splits
     if isinstance(marks, LevelParameters):
         return _open_levels(tables, marks, place)
@@ -72,11 +76,11 @@ def _full_splits(tables: RankedTables, marks: MarkParameters) -> tuple[Ints, ...
 
 def _tests(tables: RankedTables, planes: PlaneParameters, plane: Ints) -> Tests:
     numeric = plane < planes.first_set_test
-    side = np.searchsorted(planes.scale_test_table, plane, side="right") - 1
-    tests = Tests.blank(side % 2 == 1)
+    tests = Tests.blank(np.zeros(len(plane), bool))
     if numeric.any():
-        cut = planes.test_ranks[plane[numeric]].astype(np.int64) - 1
-        tests.feature[numeric], tests.threshold[numeric] = tables.cuts(side[numeric] // 2, cut)
+        scale, cut, nan_right = (field[plane[numeric] - 1] for field in _cut_planes(tables, planes))
+        tests.feature[numeric], tests.threshold[numeric] = tables.cuts(scale, cut)
+        tests.nan_right[numeric] = nan_right & tables.splits.any_nan_right
     if not numeric.all():
         sets, which = np.unique(plane[~numeric] - planes.first_set_test, return_inverse=True)
         starts = planes.member_starts
@@ -86,3 +90,30 @@ def _tests(tables: RankedTables, planes: PlaneParameters, plane: Ints) -> Tests:
         tests.nan_right[~numeric] = np.array([0 in classes for classes in members])[which]
         tests.members[~numeric] = np.array([tables.set_number(c[c != 0]) for c in members])[which]
     return tests
+
+
+def _cut_planes(tables: RankedTables, planes: PlaneParameters) -> tuple[Ints, Ints, Bools]:
+    """The scale, cut and NaN side of each numeric plane, from plane 1."""
+    first, lists = planes.scale_test_table[:, 0] - 1, planes.scale_test_table[:, 1:].ravel()[:-1]
+    scale = run_of_each(first)
+    cut, nan_right = np.arange(len(scale)) - first[scale], np.zeros(len(scale), bool)
+    owner, is_own = np.divmod(run_of_each(lists), 2)
+    twin = tables.ranks.scale_table[owner, 1] + np.arange(len(owner)) - lists[2 * owner]
+    written = first[owner] + np.where(is_own, planes.nan_cuts, twin)
+    cut[written], nan_right[written] = planes.nan_cuts, True
+    return scale, cut, nan_right
+
+
+def _check_heaps(tables: RankedTables, heaps: HeapParameters) -> None:
+    """Raises ValueError unless each heap, read from left to right, is its scale's cuts and then infinity."""
+    for (_, n_cuts, start), (low, high) in zip(
+        tables.ranks.scale_table, pairwise(heaps.heap_starts), strict=True
+    ):
+        keys = heaps.cut_heaps[low:high].reshape(4, -1).T.copy().view("<i4")[1:, 0] ^ 0x808080
+        cuts = np.where(keys < 0, keys ^ 0x7FFFFFFF, keys).view(np.float32)
+        mantissas = np.frexp(np.arange(1, len(keys) + 1) + 0.5)[0]
+        expected = tables.ranks.scale_cuts[start + 16 :][:n_cuts]
+        if not np.array_equal(
+            cuts[np.argsort(mantissas)], np.append(expected, [np.inf] * (len(keys) - n_cuts))
+        ):
+            raise ValueError("a heap is not its scale's cuts")

@@ -1,0 +1,110 @@
+/* Ranks a column of values, a vector of rows at a time. See ranks.h.
+ *
+ * With quick look-ups, all the rows make a binary search together. Values and cuts then are keys: integers in
+ * the floats' order, whose four bytes each compare as a signed number. */
+#include "../simd/slices.h"
+#include "planes.h"
+#include "ranks.h"
+
+#ifndef FLATWOOD_MODEL            /* Parameters, with examples for editors. */
+#define HEAP_LEVELS 8             /* of the tallest heap */
+extern const uint8_t cut_heaps[]; /* for each scale, four slices of a heap of keys, and then 64 spare bytes */
+extern const uint32_t heap_starts[]; /* [N_SCALES + 1]. Node 1 is the root, and node i has 2i and 2i + 1 */
+#endif
+
+/* Up to so many cuts, trying every one on a vector of rows beats searching. */
+enum { FEW_CUTS = HAS_LOOK_UP ? 7 : 40 };
+
+enum { KEY_BYTES = sizeof(float), BLOCK_VECTORS = BLOCK_ROWS / VECTOR_BYTES };
+
+/* Some consecutive scales, on a block's rows. Each step of a search waits for the one before, so a small
+ * block searches several scales at once. The arrays hold `n_vectors` for each scale. */
+typedef struct {
+    int first, end; /* scales */
+    size_t n_vectors;
+    bool any_nan[BLOCK_VECTORS];
+    bytes ranks[2 * BLOCK_VECTORS],
+        nans[2 * BLOCK_VECTORS]; /* a whole block can be read from any scale's start */
+    bytes keys[BLOCK_VECTORS][KEY_BYTES];
+} band;
+
+/* How many of `n_cuts` cuts lie below each of VECTOR_BYTES values. */
+INLINE bytes count_across(const float *cuts, int n_cuts, const floats x[4]) {
+    ints count[4] = {{0}};
+    for (int k = 0; k < n_cuts; k++)
+        UNROLLED_FOR (int i = 0; i < 4; i++) count[i] -= x[i] > cuts[k];
+    return narrow_to_bytes(count);
+}
+
+/* The keys of VECTOR_BYTES values. Only NaN's is not in order. */
+INLINE void make_key_slices(const floats x[KEY_BYTES], bytes *slices) {
+    bytes v[KEY_BYTES];
+    UNROLLED_FOR (int i = 0; i < KEY_BYTES; i++) v[i] = (bytes)x[i];
+    slice(v, KEY_BYTES);
+    const bytes is_negative = (bytes)((signed_bytes)v[KEY_BYTES - 1] < 0);
+    UNROLLED_FOR (int i = 0; i < KEY_BYTES - 1; i++) slices[i] = v[i] ^ is_negative ^ 0x80;
+    slices[KEY_BYTES - 1] = v[KEY_BYTES - 1] ^ (is_negative & 0x7f);
+}
+
+/* Moves each row from its node on `level` to the child on its key's side. */
+INLINE bytes descend(const uint8_t *heap, size_t n_nodes, int level, const bytes *key, bytes node) {
+    /* The top levels share one look-up's table. */
+    const int first = 2 << level <= MIN(LOOK_UP_REACH, VECTOR_BYTES) ? 0 : 1 << level;
+    signed_bytes is_above = {0}; /* -1 or 0. The first makes the next comparison one of `>=` */
+    UNROLLED_FOR (int i = 0; i < KEY_BYTES; i++) {
+        const bytes cut = look_up(heap + i * n_nodes + first, (2 << level) - first, node - (uint8_t)first);
+        is_above = i ? saturated_difference((signed_bytes)key[i], (signed_bytes)cut) > is_above
+                     : (signed_bytes)key[i] > (signed_bytes)cut;
+    }
+    return node + node - (bytes)is_above;
+}
+
+INLINE size_t heap_size(int i) { return (heap_starts[i + 1] - heap_starts[i]) / KEY_BYTES; }
+
+INLINE bool is_searched(int i) { return HAS_LOOK_UP && SCALES[i].n_cuts > FEW_CUTS; }
+
+/* Adds the next scale to the band. `column` is padded to whole vectors of rows. */
+INLINE void add_scale(const float *restrict column, int count, band *restrict b) {
+    const scale *sc = SCALES + b->end;
+    const floats *x = (const floats *)column;
+    const size_t n_vectors = b->n_vectors, place = (size_t)(b->end - b->first), start = place * n_vectors;
+    bytes *ranks = b->ranks + start;
+    if (is_searched(b->end++)) {
+        for (size_t v = 0; v < n_vectors; v++)
+            make_key_slices(x + 4 * v, b->keys[start + v]), ranks[v] = (bytes){0} + 1;
+    } else if (HAS_LOOK_UP || sc->n_cuts <= FEW_CUTS) {
+        for (size_t v = 0; v < n_vectors; v++) ranks[v] = count_across(cuts_of(sc), sc->n_cuts, x + 4 * v);
+    } else {
+        for (size_t v = 0; v < n_vectors; v++)
+            ranks[v] = count_across(pivots_of(sc), sc->n_cuts / BUCKET, x + 4 * v);
+        for (uint8_t *rank = (uint8_t *)ranks, *end = rank + count; rank < end; rank += 8, column += 8)
+            UNROLLED_FOR (int i = 0; i < 8; i++)
+                rank[i] = (uint8_t)rank_in_bucket(cuts_of(sc), rank[i], column[i]);
+    }
+
+    /* A sum is NaN if any term is. Opposite infinities only cause a needless look. */
+    floats sum = {0};
+    for (size_t v = 0; v < 4 * n_vectors; v += 4) sum += (x[v] + x[v + 1]) + (x[v + 2] + x[v + 3]);
+    b->any_nan[place] = any_top_bit((bytes)(sum != sum));
+    for (size_t v = 0; b->any_nan[place] && v < n_vectors; v++, x += 4) {
+        const ints is_nan[4] = {x[0] != x[0], x[1] != x[1], x[2] != x[2], x[3] != x[3]};
+        b->nans[start + v] = narrow_to_bytes(is_nan);
+    }
+}
+
+/* Completes the ranks of the scales that were added. */
+INLINE void search_band(band *restrict b) {
+    const size_t n_vectors = b->n_vectors;
+    UNROLLED_FOR (int level = 0; level < (HAS_LOOK_UP ? HEAP_LEVELS : 0); level++)
+        for (size_t i = b->first, start = 0; i < (size_t)b->end; i++, start += n_vectors) {
+            const size_t n_nodes = heap_size(i);
+            if (n_nodes <= MAX(1u << level, FEW_CUTS + 1)) continue;
+            for (size_t v = start; v < start + n_vectors; v++)
+                b->ranks[v] = descend(cut_heaps + heap_starts[i], n_nodes, level, b->keys[v], b->ranks[v]);
+        }
+    for (int i = b->first, v = 0; i < b->end; i++)
+        for (const int end = v + n_vectors; v < end; v++) {
+            b->ranks[v] -= (uint8_t)(is_searched(i) ? heap_size(i) : 0);
+            if (b->any_nan[i - b->first]) b->ranks[v] &= ~b->nans[v];
+        }
+}
