@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,13 @@ class IntegerCheck:
 
     def of_table(self, columns: Sequence[Any], type_of: Callable[[Any], Any]) -> None:
         """Check a table's columns. `type_of` gives the NumPy type of one."""
-        whole = {at: np.asarray(columns[at]) for at in self._columns if type_of(columns[at]).kind in "iub"}
+        whole = {}
+        for at in self._columns:
+            if (dtype := type_of(columns[at])).kind in "iub":
+                values = np.asarray(columns[at])
+                # A table made of Python's integers would hold them as int64, if they fit.
+                with suppress(OverflowError):
+                    whole[at] = values.astype(dtype) if values.dtype.hasobject else values
         if any(map(self._is_doubtful, whole.values())):
             self._compare(whole)
 

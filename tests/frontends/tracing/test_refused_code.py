@@ -1,5 +1,7 @@
 """Code that a trace cannot follow is refused with its line, or fails the check. It is never compiled."""
 
+import itertools
+import os
 import random
 import re
 import time
@@ -8,6 +10,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from flatwood.checking.converters import check_custom_steps
@@ -16,7 +19,7 @@ from flatwood.frontends import import_model
 from flatwood.ir import interpret
 from tests.support.traced_steps import ARRAY, NUMBERS, PEOPLE, Own
 
-RNG = np.random.default_rng(0)
+RNG, TICKETS = np.random.default_rng(0), itertools.count()
 
 
 def swallowed(X):
@@ -84,7 +87,29 @@ CASES = [
     (lambda X: pd.Timestamp("today").year - X, ARRAY, "reads the clock"),
     (lambda X: np.datetime64("today").astype(int) - X, ARRAY, "reads the clock"),
     (lambda X: X.assign(a=X.index), NUMBERS, "index"),
-    (lambda X: np.array([row[0] for row in X]), ARRAY, "loops over the rows"),
+    (lambda X: np.array([X[at, 0] for at in range(len(X))]), ARRAY, "by their number"),
+    (lambda X: np.array([x for x in X[:, 1] if x > 0]), ARRAY, MIXES),
+    (lambda X: np.array([x * at for at, x in enumerate(X[:, 1])][::-1]), ARRAY, MIXES),
+    (lambda X: X.assign(a=[at for at, _ in enumerate(X.age)]), NUMBERS, MIXES),
+    (lambda X: X.assign(a=[a - b for a in X.age for b in X.kids]), NUMBERS, MIXES),
+    (lambda X: X.assign(a=list(itertools.accumulate(X.age))), NUMBERS, MIXES),
+    (lambda X: X / sum(X.age), NUMBERS, MIXES),
+    (lambda X: X * sum(1 if age > 40 else 0 for age in X.age), NUMBERS, MIXES),
+    (lambda X: X * any(age > 40 for age in X.age), NUMBERS, MIXES),
+    (lambda X: X * np.mean([1 if age > 40 else 0 for age in X.age]), NUMBERS, MIXES),
+    (lambda X: np.roll(X, 1, axis=0), ARRAY, MIXES),
+    (lambda X: np.vstack([X, X]), ARRAY, MIXES),
+    (lambda X: np.sort(X, axis=0), ARRAY, MIXES),
+    (lambda X: np.cumsum(X[:, 0]), ARRAY, MIXES),
+    (lambda X: X + np.arange(len(X))[:, None], ARRAY, ""),
+    (lambda X: rbf_kernel(X), ARRAY, MIXES),
+    (lambda X: np.vectorize(lambda x: x if x > 0 else 0)(X), ARRAY, "type from the first row"),
+    (lambda X: np.log1p((X > 1).astype("int8")), ARRAY, "float16"),
+    (lambda X: X + (os.urandom(1)[0] > 255), ARRAY, "draws random numbers"),
+    (lambda X: X * float(os.environ.get("SCALE", "1")), ARRAY, "the environment"),
+    (lambda X: X * float(os.getenv("SCALE", "1")), ARRAY, "the environment"),
+    (lambda X: X * len(pd.read_csv("rates.csv")), ARRAY, "reads a file"),
+    (lambda X: X + (next(TICKETS) > 1e9), ARRAY, "advances an iterator"),
     (lambda X: X["town"].apply(lambda x: f"{x}!"), PEOPLE, "making a text"),
     (lambda X: X["town"] == X["sex"].fillna("Oslo"), PEOPLE, "two columns"),
     (lambda X: X["age"].apply(halved_until_small), PEOPLE, "a loop that depends on a value"),
@@ -105,6 +130,52 @@ def test_it_is_refused_with_its_line(function, X, reason):
 def test_a_step_that_remembers_its_calls_is_refused():
     with pytest.raises(UnsupportedModelError, match="reads and then changes `calls`"):
         import_model(Counting(None), data=ARRAY)
+
+
+N_CALLS, CALLS, STATE, TOTALS = 0, [], {"calls": 0}, np.zeros(1)
+
+
+def counted_in_a_global(X):
+    global N_CALLS
+    N_CALLS += 1
+    return X * (N_CALLS < 1e6)
+
+
+def counted_in_a_list(X):
+    CALLS.append(None)
+    return X * (len(CALLS) < 1e6)
+
+
+def counted_in_a_dict(X):
+    STATE["calls"] += 1
+    return X * (STATE["calls"] < 1e6)
+
+
+def counted_in_an_array(X):
+    TOTALS[0] += 1
+    return X * (TOTALS < 1e6)
+
+
+def counted_in_a_closure():
+    calls = 0
+
+    def function(X):
+        nonlocal calls
+        calls += 1
+        return X * (calls < 1e6)
+
+    return function
+
+
+@pytest.mark.parametrize(
+    "function",
+    [counted_in_a_global, counted_in_a_list, counted_in_a_dict, counted_in_an_array, counted_in_a_closure()],
+)
+def test_a_function_that_counts_its_calls_is_refused(function):
+    with pytest.raises(
+        UnsupportedModelError, match=r"test_refused_code.py, line .* depends on earlier calls"
+    ):
+        import_model(FunctionTransformer(function).fit(ARRAY))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ rebinding               how the user's code comes to call those
 boundary, trace         the way in and out, and the state of one call
 """
 
+import dis
 import inspect
 import sys
 import traceback
@@ -15,17 +16,20 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from types import FrameType
+from importlib import import_module
+from itertools import pairwise
+from types import CodeType, FrameType
 from typing import Any, cast
 
 import numpy as np
 
 from flatwood.errors import ModelError, UnsupportedModelError
-from flatwood.frontends import registry
+from flatwood.frontends import arithmetic, registry
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.imported import CustomStep
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.boundary import columns_in, stand_in_for
+from flatwood.frontends.tracing.loops import require_gathered
 from flatwood.frontends.tracing.rebinding import Globals, Rebinder
 from flatwood.frontends.tracing.standin import FUNCTIONS
 from flatwood.frontends.tracing.substitutes import converted, substitute
@@ -104,11 +108,18 @@ def call_traced(
 def _run(call: Callable[[Rebinder, Any], Any], trace: Trace) -> Columns | None:
     """Return the result, or None if the trace is refused, or has learned something and must run again."""
     trace.rebind, trace.assumed = Rebinder(substitute, converted), []
+    trace.loops, trace.turn, trace.decide, trace.guards = [], None, None, []
     n_dummies = len(trace.dummy_names)
     try:
         with _watching(trace):
             rows = call(trace.rebind, stand_in_for(trace.given))
+        if type(rows) is list and type(rows := trace.gather(rows)) is dict:  # for a DictVectorizer
+            import_module(f"{__name__}.pandas_calls")
+            rows = FUNCTIONS["pandas.DataFrame"](rows)
+        require_gathered()
         result = columns_in(rows)
+        for column in trace.single_texts.values() if trace.tests_none else ():
+            _refuse_none(column)
         if trace.awaits_dummies:
             trace.given.conversion.guesses.give_up()
         if len(trace.dummy_names) > n_dummies:
@@ -121,6 +132,8 @@ def _run(call: Callable[[Rebinder, Any], Any], trace: Trace) -> Columns | None:
     except Stop:
         return None
     except Exception as error:
+        if trace.turn and not trace.refusal and trace.loops[-1].learn_of_error():
+            return None
         if trace.assumed and not trace.refusal and _is_raised_on_purpose(error):
             trace.errors.add(trace.assumed[-1][0])
             return None
@@ -139,6 +152,21 @@ def _run(call: Callable[[Rebinder, Any], Any], trace: Trace) -> Columns | None:
     return result
 
 
+def _refuse_none(column: Columns) -> None:
+    """Refuse None among texts, which the code tells from NaN where the trace cannot see it."""
+    if values.has_labels(column):
+        (code,) = column.categories.keys_of(values.slot_of(column), values.slot_of(column), [None])
+        is_none = column.with_values(column.builder.apply("equal", column.slots, code), arithmetic.BOOLEAN)
+        values.require(values.negate(is_none), unknown_category=True)
+
+
+def _tests_none(code: CodeType) -> bool:
+    """Return whether it asks `is None`, and nothing that would also find NaN."""
+    pairs = [(before.argval, each.opname) for before, each in pairwise(dis.get_instructions(code))]
+    asks = any(name.endswith("_NONE") or (name == "IS_OP" and before is None) for before, name in pairs)
+    return asks and not {"isna", "isnull", "notna", "notnull", "isnan", "isinstance"} & {*code.co_names}
+
+
 def _is_raised_on_purpose(error: Exception) -> bool:
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     return isinstance(frame.f_globals, Globals) and not isinstance(error, NameError | AttributeError)
@@ -151,7 +179,10 @@ def _watching(trace: Trace) -> Iterator[None]:
     def watch(frame: FrameType, event: str, detail: Any) -> Any:
         if event == "call":
             frame.f_trace_lines = False
-            return watch if isinstance(frame.f_globals, Globals) and is_users(frame) else None
+            if not (isinstance(frame.f_globals, Globals) and is_users(frame)):
+                return None
+        if event == "return" and (trace.decide or trace.loops):
+            trace.tests_none = trace.tests_none or _tests_none(frame.f_code)
         if event == "exception" and issubclass(detail[0], TypeError):
             trace.refusal = trace.refusal or (place_of(frame, frame.f_lineno), f"TypeError: {detail[1]}")
         return watch

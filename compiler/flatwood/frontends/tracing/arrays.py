@@ -403,7 +403,9 @@ def broadcast(operand: Any, like: StandIn) -> list[Value]:
 def _shape_of_row(operand: Any, ndim: int) -> tuple[int, ...]:
     """Return the shape of what an operand holds for each row of an array of so many dimensions."""
     if isinstance(operand, StandIn):
-        if operand.ndim not in (0, ndim):
+        if not operand.ndim:
+            stop(f"combining one row's value with all the rows {MIXES_ROWS}")
+        if operand.ndim != ndim:
             stop(f"broadcasting against more dimensions {MIXES_ROWS}; index it with [:, None]")
         return operand._inner if isinstance(operand, Array) else (len(operand._cells),) * (operand.ndim == 2)
     shape = np.asarray(operand).shape

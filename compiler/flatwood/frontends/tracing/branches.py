@@ -12,11 +12,20 @@ from flatwood.frontends import arithmetic, dates
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.accessors import Texts, member_of
-from flatwood.frontends.tracing.standin import Cell, StandIn
-from flatwood.frontends.tracing.trace import current, is_users, only_where, stop, unsupported
+from flatwood.frontends.tracing.standin import Cell, StandIn, is_real
+from flatwood.frontends.tracing.trace import (
+    MIXES_ROWS,
+    Turn,
+    current,
+    is_users,
+    only_where,
+    stop,
+    unsupported,
+)
 from flatwood.frontends.tracing.values import Value
 
 MAX_RUNS, MAX_DEPTH = 500, 64
+TOO_MANY_BRANCHES = "it has too many branches, or a loop that depends on a value"
 # Up to here, a power of ten has at most half the bits of a float.
 _MAX_DIGITS = 11
 _DIVISIONS = ("divide", "floor_divide", "remainder")
@@ -32,7 +41,14 @@ class Scalar(StandIn):
     _rank, ndim = 0, 0
 
     def __init__(self, value: Value, is_python: bool = True) -> None:
-        self._cells, self._is_python = [Cell(value)], is_python
+        self._cells, self._is_python, self._turn = [Cell(value)], is_python, current().turn
+        if values.is_given(value):
+            current().single_texts[values.slot_of(value)] = value
+
+    @property
+    def _values(self) -> list[Value]:
+        require_turn(self._turn)
+        return super()._values
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
@@ -50,6 +66,9 @@ class Scalar(StandIn):
         if values.is_given(value):
             value.numbers()  # so that texts are refused, even if nothing else reads the column
         return float
+
+    def __iter__(self) -> Any:
+        unsupported("a loop over a single value")
 
     def _like(self, new: Iterable[Value]) -> Self:
         (value,) = new
@@ -204,14 +223,40 @@ def value_in(result: Any) -> Value:
     """Return the value behind a `Scalar` or a constant."""
     if type(result) is Scalar:
         return result._values[0]
-    if type(result) is np.ndarray and not result.ndim:
+    if is_real(result, np.ndarray) and not result.ndim:
         return result[()]
     if not (isinstance(result, str | int | float | np.generic | None) or dates.is_time(result)):
         unsupported(f"a {type(result).__name__} in the place of a single value")
     return result
 
 
-def follow(call: Callable[[], Any]) -> Value:
+def unpacked(result: Any) -> Any:
+    """Return the value behind a single one, or a list or a dict of those behind several."""
+    result = result._entries() if hasattr(type(result), "_entries") else result
+    if hasattr(type(result), "keys") and not isinstance(result, StandIn):
+        return {name: value_in(result[name]) for name in result.keys()}  # noqa: SIM118 (it may be a series)
+    is_several = isinstance(result, list | tuple) or (is_real(result, np.ndarray) and result.ndim == 1)
+    return [*map(value_in, result)] if is_several else value_in(result)
+
+
+def chosen(mask: Value, yes: Any, no: Any) -> Any:
+    """Return `yes` where the mask holds and `no` elsewhere, of what `unpacked` gives."""
+    if type(yes) is type(no) is list and len(yes) == len(no):
+        return [values.select(mask, *pair) for pair in zip(yes, no, strict=True)]
+    if type(yes) is type(no) is dict and [*yes] == [*no]:
+        return {name: values.select(mask, yes[name], no[name]) for name in yes}
+    if {type(yes), type(no)} & {list, dict}:
+        unsupported("giving other columns for some rows than for others")
+    return values.select(mask, yes, no)
+
+
+def require_turn(turn: Turn | None) -> None:
+    """Refuse what one turn of a loop has left for another, or for the code after it."""
+    if turn is not current().turn:
+        stop(f"keeping a value from one row for another {MIXES_ROWS}")
+
+
+def follow(call: Callable[[], Any], unpack: Callable[[Any], Any] = value_in) -> Any:
     """Return the value of a call that may branch on `Scalar`s. Rows that make it fail are refused."""
     trace, runs, errors = current(), [0], list[Exception]()
 
@@ -231,7 +276,7 @@ def follow(call: Callable[[], Any]) -> Value:
 
         runs[0] += 1
         if runs[0] > MAX_RUNS or len(taken) > MAX_DEPTH:
-            stop("it has too many branches, or a loop that depends on a value")
+            stop(TOO_MANY_BRANCHES)
         trace.decide, result = decide, _FAILS
         try:
             result = call()
@@ -241,14 +286,14 @@ def follow(call: Callable[[], Any]) -> Value:
             errors.append(error)
         if not new:
             if result is not _FAILS:
-                return value_in(result)
+                return unpack(result)
             values.require(np.False_, unknown_category=True)
             return _FAILS
         with only_where(mask := new[0]):
             yes = explore((*taken, True))
         with only_where(values.negate(mask)):
             no = explore((*taken, False))
-        return no if yes is _FAILS else yes if no is _FAILS else values.select(mask, yes, no)
+        return no if yes is _FAILS else yes if no is _FAILS else chosen(mask, yes, no)
 
     outer = trace.decide
     try:

@@ -5,7 +5,7 @@ import dis
 import math
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, partialmethod
 from itertools import accumulate
 from typing import Any, Self
@@ -26,15 +26,17 @@ from flatwood.frontends.tracing.along_rows import (
     running,
 )
 from flatwood.frontends.tracing.arrays import in_common_type, masks_in
-from flatwood.frontends.tracing.branches import follow
+from flatwood.frontends.tracing.branches import follow, unpacked, value_in
 from flatwood.frontends.tracing.expressions import evaluate, parse
-from flatwood.frontends.tracing.indexers import Locator, Row
+from flatwood.frontends.tracing.indexers import Locator
 from flatwood.frontends.tracing.labelled import (
     Index,
     Keys,
     assign_rows,
 )
+from flatwood.frontends.tracing.loops import each_row
 from flatwood.frontends.tracing.named_columns import NamedColumns
+from flatwood.frontends.tracing.rows import Row
 from flatwood.frontends.tracing.series import Series, by_name
 from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, StandIn
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop, unsupported
@@ -206,8 +208,7 @@ class Frame(NamedColumns):
             self.index._refuse()
         if items is not None:
             return self[[name for name in items if name in self]]
-        self._require_names()
-        return self[[name for name in self._names if re.search(regex or re.escape(like), str(name))]]
+        return self._sifted(bool(re.search(regex or re.escape(like), str(name))) for name in self._names)
 
     def reindex(
         self, labels: Any = None, *, columns: Any = None, axis: Any = 0, fill_value: Any = math.nan
@@ -237,7 +238,15 @@ class Frame(NamedColumns):
         # A compiled model takes float32 for numbers, even where the code forgets that type.
         floats = pd.DataFrame({each: pd.Series(dtype=each) for each in ("float32", "float64")})
         current().varies_in_float32 |= floats.select_dtypes(include, exclude).shape[1] == 1
-        chosen = self._take(at for at, name in enumerate(self._names) if at in kept or name == OTHER_COLUMNS)
+        return self._sifted(at in kept for at in range(len(self._names)))
+
+    def _get_numeric_data(self) -> Any:
+        return self.select_dtypes(["number", bool])
+
+    def _sifted(self, are_kept: Iterable[bool]) -> Any:
+        """Return some columns, and those that are not known, since any of them may be among them."""
+        pairs = enumerate(zip(self._names, are_kept, strict=True))
+        chosen = self._take(at for at, (name, is_kept) in pairs if is_kept or name == OTHER_COLUMNS)
         if OTHER_COLUMNS in self._names:
             current().given.conversion.guesses.sifts.append(chosen)
         return chosen
@@ -252,22 +261,45 @@ class Frame(NamedColumns):
         """As in pandas, for a batch."""
         return self._series(0) if len(self._cells) == 1 else self
 
-    def to_dict(self, orient: str = "dict") -> Self:
-        """Return itself for "records", which a DictVectorizer takes by name."""
-        return self._copy() if orient == "records" else unsupported(f"to_dict({orient!r})")
+    def to_dict(self, orient: str = "dict") -> Any:
+        """As in pandas, for "records"."""
+        if orient != "records":
+            unsupported(f"to_dict({orient!r})")
+        return _Records(self._names, map(Cell, self._values), self.index, self._rows)
 
-    def apply(self, func: Any, axis: Any = 0, args: Sequence[Any] = (), **options: Any) -> Any:
+    def apply(
+        self, func: Any, axis: Any = 0, args: Sequence[Any] = (), result_type: Any = None, **options: Any
+    ) -> Any:
         """As in pandas."""
         if axis in _COLUMNS and type(glue := getattr(func, "__self__", None)) is str and func == glue.join:
             return self._joined(glue)
-        func = current().rebind(by_name(func))
         if axis in _COLUMNS and not isinstance(func, np.ufunc):
-            result = follow(lambda: func(Row(self), *args, **options))
-            return Series(Cell(result), None, self.index, self._rows)
+            return self._for_each_row(lambda row: current().rebind(func)(row, *args, **options), result_type)
+        func = current().rebind(by_name(func))
         results = [func(series, *args, **options) for _, series in self.items()]
         if not any(isinstance(each, StandIn) for each in results):
             return pd.Series(results, self._names)
         return self._like(self._series(0)._combine(lambda x: x, each)._values[0] for each in results)
+
+    def _for_each_row(self, function: Callable[[Row], Any], result_type: Any) -> Any:
+        def unpack(result: Any) -> Any:
+            is_expanded = result_type == "expand" or type(result) is Row or isinstance(result, pd.Series)
+            return unpacked(result) if is_expanded else value_in(result)
+
+        found = follow(lambda: function(Row(self)), unpack)
+        found = dict(enumerate(found)) if type(found) is list else found
+        if type(found) is dict:
+            return type(self)(found, map(Cell, found.values()), self.index, self._rows)
+        return Series(Cell(found), None, self.index, self._rows)
+
+    def iterrows(self) -> Iterator[Any]:
+        """As in pandas."""
+        return ((Index(), row) for row in each_row(partial(Row, self.copy())))
+
+    def itertuples(self, index: bool = True, name: Any = None) -> Iterator[Any]:
+        """As in pandas. Beside the index, its values can only be taken by their names."""
+        rows = each_row(partial(Row, self.copy(), keeps_types=True))
+        return map(_Named, rows) if index else rows
 
     def transform(self, func: Any) -> Any:
         """As in pandas, with one function for every column."""
@@ -285,6 +317,8 @@ class Frame(NamedColumns):
             stop(f"`agg` {MIXES_ROWS}, or pass axis=1")
         if callable(func):
             return self.apply(func, axis)
+        if all(map(callable, names)):
+            return FUNCTIONS["pandas.DataFrame"]({each.__name__: self.apply(each, axis) for each in names})
         if not all(isinstance(name, str) and name in REDUCTIONS for name in names):
             unsupported(f"`agg` of anything but the names {', '.join(REDUCTIONS)}")
         results = {name: self._reduce(name, axis, _as_series=func is names) for name in names}
@@ -384,6 +418,23 @@ class Frame(NamedColumns):
         return Series(Cell(result), None, self.index, self._rows)
 
     applymap, __matmul__, join, merge = map, dot, joins.join, joins.merge
+
+
+class _Records(Frame):
+    """Stands for a list of dicts, which a DictVectorizer takes as a table."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.itertuples(index=False)
+
+
+class _Named:
+    """Stands for a tuple that begins with the row's index."""
+
+    def __init__(self, row: Row) -> None:
+        self._row = row
+
+    def __getattr__(self, name: str) -> Any:
+        return Index() if name == "Index" else self._row[name]
 
 
 for _name in REDUCTIONS:

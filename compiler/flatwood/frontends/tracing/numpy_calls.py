@@ -13,7 +13,9 @@ from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.along_rows import REDUCTIONS, add_in_any_order, add_up, in_order, quantile
 from flatwood.frontends.tracing.arrays import Array, Positions, Transposed, as_array
+from flatwood.frontends.tracing.branches import unpacked
 from flatwood.frontends.tracing.rearranging import rearranged
+from flatwood.frontends.tracing.rows import Row
 from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, RowCount, StandIn, elementwise
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, stop, unsupported
 from flatwood.frontends.tracing.values import Value, ufunc
@@ -24,6 +26,9 @@ _FEW_EDGES = 16
 
 def array(data: Any, dtype: Any = None, *, copy: bool | None = True, order: Any = None) -> Any:
     """Stand for `np.array`."""
+    if current().decide and not (isinstance(data, StandIn) and data.ndim):  # of one row's values
+        row = unpacked(data)
+        return Row(array(Array._of(row.values() if type(row) is dict else row), dtype))
     if isinstance(data, list | tuple):
         return Transposed(array(rearranged(np.stack, data, axis=1), dtype))
     converted = as_array(data) if dtype is None else as_array(data).astype(dtype, copy=False)
@@ -213,6 +218,8 @@ def _average(a: Any, axis: Any = None, weights: Any = None) -> Any:
 
 def _of_a_list(name: str, a: Any, axis: Any = None, **options: Any) -> Any:
     """NumPy looks for no stand-in inside a list, as in `np.max([a, b], axis=0)`."""
+    if type(a) in (list, tuple) and current().decide:
+        return getattr(np, name)(array(a), **options)
     if type(a) in (list, tuple):
         a, axis = rearranged(np.stack, a, axis=1), 1 if axis == 0 else None
     return getattr(np, name)(a, axis=axis, **options)

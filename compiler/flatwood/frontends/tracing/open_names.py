@@ -20,6 +20,7 @@ class OtherName(str):
     """The name of the columns that are not known. What code would choose by their spelling cannot be told."""
 
     startswith = endswith = lower = upper = split = rsplit = partition = rpartition = give_up
+    strip = lstrip = rstrip = replace = title = capitalize = removeprefix = removesuffix = give_up
     find = rfind = index = count = isdigit = isupper = islower = __getitem__ = give_up
     _frame: Any
 

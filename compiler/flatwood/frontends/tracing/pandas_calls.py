@@ -10,10 +10,12 @@ import pandas as pd
 from flatwood.frontends.conversion.guesses import OTHER_COLUMNS
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.arrays import Array, maybe_view
+from flatwood.frontends.tracing.branches import value_in
 from flatwood.frontends.tracing.dummies import Dummies
 from flatwood.frontends.tracing.frames import Frame
 from flatwood.frontends.tracing.labelled import COPIES_ON_WRITE, COUNTED, Index, Labelled
 from flatwood.frontends.tracing.numpy_calls import bin_of
+from flatwood.frontends.tracing.rows import Row
 from flatwood.frontends.tracing.series import Categories, Series
 from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, StandIn
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, stop, unsupported
@@ -52,6 +54,14 @@ def _are_names(columns: Any) -> bool:
 
 
 def _series(data: Any = math.nan, index: Any = None, dtype: Any = None, name: Any = None) -> Any:
+    if current().decide:  # of one row's values
+        names = data.keys() if isinstance(data, Mapping) else range(len(data)) if index is None else index
+        return Row(
+            Frame(
+                names,
+                (Cell(value_in(each)) for each in (data.values() if isinstance(data, Mapping) else data)),
+            )
+        )
     name = data.name if name is None and type(data) is Series else name
     series = Series(Cell(0), name, _index_of([data], index))._combine(lambda each: each, data).rename(name)
     return series if dtype is None else series.astype(dtype)

@@ -1,5 +1,6 @@
 """What the stand-ins for arrays, series and tables share: their cells, and element-wise operations."""
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from flatwood.frontends.tracing import values
-from flatwood.frontends.tracing.trace import MIXES_ROWS, only_where, recorded, stop, unsupported
+from flatwood.frontends.tracing.trace import MIXES_ROWS, is_users, only_where, recorded, stop, unsupported
 from flatwood.frontends.tracing.values import Value
 from flatwood.frontends.tracing.whole_numbers import as_integers_do
 
@@ -86,7 +87,10 @@ class RowCount:
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         stop(f"the number of rows {MIXES_ROWS}")
 
-    __index__ = __int__ = __float__ = __array__ = __neg__ = __pow__ = __rpow__ = __mod__ = _refuse
+    def __index__(self) -> NoReturn:
+        stop("it takes the rows by their number; loop over the rows themselves, or use whole columns")
+
+    __int__ = __float__ = __array__ = __neg__ = __pow__ = __rpow__ = __mod__ = _refuse
     __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = _refuse
     __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = _refuse
 
@@ -170,6 +174,8 @@ class StandIn(NDArrayOperatorsMixin):
 
     @recorded
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        if any(hasattr(type(each), "_entries") for each in operands):  # a whole row
+            return NotImplemented
         name, (out,), where = ufunc.__name__, options.pop("out", [None]), options.pop("where", True)
         if method != "__call__" or options or (out is None and where is not True):
             unsupported(f"np.{name}.{method}" if not options else f"np.{name} with {min(options)}=")
@@ -200,7 +206,9 @@ class StandIn(NDArrayOperatorsMixin):
         stop("it hands the rows to a function that needs their values, and that flatwood does not know")
 
     def __iter__(self) -> Any:
-        stop("it loops over the rows; compute with whole columns, or use `apply`")
+        if not is_users(sys._getframe(1)):
+            self.__array__()
+        return recorded(FUNCTIONS["builtins.iter"])(self)
 
     def __len__(self) -> int:
         stop(f"the number of rows {MIXES_ROWS}")

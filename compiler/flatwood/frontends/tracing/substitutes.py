@@ -11,15 +11,16 @@ import numpy as np
 
 from flatwood.frontends import arithmetic, dispatch, registry
 from flatwood.frontends.column_types import ColumnType
+from flatwood.frontends.columns import Columns
 from flatwood.frontends.subclasses import package_of
 from flatwood.frontends.tracing import numpy_calls, values
 from flatwood.frontends.tracing.arrays import Array, Positions, Sparse, as_array
 from flatwood.frontends.tracing.boundary import columns_in, stand_in_for
-from flatwood.frontends.tracing.branches import Scalar, follow
+from flatwood.frontends.tracing.branches import Scalar, follow, value_in
 from flatwood.frontends.tracing.fitted import FittedArray
 from flatwood.frontends.tracing.impurity import open_to_write, refuse_clock
 from flatwood.frontends.tracing.rebinding import real
-from flatwood.frontends.tracing.standin import FUNCTIONS, ROWS, refuse
+from flatwood.frontends.tracing.standin import FUNCTIONS, ROWS, StandIn, elementwise, refuse
 from flatwood.frontends.tracing.trace import MIXES_ROWS, RowError, current, recorded, stop, unsupported
 
 # Their classes stay what they are, since code also names them as types.
@@ -36,7 +37,7 @@ def substitute(function: Any) -> Any:
         return _ColumnJoiner()
     if function is open:
         return open_to_write
-    if not callable(function):
+    if not callable(function) or function is iter:
         return None
     package, name = (
         str(getattr(function, "__module__", "")).partition(".")[0],
@@ -75,7 +76,11 @@ def converted(estimator: Any, cls: type, name: str) -> Any:
 
 
 def _call(function: Any, key: str, *arguments: Any, **options: Any) -> Any:
-    arguments, options = tuple(map(real, arguments)), {name: real(each) for name, each in options.items()}
+    if key == "builtins.len":
+        current().measured.update(map(id, arguments))
+    gather = current().gather
+    arguments = tuple(gather(real(each)) for each in arguments)
+    options = {name: gather(real(each)) for name, each in options.items()}
     if key == "pandas.to_datetime":
         refuse_clock(*arguments)
     is_empty_table = key == "pandas.DataFrame" and not (arguments or options)
@@ -100,7 +105,7 @@ def _holds_rows(value: Any, depth: int = 3) -> bool:
 
 class _ColumnJoiner:
     def __getitem__(self, parts: Any) -> Any:
-        parts = parts if isinstance(parts, tuple) else (parts,)
+        parts = tuple(map(current().gather, parts if isinstance(parts, tuple) else (parts,)))
         return recorded(numpy_calls.column_stack)(parts) if _holds_rows(parts) else np.c_[parts]
 
 
@@ -172,12 +177,25 @@ def _check_is_fitted(estimator: Any, *arguments: Any, **options: Any) -> None:
 
 
 def _vectorize(pyfunc: Callable[..., Any], otypes: Any = None) -> Callable[..., Any]:
-    def call(X: Any) -> Any:
-        if not otypes:
+    def call(*columns: Any) -> Any:
+        if not _holds_rows(columns):
+            return np.vectorize(pyfunc, otypes)(*columns)
+        kinds = set()
+
+        def unpack(result: Any) -> Any:
+            kinds.add(values.likely_dtype(value := value_in(result)).kind)
+            return value
+
+        def follow_each(*row: Any) -> Any:
+            scalars = [
+                Scalar(values.astype(each, object)) if isinstance(each, Columns) else each for each in row
+            ]
+            return follow(lambda: current().rebind(pyfunc)(*scalars), unpack)
+
+        found = elementwise(follow_each, *map(as_array, columns))
+        if len(kinds) > 1 and not otypes:
             stop("np.vectorize takes its type from the first row, which mixes rows; pass otypes=[float]")
-        function = current().rebind(pyfunc)
-        found = as_array(X)._map(lambda each: follow(lambda: function(Scalar(values.astype(each, object)))))
-        return found.astype(otypes[0])
+        return found.astype(otypes[0]) if otypes else found
 
     return call
 
@@ -221,8 +239,7 @@ def _arange(*ends: Any) -> Any:
 
 
 def _length(value: Any) -> Any:
-    current().measured.add(id(value))
-    return value.shape[0] if getattr(value, "shape", None) and _holds_rows(value, 0) else len(value)
+    return value.shape[0] if isinstance(value, StandIn) and value.ndim else len(value)
 
 
 _LOGARITHMS: Mapping[str, float] = {"log": 0, "log2": 0, "log10": 0, "log1p": -1, "sqrt": 0}

@@ -30,6 +30,23 @@ class RowError(ValueError):
 
 
 @dataclass(eq=False)
+class Turn:
+    """One pass through the body of a loop over the rows.
+
+    made: by the key of each mask that the code has branched on, the side that it took.
+    masks: those that hold in its rows.
+    """
+
+    made: dict[Any, bool] = field(default_factory=dict)
+    masks: list[Any] = field(default_factory=list)
+
+    @property
+    def choices(self) -> tuple[bool, ...]:
+        """Its path so far."""
+        return tuple(self.made.values())
+
+
+@dataclass(eq=False)
 class Trace:
     """One call of a user's function with stand-ins.
 
@@ -42,6 +59,10 @@ class Trace:
     unfilled: by slot, a text and the result of a test of it, which is NaN or False for a missing text.
     filled: by slot, the text behind such a result after `fillna(False)`, which may leave it as objects.
     decide: chooses a branch, while a function of single values is followed.
+    loops, turn: this run's loops over the rows, and the turn that one of them is in.
+    dead_ends: by a loop's number, the paths on which the code raises an error.
+    gather: makes columns of the lists that loops have filled.
+    single_texts, tests_none: the texts that a function got one by one, and whether it asks `is None`.
     gaps: the keys of the masks that only say where values are missing.
     assumed: the masks that this run takes to hold in some row, as (key, is among `gaps`, place).
     errors: the keys of the masks whose rows the code refuses, by raising an error if the batch has any.
@@ -65,6 +86,12 @@ class Trace:
     unfilled: dict[int, tuple[Columns, Columns]] = field(default_factory=dict)
     filled: dict[int, Columns] = field(default_factory=dict)
     decide: Callable[[Any], bool] | None = None
+    loops: list[Any] = field(default_factory=list)
+    turn: Turn | None = None
+    dead_ends: set[tuple[int, tuple[bool, ...]]] = field(default_factory=set)
+    gather: Callable[[Any], Any] = lambda each: each
+    single_texts: dict[int, Columns] = field(default_factory=dict)
+    tests_none: bool = False
     gaps: set[Any] = field(default_factory=set)
     assumed: list[tuple[Any, bool, str]] = field(default_factory=list)
     errors: set[Any] = field(default_factory=set)
@@ -130,7 +157,8 @@ def recorded(function: Function) -> Function:
     @wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
         try:
-            return function(*arguments, **options)
+            gather = current().gather
+            return function(*map(gather, arguments), **{key: gather(each) for key, each in options.items()})
         except (KeyError, IndexError, ZeroDivisionError, RowError):
             raise
         except UnsupportedModelError as error:

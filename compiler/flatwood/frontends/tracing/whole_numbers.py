@@ -7,9 +7,10 @@ import numpy as np
 
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing import values
+from flatwood.frontends.tracing.trace import stop
 from flatwood.frontends.tracing.values import Value
 from flatwood.ir import Builder
-from flatwood.ir.steps import Apply, is_slots
+from flatwood.ir.steps import INEXACT_OPERATIONS, Apply, is_slots
 
 _PRODUCTS = ("multiply", "square", "power")
 _SUMS = ("add", "subtract", "negative")
@@ -20,6 +21,8 @@ def as_integers_do(ufunc: Callable[..., Value], name: str, *operands: Value) -> 
     """Call `ufunc(name, *operands)`. Rows on which a type that the code chose would overflow are refused."""
     if name in ("divide", "floor_divide"):
         operands = operands[0], _without_minus_zero(operands[1])
+    if name in (*INEXACT_OPERATIONS, "sqrt") and name != "power" and all(map(_is_one_byte, operands)):
+        stop(f"np.{name} of booleans or int8 is computed in float16; call astype(float) first")
     result = ufunc(name, *operands)
     if name in (*_PRODUCTS, *_SUMS) and isinstance(result, Columns) and _is_fixed_integer(result):
         ends = np.iinfo(result.common_type.fixed)
@@ -34,6 +37,11 @@ def as_integers_do(ufunc: Callable[..., Value], name: str, *operands: Value) -> 
 
 def _is_fixed_integer(column: Columns) -> bool:
     return not column.common_type.inputs and values.likely_dtype(column).kind in "iu"
+
+
+def _is_one_byte(value: Value) -> bool:
+    is_fixed = isinstance(value, Columns) and not value.common_type.inputs
+    return is_fixed and values.likely_dtype(value).itemsize == 1
 
 
 def _without_minus_zero(divisor: Value) -> Value:
