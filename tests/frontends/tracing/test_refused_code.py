@@ -3,7 +3,7 @@
 import itertools
 import os
 import random
-import re
+import struct
 import time
 from datetime import datetime
 
@@ -29,9 +29,9 @@ def swallowed(X):
         return X
 
 
-def matched(text):
+def packed(number):
     try:
-        return len(re.findall("O", text))
+        return len(struct.pack("d", number))
     except TypeError:
         return 0
 
@@ -110,10 +110,8 @@ CASES = [
     (lambda X: X * float(os.getenv("SCALE", "1")), ARRAY, "the environment"),
     (lambda X: X * len(pd.read_csv("rates.csv")), ARRAY, "reads a file"),
     (lambda X: X + (next(TICKETS) > 1e9), ARRAY, "advances an iterator"),
-    (lambda X: X["town"].apply(lambda x: f"{x}!"), PEOPLE, "making a text"),
-    (lambda X: X["town"] == X["sex"].fillna("Oslo"), PEOPLE, "two columns"),
     (lambda X: X["age"].apply(halved_until_small), PEOPLE, "a loop that depends on a value"),
-    (lambda X: X["town"].apply(matched), PEOPLE, "TypeError"),
+    (lambda X: X["age"].apply(packed), PEOPLE, "TypeError"),
     (swallowed, NUMBERS, MIXES),
     (through_a_view, ARRAY, "view of them or a copy"),
 ]

@@ -2,14 +2,10 @@
 
 import math
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
-
-import numpy as np
 
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.registry import names_in, register
-from flatwood.frontends.sklearn.distributions import power
 from flatwood.frontends.sklearn.pipelines import register_pipeline
 from flatwood.frontends.tabulation import tabulate
 from flatwood.frontends.tracing import trace_step
@@ -105,18 +101,10 @@ def _refuse_unmatched(step: Any, X: Any) -> None:
         columns_in(X[step.variables_]).check(math.inf)
 
 
-def _power(method: str, x: Any, lmbda: float) -> Any:
-    """Stand for SciPy's function, which scikit-learn's PowerTransformer calls too."""
-    step = SimpleNamespace(method=method, lambdas_=np.array([lmbda]), standardize=False)
-    return FUNCTIONS["numpy.asarray"](x)._map(partial(power, step))
-
-
 FUNCTIONS.update(
     {
         "feature_engine.check_X": _check_x,
         "feature_engine._find_zeroes_in_reference": _find_zeros,
         "feature_engine._check_nas_in_result": _refuse_unmatched,
-        "scipy.boxcox": partial(_power, "box-cox"),
-        "scipy.yeojohnson": partial(_power, "yeo-johnson"),
     }
 )

@@ -124,7 +124,7 @@ def _run(call: Callable[[Rebinder, Any], Any], trace: Trace) -> Columns | None:
             trace.given.conversion.guesses.give_up()
         if len(trace.dummy_names) > n_dummies:
             return None
-        trace.rebind.require_no_memory()
+        trace.rebind.memory.require_unchanged()
         values.require_replaced()
         values.require_filled(result)
         for column in trace.taken_as_present.values():  # so that a table without it is refused

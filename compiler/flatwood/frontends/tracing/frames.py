@@ -27,6 +27,7 @@ from flatwood.frontends.tracing.along_rows import (
 )
 from flatwood.frontends.tracing.arrays import in_common_type, masks_in
 from flatwood.frontends.tracing.branches import follow, unpacked, value_in
+from flatwood.frontends.tracing.derived_texts import Expanded
 from flatwood.frontends.tracing.expressions import evaluate, parse
 from flatwood.frontends.tracing.indexers import Locator
 from flatwood.frontends.tracing.labelled import (
@@ -65,6 +66,7 @@ class Frame(NamedColumns):
         elif not pd.api.types.is_list_like(key):
             self._set(key, new)
         else:
+            new = new.first(len(key)) if type(new) is Expanded else new
             if is_table := isinstance(new, StandIn):
                 if new.ndim != 2 or len(new._cells) != len(key):
                     raise ValueError(f"expected {len(key)} columns")

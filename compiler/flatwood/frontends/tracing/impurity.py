@@ -3,12 +3,15 @@
 import inspect
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from types import CellType
 from typing import Any, NoReturn
 
+import numpy as np
+
 from flatwood.frontends.subclasses import package_of
-from flatwood.frontends.tracing.trace import stop
+from flatwood.frontends.tracing.trace import current, stop
 
 # Their code is never traced.
 OPAQUE = frozenset({"flatwood", "flatwood_runtime", "numpy", "pandas", "scipy", *sys.stdlib_module_names}) - {
@@ -41,6 +44,47 @@ class Refused:
         return self
 
     __getitem__ = __contains__ = __iter__ = __next__ = __truediv__ = __fspath__ = __call__
+
+
+class Memory:
+    """Finds out whether traced code changes a value that its next call would read. It may add to a log."""
+
+    def __init__(self) -> None:
+        self._watched: list[tuple[str, Any, list[Any]]] = []
+        self._read: dict[tuple[int, str], Mapping[str, Any]] = {}
+
+    def watch(self, what: str, holder: Any) -> None:
+        """Note what a container, or a closure's cell, holds now."""
+        self._watched.append((what, holder, _items(holder)))
+
+    def note_read(self, assigned: Mapping[str, Any], name: str) -> None:
+        """Note that the code reads a global name, which it has not yet assigned."""
+        self._read[id(assigned), name] = assigned
+
+    def require_unchanged(self) -> None:
+        """Refuse the code if it has."""
+        for (_, name), assigned in self._read.items():
+            if name in assigned:
+                refuse_memory(f"`{name}`")
+        for what, holder, before in self._watched:
+            after = _items(holder)
+            is_log = len(after) > len(before) and id(holder) not in current().measured
+            if not (len(after) == len(before) or is_log) or not all(map(_is_same, before, after)):
+                refuse_memory(what)
+
+
+def _items(holder: Any) -> list[Any]:
+    if isinstance(holder, np.ndarray):
+        return [holder.tobytes()]
+    if isinstance(holder, set):
+        return [None] * len(holder)
+    if type(holder) is CellType:
+        return [holder.cell_contents]
+    return list(holder.values() if isinstance(holder, dict) else holder)
+
+
+def _is_same(before: Any, after: Any) -> bool:
+    return before is after or (type(before) is type(after) in (int, float, str, bytes) and before == after)
 
 
 def impurity(value: Any) -> str | None:

@@ -91,7 +91,7 @@ class Loop:
             (values.all_of(turn.masks), each)
             for turn, each in zip(self.turns, found[: self._n_paths], strict=False)
         ]
-        return reduce(lambda rest, path: chosen(*path, rest), paths[1:], found[0])
+        return reduce(lambda rest, path: chosen(path[0], path[1], rest), paths[1:], found[0])
 
 
 def each_row(item: Callable[[], Any]) -> Iterator[Any]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from flatwood.frontends.conversion.guesses import OTHER_COLUMNS
+from flatwood.frontends.derived import derive, is_derivable
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.arrays import Array, maybe_view
 from flatwood.frontends.tracing.branches import value_in
@@ -165,7 +166,13 @@ def _categorical(data: Any, categories: Any = None, ordered: Any = None, dtype: 
 
 def _to_numeric(arg: Any, errors: str = "raise") -> Any:
     """The compiled model parses numbers in texts too, and refuses the rows with other texts."""
-    return arg._map(lambda each: values.astype(each, float) if values.has_labels(each) else +each)
+
+    def parse(value: Any) -> Any:
+        if is_derivable(value) and (errors == "coerce" or values.has_labels(value)):
+            return derive([value], "number", errors, kind=float)
+        return values.astype(value, float) if values.has_labels(value) else +value
+
+    return arg._map(parse)
 
 
 def _has_dtype(test: Callable[[Any], bool]) -> Callable[[Any], bool]:

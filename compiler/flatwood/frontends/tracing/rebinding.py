@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
 from functools import partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from flatwood.frontends.tracing.impurity import (
     CLOCK,
     NOW,
     OPAQUE,
+    Memory,
     Refused,
     impurity,
     refuse_clock,
@@ -43,6 +44,7 @@ class Rebinder:
 
     def __init__(self, substitute: Callable[[Any], Any], converted: Callable[[Any, type, str], Any]) -> None:
         self.substitute, self.converted = substitute, converted
+        self.memory = Memory()
         self._seen: dict[int, tuple[Any, Any]] = {}
         self._loops = TextLoops()
         self._conversions: dict[type, _Class] = {each: _Class(each, self) for each in (int, float, str)}
@@ -55,7 +57,9 @@ class Rebinder:
             return Listed(value)
         if id(value) not in self._seen:
             self._seen[id(value)] = value, value  # for what holds itself
-            self._seen[id(value)] = value, self._replacement(value)
+            self._seen[id(value)] = value, (new := self._replacement(value))
+            if type(new) in (list, Listed, Table, Members, FittedArray):
+                self.memory.watch(f"its {type(value).__name__}", new)
         return self._seen[id(value)][1]
 
     @property
@@ -65,44 +69,6 @@ class Rebinder:
             bool(new._written) if type(new) is Instance else len(old) != len(new)
             for old, new in self._seen.values()
             if type(new) in (Instance, Table, Members, Listed, list)
-        )
-
-    def require_no_memory(self) -> None:
-        """Refuse code that has changed a value which its next call will read."""
-        for old, new in self._seen.values():
-            if type(new) is FunctionType and new is not old:
-                names = [
-                    name for name in old.__code__.co_names if cast(Globals, new.__globals__).has_changed(name)
-                ]
-                cells = zip(
-                    old.__code__.co_freevars, old.__closure__ or (), new.__closure__ or (), strict=True
-                )
-                names += [
-                    name
-                    for name, *pair in cells
-                    if pair[0] is not pair[1] and self._differ(*(each.cell_contents for each in pair))
-                ]
-                for name in names:
-                    refuse_memory(f"`{name}`")
-            elif type(new) is FittedArray and old.tobytes() != new.tobytes():
-                refuse_memory("an array")
-            elif type(new) in (list, Listed, Table, Members):
-                pairs = (
-                    zip(old.values(), new.values(), strict=False)
-                    if type(new) is Table
-                    else zip(old, new, strict=False)
-                )
-                is_overwritten = type(new) is not Members and any(self._differ(*each) for each in pairs)
-                if (
-                    is_overwritten
-                    or len(new) < len(old)
-                    or (len(new) > len(old) and id(new) in current().measured)
-                ):
-                    refuse_memory(f"a {type(old).__name__}")
-
-    def _differ(self, old: Any, new: Any) -> bool:
-        return self._seen.get(id(old), (old, old))[1] is not new and not (
-            type(old) in (int, float, str) and type(new) is type(old) and old == new
         )
 
     @property
@@ -165,6 +131,7 @@ class Rebinder:
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             try:
                 cells.append(cell if name == "__class__" else CellType(self(cell.cell_contents)))
+                self.memory.watch(f"`{name}`", cells[-1])
             except ValueError:  # it is not assigned yet
                 cells.append(cell)
         scope = function.__globals__
@@ -203,15 +170,11 @@ class Globals(dict[str, Any]):
     def __init__(self, real: Mapping[str, Any], rebind: Rebinder) -> None:
         own = {**vars(builtins), "__import__": rebind._import, "super": rebind._super}
         super().__init__(__name__=real.get("__name__"), __builtins__=own)
-        self.real, self._rebind, self._read = real, rebind, set[str]()
-
-    def has_changed(self, name: str) -> bool:
-        """Return whether the code has read one of the module's values, and then assigned another."""
-        return name in self._read and name in self
+        self.real, self._rebind = real, rebind
 
     def __missing__(self, name: str) -> Any:
         if name in self.real:
-            self._read.add(name)
+            self._rebind.memory.note_read(self, name)
             return self._rebind(self.real[name])
         value = self["__builtins__"][name]
         if isinstance(value, type):

@@ -10,6 +10,7 @@ from flatwood.frontends.tracing import values as ops
 from flatwood.frontends.tracing.accessors import Texts, Times
 from flatwood.frontends.tracing.along_rows import REDUCTIONS, across_rows
 from flatwood.frontends.tracing.arrays import Array, masks_in
+from flatwood.frontends.tracing.derived_texts import Several, is_text_function, results_of
 from flatwood.frontends.tracing.labelled import GIVEN, NO_VALUE, Index, Labelled, assign_rows
 from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, is_all
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, stop, unsupported
@@ -85,6 +86,11 @@ class Series(Labelled):
         """As in pandas."""
         if isinstance(func := by_name(func), np.ufunc):
             return func(self, *args, **options)
+        if is_text_function(func, self._values[0]):
+            found = results_of(func, self._values[0], args=args, options=options)
+            if isinstance(found, Several) and found.is_series:
+                return FUNCTIONS["pandas.DataFrame"]({key: self._like([each]) for key, each in found.items()})
+            return self._like([found.whole if isinstance(found, Several) else found])
         func = current().rebind(func)
         return self._map_values((lambda x: func(x, *args, **options)) if args or options else func)
 

@@ -14,6 +14,7 @@ from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.subclasses import package_of
 from flatwood.frontends.tracing import numpy_calls, values
+from flatwood.frontends.tracing.accessors import member_of
 from flatwood.frontends.tracing.arrays import Array, Positions, Sparse, as_array
 from flatwood.frontends.tracing.boundary import columns_in, stand_in_for
 from flatwood.frontends.tracing.branches import Scalar, follow, value_in
@@ -239,6 +240,8 @@ def _arange(*ends: Any) -> Any:
 
 
 def _length(value: Any) -> Any:
+    if type(value) is Scalar:
+        return member_of(value, "__len__")()
     return value.shape[0] if isinstance(value, StandIn) and value.ndim else len(value)
 
 

@@ -1,6 +1,7 @@
 """Changes a value's type, as `astype` does, or as storing it in an array or a table does."""
 
 import math
+import re
 from dataclasses import replace
 from typing import Any, cast
 
@@ -10,7 +11,7 @@ from flatwood.frontends import arithmetic, dates
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.derived import derive, is_derivable
-from flatwood.frontends.tracing.trace import current, only_where
+from flatwood.frontends.tracing.trace import current, only_where, unsupported
 from flatwood.frontends.tracing.values.choices import require_finite, select, tabulate
 from flatwood.frontends.tracing.values.kinds import (
     FLOAT64,
@@ -25,9 +26,11 @@ from flatwood.frontends.tracing.values.kinds import (
 from flatwood.frontends.tracing.values.labels import cleaned
 from flatwood.frontends.tracing.values.lookups import (
     as_category,
+    isna,
     without_category_type,
 )
 from flatwood.frontends.tracing.values.masks import (
+    negate,
     refuse_gaps,
     require,
 )
@@ -48,6 +51,8 @@ def astype(value: Value, dtype: Any) -> Value:
     if str(dtype).startswith("datetime64") and "," not in str(dtype):
         unit, parsed = np.datetime_data(dtype)[0], dates.parse(value)
         return parsed if unit in ("ns", "us") else dates.floored(parsed, np.timedelta64(1, cast(Any, unit)))
+    if re.fullmatch(r"(Int|Float)\d+|boolean", str(dtype)):
+        return _as_nullable(value, np.dtype(str(dtype).lower().removesuffix("ean")))
     dtype = np.dtype(dtype)
     if dtype.kind == "O":
         return value if not isinstance(value, Columns) else replace(value, types=np.array([FLOAT64], object))
@@ -67,6 +72,18 @@ def astype(value: Value, dtype: Any) -> Value:
     whole = derived(value, value.builder.apply("truncate", value.numbers()), ColumnType.of(dtype))
     levels = levels_of(value)
     return whole if levels is None else with_levels(whole, dict.fromkeys(map(int, levels)))
+
+
+def _as_nullable(value: Value, dtype: np.dtype[Any]) -> Value:
+    """Return it with NaN for pandas' NA. The check finds out if later code tells the two apart."""
+    if arithmetic.is_boolean(value) or dtype.kind == "f":
+        return astype(value, dtype)
+    if dtype.kind == "b":
+        unsupported("astype('boolean') of anything but a comparison")
+    number, levels = astype(value, float), levels_of(value)
+    with only_where(negate(isna(number))):
+        require(ufunc("equal", astype(number, dtype), number))
+    return number if levels is None else with_levels(number, dict.fromkeys(map(int, levels)))
 
 
 def as_text(value: Value, dtype: Any) -> Value:
