@@ -99,7 +99,7 @@ def _ask_sklearn(part: Any, columns: Ints, domain: Domain) -> Ints:
     if "transformers_" in state:
         return _ask_transformers(part, columns, domain)
     if hasattr(part, "get_support"):
-        return columns.compress(part.get_support())
+        return _resized(columns, len(kept := part.get_support())).compress(kept)
     own = state.keys() - names_added_by(part, library_class(part))
     _note_fields({name: state[name] for name in own}, columns, domain)
     for member, features in islice(_members(state), MOST_PARTS if "n_estimators" in state else None):

@@ -1,6 +1,7 @@
 """Makes the input of a pipeline or an ensemble meet the schema of a standalone model inside it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends.head import Standalone
 from flatwood.frontends.matrix import Matrix
+from flatwood.ir.steps import Lookup
 from flatwood_runtime.schema import Category
 
 
@@ -21,7 +23,7 @@ def with_own_codes(estimator: Any, matrix: Matrix) -> Matrix:
         rule, column = model.schema.categories[position], matrix.take([position])
         slot, origin = int(slots[position]), int(matrix.origins[position])
         if rule.kind == "hashed" and model.hash_of:
-            labels = categories.levels.get(slot) or [*(categories.vocabulary_of(slot, origin) or ())]
+            labels = _levels(matrix, slot) or [*(categories.vocabulary_of(slot, origin) or ())]
             codes = [model.hash_of(each if isinstance(each, str) else str(int(each))) for each in labels]
             categories.texts.update(zip(codes, labels, strict=True))
         else:
@@ -29,6 +31,8 @@ def with_own_codes(estimator: Any, matrix: Matrix) -> Matrix:
         table = dict(zip(categories.keys_of(slot, origin, labels), codes, strict=True))
         slots[position] = matrix.builder.lookup(column.slots, [table], math.nan, math.nan)[0]
         categories.recoded.add(int(slots[position]))
+        if slot == origin:
+            matrix.schema.as_categories.setdefault(origin, _as_category)
         if rule.kind == "hashed" or rule.unknown is None:
             missing = math.nan if rule.kind == "hashed" else 0.0
             marks = matrix.builder.lookup(column.slots, [table], math.nan, missing)
@@ -50,7 +54,8 @@ def nest(model: Standalone, matrix: Matrix, estimator: Any) -> None:
         schema.name_columns(own.names, own.tables.spaces_as_underscores)
     schema.want_integers(own.casts.integer_arrays, own.casts.integer_columns)
     if matrix.container != "array":
-        schema.expose_codes(matrix.take(np.asarray(own.tables.takes_own_codes, int)).given_columns)
+        exposed = [at for at in own.tables.takes_own_codes if matrix.slots[at] not in categories.recoded]
+        schema.expose_codes(matrix.take(np.array(exposed, int)).given_columns)
     _meet_absent(matrix, own.absent, name)
     is_number = np.ones(len(matrix.slots), bool)
     for position, rule in own.categories.items():
@@ -58,6 +63,8 @@ def nest(model: Standalone, matrix: Matrix, estimator: Any) -> None:
         is_number[position] = rule.kind == "numeric"
         if rule.kind == "hashed":
             categories.texts = _texts(model, position) | categories.texts
+            if matrix.slots[position] in guesses.shared:  # the runtime then lets gaps through
+                matrix.take([position]).check(math.inf)
     categories.read_numbers(matrix.slots[is_number], matrix.origins[is_number])
 
 
@@ -67,10 +74,29 @@ def _computed_categories(model: Standalone, matrix: Matrix) -> list[int]:
     for position, rule in model.schema.categories.items():
         slot, origin = int(matrix.slots[position]), int(matrix.origins[position])
         is_changed = matrix.container == "pandas" and (slot != origin or categories.holds_codes(slot, origin))
-        is_closed = categories.is_made(slot) or slot in categories.levels
+        is_changed |= matrix.container != "array" and slot in matrix.conversion.guesses.shared
+        is_closed = categories.is_made(slot) or _levels(matrix, slot) is not None
         if is_changed if rule.kind == "coded" else rule.kind == "hashed" and is_closed:
             positions.append(position)
     return positions
+
+
+def _as_category(series: Any) -> Any:
+    """Give a column of the check's rows pandas' category type. XGBoost takes no floats as categories."""
+    result = series.astype("category")
+    labels = result.cat.categories
+    are_whole = labels.dtype.kind == "f" and all(each.is_integer() and abs(each) < 2**63 for each in labels)
+    return result.cat.rename_categories(labels.astype(np.int64)) if are_whole else result
+
+
+def _levels(matrix: Matrix, slot: int) -> Sequence[Any] | None:
+    """Return all that a slot can hold but NaN, if a step computed it from few values, as an encoder does."""
+    if slot in matrix.categories.levels or matrix.categories.holds_codes(slot, -1):
+        return matrix.categories.levels.get(slot)
+    if not isinstance(step := matrix.builder.writer_of(slot), Lookup):
+        return None
+    values = np.unique(step.table(slot - int(step.results[0]))[1])
+    return values[np.isfinite(values)].tolist()
 
 
 def _meet_absent(matrix: Matrix, absent: float | None, name: str) -> None:

@@ -122,8 +122,7 @@ def _answers(
 def _encode(column: Columns, values: list[Any], answers: Any, is_taken: Any) -> Columns:
     """Return one column's results. The rows of `answers` are for its values, NaN and an unknown value."""
     slot, origin, categories = int(column.slots[0]), int(column.origins[0]), column.categories
-    if origin in categories.hashed:
-        raise categories.refusal_of_change(origin)
+    categories.refuse_hashed(origin)
     column.schema.use(column.origins)
     column.schema.want_integers("float64")
     keys = [*categories.keys_of(slot, origin, values), math.nan]

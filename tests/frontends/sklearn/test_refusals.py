@@ -15,7 +15,12 @@ from sklearn.manifold import Isomap
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    KBinsDiscretizer,
+    OneHotEncoder,
+    StandardScaler,
+)
 
 from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
@@ -134,7 +139,8 @@ def test_a_column_read_as_text_and_as_a_number():
 
 def test_computed_codes_as_native_categories():
     catboost = booster("catboost", "CatBoostRegressor", cat_features=[0])
-    model = make_pipeline(OrdinalEncoder(dtype=int), catboost).fit(X[:, 4:], y)
+    bins = KBinsDiscretizer(encode="ordinal", strategy="uniform")
+    model = make_pipeline(bins, FunctionTransformer(lambda X: X.astype(int) * 2), catboost).fit(X[:, 4:], y)
     with pytest.raises(UnsupportedModelError, match="changed by an earlier step"):
         import_model(model)
 

@@ -1,6 +1,7 @@
 """Text pipelines in the IR, against scikit-learn. Nothing here is compiled."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,7 +15,7 @@ from sklearn.feature_extraction.text import (
     TfidfTransformer,
     TfidfVectorizer,
 )
-from sklearn.feature_selection import SelectKBest, chi2
+from sklearn.feature_selection import SelectFromModel, SelectKBest, chi2
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import ComplementNB, MultinomialNB
@@ -23,6 +24,7 @@ from sklearn.preprocessing import MaxAbsScaler, Normalizer, OneHotEncoder, Stand
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
+from flatwood.checking import prepare
 from flatwood.checking.rows.texts import text_cases
 from flatwood.checking.tolerance.intervals import Intervals
 from flatwood.errors import ModelError, UnsupportedModelError
@@ -236,3 +238,10 @@ def test_a_vectorizer_must_be_fitted():
 def test_bayes_without_smoothing_is_refused():
     with pytest.raises(UnsupportedModelError, match="probability of 0"):
         import_model(make_pipeline(CountVectorizer(), MultinomialNB(alpha=0)).fit(TEXTS, LABELS))
+
+
+def test_rows_are_drawn_for_a_model_that_selects_among_a_column_s_terms():
+    terms = make_pipeline(CountVectorizer(), SelectFromModel(LinearSVC()))
+    table = pd.DataFrame({"text": TEXTS})
+    model = make_pipeline(make_column_transformer((terms, "text")), LinearSVC()).fit(table, NUMBERS)
+    assert prepare(import_model(model)).drawn

@@ -108,6 +108,8 @@ class CategoryBuilder:
             self.doubt(column)
             if slot != column:
                 raise self._conflict(column)
+        if column in self._declared and self._declared[column].kind != "numeric":
+            self._share(column)
         vocabulary = self._vocabularies.setdefault(column, {})
         if column not in self.hashed:
             keys = (_key(self.n_cleanings.get(slot, 0), label) for label in labels)
@@ -283,9 +285,12 @@ class CategoryBuilder:
             return
         if categories.kind == "hashed" or any(isinstance(value, str) for value in categories.values):
             self.doubt(column)
-        if column in self.hashed and (categories.kind != "hashed" or slot == column):
+        if slot == column and categories.kind != "numeric" and self._vocabularies.get(column):
+            self._share(column)
+        is_shared = column in self._guesses.shared and categories.kind == "hashed"
+        if column in self.hashed and (categories.kind != "hashed" or (slot == column and not is_shared)):
             raise self._conflict(column)
-        if slot != column and not (column in self.hashed and slot in self._code_slots):
+        if (slot != column or is_shared) and not (column in self.hashed and self.holds_codes(slot, column)):
             if hash_of and categories.kind == "hashed" and column not in self.hashed:
                 self.wants_hashed[column] = hash_of
                 return
@@ -297,11 +302,17 @@ class CategoryBuilder:
             values = tuple({}.fromkeys(known.values + categories.values))
             self._declared[column] = known._replace(values=values)
         elif (known.kind, known.values) != (categories.kind, categories.values):
+            self._share(column)
             raise self._conflict(column)
         elif categories.unknown is None:
             self._declared[column] = categories
         elif known.unknown is not None and repr(known.unknown) != repr(categories.unknown):
             raise self._conflict(column)
+
+    def refuse_hashed(self, column: int) -> None:
+        """Refuse to encode a column whose hashes are for a booster after the encoder, and not beside it."""
+        if column in self.hashed and column not in self._guesses.shared:
+            raise self.refusal_of_change(column)
 
     def refusal_of_change(self, column: int) -> UnsupportedModelError:
         """Return the error for a column that reaches a booster's own categories through another step."""
@@ -393,6 +404,12 @@ class CategoryBuilder:
         code = self.hashed[column](label if isinstance(label, str) else str(int(label)))
         self.texts[code] = label
         return code
+
+    def _share(self, column: int) -> None:
+        """Convert the model again, with one vocabulary for a column that a booster and another part read."""
+        if column not in self._guesses.shared and column not in self.hashed:
+            self._guesses.shared.add(column)
+            self._guesses.revise()
 
     def _conflict(self, column: int) -> UnsupportedModelError:
         return UnsupportedModelError(

@@ -42,6 +42,7 @@ class Guesses:
     labels: all the computed labels that some part knows.
     flags: the titles of the input columns that a step takes for booleans.
     own_categories: by the id of a booster, its `Standalone`, if a step computes its category columns.
+    shared: the input columns that are a booster's own categories, and that another part reads in its way.
     changes_itself: a step's `transform` writes to the step.
     derives, n_derived: what is done to texts makes derived columns; and how many there is room for.
     has_met_texts: some part would make one.
@@ -66,6 +67,7 @@ class Guesses:
     labels: dict[Any, None] = field(default_factory=dict)
     flags: set[str] = field(default_factory=set)
     own_categories: dict[int, Any] = field(default_factory=dict)
+    shared: set[int] = field(default_factory=set)
     changes_itself: bool = False
     derives: bool = False
     n_derived: int = 0

@@ -119,8 +119,7 @@ def _read(encoder: Any, matrix: Matrix) -> list[list[float]]:
     for slot, column, categories in zip(
         matrix.slots.tolist(), matrix.origins.tolist(), encoder.categories_, strict=True
     ):
-        if column in matrix.categories.hashed:
-            raise matrix.categories.refusal_of_change(column)
+        matrix.categories.refuse_hashed(column)
         keys.append(matrix.categories.keys_of(slot, column, categories))
         if categories.dtype.hasobject and slot == column:
             # The encoder fails on an unknown value in a column of any other type.

@@ -81,7 +81,9 @@ def _validate(imputer: Any, matrix: Matrix, fills_nan: bool) -> tuple[Matrix, Co
     if holds_objects or (not fills_nan and imputer.missing_values == 0):
         matrix = matrix.dense_only()
     matrix.want_absent(0.0)
-    matrix.check(math.inf if holds_objects else FLOAT64_LIMIT, "allow" if fills_nan else "refuse")
+    # It makes a CSC matrix of sparse rows, in which XGBoost refuses what overflows float32.
+    limit = FLOAT32_LIMIT if matrix.sparse == "always" else FLOAT64_LIMIT
+    matrix.check(math.inf if holds_objects else limit, "allow" if fills_nan else "refuse")
     if holds_objects:
         return matrix, ColumnType(None)
     matrix.schema.use(matrix.origins)
