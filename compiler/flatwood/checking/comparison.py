@@ -29,6 +29,8 @@ class Comparison:
         case = self._case
         wanted = case.expected[name]
         wanted = [part[start:stop] for part in wanted] if isinstance(wanted, list) else wanted[start:stop]
+        if _is_copy(answer, wanted):  # as most of a check's thousands of answers are
+            return
         if isinstance(wanted, np.ndarray) and wanted.dtype.kind == "U" and answer.dtype.kind in "UO":
             # A DummyClassifier gives its one label in the narrowest type that holds it.
             wanted = wanted.astype(np.result_type(wanted, answer))
@@ -60,6 +62,12 @@ class Comparison:
             values[column] = self._case.texts[int(values[column])][:SHOWN_CHARACTERS]
         rest = f", ... {len(values) - SHOWN_COLUMNS:,} more" if len(values) > SHOWN_COLUMNS else ""
         return f"[{', '.join(map(ascii, values[:SHOWN_COLUMNS].tolist()))}{rest}]"
+
+
+def _is_copy(answer: Any, wanted: Any) -> bool:
+    if not type(answer) is type(wanted) is np.ndarray:
+        return False
+    return (answer.dtype, answer.shape, answer.tobytes()) == (wanted.dtype, wanted.shape, wanted.tobytes())
 
 
 def _layout(answer: Any) -> str:
