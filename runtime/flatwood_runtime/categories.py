@@ -39,11 +39,12 @@ class Encoder(dict[Any, float]):
     ambiguous: a number could be meant as a position or as a category.
     misplaced: the categories that, in a numeric array, can only have been meant as themselves.
     native: the compiled file encodes texts as this does.
+    audits_texts: it does not, but `of_texts` can make up for the difference.
     knows_none: the model learned None, so a null is not NaN.
     """
 
     refuses: bool
-    takes_positions = ambiguous = False
+    takes_positions = ambiguous = audits_texts = False
     misplaced: frozenset[float] = frozenset()
     native: bool
 
@@ -89,7 +90,7 @@ class Encoder(dict[Any, float]):
         return self.of_values(levels)
 
     def of_texts(self, texts: Any, offsets: Array, codes: Array) -> None:
-        """Fill `codes` from UTF-8 texts that lie end to end. Only if `native`."""
+        """Fill `codes` from UTF-8 texts that lie end to end. Only if `native` or `audits_texts`."""
         self._library.encode_many(self._column, texts, offsets, codes)
 
 
@@ -108,6 +109,8 @@ class LabelEncoder(Encoder):
         self.refuses = unknown is None or bool(self._numbers)
         self.takes_positions = known.kind == "coded"
         self.native = all_text and not auditing
+        has_own_code = known.unknown is None or not 0 <= known.unknown < len(values)
+        self.audits_texts = all_text and auditing and has_own_code
         self.ambiguous = self.takes_positions and not all_text
         if self.ambiguous:
             self.misplaced = non_positions(values)
@@ -132,6 +135,12 @@ class LabelEncoder(Encoder):
             for level in levels
         ]
         return np.array(codes, np.float64)
+
+    def of_texts(self, texts: Any, offsets: Array, codes: Array) -> None:
+        """See `Encoder.of_texts`."""
+        super().of_texts(texts, offsets, codes)
+        if self.audits_texts:
+            codes[np.isnan(codes)] = REFUSED
 
     def explain(self, value: Any) -> str:
         """Why the value is refused: it is unknown, or known as another type."""

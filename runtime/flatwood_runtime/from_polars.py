@@ -20,8 +20,12 @@ def read_polars(tables: TableReader, frame: Any) -> Rows:
     series = frame.get_columns()
     sources = [series[place] for place in tables.match(frame.columns)]
     groups = tables.groups.of_table(sources, _type_of, "polars")
-    # Python objects have no Arrow form.
-    sources = [s.to_numpy() if type(s.dtype) is pl.Object else s for s in sources]
+    for column, source in enumerate(sources):
+        kind = type(source.dtype)
+        if kind is pl.Object:  # which has no Arrow form
+            sources[column] = source.to_numpy()
+        elif (kind is pl.Categorical or kind is pl.Enum) and column in tables.encoders:
+            sources[column] = source.cast(pl.String)
     return tables.assemble(sources, frame.height, _fill, None, groups)
 
 
@@ -61,4 +65,4 @@ def _fill(tables: TableReader, column: int, series: Any, out: Array) -> None:
 def _goes_by_levels(series: Any, is_encoded: bool) -> bool:
     if not is_encoded:
         return series.dtype in (pl.Categorical, pl.Enum)  # which `levels` may have to refuse
-    return len(series) >= _MANY_ROWS and series.dtype in (pl.String, pl.Categorical, pl.Enum)
+    return len(series) >= _MANY_ROWS and series.dtype == pl.String

@@ -23,9 +23,9 @@ OBJECT = np.dtype(object)
 # Writes one column of a library's table, as numbers, into (rows,) float64.
 Filler: TypeAlias = Callable[["TableReader", int, Any, Array], None]
 
-# A column with categories of its own: (codes, places, levels). Row i holds levels[places[i]], whose
-# code is codes[places[i]]. The last level, at place -1, is the missing value.
-Levels: TypeAlias = "tuple[Array, Array, list[Any]]"
+# A column with categories of its own: (codes, places, levels, null). Row i holds levels[places[i]], whose
+# code is codes[places[i]]. At place -1 it holds `null`, whose code is the last.
+Levels: TypeAlias = "tuple[Array, Array, Any, Any]"
 
 
 class TableReader:
@@ -55,7 +55,7 @@ class TableReader:
             self._take_texts = take_texts
         # Successive tables tend to be alike. Each memory is replaced whole, so threads may share it.
         self._last_match: tuple[object, list[Any] | None, Sequence[int]] = object(), None, ()
-        self._last_levels: dict[int, tuple[object, Array, list[Any]]] = {}
+        self._last_levels: dict[int, tuple[object, Array]] = {}
 
     def match(self, header: Any, identity: object = None) -> Sequence[int]:
         """`match_header`, remembered from one table to the next.
@@ -107,12 +107,11 @@ class TableReader:
         """
         last = self._last_levels.get(column)
         if last is None or last[0] is not levels:
-            listed = [*(levels if isinstance(levels, list) else levels.tolist()), null]
             if column not in self.encoders:
-                self._check_own_codes(column, listed[:-1])
-                return np.fromiter([*listed[:-1], np.nan], object).take(places)
-            last = self._last_levels[column] = levels, self.encoders[column].of_levels(listed), listed
-        return last[1], places, last[2]
+                self._check_own_codes(column, listed := _listed(levels))
+                return np.fromiter([*listed, np.nan], object).take(places)
+            last = self._last_levels[column] = levels, _codes_of(levels, null, self.encoders[column])
+        return last[1], places, levels, null
 
     def numbers_in(self, X: Array) -> Array:
         """An array of objects or texts as float64, with no regard to categories."""
@@ -183,9 +182,9 @@ class TableReader:
         """From what `levels` returns."""
         if not isinstance(source, tuple):
             return self.fill(column, source, out)
-        codes, places, levels = source
+        codes, places, levels, null = source
         out[:] = codes.take(places)
-        return self.check_codes(column, out, lambda row: levels[places[row]])
+        return self.check_codes(column, out, lambda row: [*_listed(levels), null][places[row]])
 
     def check_codes(self, column: int, codes: Array, value_at: Callable[[int], Any]) -> None:
         """Raise if any code is REFUSED. `value_at` gives a row's value, for the message."""
@@ -235,3 +234,19 @@ class TableReader:
 
     def _error(self, problem: str, row: int | None, column: int) -> InputError:
         return InputError(problem, row, column, self.schema.name_of(column))
+
+
+def _listed(levels: Any) -> list[Any]:
+    return levels if isinstance(levels, list) else list(levels.tolist())
+
+
+def _codes_of(levels: Any, null: Any, encoder: Encoder) -> Array:
+    """pandas may keep its levels in Arrow, and then they need not become Python strings."""
+    if getattr(getattr(levels, "dtype", None), "storage", None) == "pyarrow":
+        from flatwood_runtime.from_arrow import can_encode, encode_texts
+
+        if can_encode(encoder, (texts := levels.array.__arrow_array__()).type):
+            codes = np.full(len(texts) + 1, encoder[null])
+            encode_texts(encoder, texts, null, codes[:-1])
+            return codes
+    return encoder.of_levels([*_listed(levels), null])

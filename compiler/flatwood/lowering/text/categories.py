@@ -1,6 +1,7 @@
 """Lowers the names of categories to the hash tables that text/categories.h searches."""
 
 import math
+import struct
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,8 @@ from flatwood_runtime.spellings import Vocabulary
 MAX_TEXT_BYTES = (1 << 31) - 1
 
 _MULTIPLIER = 0x9E3779B97F4A7C15
+# The words of a `text_head`.
+_HEAD = struct.Struct("<3Q")
 
 
 class CategoryParameters(Parameters, header="text/categories.h"):
@@ -53,7 +56,7 @@ def lower_categories(schema: Schema) -> CategoryParameters:
         vocabulary_buckets=np.array([bucket for table in tables for bucket in table], np.uint32),
         vocabulary_codes=np.array([code for _, code in entries], np.int32),
         vocabulary_offsets=offsets.astype(np.uint32),
-        vocabulary_text=np.frombuffer(b"".join(text for text, _ in entries), np.uint8),
+        vocabulary_text=np.frombuffer(b"".join(text for text, _ in entries) + bytes(_HEAD.size), np.uint8),
     )
 
 
@@ -90,7 +93,10 @@ def _buckets(texts: list[bytes], first_entry: int) -> list[int]:
 def _hash(text: bytes) -> int:
     """The twin of `hash_text` in text/categories.h."""
     state = len(text)
-    for start in [*range(0, len(text) - 8, 8), max(len(text) - 8, 0)]:
-        state = (state ^ int.from_bytes(text[start : start + 8], "little")) * _MULTIPLIER % (1 << 64)
+    words = list(_HEAD.unpack_from(text.ljust(_HEAD.size, b"\0")))
+    for start in range(_HEAD.size, len(text), 8):
+        words += struct.unpack_from("<Q", text, min(start, len(text) - 8))
+    for word in words:
+        state = (state ^ word) * _MULTIPLIER % (1 << 64)
         state ^= state >> 32
     return state

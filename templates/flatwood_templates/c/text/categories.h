@@ -10,7 +10,7 @@ extern const int64_t vocabulary_starts[];   /* of each one's buckets: a power of
 extern const uint32_t vocabulary_buckets[]; /* 1 + an entry, or 0; collisions move to the next bucket */
 extern const int32_t vocabulary_codes[];    /* [entries] */
 extern const uint32_t vocabulary_offsets[]; /* [entries + 1] in vocabulary_text */
-extern const uint8_t vocabulary_text[];
+extern const uint8_t vocabulary_text[];     /* and HEAD_BYTES more, so that every head can be read whole */
 #endif
 
 #if HAS_HASHED_TEXT
@@ -22,10 +22,35 @@ static inline uint64_t four_bytes(const uint8_t *b) {
     return (uint32_t)b[0] | (uint32_t)b[1] << 8 | (uint32_t)b[2] << 16 | (uint32_t)b[3] << 24;
 }
 
+static inline uint64_t eight_bytes(const uint8_t *b) { return four_bytes(b) | four_bytes(b + 4) << 32; }
+
 static inline uint64_t few_bytes(const uint8_t *b, size_t count) {
     if (count >= 4) return four_bytes(b) | four_bytes(b + count - 4) << 8 * (count - 4);
-    if (!count) return 0;
     return b[0] | (uint64_t)b[count / 2] << 8 * (count / 2) | (uint64_t)b[count - 1] << 8 * (count - 1);
+}
+
+/* A text's head is its first bytes, padded with zeros. Most categories are no longer, so they are hashed and
+ * compared with no branch on their length, which the processor could not predict. */
+enum { HEAD_WORDS = 3, HEAD_BYTES = 8 * HEAD_WORDS };
+typedef struct {
+    uint64_t words[HEAD_WORDS];
+} text_head;
+
+/* HEAD_BYTES must be readable, however short the text. */
+static inline text_head masked_head(const uint8_t *text, size_t length) {
+    static const uint64_t ones_then_zeros[2 * HEAD_WORDS] = {UINT64_MAX, UINT64_MAX, UINT64_MAX};
+    const uint8_t *mask = (const uint8_t *)ones_then_zeros + (length < HEAD_BYTES ? HEAD_BYTES - length : 0);
+    return (text_head){{eight_bytes(text) & eight_bytes(mask), eight_bytes(text + 8) & eight_bytes(mask + 8),
+                        eight_bytes(text + 16) & eight_bytes(mask + 16)}};
+}
+
+/* This reads nothing past the text. */
+static inline text_head exact_head(const uint8_t *text, size_t length) {
+    text_head head = {{0}};
+    if (length) head.words[0] = few_bytes(text, length < 8 ? length : 8);
+    if (length > 8) head.words[1] = few_bytes(text + 8, length < 16 ? length - 8 : 8);
+    if (length > 16) head.words[2] = few_bytes(text + 16, length < 24 ? length - 16 : 8);
+    return head;
 }
 
 static inline uint64_t mix_word(uint64_t state, uint64_t word) {
@@ -33,13 +58,20 @@ static inline uint64_t mix_word(uint64_t state, uint64_t word) {
     return state ^ state >> 32;
 }
 
-/* The last word overlaps the one before it, so that nothing past the text is read. */
-static inline uint64_t hash_text(const uint8_t *text, size_t length) {
-    uint64_t state = length;
-    if (length <= 8) return mix_word(state, few_bytes(text, length));
-    for (size_t start = 0; start + 8 < length; start += 8)
-        state = mix_word(state, few_bytes(text + start, 8));
-    return mix_word(state, few_bytes(text + length - 8, 8));
+/* The last word of a longer text overlaps the one before it. */
+static inline uint64_t hash_text(text_head head, const uint8_t *text, size_t length) {
+    uint64_t state = mix_word(mix_word(mix_word(length, head.words[0]), head.words[1]), head.words[2]);
+    for (size_t start = HEAD_BYTES; start < length; start += 8)
+        state = mix_word(state, eight_bytes(text + (start + 8 < length ? start : length - 8)));
+    return state;
+}
+
+static inline bool is_entry(uint32_t entry, text_head head, const uint8_t *text, size_t length) {
+    const uint8_t *known = vocabulary_text + vocabulary_offsets[entry];
+    const text_head other = masked_head(known, length);
+    uint64_t difference = (vocabulary_offsets[entry + 1] - vocabulary_offsets[entry]) ^ length;
+    for (int word = 0; word < HEAD_WORDS; word++) difference |= head.words[word] ^ other.words[word];
+    return !difference && (length <= HEAD_BYTES || !memcmp(known, text, length));
 }
 
 /* The number of a column's vocabulary, or -1. */
@@ -55,18 +87,19 @@ static int32_t find_vocabulary(int64_t column) {
     return N_VOCABULARIES && vocabulary_columns[low] == column ? low : -1;
 }
 
-static inline double find_code(int32_t vocabulary, const char *text, size_t length) {
+/* `has_room`: HEAD_BYTES can be read from where the text starts. */
+static inline double find_code(int32_t vocabulary, const char *text, size_t length, bool has_room) {
     const uint32_t *buckets = vocabulary_buckets + vocabulary_starts[vocabulary];
     uint64_t size = (uint64_t)(vocabulary_starts[vocabulary + 1] - vocabulary_starts[vocabulary]);
 #if HAS_HASHED_TEXT
     if (!size) return (int32_t)(uint32_t)city_hash64(text, length);
 #endif
-    for (uint64_t place = hash_text((const uint8_t *)text, length);; place++) {
+    const uint8_t *bytes = (const uint8_t *)text;
+    const text_head head = has_room ? masked_head(bytes, length) : exact_head(bytes, length);
+    for (uint64_t place = hash_text(head, bytes, length);; place++) {
         uint32_t next = buckets[place & (size - 1)];
         if (!next) return vocabulary_unknown[vocabulary];
-        uint32_t start = vocabulary_offsets[next - 1];
-        if (vocabulary_offsets[next] - start == length && !memcmp(vocabulary_text + start, text, length))
-            return vocabulary_codes[next - 1];
+        if (is_entry(next - 1, head, bytes, length)) return vocabulary_codes[next - 1];
     }
 }
 
@@ -76,10 +109,12 @@ int32_t flatwood_encode_many(int64_t column, const char *texts, const void *offs
     if (vocabulary < 0 || count < 0 || (count && (!offsets || !codes))) return FLATWOOD_BAD_ARGUMENT;
     if (offset_type != FLATWOOD_INT32 && offset_type != FLATWOOD_INT64) return FLATWOOD_BAD_ARGUMENT;
     const bool is_long = offset_type == FLATWOOD_INT64;
+    const int64_t end = count && texts ? integer_at(offsets, is_long, count) : 0;
     for (int64_t i = 0; i < count; i++) {
         int64_t start = integer_at(offsets, is_long, i), stop = integer_at(offsets, is_long, i + 1);
         if (start < 0 || stop < start || (stop > start && !texts)) return FLATWOOD_BAD_ARGUMENT;
-        codes[i] = find_code(vocabulary, texts ? texts + start : "", (size_t)(stop - start));
+        codes[i] = find_code(vocabulary, texts ? texts + start : "", (size_t)(stop - start),
+                             start < end && end - start >= HEAD_BYTES);
         if (codes[i] == -HUGE_VAL) status = FLATWOOD_UNKNOWN_CATEGORY;
     }
     return status;
