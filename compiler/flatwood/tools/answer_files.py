@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
@@ -23,6 +24,8 @@ FORMULA = re.compile(r"(?![-+][\d.]*(?:\d[eE][-+]?\d+)?\Z)[-+=@\t\r]")
 # Python writes these words, which JSON lacks. A number too large for a float reads back as infinity.
 JSON_NUMBERS = {"Infinity": "1e999", "NaN": "null"}
 TEXT_OR_WORD = re.compile(r'"(?:[^"\\]|\\.)*"|Infinity|NaN')
+# From here on, PyArrow prints a column quicker than Python does.
+MANY_ROWS = 500
 
 # By its name, each column of a batch: a NumPy or PyArrow array, or a list of values from JSON.
 Batch: TypeAlias = dict[str, Any]
@@ -79,21 +82,34 @@ class _TextWriter:
         self._needs_header, self.n_guarded = format == "csv", 0
 
     def write(self, batch: Batch) -> None:
-        columns = [_values(name, column) for name, column in batch.items()]
+        if self._needs_header:
+            self._csv.writerow(map(self._cell, batch))
+            self._needs_header = False
         if self._format == "jsonl":
-            encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
-            for row in zip(*columns, strict=True):
-                cells = {name: cell if cell == cell else None for name, cell in zip(batch, row, strict=True)}
-                self._file.write(_as_standard_json(encode(cells)) + "\n")
-        else:
-            if self._needs_header:
-                self._csv.writerow(map(self._cell, batch))
-                self._needs_header = False
+            self._write_json(batch)
+        elif not self._write_plain(batch):
+            columns = [_values(name, column) for name, column in batch.items()]
             for at, column in enumerate(batch.values()):
                 if not (isinstance(column, np.ndarray) and column.dtype.kind in "fiub"):
                     columns[at] = list(map(self._cell, columns[at]))
             self._csv.writerows(zip(*columns, strict=True))
         self._file.flush()
+
+    def _write_json(self, batch: Batch) -> None:
+        encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
+        for row in zip(*map(_values, batch, batch.values()), strict=True):
+            cells = {name: cell if cell == cell else None for name, cell in zip(batch, row, strict=True)}
+            self._file.write(_as_standard_json(encode(cells)) + "\n")
+
+    def _write_plain(self, batch: Batch) -> bool:
+        """Write a long batch of plain cells the quick way, if PyArrow is loaded, and say whether it was."""
+        if len(next(iter(batch.values()))) < MANY_ROWS or not sys.modules.get("pyarrow"):
+            return False
+        from flatwood.tools.plain_lines import plain_lines
+
+        if lines := plain_lines(batch.values(), self._csv.dialect.delimiter):
+            self._file.write(lines)
+        return bool(lines)
 
     def _cell(self, value: Any) -> Any:
         if isinstance(value, list | dict):
@@ -120,7 +136,10 @@ class _ParquetWriter:
         columns = map(_as_arrow, batch, batch.values(), kinds)
         table = pa.table(list(columns), names=list(batch))
         if self._writer is None:
-            self._writer = self._stack.enter_context(pyarrow.parquet.ParquetWriter(self._path, table.schema))
+            # Scores seldom repeat, and finding that out for each batch takes longer than writing them.
+            repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
+            writer = pyarrow.parquet.ParquetWriter(self._path, table.schema, use_dictionary=repeating)
+            self._writer = self._stack.enter_context(writer)
         self._writer.write_table(table)
 
 
