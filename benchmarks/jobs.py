@@ -114,7 +114,9 @@ def run(folder: Path, only: list[str]) -> None:
             stem, scripts = folder / f"{model}_{table}", {}
             for name in libraries:
                 script = "\n".join([READ[name], SCORE, WRITE[name]])
-                scripts[name] = timed("-c", script.format(**words, model=f"{stem}.pkl", rows=ROWS[name, table]))
+                scripts[name] = timed(
+                    "-c", script.format(**words, model=f"{stem}.pkl", rows=ROWS[name, table])
+                )
             # The two differ in reading and writing, so a costlier model needs only the winner.
             libraries = [best := min(scripts, key=scripts.get)]
             ours = timed("-m", "flatwood", "predict", f"{stem}.so", data, "-o", output, "--jobs", "-1")

@@ -158,6 +158,20 @@ def test_whole_numbers_leave_the_decimal_mark_open(read, monkeypatch):
         read(text + "4;5;1.500\n", NAMELESS)
 
 
+@pytest.mark.parametrize("delimiter", ",\t")
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [("0.1", 0.1), (" 1e3 ", 1e3), ('"-2.5"', -2.5), ("NA", None), ("n/a", None), ("True", 1), ("", None)],
+)
+def test_a_cell_means_the_same_among_plain_numbers_and_among_others(
+    read, monkeypatch, delimiter, cell, value
+):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 32)
+    cells = ["0.5"] * 99 + [cell] + ["0.5"] * 9 + ["false", cell] + ["0.5"] * 99 + [cell]
+    rows = read("".join(f"{each}{delimiter}0{delimiter}0\n" for each in cells), NAMELESS)
+    assert [row[0] for row in rows] == [{cell: value, "0.5": 0.5, "false": 0}[each] for each in cells]
+
+
 def test_a_blank_line_in_a_single_column_may_be_a_missing_value(read):
     assert read('age\n1\n""\n2\n\n', NAMED[:1]) == [(1,), (None,), (2,)]
     with pytest.raises(DataError, match=r"line 3: .* blank line"):

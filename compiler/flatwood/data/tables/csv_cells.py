@@ -11,6 +11,8 @@ from flatwood.data.tables.names import MISSING, is_total
 
 MISSING_NUMBERS = sorted({text.lower() for text in MISSING} | {"?", "\\n"})
 TRUTH_VALUES = ["false", "true"]
+# The usual missing values among numbers. One that starts like a number would slow down every cell.
+PLAIN_NULLS = ["", "NA", "N/A", "#N/A", "NULL", "null", "None", "?"]
 
 
 class CellError(ValueError):
@@ -19,6 +21,8 @@ class CellError(ValueError):
 
 def read_cells(cells: Any, field: Field, decimal: str, is_padded: bool) -> Any:
     """One column's values, with nulls for missing ones. Raises CellError for a cell that is no number."""
+    if cells.type == pa.float64():  # as plain numbers are once they are split
+        return cells
     if not field.is_numeric:
         if is_padded:
             is_known = pc.is_in(cells, pa.array(sorted(field.known), pa.string()))
@@ -41,6 +45,11 @@ def read_cells(cells: Any, field: Field, decimal: str, is_padded: bool) -> Any:
     raise CellError(low, _not_a_number(cells[low].as_py(), decimal))
 
 
+def are_plain_numbers(cells: Any) -> bool:
+    """Whether PyArrow's CSV reader can convert these cells by itself."""
+    return cells.type == pa.float64() or _cast(_without(cells, PLAIN_NULLS), pa.float64()) is not None
+
+
 def is_number(cell: str) -> bool | None:
     """Whether a cell is a number, with either decimal mark. None if it is a missing value."""
     plain = _plain_numbers(pa.array([cell.replace(",", ".")]), ".")
@@ -54,7 +63,8 @@ def decimal_mark(columns: Iterable[Any], delimiter: str) -> str | None:
     """
     if delimiter == ",":
         return "."
-    cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
+    texts = (column for column in columns if column.type == pa.string())
+    cells = pa.chunked_array([chunk for column in texts for chunk in column.chunks], pa.string())
     grouped = pc.match_substring_regex(cells, r"^\s*[-+]?[1-9]\d{0,2}([.,]\d{3})+\s*$")
     for mark in ".,":
         proof = rf"^\s*[-+]?\d*[{mark}]\d+([eE][-+]?\d+)?\s*$"
@@ -77,7 +87,8 @@ def _plain_numbers(cells: Any, decimal: str) -> Any:
 
 
 def _without(cells: Any, texts: list[str]) -> Any:
-    return pc.if_else(pc.is_in(cells, pa.array(texts, pa.string())), pa.scalar(None, pa.string()), cells)
+    is_listed = pc.is_in(cells, pa.array(texts, pa.string()))
+    return pc.if_else(is_listed, pa.scalar(None, pa.string()), cells) if pc.any(is_listed).as_py() else cells
 
 
 def _cast(cells: Any, kind: Any) -> Any:

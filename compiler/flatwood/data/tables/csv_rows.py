@@ -1,24 +1,28 @@
 """CSV and TSV files, a block of rows at a time. PyArrow splits the lines into cells."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from flatwood.data.files import DataFile
 from flatwood.data.streams import Stream
-from flatwood.data.tables.csv_cells import CellError, decimal_mark, read_cells
+from flatwood.data.tables.ahead import run_ahead
+from flatwood.data.tables.csv_cells import PLAIN_NULLS, CellError, are_plain_numbers, decimal_mark, read_cells
 from flatwood.data.tables.csv_layout import Layout, find_layout
 from flatwood.data.tables.fields import Field, TableBlock, names_of
 from flatwood.data.tables.table import Table
 from flatwood.errors import DataError, Place
 
 MAX_QUOTED_CHARACTERS = 1 << 23
+# More could split blocks faster than one thread can use them.
+MAX_THREADS = 4
 # No pattern here is possessive, since Python matches those wrongly before 3.11.5.
 QUOTED = r'"[^"]*(?:""[^"]*)*"(?!")'
 LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)")
@@ -40,7 +44,7 @@ class _Lines:
 
 
 class CsvTable(Table):
-    """A CSV or TSV file. Its cells are split as texts, and then read as each field says."""
+    """A CSV or TSV file. Its cells are split as plain numbers or texts, and then read as each field says."""
 
     def __init__(self, stream: Stream, data: DataFile, fields: Sequence[Field]) -> None:
         head = stream.head.decode(errors="replace")
@@ -55,11 +59,25 @@ class CsvTable(Table):
         self._lines = chain([top.after(sum(map(len, above)))], blocks)
 
     def _blocks(self, fields: Sequence[Field], positions: Sequence[int | None]) -> Iterator[TableBlock]:
-        layout, decimal = self._layout, self.data.decimal
-        for lines in _without_empty_tail(_whole_records(self._lines, layout), layout, self.data.note):
-            cells = _split(lines, layout, positions)
+        layout = self._layout
+        decimal = self.data.decimal or decimal_mark([], layout.delimiter)
+        pairs = [(field.kind, at) for field, at in zip(fields, positions, strict=True) if at is not None]
+        numbers = {at for kind, at in pairs if kind == "number"}
+        numbers -= {at for kind, at in pairs if kind not in ("number", "caption")}
+
+        def tasks() -> Iterator[Callable[[], tuple[_Lines, Collection[int], Any]]]:
+            """Each goes by what the blocks that have been read by then show of the columns."""
+            for lines in _without_empty_tail(_whole_records(self._lines, layout), layout, self.data.note):
+                has_points = decimal == "." or not ("." in lines.text or "," in lines.text)
+                yield partial(split, lines, numbers if has_points else ())
+
+        def split(lines: _Lines, tried: Collection[int]) -> tuple[_Lines, Collection[int], Any]:
+            return lines, tried, _split(lines, layout, positions, tried)
+
+        for lines, tried, cells in run_ahead(tasks(), min(pa.cpu_count(), MAX_THREADS)):
             if not len(cells):
                 continue
+            numbers = numbers - {at for at in tried if not are_plain_numbers(cells[str(at)])}
             place = partial(_place_of_row, lines, layout)
             columns = [None if position is None else cells[str(position)] for position in positions]
             numeric = [column for column, field in zip(columns, fields, strict=True) if field.is_numeric]
@@ -106,7 +124,7 @@ def _whole_records(blocks: Iterator[_Lines], layout: Layout) -> Iterator[_Lines]
     held, stray = None, 0
     for block in blocks:
         lines = replace(held, text=held.text + block.text) if held else block
-        match = sound.match(lines.text, stray)
+        match = '"' in lines.text and sound.match(lines.text, stray)
         if not match or match.end() == len(lines.text):
             held, stray = None, 0
             yield lines
@@ -133,11 +151,13 @@ def _without_empty_tail(
     padding = "" if delimiter == " " else " *"
     empty = re.compile(rf'(?:"")?(?:{padding}{re.escape(delimiter)}(?:"")?)+{padding}')
     # A search for one line end at a time is several times quicker than one for either.
-    empty_starts = [re.compile(rf'{end}(?:""| )?{re.escape(delimiter)}') for end in "\r\n"]
+    empty_lines = [re.compile(rf"{end}{empty.pattern}[\r\n]") for end in "\r\n"]
     first_empty = None
     for lines in blocks:
         text, end = lines.text, 0 if first_empty else len(lines.text)
-        is_suspect = any(start.search("\n" + text) for start in empty_starts)
+        is_suspect = _starts_a_line(f'{delimiter}" ', text) and any(
+            e.search(f"\n{text}") for e in empty_lines
+        )
         for record in _records(text, layout) if first_empty or is_suspect else ():
             if not empty.fullmatch(record[0]):
                 if first_empty:
@@ -153,8 +173,11 @@ def _without_empty_tail(
         note(f"{first_empty}: skipped the lines of empty cells from here to the end")
 
 
-def _split(lines: _Lines, layout: Layout, positions: Sequence[int | None]) -> Any:
-    """A table of texts, whose columns are named by their positions."""
+def _split(lines: _Lines, layout: Layout, positions: Sequence[int | None], numbers: Collection[int]) -> Any:
+    """A table of texts, whose columns are named by their positions.
+
+    numbers: the columns that come as float64 instead, if all their cells are plain numbers.
+    """
     if layout.n_columns == 1 and (blank := re.search(r"(?<![^\n])\r?\n|(?<=\r)\r", lines.text.rstrip())):
         raise DataError.at(
             lines.place_at(blank.start()),
@@ -170,7 +193,7 @@ def _split(lines: _Lines, layout: Layout, positions: Sequence[int | None]) -> An
         return "error" if row.text.strip(" ") else "skip"
 
     names = [str(position) for position in range(layout.n_columns)]
-    wanted = {names[position]: pa.string() for position in positions if position is not None}
+    wanted = {names[at]: pa.float64() if at in numbers else pa.string() for at in positions if at is not None}
     data = lines.text.encode()
     try:
         return pyarrow.csv.read_csv(
@@ -179,9 +202,13 @@ def _split(lines: _Lines, layout: Layout, positions: Sequence[int | None]) -> An
             pyarrow.csv.ParseOptions(
                 delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
             ),
-            pyarrow.csv.ConvertOptions(column_types=wanted, include_columns=list(wanted), check_utf8=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=wanted, include_columns=list(wanted), null_values=PLAIN_NULLS, check_utf8=False
+            ),
         )
     except pa.ArrowInvalid as error:
+        if numbers:
+            return _split(lines, layout, positions, ())
         if not ragged:
             raise DataError(f"{lines.place_at(0)} or below: {error}") from None
         starts = (record.start() for record in _records(lines.text, layout) if record[0] == ragged[-1].text)
@@ -209,5 +236,13 @@ def _place_of_row(lines: _Lines, layout: Layout, row: int) -> Place:
     return lines.place_at(next(islice(_records(lines.text, layout), row, None)).start())
 
 
+def _starts_a_line(characters: str, text: str) -> bool:
+    """Whether any of these ASCII characters does."""
+    data = np.frombuffer(text.encode(), np.uint8)
+    starts = (data[1 + np.flatnonzero(data[:-1] == ord(end))] for end in "\r\n" if end in text)
+    return bool(np.isin(np.concatenate([data[:1], *starts]), list(characters.encode())).any())
+
+
 def _count_lines(text: str) -> int:
-    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
+    n_feeds = int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
+    return n_feeds + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from flatwood.data.files import DataFile
+from flatwood.data.tables.ahead import read_ahead
 from flatwood.data.tables.batches import BatchTable
 from flatwood.errors import DataError, Place
 
@@ -31,7 +32,7 @@ class ParquetTable(BatchTable):
     def _batches(self, columns: list[str], width: int) -> Iterator[Any]:
         n_rows = 0
         try:
-            for batch in self._file.iter_batches(max(BLOCK_CELLS // width, 64), columns=columns):
+            for batch in read_ahead(self._file.iter_batches(max(BLOCK_CELLS // width, 64), columns=columns)):
                 yield batch
                 n_rows += len(batch)
         except (pa.ArrowException, OSError) as error:

@@ -38,11 +38,18 @@ class _Summary:
 
     @np.errstate(all="ignore")
     def including(self, rows: NDArray[np.float64]) -> "_Summary":
-        is_value = ~np.isnan(rows)
+        total, n_missing = rows.sum(axis=0), np.zeros(rows.shape[1], int)
+        for at in np.flatnonzero(np.isnan(total)):
+            is_missing = np.isnan(rows[:, at])
+            total[at], n_missing[at] = (
+                np.where(is_missing, 0, rows[:, at]).sum(),
+                np.count_nonzero(is_missing),
+            )
+        n_nonzero = np.array(list(map(np.count_nonzero, (rows != 0).T)))
         return _Summary(
-            self.total + rows.sum(axis=0, where=is_value),
-            self.n_values + is_value.sum(axis=0),
-            self.n_terms + (is_value & (rows != 0)).sum(axis=0),
+            self.total + total,
+            self.n_values + len(rows) - n_missing,
+            self.n_terms + n_nonzero - n_missing,
             np.fmin(self.low, np.fmin.reduce(rows, axis=0, initial=np.inf)),
             np.fmax(self.high, np.fmax.reduce(rows, axis=0, initial=-np.inf)),
         )
@@ -108,13 +115,17 @@ def _is_number(column: Any) -> bool:
 def _captions(columns: Sequence[tuple[Any, Field]]) -> dict[int, str]:
     """By row. Rows that follow each other under one are a query, and what a model knows is a category."""
     found: dict[int, str] = {}
-    known = frozenset().union(*(field.known for _, field in columns))
-    for column, _ in columns:
-        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-            rows = pc.indices_nonzero(pc.match_substring_regex(column, TOTAL))
+    for column, field in columns:
+        if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+            continue
+        # Categories repeat, and matching a text takes several times as long as hashing it.
+        texts = column.unique() if field.known else column
+        captions = texts.filter(pc.match_substring_regex(texts, TOTAL)).unique().to_pylist()
+        if captions := [text for text in captions if not any(text in each.known for _, each in columns)]:
+            rows = pc.indices_nonzero(pc.is_in(column, pa.array(captions, column.type)))
             cells = dict(zip(rows.to_pylist(), column.take(rows).to_pylist(), strict=True))
             for row, cell in cells.items():
-                if cell not in known and cell not in (cells.get(row - 1), cells.get(row + 1)):
+                if cell not in (cells.get(row - 1), cells.get(row + 1)):
                     found[row] = cell
     return found
 
