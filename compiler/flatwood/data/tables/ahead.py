@@ -29,7 +29,7 @@ def run_ahead(tasks: Iterator[Callable[[], T]], n_threads: int) -> Iterator[T]:
 def read_ahead(items: Iterator[T]) -> Iterator[T]:
     """The same items, none of which may be None, taken by one other thread."""
     taken = run_ahead(repeat(partial(next, items, None)), n_threads=1)
-    return takewhile(lambda item: item is not None, taken)  # type: ignore[arg-type]
+    return takewhile(lambda item: item is not None, taken)
 
 
 def _submitted(tasks: Iterator[Callable[[], T]], pool: ThreadPoolExecutor) -> Iterator[Future[T]]:

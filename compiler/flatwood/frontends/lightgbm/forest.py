@@ -1,6 +1,6 @@
 """LightGBM's trees as a Forest: its zero band, its three rules for missing values, its category sets."""
 
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -58,16 +58,22 @@ def _trees(saved: Saved, *of_splits: Ints | Floats | Bools) -> list[Tree]:
         field[is_split] = each
     value, number = np.zeros(len(node)), np.where(is_split, node, node - n_splits)
     value[~is_split] = trees.value
+    left, right, feature, threshold, nan_right = fields
     return [
         Tree(
-            *(field[start:stop] for field in (*fields, value)),
+            left[nodes],
+            right[nodes],
+            feature[nodes],
+            threshold[nodes],
+            nan_right[nodes],
+            value[nodes],
             output=at % saved.n_outputs,
             cover=trees.count[at],
-            number=number[start:stop],
+            number=number[nodes],
             sets=trees.sets[at],
             linear=trees.linear[at],
         )
-        for at, (start, stop) in enumerate(pairwise(starts.tolist()))
+        for at, nodes in enumerate(starmap(slice, pairwise(starts.tolist())))
     ]
 
 
