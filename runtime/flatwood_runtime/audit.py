@@ -21,8 +21,11 @@ def count_doubtful(inputs: Inputs, X: Any) -> dict[str | int, dict[str, int]]:
             continue
         is_dense, by_position = rows.row_starts is None, known.kind in ("labelled", "coded")
         codes = rows.values[:, column] if is_dense else rows.values[rows.column_indices == column]
-        known_codes = np.arange(len(known.values)) if by_position else np.array(known.values, float)
-        unknown[column] = (~np.isin(codes, known_codes) & ~np.isnan(codes)).sum()
+        if by_position:
+            is_known = codes == np.clip(np.rint(codes), 0, len(known.values) - 1)
+        else:
+            is_known = np.isin(codes, np.array(known.values, float))
+        unknown[column] = np.count_nonzero(~is_known & ~np.isnan(codes))
     for column in range(schema.n_given, schema.n_inputs):  # each source counts as its most doubtful result
         source = schema.source_of(column)
         missing[source], unknown[source] = max(missing[[source, column]]), max(unknown[[source, column]])
