@@ -122,7 +122,7 @@ def build(
             optimised, lowered, directory.path, target, options.prefix, facts, options.freestanding
         )
         if module:
-            binding.add_module(project, module, options.prefix)
+            binding.add_module(project, module, options.prefix, optimised.schema)
         if options.emit_source is not None:
             destination.add_sources(export.stage(project, options.prefix, module))
 

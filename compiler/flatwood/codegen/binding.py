@@ -17,6 +17,7 @@ from flatwood.toolchain.build_directory import BuildDirectory
 from flatwood.toolchain.compilers import Compilation
 from flatwood.toolchain.platforms import Target
 from flatwood_runtime.native import ARRAY_SCORER, FAST_PATHS
+from flatwood_runtime.schema import Schema
 from flatwood_templates import ROOT, abi
 from flatwood_templates.bindings import python as binding
 
@@ -40,9 +41,6 @@ BINDING_FLAGS = (
 
 # What the binding includes of the model's own C.
 _HEADERS = ("api/flatwood.h", "platform/float_mode.h")
-
-# These serve `load` alone. The rest of flatwood_runtime travels in every importable file.
-_NOT_CARRIED = ("__init__", "_ffi", "foreign", "loader")
 
 # `_entry_point` among a file's symbols, where the binding's own may be too.
 _ENTRY_POINT = re.compile(
@@ -90,10 +88,11 @@ def start_compiling(directory: BuildDirectory) -> None:
     directory.start_cached(folder, source, [*BINDING_FLAGS, *includes, version])
 
 
-def add_module(project: Project, name: str, prefix: str) -> None:
+def add_module(project: Project, name: str, prefix: str, schema: Schema) -> None:
     """Add module.c, which gives the binding this model's name, its API, and the runtime's source text."""
     modules = sorted(Path(flatwood_runtime.__file__).parent.glob("*.py"))
-    carried = {path.stem: _c_text(path.read_bytes()) for path in modules if path.stem not in _NOT_CARRIED}
+    unused = _unused_modules(schema)
+    carried = {path.stem: _c_text(path.read_bytes()) for path in modules if path.stem not in unused}
     source = render(
         MODULE_SOURCE,
         prefix=prefix,
@@ -117,6 +116,21 @@ def name_in(library: Path) -> str | None:
             return None
         name, is_punycode = found["name"].decode(), found["punycode"]
     return "-".join(name.rsplit("_", 1)).encode().decode("punycode") if is_punycode else name
+
+
+def _unused_modules(schema: Schema) -> set[str]:
+    """Those of the runtime that serve `load` alone, or a kind of input that this model does not take."""
+    uses = {
+        "dates": schema.dates,
+        "derived": schema.derived,
+        "integers": schema.casts.integer_steps,
+        "records": schema.records,
+        "spellings": schema.derived or any(known.cleanings for known in schema.categories.values()),
+        "text_methods": schema.derived,
+        "texts": schema.derived or schema.text or schema.texts,
+        "weighted": schema.casts.weighted,
+    }
+    return {"__init__", "_ffi", "foreign", "loader", *(name for name, used in uses.items() if not used)}
 
 
 def _entry_point(name: str) -> str:
