@@ -38,46 +38,46 @@ INLINE void store_codes(bytes low, bytes high, size_t first, size_t n, code_t *t
 enum { COLUMN_STRIDE = BLOCK_ROWS + 16 };
 
 typedef struct {
-    float narrow[TILE][COLUMN_STRIDE] ALIGNED;
-    double wide[TILE][COLUMN_STRIDE] ALIGNED;
+    float values[TILE][COLUMN_STRIDE] ALIGNED;
     band band;
     int first; /* the feature in column 0 */
 } column_scratch;
 
-/* Copies up to TILE features, from `first`, into columns of their own type. */
-INLINE void copy_columns(const features *x, bool wide, int first, int count, void *to) {
+INLINE void transpose_tile(const void *from, bool wide, int64_t stride, float *to) {
+    float rounded[TILE][TILE] ALIGNED;
+    if (wide)
+        UNROLLED_FOR (int r = 0; r < TILE; r++)
+            for (int c = 0; c < TILE; c++) rounded[r][c] = (float)value_at(from, wide, r * stride + c);
+    transpose_floats(wide ? rounded[0] : from, wide ? TILE : stride, to, COLUMN_STRIDE);
+}
+
+/* Copies up to TILE features, from `first`, into columns of floats. */
+INLINE void copy_columns(const features *x, bool wide, int first, int count,
+                         float (*restrict to)[COLUMN_STRIDE]) {
     const int width = MIN(TILE, N_FEATURES);
     const void *from = address_of(x->values, wide, first * x->column_stride);
-    int r = 0;
     if (x->column_stride != 1) {
-        const size_t size = (size_t)count * (wide ? sizeof(double) : sizeof(float));
         for (int c = 0; c < width; c++)
-            memcpy((void *)address_of(to, wide, c * COLUMN_STRIDE),
-                   address_of(from, wide, c * x->column_stride), size);
+            for (int r = 0; r < count; r++) to[c][r] = (float)value_at(from, wide, c * x->column_stride + r);
         return;
     }
+    int r = 0;
     for (const int64_t stride = x->row_stride; width == TILE && r + TILE <= count; r += TILE) {
         /* Hardware does not foresee reads that jump from row to row, so fetch each row's next columns. */
         UNROLLED_FOR (int i = r; i < r + TILE; i++)
             __builtin_prefetch((const char *)address_of(from, wide, i * stride) + 3 * CACHE_LINE / 2, 0, 2);
-        if (wide)
-            transpose_doubles((const double *)from + r * stride, stride, (double *)to + r, COLUMN_STRIDE);
-        else
-            transpose_floats((const float *)from + r * stride, stride, (float *)to + r, COLUMN_STRIDE);
+        transpose_tile(address_of(from, wide, r * stride), wide, stride, to[0] + r);
     }
     for (; r < count; r++)
-        for (int c = 0; c < width; c++)
-            set_value(to, wide, c * COLUMN_STRIDE + r, value_at(from, wide, r * x->row_stride + c));
+        for (int c = 0; c < width; c++) to[c][r] = (float)value_at(from, wide, r * x->row_stride + c);
 }
 
 OUTLINE void load_columns(const features *x, int first, int count, column_scratch *s) {
     s->first = first;
     if (x->wide)
-        copy_columns(x, true, first, count, s->wide);
+        copy_columns(x, true, first, count, s->values);
     else
-        copy_columns(x, false, first, count, s->narrow);
-    for (int c = 0; x->wide && c < MIN(TILE, N_FEATURES); c++)
-        for (int r = 0; r < count; r++) s->narrow[c][r] = (float)s->wide[c][r];
+        copy_columns(x, false, first, count, s->values);
 }
 
 INLINE size_t vectors_for(int count) { return ((size_t)count + VECTOR_BYTES - 1) / VECTOR_BYTES; }
@@ -87,7 +87,7 @@ INLINE void start_ranking(int count, column_scratch *s) {
     s->first = -TILE, s->band.end = 0, s->band.n_vectors = vectors_for(count);
     memset(s->band.ranks, 0, sizeof s->band.ranks), memset(s->band.nans, 0, sizeof s->band.nans);
     for (int c = 0; c < TILE; c++)
-        memset(s->narrow[c] + count, 0, (size_t)(ROUND_UP(count, VECTOR_BYTES) - count) * sizeof(float));
+        memset(s->values[c] + count, 0, (size_t)(ROUND_UP(count, VECTOR_BYTES) - count) * sizeof(float));
 }
 
 /* Ranks the scales that follow the band's, as many as it holds and one tile of columns serves. */
@@ -99,13 +99,14 @@ OUTLINE void rank_next_band(const features *x, int count, column_scratch *s) {
     for (size_t used = b->n_vectors;
          used <= BLOCK_VECTORS && b->end < N_SCALES && SCALES[b->end].feature < s->first + TILE;
          used += b->n_vectors)
-        add_scale(s->narrow[SCALES[b->end].feature - s->first], count, b);
+        add_scale(s->values[SCALES[b->end].feature - s->first], count, b);
     search_band(b);
     for (int i = b->first; COMPARES_DOUBLES && x->wide && i < b->end; i++) {
         const scale sc = SCALES[i];
-        const double *column = s->wide[sc.feature - s->first];
+        const double *column = (const double *)x->values + sc.feature * x->column_stride;
+        const int64_t stride = x->row_stride;
         uint8_t *ranks = (uint8_t *)(b->ranks + (i - b->first) * b->n_vectors);
-        for (int r = 0; r < count; r++) ranks[r] = (uint8_t)corrected_rank(&sc, ranks[r], column[r]);
+        for (int r = 0; r < count; r++) ranks[r] = (uint8_t)corrected_rank(&sc, ranks[r], column[r * stride]);
     }
 }
 

@@ -54,11 +54,11 @@ typedef struct {
 } split;
 
 /* Loads are the bottleneck, so one of them brings both fields. */
-INLINE split load_split(const split *from) {
+INLINE void load_split(const split *from, size_t *test, size_t *last) {
     uint64_t word = 0;
     memcpy(&word, from, sizeof(split));
     KEEP_SCALAR(word);
-    return (split){(test_t)word, (test_t)(word >> 8 * sizeof(test_t))};
+    *test = (test_t)word, *last = (size_t)(word >> 8 * sizeof(test_t));
 }
 
 /* Passes RUN leaves, and returns in `all` the rows that pass every one. `low` holds the low bits of the
@@ -71,9 +71,10 @@ INLINE void pass_run(int size, const split *splits, const code_scratch *s, char 
         /* Smaller planes stay near enough, and asking for them costs more than it saves. */
         if (size == CACHE_LINE)
             __builtin_prefetch(s->tests.planes + (size_t)splits[SPLITS_AHEAD].test * size);
-        const split next = load_split(splits);
-        const uint8_t *test = s->tests.planes + plane_offset(size, next.test);
-        const char *last = (const char *)s->slots + (size_t)next.last * (size / SLOT_SCALE);
+        size_t test_number, last_slot;
+        load_split(splits, &test_number, &last_slot);
+        const uint8_t *test = s->tests.planes + plane_offset(size, test_number);
+        const char *last = (const char *)s->slots + last_slot * (size / SLOT_SCALE);
         UNROLLED_FOR (int p = 0; p < parts; p++) {
             passed[k][p] = load_part(size, test, p) | load_part(size, last, p);
             store_part(size, slots, p, passed[k][p]);

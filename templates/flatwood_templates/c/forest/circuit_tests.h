@@ -65,8 +65,9 @@ INLINE void send_nan_right(int size, const scale_tests *tests, int n_cuts, const
     const size_t parts = parts_in(size);
     for (size_t p = 0; p < parts; p++) {
         bits nan = NO_ROWS;
-        UNROLLED_FOR (int i = 0; nans && i < 8; i++)
-            nan |= load_part(size, nans, 8 * p + i) & (UINT64_MAX / 255 << i);
+        if (nans)
+            UNROLLED_FOR (int i = 0; i < 8; i++)
+                nan |= load_part(size, nans, 8 * p + i) & (UINT64_MAX / 255 << i);
         const int end = nans ? tests[1].twins : tests->own;
         for (int i = tests->twins; i < end; i++) {
             const size_t from = nan_cuts[i], to = i < tests->own ? (size_t)(n_cuts + i - tests->twins) : from;

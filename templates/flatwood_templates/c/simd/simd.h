@@ -6,7 +6,7 @@
  *   bytes narrow_to_bytes(const ints v[4])          lanes from -128 to 127, in order
  *   unsigned count_below(const float *cuts, float x)  how many of 16 ascending, aligned cuts are below x
  *   void transpose_floats(const float *from, int64_t from_stride, float *to, int64_t to_stride)
- *   void transpose_doubles(...)                     a square of TILE by TILE values; strides in values
+ *                                                   a square of TILE by TILE values; strides in values
  *   bytes pick_by_top_bit(bytes flags, bytes if_clear, bytes if_set)
  *   bytes look_up(const uint8_t *table, int size, bytes index)   table[index] in each lane. The table has
  *                                                   a constant size of up to 256, padded to 64 bytes

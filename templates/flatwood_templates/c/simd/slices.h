@@ -11,7 +11,7 @@ enum { MOST_SLICES = 8, LANE_BYTES = 16 };
 INLINE void slice(bytes *v, int size) {
     UNROLLED_FOR (int round = 0; round < __builtin_ctz(size); round++) {
         bytes next[MOST_SLICES];
-        UNROLLED_FOR (int i = 0; i < size / 2; i++)
+        UNROLLED_FOR (int i = 0; i < size >> 1; i++)
             unzip(v[2 * i], v[2 * i + 1], next + i, next + size / 2 + i);
         UNROLLED_FOR (int i = 0; i < size; i++) v[i] = next[i];
     }
@@ -21,7 +21,7 @@ INLINE void slice(bytes *v, int size) {
 INLINE void join(bytes *v, int size) {
     UNROLLED_FOR (int round = 0; round < __builtin_ctz(size); round++) {
         bytes next[MOST_SLICES];
-        UNROLLED_FOR (int i = 0; i < size / 2; i++)
+        UNROLLED_FOR (int i = 0; i < size >> 1; i++)
             zip_lanes(v[i], v[size / 2 + i], next + 2 * i, next + 2 * i + 1);
         UNROLLED_FOR (int i = 0; i < size; i++) v[i] = next[i];
     }

@@ -23,13 +23,3 @@ INLINE void transpose_floats(const float *from, int64_t from_stride, float *to, 
             *(four *)(to + (c + 3) * to_stride + r) = SHUFFLE(ints, high[0], high[1], 2, 3, 6, 7);
         }
 }
-
-INLINE void transpose_doubles(const double *from, int64_t from_stride, double *to, int64_t to_stride) {
-    for (int r = 0; r < TILE; r += 2)
-        UNROLLED_FOR (int c = 0; c < TILE; c += 2) {
-            doubles upper = *(const loose_doubles *)(from + r * from_stride + c);
-            doubles lower = *(const loose_doubles *)(from + (r + 1) * from_stride + c);
-            *(loose_doubles *)(to + c * to_stride + r) = SHUFFLE(bits, upper, lower, 0, 2);
-            *(loose_doubles *)(to + (c + 1) * to_stride + r) = SHUFFLE(bits, upper, lower, 1, 3);
-        }
-}

@@ -18,14 +18,3 @@ INLINE void transpose_floats(const float *from, int64_t from_stride, float *to, 
         _mm256_storeu_ps(to + (c + 3) * to_stride, _mm256_shuffle_ps(high[0], high[1], 0xee));
     }
 }
-
-INLINE void transpose_doubles(const double *from, int64_t from_stride, double *to, int64_t to_stride) {
-    UNROLLED_FOR (int r = 0; r < TILE; r += 4)
-        UNROLLED_FOR (int c = 0; c < TILE; c += 2) {
-            const double *corner = from + r * from_stride + c;
-            __m256d even = _mm256_castps_pd(load_halves(corner, corner + 2 * from_stride));
-            __m256d odd = _mm256_castps_pd(load_halves(corner + from_stride, corner + 3 * from_stride));
-            _mm256_storeu_pd(to + c * to_stride + r, _mm256_unpacklo_pd(even, odd));
-            _mm256_storeu_pd(to + (c + 1) * to_stride + r, _mm256_unpackhi_pd(even, odd));
-        }
-}
