@@ -101,13 +101,9 @@ OUTLINE void rank_next_band(const features *x, int count, column_scratch *s) {
          used += b->n_vectors)
         add_scale(s->values[SCALES[b->end].feature - s->first], count, b);
     search_band(b);
-    for (int i = b->first; COMPARES_DOUBLES && x->wide && i < b->end; i++) {
-        const scale sc = SCALES[i];
-        const double *column = (const double *)x->values + sc.feature * x->column_stride;
-        const int64_t stride = x->row_stride;
-        uint8_t *ranks = (uint8_t *)(b->ranks + (i - b->first) * b->n_vectors);
-        for (int r = 0; r < count; r++) ranks[r] = (uint8_t)corrected_rank(&sc, ranks[r], column[r * stride]);
-    }
+    for (int i = b->first; COMPARES_DOUBLES && x->wide && i < b->end; i++)
+        correct_ranks(SCALES + i, (const double *)x->values + SCALES[i].feature * x->column_stride,
+                      x->row_stride, count, (uint8_t *)(b->ranks + (i - b->first) * b->n_vectors));
 }
 
 /* A block's rows on one scale. `nans` has all ones for each that is NaN, or is null if none is. */

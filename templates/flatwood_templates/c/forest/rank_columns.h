@@ -108,3 +108,19 @@ INLINE void search_band(band *restrict b) {
             if (b->any_nan[i - b->first]) b->ranks[v] &= ~b->nans[v];
         }
 }
+
+/* Turns the ranks of some doubles' nearest floats into their own. Those seldom differ, so a quicker pass
+ * first compares each double with the two cuts that should lie around it. */
+INLINE void correct_ranks(const scale *sc, const double *x, int64_t stride, int count, uint8_t *ranks) {
+#if COMPARES_DOUBLES
+    typedef LOOSE_VECTOR(double, 16) pair;
+    const double *cuts_before = exact_cuts + sc->start + BUCKET - 1;
+    VECTOR(int64_t, 16) not_below = {0}, below = {0};
+    UNROLLED_BY_8_FOR (int r = 0; r < count; r++) {
+        const pair around = *(const pair *)(cuts_before + ranks[r]), value = {x[r * stride], x[r * stride]};
+        not_below |= around >= value, below |= around < value;
+    }
+    if (!not_below[0] && !below[1]) return;
+#endif
+    for (int r = 0; r < count; r++) ranks[r] = (uint8_t)corrected_rank(sc, ranks[r], x[r * stride]);
+}
