@@ -1,6 +1,7 @@
 """The tables, without a C compiler: they read back as the model, and a damaged one is noticed."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -52,6 +53,11 @@ def first_leaf(tables):
     return tables["leaf_starts"][0]
 
 
+def first_swept_root(tables, field=0):
+    table = tables["sweep_table"]
+    return np.ravel_multi_index((np.flatnonzero(table[:, 3, 0])[0], field, 0), table.shape)
+
+
 def first_root(tables):
     return 2 * tables["roots"][0]
 
@@ -73,7 +79,9 @@ def first_root(tables):
         ("circuit", {"symmetric": True}, flip("level_keys", lambda tables: 0)),
         ("circuit", {"symmetric": True}, flip("level_thresholds", lambda tables: 0)),
         ("circuit", {"symmetric": True}, flip("level_floors", lambda tables: 0)),
-        *(("walk", SWEPT, flip("sweep_table", lambda tables, field=field: 64 * field)) for field in range(4)),
+        *(("walk", SWEPT, flip("sweep_table", partial(first_swept_root, field=field))) for field in range(4)),
+        *(("walk", SWEPT, flip(table, lambda tables: 0)) for table in ("key_features", "key_cuts")),
+        ("walk", SWEPT | {"n_thresholds": 40}, flip("key_pivots", lambda tables: 0)),
         ("walk", SWEPT | {"max_depth": 3}, flip("sweep_table", lambda tables: 64)),
         ("walk", SWEPT | {"symmetric": True}, flip("sweep_table", lambda tables: 0)),
         ("walk", SWEPT, flip("sweep_starts", lambda tables: -1)),
@@ -82,8 +90,10 @@ def first_root(tables):
             {"n_leaves": 60},
             flip("split_table", lambda tables: 2 * tables["split_starts"][1] - 1),
         ),
-        ("walk", SWEPT, flip("sweep_floors", lambda tables: 0)),
-        ("circuit", {}, flip("test_ranks", lambda tables: 2)),
+        ("walk", SWEPT, flip("sweep_floors", lambda tables: first_swept_root(tables) // 4)),
+        ("circuit", {}, flip("nan_cuts", lambda tables: 0)),
+        ("circuit", {}, flip("scale_test_table", lambda tables: 3)),
+        ("circuit", {}, flip("cut_heaps", lambda tables: 1)),
         ("circuit", {}, flip("scale_cuts", lambda tables: 18)),
         ("circuit", {"compare": np.float64}, flip("exact_cuts", lambda tables: 18)),
         ("circuit", {"n_categorical": 9}, flip("set_members", lambda tables: 5)),

@@ -9,13 +9,14 @@ from flatwood.ir import Forest
 from flatwood.lowering.forest.byte_keys import count_byte_keys
 from flatwood.lowering.forest.shapes import Shape
 from flatwood.lowering.forest.splits import Splits
-from flatwood.lowering.forest.sweep import can_sweep, count_steps
+from flatwood.lowering.forest.sweep import can_sweep, plan_packs
 from flatwood.lowering.forest.walk import Keys
 from flatwood.lowering.parameters import ByIsa
 
 PLANE_ROWS = 256
 PLANE_BYTES = 32
 ADD_LATENCY = 3
+READ_BYTES = 32  # in a cycle, from the second cache
 CACHE_BYTES = 1 << 19
 # Past this, one thread's planes would take over 32 MB.
 MAX_PLANES = 1 << 19
@@ -27,20 +28,30 @@ class InstructionSet:
     """What sets the kernels' costs on one instruction set apart.
 
     vector_bytes, look_up_reach: as in simd.h.
+    byte_cycles: what one of the sweep's operations on a vector costs.
     circuit_fixed, circuit_per_row: the two parts of the circuit's cost, as multiples of those with AVX2.
     """
 
     vector_bytes: int
     look_up_reach: int
+    byte_cycles: float
     circuit_fixed: float
     circuit_per_row: float
 
 
 INSTRUCTION_SETS = ByIsa(
-    baseline=InstructionSet(vector_bytes=16, look_up_reach=0, circuit_fixed=1, circuit_per_row=1),
-    avx2=InstructionSet(vector_bytes=32, look_up_reach=16, circuit_fixed=1, circuit_per_row=1),
-    avx512=InstructionSet(vector_bytes=64, look_up_reach=128, circuit_fixed=1, circuit_per_row=1),
-    neon=InstructionSet(vector_bytes=16, look_up_reach=64, circuit_fixed=1, circuit_per_row=1),
+    baseline=InstructionSet(
+        vector_bytes=16, look_up_reach=0, byte_cycles=0, circuit_fixed=1, circuit_per_row=1
+    ),
+    avx2=InstructionSet(
+        vector_bytes=32, look_up_reach=16, byte_cycles=0.47, circuit_fixed=1, circuit_per_row=1
+    ),
+    avx512=InstructionSet(
+        vector_bytes=64, look_up_reach=128, byte_cycles=0.47, circuit_fixed=1, circuit_per_row=1
+    ),
+    neon=InstructionSet(
+        vector_bytes=16, look_up_reach=64, byte_cycles=0.55, circuit_fixed=1, circuit_per_row=1
+    ),
 )
 
 
@@ -116,13 +127,16 @@ def sweep_cost(splits: Splits, shape: Shape, isa: InstructionSet) -> Cost:
     forest = splits.forest
     if not isa.look_up_reach or not can_sweep(splits, shape):
         return NEVER
-    n_keys = count_byte_keys(splits)
-    n_steps, looking_up = count_steps(forest, shape), 1.8 * np.ceil(n_keys / 16)
-    if shape == Shape.FULL:  # only one look-up for each level
-        finding = (3 * n_steps + forest.depth * (10 + looking_up)).sum()
-    else:
-        finding = n_steps.sum() * (5 + looking_up)
-    return Cost(0, float(10 * n_keys + finding + ADD_LATENCY * forest.n_trees + _adding(forest)))
+    n_keys, packs = count_byte_keys(splits), plan_packs(splits, shape)
+    n_steps, n_vectors = int(packs.n_steps.sum()), packs.n_trees / isa.vector_bytes
+    picks, step_bytes = (4, 4) if shape == Shape.FREE else (3, 2)
+    look_up = 2 * math.ceil(n_keys / isa.look_up_reach) + 4
+    making_keys = 130 + 4.5 * n_keys
+    sweeping = isa.byte_cycles * n_vectors * (picks * n_steps + look_up * packs.n_stages) + _adding(forest)
+    # A row on its own may wait longer than that for the table, or for its additions.
+    reading = packs.n_trees * n_steps * step_bytes / READ_BYTES
+    alone = max(sweeping, reading, ADD_LATENCY * forest.n_trees / len(forest.base))
+    return Cost(alone - sweeping, making_keys + sweeping)
 
 
 def _adding(forest: Forest) -> float:

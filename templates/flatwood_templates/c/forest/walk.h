@@ -51,6 +51,7 @@ OUTLINE bool make_keys(const features *x, int count, walk_key *keys) {
     return any_nan;
 }
 
+#if !SWEEPS
 OUTLINE void fly(const flight *f, bool any_nan, flight_scratch *s) {
     if (ANY_NAN_RIGHT && any_nan)
         find_exits(f, true, s);
@@ -83,6 +84,7 @@ INLINE void number_exits(const flight *f, const walk_exit *exit, int32_t *number
         for (int tree = f->first_tree; tree < f->first_tree + f->n_trees; tree++)
             numbers[tree] = leaf_numbers[SHARED_LEAVES ? *exit++ : entry_at(tree, *exit++)];
 }
+#endif
 
 /* Scores `count` rows, from row `start` of the chunk. */
 OUTLINE flatwood_status walk_score(chunk *work, int start, int count) {
@@ -99,7 +101,12 @@ OUTLINE flatwood_status walk_score(chunk *work, int start, int count) {
     }
     for (size_t r = 0; r < (size_t)count; r++) start_sums(sums + r * N_OUTPUTS);
 
-#if !SWEEPS && !HAS_LINKS && N_OUTPUTS == 1 && !HAS_LINEAR_LEAVES
+#if SWEEPS
+    int32_t *numbers = work->leaves ? work->leaves + (size_t)start * N_TREES : NULL;
+    sweep((size_t)count, keys, any_nan, &x, sums, numbers, &s->flight);
+    for (size_t i = 0; numbers && i < (size_t)count * N_TREES; i++) numbers[i] = leaf_numbers[numbers[i]];
+#else
+#if !HAS_LINKS && N_OUTPUTS == 1 && !HAS_LINEAR_LEAVES
     if (!work->leaves && !any_nan) {
         for (int r = 0; r < count; r++)
             *scores_of(work, start + r) = walk_and_add(keys + (size_t)r * KEY_STRIDE, sums[r]);
@@ -118,6 +125,7 @@ OUTLINE flatwood_status walk_score(chunk *work, int start, int count) {
             else
                 add_exits(&f, s->flight.exits, &x, r, sums);
         }
+#endif
     for (int r = 0; r < count; r++) store_sums(work, start + r, sums + (size_t)r * N_OUTPUTS);
     return FLATWOOD_OK;
 }

@@ -1,125 +1,123 @@
-/* Finds leaves in small trees, with a tree in each byte of a vector. A step of the table holds one split of
- * each tree of a pack, and the sweep reads every step. A walk's exit is the code of its leaf. */
-#include "byte_keys.h"
-#include "walk_flight.h"
+/* The sweep: takes rows through one pack of trees after another, and reads every step of each.
+ *
+ * A sum's additions wait for each other, and finding leaves hardly waits at all. So the leaves that were
+ * found last are a backlog, of which a few are added after each stage of finding the next. */
+#include "leaves.h"
+#include "sweep_steps.h"
 
-#ifndef FLATWOOD_MODEL                /* Parameters, with examples for editors. */
-#define SWEEP_TREES 64                /* in a pack */
-extern const uint8_t sweep_table[];   /* [steps] of `sweep_step` */
-extern const int8_t sweep_floors[];   /* [steps][SWEEP_TREES] if ANY_NAN_RIGHT */
-extern const uint32_t sweep_starts[]; /* [packs + 1] in sweep_table, if FREE */
-#endif
-STATIC_ASSERT(SWEEP_TREES % VECTOR_BYTES == 0 && N_BYTE_KEYS <= 256 && LEAF_BITS <= 8);
-
-typedef uint8_t walk_key, walk_exit;
+/* The rows that share each load of a stage. Registers limit them. */
+enum { TILE_ROWS = SHAPE == FREE ? BY_ISA(1, 2, 4, 1) : 1 };
+enum { HAS_ONE_SUM = N_OUTPUTS == 1 && !HAS_LINEAR_LEAVES };
 
 typedef struct {
-    walk_exit exits[FLIGHT];
+    bytes codes[TILE_ROWS * PACK_VECTORS]; /* of the backlog */
 } flight_scratch;
 
-enum { SWEEP_VECTORS = SWEEP_TREES / VECTOR_BYTES };
-enum { KEY_STRIDE = ROUND_UP(N_BYTE_KEYS, CACHE_LINE) };
-
+/* The leaves of some rows from `row`, in trees `tree` to `end` - 1, which are yet to be added. */
 typedef struct {
-    bytes key[SWEEP_VECTORS], threshold[SWEEP_VECTORS];
+    size_t row, tree, end;
+    const uint8_t *codes;    /* [rows][PACK_TREES], from that of `tree` */
+    sum_t totals[TILE_ROWS]; /* if HAS_ONE_SUM, so that it can stay in a register */
+} backlog;
+
+/* Adds the next `n_trees`, if there are so many. */
+INLINE bool add_some(backlog *b, size_t n_trees, int n_rows) {
+    if (!HAS_ONE_SUM || b->tree + n_trees > b->end) return false;
+    const uint32_t *starts = leaf_starts + b->tree;
+    KEEP_SCALAR(starts);
+    UNROLLED_FOR (size_t t = 0; t < n_trees; t++) {
+        const leaf_t *leaves = leaf_values + starts[t];
+        if (n_rows > 1) KEEP_SCALAR(leaves);
+        UNROLLED_FOR (int r = 0; r < n_rows; r++) {
+            add_leaf(b->totals + r, leaves + b->codes[r * PACK_TREES + t], NULL, 0);
+            KEEP_IN_REGISTER(b->totals[r]);
+        }
+    }
+    b->tree += n_trees, b->codes += n_trees;
+    return true;
+}
+
+INLINE void add_rest(backlog *b, int n_rows, const features *x, sum_t *restrict sums) {
+    if (HAS_ONE_SUM) {
+        while (n_rows == 1 && add_some(b, 4, 1)) continue;
+        while (add_some(b, 1, n_rows)) continue;
+        return;
+    }
+    for (const uint8_t *code = b->codes; b->tree < b->end; b->tree++, code++)
+        UNROLLED_FOR (int r = 0; r < n_rows; r++)
+            add_leaf(sums + (b->row + r) * N_OUTPUTS + output_of((int)b->tree),
+                     leaves_of((int)b->tree) + (size_t)code[r * PACK_TREES] * WIDTH, x, (int)b->row + r);
+}
+
+/* Writes the entries in the table of leaves that some rows' codes stand for. */
+OUTLINE void note_entries(size_t first_tree, size_t end, const uint8_t *codes, int n_rows, int32_t *entries) {
+    for (int r = 0; r < n_rows; r++, codes += PACK_TREES, entries += N_TREES)
+        for (size_t tree = first_tree; tree < end; tree++)
+            entries[tree] = (int32_t)(leaf_starts[tree] + codes[tree - first_tree]);
+}
+
+/* Finds the codes, [n_rows][PACK_VECTORS], of some rows' leaves in one pack. */
+INLINE void sweep_pack(size_t pack, const walk_key *keys, int n_rows, bool any_nan, bytes *restrict codes,
+                       backlog *b) {
 #if SHAPE == FREE
-    bytes change[SWEEP_VECTORS];   /* the bits of the code that going right flips */
-    bytes leftmost[SWEEP_VECTORS]; /* the code of the split's leftmost leaf */
-#endif
-} sweep_step;
-
-#define SWEEP_STEPS ((const sweep_step *)sweep_table)
-
-/* Returns whether the row holds NaN. */
-INLINE bool make_row_keys(const void *restrict row, bool wide, walk_key *restrict keys) {
-    bool any_nan = false;
-    for (int i = 0; i < N_SCALES; i++) {
-        const double x = value_at(row, wide, SCALES[i].feature);
-        const bool is_nan = ANY_NAN_RIGHT && isnan(x);
-        keys[i] = (walk_key)(LOWEST_KEY + (int)rank_of(SCALES + i, x, wide) - is_nan);
-        any_nan |= is_nan;
+    enum { ADDED = MAX(1, MIN(PACK_TREES * STAGE_STEPS >> LEAF_BITS, 8)) };
+    UNROLLED_FOR (int i = 0; i < n_rows * PACK_VECTORS; i++) codes[i] = (bytes){0};
+    for (size_t step = sweep_starts[pack], end = sweep_starts[pack + 1]; step < end; step += STAGE_STEPS) {
+#pragma GCC unroll 2
+        for (size_t v = 0; v < PACK_VECTORS; v++)
+            UNROLLED_FOR (int r = 0; r < n_rows; r++) {
+                bytes *code = codes + r * PACK_VECTORS + v;
+                *code = take_stage(step, v, *code, keys + r * KEY_STRIDE, any_nan);
+            }
+        add_some(b, ADDED, n_rows);
     }
-    for (int i = 0; i < N_SETS; i++) {
-        const int8_t key = key_of_set(i, &(features){row, wide, 0, 1}, 0);
-        keys[N_SCALES + i] = (walk_key)key;
-        any_nan |= key == NAN_KEY;
-    }
-    return ANY_NAN_RIGHT && any_nan;
-}
-
-/* Without NaN in the row, floors are not read. */
-INLINE const bytes *floors_of(size_t step) { return (const bytes *)sweep_floors + step * SWEEP_VECTORS; }
-
-INLINE signed_bytes keys_at(bytes which, const walk_key *keys) {
-    return (signed_bytes)look_up(keys, N_BYTE_KEYS, which);
-}
-
-#if SHAPE != FREE
-/* Steps lie as the nodes of walk_levels.h do, from 0. */
-enum { PACK_STEPS = SHAPE == SYMMETRIC ? LEVELS : (1 << LEVELS) - 1 };
-
-/* Of 2^depth vectors `stride` apart, each lane of the one that its turns so far lead to. */
-INLINE bytes follow_turns(const bytes *first, size_t stride, int depth, const bytes *turns) {
-    if (!depth) return *first;
-    /* A knockout: entries n and up are the vectors, and entry i is the winner of 2i and 2i + 1. */
-    bytes found[SHAPE == SYMMETRIC ? 2 : 1 << LEVELS];
-    const int n = 1 << depth;
-    UNROLLED_FOR (int i = n - 1; i > 0; i--) {
-        const bytes turn = turns[31 - __builtin_clz(i)];
-        if (2 * i >= n)
-            found[i] = pick_by_top_bit(turn, first[(2 * i - n) * stride], first[(2 * i + 1 - n) * stride]);
-        else
-            found[i] = pick_by_top_bit(turn, found[2 * i], found[2 * i + 1]);
-    }
-    return found[1];
-}
-
-INLINE void sweep(int pack, const walk_key *restrict keys, bool any_nan, walk_exit *restrict exits) {
-    enum { STRIDE = sizeof(sweep_step) / VECTOR_BYTES };
-    for (int v = 0; v < SWEEP_VECTORS; v++) {
+#else
+    for (size_t v = 0; v < PACK_VECTORS; v++) {
         bytes turns[LEVELS], code = {0};
         UNROLLED_FOR (int level = 0; level < LEVELS; level++) {
-            const int depth = SHAPE == SYMMETRIC ? 0 : level;
-            const size_t first = (size_t)pack * PACK_STEPS + (SHAPE == SYMMETRIC ? level : (1 << level) - 1);
-            const signed_bytes key =
-                keys_at(follow_turns(SWEEP_STEPS[first].key + v, STRIDE, depth, turns), keys);
-            const bytes threshold = follow_turns(SWEEP_STEPS[first].threshold + v, STRIDE, depth, turns);
-            turns[level] = (bytes)(key > (signed_bytes)threshold);
-            if (any_nan)
-                turns[level] |= (bytes)(key < (signed_bytes)follow_turns(floors_of(first) + v, SWEEP_VECTORS,
-                                                                         depth, turns));
-            /* In a Gray code, a turn flips its own bit and the next lower one. */
-            code ^=
-                turns[level] & (uint8_t)(SHAPE == SYMMETRIC ? 1 << level : 3 << (LEVELS - 1) >> (level + 1));
+            code = take_level(pack, v, level, code, turns, keys, any_nan);
+            KEEP_IN_REGISTER(code);
+            add_some(b, MIN((VECTOR_BYTES + level) / LEVELS, 16), n_rows);
         }
-        ((loose_bytes *)exits)[v] = code;
+        codes[v] = code;
+    }
+#endif
+}
+
+/* Sweeps rows `first` to `end` - 1, `n_rows` at a time. */
+INLINE void sweep_tiles(size_t first, size_t end, int n_rows, const walk_key *keys, bool any_nan,
+                        const features *x, sum_t *restrict sums, int32_t *restrict entries,
+                        flight_scratch *s) {
+    bytes codes[TILE_ROWS * PACK_VECTORS];
+    backlog b = {.row = first};
+    UNROLLED_FOR (int r = 0; r < n_rows; r++) b.totals[r] = sums[first + r];
+    for (size_t pack = 0; pack * PACK_TREES < N_TREES; pack++)
+        for (size_t row = first; row < end; row += n_rows) {
+            KEEP_SCALAR(pack); /* or the compiler copies the pack's steps to the stack */
+            sweep_pack(pack, keys + row * KEY_STRIDE, n_rows, any_nan, codes, &b);
+            add_rest(&b, n_rows, x, sums);
+            UNROLLED_FOR (int i = 0; i < n_rows * PACK_VECTORS; i++) s->codes[i] = codes[i];
+            if (HAS_ONE_SUM && row != b.row)
+                UNROLLED_FOR (int r = 0; r < n_rows; r++)
+                    sums[b.row + r] = b.totals[r], b.totals[r] = sums[row + r];
+            b.row = row, b.tree = pack * PACK_TREES, b.end = MIN(b.tree + PACK_TREES, N_TREES);
+            b.codes = (const uint8_t *)s->codes;
+            if (entries) note_entries(b.tree, b.end, b.codes, n_rows, entries + row * N_TREES);
+        }
+    add_rest(&b, n_rows, x, sums);
+    if (HAS_ONE_SUM)
+        UNROLLED_FOR (int r = 0; r < n_rows; r++) sums[b.row + r] = b.totals[r];
+}
+
+/* Adds the leaves of `count` rows to their sums. If `entries` is set, [count][N_TREES] is also filled. */
+OUTLINE void sweep(size_t count, const walk_key *keys, bool any_nan, const features *x, sum_t *restrict sums,
+                   int32_t *restrict entries, flight_scratch *s) {
+    const size_t tiled = TILE_ROWS > 1 ? count - count % TILE_ROWS : 0;
+    if (ANY_NAN_RIGHT && any_nan) {
+        if (tiled) sweep_tiles(0, tiled, TILE_ROWS, keys, true, x, sums, entries, s);
+        if (tiled < count) sweep_tiles(tiled, count, 1, keys, true, x, sums, entries, s);
+    } else {
+        if (tiled) sweep_tiles(0, tiled, TILE_ROWS, keys, false, x, sums, entries, s);
+        if (tiled < count) sweep_tiles(tiled, count, 1, keys, false, x, sums, entries, s);
     }
 }
-
-#else
-/* A lane holds the code of the leftmost leaf that its row can still reach. The splits come parents first,
- * so the row is at a split just if that is the split's own leftmost leaf. Going left changes nothing. */
-INLINE void sweep(int pack, const walk_key *restrict keys, bool any_nan, walk_exit *restrict exits) {
-    bytes codes[SWEEP_VECTORS] = {{0}};
-    for (size_t i = sweep_starts[pack], end = sweep_starts[pack + 1]; i < end; i++)
-        UNROLLED_FOR (int v = 0; v < SWEEP_VECTORS; v++) {
-            const sweep_step *step = SWEEP_STEPS + i;
-            const signed_bytes key = keys_at(step->key[v], keys);
-            signed_bytes turns = key > (signed_bytes)step->threshold[v];
-            if (any_nan) turns |= key < (signed_bytes)floors_of(i)[v];
-            codes[v] ^= (bytes)turns & step->change[v] & (bytes)(codes[v] == step->leftmost[v]);
-        }
-    UNROLLED_FOR (int v = 0; v < SWEEP_VECTORS; v++) ((loose_bytes *)exits)[v] = codes[v];
-}
-#endif
-
-/* So few, that their leaves are added while the next ones are found. */
-INLINE int trees_at_once(int n_rows) { return (void)n_rows, SWEEP_TREES; }
-
-INLINE void find_exits(const flight *f, bool any_nan, flight_scratch *s) {
-    for (int r = 0; r < f->n_rows; r++)
-        sweep(f->first_tree / SWEEP_TREES, (const walk_key *)f->keys + r * KEY_STRIDE, any_nan,
-              s->exits + r * f->n_trees);
-}
-
-INLINE size_t entry_at(int tree, walk_exit exit) { return (size_t)leaf_starts[tree] + exit; }
