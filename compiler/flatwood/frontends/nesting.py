@@ -96,7 +96,7 @@ def _levels(matrix: Matrix, slot: int) -> Sequence[Any] | None:
     if not isinstance(step := matrix.builder.writer_of(slot), Lookup):
         return None
     values = np.unique(step.table(slot - int(step.results[0]))[1])
-    return values[np.isfinite(values)].tolist()
+    return [each for each in values.tolist() if math.isfinite(each)]
 
 
 def _meet_absent(matrix: Matrix, absent: float | None, name: str) -> None:

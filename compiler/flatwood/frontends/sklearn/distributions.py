@@ -25,17 +25,24 @@ from flatwood.ir import Builder, Precision, Slots
 )
 def power(step: Any, matrix: Matrix) -> Matrix:
     """Apply Box and Cox's or Yeo and Johnson's function, and perhaps standardize."""
+    result = powered(step, matrix)
+    return dispatch.convert_step(step._scaler, result) if step.standardize else result
+
+
+def powered(step: Any, matrix: Matrix, widens: bool = False) -> Matrix:
+    """Apply the function alone. If it `widens`, the results of float32 values stay in float64."""
     matrix = matrix.dense_only()
-    builder, slots, precision = matrix.builder, matrix.numbers(), matrix.precision
+    builder, slots, precision = matrix.builder, matrix.numbers(), None if widens else matrix.precision
     matrix.check(nan="allow")
     if step.method == "box-cox":
         matrix.refuse_between(-math.inf, 0.0)
         rounds = is_weak(step.lambdas_[0])
         slots = builder.apply("box_cox", slots, step.lambdas_, precision=precision, round_constants=rounds)
     else:
-        slots = _yeo_johnson(step, builder, slots, precision)
-    result = matrix.with_values(slots, ColumnType(precision))
-    return dispatch.convert_step(step._scaler, result) if step.standardize else result
+        slots = builder.apply(
+            "multiply", *_yeo_johnson(step, builder, slots, matrix.precision), precision=precision
+        )
+    return matrix.with_values(slots, ColumnType(precision))
 
 
 @register(
@@ -85,8 +92,8 @@ def _require_plain_quantiles(knots: Any, matrix: Matrix) -> None:
         )
 
 
-def _yeo_johnson(step: Any, builder: Builder, slots: Slots, precision: Precision) -> Slots:
-    """Both halves are one function of the magnitude, with the powers λ and 2 - λ."""
+def _yeo_johnson(step: Any, builder: Builder, slots: Slots, precision: Precision) -> tuple[Slots, Slots]:
+    """The magnitudes and the signs. Both halves are one function, with the powers λ and 2 - λ."""
     lambdas = step.lambdas_
     narrow = partial(builder.apply, precision=precision, round_constants=True)
     beside = partial(builder.apply, precision=precision_beside(lambdas[0], precision), round_constants=True)
@@ -102,7 +109,7 @@ def _yeo_johnson(step: Any, builder: Builder, slots: Slots, precision: Precision
     if np.any(is_log):
         takes_log = builder.apply("select", is_upper, *np.array(is_log, np.float64))
         result = builder.apply("select", takes_log, narrow("log1p", size), result)
-    return narrow("multiply", result, builder.apply("select", is_upper, 1.0, -1.0))
+    return result, builder.apply("select", is_upper, 1.0, -1.0)
 
 
 def _scipy_uses_expm1() -> bool:
