@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 from flatwood.frontends import import_model
-from flatwood.ir import Builder, interpret
+from flatwood.ir import ALWAYS_FLOAT32, Builder, interpret
 from flatwood.ir.links import softmax
 from flatwood.lowering import lower
 from flatwood.passes import optimise
@@ -88,3 +89,32 @@ def test_blocks_of_rows_answer_and_refuse_as_lone_rows_do(tmp_path, monkeypatch)
         for row in 0, 45, 1030, 1099:
             with pytest.raises(ValueError, match=f"row {row}, column 3"):
                 predictor.predict(np.where(np.arange(1100)[:, None] == row, 1e7, rows))
+
+
+@pytest.mark.slow
+def test_the_best_outputs_are_those_of_a_stable_sort(tmp_path, monkeypatch):
+    rng, builder = np.random.default_rng(0), Builder(100)
+    model = finish(builder, builder.apply("multiply", builder.inputs, 2.0))
+    values = [np.nan, -np.inf, np.inf, -0.0, 0.0, *range(1, 30)]
+    drawn = [rng.choice(values[:end], (20, 100)) for end in (1, 2, 5, 7, 34)]
+    rows = np.vstack([*drawn, rng.normal(size=(20, 100)), np.sort(rng.normal(size=(5, 100)))])
+    predictor = build_unchecked(model, tmp_path, monkeypatch)[-1]
+    for k in 1, 2, 5, 12, 13, 100:
+        best, scores = predictor.top_k(rows, k)
+        assert_array_equal(best, np.argsort(-rows, kind="stable")[:, :k])
+        assert_array_equal(scores, 2 * np.take_along_axis(rows, best, 1))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [3, 150])
+def test_a_projection_adds_in_order_in_either_type(width, tmp_path, monkeypatch):
+    rng, builder = np.random.default_rng(0), Builder(19)
+    weights = rng.normal(size=(19, width)).astype(np.float32)
+    sums = [builder.project(builder.inputs, weights, precision) for precision in (None, ALWAYS_FLOAT32)]
+    model, rows = (
+        finish(builder, np.concatenate(sums)),
+        rng.normal(size=(70, 19)) * (rng.random((70, 19)) < 0.8),
+    )
+    for predictor in build_unchecked(model, tmp_path, monkeypatch):
+        for given in rows, np.asfortranarray(rows), sparse.csr_matrix(rows):
+            assert_array_equal(predictor.raw_scores(given), interpret(model, rows)["raw_scores"])

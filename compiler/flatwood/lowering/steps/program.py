@@ -29,8 +29,8 @@ from flatwood.lowering.steps.imputing import lower_imputing
 from flatwood.lowering.steps.lookups import fits_a_grid, lower_grid_lookups, lower_hash_lookups, lower_lookup
 
 COMPARISONS = ("greater", "greater_equal", "equal")
-# The most sums of a projection that the registers hold.
-WIDEST_BAND = 32
+# The floats in the widest vector.
+BAND_UNIT = 16
 # The doubles in a cache line.
 LINE_VALUES = 8
 
@@ -81,13 +81,11 @@ class Program:
 
     def project(self, step: Project, first: int, groups: str, terms: str) -> str:
         """The statement that writes the sums from v[first] on. `terms` are PROJECT's last three arguments."""
-        n_rows, width = step.weights.shape
-        n_bands = -(-width // WIDEST_BAND)
-        band = width if width < 4 else -(-width // (4 * n_bands)) * 4
+        width = len(step.results)
+        stride = width + -width % BAND_UNIT if width > BAND_UNIT else 1 << (width - 1).bit_length()
         table = f"projection_{step.results[0]}"  # the same in the programs of both layouts, which share it
-        padded = np.pad(step.weights, [(0, 0), (0, n_bands * band - width)])
-        self._tables[table] = padded.reshape(n_rows, n_bands, band).swapaxes(0, 1)
-        arguments = f"v + {first}, {width}, {table}, {n_rows}, {band}, {terms}"
+        self._tables[table] = np.pad(step.weights, [(0, 0), (0, stride - width)])
+        arguments = f"v + {first}, {width}, {table}, {stride}, {terms}"
         return self._in_precision(
             step.precision,
             groups,

@@ -58,20 +58,54 @@ INLINE bool offer(shortlist *list, double score, int64_t position) {
     return !(score < bar_of(list)) && (!is_allowed(list, position) || admit(list, score, position));
 }
 
+/* Some k of the scores reach this, so no lower one is among the best k. It is the least of k parts' highest.
+ */
+INLINE double bound_of_best(const double *scores, int64_t count, int64_t k) {
+    const int64_t length = count / k;
+    double bound = INFINITY;
+    for (const double *part = scores; part < scores + k * length; part += length) {
+        double high[4] = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
+        int64_t i = 0;
+        for (; i + 4 <= length; i += 4)
+            for (int j = 0; j < 4; j++) high[j] = MAX(part[i + j], high[j]);
+        for (; i < length; i++) high[0] = MAX(part[i], high[0]);
+        bound = MIN(bound, MAX(MAX(high[0], high[1]), MAX(high[2], high[3])));
+    }
+    return count < k ? -INFINITY : bound;
+}
+
 /* Offers `count` scores, whose positions are their indices unless `positions` is given. */
 INLINE void offer_all(shortlist *list, const double *scores, const uint32_t *positions, int64_t count) {
     /* Each admission is a mispredicted branch. If one entry is wanted, only the highest need try. */
-    double least = -INFINITY;
-    if (list->top.k == 1 && !list->top.allowed) {
-        double high[4] = {least, least, least, least};
-        for (int64_t i = 0; i + 4 <= count; i += 4)
-            for (int j = 0; j < 4; j++) high[j] = MAX(scores[i + j], high[j]);
-        least = MAX(MAX(high[0], high[1]), MAX(high[2], high[3]));
-    }
+    double least = list->top.k == 1 && !list->top.allowed ? bound_of_best(scores, count, 1) : -INFINITY;
     least = MAX(bar_of(list), least);
     for (int64_t i = 0; i < count; i++)
         if (!(scores[i] < least))
             offer(list, scores[i], positions ? positions[i] : i), least = MAX(bar_of(list), least);
+}
+
+/* Fills `top` with the best of all the scores, by counting those above each candidate, which takes no branch.
+ * False if that would be slow, or there are too few to choose from. */
+INLINE bool select_few(const flatwood_top *top, const double *scores, int64_t count) {
+    enum { MOST_WANTED = 12, MOST_CANDIDATES = 64 };
+    if (top->allowed || top->k > MOST_WANTED) return false;
+    const double bound = bound_of_best(scores, count, top->k);
+    int64_t positions[MOST_CANDIDATES], n = 0;
+    for (int64_t i = 0; i < count; i++) {
+        positions[n] = i, n += scores[i] >= bound;
+        if (n == MOST_CANDIDATES) return false;
+    }
+    if (n < top->k) return false;
+    double found[MOST_CANDIDATES];
+    uint8_t n_tied[MOST_CANDIDATES] = {0}, order[MOST_CANDIDATES];
+    for (int i = 0; i < n; i++) found[i] = scores[positions[i]];
+    for (int i = 0; i < n; i++) {
+        int above = 0;
+        for (int j = 0; j < n; j++) above += found[j] > found[i];
+        order[above + n_tied[above]++] = (uint8_t)i;
+    }
+    for (int at = 0; at < top->k; at++) set_entry(top, at, found[order[at]], positions[order[at]]);
+    return true;
 }
 
 /* Sorts the entries, best first, and marks the places that stayed empty. */

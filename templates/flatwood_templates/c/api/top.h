@@ -65,7 +65,9 @@ static flatwood_status select_from_scores(const job *j, char *memory, flatwood_f
     const flatwood_status status = score_chunk(&scoring, 0, memory + selection_size(j), fault);
     for (int64_t r = 0; !status && r < j->rows->n_rows; r++) {
         shortlist list = shortlist_of(j->top, r);
-        offer_all(&list, (const double *)memory + r * width, NULL, width);
+        const double *values = (const double *)memory + r * width;
+        if (select_few(&list.top, values, width)) continue;
+        offer_all(&list, values, NULL, width);
         close_shortlist(&list);
     }
     return status;

@@ -148,10 +148,13 @@ INLINE void read_lanes(const flatwood_rows *rows, bool wide, int64_t first, int 
         return;
     }
     const void *from = address_of(rows->values, wide, first * row_stride);
+#define INPUT_AT(lane, first) value_at(from, wide, input_read_at((first) + (lane)) * stride)
     if (lanes == 1 && stride == 1 && wide && N_READ == N_INPUTS)
         copy_row(from, N_READ, v);
     else if (lanes == 1 && stride == 1)
         EACH(N_READ) V(i) = value_at(from, wide, input_read_at(i));
+    else if (lanes == 1)
+        GATHER_ROW(v, N_READ, INPUT_AT);
     else if (count == lanes && stride == 1 && wide && N_READ == N_INPUTS && can_transpose(lanes, N_READ))
         transpose_values(from, row_stride, lanes, N_READ, v, lanes);
     else if (count == lanes && row_stride == 1)

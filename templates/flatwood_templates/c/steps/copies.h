@@ -31,7 +31,7 @@ typedef int64_t piece_lanes __attribute__((vector_size(sizeof(piece))));
 #define UPPER(lane, step) ((lane) & (step) ? PIECE + (lane) - (step) : (lane))
 #define LOWER(lane, step) ((lane) & (step) ? PIECE + (lane) : (lane) + (step))
 #define SWAP_BLOCKS(square, step)                                                                            \
-    UNROLLED_FOR (int i = 0; i + (step) < PIECE; i++)                                                        \
+    UNROLLED_FOR (int i = 0; i < PIECE - (step); i++)                                                        \
         if (!(i & (step))) {                                                                                 \
             const piece upper = square[i], lower = square[i + (step)];                                       \
             square[i] = MIX(upper, lower, EACH_LANE(UPPER, step));                                           \
@@ -50,8 +50,10 @@ INLINE void transpose_values(const double *restrict from, int64_t from_stride, i
             UNROLLED_FOR (int i = 0; i < PIECE; i++)
                 square[i] = *(const piece *)(from + (down + i) * from_stride + across);
             SWAP_BLOCKS(square, 1)
-                SWAP_BLOCKS(square, 2) SWAP_BLOCKS(square, 4) UNROLLED_FOR (int i = 0; i < PIECE; i++) *
-                (piece *)(to + (across + i) * to_stride + down) = square[i];
+            SWAP_BLOCKS(square, 2)
+            SWAP_BLOCKS(square, 4)
+            UNROLLED_FOR (int i = 0; i < PIECE; i++)
+                *(piece *)(to + (across + i) * to_stride + down) = square[i];
         }
 }
 
@@ -60,7 +62,17 @@ INLINE void copy_row(const double *restrict from, int count, double *restrict to
     UNROLLED_FOR (int i = 0; i < whole; i += PIECE) *(piece *)(to + i) = *(const piece *)(from + i);
     for (int i = whole; i < count; i++) to[i] = from[i];
 }
+
+/* Fills `count` values, where VALUE(j, i) is the one at i + j. */
+#define GATHER_ROW(to, count, VALUE)                                                                         \
+    do {                                                                                                     \
+        int i = 0;                                                                                           \
+        for (; i + PIECE <= (count); i += PIECE) *(piece *)((to) + i) = (piece){EACH_LANE(VALUE, i)};        \
+        for (; i < (count); i++) (to)[i] = VALUE(0, i);                                                      \
+    } while (0)
 #else
+#define GATHER_ROW(to, count, VALUE)                                                                         \
+    for (int i = 0; i < (count); i++) (to)[i] = VALUE(0, i)
 #define can_transpose(n_lines, length) false
 #define transpose_values(...) (void)0
 

@@ -129,18 +129,34 @@ INLINE void run_reductions(double *v, int lanes, reduction kind, int first, int 
     }
 }
 
-/* Writes `width` weighted sums of `count` terms. Term i is `value` times row `row` of the weights, or nothing
- * if that is negative. The weights are [bands][n_rows][band], and one band's sums fit in registers. */
-#define PROJECT(sum_t, results, width, weights, n_rows, band, count, row, value)                             \
-    for (int column_ = 0; column_ < (width); column_ += (band)) {                                            \
+/* The floats in a vector. A count that is no multiple of them would leave its last sums in memory. */
+enum { BAND_UNIT = BY_ISA(4, 8, 16, 4) };
+
+/* The `band` sums of PROJECT from `first` on, which stay in registers. */
+#define PROJECT_BAND(sum_t, results, width, weights, stride, first, band, count, row, value)                 \
+    {                                                                                                        \
         sum_t sums_[band] = {0};                                                                             \
         for (int64_t i = 0; i < (count); i++) {                                                              \
             const sum_t x_ = (sum_t)(value);                                                                 \
-            const int64_t row_ = (row), at_ = (int64_t)column_ * (n_rows) + row_ * (band);                   \
+            const int64_t row_ = (row), at_ = row_ * (stride) + (first);                                     \
             if (x_ == 0 || row_ < 0) continue;                                                               \
             UNROLLED_BY_8_FOR (int k = 0; k < (band); k++) sums_[k] += x_ * weights[at_ + k];                \
         }                                                                                                    \
-        for (int k = 0; k < MIN(band, (width)-column_); k++) (results)[column_ + k] = sums_[k];              \
+        for (int k = 0; k < MIN(band, (width) - (first)); k++) (results)[(first) + k] = sums_[k];            \
+    }
+
+/* Writes `width` weighted sums of `count` terms. Term i is `value` times row `row` of the weights, or nothing
+ * if that is negative. The weights' rows are padded to `stride`, a power of two or a multiple of 16. */
+#define PROJECT(sum_t, results, width, weights, stride, count, row, value)                                   \
+    {                                                                                                        \
+        enum {                                                                                               \
+            BAND_ = MAX(8 * BAND_UNIT * sizeof(float) / sizeof(sum_t), 32),                                  \
+            LAST_ = ((width)-1) / BAND_ * BAND_                                                              \
+        };                                                                                                   \
+        enum { REST_ = MIN(ROUND_UP(width, BAND_UNIT), stride) - LAST_ };                                    \
+        for (int first_ = 0; first_ < LAST_; first_ += BAND_)                                                \
+            PROJECT_BAND(sum_t, results, width, weights, stride, first_, BAND_, count, row, value)           \
+        PROJECT_BAND(sum_t, results, width, weights, stride, LAST_, REST_, count, row, value)                \
     }
 
 /* Sorts keys, and tags with them if given. Equal keys end in the order of their tags. A Shell sort
