@@ -192,6 +192,16 @@ def _box_cox_exponent(matrix: Any, power: float) -> Any:
     return apply("divide", apply("log1p", apply("multiply", matrix, power)), power) if power else matrix
 
 
+def _logit(share: Any) -> Any:
+    """SciPy changes its formula around a half."""
+    centred = apply("multiply", apply("subtract", share, 0.5), 2)
+    near = apply("subtract", apply("log1p", centred), apply("log1p", apply("multiply", centred, -1)))
+    far = apply("log", apply("divide", share, apply("subtract", 1, share)))
+    return apply(
+        "select", apply("greater", 0.3, share), far, apply("select", apply("greater", share, 0.65), far, near)
+    )
+
+
 def _round(matrix: Any, decimals: int = 0) -> Any:
     if not decimals:
         return apply("rint", matrix)
@@ -229,6 +239,10 @@ UFUNCS: dict[str, Callable[..., Any]] = {
     "boxcox1p": _box_cox_1p,
     "inv_boxcox": lambda x, power: apply("exp", _box_cox_exponent(x, power)),
     "inv_boxcox1p": lambda x, power: apply("expm1", _box_cox_exponent(x, power)),
+    "logit": _logit,
+    "float_power": lambda *both: apply(
+        "power", *(x.astype(float) if hasattr(x, "astype") else x for x in both)
+    ),
     "ndtr": partial(apply, "normal_share"),
     "ndtri": partial(apply, "normal_quantile"),
     "heaviside": lambda x, at_zero: apply(

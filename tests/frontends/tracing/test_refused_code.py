@@ -3,7 +3,7 @@
 import itertools
 import os
 import random
-import struct
+import re
 import time
 from datetime import datetime
 
@@ -29,9 +29,9 @@ def swallowed(X):
         return X
 
 
-def packed(number):
+def matched(text):
     try:
-        return len(struct.pack("d", number))
+        return len(re.findall("O", text))
     except TypeError:
         return 0
 
@@ -111,7 +111,7 @@ CASES = [
     (lambda X: X * len(pd.read_csv("rates.csv")), ARRAY, "reads a file"),
     (lambda X: X + (next(TICKETS) > 1e9), ARRAY, "advances an iterator"),
     (lambda X: X["age"].apply(halved_until_small), PEOPLE, "a loop that depends on a value"),
-    (lambda X: X["age"].apply(packed), PEOPLE, "TypeError"),
+    (lambda X: np.vectorize(matched, otypes=[float])(X), ARRAY, "TypeError"),
     (swallowed, NUMBERS, MIXES),
     (through_a_view, ARRAY, "view of them or a copy"),
 ]

@@ -76,8 +76,16 @@ def boundary_cases(imported: Imported) -> Iterator[Case]:
             continue  # as when a column must hold a category such as 0.1, which no float32 is
         if oracle:
             X = oracle.decode(_with_unseen_labels(model.schema, rows))
-            yield Case(form, rows, X, oracle.name, ask(model, oracle, X, form))
-        else:
+            try:
+                answers = ask(model, oracle, X, form)
+            except MismatchError as error:
+                # A user's own code may not run in float32 at all, as when it stores a float64 in a column.
+                if not (dtype == "float32" and imported.custom_steps and "float" in str(error.__cause__)):
+                    raise
+                oracle, rows = None, rows[:n_interpreted]
+            else:
+                yield Case(form, rows, X, oracle.name, answers)
+        if not oracle:
             yield Case(form, rows, rows if takes_numbers else None, INTERPRETER, interpret(model, rows))
 
         if oracle and "coded" in kinds and takes_numbers:

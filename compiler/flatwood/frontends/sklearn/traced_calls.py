@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from sklearn.preprocessing import Binarizer, Normalizer, normalize
 
 from flatwood.frontends import arithmetic
 from flatwood.frontends.sklearn.clusters import squared_distances
@@ -38,10 +39,19 @@ def _rbf_kernel(X: Any, Y: Any = None, gamma: float | None = None) -> Any:
 
 
 def _cosine_similarity(X: Any, Y: Any = None) -> Any:
-    from sklearn.preprocessing import Normalizer, normalize
-
     points = normalize(_points(X, Y))
-    return stand_in_for(columns_in(as_array(X)).transform_with(Normalizer()).linear(points.T))
+    return _normalize(X) @ points.T
+
+
+def _normalize(X: Any, norm: str = "l2", *, axis: int = 1) -> Any:
+    if axis != 1:
+        stop(f"normalizing each column {MIXES_ROWS}")
+    return _through(Normalizer(norm), X)
+
+
+def _through(step: Any, X: Any) -> Any:
+    """Call a step that learns nothing."""
+    return stand_in_for(columns_in(as_array(X)).transform_with(step))
 
 
 def _cdist(XA: Any, XB: Any, metric: str = "euclidean") -> Any:
@@ -72,6 +82,8 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "sklearn.euclidean_distances": _euclidean,
     "sklearn.rbf_kernel": _rbf_kernel,
     "sklearn.cosine_similarity": _cosine_similarity,
+    "sklearn.normalize": _normalize,
+    "sklearn.binarize": lambda X, threshold=0.0: _through(Binarizer(threshold=threshold), X),
     "scipy.cdist": _cdist,
     "scipy.softmax": _softmax,
     "scipy.boxcox": partial(_power, "box-cox"),

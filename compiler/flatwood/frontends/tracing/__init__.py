@@ -154,7 +154,7 @@ def _run(call: Callable[[Rebinder, Any], Any], trace: Trace) -> Columns | None:
 
 def _refuse_none(column: Columns) -> None:
     """Refuse None among texts, which the code tells from NaN where the trace cannot see it."""
-    if values.has_labels(column):
+    if values.may_be_text(column):
         (code,) = column.categories.keys_of(values.slot_of(column), values.slot_of(column), [None])
         is_none = column.with_values(column.builder.apply("equal", column.slots, code), arithmetic.BOOLEAN)
         values.require(values.negate(is_none), unknown_category=True)

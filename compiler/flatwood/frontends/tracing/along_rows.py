@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial, partialmethod, reduce
 from itertools import accumulate, pairwise
 from typing import Any, NoReturn, Self
 
@@ -66,10 +66,42 @@ class Anywhere:
     __hash__ = None  # type: ignore[assignment]
 
 
-def across_rows(stand_in: StandIn, name: str, axis: Any) -> Anywhere | None:
-    """Return None for a reduction along each row. Of the others, only the tests of masks can be followed."""
+class Extreme:
+    """Stands for the least or the greatest value of a batch, which can only be tested against a limit."""
+
+    def __init__(self, rows: StandIn, name: str) -> None:
+        self._all, self._name = rows, name
+
+    def _compare(self, comparison: str, limit: Any) -> Anywhere:
+        if type(limit) not in (int, float):
+            self._refuse()
+        row, is_any = self._all._values, comparison.startswith("less") == (self._name == "min")
+        masks = [ufunc(comparison, each, limit) for each in row]
+        if is_any:
+            return Anywhere(values.any_of(masks))
+        if hasattr(type(self._all), "isna"):  # pandas passes over gaps
+            masks = [values.any_of([mask, values.isna(each)]) for mask, each in zip(masks, row, strict=True)]
+        return Anywhere(values.negate(values.all_of(masks)), is_negated=True)
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        stop(f"`{self._name}` {MIXES_ROWS}" + ", or pass axis=1" * (self._all.ndim == 2))
+
+    def __getattr__(self, name: str) -> Any:
+        return self._refuse() if not name.startswith("_") else object.__getattribute__(self, name)
+
+    __lt__, __le__ = partialmethod(_compare, "less"), partialmethod(_compare, "less_equal")
+    __gt__, __ge__ = partialmethod(_compare, "greater"), partialmethod(_compare, "greater_equal")
+    __array__ = __bool__ = __float__ = __int__ = __getitem__ = __eq__ = __neg__ = __abs__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse
+    __hash__ = None  # type: ignore[assignment]
+
+
+def across_rows(stand_in: StandIn, name: str, axis: Any) -> Anywhere | Extreme | None:
+    """Return None for a reduction along each row. Of the others, only tests can be followed."""
     if stand_in.ndim == 2 and axis in (1, -1, "columns"):
         return None
+    if name in ("min", "max") and not stand_in._rows:
+        return Extreme(stand_in, name)
     masks = stand_in._values
     if name not in ("any", "all", "sum") or stand_in._rows or not all(map(arithmetic.is_boolean, masks)):
         stop(f"`{name}` {MIXES_ROWS}" + (", or pass axis=1" if stand_in.ndim == 2 else ""))

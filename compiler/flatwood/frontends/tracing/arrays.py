@@ -392,7 +392,7 @@ def broadcast(operand: Any, like: StandIn) -> list[Value]:
         array = np.asarray(operand)
         row = list(array.reshape(-1, 1) if array.dtype.kind in "biuf" else array.ravel())
     if len(row) == 1 or shape == wanted:
-        return row * (len(like._cells) // len(row))
+        return row * len(like._cells) if len(row) == 1 else row
     if not isinstance(operand, StandIn) and shape[-1] > 1:
         _expect_width(like, shape[-1])
     if len(wanted) == 1:

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import CodeType
 from typing import Any, NoReturn, Self
 
@@ -122,6 +122,10 @@ class Scalar(StandIn):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
+        if name in ("left", "mid", "right") and (bins := values.levels_of(self._values[0])):
+            if self._map(values.isna):
+                raise AttributeError(f"a missing value has no {name}")
+            return self._map(lambda each: values.look_up(each, {one: getattr(one, name) for one in bins}))
         return member_of(self, name)
 
     def __getitem__(self, key: Any) -> Any:
@@ -191,6 +195,19 @@ class Table(dict[Any, Any]):
         known = [each for each in self if type(each) is tuple and len(each) == len(key)]
         column, numbers = values.combined_key([*map(value_in, key)], known)
         return Scalar(column), {number: self[each] for number, each in zip(numbers, known, strict=True)}
+
+
+class TableWithDefault(Table):
+    """A copy of a `defaultdict` or a `Counter`."""
+
+    def __init__(self, items: Mapping[Any, Any], default_factory: Callable[[], Any]) -> None:
+        super().__init__(items)
+        self.default_factory = default_factory
+
+    def __getitem__(self, key: Any) -> Any:
+        if is_key_of_row(key):
+            return self.get(key, self.default_factory())
+        return super().__getitem__(key) if key in self else self.setdefault(key, self.default_factory())
 
 
 class Members(set[Any]):

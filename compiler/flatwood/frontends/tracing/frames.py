@@ -196,6 +196,12 @@ class Frame(NamedColumns):
         rest: Any = self.drop(columns=names if drop else [])
         return type(self)(rest._names, rest._cells, Keys(self[names]._values), self._rows)
 
+    def sort_index(self, *, axis: Any = 0) -> Any:
+        """As in pandas, for the columns."""
+        if axis not in _COLUMNS:
+            self.index._refuse()
+        return self[sorted(self._names)]
+
     def add_prefix(self, prefix: str) -> Any:
         """As in pandas."""
         return self.rename(columns=lambda name: f"{prefix}{name}")

@@ -20,6 +20,8 @@ def join(frame: Any, other: Any, on: Any = None, how: str = "left") -> Any:
 
 def merge(frame: Any, right: Any, how: str = "inner", on: Any = None, **options: Any) -> Any:
     """As in pandas, for a left join with a fitted table that has one row for each key."""
+    if isinstance(right, StandIn) and options == {"left_index": True, "right_index": True}:
+        return join(frame, right)
     if isinstance(right, StandIn):
         stop(f"merging the batch with itself {MIXES_ROWS}")
     right, suffixes = pd.DataFrame(right), options.pop("suffixes", ("_x", "_y"))

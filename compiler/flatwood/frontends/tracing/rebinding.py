@@ -8,6 +8,7 @@ the real library, and stops the trace when it asks a stand-in for its values.
 import builtins
 import re
 import sys
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
 from functools import partial
@@ -17,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from flatwood.frontends.subclasses import package_of
-from flatwood.frontends.tracing.branches import Listed, Members, Scalar, Table
+from flatwood.frontends.tracing.branches import Listed, Members, Scalar, Table, TableWithDefault
 from flatwood.frontends.tracing.fitted import FittedArray
 from flatwood.frontends.tracing.impurity import (
     CLOCK,
@@ -55,10 +56,12 @@ class Rebinder:
             return value
         if package_of(value) == "pandas" and hasattr(type(value), "get_loc") and current().decide:
             return Listed(value)
+        if type(value) is type and value in self._conversions:
+            return self._builtin_class(value)
         if id(value) not in self._seen:
             self._seen[id(value)] = value, value  # for what holds itself
             self._seen[id(value)] = value, (new := self._replacement(value))
-            if type(new) in (list, Listed, Table, Members, FittedArray):
+            if type(new) in (list, Listed, Table, TableWithDefault, Members, FittedArray):
                 self.memory.watch(f"its {type(value).__name__}", new)
         return self._seen[id(value)][1]
 
@@ -101,14 +104,16 @@ class Rebinder:
             return Listed(value)
         if kind in (list, tuple):
             return kind(map(self, value))
-        if kind is dict:
-            return Table({key: self(each) for key, each in value.items()})
+        if kind in (dict, OrderedDict, defaultdict, Counter):
+            items = {key: self(each) for key, each in value.items()}
+            default = int if kind is Counter else getattr(value, "default_factory", None)
+            return TableWithDefault(items, default) if default else Table(items)
         if kind in (set, frozenset):
             return Members(value)
         if kind is partial:
             return partial(self(value.func), *self(value.args), **self(value.keywords))
         is_method = kind in (MethodType, type(len))
-        if is_method and type(owner := self(value.__self__)) in (Instance, Table, Members):
+        if is_method and type(owner := self(value.__self__)) in (Instance, Table, TableWithDefault, Members):
             return getattr(owner, value.__name__)
         if isinstance(value, type):
             is_seen_into = package_of(value) not in OPAQUE and not issubclass(value, BaseException | Enum)
@@ -231,7 +236,9 @@ class _Type(_Class):
         if isinstance(value, _Class):
             return self
         cls = value._python_type() if type(value) is Scalar else value.__class__
-        cls = next((each for each, copy in ((dict, Table), (set, Members)) if cls is copy), cls)
+        cls = next(
+            (each for each, copy in ((dict, Table), (set, Members), (list, Listed)) if cls is copy), cls
+        )
         return self._rebind._builtin_class(cls) if cls.__module__ == "builtins" else self._rebind(cls)
 
 
@@ -280,6 +287,9 @@ class Instance(_Proxy):
 
     def __getitem__(self, key: Any) -> Any:
         return self._rebind(self._real[key])
+
+    def __contains__(self, item: Any) -> bool:
+        return real(item) in self._real
 
     def __iter__(self) -> Iterator[Any]:
         return map(self._rebind, self._real)

@@ -38,19 +38,20 @@ class Row(NDArrayOperatorsMixin):
         require_turn(self._turn)
         return self._all
 
-    def _scalar(self, place: int) -> Scalar:
+    def _typed(self) -> tuple[list[Value], bool]:
+        """Return its values in the row's type, and whether they are Python's, as numbers beside texts are."""
         row = self._rows._values
-        # Beside texts, a row's numbers are Python's.
-        is_python = self._keeps_types or any(map(_holds_texts, row))
+        is_python = self._keeps_types or any(map(values.may_be_text, row))
         if is_python or any(map(dates.is_time, row)):
-            return Scalar(values.astype(row[place], object), is_python)
+            return [values.astype(each, object) for each in row], is_python
         # Before NumPy 2, a float32 scalar widens beside a Python number.
         current().varies_in_float32 |= np.__version__.startswith("1.")
-        return Scalar(in_common_type(row)[place], is_python=False)
+        return in_common_type(row), False
 
     def _entries(self) -> Any:
         rows = self._rows
-        scalars = [*map(self._scalar, range(len(rows._cells)))]
+        row, is_python = self._typed()
+        scalars = [Scalar(each, is_python) for each in row]
         return scalars if type(rows) is Array else dict(zip(rows._names, scalars, strict=True))
 
     @recorded
@@ -59,10 +60,11 @@ class Row(NDArrayOperatorsMixin):
         if type(rows) is Array:
             return _one_of(rows[:, *key] if type(key) is tuple else rows[:, key])
         if not isinstance(key, str | int):
-            return Row(rows.loc[:, key])
+            return Row(rows._like(self._typed()[0]).loc[:, key])
         if isinstance(key, int) and key not in rows._names:
             unsupported("taking a value from a table's row by its position")
-        return self._scalar(rows._places([key])[0])
+        (place,), (row, is_python) = rows._places([key]), self._typed()
+        return Scalar(row[place], is_python)
 
     @recorded
     def __setitem__(self, key: Any, new: Any) -> None:
@@ -118,13 +120,6 @@ class Row(NDArrayOperatorsMixin):
         unsupported("this use of a row")
 
     __bool__ = __array__
-
-
-def _holds_texts(value: Value) -> bool:
-    """If an input column is wrongly taken for numbers, that matters only to a step that reads it."""
-    if values.is_given(value):
-        value.categories.if_needed(values.slot_of(value), lambda: values.is_text(value) or value)
-    return values.has_labels(value)
 
 
 def _lifted(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

@@ -91,8 +91,9 @@ class Series(Labelled):
             if isinstance(found, Several) and found.is_series:
                 return FUNCTIONS["pandas.DataFrame"]({key: self._like([each]) for key, each in found.items()})
             return self._like([found.whole if isinstance(found, Several) else found])
-        func = current().rebind(func)
-        return self._map_values((lambda x: func(x, *args, **options)) if args or options else func)
+        if args or options:
+            return self._map_values(lambda each: current().rebind(func)(each, *args, **options))
+        return self._map_values(func)
 
     def transform(self, func: Callable[..., Any]) -> Any:
         """As in pandas, which first tries the function on each value."""

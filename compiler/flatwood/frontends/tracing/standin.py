@@ -179,6 +179,8 @@ class StandIn(NDArrayOperatorsMixin):
         name, (out,), where = ufunc.__name__, options.pop("out", [None]), options.pop("where", True)
         if method != "__call__" or options or (out is None and where is not True):
             unsupported(f"np.{name}.{method}" if not options else f"np.{name} with {min(options)}=")
+        if name == "divmod" and not hasattr(type(self), "columns"):  # a table has a formula of its own
+            return np.floor_divide(*operands), np.remainder(*operands)
         if name == "matmul":
             return FUNCTIONS["dot"](*operands)
         result = elementwise(partial(as_integers_do, leader(*operands)._ufunc, name), *operands)

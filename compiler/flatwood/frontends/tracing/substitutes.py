@@ -1,7 +1,7 @@
 """What traced code calls in the place of a library's function that would not hand over to a stand-in."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -9,25 +9,27 @@ from typing import Any
 
 import numpy as np
 
-from flatwood.frontends import arithmetic, dispatch, registry
+from flatwood.frontends import dispatch, registry
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.subclasses import package_of
-from flatwood.frontends.tracing import numpy_calls, values
+from flatwood.frontends.tracing import numpy_calls, python_math, values  # noqa: F401 (it adds its functions)
 from flatwood.frontends.tracing.accessors import member_of
 from flatwood.frontends.tracing.arrays import Array, Positions, Sparse, as_array
 from flatwood.frontends.tracing.boundary import columns_in, stand_in_for
 from flatwood.frontends.tracing.branches import Scalar, follow, value_in
-from flatwood.frontends.tracing.fitted import FittedArray
+from flatwood.frontends.tracing.fitted import FittedArray, entries
 from flatwood.frontends.tracing.impurity import open_to_write, refuse_clock
 from flatwood.frontends.tracing.rebinding import real
 from flatwood.frontends.tracing.standin import FUNCTIONS, ROWS, StandIn, elementwise, refuse
-from flatwood.frontends.tracing.trace import MIXES_ROWS, RowError, current, recorded, stop, unsupported
+from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop
 
 # Their classes stay what they are, since code also names them as types.
 _CONSTRUCTORS = {"pandas.DataFrame", "pandas.Series", "pandas.Categorical", "numpy.vectorize"}
 _CONSTRUCTORS |= {"scipy.csr_matrix", "scipy.csr_array"}
 _CONSTRUCTORS |= {"pandas.DatetimeIndex", "builtins.int", "builtins.float", "builtins.str"}
+# They are meant for targets, so they have no converters, but people keep one for each column.
+_FOR_TARGETS = ("LabelBinarizer", "LabelEncoder")
 # These are called even when no argument is a stand-in.
 _ALWAYS = {"numpy.vectorize", "sklearn.check_is_fitted"}
 
@@ -64,7 +66,7 @@ def converted(estimator: Any, cls: type, name: str) -> Any:
     """Return what stands for a method of a fitted step or model inside the user's, or None to trace it."""
     if name in ("fit", "fit_transform", "partial_fit", "fit_predict"):
         return lambda *_, **__: stop(f"it calls `{name}`, which {MIXES_ROWS}")
-    if name == "transform" and (cls.__name__, package_of(cls)) == ("LabelEncoder", "sklearn"):
+    if name == "transform" and package_of(cls) == "sklearn" and cls.__name__ in _FOR_TARGETS:
         return partial(_encode_labels, estimator)
     is_own = cls is type(estimator)
     if name == "transform" and (not dispatch.is_traced(estimator) if is_own else registry.find(cls, "step")):
@@ -124,30 +126,32 @@ def _transform(step: Any, cls: type, X: Any, copy: Any = None) -> Any:
 
 @recorded
 def _encode_labels(encoder: Any, y: Any) -> Any:
-    """A LabelEncoder is meant for targets, so it has no converter, but people keep one for each column."""
     if not _holds_rows(y):
         return encoder.transform(y)
-
-    def encode(column: Any) -> Any:
-        codes = values.look_up(column, {label: code for code, label in enumerate(encoder.classes_.tolist())})
-        values.require(values.negate(values.isna(codes)), unknown_category=True)
-        return values.astype(codes, np.int64)
-
-    return as_array(y).ravel()._map(encode)
+    (column,), labels = as_array(y).ravel()._values, encoder.classes_.tolist()
+    table = encoder.transform(encoder.classes_)
+    if table.ndim == 1:
+        return Array._of(entries(column, {label: at for at, label in enumerate(labels)}, table), 1)
+    values.refuse_gaps(column)
+    # An unknown label is none of the classes.
+    found = (
+        values.look_up(column, dict(zip(labels, each, strict=True)), encoder.neg_label) for each in table.T
+    )
+    return Array._of(found).astype(table.dtype)
 
 
 @recorded
 def _predict(model: Any, name: str, X: Any) -> Any:
+    if rows := X._rows:  # the model must not refuse the others
+        X = X._like(each if values.is_text(each) else values.select(rows[0], each, 0) for each in X._values)
+        X._rows = ()
     answer = columns_in(X).predict_with(model)[name]
     columns = values.split(answer)
     if name == "predict" and hasattr(model, "classes_"):
         columns = [values.look_up(columns[0], dict(enumerate(model.classes_.tolist())))]
     elif name == "predict" and hasattr(model, "cluster_centers_"):
         values.with_levels(columns[0], range(len(model.cluster_centers_)))
-        # K-means raises an error for rows of another type than its centres.
-        is_narrow = values.is_float32(columns[0], columns_in(X).precision)
-        values.require(values.ufunc("equal", is_narrow, model.cluster_centers_.dtype == np.float32))
-    return Array._of(columns, 1 if len(columns) == 1 else 2)
+    return Array._of(columns, 1 if len(columns) == 1 else 2, rows)
 
 
 def _check_array(array: Any, accept_sparse: Any = False, *, dtype: Any = "numeric", **options: Any) -> Any:
@@ -201,26 +205,6 @@ def _vectorize(pyfunc: Callable[..., Any], otypes: Any = None) -> Callable[..., 
     return call
 
 
-def _math(name: str, least: float | None, x: Any) -> Any:
-    """Python's functions raise an error where NumPy's give NaN or infinity."""
-    if type(x) is not Scalar:
-        unsupported(f"math.{name} of a whole column")
-    if least is not None and (x < least if name == "sqrt" else x <= least):
-        raise RowError("math domain error")
-    result = getattr(np, name)(x)
-    return _convert(int, result) if name in ("floor", "ceil", "trunc") else result
-
-
-def _convert(dtype: type, x: Any) -> Any:
-    if type(x) is not Scalar:
-        unsupported(f"{dtype.__name__}() of a whole column")
-    # `int(nan)` is an error that the code may catch.
-    if dtype is int and not arithmetic.is_boolean(x._values[0]) and x._map(values.isna):
-        raise RowError("cannot convert NaN to an integer")
-    converted = x._map(lambda each: values.astype(each, dtype))
-    return converted._map(lambda each: values.fillna(each, "nan")) if dtype is str else converted
-
-
 def _clean_texts(method: str, a: Any, *arguments: Any) -> Any:
     """Stand for a function of `np.char`."""
     return as_array(a)._map(lambda each: values.cleaned(each, method, *arguments))
@@ -244,9 +228,6 @@ def _length(value: Any) -> Any:
         return member_of(value, "__len__")()
     return value.shape[0] if isinstance(value, StandIn) and value.ndim else len(value)
 
-
-_LOGARITHMS: Mapping[str, float] = {"log": 0, "log2": 0, "log10": 0, "log1p": -1, "sqrt": 0}
-_OTHER_MATH = ("exp", "expm1", "sin", "cos", "tanh", "floor", "ceil", "trunc", "isnan", "isinf", "fabs")
 
 FUNCTIONS.update(
     {
@@ -276,10 +257,5 @@ FUNCTIONS.update(
         "builtins.len": _length,
         "builtins.any": lambda each: each.any() if _holds_rows(each, 0) else any(each),
         "builtins.all": lambda each: each.all() if _holds_rows(each, 0) else all(each),
-        **{f"builtins.{each.__name__}": partial(_convert, each) for each in (int, float, str)},
-        **{
-            f"math.{name}": partial(_math, name, _LOGARITHMS.get(name))
-            for name in (*_LOGARITHMS, *_OTHER_MATH)
-        },
     }
 )

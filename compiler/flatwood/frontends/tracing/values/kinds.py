@@ -50,6 +50,13 @@ def is_text(value: Value) -> bool:
     return has_labels(value)
 
 
+def may_be_text(value: Value) -> bool:
+    """Return the same, where a wrong guess matters only if a step reads the column."""
+    if is_given(value):
+        value.categories.if_needed(slot_of(value), lambda: is_text(value) or value)
+    return has_labels(value)
+
+
 def levels_of(value: Value) -> Sequence[Any] | None:
     """Return all that a column can hold but NaN, if that is known."""
     if not isinstance(value, Columns):

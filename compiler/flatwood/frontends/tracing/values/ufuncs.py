@@ -11,6 +11,7 @@ from flatwood.frontends.tracing.trace import current, stop
 from flatwood.frontends.tracing.values.kinds import (
     Value,
     as_number,
+    category_levels,
     has_labels,
     is_float32,
     is_given,
@@ -18,7 +19,7 @@ from flatwood.frontends.tracing.values.kinds import (
     slot_of,
 )
 from flatwood.frontends.tracing.values.labels import on_labels
-from flatwood.frontends.tracing.values.lookups import isin, isna
+from flatwood.frontends.tracing.values.lookups import isin, isna, look_up
 from flatwood.frontends.tracing.values.masks import compute, negate, on_numbers, refuse_gaps, require
 
 
@@ -37,6 +38,11 @@ def _ufunc(name: str, operands: Sequence[Value]) -> Value:
         return dates.operate(name, operands)
     if name.startswith(("less", "greater")) and any(map(dates.is_iso_text, operands)):
         stop("a column of texts would be ordered otherwise than one of dates; compare with a pd.Timestamp")
+    if name.startswith(("less", "greater")) and (
+        order := next(filter(None, map(category_levels, operands)), None)
+    ):
+        ranks = {level: rank for rank, level in enumerate(order)}
+        return ufunc(name, *(look_up(each, ranks) for each in operands))
     if name == "isnan" and not has_labels(operands[0]):
         operands[0].numbers()
         return isna(operands[0])
