@@ -17,6 +17,8 @@ extern const uint32_t sweep_starts[]; /* [packs + 1] in sweep_table, if FREE */
 STATIC_ASSERT(PACK_TREES % VECTOR_BYTES == 0 && N_BYTE_KEYS <= 256 && LEAF_BITS <= 8);
 
 enum { PACK_VECTORS = PACK_TREES / VECTOR_BYTES };
+/* The rows that share each load of a stage. Registers limit them. */
+enum { TILE_ROWS = SHAPE == FREE ? BY_ISA(1, 2, 4, 1) : 1 };
 
 typedef struct {
     bytes key[PACK_VECTORS], threshold[PACK_VECTORS];
@@ -35,26 +37,36 @@ INLINE signed_bytes keys_at(bytes which, const walk_key *keys) {
 }
 
 #if SHAPE == FREE
-/* Takes vector `v` through the stage from step `first`, and returns its new codes.
+/* Takes vector `v` of some rows' codes, [n_rows][PACK_VECTORS], through the stage from step `first`.
  *
  * A lane holds the code of the leftmost leaf that its row can still reach. A split's stage is later than its
  * parent's, so the row is at a split just if that is the split's own leftmost leaf. A stage's spare steps
  * send every row left, which changes nothing, and they come before its splits, which override them. */
-INLINE bytes take_stage(size_t first, size_t v, bytes code, const walk_key *keys, bool any_nan) {
+INLINE void take_stage(size_t first, size_t v, bytes *restrict codes, int n_rows, const walk_key *keys,
+                       bool any_nan) {
     const sweep_step *steps = SWEEP_STEPS + first;
-    bytes which = steps->key[v], threshold = steps->threshold[v], floor = {0}, right = code;
-    if (any_nan) floor = floors_of(first)[v];
-    UNROLLED_FOR (size_t i = 0; i < STAGE_STEPS; i++) {
-        const bytes left = steps[i].left[v];
-        right = pick_if_equal(code, left, steps[i].right[v], right);
-        if (!i) continue;
-        which = pick_if_equal(code, left, steps[i].key[v], which);
-        threshold = pick_if_equal(code, left, steps[i].threshold[v], threshold);
-        if (any_nan) floor = pick_if_equal(code, left, floors_of(first + i)[v], floor);
+    bytes before[TILE_ROWS], right[TILE_ROWS];
+    signed_bytes key[TILE_ROWS];
+    UNROLLED_FOR (int r = 0; r < n_rows; r++) {
+        const bytes code = before[r] = right[r] = codes[r * PACK_VECTORS + v];
+        bytes which = steps->key[v], threshold = steps->threshold[v];
+        UNROLLED_FOR (size_t i = 0; i < STAGE_STEPS; i++) {
+            right[r] = pick_if_equal(code, steps[i].left[v], steps[i].right[v], right[r]);
+            if (!i) continue;
+            which = pick_if_equal(code, steps[i].left[v], steps[i].key[v], which);
+            threshold = pick_if_equal(code, steps[i].left[v], steps[i].threshold[v], threshold);
+        }
+        key[r] = keys_at(which, keys + r * KEY_STRIDE);
+        codes[r * PACK_VECTORS + v] = pick_if_greater(key[r], (signed_bytes)threshold, right[r], code);
     }
-    const signed_bytes key = keys_at(which, keys);
-    if (any_nan) code = pick_if_greater((signed_bytes)floor, key, right, code);
-    return pick_if_greater(key, (signed_bytes)threshold, right, code);
+    if (!any_nan) return;
+    KEEP_SCALAR(steps); /* or every comparison above is kept for this, on the stack */
+    UNROLLED_FOR (int r = 0; r < n_rows; r++) {
+        bytes floor = floors_of(first)[v], *code = codes + r * PACK_VECTORS + v;
+        UNROLLED_FOR (size_t i = 1; i < STAGE_STEPS; i++)
+            floor = pick_if_equal(before[r], steps[i].left[v], floors_of(first + i)[v], floor);
+        *code = pick_if_greater((signed_bytes)floor, key[r], right[r], *code);
+    }
 }
 
 #else

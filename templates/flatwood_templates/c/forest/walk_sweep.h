@@ -5,8 +5,6 @@
 #include "leaves.h"
 #include "sweep_steps.h"
 
-/* The rows that share each load of a stage. Registers limit them. */
-enum { TILE_ROWS = SHAPE == FREE ? BY_ISA(1, 2, 4, 1) : 1 };
 enum { HAS_ONE_SUM = N_OUTPUTS == 1 && !HAS_LINEAR_LEAVES };
 
 typedef struct {
@@ -64,11 +62,7 @@ INLINE void sweep_pack(size_t pack, const walk_key *keys, int n_rows, bool any_n
     UNROLLED_FOR (int i = 0; i < n_rows * PACK_VECTORS; i++) codes[i] = (bytes){0};
     for (size_t step = sweep_starts[pack], end = sweep_starts[pack + 1]; step < end; step += STAGE_STEPS) {
 #pragma GCC unroll 2
-        for (size_t v = 0; v < PACK_VECTORS; v++)
-            UNROLLED_FOR (int r = 0; r < n_rows; r++) {
-                bytes *code = codes + r * PACK_VECTORS + v;
-                *code = take_stage(step, v, *code, keys + r * KEY_STRIDE, any_nan);
-            }
+        for (size_t v = 0; v < PACK_VECTORS; v++) take_stage(step, v, codes, n_rows, keys, any_nan);
         add_some(b, ADDED, n_rows);
     }
 #else
@@ -113,11 +107,7 @@ INLINE void sweep_tiles(size_t first, size_t end, int n_rows, const walk_key *ke
 OUTLINE void sweep(size_t count, const walk_key *keys, bool any_nan, const features *x, sum_t *restrict sums,
                    int32_t *restrict entries, flight_scratch *s) {
     const size_t tiled = TILE_ROWS > 1 ? count - count % TILE_ROWS : 0;
-    if (ANY_NAN_RIGHT && any_nan) {
-        if (tiled) sweep_tiles(0, tiled, TILE_ROWS, keys, true, x, sums, entries, s);
-        if (tiled < count) sweep_tiles(tiled, count, 1, keys, true, x, sums, entries, s);
-    } else {
-        if (tiled) sweep_tiles(0, tiled, TILE_ROWS, keys, false, x, sums, entries, s);
-        if (tiled < count) sweep_tiles(tiled, count, 1, keys, false, x, sums, entries, s);
-    }
+    any_nan &= ANY_NAN_RIGHT;
+    if (tiled) sweep_tiles(0, tiled, TILE_ROWS, keys, any_nan, x, sums, entries, s);
+    if (tiled < count) sweep_tiles(tiled, count, 1, keys, any_nan, x, sums, entries, s);
 }
