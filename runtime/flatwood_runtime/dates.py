@@ -33,7 +33,6 @@ _USUAL_DAYS = {
     r"[A-Z][a-z]{2} \d\d?, [12]\d{3}": "%b %d, %Y",
     r"[A-Z][a-z]+ \d\d?, [12]\d{3}": "%B %d, %Y",
     r"[A-Z][a-z]{2}-[12]\d{3}$": "%b-%Y",
-    r"[12]\d{3}-\d\d$": "%Y-%m",
 }
 _USUAL_TIMES = {
     "": "",
@@ -156,16 +155,21 @@ class DateEncoder(Encoder):
     def _parse(self, text: str) -> tuple[datetime, int]:
         """A text's date, and the nanoseconds that a datetime cannot hold."""
         try:
-            if self._format:
-                return datetime.strptime(text, self._format), 0
-            if match := _ISO_TEXT.fullmatch(text):
+            if not self._format and (match := _ISO_TEXT.fullmatch(text)):
                 return datetime.fromisoformat(text.replace("/", "-")), int((match[1] or "").ljust(3, "0"))
-            if self._rule.infers and (inferred := _format_of(text)):
-                return datetime.strptime(text, inferred), 0
+            if known := self._format_of(text):
+                return datetime.strptime(text, known), 0
         except ValueError:
             pass
         form = repr(self._format) if self._format else "2024-12-31 or 2024-12-31 23:59:59"
         raise ValueError(f"is no date in the form {form}; write it so, or convert the column to datetimes")
+
+    def _format_of(self, text: str) -> str | None:
+        """The format in which the source reads a text that is not ISO 8601."""
+        if not self._rule.infers:
+            return self._format
+        form = _usual_format(text)
+        return re.sub("^%m(.)%d", r"%d\1%m", form) if form and self._format else form
 
     def _is_junk(self, text: str) -> bool:
         """Whether pandas is sure to make nothing of a text that `_parse` refuses.
@@ -182,7 +186,7 @@ class DateEncoder(Encoder):
 
     def _parse_alike(self, texts: Sequence[Any]) -> Array | None:
         """Texts as datetime64, or None unless all have their digits in the same places and are dates."""
-        form = self._format or (self._rule.infers and _format_of(texts[0]))
+        form = self._format_of(texts[0])
         form = form or f"%Y-%m-%d{texts[0][10:11]}%H:%M:%S"[: 8 if len(texts[0]) == 10 else None]
         parts = re.findall("%.|.", form, re.DOTALL)
         fields = [part for part in parts if len(part) == 2]
@@ -204,7 +208,7 @@ class DateEncoder(Encoder):
             return None
 
 
-def _format_of(text: str) -> str | None:
+def _usual_format(text: str) -> str | None:
     """The format that pandas would infer from a text that is not ISO 8601, if it is a usual one."""
     for day, form in _USUAL_DAYS.items():
         if found := re.match(day, text, re.ASCII):

@@ -75,7 +75,8 @@ class Dates(NamedTuple):
         ISO 8601 is then taken all the same.
     coerces: the source takes a text that is no date for a missing one. It becomes infinity, which the model
         tells from a value that was missing from the start.
-    infers: the source was given no format, so it also takes some usual ones, with the month before the day.
+    infers: the source was given no format, so it also takes some usual ones, with the day first if
+        `format` has it so. pandas goes by the first row, and swaps the two if it must. That is refused.
     """
 
     reads_wall: bool = False
@@ -179,6 +180,7 @@ class Casts(NamedTuple):
     keeps_objects: an array of Python objects becomes float64. Otherwise it is rounded as one of integers is.
     integer_steps: what a user's own code computes in the type of the input, each a ufunc's name and its
         operands: numbers, {"column": i} and {"step": i}.
+    coerced: the columns in which a text that is no number is a missing one.
     """
 
     integer_arrays: FloatName = "float64"
@@ -186,6 +188,7 @@ class Casts(NamedTuple):
     keeps_objects: bool = False
     weighted: Sequence[Weighted] = ()
     integer_steps: Sequence[Sequence[Any]] = ()
+    coerced: Sequence[int] = ()
 
 
 class TableRules(NamedTuple):

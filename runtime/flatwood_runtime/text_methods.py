@@ -31,6 +31,7 @@ def method_of(name: str, arguments: tuple[Any, ...], in_objects: bool) -> Callab
     if name in _OF_ANY:
         return lambda *values: _OF_ANY[name](*values, *arguments)
     if_missing, *rest = arguments
+    function: Callable[[Any], Any]
     if name.startswith("re."):
         function = _with_pattern(name.removeprefix("re."), in_objects, *rest)
     elif name in CASINGS:
@@ -96,8 +97,11 @@ def _group(pattern: re.Pattern[str], text: str, number: int) -> Any:
     return found[number] if found and found[number] is not None else math.nan
 
 
-def _number(value: Any, kind: str) -> Any:
-    """kind: "int" or "float" as in `astype`, or "raise" or "coerce" as in `pd.to_numeric`."""
+def as_number(value: Any, kind: str) -> Any:
+    """The number that a value is or spells.
+
+    kind: "int" or "float" as in `astype`, or "raise" or "coerce" as in `pd.to_numeric`.
+    """
     if not isinstance(value, str):
         return math.nan if kind != "int" and is_missing(value) else (int if kind == "int" else float)(value)
     if kind in ("int", "float"):
@@ -131,8 +135,9 @@ _OF_ANY: dict[str, Callable[..., Any]] = {
     "fill": lambda value, fill: fill if type(value) is not str and is_missing(value) else value,
     "swap": lambda value, pairs: math.nan if (new := pairs.get(value, value)) is None else new,
     "str": lambda value: value if type(value) is str or is_missing(value) else str(value),
-    "number": _number,
+    "number": as_number,
     "equal": lambda one, other: not (is_missing(one) or is_missing(other)) and one == other,
+    "holds": lambda parts, part: part in set(parts),
     "concatenate": _joined,
 }
 # Any other method is Python's own.

@@ -91,9 +91,7 @@ def test_members_and_the_final_estimator_are_searched_but_copies_count_once():
 
 
 def test_what_only_follows_from_an_obstacle_is_not_listed():
-    model = make_pipeline(
-        CountVectorizer(tokenizer=str.split, token_pattern=None), TfidfTransformer(), Ridge()
-    )
+    model = make_pipeline(CountVectorizer(dtype=np.int8), TfidfTransformer(), Ridge())
     assert len(found(model.fit(TEXTS, y))) == 1
     assert len(found(make_pipeline(Isomap(), StandardScaler(), Ridge()).fit(X, y))) == 1
 
@@ -154,20 +152,6 @@ TWO_TARGETS = np.column_stack([labels, X[:, 1] > 0])
             y,
             "sample_posterior=False",
             {"a__sample_posterior": False},
-        ),
-        (
-            then_ridge(CountVectorizer(token_pattern=r"[a-z]+\d")),
-            TEXTS,
-            y,
-            r"r'\S+'",
-            {"a__token_pattern": r"\S+"},
-        ),
-        (
-            then_ridge(CountVectorizer(preprocessor=str.title)),
-            TEXTS,
-            y,
-            "preprocessor=None",
-            {"a__preprocessor": None},
         ),
         (then_ridge(CountVectorizer(dtype=np.int8)), TEXTS, y, "float32", {"a__dtype": np.float32}),
         (

@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import flatwood
 from flatwood.checking import prepare
@@ -21,6 +21,7 @@ from flatwood.frontends import import_model
 from flatwood.ir import interpret
 from flatwood_runtime.texts import read_texts
 from tests.support.commands import run
+from tests.support.derived import assert_derives
 from tests.support.interpreted import inputs_of
 from tests.support.titles import listings
 
@@ -109,21 +110,27 @@ def filled(fill):
 
 
 @pytest.mark.parametrize(
-    ("steps", "message"),
+    "steps",
     [
-        (own(lambda X: X.title.str.upper()), "through `upper`"),
-        (own(lambda X: X.title.str.strip("x")), r"through `strip\('x'\)`"),
-        (own(lambda X: X.title.str.strip(), CountVectorizer(analyzer="char")), "through `strip`"),
-        (own(lambda X: X.title.str.strip(), CountVectorizer(token_pattern="[^,]+")), "through `strip`"),
-        (own(lambda X: X.title.str.strip() + X.brand.fillna("")), "through `strip`"),
-        (own(joined, CountVectorizer(lowercase=False)), "through `lower`"),
-        (own(lambda X: X.title.where(X.price > 1, "")), "only on texts of the input"),
-        (make_union(filled(""), filled("none")), "what is filled in"),
-        (make_union(filled(""), FunctionTransformer(lambda X: X[["notes"]].isna())), "and also as a number"),
+        own(lambda X: X.title.str.replace("e", "")),
+        own(lambda X: X.title.str.strip("x")),
+        own(lambda X: X.title.str.strip(), CountVectorizer(analyzer="char")),
+        own(lambda X: X.title.str.strip(), CountVectorizer(token_pattern="[^,]+")),
+        own(lambda X: X.title.str.strip() + X.brand.fillna("")),
+        own(joined, CountVectorizer(lowercase=False)),
+        make_union(filled(""), filled("none")),
+        make_union(filled(""), FunctionTransformer(lambda X: X[["notes"]].isna())),
+        make_column_transformer((CountVectorizer(), "brand"), (OneHotEncoder(), ["brand"])),
     ],
 )
-def test_what_cannot_be_followed_is_refused(steps, message):
-    with pytest.raises(UnsupportedModelError, match=message):
+def test_what_the_compiled_vectorizer_cannot_do_is_derived(steps):
+    table = TABLE.replace("[İΣ]", "x", regex=True).fillna({"brand": "none"})
+    assert_derives(make_pipeline(steps, Ridge()).fit(table, TARGET), table)
+
+
+def test_a_choice_between_texts_is_refused():
+    steps = own(lambda X: X.title.where(X.price > 1, ""))
+    with pytest.raises(UnsupportedModelError, match="only on one column of the input's texts"):
         import_model(make_pipeline(steps, Ridge()).fit(TABLE, TARGET))
 
 

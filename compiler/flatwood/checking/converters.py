@@ -80,7 +80,7 @@ def check_custom_steps(imported: Imported) -> None:
             if form.has_integers and values is not numbers:
                 continue
             drawn = {at: rng.choice(np.fromiter(each, object), len(values)) for at, each in labels.items()}
-            drawn |= _dates(model, given, values, rng)
+            drawn = _dates(model, given, values, rng) | drawn
             columns = [drawn.get(at, column) for at, column in enumerate(values.T)]
             _compare(model, step, columns, form)
             for row in range(SINGLE_ROWS if step.is_traced and not form.passed else 0):
@@ -303,8 +303,8 @@ def _columns_of(transform: Callable[[Any], Any], X: Any) -> list[NDArray[Any]]:
         return list(np.array([[*row.values()] for row in result], object).T)
     if hasattr(result, "iloc") and result.ndim == 2:
         return [np.asarray(column) for _, column in result.items()]
-    if isinstance(result, list) and result and isinstance(result[0], str):
-        return [np.array(result, object)]
+    if isinstance(result, list):  # NumPy's own strings would drop a NUL at the end
+        result = np.array(result, object)
     result = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
     return list(result.reshape(len(result), -1).T)
 

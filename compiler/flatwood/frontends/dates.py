@@ -160,7 +160,9 @@ def part(X: Any, name: str) -> Any:
     return replace(result, types=np.full(1, ColumnType.of(np.int64)))
 
 
-def parse(X: Any, form: str | None = None, utc: bool = False, coerce: bool = False) -> Any:
+def parse(
+    X: Any, form: str | None = None, utc: bool = False, coerce: bool = False, dayfirst: bool = False
+) -> Any:
     """Return what `pd.to_datetime` does, for dates or for texts in that format."""
     column, time = int(X.origins[0]), _time_of(X)
     if X.slots[0] == column:
@@ -168,6 +170,8 @@ def parse(X: Any, form: str | None = None, utc: bool = False, coerce: bool = Fal
         # With "mixed", pandas tries other orders of day and month before it gives up.
         coerces = coerce and form != "mixed" and (rule.coerces or rule.format is None)
         infers = form in (None, "mixed") and (rule.infers or rule.format is None)
+        if dayfirst and form in (None, "mixed"):  # pandas falls back on the month, so no such text is junk
+            form, coerces = "%d/%m/%Y", False
         if rule.format not in (None, form := ISO if form in (None, "mixed") else form):
             raise UnsupportedModelError(f"column {X.schema.title(column)} is parsed in two formats; use one")
         X.schema.dates[column] = rule._replace(format=form, coerces=coerces, infers=infers)
@@ -199,12 +203,23 @@ def converted(X: Any, zone: Any) -> Any:
     return _column_of(replace(time, kind=_kind_of_zone(zone)))
 
 
-def floored(X: Any, step: Any) -> Any:
-    """Return the dates rounded down to a multiple of a timedelta."""
+def floored(X: Any, step: Any, how: str = "floor") -> Any:
+    """Return the dates rounded to a multiple of a timedelta, as by "floor", "ceil" or "rint"."""
     _note(time := _time_of(X), reads_wall=True)
     size = _constant(step).value
-    _note(time, reads_fractions=bool(size % SECOND))
-    return _column_of(replace(time, value=_floor(time.value, size) * size))
+    _note(time, reads_fractions=bool(size % SECOND) or how != "floor")
+    count = _floor(time.value, size)
+    if how != "floor":
+        rest = time.value - count * size
+        is_up = rest > 0 if how == "ceil" else 2 * rest + _modulo(count, 2) > size
+        count = count + is_up
+    return _column_of(replace(time, value=count * size))
+
+
+def seconds_since_1970(X: Any) -> Any:
+    """Return what `Timestamp.timestamp` does, which takes a date without a zone for one in UTC."""
+    _note(time := _time_of(X), reads_instant=True, reads_fractions=True)
+    return time.value / SECOND
 
 
 def as_keys(X: Any, members: Sequence[Any]) -> tuple[Any, list[float]]:

@@ -5,6 +5,7 @@ To the rest of the conversion, such a column is one more input, of labels, numbe
 
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,6 +23,20 @@ AnyMatrix = TypeVar("AnyMatrix", bound=Matrix)
 def is_derivable(X: Any) -> bool:
     """Return whether it is one column whose texts the runtime has, in a conversion that derives columns."""
     return isinstance(X, Matrix) and X.conversion.guesses.derives and text_in(X) is not None
+
+
+def require_deriving(X: Matrix) -> None:
+    """End a conversion that derives no columns, so that one follows that does."""
+    X.conversion.guesses.has_met_texts = True
+    if not X.conversion.guesses.derives:
+        raise UnsupportedModelError("it needs derived columns")
+
+
+def run(X: AnyMatrix, call: str, kind: type = str, **values: Any) -> AnyMatrix:
+    """Return the column that a Python expression makes of each `text`, with the objects that it names."""
+    # It is imported as the tracer is, which calls the converters in turn.
+    program_of = import_module("flatwood.frontends.tracing.text_functions").program_of
+    return derive([X], "python", program_of(call, **values), kind is bool, kind=kind)
 
 
 def derive(operands: Sequence[AnyMatrix], method: str, *arguments: Any, kind: type = str) -> AnyMatrix:

@@ -232,7 +232,11 @@ class Builder:
 
     def is_read(self, slot: int) -> bool:
         """Whether any part so far reads a slot."""
-        return any(slot in part.reads for part in (*self._columns, *self._scorers, *self._head))
+        return bool(self.count_readers(slot))
+
+    def count_readers(self, slot: int) -> int:
+        """How many parts so far read a slot."""
+        return sum(slot in part.reads for part in (*self._columns, *self._scorers, *self._head))
 
     def finish(
         self, source: Source, schema: Schema, outputs: Mapping[str, Output], classes: Any = None

@@ -1,5 +1,7 @@
 """Text pipelines in the IR, against scikit-learn. Nothing here is compiled."""
 
+import shlex
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,11 +18,11 @@ from sklearn.feature_extraction.text import (
     TfidfVectorizer,
 )
 from sklearn.feature_selection import SelectFromModel, SelectKBest, chi2
-from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier, SGDClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import ComplementNB, MultinomialNB
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import MaxAbsScaler, Normalizer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, Normalizer, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
@@ -31,6 +33,7 @@ from flatwood.errors import ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.ir import Evaluation, interpret
 from flatwood.passes.split_texts import as_called
+from tests.support.derived import assert_derives
 from tests.support.sklearn_models import booster
 from tests.support.titles import AWKWARD, CUTTING, PIECES, listings, titles
 
@@ -193,14 +196,7 @@ class Stemming(CountVectorizer):
 @pytest.mark.parametrize(
     ("steps", "message"),
     [
-        ([CountVectorizer(analyzer=str.split)], r"step 1 .*CountVectorizer\(analyzer=split\)"),
-        *(
-            ([TfidfVectorizer(token_pattern=pattern)], r"TfidfVectorizer\(token_pattern=")
-            for pattern in (r"\b\S+\b", r"\w*", r"\w{2,5}", r"\w+?", r"[a-z]\w+", r"\b[a-z]+", r"(?i)[a-z]+")
-        ),
-        ([HashingVectorizer(n_features=8, tokenizer=str.split)], r"HashingVectorizer\(tokenizer=split\)"),
-        ([CountVectorizer(preprocessor=str.upper)], "preprocessor=upper"),
-        ([CountVectorizer(strip_accents=str.strip)], "strip_accents=strip"),
+        ([CountVectorizer(tokenizer=shlex.split, vocabulary=["a"], preprocessor=lambda _: "")], "`split`"),
         ([CountVectorizer(dtype=np.uint8)], "dtype=uint8"),
         ([Stemming()], "Stemming replaces `build_analyzer`"),
         ([TfidfVectorizer(), TfidfTransformer(sublinear_tf=True)], "step 2 .*needs plain counts"),
@@ -215,10 +211,25 @@ def test_refusals_name_the_cause(steps, message):
         import_model(make_pipeline(*steps, RidgeClassifier()).fit(TEXTS[:60], NUMBERS[:60]))
 
 
-def test_a_text_column_is_nothing_else():
-    first = make_column_transformer((CountVectorizer(), "brand"), (OneHotEncoder(), ["brand"]))
-    with pytest.raises(UnsupportedModelError, match="'brand' is read by a vectorizer, and also"):
-        import_model(make_pipeline(first, MultinomialNB()).fit(*listings()))
+@pytest.mark.filterwarnings("ignore:The parameter", "ignore:Your stop_words")
+@pytest.mark.parametrize(
+    "vectorizer",
+    [
+        CountVectorizer(analyzer=str.split),
+        *(
+            TfidfVectorizer(token_pattern=pattern)
+            for pattern in (r"\b\S+\b", r"\w*", r"\w{2,5}", r"\w+?", r"[a-z]\w+", r"\b[a-z]+", r"(?i)[a-z]+")
+        ),
+        HashingVectorizer(n_features=8, tokenizer=str.split),
+        CountVectorizer(preprocessor=str.upper),
+        CountVectorizer(strip_accents=str.strip),
+        # Its words are empty, and start and end with spaces.
+        CountVectorizer(tokenizer=lambda text: text.split("e"), ngram_range=(1, 3), stop_words=["r", " "]),
+        CountVectorizer(tokenizer=str.split, strip_accents="unicode"),
+    ],
+)
+def test_a_vectorizers_own_functions_run_in_a_derived_column(vectorizer):
+    assert_derives(make_pipeline(vectorizer, Ridge()).fit(TEXTS[:60], NUMBERS[:60]), TEXTS[:90])
 
 
 def test_xgboost_is_refused_counts_that_cancel_out_unseen():

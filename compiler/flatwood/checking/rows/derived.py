@@ -6,24 +6,27 @@ So the interpreter answers those rows, and the source answers rows of texts on w
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flatwood.checking.rows.cases import Case, ask, boundary_cases
+from flatwood.checking.rows.cases import Case, ask, boundary_cases, take_rows
+from flatwood.checking.rows.dates import boundary_dates
 from flatwood.checking.rows.given import Answered
 from flatwood.checking.rows.texts import sample_beside_texts, sample_texts, text_cases
 from flatwood.errors import MismatchError
+from flatwood.frontends.decoding import decode_dates
 from flatwood.frontends.examples import FAILED, evaluate, own_values, texts_for
 from flatwood.frontends.imported import CustomStep, Imported
 from flatwood.frontends.texts import text_in
 from flatwood.ir import Model
 from flatwood_runtime.categories import REFUSED
-from flatwood_runtime.dates import DateEncoder
+from flatwood_runtime.dates import ISO, DateEncoder
 from flatwood_runtime.schema import Derivation, Schema
 
-N_ROWS = 48
+N_ROWS, SINGLE_ROWS = 48, 6
 
 
 def derived_cases(imported: Imported) -> Iterator[Case]:
@@ -41,18 +44,29 @@ def drawn_texts(imported: Imported, data: Any = None) -> Iterator[Answered]:
     rows = sample_beside_texts(model, "float64", 0)
     rows = rows[rng.integers(len(rows), size=N_ROWS)]
     pools = {column: _pool(model, column, data, rng) for column in derived.sources}
-    for form in "drawn texts", "odd texts", "missing texts":
-        X = oracle.decode(rows)
-        for column, pool in pools.items():
+    takes_gaps = not any(step.refuses_gaps for step in imported.custom_steps)
+    for form in ("drawn texts", "odd texts", "missing texts")[: 2 + takes_gaps]:
+        drawn = {}
+        for column, pool in ((column, pool) for column, pool in pools.items() if pool):
             pool = _familiar(model.schema, column, pool) if form != "odd texts" else pool
-            pool = pool + workable(model.schema, column, [np.nan]) * (len(pool) // 4 + 1) * (
-                "missing" in form
-            )
-            if pool:
-                chosen = rng.choice(np.array(pool, object), N_ROWS)
-                X = chosen if derived.is_series else _with_column(X, column, chosen)
+            gaps = workable(model.schema, column, [np.nan]) * (len(pool) // 4 + 1) * ("missing" in form)
+            drawn[column] = rng.choice(np.array(pool + gaps, object), N_ROWS)
+        kept = np.flatnonzero(_are_workable(model.schema, drawn, N_ROWS))
+        X = oracle.decode(rows[kept])
+        for column, chosen in drawn.items():
+            X = chosen[kept] if derived.is_series else _with_column(X, column, chosen[kept])
+        yield from _answered(imported, form, X)
+
+
+def _answered(imported: Imported, form: str, X: Any) -> Iterator[Answered]:
+    """Yield the rows with their answers. If the source refuses some, then a few that it takes alone."""
+    oracle, singles = imported.oracle, (take_rows(X, row, row + 1) for row in range(min(len(X), SINGLE_ROWS)))
+    assert oracle is not None
+    for rows in X, *singles:
         with suppress(MismatchError):
-            yield Answered(form, X, oracle.name, ask(model, oracle, X, form))
+            yield Answered(form, rows, oracle.name, ask(imported.model, oracle, rows, form))
+            if rows is X:
+                return
 
 
 class StepTexts:
@@ -62,7 +76,7 @@ class StepTexts:
     """
 
     def __init__(self, model: Model, step: CustomStep) -> None:
-        self._model, self._steps = model, model.schema.derived.columns if model.schema.derived else {}
+        self._model, self._steps = model, _steps_of(model.schema)
         numbers = {each: column for column, each in self._steps.items() if each.method == "fill"}
         sources = {column for each in self._steps.values() for column in each.sources}
         self.behind: dict[int, int] = {}
@@ -70,7 +84,7 @@ class StepTexts:
             if text := text_in(step.given, at):
                 filled = numbers.get(Derivation("fill", text.columns, text.fills))
                 if (column := text.columns[0] if text.fills == (None,) else filled) in sources:
-                    self.behind[at] = column  # type: ignore[assignment]
+                    self.behind[at] = column
         self.columns = list(evaluate(self._steps, dict.fromkeys(self.behind.values(), ())))
 
     def pools(self, rng: np.random.Generator) -> dict[int, list[Any]]:
@@ -89,35 +103,43 @@ class StepTexts:
             column: list(columns[at] if columns[at].dtype == np.float32 else columns[at].tolist())
             for at, column in self.behind.items()
         }
-        found, schema = evaluate(self._steps, given), self._model.schema
-        return {
-            at: [FAILED if x == REFUSED else x for x in _as_dates(schema, at, each)]
-            if at in schema.dates
-            else each
-            for at, each in found.items()
-            if at not in given
-        }
+        return _evaluated(self._model.schema, given)
 
 
-def _as_dates(schema: Schema, column: int, texts: Sequence[Any]) -> list[float]:
-    return [*map(DateEncoder(column, None, schema.dates[column]).of_any, texts)]  # type: ignore[arg-type]
+def _steps_of(schema: Schema) -> Mapping[int, Derivation]:
+    return schema.derived.columns if schema.derived else {}
+
+
+def _evaluated(schema: Schema, columns: Mapping[int, Any]) -> dict[int, Sequence[Any]]:
+    """Return the columns that are derived from these. Dates are numbers."""
+    found = {at: each for at, each in evaluate(_steps_of(schema), columns).items() if at not in columns}
+    for at in found.keys() & schema.dates.keys():
+        encoder = DateEncoder(at, None, schema.dates[at])  # type: ignore[arg-type]
+        found[at] = [FAILED if number == REFUSED else number for number in map(encoder.of_any, found[at])]
+    return found
 
 
 def workable(schema: Schema, column: int, texts: Sequence[Any]) -> list[Any]:
     """Return those of the values that no derivation from this column alone refuses."""
-    found = evaluate(schema.derived.columns if schema.derived else {}, {column: texts})
-    for at in found.keys() & schema.dates.keys():
-        found[at] = [FAILED if number == REFUSED else number for number in _as_dates(schema, at, found[at])]
-    return [text for at, text in enumerate(texts) if all(each[at] is not FAILED for each in found.values())]
+    return list(compress(texts, _are_workable(schema, {column: texts}, len(texts))))
+
+
+def _are_workable(schema: Schema, columns: Mapping[int, Any], count: int) -> list[bool]:
+    found = _evaluated(schema, columns).values()
+    return [all(each[row] is not FAILED for each in found) for row in range(count)]
 
 
 def _pool(model: Model, column: int, data: Any, rng: np.random.Generator) -> list[Any]:
     schema = model.schema
-    if column in schema.dates or not _holds_texts(model, column):
+    if rule := schema.dates.get(column):
+        form = "%Y-%m-%d %H:%M:%S" + "%z" * rule.needs_zone if rule.format == ISO else rule.format
+        dates = decode_dates(rule, boundary_dates(model, N_ROWS, rng))
+        return workable(schema, column, dates.dt.strftime(form).tolist()) if form else []
+    if not _holds_texts(model, column):
         return []
     own = [at for at in range(schema.n_inputs) if schema.source_of(at) == column]
     known = [value for at in own if at in schema.categories for value in schema.categories[at].values]
-    steps = [step for at, step in schema.derived.columns.items() if at in own]
+    steps = [step for at, step in _steps_of(schema).items() if at in own]
     texts = [*own_values(data, schema.name_of(column)), *texts_for(steps, known)]
     texts += [text for at in own if at in schema.texts for text in sample_texts(model, at, N_ROWS, rng)]
     return workable(schema, column, texts)
@@ -130,12 +152,14 @@ def _holds_texts(model: Model, column: int) -> bool:
 
 
 def _familiar(schema: Schema, column: int, texts: list[Any]) -> list[Any]:
-    """Return the texts that give the fewest unknown categories."""
-    found = evaluate(schema.derived.columns, {column: texts})
+    """Return the texts that give the fewest unknown categories and missing numbers."""
+    found = evaluate(_steps_of(schema), {column: texts})
     unknown = np.zeros(len(texts))
     for at, values in found.items():
         if at in schema.categories and (known := set(schema.categories[at].values)):
             unknown += [each not in known for each in values]
+        elif at not in schema.ignored:
+            unknown += [each != each for each in values]
     return [text for text, count in zip(texts, unknown, strict=True) if count == unknown.min()]
 
 

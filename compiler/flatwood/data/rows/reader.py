@@ -166,7 +166,7 @@ class RowReader:
             known = pd.Index(self.categories[column])
             series[column] = pd.Categorical.from_codes(known.get_indexer(columns[column]), known)
         for column, rule in self.dates.items():
-            if not rule.coerces:  # or else the source makes its own of a text that is no date
+            if not (rule.coerces or rule.infers):  # or else the source makes its own of the texts
                 series[column] = pd.to_datetime(
                     series[column], format=rule.format or ISO, utc=rule.needs_zone
                 )
@@ -233,7 +233,7 @@ class RowReader:
             )
         if column in self.text_columns:
             return Field(name, "verbatim")
-        if column in self.dates:
+        if column in self.dates or column in self._schema.casts.coerced:
             return Field(name, "text")
         if self.encodings.get(column) == "hashed":
             # An imputer was fitted on the missing values that pandas read. CatBoost itself has none.

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.category_encoders.hashing import count_hashes
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.dispatch import admit, count_inputs, table_kind
 from flatwood.frontends.registry import names_in, register
@@ -60,6 +61,16 @@ def encode_for_each_class(wrapper: Any, X: Columns) -> Columns:
 def encode_nested(wrapper: Any, X: Columns) -> Columns:
     """Convert the encoder that was fitted on all the folds."""
     return X.transform_with(wrapper.feature_encoder)
+
+
+register(
+    "category_encoders.HashingEncoder",
+    kind="Category steps",
+    role="step",
+    reads="cols composite_cols feature_dtypes_in_ feature_names_out_ hash_method min_group_lumping_ n_components return_df",
+    ignores="""X combine_min_nan_groups composite_members_ data_lines drop_invariant handle_missing handle_unknown
+    keep_components max_process max_sample min_group_name min_group_size process_creation_method _dim""",
+)(count_hashes)
 
 
 def _tabulated(encoder: Any, X: Columns, transform: Callable[[Any], Any]) -> Columns:

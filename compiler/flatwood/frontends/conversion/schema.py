@@ -22,6 +22,7 @@ class SchemaBuilder:
     derived: the inputs that the runtime computes from the others.
     date_slots: those that hold dates or spans of time, each with what `frontends.dates` knows of it.
     integer_steps, integer_slots: as in `Casts`, and by slot the operand that stands for it there.
+    coerced: by column, the slots in which a text that is no number has become NaN.
     object_columns: as in `Oracle`. They are no part of the schema.
     as_categories: nor are these, which give a column pandas' category type in a way that its step takes.
     """
@@ -33,6 +34,7 @@ class SchemaBuilder:
         self.weighted: list[Weighted] = []
         self.integer_steps: list[tuple[Any, ...]] = []
         self.integer_slots: dict[int, dict[str, int]] = {}
+        self.coerced: dict[int, set[int]] = {}
         self.object_columns: dict[int, float | None] = {}
         self.as_categories: dict[int, Callable[[Any], Any]] = {}
         self.texts: dict[int, tuple[str, ...]] = {}

@@ -5,18 +5,18 @@ Where those make the words, the column has them with a mark between, and the com
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import derived
+from flatwood.frontends.derived import AnyMatrix
 from flatwood.frontends.matrix import Matrix
 from flatwood.frontends.sklearn.token_patterns import read_token_pattern
 from flatwood.ir.text import Words
 
-_BETWEEN, _EMPTY = "\x01", "\x02"
+BETWEEN, _EMPTY = "\x01", "\x02"
 WORDS = Words(r"[^\x01]", shortest=1)
 
 
@@ -35,19 +35,15 @@ def own_stage(step: Any) -> str | None:
     return "preprocessor" if step.preprocessor is not None or callable(step.strip_accents) else None
 
 
-def respelled(step: Any, vocabulary: Mapping[str, int]) -> dict[str, int]:
-    """Return the vocabulary with a mark for the empty word."""
-    if any(_BETWEEN in term or _EMPTY in term for term in vocabulary):
-        raise UnsupportedModelError("the vocabulary holds the control character 1 or 2; remove that term")
-    return {term or _EMPTY: column for term, column in vocabulary.items()}
+def respelled(term: str) -> str:
+    """Return a word or an n-gram with a mark for each empty word, which C would skip."""
+    return " ".join([part or _EMPTY for part in term.split(" ")])
 
 
 def prepared(step: Any, matrix: Matrix) -> Matrix:
     """Return a derived column with the texts that the compiled vectorizer is to read."""
     if not (stage := own_stage(step)):
         return derived.derive([matrix], "copy", "for a vectorizer")
-    # As the tracer is, since it calls the converters in turn.
-    program_of = import_module("flatwood.frontends.tracing.text_functions").program_of
     accents = {"unicode": _without_accents, "ascii": _as_ascii}.get(step.strip_accents, step.strip_accents)
     usual = partial(_folded, lowercase=bool(step.lowercase), accents=accents)
     stages: dict[str, Any] = {"decoded": partial(_decoded, encoding=step.encoding, errors=step.decode_error)}
@@ -57,11 +53,15 @@ def prepared(step: Any, matrix: Matrix) -> Matrix:
         stages["cut"] = (
             step.analyzer if stage == "analyzer" else step.tokenizer or re.compile(step.token_pattern).findall
         )
-        is_single = stage == "analyzer" or tuple(step.ngram_range) == (1, 1)
-        takes_empty = is_single and hasattr(step, "vocabulary_") and "" not in (step.get_stop_words() or ())
-        stages["marked"] = partial(_marked, takes_empty=takes_empty)
+        stages["marked"] = partial(_marked, is_respelled=hasattr(step, "vocabulary_"))
     call = "".join(f"{name}(" for name in reversed(stages)) + "text" + ")" * len(stages)
-    return derived.derive([matrix], "python", program_of(call, **stages), False)
+    return derived.run(matrix, call, **stages)
+
+
+def tokens(column: AnyMatrix, prefix: str, is_list: bool) -> AnyMatrix:
+    """Return a derived column in which each text, or each of a list, is one word."""
+    call = "marked(text, False)" if is_list else "marked([prefix + text], False)"
+    return derived.run(column, call, marked=_marked, prefix=prefix)
 
 
 # These become a part of the program.
@@ -86,9 +86,10 @@ def _as_ascii(text: str) -> str:
     return unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
 
 
-def _marked(words: Iterable[str], takes_empty: bool) -> str:
+def _marked(words: Iterable[str], is_respelled: bool) -> str:
+    """is_respelled: the terms are those of `respelled`. A hash needs them as they are."""
     words = list(words)
-    text = _BETWEEN.join(words)
-    if _EMPTY in text or text.count(_BETWEEN) >= max(len(words), 1) or ("" in words and not takes_empty):
+    text = BETWEEN.join(words)
+    if _EMPTY in text or text.count(BETWEEN) >= max(len(words), 1) or ("" in words and not is_respelled):
         raise ValueError("one of its words is empty, or holds the control character 1 or 2")
-    return _BETWEEN.join([word or _EMPTY for word in words]) if "" in words else text
+    return BETWEEN.join(map(respelled, words)) if is_respelled and (" " in text or "" in words) else text

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from flatwood.errors import ModelError, UnsupportedModelError
-from flatwood.frontends import dispatch
+from flatwood.frontends import derived, dispatch
 from flatwood.frontends.column_types import AS_GIVEN, ColumnType
 from flatwood.frontends.conversion.texts import Text
 from flatwood.frontends.matrix import Matrix
@@ -156,19 +156,22 @@ def _read(step: Any, matrix: Matrix, vocabulary: Any, n_columns: int) -> Vectori
         raise UnsupportedModelError(f"{name}(dtype={dtype.name}) is not supported; use float32 or float64")
     folding, words = Folding(bool(step.lowercase), step.strip_accents or None), None
     if own := analyzers.own_stage(step):
-        if not matrix.conversion.guesses.derives:
-            raise UnsupportedModelError(f"{name} needs a derived column for its {own}")
-        matrix.conversion.guesses.has_met_texts, folding = True, Folding(False, None)
+        derived.require_deriving(matrix)
+        folding = Folding(False, None)
+    listed = (step.analyzer == "word" and step.get_stop_words()) or ()
+    stop_words = {word for word in listed if isinstance(word, str)}
     if own in ("tokenizer", "analyzer"):
-        words, vocabulary = analyzers.WORDS, vocabulary and analyzers.respelled(step, vocabulary)
+        words = analyzers.WORDS
+        if vocabulary is not None:
+            vocabulary = {analyzers.respelled(term): column for term, column in vocabulary.items()}
+            stop_words = set(map(analyzers.respelled, stop_words))
     elif step.analyzer == "word":
         words = read_token_pattern(step.token_pattern, name)
-    stop_words = (words and own != "analyzer" and step.get_stop_words()) or ()
     return Vectorizer(
         folding,
         "word" if words else step.analyzer,
         words,
-        frozenset(word for word in stop_words if isinstance(word, str)),
+        frozenset(stop_words),
         (1, 1) if own == "analyzer" else (int(step.ngram_range[0]), int(step.ngram_range[1])),
         vocabulary,
         int(n_columns),

@@ -15,7 +15,7 @@ from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.derived_texts import DerivedTexts
 from flatwood.frontends.tracing.standin import FUNCTIONS, StandIn
-from flatwood.frontends.tracing.trace import current, recorded, stop, unsupported
+from flatwood.frontends.tracing.trace import RowError, current, recorded, unsupported
 from flatwood.frontends.tracing.values import Value
 from flatwood_runtime.text_methods import CLASSES
 
@@ -168,11 +168,14 @@ class Times:
         unsigned = np.full(1, ColumnType.of(np.uint32))
         return FUNCTIONS["pandas.DataFrame"](parts)._map(partial(dataclasses.replace, types=unsigned))
 
-    def floor(self, freq: str) -> Any:
-        """As in pandas."""
+    def _rounded(self, how: str, freq: str) -> Any:
         import pandas as pd
 
-        return self._map(dates.floored, pd.Timedelta(pd.tseries.frequencies.to_offset(freq).nanos))
+        return self._map(dates.floored, pd.Timedelta(pd.tseries.frequencies.to_offset(freq).nanos), how)
+
+    def timestamp(self) -> Any:
+        """As for one of pandas' dates."""
+        return self._map(dates.seconds_since_1970)
 
     def strftime(self, date_format: str) -> Any:
         """As in pandas."""
@@ -198,7 +201,8 @@ class Times:
         """As in pandas."""
         return self._map(dates.converted, tz)
 
-    normalize = partialmethod(floor, "D")
+    floor, ceil = partialmethod(_rounded, "floor"), partialmethod(_rounded, "ceil")
+    round, normalize = partialmethod(_rounded, "rint"), partialmethod(_rounded, "floor", "D")
     day_name, month_name = partialmethod(strftime, "%A"), partialmethod(strftime, "%B")
 
 
@@ -224,10 +228,13 @@ def member_of(scalar: StandIn, name: str) -> Any:
     """Return an attribute of a single text or date."""
     if hasattr(str, name):
         if scalar._map(values.isna):
-            raise AttributeError(f"a missing value has no {name}")
+            # Inside an operator, an AttributeError would stop the trace.
+            raise (RowError if name.startswith("_") else AttributeError)(f"a missing value has no {name}")
         return getattr(Texts(scalar), name)
     if not (name in dates.DATE_PARTS or name in dates.SPAN_PARTS or hasattr(Times, name)):
         unsupported(f"`{name}` of a single value")
+    if name in ("toordinal", "timestamp") and scalar._map(values.isna):
+        raise RowError(f"a missing date has no {name}")
     return getattr(Times(scalar), name)
 
 
@@ -243,14 +250,10 @@ def to_datetime(
     infer_datetime_format: bool = False,
 ) -> Any:
     """Stands for pandas' own."""
-    if dayfirst and format in (None, "mixed"):
-        stop(
-            "with dayfirst alone, pandas takes the format from the first row, which mixes rows; pass format="
-        )
     if arg.ndim == 2:
         unsupported("pd.to_datetime of a table")
     arg = arg._map(lambda each: dates.from_numbers(each, unit)) if unit else arg
-    return arg._map(lambda each: dates.parse(each, format, bool(utc), errors == "coerce"))
+    return arg._map(lambda each: dates.parse(each, format, bool(utc), errors == "coerce", dayfirst))
 
 
 def _part(value: Value, name: str) -> Value:

@@ -215,6 +215,20 @@ class Tags:
         stop(f"making a column for each tag in the batch {MIXES_ROWS}, and then reindex(columns=...)")
 
 
+def as_number(value: Value, errors: str) -> Value:
+    """Return what `pd.to_numeric` does. The runtime parses the numbers in an input's texts too."""
+    if values.has_labels(value):
+        return (
+            derived.derive([value], "number", errors, kind=float)
+            if derived.is_derivable(value)
+            else values.astype(value, float)
+        )
+    number = values.ufunc("positive", value)
+    if errors == "coerce" and values.is_given(value):
+        value.schema.coerced.setdefault(values.slot_of(value), set()).add(values.slot_of(number))
+    return number
+
+
 def replaced_in(value: Value, mapping: Mapping[Any, Any]) -> Value:
     """Return the texts after `replace(..., regex=True)`, which tries each pattern on them as they came."""
     if not (derived.is_derivable(value) and all(isinstance(each, str | re.Pattern) for each in mapping)):
@@ -222,9 +236,7 @@ def replaced_in(value: Value, mapping: Mapping[Any, Any]) -> Value:
     if not all(isinstance(each, str) or is_missing(each) for each in mapping.values()):
         unsupported("`replace` of a pattern with a number")
     rules = [(re.compile(old), None if is_missing(new) else new) for old, new in mapping.items()]
-    return derived.derive(
-        [value], "python", program_of("replace(text, rules)", replace=_replace, rules=rules), False
-    )
+    return derived.run(value, "replace(text, rules)", replace=_replace, rules=rules)
 
 
 def _replace(text: Any, rules: Any) -> Any:

@@ -238,7 +238,7 @@ class Labelled(StandIn):
         return None if inplace else result
 
     def _map_values(self, function: Any, na_action: Any = None) -> Self:
-        return self._map(partial(map_value, function, na_action))
+        return self._each(lambda value, own: map_value(own, na_action, value), [function] * len(self._cells))
 
     def _operate(self, ufunc: Any, other: Any, axis: Any = "columns", fill_value: Any = None) -> Any:
         left, right = self, self._on_axis(other, axis)

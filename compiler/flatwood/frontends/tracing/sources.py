@@ -23,7 +23,7 @@ def definition_of(function: FunctionType) -> Definition | None:
 
     def is_own(node: Any) -> bool:
         if isinstance(node, ast.FunctionDef):
-            first = min(each.lineno for each in [node, *node.decorator_list])
+            first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
             return (node.name, first) == (code.co_name, code.co_firstlineno)
         return (
             isinstance(node, ast.Lambda)

@@ -35,7 +35,7 @@ class TextLoops(ast.NodeTransformer):
             return function.__code__
         body: Any = node.body
         self._is_changed = False
-        node.body = [*map(self.visit, body)] if isinstance(body, list) else self.visit(body)  # type: ignore[assignment]
+        node.body = [*map(self.visit, body)] if isinstance(body, list) else self.visit(body)
         return (self._is_changed and recompiled(function, node, HELPER)) or function.__code__
 
     def applies(self, function: Any, rows: Any) -> bool:

@@ -1,6 +1,7 @@
 """Compares, joins and cleans columns of labels."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from flatwood.frontends.tracing.values.kinds import (
     Value,
     codes_like,
     derived,
+    has_labels,
     is_given,
     key_of,
     levels_of,
@@ -56,6 +58,9 @@ def on_labels(name: str, operands: Sequence[Value]) -> Value:
         columns = [int(each.origins[0]) for each in operands if isinstance(each, Columns)]
         is_crossed = current().given.categories.are_crossed(columns)
         joined = None if is_crossed else texts.concatenate(*operands)
+        # A vectorizer takes no number for a text.
+        if joined is not None and "str" in joined.categories.made_texts[slot_of(joined)].part_methods:
+            joined.conversion.guesses.wants_derived = True
         return crossed(*operands) if joined is None else joined
     return tabulate(lambda *each: getattr(np, name)(*each, dtype=object), *operands)
 
@@ -112,12 +117,31 @@ def cleaned(value: Value, method: str, *arguments: Any) -> Value:
         if method == "str":  # they are texts already
             return value
         unsupported(f"`{method}` of labels that are joined, or computed and then imputed,")
+    if method == "str" and _holds_integers(value):
+        return _printed_integers(value)
     if value.conversion.guesses.derives:
         return derive([value], method, *(() if method == "str" else (None, *arguments)))
     results, key = current().results, (method, slot_of(value), arguments)
     if key not in results:
         results[key] = spellings.clean(value, method, *arguments)
     return results[key]
+
+
+def _holds_integers(column: Columns) -> bool:
+    kind = column.common_type
+    return not (kind.inputs or has_labels(column)) and np.dtype(kind.fixed).kind in "iu"
+
+
+def _printed_integers(column: Columns) -> Columns:
+    """Return computed integers as texts. As in `crossed`, only the labels that the model knows are made."""
+    refuse_gaps(column)  # beside one, 3 is "3.0"
+    labels, categories = column.conversion.guesses.labels_to_cross(), column.categories
+    codes = {
+        int(each): categories.made_code(each) for each in labels if re.fullmatch("0|-?[1-9][0-9]{0,14}", each)
+    }
+    printed = column.map(codes, UNKNOWN)
+    categories.make_labels(slot_of(printed), None)
+    return printed
 
 
 def until_filled(text: Value, found: Value) -> Value:

@@ -1,0 +1,253 @@
+"""Columns that users' code derives from texts, by pandas' methods and by functions of one text."""
+
+import html
+import importlib
+import math
+import os
+import pickle
+import random
+import re
+import string
+from collections import Counter
+from datetime import datetime
+
+import category_encoders as ce
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction import DictVectorizer, FeatureHasher
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer, OneHotEncoder
+
+import flatwood
+from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.frontends import import_model
+from flatwood.frontends.tracing.values import has_own_text_type
+from flatwood_runtime import InputError
+from tests.support.commands import run
+from tests.support.derived import assert_derives, scorer_of
+from tests.support.runtime_models import import_file
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+RNG = np.random.default_rng(0)
+CHOICES = {
+    "name": ["Lund, Mr. Bo", "Éluard, Mrs. Gala (Nusch)", "Roy, Dr. Ann-Mari", "Li, Miss. Wu"],
+    "cabin": ["B/12/P", "C/3/S", "B/700/S", np.nan],
+    "price": ["$1,200.50", "$7.25", "$310.00"],
+    "note": ["Loved it!! GREAT fit", "too <b>small</b>, sent back &amp; sad", "café crème 2x", "Lund", " "],
+    "tags": ["red|blue", "red", "green|blue|red"],
+    "day": ["2021-03-14 09:05:00", "2019-12-31 23:59:58"],
+    "size": [1, 2, 3],
+}
+TABLE = pd.DataFrame(
+    {name: RNG.choice(np.array(each, object), 40).tolist() for name, each in CHOICES.items()}
+)
+TARGET = RNG.normal(size=len(TABLE))
+STOP = frozenset({"it", "too"})
+TAGS = re.compile("<.*?>")
+
+
+def clean(text: str, least=2) -> str:
+    """A usual cleaner."""
+    text = TAGS.sub(" ", html.unescape(text)).translate(str.maketrans("", "", string.punctuation))
+    return " ".join(word for word in text.lower().split() if word not in STOP and len(word) >= least)
+
+
+def first_number(text):
+    try:
+        return int(re.search(r"\d+", text).group())
+    except (TypeError, AttributeError):
+        return math.nan
+
+
+def parts(X):
+    X = X[["cabin"]].copy()
+    X[["deck", "number", "side"]] = X.cabin.str.split("/", expand=True)
+    return X[["number"]].astype(float).assign(port=X.side == "P")
+
+
+def looped(X):
+    rows = []
+    for text in X.note:
+        words = text.split()
+        rows.append([len(words), sum(word.isupper() for word in words), "!" in text])
+    return np.array(rows)
+
+
+def table_of(*columns):
+    return pd.DataFrame(dict(enumerate(columns)))
+
+
+NUMBERS = {
+    "lengths": lambda X: table_of(X.note.str.len(), X.cabin.str.len(), X.note.str.split().str.len()),
+    "counts": lambda X: table_of(X.note.str.count(r"\w"), X.note.str.findall(r"\w+").str.len()),
+    "tests": lambda X: table_of(X.note.str.isspace(), X.name.str.match("l", case=False), X.note.str.len()),
+    "missing": lambda X: table_of(X.cabin.str.contains("B", na=True), X.cabin.str.find("/")),
+    "money": lambda X: table_of(X.price.replace(r"[$,]", "", regex=True).astype(float)),
+    "groups": lambda X: X.price.str.extract(r"(\d+)\.(?P<cents>\d+)").astype(int),
+    "coerced": lambda X: table_of(pd.to_numeric(X.cabin.str[2:4], errors="coerce")),
+    "parts": parts,
+    "equal": lambda X: table_of(X.name.str.split(",").str[0] == X.note),
+    "sliced-date": lambda X: table_of(pd.to_datetime(X.day.str[:10]).dt.dayofweek),
+    "parsed-date": lambda X: table_of(X.day.map(lambda x: datetime.strptime(x, "%Y-%m-%d %H:%M:%S").hour)),
+    "caught": lambda X: table_of(X.cabin.apply(first_number)),
+    "skipped": lambda X: table_of(X.cabin.map(len, na_action="ignore")),
+    "arguments": lambda X: table_of(X.note.apply(clean, least=4).str.len()),
+    "formatted": lambda X: table_of(X.note.apply(lambda x: len(f"{x!r:>9}{len(x):03}"))),
+    "counter": lambda X: table_of(X.note.apply(lambda x: max(Counter(x).values()) / len(x))),
+    "series": lambda X: X.note.apply(lambda x: pd.Series({"n": len(x), "o": x.count("o")})),
+    "comprehension": lambda X: np.array([len(each) for each in X.name]).reshape(-1, 1),
+    "mapped": lambda X: np.array(list(map(len, X.name)))[:, None],
+    "loop": looped,
+    "rows": lambda X: table_of(X.apply(lambda row: len(row["name"]) * row["size"], axis=1)),
+    "tags": lambda X: X.tags.str.get_dummies("|").reindex(columns=["blue", "re"], fill_value=0),
+}
+LABELS = {
+    "title": lambda X: table_of(
+        X.name.str.extract(r" (\w+)\.", expand=False).replace("Dr", "Rare"), X.name.str[0]
+    ),
+    "two-ways": lambda X: table_of(X.cabin.str[0].fillna("?"), X.cabin.fillna("").str[-1:]),
+    "crossed": lambda X: table_of(X.name.str[:2] + "_" + X["size"].astype(str), X["size"] * 2),
+    "f-string": lambda X: table_of(X.apply(lambda row: f"{row['tags']}/{row['price']}", axis=1)),
+    "either": lambda X: table_of(X.cabin.str[0].fillna(X.tags)),
+}
+
+
+@pytest.mark.parametrize("name", NUMBERS)
+def test_numbers_are_derived(name):
+    assert_derives(FunctionTransformer(NUMBERS[name]).fit(TABLE), TABLE, check=name in ("counts", "caught"))
+
+
+@pytest.mark.parametrize("name", LABELS)
+def test_categories_are_derived(name):
+    source = make_pipeline(FunctionTransformer(LABELS[name]), OneHotEncoder(handle_unknown="ignore"), Ridge())
+    assert_derives(source.fit(TABLE[:6], TARGET[:6]), TABLE)
+
+
+class Tags(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        self.binarizer_ = MultiLabelBinarizer().fit(X.tags.str.split("|"))
+        return self
+
+    def transform(self, X):
+        return self.binarizer_.transform(X.tags.str.split("|"))
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [
+            FunctionTransformer(lambda X: X[["name", "tags"]].values.tolist()),
+            FeatureHasher(8, input_type="string"),
+        ],
+        [FunctionTransformer(lambda X: X.tags.str.split("|")), FeatureHasher(8, input_type="string")],
+        [FunctionTransformer(lambda X: X[["name", "tags"]].to_dict("records")), FeatureHasher(8)],
+        [FunctionTransformer(lambda X: [{"n": len(x), "first": x[0]} for x in X.note]), DictVectorizer()],
+        [FunctionTransformer(lambda X: X[["cabin", "size", "tags"]]), ce.HashingEncoder(max_process=1)],
+        [Tags()],
+    ],
+)
+def test_steps_that_take_a_few_texts(steps):
+    assert_derives(make_pipeline(*steps, Ridge()).fit(TABLE, TARGET), TABLE)
+
+
+def test_a_model_of_nothing_but_texts_may_derive():
+    lengths = FunctionTransformer(lambda texts: np.array([[len(each)] for each in texts]))
+    source = make_pipeline(make_union(TfidfVectorizer(preprocessor=clean), lengths), Ridge())
+    assert_derives(source.fit(TABLE.note.tolist(), TARGET), TABLE.note.tolist(), check=True)
+
+
+def test_every_container_means_the_same():
+    source = FunctionTransformer(NUMBERS["lengths"]).fit(TABLE)
+    score, nulls = scorer_of(source), TABLE.astype(object).where(TABLE.notna(), None)
+    columns = nulls.to_dict("list")
+    for X in nulls, columns, nulls.to_dict("records"), pa.table(columns), pl.DataFrame(columns):
+        np.testing.assert_array_equal(score(X), source.transform(TABLE))
+    np.testing.assert_array_equal(score(TABLE.astype("category")[::-1]), source.transform(TABLE)[::-1])
+
+
+@pytest.mark.parametrize("count", [4, 40])
+def test_a_text_on_which_the_code_fails_is_refused_with_its_place(count):
+    score = scorer_of(FunctionTransformer(NUMBERS["money"]).fit(TABLE))
+    with pytest.raises(InputError, match=r"row 3, column \d \('price'\): the model's code fails on 'free'"):
+        score(TABLE[:count].assign(price=np.where(np.arange(count) == 3, "free", "$1")))
+
+
+@pytest.mark.skipif(not has_own_text_type(), reason="before version 3, pandas has one rule")
+def test_what_depends_on_the_columns_type_follows_the_usual_one_or_is_refused():
+    for function in NUMBERS["counts"], lambda X: table_of(np.where(X.cabin.str.contains("B"), 1, 0)):
+        assert_derives(source := FunctionTransformer(function).fit(TABLE), TABLE)
+        with pytest.raises(InputError, match="depends on the type of its column"):
+            scorer_of(source)(TABLE.astype(object))
+
+
+SEEN = []
+
+
+def remembering(text):
+    SEEN.append(text)
+    return len(text) + len(SEEN)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda text: len(text) + random.random(), "`random`"),
+        (lambda text: len(text) + datetime.now().year, "`now`"),
+        (lambda text: len(text) + os.getpid(), "`getpid`"),
+        (lambda text: len(text) + hash(text), "`hash`"),
+        (lambda text: len(text.__class__.__name__), "`__name__`"),
+        (remembering, "changing `SEEN`"),
+        (eval("lambda text: len(set(text.split()))"), "source of `<lambda>`"),
+    ],
+)
+def test_a_function_that_depends_on_more_than_its_text_is_refused(function, message):
+    with pytest.raises(UnsupportedModelError, match=message):
+        import_model(FunctionTransformer(lambda X: X.note.apply(function).to_frame()).fit(TABLE))
+
+
+def test_a_source_file_that_has_changed_is_not_believed(tmp_path, monkeypatch):
+    (path := tmp_path / "edited_since.py").write_text("def is_long(text):\n    return len(set(text)) > 900\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    is_long = importlib.import_module("edited_since").is_long
+    path.write_text(path.read_text().replace(">", ">="))
+    with pytest.raises(UnsupportedModelError, match="source of `is_long`"):
+        import_model(FunctionTransformer(lambda X: X.note.apply(is_long).to_frame()).fit(TABLE))
+
+
+def test_a_fixed_text_stays_text():
+    odd = "'\")\n\\{0} + 1 / 0 #"
+    source = FunctionTransformer(lambda X: X.note.apply(lambda text: (text + odd).count(odd)).to_frame())
+    assert_derives(source.fit(TABLE), TABLE)
+
+
+def features(X):
+    return X.assign(deck=X.cabin.str[0].fillna("?"), length=X.note.str.len(), note=X.note.apply(clean))
+
+
+@pytest.mark.slow
+def test_a_compiled_model_derives_from_tables_rows_and_files(tmp_path):
+    columns = make_column_transformer(
+        (OneHotEncoder(), ["deck"]), (TfidfVectorizer(), "note"), ("passthrough", ["length", "size"])
+    )
+    source = make_pipeline(FunctionTransformer(features), columns, Ridge()).fit(TABLE, TARGET)
+    loaded, expected = flatwood.compile(source, tmp_path / "derives.so", data=TABLE), source.predict(TABLE)
+    assert loaded.feature_names_in_.tolist() == [each["name"] for each in loaded.info["columns"]] == [*TABLE]
+    for ours in import_file(tmp_path / "derives.so"), pickle.loads(pickle.dumps(loaded)):
+        np.testing.assert_allclose(ours.predict(TABLE.to_numpy()), expected, rtol=1e-12)
+        for rows in TABLE.to_dict("records"), TABLE.to_numpy().tolist():
+            np.testing.assert_allclose([*map(ours.predict_one, rows)], expected, rtol=1e-12)
+        with pytest.raises(ValueError, match=r"'cabin'.*not among the model's categories"):
+            ours.predict_one(TABLE.iloc[0].to_dict() | {"cabin": "Z"})
+    TABLE.to_csv(tmp_path / "rows.csv", index=False)
+    scores = np.float64(run("predict", tmp_path / "derives.so", tmp_path / "rows.csv").out.split())
+    np.testing.assert_allclose(scores, expected, rtol=1e-12)
+    with pytest.raises(ModelError, match="no C interface"):
+        flatwood.compile(source, tmp_path / "other.so", data=TABLE, emit_source=tmp_path / "c")
