@@ -99,9 +99,12 @@ class DerivingInputs(Inputs):
             if self._reads_plain:
                 given = self._plain.convert(np.fromiter(texts, object, len(texts))[:, None])
         else:
-            given = self._plain.convert(X)
+            # This also refuses input of the wrong kind or shape.
+            given = self._plain.convert(X) if self._reads_plain or not isinstance(X, Mapping) else None
             found = self._read_sources(X)
-        count = len(found[self._sources[0]][0])
+        count, *others = {len(values) for values, _ in found.values()}.union(given.shape[:1] if given else ())
+        if others:
+            raise ValueError(f"expected columns of one length, got {count} and {others[0]} values")
         try:
             rows = self._made.assemble(self._derive(found, count), count)
         except InputError as error:
@@ -192,6 +195,10 @@ def _listed(column: Any) -> list[Any]:
     """A column's Python values. A float32 stays one, since it prints with fewer digits."""
     if getattr(column, "dtype", None) is np.dtype(np.float32) or isinstance(column, list | tuple):
         return list(np.asarray(column) if hasattr(column, "dtype") else column)
+    if not np.iterable(column) or isinstance(column, str | bytes):
+        raise ValueError(
+            f"expected a column, got {column!r:.60}; pass a dict that holds one row to predict_one"
+        )
     if hasattr(column, "to_pylist"):
         return list(column.to_pylist())
     return list(column.to_list() if hasattr(column, "to_list") else np.asanyarray(column).tolist())

@@ -173,6 +173,18 @@ class Group(NamedTuple):
     parts: tuple[Any, ...] = ()
 
 
+class Parsing(NamedTuple):
+    """What a column of numbers makes of the texts that spell none.
+
+    words: the number for some of them, or None for a missing value.
+    coerces: any other is a missing value. Otherwise it is refused.
+    """
+
+    column: int
+    words: Mapping[str, float | None]
+    coerces: bool = False
+
+
 class Casts(NamedTuple):
     """How the source makes floats of other numbers.
 
@@ -180,7 +192,6 @@ class Casts(NamedTuple):
     keeps_objects: an array of Python objects becomes float64. Otherwise it is rounded as one of integers is.
     integer_steps: what a user's own code computes in the type of the input, each a ufunc's name and its
         operands: numbers, {"column": i} and {"step": i}.
-    coerced: the columns in which a text that is no number is a missing one.
     """
 
     integer_arrays: FloatName = "float64"
@@ -188,7 +199,7 @@ class Casts(NamedTuple):
     keeps_objects: bool = False
     weighted: Sequence[Weighted] = ()
     integer_steps: Sequence[Sequence[Any]] = ()
-    coerced: Sequence[int] = ()
+    parsings: Sequence[Parsing] = ()
 
 
 class TableRules(NamedTuple):

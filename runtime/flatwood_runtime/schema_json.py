@@ -24,6 +24,7 @@ from flatwood_runtime.schema import (
     Derivation,
     Derived,
     Group,
+    Parsing,
     Records,
     Schema,
     StepRules,
@@ -113,6 +114,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "texts": lambda texts: {column: tuple(decoding) for column, *decoding in texts},
     "records": lambda records: _read(Records, records),
     "derived": _read_derived,
+    "parsings": lambda rules: tuple(Parsing(*rule) for rule in rules),
     "weighted": lambda blocks: tuple(_read(Weighted, block) for block in blocks),
     "parts": lambda groups: tuple(_read(Group, group) for group in groups),
 }

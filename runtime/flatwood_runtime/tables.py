@@ -226,11 +226,17 @@ class TableReader:
         try:
             out[:] = values
         except (ValueError, TypeError, OverflowError):
-            for row, value in enumerate(values.tolist()):
+            rules = (each[1:] for each in self.schema.casts.parsings if each.column == column)
+            (words, coerces), numbers = next(rules, ({}, False)), []
+            for row, given in enumerate(values.tolist()):
+                value = words.get(given, given) if type(given) is str else given
                 try:
-                    out[row] = np.nan if is_missing(value) else float(value)
+                    numbers.append(np.nan if is_missing(value) else float(value))
                 except (ValueError, TypeError, OverflowError):
-                    raise self._error(f"expected a number, got {value!r:.80}", row, column) from None
+                    if not (coerces and isinstance(value, str)):
+                        raise self._error(f"expected a number, got {value!r:.80}", row, column) from None
+                    numbers.append(np.nan)
+            out[:] = numbers
 
     def _error(self, problem: str, row: int | None, column: int) -> InputError:
         return InputError(problem, row, column, self.schema.name_of(column))

@@ -72,17 +72,19 @@ def _with_pattern(
 ) -> Callable[[str], Any]:
     """by_arrow: a column of pandas' usual type is matched by RE2, whose classes hold only ASCII."""
     use, usual = _OF_PATTERNS[name], re.compile(pattern, flags)
-    if not by_arrow:
+    if not (by_arrow or usual.flags & re.IGNORECASE):
         return lambda text: use(usual, text, *rest)
-    narrow = re.compile(pattern, flags & ~re.UNICODE | re.ASCII) if CLASSES.search(pattern) else usual
-    has_end, is_caseless = "$" in pattern.replace(r"\$", ""), bool(usual.flags & re.IGNORECASE)
+    narrow = (
+        re.compile(pattern, flags & ~re.UNICODE | re.ASCII) if by_arrow and CLASSES.search(pattern) else usual
+    )
+    has_end, is_caseless = by_arrow and "$" in pattern.replace(r"\$", ""), bool(usual.flags & re.IGNORECASE)
 
     def match(text: str) -> Any:
         result = use(narrow, text, *rest)
         if text.isascii() and text.isprintable():
             return result
         # In RE2 a vertical tab is no space, and `$` is only the very end.
-        others = [use(narrow, text.replace("\v", "\0"), *rest)] if "\v" in text else []
+        others = [use(narrow, text.replace("\v", "\0"), *rest)] if by_arrow and "\v" in text else []
         others += [use(narrow, text[:-1] + "\r", *rest)] if has_end and text.endswith("\n") else []
         others += [use(usual, text, *rest)] if in_objects or (is_caseless and not pattern.isascii()) else []
         if any(each != result for each in others) or depends_on_type(text, "search", pattern, usual.flags):

@@ -12,10 +12,10 @@ from flatwood_runtime.schema import Group, Schema
 # Runtimes take the mere presence of these keys for a yes, so they are left out when they are empty.
 _OPTIONAL_KEYS = (
     "absent_feature",
-    "coerced",
     "derived",
     "integer_steps",
     "needs_names",
+    "parsings",
     "precision_details",
     "records",
     "text",

@@ -70,10 +70,11 @@ def _import(model: Any, guesses: Guesses) -> Imported:
     schema, objects = whole.schema._replace(svmlight=svmlight), conversion.schema.object_columns
     if conversion.guesses.needs_names and not schema.records:
         schema = schema._replace(absent=None, tables=schema.tables._replace(needs_names=True))
-    coerced = conversion.schema.coerced
-    # Any other part might tell such a text from a missing value.
-    columns = [at for at, slots in coerced.items() if conversion.builder.count_readers(at) == len(slots)]
-    schema = schema._replace(casts=schema.casts._replace(coerced=tuple(sorted(columns))))
+    # Any other reader of such a column would see its texts as they are.
+    parsings = [
+        rule for at, rule in conversion.schema.parsings.items() if conversion.builder.count_readers(at) == 1
+    ]
+    schema = schema._replace(casts=schema.casts._replace(parsings=tuple(parsings)))
     decode = whole.decode or decoder(schema, conversion.categories.texts, objects)
     built = conversion.builder.finish(source, schema, head.outputs, head.classes)
     if schema.texts:

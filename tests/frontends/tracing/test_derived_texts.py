@@ -9,7 +9,8 @@ import random
 import re
 import string
 from collections import Counter
-from datetime import datetime
+from contextlib import suppress
+from datetime import date, datetime
 
 import category_encoders as ce
 import numpy as np
@@ -32,6 +33,7 @@ from flatwood.frontends.tracing.values import has_own_text_type
 from flatwood_runtime import InputError
 from tests.support.commands import run
 from tests.support.derived import assert_derives, scorer_of
+from tests.support.interpreted import score
 from tests.support.runtime_models import import_file
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -131,6 +133,66 @@ def test_categories_are_derived(name):
     assert_derives(source.fit(TABLE[:6], TARGET[:6]), TABLE)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda X: pd.to_numeric(X.total, errors="coerce").to_frame(),
+        lambda X: X[["paid", "size"]].replace({"Yes": 1, "No": 0}).replace("?", np.nan).astype(float),
+        lambda X: X[["paid", "total"]].replace("Yes", 2).apply(pd.to_numeric, errors="coerce"),
+    ],
+)
+def test_a_column_of_numbers_takes_the_texts_that_the_code_makes_numbers_of(function):
+    table = TABLE[:3].assign(total=["29.85", " ", "7"], paid=["Yes", "?", "No"])
+    model = import_model(FunctionTransformer(function).fit(table), prefers_derived=True).model
+    assert not model.schema.derived
+    np.testing.assert_array_equal(score(model, table)["transform"], function(table))
+
+
+def test_a_text_is_not_coerced_if_another_part_sees_it():
+    def function(X):
+        return table_of(pd.to_numeric(X.total, errors="coerce"), X.total.isna())
+
+    table = pd.DataFrame({"total": ["29.85", " "]})
+    with pytest.raises(InputError, match="expected a number, got ' '"):
+        score(import_model(FunctionTransformer(function).fit(table)).model, table)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda t: t.map(pd.Timestamp.toordinal),
+        lambda t: t.apply(lambda each: each.timestamp()),
+        lambda t: t.dt.round("h").dt.hour + t.dt.ceil("15min").dt.minute,
+        lambda t: t.dt.normalize().isin(pd.to_datetime(["2021-03-14", "2021-03-16"])),
+        lambda t: t.dt.date.isin([date(2021, 3, 15)]),
+        lambda t: t.dt.strftime("%m-%d").isin(["03-14", "3-15"]),
+        lambda t: t.dt.to_period("Q").astype(str) == "2021Q2",
+        lambda t: (t.dt.year.astype(str) + "/" + (t.dt.hour // 6).astype(str)).isin(["2021/2"]),
+    ],
+)
+def test_dates_are_counted_rounded_sought_and_printed(function):
+    table = pd.DataFrame({"day": pd.date_range("2021-03-13", periods=600, freq="45min")})
+    source = FunctionTransformer(lambda X: function(X.day).to_frame()).fit(table)
+    np.testing.assert_array_equal(
+        score(import_model(source).model, table)["transform"], source.transform(table)
+    )
+
+
+@pytest.mark.parametrize("dayfirst", [False, True])
+@pytest.mark.parametrize(
+    "form", ["%m/%d/%Y", "%m-%d-%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d-%b-%Y", "%B %d, %Y"]
+)
+def test_a_date_without_a_format_is_read_as_pandas_infers(form, dayfirst):
+    form = re.sub("%m(.)%d", r"%d\1%m", form) if dayfirst else form
+    table = pd.DataFrame({"day": pd.date_range("2021-03-04", periods=70, freq="31h").strftime(form)})
+    source = FunctionTransformer(lambda X: pd.to_datetime(X.day, dayfirst=dayfirst).dt.dayofyear.to_frame())
+    model = import_model(source.fit(table)).model
+    for rows in table, table[:3]:
+        np.testing.assert_array_equal(score(model, rows)["transform"], source.transform(rows))
+    with pytest.raises(InputError, match="is no date"):  # pandas would swap the whole batch's days and months
+        score(model, pd.DataFrame({"day": ["07/31/2022" if dayfirst else "31/07/2022"]}))
+
+
 class Tags(TransformerMixin, BaseEstimator):
     def fit(self, X, y=None):
         self.binarizer_ = MultiLabelBinarizer().fit(X.tags.str.split("|"))
@@ -166,26 +228,41 @@ def test_a_model_of_nothing_but_texts_may_derive():
 
 def test_every_container_means_the_same():
     source = FunctionTransformer(NUMBERS["lengths"]).fit(TABLE)
-    score, nulls = scorer_of(source), TABLE.astype(object).where(TABLE.notna(), None)
+    answer, nulls = scorer_of(source), TABLE.astype(object).where(TABLE.notna(), None)
     columns = nulls.to_dict("list")
     for X in nulls, columns, nulls.to_dict("records"), pa.table(columns), pl.DataFrame(columns):
-        np.testing.assert_array_equal(score(X), source.transform(TABLE))
-    np.testing.assert_array_equal(score(TABLE.astype("category")[::-1]), source.transform(TABLE)[::-1])
+        np.testing.assert_array_equal(answer(X), source.transform(TABLE))
+    np.testing.assert_array_equal(answer(TABLE.astype("category")[::-1]), source.transform(TABLE)[::-1])
 
 
 @pytest.mark.parametrize("count", [4, 40])
 def test_a_text_on_which_the_code_fails_is_refused_with_its_place(count):
-    score = scorer_of(FunctionTransformer(NUMBERS["money"]).fit(TABLE))
+    answer = scorer_of(FunctionTransformer(NUMBERS["money"]).fit(TABLE))
     with pytest.raises(InputError, match=r"row 3, column \d \('price'\): the model's code fails on 'free'"):
-        score(TABLE[:count].assign(price=np.where(np.arange(count) == 3, "free", "$1")))
+        answer(TABLE[:count].assign(price=np.where(np.arange(count) == 3, "free", "$1")))
 
 
 @pytest.mark.skipif(not has_own_text_type(), reason="before version 3, pandas has one rule")
 def test_what_depends_on_the_columns_type_follows_the_usual_one_or_is_refused():
-    for function in NUMBERS["counts"], lambda X: table_of(np.where(X.cabin.str.contains("B"), 1, 0)):
-        assert_derives(source := FunctionTransformer(function).fit(TABLE), TABLE)
-        with pytest.raises(InputError, match="depends on the type of its column"):
-            scorer_of(source)(TABLE.astype(object))
+    source = FunctionTransformer(lambda X: table_of(np.where(X.cabin.str.contains("B"), 1, 0)))
+    assert_derives(source.fit(TABLE), TABLE)
+    with pytest.raises(InputError, match="depends on the type of its column"):
+        scorer_of(source)(TABLE.astype(object))
+
+
+@pytest.mark.parametrize("pattern", [r"\w+", r"a$", r"\s", r"(?i)[ié]", r"(?<=a)\b", r"x*", r"\d|[^a-z]"])
+def test_a_pattern_gives_pandas_answer_on_any_text_or_is_refused(pattern):
+    def function(X):
+        return table_of(X.a.str.count(pattern), X.a.str.replace(pattern, "--", regex=True).str.len())
+
+    rng = np.random.default_rng(0)
+    texts = ["".join(rng.choice([*"aaix1 \n\véÉİ²\xa0"], size)) for size in rng.integers(5, size=40)]
+    answer, n_taken = scorer_of(FunctionTransformer(function).fit(pd.DataFrame({"a": texts}))), 0
+    for X in (pd.DataFrame({"a": [text]}) for text in texts):
+        with suppress(InputError):
+            np.testing.assert_array_equal(answer(X), function(X))
+            n_taken += 1
+    assert n_taken > 20
 
 
 SEEN = []
@@ -203,7 +280,6 @@ def remembering(text):
         (lambda text: len(text) + datetime.now().year, "`now`"),
         (lambda text: len(text) + os.getpid(), "`getpid`"),
         (lambda text: len(text) + hash(text), "`hash`"),
-        (lambda text: len(text.__class__.__name__), "`__name__`"),
         (remembering, "changing `SEEN`"),
         (eval("lambda text: len(set(text.split()))"), "source of `<lambda>`"),
     ],

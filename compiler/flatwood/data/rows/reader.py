@@ -233,8 +233,9 @@ class RowReader:
             )
         if column in self.text_columns:
             return Field(name, "verbatim")
-        if column in self.dates or column in self._schema.casts.coerced:
-            return Field(name, "text")
+        words = {each.column: each.words for each in self._schema.casts.parsings}
+        if column in self.dates or column in words:
+            return Field(name, "text", frozenset(words.get(column, ())))
         if self.encodings.get(column) == "hashed":
             # An imputer was fitted on the missing values that pandas read. CatBoost itself has none.
             return Field(name, "text" if self._schema.categories[column].imputed else "verbatim")

@@ -67,9 +67,11 @@ register(
     "category_encoders.HashingEncoder",
     kind="Category steps",
     role="step",
-    reads="cols composite_cols feature_dtypes_in_ feature_names_out_ hash_method min_group_lumping_ n_components return_df",
-    ignores="""X combine_min_nan_groups composite_members_ data_lines drop_invariant handle_missing handle_unknown
-    keep_components max_process max_sample min_group_name min_group_size process_creation_method _dim""",
+    reads="""cols composite_cols feature_dtypes_in_ feature_names_out_ hash_method min_group_lumping_
+    n_components return_df""",
+    ignores="""X combine_min_nan_groups composite_members_ data_lines drop_invariant handle_missing
+    handle_unknown keep_components max_process max_sample min_group_name min_group_size
+    process_creation_method _dim""",
 )(count_hashes)
 
 

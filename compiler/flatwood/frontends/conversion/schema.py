@@ -11,7 +11,7 @@ from flatwood.frontends.conversion.derivations import Derivations
 from flatwood.frontends.conversion.guesses import Guesses
 from flatwood.ir import Categories, Schema
 from flatwood.ir.arrays import Ints
-from flatwood_runtime.schema import Casts, Dates, FloatName, Records, TableRules, Weighted
+from flatwood_runtime.schema import Casts, Dates, FloatName, Parsing, Records, TableRules, Weighted
 
 
 class SchemaBuilder:
@@ -22,7 +22,7 @@ class SchemaBuilder:
     derived: the inputs that the runtime computes from the others.
     date_slots: those that hold dates or spans of time, each with what `frontends.dates` knows of it.
     integer_steps, integer_slots: as in `Casts`, and by slot the operand that stands for it there.
-    coerced: by column, the slots in which a text that is no number has become NaN.
+    parsings, parsed: by column, its `Parsing`, and the slot that holds the numbers which that gives.
     object_columns: as in `Oracle`. They are no part of the schema.
     as_categories: nor are these, which give a column pandas' category type in a way that its step takes.
     """
@@ -34,7 +34,8 @@ class SchemaBuilder:
         self.weighted: list[Weighted] = []
         self.integer_steps: list[tuple[Any, ...]] = []
         self.integer_slots: dict[int, dict[str, int]] = {}
-        self.coerced: dict[int, set[int]] = {}
+        self.parsings: dict[int, Parsing] = {}
+        self.parsed: dict[int, int] = {}
         self.object_columns: dict[int, float | None] = {}
         self.as_categories: dict[int, Callable[[Any], Any]] = {}
         self.texts: dict[int, tuple[str, ...]] = {}

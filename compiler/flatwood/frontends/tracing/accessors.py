@@ -13,7 +13,7 @@ import numpy as np
 from flatwood.frontends import dates, spellings
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.tracing import values
-from flatwood.frontends.tracing.derived_texts import DerivedTexts
+from flatwood.frontends.tracing.derived_texts import DerivedTexts, is_matched_by_arrow
 from flatwood.frontends.tracing.standin import FUNCTIONS, StandIn
 from flatwood.frontends.tracing.trace import RowError, current, recorded, unsupported
 from flatwood.frontends.tracing.values import Value
@@ -288,7 +288,9 @@ def _named(part: Value, texts: dict[int, str]) -> Value:
 def _pattern(pat: Any, case: bool, flags: int, regex: bool) -> tuple[str, int]:
     compiled = re.compile(pat if regex else re.escape(pat), flags | re.IGNORECASE * (not case))
     # Which letters such a class holds then depends on the column's type.
-    if values.has_own_text_type() and CLASSES.search(compiled.pattern):
+    if CLASSES.search(compiled.pattern) and is_matched_by_arrow(
+        r"\w", lambda texts, probe: texts.contains(probe)
+    ):
         current().given.conversion.guesses.wants_derived = True
     return compiled.pattern, int(compiled.flags)
 

@@ -19,7 +19,7 @@ from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop
 from flatwood.frontends.tracing.values import Value
 from flatwood_runtime.categories import is_missing
 from flatwood_runtime.schema import Derivation
-from flatwood_runtime.text_methods import method_of
+from flatwood_runtime.text_methods import CLASSES, method_of
 
 # These take the same arguments in pandas as in Python.
 _PLAIN = {
@@ -53,7 +53,7 @@ class DerivedTexts:
         self, method: str, pattern: re.Pattern[str], ask: Callable[..., Any], *rest: Any, **options: Any
     ) -> Any:
         """ask: makes the same call of pandas, given `Series.str` and another pattern."""
-        by_arrow = bool(self._rows.ndim) and _is_matched_by_arrow(pattern.pattern, ask)
+        by_arrow = bool(self._rows.ndim) and is_matched_by_arrow(pattern.pattern, ask)
         return self._derive(f"re.{method}", pattern.pattern, int(pattern.flags), by_arrow, *rest, **options)
 
     def _test(self, name: str, pat: Any, case: bool = True, flags: int = 0, na: Any = None) -> Any:
@@ -215,20 +215,6 @@ class Tags:
         stop(f"making a column for each tag in the batch {MIXES_ROWS}, and then reindex(columns=...)")
 
 
-def as_number(value: Value, errors: str) -> Value:
-    """Return what `pd.to_numeric` does. The runtime parses the numbers in an input's texts too."""
-    if values.has_labels(value):
-        return (
-            derived.derive([value], "number", errors, kind=float)
-            if derived.is_derivable(value)
-            else values.astype(value, float)
-        )
-    number = values.ufunc("positive", value)
-    if errors == "coerce" and values.is_given(value):
-        value.schema.coerced.setdefault(values.slot_of(value), set()).add(values.slot_of(number))
-    return number
-
-
 def replaced_in(value: Value, mapping: Mapping[Any, Any]) -> Value:
     """Return the texts after `replace(..., regex=True)`, which tries each pattern on them as they came."""
     if not (derived.is_derivable(value) and all(isinstance(each, str | re.Pattern) for each in mapping)):
@@ -356,12 +342,16 @@ def _like(pat: Any, other: str) -> Any:
     return re.compile(other, pat.flags) if isinstance(pat, re.Pattern) else other
 
 
-def _is_matched_by_arrow(pattern: str, ask: Callable[[Any, str], Any]) -> bool:
-    """Ask pandas, with a pattern that has the same syntax and finds only an é that is no letter."""
+def is_matched_by_arrow(pattern: str, ask: Callable[[Any, str], Any]) -> bool:
+    """Return whether pandas gives a pattern to RE2, which depends on its release and on the pattern's syntax.
+
+    ask: makes the call, given `Series.str` and a pattern that has that syntax, and tells RE2 from Python.
+    """
     import pandas as pd
 
     options = re.match(r"(\(\?[a-zA-Z]+\))*", pattern)[0]  # type: ignore[index]
-    probe = rf"{options}\x01\W(?:{pattern.removeprefix(options)}){{0}}"
+    probe, text = (r"\x01\W", "\x01é") if CLASSES.search(pattern) else (r"\x01$", "\x01\n")
+    probe = rf"{options}{probe}(?:{pattern.removeprefix(options)}){{0}}"
     with warnings.catch_warnings(action="ignore"):
-        usual, objects = (ask(pd.Series(["\x01é"], dtype=each).str, probe)[0] for each in (None, object))
+        usual, objects = (ask(pd.Series([text], dtype=each).str, probe)[0] for each in (None, object))
     return bool(usual != objects)

@@ -17,6 +17,7 @@ from flatwood.frontends.tracing.branches import Scalar, follow
 from flatwood.frontends.tracing.derived_texts import applied, is_text_function, replaced_in
 from flatwood.frontends.tracing.standin import ROWS, StandIn, is_all, is_real
 from flatwood.frontends.tracing.text_functions import original
+from flatwood.frontends.tracing.text_numbers import with_words
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, only_where, recorded, stop, unsupported
 from flatwood.frontends.tracing.values import Value
 
@@ -220,6 +221,7 @@ class Labelled(StandIn):
             # A table's columns of numbers hold no texts, and its texts no numbers.
             if self.ndim == 2 and len(self._cells) > 1 and not is_named:
                 is_text = ops.is_text(column)
+                column = column if is_text else with_words(column, mapping)
                 mapping = {k: v for k, v in mapping.items() if pd.isna(k) or isinstance(k, str) == is_text}
             return ops.replace_values(column, mapping) if mapping else column
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from flatwood.frontends.conversion.guesses import OTHER_COLUMNS
-from flatwood.frontends.derived import derive, is_derivable
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.arrays import Array, maybe_view
 from flatwood.frontends.tracing.branches import value_in
@@ -19,6 +18,7 @@ from flatwood.frontends.tracing.numpy_calls import bin_of
 from flatwood.frontends.tracing.rows import Row
 from flatwood.frontends.tracing.series import Categories, Series
 from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, StandIn
+from flatwood.frontends.tracing.text_numbers import as_number
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, stop, unsupported
 from flatwood.frontends.tracing.values import Value
 
@@ -165,14 +165,7 @@ def _categorical(data: Any, categories: Any = None, ordered: Any = None, dtype: 
 
 
 def _to_numeric(arg: Any, errors: str = "raise") -> Any:
-    """The compiled model parses numbers in texts too, and refuses the rows with other texts."""
-
-    def parse(value: Any) -> Any:
-        if is_derivable(value) and (errors == "coerce" or values.has_labels(value)):
-            return derive([value], "number", errors, kind=float)
-        return values.astype(value, float) if values.has_labels(value) else +value
-
-    return arg._map(parse)
+    return arg._map(lambda each: as_number(each, errors))
 
 
 def _has_dtype(test: Callable[[Any], bool]) -> Callable[[Any], bool]:

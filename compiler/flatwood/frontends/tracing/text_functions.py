@@ -154,6 +154,7 @@ class _Program:
             parts = [*map(self.expression_for, value.args), "*rest", *fixed]
             return f"{name} = lambda *rest: {self.expression_for(value.func)}({', '.join(parts)})"
         owner = original(getattr(value, "__self__", getattr(value, "__objclass__", None)))
+        owner = str if value is str.maketrans else owner
         if type(value) in (FunctionType, MethodType) and _package_of(value) not in sys.stdlib_module_names:
             return self._function(name, value, owner)
         if (
