@@ -78,6 +78,7 @@ def _with_pattern(
         re.compile(pattern, flags & ~re.UNICODE | re.ASCII) if by_arrow and CLASSES.search(pattern) else usual
     )
     has_end, is_caseless = by_arrow and "$" in pattern.replace(r"\$", ""), bool(usual.flags & re.IGNORECASE)
+    counts_bytes = by_arrow and name == "count" and usual.match("")
 
     def match(text: str) -> Any:
         result = use(narrow, text, *rest)
@@ -87,7 +88,15 @@ def _with_pattern(
         others = [use(narrow, text.replace("\v", "\0"), *rest)] if by_arrow and "\v" in text else []
         others += [use(narrow, text[:-1] + "\r", *rest)] if has_end and text.endswith("\n") else []
         others += [use(usual, text, *rest)] if in_objects or (is_caseless and not pattern.isascii()) else []
-        if any(each != result for each in others) or depends_on_type(text, "search", pattern, usual.flags):
+        # Nor has i more than two cases there, and it counts an empty match at each byte.
+        is_odd = (is_caseless and ("İ" in text or "\N{LATIN SMALL LETTER DOTLESS I}" in text)) or (
+            counts_bytes and not text.isascii()
+        )
+        if (
+            is_odd
+            or any(each != result for each in others)
+            or depends_on_type(text, "search", pattern, flags)
+        ):
             raise ValueError(f"{_BY_TYPE}; respell it{', or give the column the type str' * in_objects}")
         return result
 

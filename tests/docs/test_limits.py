@@ -13,7 +13,10 @@ CONSTANTS = {
         "`transform`",
         "Columns of a result that is sparse in the source",
     ): "flatwood.frontends.outermost.WIDEST_SPARSE_RESULT",
-    ("Your own code", "Tests such as `str.contains` on one column"): "flatwood.frontends.spellings.MAX_TESTS",
+    (
+        "Your own code",
+        "Tests such as `str.contains` on one column, in a C library",
+    ): "flatwood.frontends.spellings.MAX_TESTS",
     ("Trees", "Depth of a tree"): "flatwood.ir.forest.MAX_DEPTH",
     ("Trees", "Nodes in a forest"): "flatwood.ir.forest.MAX_NODES",
     ("`--strategy circuit`", "Leaves in a tree"): "flatwood.lowering.forest.circuit.MAX_LEAVES",

@@ -54,6 +54,8 @@ class DerivedTexts:
     ) -> Any:
         """ask: makes the same call of pandas, given `Series.str` and another pattern."""
         by_arrow = bool(self._rows.ndim) and is_matched_by_arrow(pattern.pattern, ask)
+        if by_arrow and method == "count" and re.search(r"(?<![\[\\])\^|\\[bBA]", pattern.pattern):
+            stop("Arrow counts an anchored pattern anew after each match; write str.findall(...).str.len()")
         return self._derive(f"re.{method}", pattern.pattern, int(pattern.flags), by_arrow, *rest, **options)
 
     def _test(self, name: str, pat: Any, case: bool = True, flags: int = 0, na: Any = None) -> Any:

@@ -169,7 +169,9 @@ class Categories:
 
     def add_categories(self, more: Any) -> Series:
         """As in pandas."""
-        if not ops.category_levels(self._series._values[0]):
+        if not ops.category_levels(column := self._series._values[0]):
+            # pandas raises an error if the batch has one of them already.
+            ops.require(ops.negate(ops.isin(column, np.ravel(more).tolist())), unknown_category=True)
             return self._series
         return self.set_categories([*self.categories, *np.ravel(more).tolist()])
 

@@ -18,10 +18,12 @@ from flatwood.frontends.tracing.accessors import member_of
 from flatwood.frontends.tracing.arrays import Array, Positions, Sparse, as_array
 from flatwood.frontends.tracing.boundary import columns_in, stand_in_for
 from flatwood.frontends.tracing.branches import Scalar, follow, value_in
+from flatwood.frontends.tracing.derived_texts import applied, is_text_function
 from flatwood.frontends.tracing.fitted import FittedArray, entries
 from flatwood.frontends.tracing.impurity import open_to_write, refuse_clock
 from flatwood.frontends.tracing.rebinding import real
 from flatwood.frontends.tracing.standin import FUNCTIONS, ROWS, StandIn, elementwise, refuse
+from flatwood.frontends.tracing.text_functions import original
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop
 
 # Their classes stay what they are, since code also names them as types.
@@ -185,6 +187,14 @@ def _vectorize(pyfunc: Callable[..., Any], otypes: Any = None) -> Callable[..., 
     def call(*columns: Any) -> Any:
         if not _holds_rows(columns):
             return np.vectorize(pyfunc, otypes)(*columns)
+        if (
+            len(columns) == 1
+            and (rows := as_array(*columns)).ndim == 1
+            and is_text_function(pyfunc, *rows._values)
+        ):
+            found = rows._map(partial(applied, pyfunc))
+            if otypes or original(pyfunc) is len or found.dtype.kind in "bO":  # or the first row decides
+                return found.astype(otypes[0]) if otypes else found
         kinds = set()
 
         def unpack(result: Any) -> Any:
