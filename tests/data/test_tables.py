@@ -172,6 +172,16 @@ def test_a_cell_means_the_same_among_plain_numbers_and_among_others(
     assert [row[0] for row in rows] == [{cell: value, "0.5": 0.5, "false": 0}[each] for each in cells]
 
 
+@pytest.mark.parametrize("n_rows", [50, 51, 57, 64])
+def test_a_long_file_s_joined_blocks_keep_every_row_and_its_line(read, monkeypatch, n_rows):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 32)
+    monkeypatch.setattr("flatwood.data.tables.csv_rows.LONG_BLOCK_BYTES", 100)
+    text = "".join(f"{row},0,0\n" for row in range(n_rows))
+    assert read(text, NAMELESS) == [(row, 0, 0) for row in range(n_rows)]
+    with pytest.raises(DataError, match=f"line {n_rows + 1}, column 2"):
+        read(f"{text}0,x,0\n{text}", NAMELESS)
+
+
 def test_a_blank_line_in_a_single_column_may_be_a_missing_value(read):
     assert read('age\n1\n""\n2\n\n', NAMED[:1]) == [(1,), (None,), (2,)]
     with pytest.raises(DataError, match=r"line 3: .* blank line"):

@@ -20,7 +20,7 @@ from flatwood.data.files import FilePath
 from flatwood.errors import DataError, UsageError
 
 STANDARD_INPUT = "-"
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 20
 HEAD_BYTES = 1 << 16
 MAX_LINE_BYTES = 1 << 26
 DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[Any], Any]] = {

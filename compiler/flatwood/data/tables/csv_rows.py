@@ -23,6 +23,8 @@ from flatwood.errors import DataError, Place
 MAX_QUOTED_CHARACTERS = 1 << 23
 # More could split blocks faster than one thread can use them.
 MAX_THREADS = 4
+# Each block costs calls for each column, so past a file's start, the stream's blocks are joined to this size.
+LONG_BLOCK_BYTES = 1 << 22
 # No pattern here is possessive, since Python matches those wrongly before 3.11.5.
 QUOTED = r'"[^"]*(?:""[^"]*)*"(?!")'
 LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)")
@@ -105,7 +107,7 @@ class CsvTable(Table):
 def _text_blocks(stream: Stream) -> Iterator[_Lines]:
     """A UTF-8 file in blocks of whole lines. There is at least one."""
     name, first = stream.name, 1
-    for block in stream.blocks():
+    for block in _lengthened(stream.blocks()):
         try:
             text = str(block, "utf-8")
         except UnicodeDecodeError as error:
@@ -115,6 +117,18 @@ def _text_blocks(stream: Stream) -> Iterator[_Lines]:
         first += _count_lines(text)
     if first == 1:
         raise DataError(f"{name} is empty, so it has no rows")
+
+
+def _lengthened(blocks: Iterator[memoryview]) -> Iterator[bytearray]:
+    joined, n_read = bytearray(), 0
+    for block in blocks:
+        joined += block
+        n_read += len(block)
+        if n_read < LONG_BLOCK_BYTES or len(joined) >= LONG_BLOCK_BYTES:
+            yield joined
+            joined = bytearray()
+    if joined:
+        yield joined
 
 
 def _whole_records(blocks: Iterator[_Lines], layout: Layout) -> Iterator[_Lines]:
@@ -155,9 +169,8 @@ def _without_empty_tail(
     first_empty = None
     for lines in blocks:
         text, end = lines.text, 0 if first_empty else len(lines.text)
-        is_suspect = _starts_a_line(f'{delimiter}" ', text) and any(
-            e.search(f"\n{text}") for e in empty_lines
-        )
+        searches = (empty_line.search(f"\n{text}") for empty_line in empty_lines)
+        is_suspect = _starts_a_line(f'{delimiter}" ', text) and any(searches)
         for record in _records(text, layout) if first_empty or is_suspect else ():
             if not empty.fullmatch(record[0]):
                 if first_empty:

@@ -41,10 +41,8 @@ class _Summary:
         total, n_missing = rows.sum(axis=0), np.zeros(rows.shape[1], int)
         for at in np.flatnonzero(np.isnan(total)):
             is_missing = np.isnan(rows[:, at])
-            total[at], n_missing[at] = (
-                np.where(is_missing, 0, rows[:, at]).sum(),
-                np.count_nonzero(is_missing),
-            )
+            total[at] = np.where(is_missing, 0, rows[:, at]).sum()
+            n_missing[at] = np.count_nonzero(is_missing)
         n_nonzero = np.array(list(map(np.count_nonzero, (rows != 0).T)))
         return _Summary(
             self.total + total,
