@@ -17,6 +17,8 @@ MAX_TEXT_BYTES = (1 << 31) - 1
 _MULTIPLIER = 0x9E3779B97F4A7C15
 # The words of a `text_head`.
 _HEAD = struct.Struct("<3Q")
+# A head is read whole. With no byte beyond that, GCC would warn of the comparison of longer texts.
+_PADDING = bytes(_HEAD.size + 1)
 
 
 class CategoryParameters(Parameters, header="text/categories.h"):
@@ -56,7 +58,7 @@ def lower_categories(schema: Schema) -> CategoryParameters:
         vocabulary_buckets=np.array([bucket for table in tables for bucket in table], np.uint32),
         vocabulary_codes=np.array([code for _, code in entries], np.int32),
         vocabulary_offsets=offsets.astype(np.uint32),
-        vocabulary_text=np.frombuffer(b"".join(text for text, _ in entries) + bytes(_HEAD.size), np.uint8),
+        vocabulary_text=np.frombuffer(b"".join(text for text, _ in entries) + _PADDING, np.uint8),
     )
 
 

@@ -10,7 +10,7 @@ extern const int64_t vocabulary_starts[];   /* of each one's buckets: a power of
 extern const uint32_t vocabulary_buckets[]; /* 1 + an entry, or 0; collisions move to the next bucket */
 extern const int32_t vocabulary_codes[];    /* [entries] */
 extern const uint32_t vocabulary_offsets[]; /* [entries + 1] in vocabulary_text */
-extern const uint8_t vocabulary_text[];     /* and HEAD_BYTES more, so that every head can be read whole */
+extern const uint8_t vocabulary_text[];     /* and over HEAD_BYTES of zeros, for `masked_head` */
 #endif
 
 #if HAS_HASHED_TEXT
@@ -58,15 +58,11 @@ static inline uint64_t mix_word(uint64_t state, uint64_t word) {
     return state ^ state >> 32;
 }
 
-/* A word past the head. The last overlaps the one before it, so that nothing past the text is read. */
-static inline uint64_t later_word(const uint8_t *text, size_t length, size_t start) {
-    return eight_bytes(text + (start + 8 < length ? start : length - 8));
-}
-
+/* The last word of a longer text overlaps the one before it, so that nothing past the text is read. */
 static inline uint64_t hash_text(text_head head, const uint8_t *text, size_t length) {
     uint64_t state = mix_word(mix_word(mix_word(length, head.words[0]), head.words[1]), head.words[2]);
     for (size_t start = HEAD_BYTES; start < length; start += 8)
-        state = mix_word(state, later_word(text, length, start));
+        state = mix_word(state, eight_bytes(text + (start + 8 < length ? start : length - 8)));
     return state;
 }
 
@@ -75,9 +71,7 @@ static inline bool is_entry(uint32_t entry, text_head head, const uint8_t *text,
     const text_head other = masked_head(known, length);
     uint64_t difference = (vocabulary_offsets[entry + 1] - vocabulary_offsets[entry]) ^ length;
     for (int word = 0; word < HEAD_WORDS; word++) difference |= head.words[word] ^ other.words[word];
-    for (size_t start = HEAD_BYTES; start < length && !difference; start += 8)
-        difference = later_word(text, length, start) ^ later_word(known, length, start);
-    return !difference;
+    return !difference && (length <= HEAD_BYTES || !memcmp(known, text, length));
 }
 
 /* The number of a column's vocabulary, or -1. */
