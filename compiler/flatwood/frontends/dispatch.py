@@ -139,9 +139,14 @@ def _as_fitted(estimator: Any, converter: Converter, matrix: AnyMatrix) -> AnyMa
     """Hold the matrix to the width, and give it the names, that scikit-learn's convention records."""
     if converter.count_inputs:
         return matrix
+    names: Any = getattr(estimator, "feature_names_in_", None)
+    if matrix.conversion.guesses.is_inferred and not (names is None or matrix.names is None):
+        given = matrix.names.tolist()
+        if not matrix.is_in_place and sorted(given) == sorted(names):  # the real steps give this order
+            matrix = matrix.take([*map(given.index, names)])
     if count := _recorded_width(estimator):
         matrix.expect_width(count, estimator)
-    return matrix.named(getattr(estimator, "feature_names_in_", None))
+    return matrix.named(names)
 
 
 def _recorded_width(estimator: Any) -> int | None:

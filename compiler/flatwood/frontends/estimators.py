@@ -157,6 +157,8 @@ def _as_standalone(estimator: Any, head: Head, conversion: Conversion) -> Standa
         answers = {
             name: partial(_in_usual_type, call, schema.derived.sources) for name, call in answers.items()
         }
+    if conversion.guesses.is_table:
+        answers = {name: partial(_on_table, call) for name, call in answers.items()}
     if conversion.guesses.is_series:
         answers = {name: partial(_on_series, call) for name, call in answers.items()}
     return Standalone(schema, answers)
@@ -193,6 +195,12 @@ def _or_as_categories(method: Callable[[Any], Any], casts: Mapping[int, Any], ro
     for column, cast in casts.items():
         rows.isetitem(column, cast(rows.iloc[:, column]))
     return method(rows)
+
+
+def _on_table(method: Callable[[Any], Any], rows: Any) -> Any:
+    import pandas as pd
+
+    return method(pd.DataFrame(rows))
 
 
 def _on_series(method: Callable[[Any], Any], rows: Any) -> Any:

@@ -287,10 +287,26 @@ def test_the_width_of_the_input_is_found(function):
     )
 
 
+@pytest.mark.parametrize("function", [lambda X: X.fillna(0).values, lambda X: X.iloc[:, 1:].to_numpy()])
+def test_a_table_may_be_read_by_position_alone(function):
+    imported = assert_agrees(make_pipeline(Own(function), tree()).fit(NUMBERS, y), NUMBERS)
+    assert checking.prepare(imported).model.schema.n_inputs == 3
+
+
+def test_columns_may_be_treated_and_regrouped_by_their_type():
+    def regrouped(X):
+        numbers, texts = X.assign(a=X["age"] * 2).select_dtypes("number"), X.select_dtypes(exclude="number")
+        return pd.concat([np.sqrt(numbers), texts.fillna("none")], axis=1)
+
+    encoded = make_column_transformer((OneHotEncoder(), ["town", "sex"]), remainder="passthrough")
+    assert_agrees(make_pipeline(Own(regrouped), encoded, tree()).fit(PEOPLE, y), PEOPLE)
+
+
 @pytest.mark.parametrize(
     "function",
     [
-        lambda X: X.fillna(0).values,
+        lambda X: X.iloc[:, :2].values,
+        lambda X: X.iloc[:, 1:].fillna({"pay": 0}).values,
         lambda X: X.rename(columns=str.upper),
         lambda X: X[["kids"]].assign(first=X.iloc[:, 0]),
         lambda X: X[["kids"]].assign(first=X.values[:, 0]),

@@ -19,6 +19,8 @@ _REMEDY = (
     "or for an array `self.n_features_in_ = X.shape[1]`"
 )
 _MAX_WIDTHS = 8
+# A first guess that is wide enough for most positions, and that is itself unlikely.
+_ODD_WIDTH = 61
 
 
 class Revised(BaseException):
@@ -36,6 +38,7 @@ class Guesses:
     merges: the other columns are reduced along a row.
     sifts: the tables in which code has chosen among those by type, for any other use.
     may_be_series, is_series: the model reads one column, so its input may be a series; and it is one.
+    is_table: the input is a table whose columns the first step takes only by their position.
     texts: the input columns that hold labels, though a step could not tell. By name, if they have names.
     numbers: those that hold numbers, though a step fills their gaps with a text.
     crossed: those whose texts are joined into a category.
@@ -61,6 +64,7 @@ class Guesses:
     sifts: list[Any] = field(default_factory=list)
     may_be_series: bool = False
     is_series: bool = False
+    is_table: bool = False
     texts: set[str | int] = field(default_factory=set)
     numbers: set[str | int] = field(default_factory=set)
     crossed: set[str | int] = field(default_factory=set)
@@ -190,6 +194,14 @@ class Guesses:
             self.is_series = True
             self.revise()
 
+    def try_table(self) -> None:
+        """Try a table without names, if neither one with names nor an array would do."""
+        if not self.is_table:
+            self.is_table, self.width = True, _ODD_WIDTH
+            self._widths_tried.clear()
+            self._widths_fitted.clear()
+            self.revise()
+
     def after_failure(self, failure: tuple[str, str]) -> str:
         """Try an array if a trace failed on a table that is only a guess. Returns advice for its message."""
         if self.names == [OTHER_COLUMNS]:
@@ -243,6 +255,8 @@ class Guesses:
 
     def _correct_width(self, width: int, found: int, wanted: int) -> None:
         """Take the number of columns that a part is given for a linear function of the input's."""
+        if found == wanted and self.is_table and width == _ODD_WIDTH:  # so would any other width
+            raise ModelError(_REMEDY)
         if found == wanted:
             self._widths_tried[0] = 0
             return

@@ -77,6 +77,8 @@ def call_traced(
         guesses.doubt_input()
     if X.container == "given" and X.names is None and conversion.schema.names:
         X = replace(X, names=np.array(conversion.schema.names, object)[X.origins])
+    if guesses.is_table and X.container == "given":
+        X = replace(X, container="pandas")
     X = guesses.columns_for(function if step is None else step, X)
     with tracing(X) as trace, warnings.catch_warnings(action="ignore"):
         while (result := _run(call, trace)) is None and not trace.refusal:
@@ -90,7 +92,8 @@ def call_traced(
     if result is None or trace.refusal:
         place, reason = trace.refusal or ("", "")
         doubt = guesses.after_failure((place, reason))
-        if guesses.first_failure and "'ndarray' object has no attribute" in reason:  # so it takes tables
+        if guesses.first_failure and (guesses.is_table or "'ndarray' object has no attribute" in reason):
+            guesses.try_table()
             (place, reason), doubt = guesses.first_failure, ""
         advice = doubt if doubt and MIXES_ROWS not in reason else _REMEDY
         code = getattr(inspect.unwrap(function), "__code__", None)

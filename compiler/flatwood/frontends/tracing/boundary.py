@@ -28,7 +28,10 @@ def stand_in_for(matrix: Columns, index: Any = None) -> StandIn:
     names = range(len(columns)) if matrix.names is None else matrix.names.tolist()
     if matrix.is_flat:
         return series.Series(Cell(columns[0]), names[0], index or labelled.GIVEN)
-    return frames.Frame(names, map(Cell, columns), index or labelled.GIVEN)
+    is_nameless = matrix.conversion.guesses.is_table and matrix.names is None
+    return (frames.Nameless if is_nameless else frames.Frame)(
+        names, map(Cell, columns), index or labelled.GIVEN
+    )
 
 
 def columns_in(result: Any) -> Columns:

@@ -5,7 +5,7 @@ import dis
 import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial, partialmethod
 from itertools import accumulate
 from typing import Any, Self
@@ -37,6 +37,7 @@ from flatwood.frontends.tracing.labelled import (
 )
 from flatwood.frontends.tracing.loops import each_row
 from flatwood.frontends.tracing.named_columns import NamedColumns
+from flatwood.frontends.tracing.open_names import give_up
 from flatwood.frontends.tracing.rows import Row
 from flatwood.frontends.tracing.series import Series, by_name
 from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, StandIn
@@ -426,6 +427,16 @@ class Frame(NamedColumns):
         return Series(Cell(result), None, self.index, self._rows)
 
     applymap, __matmul__, join, merge = map, dot, joins.join, joins.merge
+
+
+class Nameless(Frame):
+    """Stands for a table whose names are not known, so that code may take its columns only by position."""
+
+    columns = dtypes = property(give_up)
+    __iter__ = _set = _sifted = items = rename = sort_index = give_up
+
+    def _find(self, names: Collection[Any], discovers: bool = True) -> list[Any]:
+        return super()._find(names, discovers) and give_up()
 
 
 class _Records(Frame):

@@ -1,7 +1,7 @@
 """The columns of a table's stand-in: how they are found by name, set, and lined up with an operand."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -149,6 +149,15 @@ class NamedColumns(Labelled):
                     unsupported("an operand whose columns are others, or in another order,")
                 current().given.conversion.guesses.settle(names)
         return super()._spread(operand)
+
+    def _each(self, function: Callable[..., Value], *columns: Sequence[Any], **options: Any) -> Self:
+        """The columns that are not known stay as they are, since they may hold numbers as well as texts."""
+        others = [own for name, own in zip(self._names, self._values, strict=True) if name == OTHER_COLUMNS]
+
+        def call(value: Value, *own: Any) -> Value:
+            return value if any(value is each for each in others) else function(value, *own)
+
+        return super()._each(call, *columns, **options)
 
     def _by_column(self, argument: Any, default: Any = NO_VALUE) -> list[Any]:
         if not (isinstance(argument, Mapping) or is_real(argument, pd.Series)):
