@@ -49,6 +49,7 @@ class ForeignLibrary:
     strided_pointer: the same for the first element of any array.
     """
 
+    score_csr: Any = None
     score_row: Any = None
     fill_plain: Any = None
     fill_blocks: Any = None

@@ -32,11 +32,15 @@ class FrameReader:
         )
         # The types of the last frame's columns, and their `float32_groups`. Threads may share it.
         self._last = b"", 0
+        # Of the last header: what only its views share, its names, and the places of the model's columns.
+        self._last_header: tuple[object, Any, Sequence[int]] = object(), None, ()
 
     def read(self, frame: Any) -> Rows:
         """One block of floats is read as an array, with no copy."""
         tables, header = self._tables, frame.columns
-        places = tables.match(header, getattr(header, "_id", None))
+        identity, _, places = self._last_header
+        if getattr(header, "_id", None) is not identity:
+            places = self._match(header)
         try:
             manager = frame._mgr
             blocks = manager.blocks
@@ -63,6 +67,15 @@ class FrameReader:
             sources = [s.to_numpy() if isinstance(s.dtype, np.dtype) else s.array for s in sources]
         groups = tables.groups.of_table(sources, _type_of)
         return tables.assemble(sources, len(frame.index), _fill, np.nan, groups)
+
+    def _match(self, header: Any) -> Sequence[int]:
+        """Listing a header can take longer than all the rest, so it is compared as pandas holds it."""
+        _, last_names, places = self._last_header
+        names = getattr(header, "_range", None) or getattr(getattr(header, "_data", None), "_pa_array", None)
+        if names is None or type(names) is not type(last_names) or names != last_names:
+            places = self._tables.match(header)
+        self._last_header = getattr(header, "_id", None) or object(), names, places
+        return places
 
     def _groups_of(self, sources: Any, types: bytes) -> int:
         last_types, groups = self._last

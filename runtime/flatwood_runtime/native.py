@@ -94,6 +94,7 @@ class Rows:
 class Library(Protocol):
     """One compiled model in memory. Its fast paths are None where the file's binding is not at hand.
 
+    score_csr: (ArrayPlan, values, column indices, row starts, n_jobs) is `score_array` for a CSR matrix.
     score_row: (RowPlan, row) gives a method's answer for a row of plain values, and else None.
     fill_plain: (sources, encoders, null, rounds_integers, values) does what it can of
         `TableReader.assemble`, and returns the columns that are left.
@@ -102,6 +103,7 @@ class Library(Protocol):
         column, which tells its type, or is 0.
     """
 
+    score_csr: Callable[[ArrayPlan, Any, Any, Any, int], Array | None] | None
     score_row: Callable[[Any, Any], Any] | None
     fill_plain: Callable[[list[Any], dict[int, Any], Any, bool, Array], list[int]] | None
     fill_blocks: Callable[[BlockPlan, Any, Array, Array, Any, Array], tuple[list[int], bytes]] | None

@@ -118,6 +118,10 @@ class Predictor:
         )
         self._plans = {name: plan for name, output in outputs.items() if (plan := output.plan(*facts))}
         self._score_row = library.score_row if is_table else None
+        takes_csr = self._takes_arrays and schema.absent is not None and not schema.steps.refuses_repeats
+        self._score_csr: Any = library.score_csr if takes_csr else None
+        # SciPy's classes of CSR matrix, each from when the first one has been read.
+        self._csr_types: set[type] = set()
 
     def predict(self, X: Any, *, n_jobs: int = 1) -> Any:
         """Return what the source's `predict` does: a value or a label for each row, in the same type."""
@@ -357,10 +361,16 @@ class Predictor:
 
     def _general_path(self, name: str, X: Any, n_jobs: int) -> Any:
         """For what the fast path has passed over, or has refused without saying why."""
+        if type(X) in self._csr_types and (plan := self._plans.get(name)):
+            starts = X.indptr
+            if X.shape == (len(starts) - 1, self.n_features_in_) and (
+                (result := self._score_csr(plan, X.data, X.indices, starts, n_jobs)) is not None
+            ):
+                return result
         if not is_standard():
             return in_standard_mode(self._general_path)(name, X, n_jobs)
         try:
-            rows = self._inputs.convert(X)
+            rows = (self._made_inputs or self._make_inputs()).convert(X)
         except TypeError:  # asking first would slow every other call
             from flatwood_runtime.containers import is_stream
             from flatwood_runtime.from_streams import score_stream
@@ -368,6 +378,8 @@ class Predictor:
             if name == "shap_values" or not is_stream(type(X)):
                 raise
             return score_stream(self._inputs.given, X, lambda batch: self._general_path(name, batch, n_jobs))
+        if rows.column_indices is not None and self._score_csr and type(X).__module__ == "scipy.sparse._csr":
+            self._csr_types.add(type(X))
         return self._score(name, rows, n_jobs, rows.values is X and self._takes_arrays)
 
     def _score(self, name: str, rows: Rows, n_jobs: int, was_tried: bool = False) -> Any:

@@ -105,9 +105,25 @@ def test_absent_entries_follow_the_schema(model):
 )
 def test_malformed_csr_is_refused(model, field, damaged):
     X = sparse.csr_array(([5.0, 1.0], [0, 2], [0, 2]), (1, 4))
+    model("forest").predict(X)  # from now on, this class of matrix is tried on the fast path
     setattr(X, field, np.array(damaged))
     with pytest.raises(ValueError, match="malformed"):
         model("forest").predict(X)
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csr_array])
+def test_later_csr_matrices_are_answered_and_refused_as_the_first(model, kind):
+    predict, X = model("forest").predict, kind(rows())
+    long_indices, strided = X.copy(), X.copy()
+    long_indices.indices, long_indices.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    strided.data = X.data.repeat(2)[::2]
+    for matrix in X, X, X.astype(np.float32), X.astype(int), long_indices, strided:
+        assert_array_equal(predict(matrix), forest().predict(rows()))
+    assert predict(X[:0]).shape == (0,)
+    with pytest.raises(ValueError, match="got 3"):
+        predict(X[:, :3])
+    with pytest.raises(ValueError, match="row 1, column 2"):
+        predict(kind([[1, 0, 0, 0], [0, 0, np.inf, 0]]))
 
 
 @pytest.mark.parametrize(

@@ -279,6 +279,15 @@ def test_a_column_of_any_numpy_type_gives_its_values(model, dtype):
     assert model("unnamed").predict(frame).tolist() == [[1, 2, 4], [0, 3, 5]]
 
 
+@pytest.mark.parametrize("dtype", [object, "string[pyarrow]"])
+def test_each_frame_is_read_by_its_own_header(model, dtype):
+    frame, predict = pd.DataFrame(COLUMNS), model("labelled").predict
+    expected = predict(frame)
+    for step in 1, 1, -1, -1, 1:
+        turned = frame.iloc[:, ::step]
+        assert_array_equal(predict(turned.set_axis(pd.Index(list(turned), dtype), axis=1)), expected)
+
+
 def test_a_float_frame_is_not_copied(model):
     frame = pd.DataFrame(np.ones((9, 3), np.float32))
     inputs = model("unnamed").audit.__self__._inputs

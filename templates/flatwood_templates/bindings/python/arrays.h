@@ -28,8 +28,8 @@ typedef struct {
     char kind, letter, byte_order;
 } numpy_dtype;
 
-/* A flag of arrays, and positions in NumPy's table of functions. */
-enum { NUMPY_ALIGNED = 0x100 };
+/* Flags of arrays, and positions in NumPy's table of functions. */
+enum { NUMPY_CONTIGUOUS = 0x1, NUMPY_ALIGNED = 0x100 };
 enum { NUMPY_ABI_VERSION = 0, NUMPY_ARRAY_TYPE = 2, NUMPY_NEW_FROM_DESCR = 94 };
 
 /* The element types that are read directly. The first four have the numbers of their flatwood_type. */

@@ -14,6 +14,11 @@ static PyObject *call_score_array(PyObject *self, PyObject *const *given, Py_ssi
     return count == 3 ? score_array(given[0], given[1], given[2]) : refuse_call();
 }
 
+static PyObject *call_score_csr(PyObject *self, PyObject *const *given, Py_ssize_t count) {
+    (void)self;
+    return count == 5 ? score_csr(given[0], given[1], given[2], given[3], given[4]) : refuse_call();
+}
+
 static PyObject *call_score_row(PyObject *self, PyObject *const *given, Py_ssize_t count) {
     (void)self;
     if (count != 2) return refuse_call();
@@ -58,7 +63,8 @@ PyObject *binding_array_scorer(void) { return new_function(call_score_array); }
 /* A dict of methods of a native.Library. It is empty if this NumPy is one that we do not know. */
 PyObject *binding_fast_paths(void) {
     if (!find_numpy()) return PyDict_New();
-    return Py_BuildValue("{sNsNsNsN}", "score_array", new_function(call_score_array), "score_row",
-                         new_function(call_score_row), "fill_plain", new_function(call_fill_plain),
-                         "fill_blocks", new_function(call_fill_blocks));
+    return Py_BuildValue("{sNsNsNsNsN}", "score_array", new_function(call_score_array), "score_csr",
+                         new_function(call_score_csr), "score_row", new_function(call_score_row),
+                         "fill_plain", new_function(call_fill_plain), "fill_blocks",
+                         new_function(call_fill_blocks));
 }

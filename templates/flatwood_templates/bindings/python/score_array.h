@@ -1,5 +1,5 @@
-/* The fast path for an array of floats. It words no error of its own, and leaves whatever is unusual to the
- * Predictor. */
+/* The fast paths for floats, dense or CSR. They word no error of their own, and leave whatever is unusual to
+ * the Predictor. */
 #include "arrays.h"
 
 /* One method of one model. Installed runtimes pack it (Output.plan), so the layout must stay. */
@@ -72,23 +72,54 @@ static PyObject *refuse(PyObject *packed, int32_t status, flatwood_fault fault) 
 }
 
 /* The method's answer, or None. */
-static PyObject *score_array(PyObject *packed, PyObject *X, PyObject *n_jobs) {
+static PyObject *score_rows(PyObject *packed, const flatwood_rows *rows, PyObject *n_jobs) {
     const array_plan *plan = unpack_plan(packed);
-    const int32_t n_threads = count_threads(n_jobs);
-    flatwood_rows rows;
-    if (!n_threads || !find_numpy() || !view_array(plan, X, 2, &rows)) return no_answer();
-    if (rows.n_rows > plan->most_rows) return no_answer();
-
-    const int32_t result_type = (int32_t)plan->result_types[rows.value_type];
-    Py_ssize_t shape[2] = {rows.n_rows, plan->width};
+    const int32_t n_threads = count_threads(n_jobs),
+                  result_type = (int32_t)plan->result_types[rows->value_type];
+    if (!n_threads || rows->n_rows > plan->most_rows) return no_answer();
+    Py_ssize_t shape[2] = {rows->n_rows, plan->width};
     PyObject *result = new_array(dtypes[result_type], plan->is_flat ? 1 : 2, shape);
     if (!result) return NULL;
     flatwood_fault fault;
-    const int32_t status = run_plan(plan, &rows, fields_of(result)->data, result_type, n_threads, &fault);
+    const int32_t status = run_plan(plan, rows, fields_of(result)->data, result_type, n_threads, &fault);
     PyObject *classes = PyTuple_GetItem(packed, 1);
     if (!status && classes == Py_None) return result;
     PyObject *answer =
         status ? refuse(packed, status, fault) : look_up_labels(plan, fields_of(classes), fields_of(result));
     Py_DECREF(result);
     return answer;
+}
+
+static PyObject *score_array(PyObject *packed, PyObject *X, PyObject *n_jobs) {
+    flatwood_rows rows;
+    const bool is_plain = find_numpy() && view_array(unpack_plan(packed), X, 2, &rows);
+    return is_plain ? score_rows(packed, &rows, n_jobs) : no_answer();
+}
+
+/* As element_type, for a 1-D array that must be contiguous too. */
+static int packed_type(PyObject *array) {
+    const int kind = element_type(array, 1);
+    return kind != OTHER_TYPE && fields_of(array)->flags & NUMPY_CONTIGUOUS ? kind : OTHER_TYPE;
+}
+
+/* For the three arrays of a CSR matrix, whose shape is as the plan and `starts` say. C checks the indices. */
+static PyObject *score_csr(PyObject *packed, PyObject *values, PyObject *columns, PyObject *starts,
+                           PyObject *n_jobs) {
+    const array_plan *plan = unpack_plan(packed);
+    const int value_type = packed_type(values), index_type = packed_type(columns);
+    if (value_type > FLOAT64 || (index_type != INT32 && index_type != INT64) ||
+        packed_type(starts) != index_type)
+        return no_answer();
+    const flatwood_rows rows = {
+        .values = fields_of(values)->data,
+        .value_type = value_type,
+        .index_type = index_type,
+        .n_rows = fields_of(starts)->shape[0] - 1,
+        .n_columns = plan->n_inputs,
+        .row_starts = fields_of(starts)->data,
+        .column_indices = fields_of(columns)->data,
+        .n_stored = fields_of(values)->shape[0],
+    };
+    const bool is_whole = rows.n_rows > 0 && fields_of(columns)->shape[0] == rows.n_stored;
+    return is_whole ? score_rows(packed, &rows, n_jobs) : no_answer();
 }

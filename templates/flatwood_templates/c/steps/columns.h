@@ -44,7 +44,8 @@ typedef struct {
 } features;
 
 /* The doubles that load_features needs for `n_rows` rows. */
-#define FEATURE_ROOM(n_rows) (VALUE_ROOM + ROUND_UP((size_t)(n_rows), LANES) * N_FEATURES)
+#define FEATURE_ROOM(n_rows) (SPARE_ROOM + VALUE_ROOM + ROUND_UP((size_t)(n_rows), LANES) * N_FEATURES)
+#define SPARE_ROOM MAX(LANES, CACHE_LINE / sizeof(double)) /* see scatter */
 #define VALUE_ROOM ROUND_UP((size_t)N_VALUES *LANES, CACHE_LINE / sizeof(double))
 
 #if N_READ == N_INPUTS
@@ -63,19 +64,17 @@ INLINE double feature_at(const features *x, int row, int feature) {
     return value_at(x->values, x->wide, row * x->row_stride + feature * x->column_stride);
 }
 
+/* An entry that is not read lands at place -1, since a branch would be mispredicted often. What lay there, in
+ * the row before or in SPARE_ROOM, is then put back. */
 INLINE void scatter(const flatwood_rows *rows, bool wide, bool long_indices, int64_t row, void *to,
                     bool to_wide, int stride) {
     const void *values = rows->values, *columns = rows->column_indices;
-    double spare;
-    for (int64_t i = row_start(rows, row), end = row_start(rows, row + 1); i < end; i++) {
-        const int64_t place = place_of_input(integer_at(columns, long_indices, i));
-        /* An entry that is not read lands in `spare`: a branch here would be mispredicted often. */
-        const uintptr_t wanted =
-            (uintptr_t)to + (uintptr_t)place * stride * (to_wide ? sizeof(double) : sizeof(float));
-        const uintptr_t is_read = -(uintptr_t)(place >= 0);
-        void *target = (void *)((wanted & is_read) | ((uintptr_t)&spare & ~is_read));
-        set_value(target, to_wide, 0, value_at(values, wide, i));
-    }
+    const double before = value_at(to, to_wide, -stride);
+    const int64_t end = row_start(rows, row + 1);
+    UNROLLED_BY_8_FOR (int64_t i = row_start(rows, row); i < end; i++)
+        set_value(to, to_wide, place_of_input(integer_at(columns, long_indices, i)) * stride,
+                  value_at(values, wide, i));
+    set_value(to, to_wide, -stride, before);
 }
 
 /* Writes one row's inputs `stride` apart. */
@@ -218,13 +217,13 @@ INLINE flatwood_status load_features(chunk *work, int start, int count, bool by_
                                      features *x) {
     const flatwood_rows *rows = work->rows;
     const int64_t first = work->first + start;
-    double *copy = room + VALUE_ROOM;
+    double *v = room + SPARE_ROOM, *copy = v + VALUE_ROOM;
 #if HAS_DENSE_STEPS || HAS_SPARSE_STEPS
     if (rows->row_starts ? HAS_SPARSE_STEPS != 0 : HAS_DENSE_STEPS != 0) {
         const layout to =
             by_column && LANES > 1 ? (layout){1, ROUND_UP(count, LANES)} : (layout){N_FEATURES, 1};
         *x = (features){copy, sizeof(feature_t) == sizeof(double), to.row_stride, to.column_stride};
-        return compute_features(work, first, count, room, (feature_t *)copy, to);
+        return compute_features(work, first, count, v, (feature_t *)copy, to);
     }
 #endif
     const bool in_order = rows->column_stride == 1 || (by_column && rows->row_stride == 1);
