@@ -2,7 +2,7 @@
 
     OMP_NUM_THREADS=1 python -m benchmarks.tables FOLDER [--data DIR] [--flatwood COMMAND]
 
-Run it where catboost, pylignum, onnxruntime and skl2onnx are installed. flatwood need not be: the
+Run it where benchmarks/requirements.txt is installed. flatwood need not be: the
 models are compiled by its command, into FOLDER, and imported from there. Trained models are kept in FOLDER.
 """
 
@@ -54,24 +54,10 @@ def train_catboost(X: pd.DataFrame, y: pd.Series) -> Any:
 
 
 def pipeline_peers(model: Any, X: pd.DataFrame, folder: Path) -> Contenders:
-    import onnxruntime
-    from skl2onnx import convert_sklearn
-    from skl2onnx.common.data_types import FloatTensorType, StringTensorType
+    from benchmarks.pipelines.onnx_peer import onnx_peer
 
-    texts = text_columns(X)
-    types = [(name, (StringTensorType if name in texts else FloatTensorType)([None, 1])) for name in X]
-    graph = convert_sklearn(model, initial_types=types, options={"zipmap": False})
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
-    dtypes = {name: object if name in texts else np.float32 for name in X}
-
-    def onnx(frame: pd.DataFrame) -> Any:
-        # The quickest way to its columns that pandas has, private though it is.
-        columns = zip(dtypes.items(), frame._iter_column_arrays(), strict=True)
-        feed = {name: np.asarray(values, dtype)[:, None] for (name, dtype), values in columns}
-        return session.run(["probabilities"], feed)
-
+    if (onnx := onnx_peer(model, X)) is None:
+        sys.exit("ONNX Runtime does not run the pipeline; install benchmarks/requirements.txt")
     return {"onnxruntime": onnx, "scikit-learn": model.predict_proba}
 
 
