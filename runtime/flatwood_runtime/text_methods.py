@@ -44,7 +44,7 @@ def method_of(name: str, arguments: tuple[Any, ...], in_objects: bool) -> Callab
         function = methodcaller(name, *rest)
 
     def call(text: Any) -> Any:
-        if type(text) is str or isinstance(text, str | list | tuple):
+        if type(text) is str or isinstance(text, str | bytes | list | tuple):
             return function(text)
         if not is_missing(text):
             raise TypeError("it is no text")
@@ -60,7 +60,9 @@ def _casing(name: str) -> Callable[[str], str]:
 
     def change(text: str) -> str:
         result: str = method(text)
-        if not text.isascii() and cased_by_arrow(text, name) != result:
+        if not text.isascii() and (
+            cased_by_arrow(text, name) != result or result.count("ς") > text.count("ς")
+        ):
             raise ValueError(f"{_BY_TYPE}; respell it")
         return result
 
@@ -72,13 +74,13 @@ def _with_pattern(
 ) -> Callable[[str], Any]:
     """by_arrow: a column of pandas' usual type is matched by RE2, whose classes hold only ASCII."""
     use, usual = _OF_PATTERNS[name], re.compile(pattern, flags)
-    if not (by_arrow or usual.flags & re.IGNORECASE):
+    counts_bytes = name == "count" and usual.match("")
+    if not (by_arrow or counts_bytes or usual.flags & re.IGNORECASE):
         return lambda text: use(usual, text, *rest)
     narrow = (
         re.compile(pattern, flags & ~re.UNICODE | re.ASCII) if by_arrow and CLASSES.search(pattern) else usual
     )
     has_end, is_caseless = by_arrow and "$" in pattern.replace(r"\$", ""), bool(usual.flags & re.IGNORECASE)
-    counts_bytes = by_arrow and name == "count" and usual.match("")
 
     def match(text: str) -> Any:
         result = use(narrow, text, *rest)
@@ -129,6 +131,12 @@ def as_number(value: Any, kind: str) -> Any:
     return number
 
 
+def _as_text(value: Any) -> Any:
+    if not (isinstance(value, str | list) or is_missing(value)):
+        raise TypeError(f"expected a text, got {value!r:.40}")
+    return value if isinstance(value, str | list) else math.nan
+
+
 def _joined(*parts: Any) -> Any:
     """The texts, and then what stands before and after them."""
     *texts, before, after = parts
@@ -148,6 +156,8 @@ _OF_ANY: dict[str, Callable[..., Any]] = {
     "str": lambda value: value if type(value) is str or is_missing(value) else str(value),
     "number": as_number,
     "equal": lambda one, other: not (is_missing(one) or is_missing(other)) and one == other,
+    "pack": lambda text: (_as_text(text),),
+    "append": lambda texts, text: (*texts, _as_text(text)),
     "holds": lambda parts, part: part in set(parts),
     "concatenate": _joined,
 }

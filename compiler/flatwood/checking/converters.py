@@ -147,7 +147,7 @@ def _compare(model: Model, step: CustomStep, columns: list[NDArray[Any]], form: 
     for rows in [np.arange(n_rows), np.flatnonzero(~is_refused)][step.refuses_gaps :]:
         X = _container([given[slot][rows] for slot in inputs], step, rows)
         with suppress(Exception), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            answer = on_one_thread(partial(_columns_of, step.step.transform), X)
+            answer = on_one_thread(partial(_columns_of, step.step.transform, step.result.is_flat), X)
             break
     else:
         return
@@ -297,8 +297,10 @@ def _container(columns: list[NDArray[Any]], step: CustomStep, rows: NDArray[Any]
     return table.iloc[:, 0] if step.given.is_flat else table
 
 
-def _columns_of(transform: Callable[[Any], Any], X: Any) -> list[NDArray[Any]]:
+def _columns_of(transform: Callable[[Any], Any], is_flat: bool, X: Any) -> list[NDArray[Any]]:
     result = transform(X)
+    if isinstance(result, list) and is_flat:  # whose items may be lists
+        return [np.fromiter(result, object)]
     if isinstance(result, list) and result and isinstance(result[0], dict):
         return list(np.array([[*row.values()] for row in result], object).T)
     if hasattr(result, "iloc") and result.ndim == 2:

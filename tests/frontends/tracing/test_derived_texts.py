@@ -83,6 +83,18 @@ def looped(X):
     return np.array(rows)
 
 
+def two_lists(X):
+    lengths, decks = [], []
+    for cabin in X.cabin:
+        if not isinstance(cabin, str):
+            lengths.append(0)
+            decks.append(-1)
+            continue
+        lengths.append(len(cabin))
+        decks.append("ABC".find(cabin[0]))
+    return table_of(lengths, decks)
+
+
 def table_of(*columns):
     return pd.DataFrame(dict(enumerate(columns)))
 
@@ -108,6 +120,11 @@ NUMBERS = {
     "comprehension": lambda X: np.array([len(each) for each in X.name]).reshape(-1, 1),
     "mapped": lambda X: np.array(list(map(len, X.name)))[:, None],
     "loop": looped,
+    "lists": two_lists,
+    "zipped": lambda X: table_of([len(set(a) & set(b)) for a, b in zip(X.name, X.note, strict=True)]),
+    "generator": lambda X: np.fromiter((len(each.split()) for each in X.note), float, count=-1)[:, None],
+    "overlap": lambda X: table_of(X.apply(lambda row: len(set(row.note) & set(row["tags"])), axis=1)),
+    "ascii": lambda X: table_of(X.note.str.encode("ascii", errors="ignore").str.decode("utf-8").str.len()),
     "rows": lambda X: table_of(X.apply(lambda row: len(row["name"]) * row["size"], axis=1)),
     "tags": lambda X: X.tags.str.get_dummies("|").reindex(columns=["blue", "re"], fill_value=0),
 }
@@ -262,7 +279,7 @@ def test_a_pattern_gives_pandas_answer_on_any_text_or_is_refused(pattern):
         with suppress(InputError):
             np.testing.assert_array_equal(answer(X), function(X))
             n_taken += 1
-    assert n_taken > 20
+    assert n_taken >= sum(text.isascii() and text.isprintable() for text in texts) > 5
 
 
 SEEN = []

@@ -116,6 +116,8 @@ class Texts:
 
     def _item(self, *call: Any) -> Any:
         item = self._clean(*call)
+        # No text that the check could make up need have that item.
+        current().given.conversion.guesses.wants_derived |= not item.ndim
         if not item.ndim and item._map(values.isna):
             raise IndexError
         return item

@@ -64,6 +64,7 @@ class Scalar(StandIn):
         if values.is_text(value := self._values[0]):
             return float if self._map(values.isna) else str
         if values.is_given(value):
+            value.conversion.guesses.wants_derived = True
             value.numbers()  # so that texts are refused, even if nothing else reads the column
         return float
 

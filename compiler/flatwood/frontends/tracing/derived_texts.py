@@ -1,24 +1,17 @@
-"""The stand-in for `Series.str`, and the functions of one text, in a conversion that derives columns."""
+"""The stand-in for `Series.str`, in a conversion that derives columns."""
 
-import math
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, partialmethod, reduce
-from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-
-from flatwood.errors import UnsupportedModelError
-from flatwood.frontends import dates, derived, examples
+from flatwood.frontends import derived
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.standin import FUNCTIONS, StandIn
-from flatwood.frontends.tracing.text_functions import SERIES_MARK, program_of, reads_texts
+from flatwood.frontends.tracing.text_calls import applied, is_text_function  # noqa: F401
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop, unsupported
 from flatwood.frontends.tracing.values import Value
-from flatwood_runtime.categories import is_missing
-from flatwood_runtime.schema import Derivation
 from flatwood_runtime.text_methods import CLASSES, method_of
 
 # These take the same arguments in pandas as in Python.
@@ -54,7 +47,8 @@ class DerivedTexts:
     ) -> Any:
         """ask: makes the same call of pandas, given `Series.str` and another pattern."""
         by_arrow = bool(self._rows.ndim) and is_matched_by_arrow(pattern.pattern, ask)
-        if by_arrow and method == "count" and re.search(r"(?<![\[\\])\^|\\[bBA]", pattern.pattern):
+        by_re2 = by_arrow or (values.has_own_text_type() and not CLASSES.search(pattern.pattern))
+        if by_re2 and method == "count" and re.search(r"(?<![\[\\])\^|\\[bBA]", pattern.pattern):
             stop("Arrow counts an anchored pattern anew after each match; write str.findall(...).str.len()")
         return self._derive(f"re.{method}", pattern.pattern, int(pattern.flags), by_arrow, *rest, **options)
 
@@ -135,6 +129,9 @@ class DerivedTexts:
         parts = self._derive("partition", sep)
         return Expanded(parts).first(3) if expand and parts.ndim else parts
 
+    def _recode(self, name: str, encoding: str = "utf-8", errors: str = "strict") -> Any:
+        return self._derive(name, encoding, errors)
+
     def translate(self, table: Any) -> Any:
         """As in pandas."""
         return self._derive("translate", *sorted(table.items()))
@@ -169,6 +166,7 @@ class DerivedTexts:
         return partial(self._derive, name, kind=_KINDS[name])
 
     get, __len__ = __getitem__, partialmethod(_derive, "len", kind=int)
+    encode, decode = partialmethod(_recode, "encode"), partialmethod(_recode, "decode")
     match, fullmatch = partialmethod(_test, "match"), partialmethod(_test, "fullmatch")
     startswith, endswith = partialmethod(_has_end, "startswith"), partialmethod(_has_end, "endswith")
 
@@ -215,108 +213,6 @@ class Tags:
 
     def __getattr__(self, name: str) -> Any:
         stop(f"making a column for each tag in the batch {MIXES_ROWS}, and then reindex(columns=...)")
-
-
-def replaced_in(value: Value, mapping: Mapping[Any, Any]) -> Value:
-    """Return the texts after `replace(..., regex=True)`, which tries each pattern on them as they came."""
-    if not (derived.is_derivable(value) and all(isinstance(each, str | re.Pattern) for each in mapping)):
-        unsupported("this form of `replace`")
-    if not all(isinstance(each, str) or is_missing(each) for each in mapping.values()):
-        unsupported("`replace` of a pattern with a number")
-    rules = [(re.compile(old), None if is_missing(new) else new) for old, new in mapping.items()]
-    return derived.run(value, "replace(text, rules)", replace=_replace, rules=rules)
-
-
-def _replace(text: Any, rules: Any) -> Any:
-    """This becomes a part of the program."""
-    for pattern, new in [rule for rule in rules if isinstance(text, str) and rule[0].search(text)]:
-        if isinstance(text, str):
-            text = pattern.sub(new, text) if new is not None else math.nan if pattern.search(text) else text
-    return text
-
-
-def is_text_function(function: Any, value: Value) -> bool:
-    """Return whether a function of each value is one to derive a column with."""
-    return (
-        derived.is_derivable(value)
-        and not (dates.is_time(value) or value.categories.holds_numbers(int(value.origins[0])))
-        and reads_texts(function)
-    )
-
-
-def applied(function: Any, value: Value, skips_missing: bool = False) -> Value:
-    """Return the one column that a function makes of each text."""
-    found = results_of(function, value, skips_missing)
-    return found.whole if isinstance(found, Several) else found
-
-
-def results_of(
-    function: Any, value: Value, skips_missing: bool = False, args: Any = (), options: Any = None
-) -> Any:
-    """Return the column that a function makes of each text.
-
-    If its results are lists, dicts or series of one shape, that is a `Several`.
-    """
-    value.conversion.guesses.has_met_texts = True
-    call = "function(text, *args, **options)" if args or options else "function(text)"
-    call = f"text if is_gap(text) else {call}" if skips_missing else call
-    source = program_of(call, function=function, args=args, options=options or {}, is_gap=is_missing)
-    results = _tried(value, Derivation("python", (derived.column_of(value, True),), (source, False)))
-    column = _typed(value, "python", source, results)
-    shapes = {tuple(each) if isinstance(each, dict) else _positions(each) for each in results}
-    if len(shapes) > 1 or not (keys := shapes.pop()):
-        return column
-    several = Several(
-        {
-            key: _typed(column, "python", program_of("text[key]", key=key), [each[key] for each in results])
-            for key in keys
-            if key != SERIES_MARK
-        }
-    )
-    several.whole, several.is_series = column, SERIES_MARK in keys
-    several.are_named = isinstance(results[0], dict)
-    return several
-
-
-class Several(dict[Any, Value]):
-    """The columns of a function's results, by key or position. `whole` holds the results themselves."""
-
-    whole: Value
-    is_series: bool
-    are_named: bool
-
-
-def _positions(result: Any) -> tuple[int, ...]:
-    return tuple(range(len(result))) if isinstance(result, list | tuple) else ()
-
-
-def _tried(value: Value, step: Derivation) -> list[Any]:
-    """Return a step's results for some texts, which show their type."""
-    steps, guesses = value.schema.derived, value.conversion.guesses
-    lineage = list(steps.lineage(step.sources[0]))
-    own = {**{column: steps.steps[column] for column in sorted(lineage) if column in steps.steps}, -1: step}
-    made_up = examples.texts_for(own.values())
-    given = {
-        column: [
-            *examples.own_values(guesses.data, value.schema.names and value.schema.names[column]),
-            *made_up,
-        ]
-        for column in lineage
-        if column not in own
-    }
-    results = examples.evaluate(own, given)[-1]
-    if found := [each for each in results if each is not examples.FAILED and not is_missing(each)]:
-        return found
-    raise UnsupportedModelError(
-        "the function of one text gives no result for any that was tried; pass some rows as data= or --data"
-    )
-
-
-def _typed(value: Value, method: str, source: str, results: Sequence[Any]) -> Value:
-    kinds: dict[type, Any] = {bool: bool | np.bool_, int: Integral | np.bool_, float: Real | np.bool_}
-    known = [each for each in results if not is_missing(each)]
-    kind = next((kind for kind, types in kinds.items() if all(isinstance(x, types) for x in known)), str)
-    return derived.derive([value], method, source, kind is bool, kind=kind)
 
 
 def _derived(method: str, if_missing: Any, arguments: Sequence[Any], kind: type, value: Value) -> Value:

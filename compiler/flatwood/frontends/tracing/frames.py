@@ -41,6 +41,7 @@ from flatwood.frontends.tracing.open_names import give_up
 from flatwood.frontends.tracing.rows import Row
 from flatwood.frontends.tracing.series import Series, by_name
 from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, StandIn
+from flatwood.frontends.tracing.text_calls import applied_to_rows
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop, unsupported
 from flatwood.frontends.tracing.values import Value
 
@@ -283,6 +284,11 @@ class Frame(NamedColumns):
         if axis in _COLUMNS and type(glue := getattr(func, "__self__", None)) is str and func == glue.join:
             return self._joined(glue)
         if axis in _COLUMNS and not isinstance(func, np.ufunc):
+            if (
+                not (args or options)
+                and (found := applied_to_rows(self, func, result_type == "expand")) is not None
+            ):
+                return found
             return self._for_each_row(lambda row: current().rebind(func)(row, *args, **options), result_type)
         func = current().rebind(by_name(func))
         results = [func(series, *args, **options) for _, series in self.items()]

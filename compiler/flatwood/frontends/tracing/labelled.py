@@ -14,8 +14,8 @@ from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing import values as ops
 from flatwood.frontends.tracing.arrays import Array, as_array, broadcast, masks_in
 from flatwood.frontends.tracing.branches import Scalar, follow
-from flatwood.frontends.tracing.derived_texts import applied, is_text_function, replaced_in
 from flatwood.frontends.tracing.standin import ROWS, StandIn, is_all, is_real
+from flatwood.frontends.tracing.text_calls import applied, is_text_function, replaced_in
 from flatwood.frontends.tracing.text_functions import original
 from flatwood.frontends.tracing.text_numbers import with_words
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, only_where, recorded, stop, unsupported

@@ -10,9 +10,9 @@ from flatwood.frontends.tracing import values as ops
 from flatwood.frontends.tracing.accessors import Texts, Times
 from flatwood.frontends.tracing.along_rows import REDUCTIONS, across_rows
 from flatwood.frontends.tracing.arrays import Array, masks_in
-from flatwood.frontends.tracing.derived_texts import Several, is_text_function, results_of
 from flatwood.frontends.tracing.labelled import GIVEN, NO_VALUE, Index, Labelled, assign_rows
 from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, is_all
+from flatwood.frontends.tracing.text_calls import applied_to, is_text_function
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, stop, unsupported
 from flatwood.frontends.tracing.values import Value
 
@@ -87,10 +87,7 @@ class Series(Labelled):
         if isinstance(func := by_name(func), np.ufunc):
             return func(self, *args, **options)
         if is_text_function(func, self._values[0]):
-            found = results_of(func, self._values[0], args=args, options=options)
-            if isinstance(found, Several) and found.is_series:
-                return FUNCTIONS["pandas.DataFrame"]({key: self._like([each]) for key, each in found.items()})
-            return self._like([found.whole if isinstance(found, Several) else found])
+            return applied_to(self, func, args, options)
         if args or options:
             return self._map_values(lambda each: current().rebind(func)(each, *args, **options))
         return self._map_values(func)

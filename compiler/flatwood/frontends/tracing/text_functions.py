@@ -64,51 +64,11 @@ _CHANGING = [
     "update",
 ]
 _STATEMENTS = "Assert Assign AugAssign Break Continue Expr For FunctionDef If Pass Raise Return Try While"
-_ON_TEXTS = frozenset({*dir(str), "re", "len", "sub", "search", "findall", "strptime"}) - {"format", "index"}
 _OPAQUE = "numpy", "pandas", "scipy", "sklearn"
 _GAP_TESTS = ("isna", "isnull", "notna", "notnull")
 
 
-def reads_texts(function: Any, depth: int = 2) -> bool:
-    """Return whether a function, or one that it names, shows that it is meant for texts."""
-    if isinstance(function := _as_function(original(function)), partial):
-        return any(reads_texts(each, depth) for each in (function.func, *function.args) if callable(each))
-    if type(function) not in (FunctionType, MethodType) or not hasattr(function, "__closure__"):
-        owner = getattr(function, "__objclass__", type(getattr(function, "__self__", None)))
-        return function is len or owner in (str, re.Pattern)
-    code = function.__code__
-    names = {*code.co_names, *(name for each in code.co_consts for name in getattr(each, "co_names", ()))}
-    if not names.isdisjoint(_ON_TEXTS) or _looks_into_argument(function):
-        return True
-    scope = getattr(function.__globals__, "real", function.__globals__)
-    called = [scope.get(name) for name in names] + [each.cell_contents for each in function.__closure__ or ()]
-    owners = [original(each) for each in (getattr(function, "__self__", None), *called)]
-    called += [getattr(type(owner), name, None) for owner in owners for name in names]
-    return bool(depth) and any(reads_texts(each, depth - 1) for each in called if type(each) is FunctionType)
-
-
-def _looks_into_argument(function: Any) -> bool:
-    """Return whether it has `x[0]`, `str(x)[:2]`, `"a" in x` or `for letter in x`, or tries `float(x)`."""
-    if (node := definition_of(original(getattr(function, "__func__", function)))) is None:
-        return False
-    own = [each.arg for each in node.args.args][type(function) is MethodType :][:1]
-    spellings = {*own, *(f"str({name})" for name in own)}
-    for each in ast.walk(node):
-        match each:
-            case (
-                ast.Subscript(inner)
-                | ast.Compare(_, [ast.In() | ast.NotIn()], [inner])
-                | ast.comprehension(_, inner)
-                | ast.For(_, inner)
-            ):
-                if ast.unparse(inner) in spellings:
-                    return True
-            case ast.Try(body) if any(f"float({name})" in ast.unparse(body) for name in own):  # type: ignore[arg-type]
-                return True
-    return False
-
-
-def _as_function(value: Any) -> Any:
+def as_function(value: Any) -> Any:
     """Return the `__call__` of one of the user's objects, and anything else as it is."""
     is_object = type(vars(type(value)).get("__call__")) is FunctionType and not isinstance(value, type)
     return value.__call__ if is_object and _package_of(value) not in _OPAQUE else value
@@ -133,7 +93,7 @@ class _Program:
 
     def expression_for(self, value: Any) -> str:
         """Return what stands for an object in the module."""
-        value = _as_function(original(value))
+        value = as_function(original(value))
         if isinstance(value, str | bytes | int | float | np.generic | None):
             return _literal(value)
         key = (id(value.__func__), id(original(value.__self__))) if type(value) is MethodType else id(value)

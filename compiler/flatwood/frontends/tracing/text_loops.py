@@ -1,6 +1,6 @@
 """Rewrites traced code so that what it does to each text of a column is a function, as for `apply`.
 
-`[clean(t) for t in texts]`, `list(map(clean, texts))` and a loop that ends in `results.append(...)` each get
+`[clean(t) for t in texts]`, `list(map(clean, texts))` and a loop that calls `results.append(...)` each get
 a twin that derives columns, and runs in their place if they meet a column of texts. f-strings become sums.
 """
 
@@ -13,13 +13,14 @@ from typing import Any
 
 from flatwood.frontends.tracing.arrays import Array
 from flatwood.frontends.tracing.branches import Scalar
-from flatwood.frontends.tracing.derived_texts import Several, is_text_function, results_of
 from flatwood.frontends.tracing.sources import definition_of, recompiled
 from flatwood.frontends.tracing.standin import FUNCTIONS, StandIn
+from flatwood.frontends.tracing.text_calls import Several, is_text_function, packed, results_of
 from flatwood.frontends.tracing.trace import recorded
 
 # The global through which rewritten code reaches its `TextLoops`.
 HELPER = "_text_loops_"
+_CHOICE = f"{HELPER}.each(_each_, *_rows_) if {HELPER}.applies(_each_ := {{}}, *(_rows_ := 0)) else 0"
 
 
 class TextLoops(ast.NodeTransformer):
@@ -38,14 +39,19 @@ class TextLoops(ast.NodeTransformer):
         node.body = [*map(self.visit, body)] if isinstance(body, list) else self.visit(body)
         return (self._is_changed and recompiled(function, node, HELPER)) or function.__code__
 
-    def applies(self, function: Any, rows: Any) -> bool:
+    def applies(self, function: Any, *columns: Any) -> bool:
         """Return whether the twin is to run."""
-        return isinstance(rows, StandIn) and rows.ndim == 1 and is_text_function(function, rows._values[0])
+        return all(
+            isinstance(each, StandIn) and each.ndim == 1 and is_text_function(function, *each._values)
+            for each in columns
+        )
 
     @recorded
-    def each(self, function: Any, rows: Any) -> Any:
+    def each(self, function: Any, *columns: Any) -> Any:
         """Return what stands for the list of the function's results."""
-        found = results_of(function, rows._values[0])
+        texts = [each._values[0] for each in columns]
+        call, value = ("function(text)", texts[0]) if len(texts) == 1 else ("function(*text)", packed(texts))
+        found = results_of(call, value, function=function)
         if not isinstance(found, Several):
             return Array._of([found], 1)
         if found.are_named:
@@ -71,49 +77,68 @@ class TextLoops(ast.NodeTransformer):
     def visit_ListComp(self, node: Any) -> Any:
         """Give a comprehension its twin."""
         loop, *others = node.generators
-        if others or loop.ifs or not isinstance(loop.target, ast.Name):
+        if others or loop.ifs or not (names := _names_in(loop)):
             return node
-        function = self._parsed(f"lambda {loop.target.id}: 0", node).value
-        function.body = node.elt
-        new = self._parsed(self._choice(f"{HELPER}.defined(0, {self._number(function)})"), node).value
-        new.test.args[0].value.args[0], new.test.args[1].value = deepcopy(function), loop.iter
-        loop.iter, new.orelse = new.orelse.args[0], node
+        function = self._parsed(f"lambda {names}: 0", node).value
+        function.body = deepcopy(node.elt)
+        new = self._parsed(_CHOICE.format(f"{HELPER}.defined(0, {self._number(function)})"), node).value
+        new.test.args[0].value.args[0], new.test.args[1].value.value = function, self._take_columns(loop)
+        node.elt, new.orelse = self._with_sums(node.elt), node
         return new
 
     def visit_Call(self, node: Any) -> Any:
-        """Give `list(map(function, rows))` its twin."""
+        """Give `list(map(function, rows))` and `np.fromiter` of a generator their twins."""
         match node:
-            case ast.Call(ast.Name("list"), [ast.Call(ast.Name("map"), [function, rows], [])], []):
-                new = self._parsed(self._choice("0"), node).value
-                new.test.args[0].value, new.test.args[1].value = function, rows
-                new.orelse = self._parsed("list(map(_each_, _rows_))", node).value
+            case ast.Call(ast.Name("list"), [ast.Call(ast.Name("map"), [function, *columns], [])], []):
+                new = self._parsed(_CHOICE.format(0), node).value
+                new.test.args[0].value, new.test.args[1].value.value = (
+                    function,
+                    ast.Tuple(columns, ast.Load()),
+                )
+                new.orelse = self._parsed("list(map(_each_, *_rows_))", node).value
                 return new
+            case ast.Call(ast.Attribute(_, "fromiter"), [ast.GeneratorExp(each, loops), *_]):
+                node.func.attr, node.keywords = (
+                    "array",
+                    [each for each in node.keywords if each.arg == "dtype"],
+                )
+                node.args = [ast.copy_location(ast.ListComp(each, loops), node), *node.args[1:2]]
         return self.generic_visit(node)
 
     def visit_For(self, node: Any) -> Any:
-        """Give a loop its twin, if all that it does is to append one result."""
-        match node:
-            case ast.For(
-                ast.Name(item),
-                _,
-                [*steps, ast.Expr(ast.Call(ast.Attribute(ast.Name(results), "append"), [last]))],
-                [],
-            ):
-                inner = [each for step in steps for each in ast.walk(step)]
-                if not any(isinstance(each, ast.Return | ast.Break | ast.Continue) for each in inner):
-                    function = self._parsed(f"def _each_({item}): pass", node)
-                    function.body = deepcopy([*steps, ast.copy_location(ast.Return(last), last)])
-                    new = self._parsed(
-                        f"if True:\n _rows_ = 0\n"
-                        f" if {HELPER}.applies({HELPER}.defined(_each_, {self._number(function)}), _rows_)"
-                        f" and {results} == []:\n  {results} = {HELPER}.each(_each_, _rows_)\n else: _rows_",
-                        node,
-                    )
-                    start, choice = new.body
-                    start.value, node.iter = node.iter, choice.orelse[0].value
-                    new.body, choice.orelse = [function, start, choice], [node]
-                    return new
-        return self.generic_visit(node)
+        """Give a loop a twin for each list to which it appends one result."""
+        inner = [each for step in node.body for each in ast.walk(step)]
+        own = {each.id for each in inner if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+        called = (each.value for each in inner if isinstance(each, ast.Attribute) and each.attr == "append")
+        lists = sorted({each.id for each in called if isinstance(each, ast.Name)} - own)
+        ends_early = node.orelse or any(isinstance(each, ast.Return | ast.Break) for each in inner)
+        if ends_early or not (lists and (names := _names_in(node))):
+            return self.generic_visit(node)
+        new, calls, tests = self._parsed("if True: _rows_ = 0", node), [], []
+        for at, name in enumerate(lists):
+            start = "; ".join(f"{each} = []" for each in lists)
+            twin = f"def _each_{at}({names}):\n {start}\n for _ in [0]: pass\n [_] = {name}\n return _"
+            new.body.append(function := self._parsed(twin, node))
+            function.body[-3].body = deepcopy(node.body)
+            tests.append(f"{HELPER}.applies({HELPER}.defined(_each_{at}, {self._number(function)}), *_rows_)")
+            calls.append(f"{name} = {HELPER}.each(_each_{at}, *_rows_)")
+        test = " and ".join([*tests, *(f"{name} == []" for name in lists)])
+        new.body.append(choice := self._parsed(f"if {test}: {'; '.join(calls)}", node))
+        new.body[0].value, choice.orelse = self._take_columns(node), [self.generic_visit(node)]
+        return new
+
+    def _take_columns(self, loop: Any) -> ast.Tuple:
+        """Return what a loop goes over, and let it go over `_rows_`, which is to hold that."""
+        is_zip = isinstance(loop.target, ast.Tuple)
+        columns = ast.Tuple(loop.iter.args if is_zip else [loop.iter], ast.Load())
+        loop.iter = self._parsed("zip(*_rows_)" if is_zip else "_rows_[0]", loop.iter).value
+        return columns
+
+    def _with_sums(self, node: ast.AST) -> Any:
+        """Rewrite only the f-strings in a comprehension, in which no twin can stand."""
+        rewriter = ast.NodeTransformer()
+        rewriter.visit_JoinedStr = self.visit_JoinedStr  # type: ignore[method-assign]
+        return rewriter.visit(node)
 
     def visit_JoinedStr(self, node: Any) -> Any:
         """Make an f-string a call."""
@@ -131,10 +156,6 @@ class TextLoops(ast.NodeTransformer):
 
     visit_Lambda = visit_FunctionDef = visit_GeneratorExp = visit_DictComp = visit_SetComp = _leave
 
-    def _choice(self, function: str) -> str:
-        test = f"{HELPER}.applies(_each_ := {function}, _rows_ := 0)"
-        return f"{HELPER}.each(_each_, _rows_) if {test} else list(_rows_)"
-
     def _number(self, definition: Any) -> int:
         self._definitions.append(deepcopy(definition))
         return len(self._definitions) - 1
@@ -145,3 +166,13 @@ class TextLoops(ast.NodeTransformer):
         for each in ast.walk(statement):
             ast.copy_location(each, place)
         return statement
+
+
+def _names_in(loop: Any) -> str | None:
+    """Return a loop's variables as parameters, if it has one, or one for each argument of `zip`."""
+    match loop.target, loop.iter:
+        case ast.Name(name), _:
+            return str(name)
+        case ast.Tuple(items), ast.Call(ast.Name("zip"), columns) if 1 < len(items) == len(columns):
+            return ", ".join(map(ast.unparse, items)) if all(isinstance(x, ast.Name) for x in items) else None
+    return None
