@@ -15,6 +15,7 @@ from flatwood.lowering.parameters import UNUSED, Parameters, Table, narrowest
 
 WIDEST_VECTOR = 64  # so that one table serves every instruction set
 BYTE_VALUES = 256
+MAX_KEYS = 256
 MAX_STAGE_STEPS = 8
 
 
@@ -37,6 +38,7 @@ class SweepParameters(Parameters, header="forest/sweep_steps.h"):
     stage_steps: int
     sweep_table: Table
     sweep_floors: Table
+    sweep_banks: Table
     sweep_starts: Table
 
 
@@ -57,15 +59,15 @@ class Packs:
 
 
 def can_sweep(splits: Splits, shape: Shape) -> bool:
-    """Whether a byte can name every leaf and every key."""
+    """Whether a byte can name every leaf, and the keys are few enough."""
     forest = splits.forest
     n_codes = forest.n_leaves.max() if shape == Shape.FREE else 1 << forest.depth
-    return bool(1 < n_codes <= BYTE_VALUES and count_byte_keys(splits) <= BYTE_VALUES)
+    return bool(1 < n_codes <= BYTE_VALUES and count_byte_keys(splits) <= MAX_KEYS)
 
 
 def plan_packs(splits: Splits, shape: Shape) -> Packs:
     """The packs and stages that take the least time."""
-    forest = splits.forest
+    forest, n_keys = splits.forest, count_byte_keys(splits)
     n_vectors = math.ceil(forest.n_trees / WIDEST_VECTOR)
     if shape != Shape.FREE:
         n_steps = forest.depth if shape == Shape.SYMMETRIC else (1 << forest.depth) - 1
@@ -83,9 +85,12 @@ def plan_packs(splits: Splits, shape: Shape) -> Packs:
         n_stages = np.where(deeper, depth + (deeper + steps - 1) // steps, 0).max(axis=1)
         return Packs(n_trees, steps, n_stages * steps, int(n_stages.sum()))
 
-    look_up = (3 + count_byte_keys(splits) / 16) / 8  # in steps, with AVX2
-    choices = map(in_stages_of, range(1, MAX_STAGE_STEPS + 1))
-    return min(choices, key=lambda packs: packs.n_steps.sum() + look_up * packs.n_stages)
+    def cost(packs: Packs) -> float:
+        """In steps. Unless a stage is one step, its look-up must wait for the stage before."""
+        look_up = n_keys / 96 + 0.25 * (packs.stage_steps > 1)
+        return float(packs.n_steps.sum() + look_up * packs.n_stages)
+
+    return min(map(in_stages_of, range(1, MAX_STAGE_STEPS + 1)), key=cost)
 
 
 def lower_sweep(splits: Splits, leaves: Leaves, shape: Shape) -> SweepParameters:
@@ -102,12 +107,14 @@ def lower_sweep(splits: Splits, leaves: Leaves, shape: Shape) -> SweepParameters
     pack, lane = np.divmod(forest.tree[nodes], packs.n_trees)
     node = np.full((starts[-1], packs.n_trees), forest.n_nodes)
     node[starts[pack] + step, lane] = nodes
+    banks = (tests.key // BYTE_VALUES).astype(np.uint8)
     return SweepParameters(
         keys=_lower_keys(splits),
         pack_trees=packs.n_trees,
         stage_steps=packs.stage_steps,
         sweep_table=np.stack([field.astype(np.uint8)[node] for field in fields], axis=1),
         sweep_floors=tests.floor[node] if forest.nan_right.any() else tests.floor[:0],
+        sweep_banks=banks[node] if count_byte_keys(splits) > BYTE_VALUES else banks[:0],
         sweep_starts=starts.astype(np.uint32) if shape == Shape.FREE else UNUSED,
     )
 

@@ -12,11 +12,13 @@
 #define STAGE_STEPS 3                 /* if FREE; otherwise a stage is a level */
 extern const uint8_t sweep_table[];   /* [steps] of `sweep_step` */
 extern const int8_t sweep_floors[];   /* [steps][PACK_TREES] if ANY_NAN_RIGHT */
+extern const uint8_t sweep_banks[];   /* [steps][PACK_TREES] each key's high byte, if N_BANKS > 1 */
 extern const uint32_t sweep_starts[]; /* [packs + 1] in sweep_table, if FREE */
 #endif
-STATIC_ASSERT(PACK_TREES % VECTOR_BYTES == 0 && N_BYTE_KEYS <= 256 && LEAF_BITS <= 8);
+STATIC_ASSERT(PACK_TREES % VECTOR_BYTES == 0 && LEAF_BITS <= 8);
 
 enum { PACK_VECTORS = PACK_TREES / VECTOR_BYTES };
+enum { BANK_KEYS = 256, N_BANKS = (N_BYTE_KEYS + BANK_KEYS - 1) / BANK_KEYS };
 /* The rows that share each load of a stage. Registers limit them. */
 enum { TILE_ROWS = SHAPE == FREE ? BY_ISA(1, 2, 4, 1) : 1 };
 
@@ -32,8 +34,15 @@ typedef struct {
 /* Without NaN in the row, floors are not read. */
 INLINE const bytes *floors_of(size_t step) { return (const bytes *)sweep_floors + step * PACK_VECTORS; }
 
-INLINE signed_bytes keys_at(bytes which, const walk_key *keys) {
-    return (signed_bytes)look_up(keys, N_BYTE_KEYS, which);
+INLINE const bytes *banks_of(size_t step) { return (const bytes *)sweep_banks + step * PACK_VECTORS; }
+
+INLINE signed_bytes keys_at(bytes bank, bytes which, const walk_key *keys) {
+    enum { LAST_BANK = (N_BANKS - 1) * BANK_KEYS };
+    bytes found = look_up(keys + LAST_BANK, N_BYTE_KEYS - LAST_BANK, which);
+#pragma GCC unroll 1
+    for (int i = 0; i < N_BANKS - 1; i++, keys += BANK_KEYS)
+        found = pick_if_equal(bank, (bytes){0} + (uint8_t)i, look_up(keys, BANK_KEYS, which), found);
+    return (signed_bytes)found;
 }
 
 #if SHAPE == FREE
@@ -49,14 +58,16 @@ INLINE void take_stage(size_t first, size_t v, bytes *restrict codes, int n_rows
     signed_bytes key[TILE_ROWS];
     UNROLLED_FOR (int r = 0; r < n_rows; r++) {
         const bytes code = before[r] = right[r] = codes[r * PACK_VECTORS + v];
-        bytes which = steps->key[v], threshold = steps->threshold[v];
+        bytes which = steps->key[v], threshold = steps->threshold[v], bank = {0};
+        if (N_BANKS > 1) bank = banks_of(first)[v];
         UNROLLED_FOR (size_t i = 0; i < STAGE_STEPS; i++) {
             right[r] = pick_if_equal(code, steps[i].left[v], steps[i].right[v], right[r]);
             if (!i) continue;
             which = pick_if_equal(code, steps[i].left[v], steps[i].key[v], which);
             threshold = pick_if_equal(code, steps[i].left[v], steps[i].threshold[v], threshold);
+            if (N_BANKS > 1) bank = pick_if_equal(code, steps[i].left[v], banks_of(first + i)[v], bank);
         }
-        key[r] = keys_at(which, keys + r * KEY_STRIDE);
+        key[r] = keys_at(bank, which, keys + r * KEY_STRIDE);
         codes[r * PACK_VECTORS + v] = pick_if_greater(key[r], (signed_bytes)threshold, right[r], code);
     }
     if (!any_nan) return;
@@ -78,12 +89,10 @@ enum { PACK_STEPS = SHAPE == SYMMETRIC ? LEVELS : (1 << LEVELS) - 1 };
 INLINE bytes follow_turns(const bytes *first, size_t stride, int depth, const bytes *turns) {
     if (!depth) return *first;
     bytes found[SHAPE == SYMMETRIC ? 1 : 1 << LEVELS >> 1];
-    int half = 1 << (depth - 1);
-    UNROLLED_FOR (int i = 0; i < half; i++)
-        found[i] = pick_by_top_bit(turns[0], first[i * stride], first[(half + i) * stride]);
-    UNROLLED_FOR (int level = 1; level < depth; level++)
-        UNROLLED_FOR (int i = 0; i < half >> level; i++)
-            found[i] = pick_by_top_bit(turns[level], found[i], found[(half >> level) + i]);
+    UNROLLED_FOR (int level = 0, half = 1 << (depth - 1); level < depth; level++, half /= 2)
+        UNROLLED_FOR (int i = 0; i < half; i++)
+            found[i] = level ? pick_by_top_bit(turns[level], found[i], found[half + i])
+                             : pick_by_top_bit(turns[0], first[i * stride], first[(half + i) * stride]);
     return found[0];
 }
 
@@ -93,7 +102,10 @@ INLINE bytes take_level(size_t pack, size_t v, int level, bytes code, bytes *tur
     enum { STRIDE = sizeof(sweep_step) / VECTOR_BYTES };
     const int depth = SHAPE == SYMMETRIC ? 0 : level;
     const size_t first = pack * PACK_STEPS + (SHAPE == SYMMETRIC ? level : (1 << level) - 1);
-    const signed_bytes key = keys_at(follow_turns(SWEEP_STEPS[first].key + v, STRIDE, depth, turns), keys);
+    const bytes bank =
+        N_BANKS > 1 ? follow_turns(banks_of(first) + v, PACK_VECTORS, depth, turns) : (bytes){0};
+    const signed_bytes key =
+        keys_at(bank, follow_turns(SWEEP_STEPS[first].key + v, STRIDE, depth, turns), keys);
     const bytes threshold = follow_turns(SWEEP_STEPS[first].threshold + v, STRIDE, depth, turns);
     turns[level] = (bytes)(key > (signed_bytes)threshold);
     if (any_nan)

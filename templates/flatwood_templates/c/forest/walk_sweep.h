@@ -5,7 +5,10 @@
 #include "leaves.h"
 #include "sweep_steps.h"
 
-enum { HAS_ONE_SUM = N_OUTPUTS == 1 && !HAS_LINEAR_LEAVES };
+enum {
+    HAS_PLAIN_LEAVES = WIDTH == 1 && !HAS_LINEAR_LEAVES,
+    HAS_ONE_SUM = HAS_PLAIN_LEAVES && N_OUTPUTS == 1
+};
 
 typedef struct {
     bytes codes[TILE_ROWS * PACK_VECTORS]; /* of the backlog */
@@ -13,38 +16,35 @@ typedef struct {
 
 /* The leaves of some rows from `row`, in trees `tree` to `end` - 1, which are yet to be added. */
 typedef struct {
+    const features *x;
+    sum_t *sums;
     size_t row, tree, end;
     const uint8_t *codes;    /* [rows][PACK_TREES], from that of `tree` */
-    sum_t totals[TILE_ROWS]; /* if HAS_ONE_SUM, so that it can stay in a register */
+    sum_t totals[TILE_ROWS]; /* the rows' sums if HAS_ONE_SUM, so that they can stay in registers */
 } backlog;
 
 /* Adds the next `n_trees`, if there are so many. */
 INLINE bool add_some(backlog *b, size_t n_trees, int n_rows) {
-    if (!HAS_ONE_SUM || b->tree + n_trees > b->end) return false;
+    if (b->tree + n_trees > b->end) return false;
     const uint32_t *starts = leaf_starts + b->tree;
     KEEP_SCALAR(starts);
     UNROLLED_FOR (size_t t = 0; t < n_trees; t++) {
-        const leaf_t *leaves = leaf_values + starts[t];
+        const leaf_t *leaves = leaf_values + (size_t)starts[t] * WIDTH;
         if (n_rows > 1) KEEP_SCALAR(leaves);
         UNROLLED_FOR (int r = 0; r < n_rows; r++) {
-            add_leaf(b->totals + r, leaves + b->codes[r * PACK_TREES + t], NULL, 0);
-            KEEP_IN_REGISTER(b->totals[r]);
+            sum_t *sums = HAS_ONE_SUM ? b->totals + r
+                                      : b->sums + (b->row + r) * N_OUTPUTS + output_of((int)(b->tree + t));
+            add_leaf(sums, leaves + (size_t)b->codes[r * PACK_TREES + t] * WIDTH, b->x, (int)b->row + r);
+            if (HAS_ONE_SUM) KEEP_IN_REGISTER(b->totals[r]);
         }
     }
     b->tree += n_trees, b->codes += n_trees;
     return true;
 }
 
-INLINE void add_rest(backlog *b, int n_rows, const features *x, sum_t *restrict sums) {
-    if (HAS_ONE_SUM) {
-        while (n_rows == 1 && add_some(b, 4, 1)) continue;
-        while (add_some(b, 1, n_rows)) continue;
-        return;
-    }
-    for (const uint8_t *code = b->codes; b->tree < b->end; b->tree++, code++)
-        UNROLLED_FOR (int r = 0; r < n_rows; r++)
-            add_leaf(sums + (b->row + r) * N_OUTPUTS + output_of((int)b->tree),
-                     leaves_of((int)b->tree) + (size_t)code[r * PACK_TREES] * WIDTH, x, (int)b->row + r);
+INLINE void add_rest(backlog *b, int n_rows) {
+    while (HAS_PLAIN_LEAVES && n_rows == 1 && add_some(b, 4, 1)) continue;
+    while (add_some(b, 1, n_rows)) continue;
 }
 
 /* Writes the entries in the table of leaves that some rows' codes stand for. */
@@ -63,7 +63,7 @@ INLINE void sweep_pack(size_t pack, const walk_key *keys, int n_rows, bool any_n
     for (size_t step = sweep_starts[pack], end = sweep_starts[pack + 1]; step < end; step += STAGE_STEPS) {
 #pragma GCC unroll 2
         for (size_t v = 0; v < PACK_VECTORS; v++) take_stage(step, v, codes, n_rows, keys, any_nan);
-        add_some(b, ADDED, n_rows);
+        if (HAS_PLAIN_LEAVES) add_some(b, ADDED, n_rows);
     }
 #else
     for (size_t v = 0; v < PACK_VECTORS; v++) {
@@ -71,7 +71,7 @@ INLINE void sweep_pack(size_t pack, const walk_key *keys, int n_rows, bool any_n
         UNROLLED_FOR (int level = 0; level < LEVELS; level++) {
             code = take_level(pack, v, level, code, turns, keys, any_nan);
             KEEP_IN_REGISTER(code);
-            add_some(b, MIN((VECTOR_BYTES + level) / LEVELS, 16), n_rows);
+            if (HAS_ONE_SUM) add_some(b, MIN((VECTOR_BYTES + level) / LEVELS, 16), n_rows);
         }
         codes[v] = code;
     }
@@ -80,16 +80,15 @@ INLINE void sweep_pack(size_t pack, const walk_key *keys, int n_rows, bool any_n
 
 /* Sweeps rows `first` to `end` - 1, `n_rows` at a time. */
 INLINE void sweep_tiles(size_t first, size_t end, int n_rows, const walk_key *keys, bool any_nan,
-                        const features *x, sum_t *restrict sums, int32_t *restrict entries,
-                        flight_scratch *s) {
+                        const features *x, sum_t *sums, int32_t *restrict entries, flight_scratch *s) {
     bytes codes[TILE_ROWS * PACK_VECTORS];
-    backlog b = {.row = first};
+    backlog b = {.x = x, .sums = sums, .row = first};
     UNROLLED_FOR (int r = 0; r < n_rows; r++) b.totals[r] = sums[first + r];
     for (size_t pack = 0; pack * PACK_TREES < N_TREES; pack++)
         for (size_t row = first; row < end; row += n_rows) {
             KEEP_SCALAR(pack); /* or the compiler copies the pack's steps to the stack */
             sweep_pack(pack, keys + row * KEY_STRIDE, n_rows, any_nan, codes, &b);
-            add_rest(&b, n_rows, x, sums);
+            add_rest(&b, n_rows);
             UNROLLED_FOR (int i = 0; i < n_rows * PACK_VECTORS; i++) s->codes[i] = codes[i];
             if (HAS_ONE_SUM && row != b.row)
                 UNROLLED_FOR (int r = 0; r < n_rows; r++)
@@ -98,13 +97,13 @@ INLINE void sweep_tiles(size_t first, size_t end, int n_rows, const walk_key *ke
             b.codes = (const uint8_t *)s->codes;
             if (entries) note_entries(b.tree, b.end, b.codes, n_rows, entries + row * N_TREES);
         }
-    add_rest(&b, n_rows, x, sums);
+    add_rest(&b, n_rows);
     if (HAS_ONE_SUM)
         UNROLLED_FOR (int r = 0; r < n_rows; r++) sums[b.row + r] = b.totals[r];
 }
 
 /* Adds the leaves of `count` rows to their sums. If `entries` is set, [count][N_TREES] is also filled. */
-OUTLINE void sweep(size_t count, const walk_key *keys, bool any_nan, const features *x, sum_t *restrict sums,
+OUTLINE void sweep(size_t count, const walk_key *keys, bool any_nan, const features *x, sum_t *sums,
                    int32_t *restrict entries, flight_scratch *s) {
     const size_t tiled = TILE_ROWS > 1 ? count - count % TILE_ROWS : 0;
     any_nan &= ANY_NAN_RIGHT;

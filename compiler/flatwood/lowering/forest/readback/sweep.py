@@ -16,6 +16,8 @@ def open_sweep(tables: RankedTables, sweep: SweepParameters) -> Reader:
     key, threshold, *others = (field.ravel() for field in sweep.sweep_table.swapaxes(0, 1))
     threshold, lanes = threshold.view(np.int8), sweep.pack_trees
     floor = sweep.sweep_floors.ravel() if tables.splits.any_nan_right else np.full(len(key), -128)
+    if tables.ranks.n_scales + sweep.keys.byte_keys.n_sets > 256:
+        key = sweep.sweep_banks.ravel().astype(np.int64) << 8 | key
     is_misranked = _misranked(tables.ranks, sweep.keys)
 
     def tests(cells: Ints) -> Tests:
@@ -35,12 +37,12 @@ def open_sweep(tables: RankedTables, sweep: SweepParameters) -> Reader:
 
 
 def _misranked(ranks: RankParameters, keys: SweepKeyParameters) -> Bools:
-    """(256,) for each key, whether sweep_keys.h would search anything but its scale."""
+    """(keys,) whether sweep_keys.h would search anything but its scale."""
     (feature, _, start), used = ranks.scale_table.T, slice(ranks.n_scales)
     pivots = ranks.scale_cuts[start + np.arange(15)[:, None]]
     searched = np.pad(keys.key_pivots[:, used], [(0, 15 - keys.n_pivots), (0, 0)], constant_values=np.inf)
     wrong = (keys.key_features[used] != feature) | (keys.key_cuts[used] != start + 16)
-    return np.pad(wrong | (searched != pivots).any(axis=0), (0, 256 - ranks.n_scales))
+    return np.pad(wrong | (searched != pivots).any(axis=0), (0, keys.byte_keys.n_sets))
 
 
 def _free_reader(
