@@ -22,8 +22,8 @@ enum { UNROLLED_RUNS = MIN(MOST_RUNS, 32) };
 
 typedef struct {
     bits slots[(1 + MOST_RUNS * RUN) * MAX_PARTS], runs[MOST_RUNS * MAX_PARTS];
-    bits code_planes[MAX(LEAF_BITS, 1)]
-                    [GROUP * MAX_PARTS]; /* for each bit, a plane for each tree of the group */
+    /* For each bit of a code, a plane for each tree of the group. */
+    bits code_planes[MAX(LEAF_BITS, 1)][GROUP * MAX_PARTS];
     test_scratch tests;
 } code_scratch;
 
@@ -150,27 +150,29 @@ INLINE void cross_marks(int size, int tree, size_t place, code_scratch *s) {
 
 #endif
 
-/* Short planes of several trees share a vector here. */
-INLINE void transpose_codes(int size, int n_trees, const code_scratch *s, codes *restrict to) {
+INLINE void cross_group_marks(int size, int first, int n_trees, code_scratch *s) {
+    for (int g = 0; g < n_trees; g++) cross_marks(size, first + g, g, s);
+}
+
+/* Stores the codes that vector `v` of the group's code planes became. Short planes of several trees share it.
+ */
+INLINE void store_group_codes(int size, size_t v, const bits low[8], const bits high[8], codes *to) {
     const size_t n = part_size(size), parts = parts_in(size), in_vector = VECTOR_BYTES / n;
-    for (size_t v = 0; v * in_vector < n_trees * parts; v++) {
-        bits planes[CODE_BITS] = {NO_ROWS};
-        UNROLLED_FOR (int bit = 0; bit < LEAF_BITS; bit++) planes[bit] = s->code_planes[bit][v];
-        UNROLLED_FOR (int b = 0; b < CODE_BYTES; b++) transpose_bits(planes + 8 * b);
-        UNROLLED_FOR (size_t k = 0; k < in_vector; k++) {
-            const size_t part = v * in_vector + k;
-            code_t *rows = to[part / parts].of_row + part % parts * 8 * n;
-            UNROLLED_FOR (int i = 0; i < 8; i++)
-                store_codes((bytes)planes[i], (bytes)planes[CODE_BITS - 8 + i], k * n, n, rows + i * n);
-        }
+    UNROLLED_FOR (size_t k = 0; k < in_vector; k++) {
+        const size_t part = v * in_vector + k;
+        code_t *rows = to[part / parts].of_row + part % parts * 8 * n;
+        UNROLLED_FOR (int i = 0; i < 8; i++)
+            store_codes((bytes)low[i], (bytes)high[i], k * n, n, rows + i * n);
     }
 }
 
-INLINE void find_codes_in_planes(int size, int first, int n_trees, code_scratch *s, codes *to) {
-    for (int g = 0; g < n_trees; g++) cross_marks(size, first + g, g, s);
-    transpose_codes(size, n_trees, s, to);
-}
-
-OUTLINE void find_codes(int first, int n_trees, int count, code_scratch *s, codes *to) {
-    WITH_PLANE_SIZE(count, find_codes_in_planes, first, n_trees, s, to);
+OUTLINE void find_codes(int first, int n_trees, int count, code_scratch *s, codes *restrict to) {
+    const int size = plane_size(count);
+    WITH_CONSTANT_SIZE(size, cross_group_marks, first, n_trees, s);
+    for (int v = 0; v * VECTOR_BYTES < n_trees * size; v++) {
+        bits planes[CODE_BITS] = {NO_ROWS};
+        UNROLLED_FOR (int bit = 0; bit < LEAF_BITS; bit++) planes[bit] = s->code_planes[bit][v];
+        UNROLLED_FOR (int b = 0; b < CODE_BYTES; b++) transpose_bits(planes + 8 * b);
+        WITH_CONSTANT_SIZE(size, store_group_codes, v, planes, planes + CODE_BITS - 8, to);
+    }
 }

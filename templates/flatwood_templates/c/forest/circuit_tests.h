@@ -41,45 +41,40 @@ INLINE void make_thermometer(const bits digit[4], bits at_least[DIGIT + 1]) {
     }
 }
 
-/* Plane k becomes the rows whose rank is over k. */
-INLINE void make_cut_planes(int size, int n_cuts, const bytes *ranks, uint8_t *restrict planes) {
-    const int parts = parts_in(size);
-    bits low[MAX_PARTS][DIGIT + 1], high[MAX_PARTS][DIGIT + 1];
-    for (int p = 0; p < parts; p++) {
-        bits digits[8];
-        UNROLLED_FOR (int i = 0; i < 8; i++) digits[i] = load_part(size, ranks, 8 * p + i);
-        transpose_bits(digits);
-        make_thermometer(digits, low[p]);
-        make_thermometer(digits + 4, high[p]);
-    }
-    for (int upper = 0; upper * DIGIT < n_cuts; upper++, planes += DIGIT * size)
+/* One part of a block's rows on one scale. */
+typedef struct {
+    bits low[DIGIT + 1], high[DIGIT + 1]; /* the thermometers of their ranks' digits */
+    bits nan;
+} digits;
+
+INLINE void read_digits(ranking rows, int n, int part, digits *d) {
+    bits planes[8];
+    UNROLLED_FOR (int i = 0; i < 8; i++)
+        planes[i] = (bits) * (const loose_bytes *)((const char *)rows.ranks + (8 * part + i) * n);
+    transpose_bits(planes);
+    make_thermometer(planes, d->low);
+    make_thermometer(planes + 4, d->high);
+    d->nan = NO_ROWS;
+    for (int i = 0; ANY_NAN_RIGHT && rows.nans && i < 8; i++)
+        d->nan |= (bits) * (const loose_bytes *)((const char *)rows.nans + (8 * part + i) * n) &
+                  (UINT64_MAX / 255 << i);
+}
+
+/* Stores one part of scale `i`'s planes. Plane k has the rows whose rank is over k. */
+INLINE void store_scale_tests(int size, int i, int part, const digits *d, bool any_nan,
+                              uint8_t *restrict all_planes) {
+    const scale_tests *tests = SCALE_TESTS + i;
+    const size_t n_cuts = SCALES[i].n_cuts, parts = parts_in(size);
+    uint8_t *planes = all_planes + (size_t)tests->first * size + part * VECTOR_BYTES;
+    for (size_t upper = 0; upper * DIGIT < n_cuts; upper++)
         UNROLLED_FOR (int k = 0; k < DIGIT; k++)
-            UNROLLED_FOR (int p = 0; p < parts; p++)
-                store_part(size, planes, k * parts + p,
-                           high[p][upper + 1] | (high[p][upper] & low[p][k + 1]));
-}
-
-/* Makes the twins, and adds the rows of NaN, if there are any, to the planes that take them. */
-INLINE void send_nan_right(int size, const scale_tests *tests, int n_cuts, const bytes *nans,
-                           uint8_t *restrict planes) {
-    const size_t parts = parts_in(size);
-    for (size_t p = 0; p < parts; p++) {
-        bits nan = NO_ROWS;
-        if (nans)
-            UNROLLED_FOR (int i = 0; i < 8; i++)
-                nan |= load_part(size, nans, 8 * p + i) & (UINT64_MAX / 255 << i);
-        const int end = nans ? tests[1].twins : tests->own;
-        for (int i = tests->twins; i < end; i++) {
-            const size_t from = nan_cuts[i], to = i < tests->own ? (size_t)(n_cuts + i - tests->twins) : from;
-            store_part(size, planes, to * parts + p, load_part(size, planes, from * parts + p) | nan);
-        }
+            store_part(size, planes, (upper * DIGIT + k) * parts,
+                       d->high[upper + 1] | (d->high[upper] & d->low[k + 1]));
+    /* Without NaN, a cut's own plane is right as it is. */
+    for (int k = tests->twins, end = any_nan ? tests[1].twins : tests->own; ANY_NAN_RIGHT && k < end; k++) {
+        const size_t from = nan_cuts[k], to = k < tests->own ? n_cuts + k - tests->twins : from;
+        store_part(size, planes, to * parts, load_part(size, planes, from * parts) | d->nan);
     }
-}
-
-INLINE void make_scale_tests(int size, int i, ranking rows, test_scratch *s) {
-    uint8_t *planes = s->planes + (size_t)SCALE_TESTS[i].first * size;
-    make_cut_planes(size, SCALES[i].n_cuts, rows.ranks, planes);
-    if (ANY_NAN_RIGHT) send_nan_right(size, SCALE_TESTS + i, SCALES[i].n_cuts, rows.nans, planes);
 }
 
 /* Each class gets a plane, and a set is the union of its members' planes. */
@@ -101,11 +96,16 @@ INLINE void make_set_tests(int size, const features *x, int count, test_scratch 
 }
 
 OUTLINE void make_tests(const features *x, int count, test_scratch *s) {
+    const int size = plane_size(count);
     memset(s->planes, 0, MAX_PLANE);
     if (N_SCALES) start_ranking(count, &s->columns);
     for (int i = 0; i < N_SCALES; i++) {
         const ranking rows = rank_scale(i, x, count, &s->columns);
-        WITH_PLANE_SIZE(count, make_scale_tests, i, rows, s);
+        for (int part = 0; part < parts_in(size); part++) {
+            digits d;
+            read_digits(rows, part_size(size), part, &d);
+            WITH_CONSTANT_SIZE(size, store_scale_tests, i, part, &d, rows.nans, s->planes);
+        }
     }
-    WITH_PLANE_SIZE(count, make_set_tests, x, count, s);
+    WITH_CONSTANT_SIZE(size, make_set_tests, x, count, s);
 }

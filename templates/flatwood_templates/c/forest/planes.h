@@ -18,11 +18,15 @@ enum {
 #define NO_ROWS ((bits){0})
 #define ALL_ROWS (~NO_ROWS)
 
-/* Calls an INLINE function with a first argument of the block's plane size, as a constant. */
-#define WITH_PLANE_SIZE(count, function, ...)                                                                \
-    ((count) <= 8 * MIN_PLANE                                ? function(MIN_PLANE, __VA_ARGS__)              \
-     : (count) <= 4 * MAX_PLANE && MAX_PLANE > 2 * MIN_PLANE ? function(MAX_PLANE / 2, __VA_ARGS__)          \
-                                                             : function(MAX_PLANE, __VA_ARGS__))
+INLINE int plane_size(int count) {
+    return count <= 8 * MIN_PLANE ? MIN_PLANE : count <= 4 * MAX_PLANE ? MAX_PLANE / 2 : MAX_PLANE;
+}
+
+/* Calls an INLINE function with a plane's size as its first argument, so that each size has its own code. */
+#define WITH_CONSTANT_SIZE(size, function, ...)                                                              \
+    ((size) == MIN_PLANE                               ? function(MIN_PLANE, __VA_ARGS__)                    \
+     : (size) < MAX_PLANE && MAX_PLANE > 2 * MIN_PLANE ? function(MAX_PLANE / 2, __VA_ARGS__)                \
+                                                       : function(MAX_PLANE, __VA_ARGS__))
 
 INLINE int part_size(int size) { return MIN(size, VECTOR_BYTES); }
 INLINE int parts_in(int size) { return size / part_size(size); }

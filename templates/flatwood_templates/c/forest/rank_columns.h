@@ -23,8 +23,8 @@ typedef struct {
     int first, end; /* scales */
     size_t n_vectors;
     bool any_nan[BLOCK_VECTORS];
-    bytes ranks[2 * BLOCK_VECTORS],
-        nans[2 * BLOCK_VECTORS]; /* a whole block can be read from any scale's start */
+    /* Twice the room, so that a whole block can be read from any scale's start. */
+    bytes ranks[2 * BLOCK_VECTORS], nans[2 * BLOCK_VECTORS];
     bytes keys[BLOCK_VECTORS][KEY_BYTES];
 } band;
 
@@ -46,15 +46,14 @@ INLINE void make_key_slices(const floats x[KEY_BYTES], bytes *slices) {
     slices[KEY_BYTES - 1] = v[KEY_BYTES - 1] ^ (is_negative & 0x7f);
 }
 
-/* Moves each row from its node on `level` to the child on its key's side. */
-INLINE bytes descend(const uint8_t *heap, size_t n_nodes, int level, const bytes *key, bytes node) {
-    /* The top levels share one look-up's table. */
-    const int first = 2 << level <= MIN(LOOK_UP_REACH, VECTOR_BYTES) ? 0 : 1 << level;
-    signed_bytes is_above = {0}; /* -1 or 0. The first makes the next comparison one of `>=` */
+/* Moves each row from its node, which is one of `size` from node `first`, to the child on its key's side. */
+INLINE bytes descend(const uint8_t *heap, size_t n_nodes, int first, int size, const bytes *key, bytes node) {
+    signed_bytes is_above = {0}; /* -1 turns the next byte's `>` into `>=` */
     UNROLLED_FOR (int i = 0; i < KEY_BYTES; i++) {
-        const bytes cut = look_up(heap + i * n_nodes + first, (2 << level) - first, node - (uint8_t)first);
-        is_above = i ? saturated_difference((signed_bytes)key[i], (signed_bytes)cut) > is_above
-                     : (signed_bytes)key[i] > (signed_bytes)cut;
+        const signed_bytes cut =
+            (signed_bytes)look_up(heap + i * n_nodes + first, size, node - (uint8_t)first);
+        is_above =
+            i ? saturated_difference((signed_bytes)key[i], cut) > is_above : (signed_bytes)key[i] > cut;
     }
     return node + node - (bytes)is_above;
 }
@@ -92,16 +91,23 @@ INLINE void add_scale(const float *restrict column, int count, band *restrict b)
     }
 }
 
-/* Completes the ranks of the scales that were added. */
+INLINE void search_level(int level, int first, int size, band *restrict b) {
+    for (size_t i = b->first, start = 0; i < (size_t)b->end; i++, start += b->n_vectors) {
+        const size_t n_nodes = heap_size(i), end = start + b->n_vectors;
+        if (n_nodes <= MAX(1u << level, FEW_CUTS + 1)) continue;
+        for (size_t v = start; v < end; v++)
+            b->ranks[v] = descend(cut_heaps + heap_starts[i], n_nodes, first, size, b->keys[v], b->ranks[v]);
+    }
+}
+
+/* Completes the ranks of the scales that were added. The top levels of a heap share one look-up's table. */
 INLINE void search_band(band *restrict b) {
+    enum { N_LEVELS = HAS_LOOK_UP ? HEAP_LEVELS : 0, TOP_LEVELS = VECTOR_BYTES == 64 ? 6 : 4 };
+    for (int level = 0; level < MIN(TOP_LEVELS, N_LEVELS); level++)
+        search_level(level, 0, 1 << TOP_LEVELS, b);
+    UNROLLED_FOR (int level = TOP_LEVELS; level < N_LEVELS; level++)
+        search_level(level, 1 << level, 1 << level, b);
     const size_t n_vectors = b->n_vectors;
-    UNROLLED_FOR (int level = 0; level < (HAS_LOOK_UP ? HEAP_LEVELS : 0); level++)
-        for (size_t i = b->first, start = 0; i < (size_t)b->end; i++, start += n_vectors) {
-            const size_t n_nodes = heap_size(i);
-            if (n_nodes <= MAX(1u << level, FEW_CUTS + 1)) continue;
-            for (size_t v = start; v < start + n_vectors; v++)
-                b->ranks[v] = descend(cut_heaps + heap_starts[i], n_nodes, level, b->keys[v], b->ranks[v]);
-        }
     for (int i = b->first, v = 0; i < b->end; i++)
         for (const int end = v + n_vectors; v < end; v++) {
             b->ranks[v] -= (uint8_t)(is_searched(i) ? heap_size(i) : 0);
@@ -116,7 +122,8 @@ INLINE void correct_ranks(const scale *sc, const double *x, int64_t stride, int 
     typedef LOOSE_VECTOR(double, 16) pair;
     const double *cuts_before = exact_cuts + sc->start + BUCKET - 1;
     VECTOR(int64_t, 16) not_below = {0}, below = {0};
-    UNROLLED_BY_8_FOR (int r = 0; r < count; r++) {
+#pragma GCC unroll 2
+    for (int r = 0; r < count; r++) {
         const pair around = *(const pair *)(cuts_before + ranks[r]), value = {x[r * stride], x[r * stride]};
         not_below |= around >= value, below |= around < value;
     }
