@@ -41,7 +41,7 @@ FORESTS = {
         "walk",
         {"n_leaves": 400, "n_trees": 2, "compare": F64, "n_features": 2000},
     ),
-    "out of cache": ("walk", {"n_leaves": 9000, "n_trees": 32}),
+    "deep": ("walk", {"n_leaves": 3000, "n_trees": 35, "width": 2}),
     "branches": ("if-else", {"n_categorical": 3, "width": 2, "sums": F32}),
     "branches, doubles, linear": ("if-else", {"compare": F64, "linear": True}),
 }

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flatwood.lowering import lower
-from flatwood.lowering.forest import costs
+from flatwood.lowering.forest import costs, walk
 from flatwood.lowering.forest.walk import Keys
 from flatwood.passes import optimise
 from tests.support.forest_kinds import F32, F64, FORESTS, assert_matches_interpreter
@@ -36,6 +36,22 @@ def test_walking_on_ranks(shape, tmp_path, monkeypatch):
     monkeypatch.setitem(costs.NODE_BYTES, Keys.DOUBLES, 10**9)
     model, rows = random_forest(0, compare=F64, **shape)
     assert lower(optimise(model), "walk").kernels[0].parameters.walk.nodes.keys == Keys.RANKS
+    assert_matches_interpreter(model, build_unchecked(model, tmp_path, monkeypatch, "walk"), rows)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("compare", "key_bits", "node_bytes", "relative"),
+    [(F64, 12, 4, True), (F32, 20, 8, True), (F32, 26, 16, False)],
+)
+def test_links_that_lack_bits(compare, key_bits, node_bytes, relative, tmp_path, monkeypatch):
+    """Only forests of millions of nodes would run short of bits by themselves."""
+    monkeypatch.setitem(costs.NODE_BYTES, Keys.DOUBLES, 10**9)
+    monkeypatch.setattr(costs, "can_sweep", lambda splits, shape: False)
+    monkeypatch.setattr(walk, "FEWEST_KEY_BITS", key_bits)
+    model, rows = random_forest(0, compare=compare, n_trees=27, n_leaves=100)
+    lowered = lower(optimise(model), "walk").kernels[0].parameters.walk
+    assert (lowered.nodes.node_table[0].nbytes, lowered.links.relative_links) == (node_bytes, relative)
     assert_matches_interpreter(model, build_unchecked(model, tmp_path, monkeypatch, "walk"), rows)
 
 

@@ -58,15 +58,25 @@ def first_swept_root(tables, field=0):
     return np.ravel_multi_index((np.flatnonzero(table[:, 3, 0])[0], field, 0), table.shape)
 
 
-def first_root(tables):
-    return 2 * tables["roots"][0]
+def flip_node(field, is_leaf=False):
+    def damage(lowered):
+        table, fields = lowered.walk.nodes.node_table, lowered.walk.nodes.fields
+        shifts = {"key": fields.key_shift, "nan": fields.nan_shift, "threshold": 0, "link": 32}
+        is_chosen = (table != 0) & ((table >> fields.key_shift == 0) == is_leaf)
+        table[np.argmax(is_chosen)] ^= np.uint64(1 << shifts[field])
+        return lowered
+
+    return damage
 
 
 @pytest.mark.parametrize(
     ("strategy", "shape", "damage"),
     [
-        ("walk", {}, flip("node_table", first_root)),
-        ("walk", {}, flip("node_table", lambda tables: first_root(tables) + 1)),
+        *(
+            ("walk", {"n_leaves": 300, "n_trees": 2}, flip_node(field, is_leaf))
+            for field in ("key", "nan", "threshold", "link")
+            for is_leaf in (False, True)
+        ),
         ("walk", {}, flip("leaf_values", first_leaf)),
         ("walk", {"n_categorical": 9}, flip("set_bits", lambda tables: len(tables["set_bits"]) - 3)),
         ("circuit", {"n_leaves": 60}, flip("split_table", lambda tables: 0)),

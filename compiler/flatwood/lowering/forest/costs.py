@@ -110,8 +110,8 @@ def walk_cycles(splits: Splits, shape: Shape, keys: Keys) -> float:
     forest = splits.forest
     if shape == Shape.FREE:
         table_bytes = forest.n_nodes * NODE_BYTES[keys]
-        per_step = 2.6 + np.log2(1 + table_bytes / CACHE_BYTES) / 2
-        per_tree = (splits.steps_by_depth.sum() + 3) * per_step + ADD_LATENCY
+        per_step = 2.1 + 0.4 * np.log2(1 + table_bytes / CACHE_BYTES)
+        per_tree = min(splits.steps_by_depth.sum() + 3, forest.depth + 1) * per_step + ADD_LATENCY
     else:
         # This walk adds its leaves while it finds the next ones.
         per_tree = max(ADD_LATENCY, forest.depth * (2 if shape == Shape.SYMMETRIC else 2.9))

@@ -1,7 +1,6 @@
 """Lowers a forest to the tables of walk.h and walk_nodes.h."""
 
 from enum import StrEnum
-from typing import Any
 
 import numpy as np
 
@@ -14,9 +13,9 @@ from flatwood.lowering.forest.sweep import SweepParameters, lower_sweep
 from flatwood.lowering.forest.walk_layout import lay_out
 from flatwood.lowering.parameters import ByIsa, Parameters, Table, Typedef, narrowest
 
-RANK_SHIFT = 24
-FIRST_CACHE_BYTES = 1 << 15
-IN_CACHE_BYTES = 1 << 21
+TURN_STEPS = 2
+FEWEST_KEY_BITS = 8  # a byte takes one instruction to extract
+ROOTS_AHEAD = 24
 # Trees a power of two apart would have their roots compete for a few cache sets.
 HEAP_PADDING = 8
 # The share of walks that should be over when the kernel first looks for finished ones.
@@ -34,15 +33,25 @@ class Keys(StrEnum):
     RANKS = "RANKS"
 
 
+class FieldParameters(Parameters, header="forest/walk_nodes.h"):
+    """How a node's word is divided."""
+
+    word_t: Typedef
+    key_shift: int
+    key_bits: int
+    nan_shift: int
+    threshold_shift: int
+    threshold_bits: int
+    link_bits: int
+
+
 class NodeParameters(Parameters, header="forest/walk_nodes.h"):
-    """The nodes, and how their bits are divided."""
+    """The nodes, and the keys that they test."""
 
     keys: Keys
-    key_bits: int
-    short_nodes: bool
-    heap_padding: int = HEAP_PADDING
     key_type: Typedef
-    link_t: Typedef
+    fields: FieldParameters
+    heap_padding: int = HEAP_PADDING
     node_table: Table
 
 
@@ -50,9 +59,9 @@ class LinkParameters(Parameters, header="forest/walk_links.h"):
     """How to schedule the walks through FREE trees."""
 
     depth: int
-    first_steps: int
-    in_cache: bool
-    in_first_cache: bool
+    first_turns: int
+    relative_links: bool
+    roots_ahead: int = ROOTS_AHEAD
     roots: Table
 
 
@@ -78,10 +87,9 @@ def lower_walk(
         nodes = _pack_nodes(splits, keys, place, size, leaves.code)
         links = LinkParameters(
             depth=forest.depth,
-            first_steps=_first_steps(splits),
-            in_cache=nodes.node_table.nbytes <= IN_CACHE_BYTES,
-            in_first_cache=nodes.node_table.nbytes <= FIRST_CACHE_BYTES,
-            roots=place[: forest.n_trees].astype(np.uint32),
+            first_turns=_first_turns(splits),
+            relative_links=_links_are_relative(nodes.fields, size),
+            roots=np.pad(place[: forest.n_trees], (0, ROOTS_AHEAD)).astype(np.uint32),
         )
     else:
         place, size = _lay_out_levels(forest, shape)
@@ -110,32 +118,52 @@ def _pack_nodes(splits: Splits, keys: Keys, place: Ints, size: int, codes: Ints 
     forest = splits.forest
     key, threshold, n_keys = _keys_and_thresholds(splits, keys)
     if codes is None:
-        nodes, jump = np.flatnonzero(forest.is_split), np.zeros(forest.n_nodes, np.int32)
+        nodes = np.flatnonzero(forest.is_split)
+        key, threshold, nan_right = key[nodes], threshold[nodes], forest.nan_right[nodes]
+        fields, link = _divide_word(n_keys, 8 * threshold.itemsize, 0), np.zeros(len(nodes), np.int32)
     else:
-        nodes, jump = np.arange(forest.n_nodes), place[forest.left] - place
         threshold = np.where(forest.is_split, threshold, codes.astype(threshold.dtype))
+        link, nan_right = place[forest.left], forest.nan_right
+        fits_a_byte = keys == Keys.RANKS and not len(splits.set_splits) and threshold.max() < 256
+        farthest = int(np.abs(link - place).max())
+        fields = _divide_word(n_keys, 8 if fits_a_byte else 8 * threshold.itemsize, farthest)
+        if _links_are_relative(fields, size):
+            link = link - place & (1 << fields.link_bits) - 1
 
-    key_bits = max(8, (n_keys - 1).bit_length())
-    link_bits = int(jump.max()).bit_length() + 1 + key_bits
-    link_t: Any = np.uint32 if link_bits <= 32 and keys != Keys.DOUBLES else np.uint64
-    link = (jump.astype(link_t) << 1 | forest.nan_right) << link_t(key_bits) | key.astype(link_t)
-    fits_a_byte = keys == Keys.RANKS and not len(splits.set_splits) and threshold.max() < 256
-    is_short = bool(fits_a_byte and link_bits <= RANK_SHIFT and codes is not None)
-    table: Table = np.zeros((size, 1 if is_short else 2), link_t)
-    if is_short:
-        table[place, 0] = threshold << RANK_SHIFT | link
+    word = key.astype(fields.word_t) << fields.key_shift
+    word |= nan_right.astype(fields.word_t) << fields.nan_shift
+    word |= link.astype(fields.word_t) << fields.threshold_shift + fields.threshold_bits
+    table: Table = np.zeros((size, 1 if fields.threshold_bits else 2), fields.word_t)
+    if fields.threshold_bits:
+        table[place, 0] = word | threshold << fields.threshold_shift
     else:
-        if keys == Keys.RANKS:  # the low bit of a key only says that it is not NaN
-            threshold[splits.numeric_splits] = threshold[splits.numeric_splits] << RANK_SHIFT | 1
-        table[place, 0], table[place, 1] = link[nodes], threshold[nodes]
-    return NodeParameters(
-        keys=keys,
+        table[place, 0], table[place, 1] = word, threshold
+    return NodeParameters(keys=keys, key_type=threshold.dtype, fields=fields, node_table=table)
+
+
+def _divide_word(n_keys: int, threshold_bits: int, farthest_link: int) -> FieldParameters:
+    """The smallest node that holds the fields. The link takes the bits that the others leave."""
+    key_bits, distance_bits = max(FEWEST_KEY_BITS, (n_keys - 1).bit_length()), farthest_link.bit_length() + 1
+    needed = key_bits + 1 + distance_bits
+    if is_short := needed + threshold_bits <= 32:  # the key lies lowest, and the link highest
+        key_shift, nan_shift, threshold_shift, link_end = 0, key_bits, key_bits + 1, 32
+    else:  # the threshold lies lowest, where a 32-bit key meets it, and the key highest
+        key_shift, nan_shift, threshold_shift, link_end = 64 - key_bits, 63 - key_bits, 0, 63 - key_bits
+        threshold_bits = 32 if needed <= 32 and threshold_bits <= 32 else 0
+    return FieldParameters(
+        word_t=np.uint32 if is_short else np.uint64,
+        key_shift=key_shift,
         key_bits=key_bits,
-        short_nodes=is_short,
-        key_type=threshold.dtype,
-        link_t=link_t,
-        node_table=table,
+        nan_shift=nan_shift,
+        threshold_shift=threshold_shift,
+        threshold_bits=threshold_bits,
+        link_bits=min(32, link_end - threshold_shift - threshold_bits),
     )
+
+
+def _links_are_relative(fields: FieldParameters, size: int) -> bool:
+    """A child's place takes an instruction less than its distance, but more bits."""
+    return size > 1 << fields.link_bits
 
 
 def _lay_out_levels(forest: Forest, shape: Shape) -> tuple[Ints, int]:
@@ -146,9 +174,9 @@ def _lay_out_levels(forest: Forest, shape: Shape) -> tuple[Ints, int]:
     return place, forest.n_trees * tree_size
 
 
-def _first_steps(splits: Splits) -> int:
+def _first_turns(splits: Splits) -> int:
     steps, depth = int(np.argmax(splits.steps_by_depth <= 1 - SHARE_DONE_AT_FIRST_LOOK)), splits.forest.depth
-    return depth if depth <= steps + 2 else steps
+    return max(1, -(-(depth if depth <= steps + TURN_STEPS else steps) // TURN_STEPS))
 
 
 def _keys_and_thresholds(splits: Splits, keys: Keys) -> tuple[Ints, Table, int]:
@@ -157,7 +185,7 @@ def _keys_and_thresholds(splits: Splits, keys: Keys) -> tuple[Ints, Table, int]:
     key = np.zeros(forest.n_nodes, np.int32)
     threshold = np.zeros(forest.n_nodes, np.uint64 if keys == Keys.DOUBLES else np.uint32)
     if keys == Keys.RANKS:
-        key[numeric], threshold[numeric] = 1 + splits.scales.scale, splits.scales.cut
+        key[numeric], threshold[numeric] = 1 + splits.scales.scale, 1 + splits.scales.cut
         first_set_key = 1 + len(splits.scales.feature)
     else:
         key[numeric], threshold[numeric] = 1 + splits.feature[numeric], _in_order(forest.threshold[numeric])

@@ -59,21 +59,39 @@ OUTLINE void fly(const flight *f, bool any_nan, flight_scratch *s) {
         find_exits(f, false, s);
 }
 
+/* Adds a row's wide leaves in SQUAD trees, with one load and one store of each sum. */
+INLINE void add_squad(int first_tree, const walk_exit *exits, sum_t *restrict sums) {
+    const leaf_t *leaves[SQUAD];
+    UNROLLED_FOR (int g = 0; g < SQUAD; g++) {
+        leaves[g] = leaf_values + entry_at(first_tree + g, exits[g]) * WIDTH;
+        KEEP_SCALAR(leaves[g]);
+    }
+    for (int i = 0; i < WIDTH; i++) {
+        sum_t total = sums[i];
+        UNROLLED_FOR (int g = 0; g < SQUAD; g++) total = (sum_t)(total + leaves[g][i]);
+        sums[i] = total;
+    }
+}
+
 OUTLINE void add_exits(const flight *f, const walk_exit *exit, const features *x, int first_row,
                        sum_t *restrict sums) {
     const int first = f->first_tree, end = first + f->n_trees;
     for (int r = first_row, last = r + f->n_rows; r < last; r++) {
         sum_t *row_sums = sums + (size_t)r * N_OUTPUTS;
+        int tree = first;
         if (N_OUTPUTS == 1) { /* then the sum can stay in a register */
             sum_t total = *row_sums;
 #pragma GCC unroll 4
-            for (int tree = first; tree < end; tree++) {
+            for (; tree < end; tree++) {
                 add_leaf(&total, leaf_values + entry_at(tree, *exit++), x, r);
                 KEEP_IN_REGISTER(total);
             }
             *row_sums = total;
         } else {
-            for (int tree = first; tree < end; tree++)
+            for (; N_OUTPUTS == WIDTH && N_TREES >= SQUAD && tree + SQUAD <= end;
+                 tree += SQUAD, exit += SQUAD)
+                add_squad(tree, exit, row_sums);
+            for (; tree < end; tree++)
                 add_leaf(row_sums + output_of(tree), leaf_values + entry_at(tree, *exit++) * WIDTH, x, r);
         }
     }
@@ -114,17 +132,17 @@ OUTLINE flatwood_status walk_score(chunk *work, int start, int count) {
     }
 #endif
 
-    const int n_trees = trees_at_once(count), n_rows = FLIGHT / n_trees;
-    for (int tree = 0; tree < N_TREES; tree += n_trees)
-        for (int r = 0; r < count; r += n_rows) {
-            const flight f = {tree, MIN(n_trees, N_TREES - tree), MIN(n_rows, count - r),
-                              keys + (size_t)r * KEY_STRIDE};
+    for (int tree = 0, n_trees = trees_at_once(count); tree < N_TREES; tree += n_trees) {
+        n_trees = MIN(n_trees, N_TREES - tree);
+        for (int r = 0, n_rows = FLIGHT / n_trees; r < count; r += n_rows) {
+            const flight f = {tree, n_trees, MIN(n_rows, count - r), keys + (size_t)r * KEY_STRIDE};
             fly(&f, any_nan, &s->flight);
             if (work->leaves)
                 number_exits(&f, s->flight.exits, work->leaves + (size_t)(start + r) * N_TREES);
             else
                 add_exits(&f, s->flight.exits, &x, r, sums);
         }
+    }
 #endif
     for (int r = 0; r < count; r++) store_sums(work, start + r, sums + (size_t)r * N_OUTPUTS);
     return FLATWOOD_OK;

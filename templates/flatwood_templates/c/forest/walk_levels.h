@@ -13,6 +13,17 @@ typedef struct {
 
 enum { TREE_NODES = SHAPE == SYMMETRIC ? LEVELS : (1 << LEVELS) + HEAP_PADDING };
 
+/* Appends the row's turn to the bits of `at`. */
+INLINE size_t append_turn(size_t at, node n, const key_type *keys, bool any_nan) {
+#if defined(__x86_64__) && !N_SET_FEATURES /* compilers spend five instructions on this */
+    const comparison c = comparison_at(n, keys, any_nan);
+    __asm__("cmp %2, %1\n\tadc %0, %0" : "+r"(at) : "r"(c.threshold), "rm"(c.key) : "cc");
+    return at;
+#else
+    return 2 * at + goes_right(n, keys, any_nan);
+#endif
+}
+
 /* Takes one row through `n_trees` consecutive trees, side by side. */
 INLINE void walk_squad(int first_tree, int n_trees, const key_type *keys, bool any_nan,
                        uint32_t *restrict exits) {
@@ -23,8 +34,8 @@ INLINE void walk_squad(int first_tree, int n_trees, const key_type *keys, bool a
     UNROLLED_FOR (int level = LEVELS - 1; level >= 0; level--)
         UNROLLED_FOR (int g = 0; g < n_trees; g++) {
             const node *tree = nodes + g * TREE_NODES;
-            at[g] = add_turn(at[g], at[g], load_node(SHAPE == SYMMETRIC ? tree + level : tree + at[g]), keys,
-                             any_nan);
+            at[g] = append_turn(at[g], load_node(tree + (SHAPE == SYMMETRIC ? (size_t)level : at[g])), keys,
+                                any_nan);
         }
     UNROLLED_FOR (int g = 0; g < n_trees; g++) {
         const size_t place = at[g] - (1u << LEVELS);

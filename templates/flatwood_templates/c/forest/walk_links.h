@@ -1,150 +1,187 @@
 /* Finds leaves in trees of any shape, by following links. A walk's exit is the node of its leaf.
  *
- * One step waits for two loads, so many walks are in flight together: many trees for few rows, and
- * many rows in one tree for a large batch, while that tree is in cache. */
+ * A split links to its left child, which lies just after the right one, and a leaf links to itself. One step
+ * waits for two loads, so hundreds of walks take turns. A turn is two steps, whose nodes share a cache line,
+ * and that line is fetched while the other walks have theirs. What is left to bound the speed is the number
+ * of loads and stores. */
 #include "walk_nodes.h"
 
 #ifndef FLATWOOD_MODEL         /* Parameters, with examples for editors. */
 #define DEPTH 12               /* of the deepest tree */
-#define FIRST_STEPS 6          /* that every walk takes before any is dropped */
-#define IN_CACHE 1             /* the nodes fit the second cache */
-#define IN_FIRST_CACHE 0       /* and even the first */
-extern const uint32_t roots[]; /* [N_TREES] in node_table */
+#define FIRST_TURNS 3          /* that every walk takes before any is dropped */
+#define RELATIVE_LINKS 0       /* a link is a signed distance, for want of bits */
+#define ROOTS_AHEAD 24         /* how early a root is prefetched */
+extern const uint32_t roots[]; /* [N_TREES + ROOTS_AHEAD] in node_table, whose node 0 is a spare leaf */
 #endif
-STATIC_ASSERT(FIRST_STEPS <= DEPTH);
+STATIC_ASSERT(FIRST_TURNS >= 1);
 
 typedef uint32_t walk_exit;
 
-typedef struct {
-    uint32_t at, number;
-} walk;
+/* A walk that goes on after the FIRST_TURNS: its node in the low half, its number in the flight, and its row.
+ */
+typedef uint64_t walk;
+enum { NUMBER_SHIFT = 32, ROW_SHIFT = 48 };
+
+/* Such walks each need a register for their keys, so they go in smaller squads. */
+enum { SMALL_SQUAD = 4 };
+
+/* After the FIRST_TURNS, finished walks are dropped every LATER_TURNS. */
+enum { TURN_STEPS = 2, LATER_TURNS = 2 };
 
 typedef struct {
-    walk walks[FLIGHT + SQUAD];
-    const key_type *keys[FLIGHT + SQUAD]; /* of each walk's row */
-    walk_exit exits[FLIGHT + 1];          /* by the walk's number */
+    walk walks[FLIGHT + SMALL_SQUAD];
+    walk_exit exits[FLIGHT + 1]; /* by the walk's number */
 } flight_scratch;
 
-/* After FIRST_STEPS, finished walks are dropped this often. */
-enum { LATER_STEPS = 4 };
+/* A flight has few enough rows that their keys stay in the first cache, and few enough trees that the
+ * addresses of their pages do. */
+enum { FEWEST_TREES = 3 * SQUAD, MOST_TREES = 16 * SQUAD };
+
+INLINE int trees_at_once(int n_rows) {
+    return MIN(N_TREES, MAX(FEWEST_TREES, MIN(MOST_TREES, FLIGHT / n_rows / SQUAD * SQUAD)));
+}
+
+/* In a small forest this is a constant, which spares each row a loop. */
+INLINE int trees_in(const flight *f) { return N_TREES <= FEWEST_TREES ? N_TREES : f->n_trees; }
+
+INLINE bool is_split(node n) { return KEY_SHIFT ? n.word >= (word_t)1 << KEY_SHIFT : key_tested(n) != 0; }
+
+INLINE size_t follow_link(word_t word, size_t at) {
+    if (!RELATIVE_LINKS) return bit_field(word, LINK_SHIFT, LINK_BITS);
+    word <<= WORD_BITS - LINK_SHIFT - LINK_BITS;
+    if (WORD_BITS == 32) return (uint32_t)at + (uint32_t)((int32_t)word >> (32 - LINK_BITS));
+    return at + (size_t)((int64_t)word >> (64 - LINK_BITS));
+}
 
 INLINE size_t step(const node *nodes, size_t at, const key_type *keys, bool any_nan) {
     const node n = load_node(nodes + at);
-    return add_turn(at, jump_of(n), n, keys, any_nan);
+    if (!THRESHOLD_BITS || N_SET_FEATURES || any_nan)
+        at = follow_link(n.word, at) - goes_right(n, keys, any_nan);
+    else /* a key above the threshold borrows 1 from the link */
+        at = follow_link(n.word - (word_t)keys[key_tested(n)], at);
+    __asm__ volatile("" : "+r"(at)); /* keeps a squad's steps in their order */
+    return at;
 }
 
-/* For one row and trees that stay in cache: a squad of walks takes all its steps in registers. */
-INLINE void advance_in_squads(const node *nodes, int n_walks, int n_steps, const key_type *keys, bool any_nan,
-                              flight_scratch *s) {
-    for (walk *squad = s->walks; squad < s->walks + n_walks; squad += SQUAD) {
-        size_t at[SQUAD];
-        UNROLLED_FOR (int g = 0; g < SQUAD; g++) at[g] = squad[g].at;
-#pragma GCC unroll 1
-        for (int k = 0; k < n_steps; k++)
-            UNROLLED_FOR (int g = 0; g < SQUAD; g++) at[g] = step(nodes, at[g], keys, any_nan);
-        UNROLLED_FOR (int g = 0; g < SQUAD; g++) squad[g].at = (uint32_t)at[g];
+/* Gives some walks of one row a turn. */
+INLINE void advance_squad(const node *nodes, int n_walks, const uint32_t *from, const key_type *keys,
+                          bool any_nan, walk_exit *to) {
+    size_t at[SQUAD];
+    UNROLLED_FOR (int k = 0; k < TURN_STEPS; k++)
+        UNROLLED_FOR (int g = 0; g < n_walks; g++) at[g] = step(nodes, k ? at[g] : from[g], keys, any_nan);
+    UNROLLED_FOR (int g = 0; g < n_walks; g++) {
+        __builtin_prefetch(nodes + at[g]);
+        to[g] = (uint32_t)at[g];
     }
 }
 
-/* Otherwise the walks take one step each in turn, while their next nodes are fetched. */
-INLINE void advance_in_turns(const node *nodes, int n_walks, int n_steps, const key_type *keys, bool one_row,
-                             bool any_nan, flight_scratch *s) {
-    for (int k = 0; k < n_steps; k++)
-        for (size_t four = 0; four < (size_t)n_walks; four += 4)
-            UNROLLED_FOR (size_t i = four; i < four + 4; i++) {
-                const size_t at = step(nodes, s->walks[i].at, one_row ? keys : s->keys[i], any_nan);
-                __builtin_prefetch(nodes + at);
-                s->walks[i].at = (uint32_t)at;
-            }
+/* Gives every walk of the flight a turn, from its root or else from its place in `exits`. */
+INLINE void advance_all(const flight *f, bool from_roots, bool any_nan, walk_exit *exits) {
+    enum { ODD_TREES = N_TREES % SQUAD }; /* of the last flight */
+    const node *nodes = NODES;
+    KEEP_SCALAR(nodes);
+    const key_type *keys = f->keys;
+    for (int r = 0, n_rows = f->n_rows; r < n_rows; r++, keys += KEY_STRIDE) {
+        const uint32_t *root = roots + f->first_tree;
+        for (int n = trees_in(f) / SQUAD; n; n--, root += SQUAD, exits += SQUAD) {
+            if (from_roots && !r)
+                UNROLLED_FOR (int g = 0; g < SQUAD; g++) __builtin_prefetch(nodes + root[ROOTS_AHEAD + g]);
+            advance_squad(nodes, SQUAD, from_roots ? root : exits, keys, any_nan, exits);
+        }
+        if (ODD_TREES && trees_in(f) % SQUAD) {
+            advance_squad(nodes, ODD_TREES, from_roots ? root : exits, keys, any_nan, exits);
+            exits += ODD_TREES;
+        }
+    }
 }
 
-/* Notes where every walk is, keeps those that are not at a leaf, and returns their number. A store whose
- * address is not known yet holds up the loads behind it, so four walks are loaded first. */
-INLINE int drop_finished(const node *nodes, int n_walks, bool one_row, flight_scratch *s) {
+INLINE void advance_from_roots(const flight *f, bool any_nan, walk_exit *exits) {
+    advance_all(f, true, any_nan, exits);
+#pragma GCC unroll 1
+    for (int turn = 1; turn < FIRST_TURNS; turn++) advance_all(f, false, any_nan, exits);
+}
+
+/* A function of its own, since a squad needs every register. */
+OUTLINE void take_first_turns(const flight *f, bool any_nan, walk_exit *exits) {
+    if (ANY_NAN_RIGHT && any_nan)
+        advance_from_roots(f, true, exits);
+    else
+        advance_from_roots(f, false, exits);
+}
+
+/* Lists the walks that are not at a leaf, and returns their number. */
+INLINE size_t list_unfinished(const node *nodes, const flight *f, flight_scratch *s) {
+    const walk_exit *exit = s->exits;
     size_t kept = 0;
-    for (size_t first = 0; first < (size_t)n_walks; first += 4) {
-        walk walks[4];
-        const key_type *keys[4];
-        size_t moving = 0;
-        UNROLLED_FOR (int g = 3; g >= 0; g--) {
-            uint64_t word;
-            memcpy(&word, s->walks + first + g, sizeof word);
-            keys[g] = one_row ? NULL : s->keys[first + g];
-            KEEP_SCALAR(word);
-            memcpy(walks + g, &word, sizeof word);
-            moving += moving + !is_leaf(nodes[walks[g].at]);
+    walk name = 0;
+    for (int r = f->n_rows; r; r--, name += (walk)1 << ROW_SHIFT)
+#pragma GCC unroll 4
+        for (int t = trees_in(f); t; t--, name += (walk)1 << NUMBER_SHIFT) {
+            const size_t at = *exit++;
+            s->walks[kept] = name | at;
+            kept += is_split(nodes[at]);
         }
-        UNROLLED_FOR (int g = 0; g < 4; g++) {
-            s->exits[walks[g].number] = walks[g].at;
-            s->walks[kept] = walks[g];
-            if (!one_row) s->keys[kept] = keys[g];
-            kept += moving >> g & 1;
-        }
-    }
-    return (int)kept;
+    return kept;
 }
 
-/* `n_steps` is what remains of the FIRST_STEPS. */
-INLINE void finish_walks(int n_walks, int n_steps, const key_type *first_row, bool one_row, bool any_nan,
-                         flight_scratch *s) {
-    const node *nodes = NODES;
-    KEEP_SCALAR(nodes);
-    for (int taken = FIRST_STEPS; n_walks; n_steps = LATER_STEPS, taken += LATER_STEPS) {
-        /* Node 0 is a spare leaf, where the walks that fill up the last squad idle. */
-        for (int i = n_walks; i < n_walks + SQUAD; i++)
-            s->walks[i] = (walk){0, FLIGHT}, s->keys[i] = first_row;
-        if (one_row && IN_CACHE)
-            advance_in_squads(nodes, n_walks, n_steps, first_row, any_nan, s);
-        else
-            advance_in_turns(nodes, n_walks, n_steps, first_row, one_row, any_nan, s);
-        if (taken >= DEPTH) break; /* no walk is longer, so none needs looking at */
-        n_walks = drop_finished(nodes, n_walks, one_row, s);
+/* Gives the listed walks a turn. */
+INLINE void advance_listed(const node *nodes, const key_type *first_row, bool any_nan, size_t n_walks,
+                           walk *walks) {
+    for (walk *squad = walks; squad < walks + n_walks; squad += SMALL_SQUAD) {
+        size_t at[SMALL_SQUAD];
+        const key_type *keys[SMALL_SQUAD];
+        UNROLLED_FOR (int g = 0; g < SMALL_SQUAD; g++) {
+            walk w = squad[g];
+            KEEP_SCALAR(w);
+            at[g] = (uint32_t)w, keys[g] = first_row + (w >> ROW_SHIFT) * KEY_STRIDE;
+            KEEP_SCALAR(keys[g]);
+        }
+        UNROLLED_FOR (int k = 0; k < TURN_STEPS; k++)
+            UNROLLED_FOR (int g = 0; g < SMALL_SQUAD; g++) at[g] = step(nodes, at[g], keys[g], any_nan);
+        UNROLLED_FOR (int g = 0; g < SMALL_SQUAD; g++) {
+            __builtin_prefetch(nodes + at[g]);
+            const uint32_t low_half = (uint32_t)at[g];
+            memcpy(squad + g, &low_half, sizeof low_half);
+        }
     }
-    for (int i = 0; i < n_walks; i++) s->exits[s->walks[i].number] = s->walks[i].at;
 }
 
-/* Trees that stay in cache gain nothing from being shared among rows, if one row has enough of them. */
-enum { ROW_BY_ROW = IN_CACHE && N_TREES >= 4 * SQUAD };
+/* Notes where every listed walk is, keeps those that are not at a leaf, and returns their number. A store
+ * whose address is not known yet holds up the loads behind it, so a whole squad is loaded first. */
+INLINE size_t drop_finished(const node *nodes, size_t n_walks, flight_scratch *s) {
+    size_t kept = 0;
+    for (size_t first = 0; first < n_walks; first += SMALL_SQUAD) {
+        walk squad[SMALL_SQUAD];
+        UNROLLED_FOR (int g = 0; g < SMALL_SQUAD; g++) {
+            squad[g] = s->walks[first + g];
+            KEEP_SCALAR(squad[g]);
+        }
+        UNROLLED_FOR (int g = 0; g < SMALL_SQUAD; g++) {
+            s->exits[(uint16_t)(squad[g] >> NUMBER_SHIFT)] = (uint32_t)squad[g];
+            s->walks[kept] = squad[g];
+            kept += is_split(nodes[(uint32_t)squad[g]]);
+        }
+    }
+    return kept;
+}
 
-INLINE int trees_at_once(int n_rows) { return ROW_BY_ROW ? FLIGHT : MAX(1, FLIGHT / n_rows); }
-
-/* Lists a walk for each tree and row, `n_steps` from the root. The steps are taken in registers, a squad of
- * rows at a time, so there may be some only if there are that many rows. */
-INLINE void start_walks(const flight *f, int n_steps, bool any_nan, flight_scratch *s) {
+INLINE void finish_walks(const flight *f, bool any_nan, flight_scratch *s) {
     const node *nodes = NODES;
     KEEP_SCALAR(nodes);
-    const uint32_t n_rows = (uint32_t)f->n_rows, n_trees = (uint32_t)f->n_trees;
-    const int squad = n_steps ? SQUAD : 1;
-    for (uint32_t t = 0; t < n_trees; t++)
-        for (uint32_t next = 0, root = roots[f->first_tree + t]; next < n_rows; next += squad) {
-            size_t r = MIN(next, n_rows - squad), at[SQUAD]; /* the last squad overlaps the one before */
-            KEEP_SCALAR(r);
-            const key_type *keys = (const key_type *)f->keys + r * KEY_STRIDE;
-            UNROLLED_FOR (int g = 0; g < squad; g++) at[g] = root;
+    for (size_t n_walks = list_unfinished(nodes, f, s); n_walks; n_walks = drop_finished(nodes, n_walks, s)) {
+        /* The walks that fill up the last squad idle at the spare leaf. */
+        for (size_t i = n_walks; i < n_walks + SMALL_SQUAD; i++) s->walks[i] = (walk)FLIGHT << NUMBER_SHIFT;
 #pragma GCC unroll 1
-            for (int k = 0; k < n_steps; k++)
-                UNROLLED_FOR (int g = 0; g < squad; g++)
-                    at[g] = step(nodes, at[g], keys + g * KEY_STRIDE, any_nan);
-            UNROLLED_FOR (int g = 0; g < squad; g++) {
-                s->walks[t * n_rows + r + g] = (walk){(uint32_t)at[g], (uint32_t)(r + g) * n_trees + t};
-                s->keys[t * n_rows + r + g] = keys + g * KEY_STRIDE;
-            }
-        }
+        for (int turn = 0; turn < LATER_TURNS; turn++)
+            advance_listed(nodes, f->keys, any_nan, n_walks, s->walks);
+    }
 }
 
 INLINE void find_exits(const flight *f, bool any_nan, flight_scratch *s) {
-    if (ROW_BY_ROW || f->n_rows == 1) {
-        const uint32_t *root = roots + f->first_tree;
-        for (uint32_t t = 0; t < (uint32_t)f->n_trees; t++) s->walks[t] = (walk){root[t], t};
-        finish_walks(f->n_trees, FIRST_STEPS, f->keys, true, any_nan, s);
-        return;
-    }
-    const bool in_squads = IN_FIRST_CACHE && f->n_rows >= SQUAD;
-    if (in_squads)
-        start_walks(f, FIRST_STEPS, any_nan, s);
-    else
-        start_walks(f, 0, any_nan, s);
-    finish_walks(f->n_trees * f->n_rows, in_squads ? 0 : FIRST_STEPS, f->keys, false, any_nan, s);
+    take_first_turns(f, any_nan, s->exits);
+    if (FIRST_TURNS * TURN_STEPS < DEPTH) finish_walks(f, any_nan, s);
 }
 
-INLINE size_t entry_at(int tree, uint32_t exit) { return (size_t)leaf_starts[tree] + code_at(NODES[exit]); }
+INLINE size_t entry_at(int tree, uint32_t exit) {
+    return (size_t)leaf_starts[tree] + (uint32_t)(threshold_of(NODES[exit]) >> THRESHOLD_SHIFT);
+}

@@ -4,11 +4,11 @@
  * category features. NaN is 0 in every kind. KEYS says what a number becomes:
  *
  *   FLOATS, DOUBLES  its bits, mapped to integers in order
- *   RANKS            its rank on a scale, in the top byte; slower to find, but a node then fits 4 bytes
+ *   RANKS            one more than its rank on a scale; slower to find, but a node can then fit 4 bytes
  *
- * A node's link holds, from its lowest bit: which key it tests, whether NaN goes right, and the jump to
- * its left child, whose neighbour is the right one. A leaf tests key 0 and jumps nowhere, so it
- * stays put, and its threshold is free to hold its code. */
+ * A node is a word of bit fields: which key it tests, whether NaN goes right, its threshold and its link. A
+ * threshold that does not fit has a second word. A leaf tests key 0, so it never goes right, and its
+ * threshold is free to hold its code. */
 #include "walk_flight.h"
 
 #define FLOATS 0
@@ -17,15 +17,18 @@
 
 #ifndef FLATWOOD_MODEL /* Parameters, with examples for editors. */
 #define KEYS FLOATS
-#define KEY_BITS 8     /* of a link */
-#define SHORT_NODES 0  /* a node is only its link */
-#define HEAP_PADDING 8 /* the spare nodes after a FULL tree */
+#define KEY_SHIFT 56 /* a field's lowest bit */
+#define KEY_BITS 8
+#define NAN_SHIFT 55
+#define THRESHOLD_SHIFT 0 /* keys are shifted as far */
+#define THRESHOLD_BITS 32 /* or 0, if it has the second word */
+#define LINK_BITS 23      /* just above the threshold */
+#define HEAP_PADDING 8    /* the spare nodes after a FULL tree */
 typedef uint32_t key_type;
-typedef uint32_t link_t;
-extern const link_t node_table[]; /* of `node` */
+typedef uint64_t word_t;
+extern const word_t node_table[]; /* of `node` */
 #endif
-STATIC_ASSERT(KEYS == RANKS || sizeof(key_type) == sizeof(threshold_t));
-STATIC_ASSERT(!SHORT_NODES || (KEYS == RANKS && SHAPE == FREE && !N_SET_FEATURES));
+STATIC_ASSERT(KEYS == RANKS || (sizeof(key_type) == sizeof(threshold_t) && !THRESHOLD_SHIFT));
 
 typedef key_type walk_key;
 
@@ -35,60 +38,69 @@ enum { FIRST_SET_KEY = 1 + (KEYS == RANKS ? N_SCALES : N_FEATURES), N_KEYS = FIR
 enum { LINE_KEYS = CACHE_LINE / sizeof(key_type) };
 enum { KEY_STRIDE = N_KEYS <= 16 ? N_KEYS : (ROUND_UP(N_KEYS, LINE_KEYS) | LINE_KEYS) };
 
-#if SHORT_NODES /* the threshold is the link's top byte; the bits below it cannot change a comparison */
+enum { WORD_BITS = 8 * sizeof(word_t), LINK_SHIFT = THRESHOLD_SHIFT + THRESHOLD_BITS };
+
 typedef struct {
-    link_t link;
-} node;
-INLINE key_type threshold_of(node n) { return n.link; }
-INLINE uint32_t code_at(node n) { return n.link >> 24; }
-INLINE size_t jump_of(node n) { return (n.link & 0xffffff) >> (KEY_BITS + 1); }
-#else
-typedef struct {
-    link_t link, threshold;
-} node;
-INLINE key_type threshold_of(node n) { return (key_type)n.threshold; }
-INLINE uint32_t code_at(node n) { return (uint32_t)n.threshold; }
-INLINE size_t jump_of(node n) { return (size_t)(n.link >> (KEY_BITS + 1)); }
+    word_t word;
+#if !THRESHOLD_BITS
+    word_t threshold;
 #endif
+} node;
 
 #define NODES ((const node *)node_table)
 
-/* Loads are the bottleneck, so one of them brings both halves of a node. */
+/* Loads are the bottleneck, so one of them brings all the fields. */
 INLINE node load_node(const node *from) {
-#if !SHORT_NODES
-    if (sizeof(node) == sizeof(uint64_t)) {
-        uint64_t word;
-        memcpy(&word, from, sizeof word);
-        KEEP_SCALAR(word);
-        return (node){.link = (uint32_t)word, .threshold = (uint32_t)(word >> 32)};
-    }
-#endif
-    return *from;
+    node n = *from;
+    KEEP_SCALAR(n.word);
+    return n;
 }
 
-INLINE bool is_leaf(node n) { return !(n.link & (SHORT_NODES ? 0xffffff : ~(link_t)0)); }
-
-/* Returns a + b, plus 1 if the row goes right. `any_nan` may be false when no key is NaN. */
-INLINE uint64_t add_turn(uint64_t a, uint64_t b, node n, const key_type *keys, bool any_nan) {
-    const size_t which = n.link & (((link_t)1 << KEY_BITS) - 1);
-    key_type key = keys[which], threshold = threshold_of(n);
-#if N_SET_FEATURES
-    const bool is_set = which >= FIRST_SET_KEY; /* then the threshold is the set's offset */
-    const bool right =
-        ((key > threshold) & !is_set) | has_bit((uint32_t)(threshold + key) & -(uint32_t)is_set);
-    return a + b + (right | (any_nan && key < (n.link >> KEY_BITS & 1)));
-#else
-    if (any_nan) {
-        /* Taking 1 from both sides wraps NaN's key around to the top, and changes no other outcome. */
-        const key_type nan_right = n.link >> KEY_BITS & 1;
-        key -= nan_right, threshold -= nan_right;
+INLINE size_t bit_field(word_t word, int shift, int n_bits) {
+#ifdef __BMI2__ /* one instruction, where compilers spend two or three */
+    size_t field;
+    if (WORD_BITS == 64 && shift) {
+        if (shift + n_bits == WORD_BITS)
+            __asm__("shrx %2, %q1, %0" : "=r"(field) : "r"(word), "r"((size_t)shift));
+        else
+            __asm__("bextr %2, %q1, %0" : "=r"(field) : "r"(word), "r"((size_t)(shift | n_bits << 8)) : "cc");
+        return field;
     }
-#ifdef __x86_64__ /* compilers spend five instructions on this */
-    __asm__("cmp %2, %1\n\tadc %3, %0" : "+r"(a) : "r"(threshold), "rm"(key), "r"(b) : "cc");
-    return a;
-#else
-    return a + b + (key > threshold);
 #endif
+    return (size_t)(word >> shift & (((uint64_t)1 << n_bits) - 1));
+}
+
+INLINE size_t key_tested(node n) { return bit_field(n.word, KEY_SHIFT, KEY_BITS); }
+
+INLINE key_type threshold_of(node n) {
+#if THRESHOLD_BITS
+    return (key_type)(bit_field(n.word, THRESHOLD_SHIFT, THRESHOLD_BITS) << THRESHOLD_SHIFT);
+#else
+    return (key_type)n.threshold;
+#endif
+}
+
+/* A row goes right at a numeric split if its key is greater. */
+typedef struct {
+    key_type key, threshold;
+} comparison;
+
+/* `any_nan` may be false when no key is NaN. */
+INLINE comparison comparison_at(node n, const key_type *keys, bool any_nan) {
+    /* Taking 1 from both sides wraps NaN's key around to the top, and changes no other outcome. */
+    const key_type nan_right = any_nan ? (key_type)bit_field(n.word, NAN_SHIFT, 1) : 0;
+    return (comparison){keys[key_tested(n)] - nan_right, threshold_of(n) - nan_right};
+}
+
+INLINE bool goes_right(node n, const key_type *keys, bool any_nan) {
+#if N_SET_FEATURES
+    const comparison c = comparison_at(n, keys, false);
+    const bool is_set = key_tested(n) >= FIRST_SET_KEY; /* then the threshold is the set's offset */
+    return ((c.key > c.threshold) & !is_set) | has_bit((uint32_t)(c.threshold + c.key) & -(uint32_t)is_set) |
+           (any_nan && c.key < bit_field(n.word, NAN_SHIFT, 1));
+#else
+    const comparison c = comparison_at(n, keys, any_nan);
+    return c.key > c.threshold;
 #endif
 }
 
@@ -99,7 +111,7 @@ INLINE bool make_row_keys(const void *restrict row, bool wide, key_type *restric
 #if KEYS == RANKS
     for (int i = 0; i < N_SCALES; i++) {
         const double x = value_at(row, wide, SCALES[i].feature);
-        keys[1 + i] = rank_of(SCALES + i, x, wide) << 24 | !isnan(x);
+        keys[1 + i] = (rank_of(SCALES + i, x, wide) + !isnan(x)) << THRESHOLD_SHIFT;
         any_nan |= isnan(x) != 0;
     }
 #else

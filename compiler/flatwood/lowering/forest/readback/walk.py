@@ -1,6 +1,7 @@
 """Reads the walk's nodes, as walk_nodes.h does."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,14 +18,18 @@ def open_walk(tables: RankedTables, walk: WalkParameters, n_features: int) -> Re
     tests = partial(_tests, tables, nodes, first_set_key)
 
     def read_links(at: Ints, tree: Ints, depth: int) -> Level:
-        code, link = _fields(nodes, at)
-        is_split = link != 0
-        left = (at + (link >> nodes.key_bits + 1))[is_split]
-        children = np.stack([left, left + 1], axis=1)
-        return Level(is_split, tests(at[is_split]), children, tables.entries(tree, code)[~is_split])
+        node = _fields(nodes, at)
+        is_split, left = node.key != 0, node.link
+        if walk.links and walk.links.relative_links:
+            sign = 1 << nodes.fields.link_bits - 1
+            left = at + (left ^ sign) - sign
+        if (~is_split & ((left != at) | (node.nan_right == 1))).any():
+            raise ValueError("a walk can leave a leaf")
+        children = np.stack([left, left - 1], axis=1)[is_split]
+        return Level(is_split, tests(at[is_split]), children, tables.entries(tree, node.threshold)[~is_split])
 
     if walk.links:
-        return walk.links.roots.astype(np.int64), read_links
+        return walk.links.roots[: tables.n_trees].astype(np.int64), read_links
 
     places = np.arange(len(nodes.node_table)).reshape(tables.n_trees, -1)
     places = np.where(nodes.node_table[places, 0] != 0, places, -1)
@@ -32,15 +37,30 @@ def open_walk(tables: RankedTables, walk: WalkParameters, n_features: int) -> Re
     return reader(places, tests)
 
 
-def _fields(nodes: NodeParameters, at: Ints) -> tuple[Ints, Ints]:
-    """The nodes' thresholds and links."""
-    threshold, link = (nodes.node_table[at, word].astype(np.int64) for word in (-1, 0))
-    return (threshold >> 24, link & 0xFFFFFF) if nodes.short_nodes else (threshold, link)
+class _Fields(NamedTuple):
+    key: Ints
+    nan_right: Ints
+    threshold: Ints
+    link: Ints
+
+
+def _fields(nodes: NodeParameters, at: Ints) -> _Fields:
+    words, fields = nodes.node_table[at].astype(np.int64), nodes.fields
+
+    def field(shift: int, n_bits: int) -> Ints:
+        return words[:, 0] >> shift & (1 << n_bits) - 1
+
+    return _Fields(
+        field(fields.key_shift, fields.key_bits),
+        field(fields.nan_shift, 1),
+        field(fields.threshold_shift, fields.threshold_bits) if fields.threshold_bits else words[:, 1],
+        field(fields.threshold_shift + fields.threshold_bits, fields.link_bits),
+    )
 
 
 def _tests(tables: RankedTables, nodes: NodeParameters, first_set_key: int, at: Ints) -> Tests:
-    threshold, link = _fields(nodes, at)
-    key, tests = link % (1 << nodes.key_bits), Tests.blank(link >> nodes.key_bits & 1 == 1)
+    key, nan_right, threshold, _ = _fields(nodes, at)
+    tests = Tests.blank(nan_right == 1)
     numeric = key < first_set_key
     if nodes.keys != Keys.RANKS:
         size = np.dtype(nodes.key_type).itemsize
@@ -48,7 +68,7 @@ def _tests(tables: RankedTables, nodes: NodeParameters, first_set_key: int, at: 
         bits = np.where(signed < 0, signed & np.iinfo(signed.dtype).max, ~signed)
         tests.feature[numeric], tests.threshold[numeric] = key[numeric] - 1, bits.view(f"f{size}")
     elif numeric.any():
-        cut = threshold[numeric] >> (0 if nodes.short_nodes else 24)
+        cut = threshold[numeric] - 1
         tests.feature[numeric], tests.threshold[numeric] = tables.cuts(key[numeric] - 1, cut)
     if not numeric.all():
         runs, which = np.unique((key - first_set_key << 32 | threshold)[~numeric], return_inverse=True)
