@@ -42,6 +42,8 @@ class Scalar(StandIn):
 
     def __init__(self, value: Value, is_python: bool = True) -> None:
         self._cells, self._is_python, self._turn = [Cell(value)], is_python, current().turn
+        # Before NumPy 2, a float32 scalar widens beside a Python number.
+        current().varies_in_float32 |= not is_python and np.__version__.startswith("1.")
         if values.is_given(value):
             current().single_texts[values.slot_of(value)] = value
 

@@ -44,8 +44,6 @@ class Row(NDArrayOperatorsMixin):
         is_python = self._keeps_types or any(map(values.may_be_text, row))
         if is_python or any(map(dates.is_time, row)):
             return [values.astype(each, object) for each in row], is_python
-        # Before NumPy 2, a float32 scalar widens beside a Python number.
-        current().varies_in_float32 |= np.__version__.startswith("1.")
         return in_common_type(row), False
 
     def _entries(self) -> Any:
