@@ -106,7 +106,7 @@ def test_the_best_outputs_are_those_of_a_stable_sort(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("width", [3, 150])
+@pytest.mark.parametrize("width", [1, 3, 150])
 def test_a_projection_adds_in_order_in_either_type(width, tmp_path, monkeypatch):
     rng, builder = np.random.default_rng(0), Builder(19)
     weights = rng.normal(size=(19, width)).astype(np.float32)

@@ -19,6 +19,8 @@ from flatwood.passes.drop_unused import steps_needed
 LAYOUTS: tuple[Layout, ...] = ("dense", "sparse")
 MAX_LANES = 32  # as in lookups.h
 MAX_SHARED_VALUES = 16_384
+# The rows from which lanes pay. Around a projection the steps are wide, and run well along one row too.
+FEWEST_IN_LANES, FEWEST_TO_PROJECT = 9, 24
 # Steps this wide run along a row. That pays sooner for a scorer that wants its features row by row.
 WIDE_STEP, WIDE_STEP_BY_ROW = 32, 8
 RUNS_IN_LANES = (
@@ -70,6 +72,7 @@ class ColumnParameters(Parameters, header="steps/columns.h"):
     n_features: int
     n_values: int
     lanes: int
+    fewest_in_lanes: int
     feature_t: Typedef
     dense_steps: Code | None = None
     sparse_steps: Code | None = None
@@ -125,7 +128,7 @@ def lower_columns(
         project_stored = Code(f"#define PROJECT_STORED(count, row, value) {' '.join(statement.split())}")
     code = {layout: program.finish(features, "feature_t") for layout, program in programs.items()}
     n_values = max((program.n_values for program in programs.values()), default=0)
-    lanes = lanes_for(steps, n_values, WIDE_STEP_BY_ROW if by_row else WIDE_STEP)
+    lanes = 1 if leading else lanes_for(steps, n_values, WIDE_STEP_BY_ROW if by_row else WIDE_STEP)
     takes_entries = "sparse" in programs and not (leading or len(read_scores))
     if stored := lower_stored(model, read, steps, features) if takes_entries else None:
         n_values = max(n_values, (stored.n_entry_values + 1) * len(read))  # and the entries' places
@@ -144,6 +147,7 @@ def lower_columns(
         n_features=len(features),
         n_values=n_values,
         lanes=lanes,
+        fewest_in_lanes=FEWEST_TO_PROJECT if any(isinstance(s, Project) for s in steps) else FEWEST_IN_LANES,
         feature_t=dtype,
         dense_steps=code.get("dense"),
         sparse_steps=code.get("sparse"),
@@ -191,7 +195,9 @@ def _leading_projection(model: Model, steps: Sequence[Step], read: Slots, wanted
 
 def lanes_for(steps: Sequence[Step], n_values: int, wide: int = WIDE_STEP) -> int:
     """How many rows the steps run on at once. Wide arithmetic vectorises just as well along one row."""
-    can_share = all(isinstance(step, RUNS_IN_LANES) for step in steps)
+    can_share = all(
+        isinstance(s, RUNS_IN_LANES) or (isinstance(s, Project) and len(s.results) == 1) for s in steps
+    )
     is_wide = all(isinstance(step, Apply | Require) and len(step.reads) >= wide for step in steps)
     return MAX_LANES if can_share and not is_wide and n_values <= MAX_SHARED_VALUES else 1
 

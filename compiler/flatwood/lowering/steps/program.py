@@ -111,8 +111,7 @@ class Program:
                 kind, sizes = f"REDUCE_{step.operation.upper()}", (first, count, step.sources.shape[1])
                 statement = self._call("run_reductions", kind, *sizes, self.position[step.sources]) + ";"
             case Project():
-                value = f"v[{self._integers(self.position[step.sources])}]"
-                statement = self.project(step, first, "float32_groups", f"{len(step.sources)}, i, {value}")
+                statement = self._project_values(step, first)
             case Sort():
                 statement = f"op_sort(v + {first}, v, {self._positions(step.sources)}, {count});"
             case WeightedMedian():
@@ -157,6 +156,20 @@ class Program:
             )
 
         return self._in_precision(step.precision, "float32_groups", loop)
+
+    def _project_values(self, step: Project, first: int) -> str:
+        """Only a lone sum can run in lanes. Several fill the vectors along one row."""
+        count, place = len(step.sources), self._integers(self.position[step.sources])
+        along_row = self.project(step, first, "float32_groups", f"{count}, i, v[{place}]")
+        if len(step.results) > 1:
+            return along_row
+        arguments = f"{first}, projection_{step.results[0]}, {count}, V({place})"
+        in_lanes = self._in_precision(
+            step.precision,
+            "float32_groups",
+            lambda float32: f"PROJECT_LANES({'float' if float32 else 'double'}, {arguments})",
+        )
+        return f"if (lanes == 1) {{\n{along_row}\n}} else {{\n{in_lanes}\n}}"
 
     def _search(self, step: Interpolate | Staircase, first: int) -> str:
         places = first, len(step.results), self.position[step.sources]

@@ -22,6 +22,7 @@ extern const int32_t read_scores[];  /* [N_SCORES_READ] ascending, among the N_S
 #define N_FEATURES 8                 /* what the scorer reads */
 #define N_VALUES 16                  /* the most values that the steps hold for a row */
 #define LANES 32                     /* the rows that they run on at once */
+#define FEWEST_IN_LANES 9            /* fewer rows go one by one */
 typedef double feature_t;            /* what they round the features to */
 #define HAS_DENSE_STEPS 1
 #define HAS_SPARSE_STEPS 1
@@ -197,7 +198,6 @@ INLINE flatwood_status run_steps(chunk *work, int64_t first, int count, int lane
 
 OUTLINE flatwood_status compute_features(chunk *work, int64_t first, int count, double *restrict v,
                                          feature_t *restrict out, layout to) {
-    enum { FEWEST_IN_LANES = LANES / 4 + 1 };
     flatwood_status status = FLATWOOD_OK;
     int r = 0;
 #if HAS_STORED

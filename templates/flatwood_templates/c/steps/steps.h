@@ -159,6 +159,15 @@ enum { BAND_UNIT = BY_ISA(4, 8, 16, 4) };
         PROJECT_BAND(sum_t, results, width, weights, stride, LAST_, REST_, count, row, value)                \
     }
 
+/* One such sum for each lane, into value `result`. */
+#define PROJECT_LANES(sum_t, result, weights, count, value)                                                  \
+    {                                                                                                        \
+        sum_t sums_[MAX_LANES] = {0};                                                                        \
+        for (int i = 0; i < (count); i++)                                                                    \
+            UNROLLED_BY_8_FOR (int r = 0; r < lanes; r++) sums_[r] += (sum_t)(value)*weights[i];             \
+        for (int r = 0; r < lanes; r++) V(result) = sums_[r];                                                \
+    }
+
 /* Sorts keys, and tags with them if given. Equal keys end in the order of their tags. A Shell sort
  * needs no memory, and is the quickest at the sizes that heads have. */
 INLINE void sort_values(double *keys, double *tags, int count) {
