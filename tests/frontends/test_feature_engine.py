@@ -89,6 +89,7 @@ CASES = {
     "box-cox": (FULL, transformation.BoxCoxTransformer("age"), transformation.YeoJohnsonTransformer("spend")),
     "normalized": (FULL, scaling.MeanNormalizationScaler()),
     "math": (FULL, creation.MathFeatures(["age", "spend"], ["sum", "mean", "max", "std"])),
+    "math functions": (FULL, creation.MathFeatures(["age", "spend"], [np.sum, np.max])),
     "one math": (FULL, creation.MathFeatures(["age", "spend"], "prod", ["both"], drop_original=True)),
     "relative": (FULL, creation.RelativeFeatures(func=["sub", "div"], **RATIOS)),
     "filled ratios": (FULL, creation.RelativeFeatures(func=["div", "mod"], fill_value=0, **RATIOS)),
@@ -180,9 +181,17 @@ def test_its_own_pipeline_refuses_a_label_that_is_not_matched():
         score(model, X.assign(town="Paris"))
 
 
-def test_an_array_from_an_earlier_step():
-    X = TABLE[FULL].to_numpy(np.float32)
-    assert_agrees(make_pipeline(StandardScaler(), outliers.Winsorizer(fold=1), Ridge()).fit(X, TARGET), X)
+@pytest.mark.parametrize(
+    ("step", "dtype"),
+    [
+        (outliers.Winsorizer(fold=1), np.float32),
+        (transformation.YeoJohnsonTransformer(), np.float64),
+        (transformation.BoxCoxTransformer(), np.float64),
+    ],
+)
+def test_an_array_from_an_earlier_step(step, dtype):
+    X = TABLE[FULL].to_numpy(dtype)
+    assert_agrees(make_pipeline(StandardScaler(with_mean=False), step, Ridge()).fit(X, TARGET), X)
 
 
 @pytest.mark.parametrize(

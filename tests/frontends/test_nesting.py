@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import VotingRegressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
@@ -58,6 +59,15 @@ def test_catboost_s_hashes_serve_every_member_and_it_still_refuses_a_gap(tmp_pat
     np.testing.assert_allclose(compiled.predict(UNSEEN), model.predict(UNSEEN), rtol=1e-12)
     with pytest.raises(ValueError, match="town"):
         compiled.predict(X.assign(town=X.town.shift()))
+
+
+def test_catboost_s_members_may_know_other_categories(tmp_path):
+    parts = X.town != "Oslo", X.town != "BERGEN"
+    members = [
+        (str(at), FrozenEstimator(member("catboost").fit(X[rows], Y[rows]))) for at, rows in enumerate(parts)
+    ]
+    model = VotingRegressor(members).fit(X, Y)
+    np.testing.assert_array_equal(flatwood.compile(model, tmp_path / "model.so").predict(X), model.predict(X))
 
 
 def test_an_encoder_s_codes_are_catboost_s_categories():

@@ -83,6 +83,17 @@ def test_a_lightgbm_classifier_gives_scores_only_if_its_own_release_did(cls, is_
     assert ("decision_function" in import_model(model).model.outputs) == is_from_4_7
 
 
+def test_an_earlier_dask_classifier_gives_no_scores_either(tmp_path):
+    pytest.importorskip("distributed")
+    model = lightgbm.LGBMClassifier(n_estimators=2, verbose=-1).fit(
+        np.arange(60)[:, None], np.arange(60) > 29
+    )
+    vars(model).pop("_fitted_with_feature_names", None)
+    model.__class__ = lightgbm.DaskLGBMClassifier
+    dump(model, tmp_path / "model")
+    assert "decision_function" not in import_model(tmp_path / "model").model.outputs
+
+
 @pytest.mark.slow
 def test_an_early_lightgbm_rounds_a_table_that_has_booleans(tmp_path, monkeypatch):
     X = pd.DataFrame({"size": np.repeat([0.1, 0.2], 30), "flag": np.arange(60) % 2 == 0})

@@ -301,6 +301,9 @@ class CategoryBuilder:
         if known.kind == categories.kind == "numeric":
             values = tuple({}.fromkeys(known.values + categories.values))
             self._declared[column] = known._replace(values=values)
+        elif known.kind == categories.kind == "hashed":  # each member of an ensemble keeps its own hashes
+            hashes: set[Any] = {*known.values, *categories.values}
+            self._declared[column] = known._replace(values=tuple(sorted(hashes)))
         elif (known.kind, known.values) != (categories.kind, categories.values):
             self._share(column)
             raise self._conflict(column)

@@ -6,11 +6,12 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from scipy import stats
 from sklearn.preprocessing import Binarizer, Normalizer, normalize
 
 from flatwood.frontends import arithmetic
 from flatwood.frontends.sklearn.clusters import squared_distances
-from flatwood.frontends.sklearn.distributions import power
+from flatwood.frontends.sklearn.distributions import powered
 from flatwood.frontends.tracing.along_rows import add_in_any_order
 from flatwood.frontends.tracing.arrays import as_array
 from flatwood.frontends.tracing.boundary import columns_in, stand_in_for
@@ -70,8 +71,10 @@ def _softmax(x: Any, axis: Any = None) -> Any:
 
 def _power(method: str, x: Any, lmbda: float) -> Any:
     """scikit-learn's PowerTransformer calls SciPy's function too."""
-    step = SimpleNamespace(method=method, lambdas_=np.array([lmbda]), standardize=False)
-    return as_array(x)._map(partial(power, step))
+    step = SimpleNamespace(method=method, lambdas_=np.array([lmbda]))
+    function = stats.boxcox if method == "box-cox" else stats.yeojohnson
+    widens = function(np.float32([1, 2]), lmbda).dtype == np.float64
+    return as_array(x)._map(partial(powered, step, widens=widens))
 
 
 def _normal(operation: str, x: Any) -> Any:

@@ -61,7 +61,10 @@ def substitute(function: Any) -> Any:
         import_module("flatwood.frontends.sklearn.traced_calls")  # which calls this module in turn
     if package != "pandas" and key not in FUNCTIONS:
         return None
-    return partial(_call, function, key)
+    stand_in = partial(_call, function, key)
+    # Code may name its columns after its functions.
+    vars(stand_in)["__name__"] = getattr(function, "__name__", key)
+    return stand_in
 
 
 def converted(estimator: Any, cls: type, name: str) -> Any:

@@ -46,7 +46,7 @@ class Booster(lightgbm.Booster):  # type: ignore[misc]
 @cache
 def _with_its_scores(cls: type) -> type:
     """Put the class above between a user's subclass and LightGBM's own."""
-    if cls is lightgbm.LGBMClassifier:
+    if cls in (lightgbm.LGBMClassifier, lightgbm.DaskLGBMClassifier):  # which answers as a local one does
         return LGBMClassifier
     members = {"__module__": cls.__module__, "__reduce__": lambda self: (_new, (cls,), vars(self))}
     return type(cls.__name__, (cls, LGBMClassifier), members)
@@ -74,9 +74,7 @@ def restore(target: Any, state: State, upgrades: Upgrades) -> bool:
             {key: state[key] for key in ("best_iteration", "best_score", "pandas_categorical")}
         )
         return True
-    is_plain = isinstance(target, lightgbm.LGBMClassifier) and not isinstance(
-        target, LGBMClassifier | lightgbm.DaskLGBMClassifier
-    )
+    is_plain = isinstance(target, lightgbm.LGBMClassifier) and not isinstance(target, LGBMClassifier)
     if is_plain and hasattr(target, "decision_function") != (gives_scores := _SINCE_4_7 in state):
         cls: type = type(target)
         target.__class__ = _with_its_scores(cls)
