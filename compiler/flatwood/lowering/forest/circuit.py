@@ -5,10 +5,11 @@ import numpy as np
 from flatwood.ir import Forest
 from flatwood.ir.arrays import Bools, Ints, offsets_of, run_of_each
 from flatwood.lowering.forest.byte_keys import ByteKeyParameters, byte_tests, lower_byte_keys
+from flatwood.lowering.forest.costs import INSTRUCTION_SETS, sliced_operations
 from flatwood.lowering.forest.heaps import HeapParameters, lower_heaps
 from flatwood.lowering.forest.shapes import Shape, depths_of, spans_of
 from flatwood.lowering.forest.splits import Scales, Splits
-from flatwood.lowering.parameters import UNUSED, Parameters, Table, Typedef, narrowest
+from flatwood.lowering.parameters import UNUSED, ByIsa, Parameters, Table, Typedef, narrowest
 
 MAX_LEAVES = 4096
 MAX_FULL_DEPTH = 7
@@ -51,12 +52,19 @@ class LevelParameters(Parameters, header="forest/circuit_symmetric.h"):
     level_floors: Table
 
 
+class AddingParameters(Parameters, header="forest/circuit_leaves.h"):
+    """How a block's leaves are fetched."""
+
+    slices_leaves: ByIsa[bool]
+
+
 class CircuitParameters(Parameters, header="forest/circuit.h"):
     """The order of the trees, and their splits in the form that their shape has."""
 
     tree_order: Table
     bundle_starts: Table
     heaps: HeapParameters
+    adding: AddingParameters
     splits: MarkParameters | LevelParameters
 
 
@@ -71,6 +79,9 @@ def lower_circuit(splits: Splits, shape: Shape) -> CircuitParameters:
         tree_order=order.astype(np.int32),
         bundle_starts=bundles.astype(np.int32),
         heaps=lower_heaps(splits.scales),
+        adding=AddingParameters(
+            slices_leaves=ByIsa(*(sliced_operations(forest, shape, isa) > 0 for isa in INSTRUCTION_SETS))
+        ),
         splits=_levels(splits, place) if shape == Shape.SYMMETRIC else _marks(splits, shape, order, place),
     )
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from flatwood.ir import Forest
 from flatwood.lowering.forest.byte_keys import count_byte_keys
-from flatwood.lowering.forest.shapes import Shape
+from flatwood.lowering.forest.leaves import MOST_SLICED, leaf_type
+from flatwood.lowering.forest.shapes import Shape, leaf_bits
 from flatwood.lowering.forest.splits import Splits
 from flatwood.lowering.forest.sweep import can_sweep, plan_packs
 from flatwood.lowering.forest.walk import Keys
@@ -28,30 +29,19 @@ class InstructionSet:
     """What sets the kernels' costs on one instruction set apart.
 
     vector_bytes, look_up_reach: as in simd.h.
-    byte_cycles: what one of the sweep's operations on a vector costs.
-    circuit_fixed, circuit_per_row: the two parts of the circuit's cost, as multiples of those with AVX2.
+    byte_cycles: what one operation on a vector of bytes costs.
     """
 
     vector_bytes: int
     look_up_reach: int
     byte_cycles: float
-    circuit_fixed: float
-    circuit_per_row: float
 
 
 INSTRUCTION_SETS = ByIsa(
-    baseline=InstructionSet(
-        vector_bytes=16, look_up_reach=0, byte_cycles=0, circuit_fixed=1, circuit_per_row=1
-    ),
-    avx2=InstructionSet(
-        vector_bytes=32, look_up_reach=16, byte_cycles=0.47, circuit_fixed=1, circuit_per_row=1
-    ),
-    avx512=InstructionSet(
-        vector_bytes=64, look_up_reach=128, byte_cycles=0.47, circuit_fixed=1, circuit_per_row=1
-    ),
-    neon=InstructionSet(
-        vector_bytes=16, look_up_reach=64, byte_cycles=0.55, circuit_fixed=1, circuit_per_row=1
-    ),
+    baseline=InstructionSet(vector_bytes=16, look_up_reach=0, byte_cycles=0),
+    avx2=InstructionSet(vector_bytes=32, look_up_reach=16, byte_cycles=0.47),
+    avx512=InstructionSet(vector_bytes=64, look_up_reach=128, byte_cycles=0.47),
+    neon=InstructionSet(vector_bytes=16, look_up_reach=64, byte_cycles=0.55),
 )
 
 
@@ -82,27 +72,45 @@ NEVER = Cost(math.inf, math.inf)
 def split_cycles(forest: Forest, shape: Shape) -> float:
     """What finding every tree's leaves costs the circuit, for one plane of rows."""
     if shape == Shape.FREE:
-        return 4.3 * (forest.n_nodes / 2 + 4 * forest.n_trees) + 45 * forest.n_trees
-    per_tree = 2 * 2**forest.depth + 30 if shape == Shape.FULL else 4 * forest.depth + 4
+        return 3.3 * (forest.n_nodes / 2 + 4 * forest.n_trees) + 20 * forest.n_trees
+    per_tree = 1.1 * 2**forest.depth + 15 if shape == Shape.FULL else forest.depth + 4
     return float(forest.n_trees * per_tree)
 
 
 def circuit_cost(splits: Splits, shape: Shape, isa: InstructionSet) -> Cost:
     """What a block costs the circuit: making its tests, finding its leaves, and adding them."""
     forest, scales = splits.forest, splits.scales
-    n_tests = len(scales.cuts) + len(forest.sets)
+    n_tests, n_scales = len(scales.cuts) + len(forest.sets), len(scales.feature)
     n_planes = 8 * count_byte_keys(splits) if shape == Shape.SYMMETRIC else n_tests  # a byte is eight planes
     if n_planes > MAX_PLANES:
         return NEVER
-    ranking = np.minimum(2 + np.diff(scales.offsets) / 16, 5).sum() + 4 * len(splits.set_features)
+    fixed, per_row = 600 + 25 * n_scales + split_cycles(forest, shape), 0.5 * splits.n_features
+    per_row += 4 * len(splits.set_features)
+    per_vector = 7.5 * np.log2(1 + np.diff(scales.offsets)).sum()
     if shape == Shape.SYMMETRIC:
-        testing = forest.n_trees * forest.depth / 24 + 2 * len(forest.sets)
-        fixed = 60 * len(scales.feature) + split_cycles(forest, shape)
+        per_vector += forest.n_trees * forest.depth * max(1, isa.vector_bytes / 32)
+        per_row += 2 * len(forest.sets)
     else:
         cache_misses = 1 if n_tests * PLANE_BYTES < CACHE_BYTES else 2
-        making_tests = 130 * len(scales.feature) + 3.5 * n_tests + len(forest.sets.members)
-        testing, fixed = 0, cache_misses * (making_tests + split_cycles(forest, shape))
-    return Cost(isa.circuit_fixed * fixed, isa.circuit_per_row * (ranking + testing + _adding(forest)))
+        fixed = cache_misses * (fixed + 100 * n_scales + 0.8 * n_tests + len(forest.sets.members))
+    if operations := sliced_operations(forest, shape, isa):
+        fixed += 3 * forest.n_trees * (forest.base.itemsize << leaf_bits(forest, shape)) / isa.vector_bytes
+        per_vector += forest.n_trees * operations * isa.byte_cycles
+    else:
+        per_row += _adding(forest)
+    return Cost(
+        fixed + per_vector / 2, per_row + per_vector / isa.vector_bytes
+    )  # the last vector is half full
+
+
+def sliced_operations(forest: Forest, shape: Shape, isa: InstructionSet) -> int:
+    """The operations that add a tree to a vector of rows by slices, or 0 if the circuit loads each leaf."""
+    n_codes, size = 1 << leaf_bits(forest, shape), forest.base.itemsize
+    if not isa.look_up_reach or n_codes > MOST_SLICED or forest.width > 1 or forest.linear:
+        return 0
+    # For each slice: the look-ups, picking among them, joining and adding. A loaded leaf takes over two.
+    operations = size * (2 * math.ceil(n_codes / isa.look_up_reach) + int(math.log2(size)))
+    return operations if operations <= 2 * isa.vector_bytes and leaf_type(forest) == forest.base.dtype else 0
 
 
 def walk_cycles(splits: Splits, shape: Shape, keys: Keys) -> float:

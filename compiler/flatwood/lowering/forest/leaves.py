@@ -51,10 +51,8 @@ class Leaves:
     are_shared: bool = False
 
     def lower(self, forest: Forest, position: Ints) -> LeafParameters:
-        """Values are stored as floats where that loses nothing. `position` gives each slot's feature."""
-        values, linear = forest.value[self.node], None
-        if forest.base.dtype == np.float32 and np.array_equal(values, to_float32(values)):
-            values = values.astype(np.float32)
+        """`position` gives each slot's feature."""
+        values, linear = forest.value[self.node].astype(leaf_type(forest), copy=False), None
         if forest.linear:
             terms = forest.linear.take(self.node)
             linear = LinearLeafParameters(
@@ -74,6 +72,14 @@ class Leaves:
             base_scores=forest.base,
             linear_leaves=linear,
         )
+
+
+def leaf_type(forest: Forest) -> type[np.floating]:
+    """Leaves are stored as floats where the sums are, if that loses nothing."""
+    if forest.base.dtype != np.float32:
+        return np.float64
+    values = forest.value[~forest.is_split]
+    return np.float32 if np.array_equal(values, to_float32(values)) else np.float64
 
 
 def by_code(forest: Forest, shape: Shape) -> Leaves:

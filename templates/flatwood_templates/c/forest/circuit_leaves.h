@@ -4,13 +4,13 @@
 #include "circuit_block.h"
 #include "leaves.h"
 
+#ifndef FLATWOOD_MODEL  /* Parameters, with examples for editors. */
+#define SLICES_LEAVES 0 /* the first way */
+#endif
+STATIC_ASSERT(!SLICES_LEAVES || (LEAF_BITS <= 8 && WIDTH == 1 && sizeof(leaf_t) == sizeof(sum_t)));
+
 enum {
     LEAF_BYTES = sizeof(leaf_t),
-    LOOK_UPS = (LEAVES - 1) / MAX(LOOK_UP_REACH, 1) + 1,
-    /* For each slice: the look-ups, picking among them, joining and adding. A lone leaf takes over two. */
-    SLICED_INSTRUCTIONS = LEAF_BYTES * (2 * LOOK_UPS + (LEAF_BYTES == 8 ? 3 : 2)),
-    SLICES_LEAVES = HAS_LOOK_UP && SLICED_INSTRUCTIONS <= 2 * VECTOR_BYTES && LEAF_BITS <= 8 && WIDTH == 1 &&
-                    !HAS_LINEAR_LEAVES && LEAF_BYTES == sizeof(sum_t),
     SLICE_VECTORS = SLICES_LEAVES ? (LEAVES - 1) / VECTOR_BYTES + 1 : 1,
     ROWS_AT_ONCE = SLICES_LEAVES ? VECTOR_BYTES : 8
 };
