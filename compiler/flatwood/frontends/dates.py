@@ -39,6 +39,18 @@ def _modulo(x: Any, divisor: float) -> Any:
     return x - _floor(x, divisor) * divisor
 
 
+def _ratio(span: Any, other: Any) -> Any:
+    """Divide as pandas does in its usual unit. Before version 3 that is nanoseconds, which a float rounds."""
+    scale = 1000.0 if _has_nanoseconds() else 1.0
+    return arithmetic.apply("divide", *(each * scale if scale > 1 else each for each in (span, other)))
+
+
+def _has_nanoseconds() -> bool:
+    import pandas as pd
+
+    return int(pd.__version__.split(".")[0]) < 3
+
+
 def _new_year(year: Any) -> Any:
     """Return the days from 1970 to the first of January."""
     past = year - 1
@@ -144,7 +156,9 @@ DATE_PARTS: dict[str, Callable[[Time], Any]] = {
 SPAN_PARTS: dict[str, Callable[[Time], Any]] = {
     "days": operator.attrgetter("days"),
     "seconds": operator.attrgetter("second_of_day"),
-    "total_seconds": lambda t: t.value / SECOND,
+    "total_seconds": lambda t: _ratio(t.value, SECOND),
+    # As one Timedelta computes it.
+    "seconds_of_one": lambda t: _floor(t.value, SECOND) + _modulo(t.value, SECOND) / SECOND,
 }
 
 
@@ -152,10 +166,12 @@ def part(X: Any, name: str) -> Any:
     """Return a part of each date or span, in the type that pandas gives it."""
     time = _time_of(X, is_span=name in SPAN_PARTS)
     if name not in (parts := SPAN_PARTS if time.kind == "span" else DATE_PARTS):
-        raise UnsupportedModelError(f"`dt.{name}` is not supported here; there are {', '.join(parts)}")
+        raise UnsupportedModelError(
+            f"`dt.{name}` is not supported here; there are {', '.join(sorted(parts.keys() - {'seconds_of_one'}))}"
+        )
     _note(time, reads_wall=True)
     result = parts[name](time)
-    if arithmetic.is_boolean(result) or name == "total_seconds":
+    if arithmetic.is_boolean(result) or name in ("total_seconds", "seconds_of_one"):
         return result
     return replace(result, types=np.full(1, ColumnType.of(np.int64)))
 
@@ -283,7 +299,7 @@ def operate(name: str, operands: Sequence[Any], mask: Any = None) -> Any:
     if name in _COMPARISONS and len(set(spans)) == 1:
         return getattr(np, name)(*values)
     if name in ("divide", "floor_divide") and all(spans):
-        return arithmetic.apply(name, *values)
+        return _ratio(*values) if name == "divide" else arithmetic.apply(name, *values)
     if name == "subtract" and not any(spans):
         return _column_of(Time(values[0] - values[1], "span"))
     shifts = (name == "add" and any(spans)) or (name == "subtract" and spans[1])
@@ -371,10 +387,8 @@ def _note(time: Time, **fields: Any) -> None:
 
 def _coerced(time: Time) -> Time:
     """Return the dates with NaN for the texts that were none: see `Dates.coerces`."""
-    import pandas as pd
-
     value = arithmetic.apply("select", time.value == math.inf, math.nan, time.value)
-    if int(pd.__version__.split(".")[0]) < 3:  # it keeps a further date or not, by the type of its column
+    if _has_nanoseconds():  # it keeps a further date or not, by the type of its column
         value.check(_FURTHEST, nan="allow")
     return replace(time, value=value)
 

@@ -195,6 +195,19 @@ def test_dates_are_counted_rounded_sought_and_printed(function):
     )
 
 
+def test_long_spans_with_parts_of_a_second_keep_their_last_bit():
+    def function(X):
+        span = pd.to_datetime(X.end) - pd.Timestamp("1990-01-01")
+        return table_of(
+            span.dt.total_seconds(), span / pd.Timedelta(hours=1), span.apply(lambda x: x.total_seconds())
+        )
+
+    counts = np.random.default_rng(0).integers(10**15, 2 * 10**15, 300)
+    table = pd.DataFrame({"end": counts.astype("M8[us]").astype(str)})
+    model = import_model(FunctionTransformer(function).fit(table)).model
+    np.testing.assert_array_equal(score(model, table)["transform"], function(table))
+
+
 @pytest.mark.parametrize("dayfirst", [False, True])
 @pytest.mark.parametrize(
     "form", ["%m/%d/%Y", "%m-%d-%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d-%b-%Y", "%B %d, %Y"]

@@ -193,7 +193,7 @@ class Times:
 
     def total_seconds(self) -> Any:
         """As in pandas."""
-        return self._map(_part, "total_seconds")
+        return self._map(_part, "total_seconds" if self._rows.ndim else "seconds_of_one")
 
     def tz_localize(self, tz: Any) -> Any:
         """As in pandas."""
