@@ -95,7 +95,7 @@ class DerivingInputs(Inputs):
         given = None
         if self._derived.is_series:
             texts = as_list(X)
-            found = {0: (texts, _holds_objects(X))}
+            found = {0: (texts, _holds_objects(X, X))}
             if self._reads_plain:
                 given = self._plain.convert(np.fromiter(texts, object, len(texts))[:, None])
         else:
@@ -152,8 +152,10 @@ class DerivingInputs(Inputs):
             table = np.asanyarray(X)
             return {at: (_listed(table[:, at]), False) for at in self._sources}
         places = match(header)
-        columns = {at: X[header[places[at]]] for at in self._sources}
-        return {at: (_listed(each), _holds_objects(each)) for at, each in columns.items()}
+        # pandas takes longer to make a Series than the model takes to score a row.
+        take = getattr(type(X), "_get_column_array", lambda table, place: table[header[place]])
+        columns = {at: take(X, places[at]) for at in self._sources}
+        return {at: (_listed(each), _holds_objects(each, X)) for at, each in columns.items()}
 
     def _derive(self, found: Mapping[int, tuple[list[Any], bool]], count: int) -> list[Any]:
         columns = {at: _factorized(values) for at, (values, _) in found.items()}
@@ -199,13 +201,21 @@ def _listed(column: Any) -> list[Any]:
         raise ValueError(
             f"expected a column, got {column!r:.60}; pass a dict that holds one row to predict_one"
         )
+    if (stored := getattr(column, "_pa_array", None)) is not None and not stored.null_count:
+        column = stored
     if hasattr(column, "to_pylist"):
         return list(column.to_pylist())
-    return list(column.to_list() if hasattr(column, "to_list") else np.asanyarray(column).tolist())
+    return list(column.to_list() if hasattr(column, "to_list") else _as_array(column).tolist())
 
 
-def _holds_objects(column: Any) -> bool:
-    return library_of(type(column)) == "pandas" and getattr(column, "dtype", None) == np.dtype(object)
+def _as_array(column: Any) -> Array:
+    """pandas' own arrays become objects, so that their dates and integers stay what they are."""
+    return np.asanyarray(column, object if library_of(type(column)) == "pandas" else None)
+
+
+def _holds_objects(column: Any, table: Any) -> bool:
+    """Whether it is one of pandas' columns of objects."""
+    return (hasattr(column, "iloc") or hasattr(table, "iloc")) and column.dtype == np.dtype(object)
 
 
 def _factorized(values: list[Any]) -> Column:

@@ -229,7 +229,7 @@ class TableReader:
             rules = (each[1:] for each in self.schema.casts.parsings if each.column == column)
             (words, coerces), numbers = next(rules, ({}, False)), []
             for row, given in enumerate(values.tolist()):
-                value = words.get(given, given) if type(given) is str else given
+                value: Any = words.get(given, given) if type(given) is str else given
                 try:
                     numbers.append(np.nan if is_missing(value) else float(value))
                 except (ValueError, TypeError, OverflowError):

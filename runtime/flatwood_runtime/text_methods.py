@@ -31,7 +31,7 @@ def method_of(name: str, arguments: tuple[Any, ...], in_objects: bool) -> Callab
     if name in _OF_ANY:
         return lambda *values: _OF_ANY[name](*values, *arguments)
     if_missing, *rest = arguments
-    function: Callable[[Any], Any]
+    function: Any
     if name.startswith("re."):
         function = _with_pattern(name.removeprefix("re."), in_objects, *rest)
     elif name in CASINGS:

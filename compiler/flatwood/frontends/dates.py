@@ -166,9 +166,8 @@ def part(X: Any, name: str) -> Any:
     """Return a part of each date or span, in the type that pandas gives it."""
     time = _time_of(X, is_span=name in SPAN_PARTS)
     if name not in (parts := SPAN_PARTS if time.kind == "span" else DATE_PARTS):
-        raise UnsupportedModelError(
-            f"`dt.{name}` is not supported here; there are {', '.join(sorted(parts.keys() - {'seconds_of_one'}))}"
-        )
+        known = ", ".join(each for each in parts if each != "seconds_of_one")
+        raise UnsupportedModelError(f"`dt.{name}` is not supported here; there are {known}")
     _note(time, reads_wall=True)
     result = parts[name](time)
     if arithmetic.is_boolean(result) or name in ("total_seconds", "seconds_of_one"):

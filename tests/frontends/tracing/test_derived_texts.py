@@ -18,6 +18,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction import DictVectorizer, FeatureHasher
@@ -232,6 +233,16 @@ class Tags(TransformerMixin, BaseEstimator):
         return self.binarizer_.transform(X.tags.str.split("|"))
 
 
+class WordsAndSizes(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        self.vectorizer_ = TfidfVectorizer().fit(X.note.apply(clean))
+        return self
+
+    def transform(self, X):
+        words = self.vectorizer_.transform(X.note.apply(clean))
+        return sparse.hstack([words, sparse.csr_matrix(X[["size"]].values)]).tocsr()
+
+
 @pytest.mark.parametrize(
     "steps",
     [
@@ -244,6 +255,7 @@ class Tags(TransformerMixin, BaseEstimator):
         [FunctionTransformer(lambda X: [{"n": len(x), "first": x[0]} for x in X.note]), DictVectorizer()],
         [FunctionTransformer(lambda X: X[["cabin", "size", "tags"]]), ce.HashingEncoder(max_process=1)],
         [Tags()],
+        [WordsAndSizes()],
     ],
 )
 def test_steps_that_take_a_few_texts(steps):

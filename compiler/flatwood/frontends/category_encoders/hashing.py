@@ -39,7 +39,9 @@ def count_hashes(encoder: Any, X: Columns) -> Columns:
     )
     others = [at for at, name in enumerate(names) if name not in encoder.cols]
     made = [*(f"col_{at}" for at in range(count)), *(names[at] for at in others)]
-    table = counts.beside([X.dense_only().take(others)]).take([*map(made.index, encoder.feature_names_out_)])
+    table: Columns = counts.beside([X.dense_only().take(others)]).take(
+        [*map(made.index, encoder.feature_names_out_)]
+    )
     table = replace(
         table,
         container="pandas",

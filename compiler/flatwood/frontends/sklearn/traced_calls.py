@@ -12,6 +12,7 @@ from sklearn.preprocessing import Binarizer, Normalizer, normalize
 from flatwood.frontends import arithmetic
 from flatwood.frontends.sklearn.clusters import squared_distances
 from flatwood.frontends.sklearn.distributions import powered
+from flatwood.frontends.sklearn.pipelines import stack
 from flatwood.frontends.tracing.along_rows import add_in_any_order
 from flatwood.frontends.tracing.arrays import as_array
 from flatwood.frontends.tracing.boundary import columns_in, stand_in_for
@@ -64,6 +65,10 @@ def _cdist(XA: Any, XB: Any, metric: str = "euclidean") -> Any:
     return np.sqrt(total) if metric == "euclidean" else total
 
 
+def _hstack(blocks: Any, format: Any = None) -> Any:
+    return stand_in_for(stack([*map(columns_in, blocks)], is_sparse=True, is_table=False))
+
+
 def _softmax(x: Any, axis: Any = None) -> Any:
     powers = np.exp(as_array(x) - as_array(x).max(axis, keepdims=True))
     return powers / powers.sum(axis, keepdims=True)
@@ -95,3 +100,4 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "scipy.norm.cdf": partial(_normal, "normal_share"),
 }
 FUNCTIONS.update(_BY_NAME)
+FUNCTIONS["scipy.hstack"] = _hstack

@@ -99,14 +99,6 @@ class Texts:
             unsupported("str.split with expand or a pattern; write str.split(text).str[position], since that")
         return Parts(partial(self._item, "split", pat, n or -1))
 
-    def cat(self, others: Any, sep: str = "", na_rep: Any = None) -> Any:
-        """As in pandas, with other columns."""
-        if isinstance(others, StandIn):
-            others = [others] if others.ndim == 1 else [each for _, each in others.items()]
-        parts: list[Any] = [self._rows, *others]
-        parts = parts if na_rep is None else [each.fillna(na_rep) for each in parts]
-        return reduce(lambda text, more: text + sep + more, parts).rename(parts[0].name)
-
     def slice(self, start: Any = None, stop: Any = None, step: Any = None) -> Any:
         """As in pandas."""
         return self._clean("slice", start, stop, step)
@@ -127,7 +119,7 @@ class Texts:
             unsupported(f"`{name}` of texts")
         return partial(self._clean, name)
 
-    get = __getitem__
+    get, cat = __getitem__, vars(DerivedTexts)["cat"]
     startswith, endswith = partialmethod(_test, "startswith"), partialmethod(_test, "endswith")
 
 

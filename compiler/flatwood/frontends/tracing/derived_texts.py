@@ -9,7 +9,6 @@ from typing import Any
 from flatwood.frontends import derived
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.standin import FUNCTIONS, StandIn
-from flatwood.frontends.tracing.text_calls import applied, is_text_function  # noqa: F401
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop, unsupported
 from flatwood.frontends.tracing.values import Value
 from flatwood_runtime.text_methods import CLASSES, method_of

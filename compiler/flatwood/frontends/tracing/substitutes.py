@@ -18,11 +18,11 @@ from flatwood.frontends.tracing.accessors import member_of
 from flatwood.frontends.tracing.arrays import Array, Positions, Sparse, as_array
 from flatwood.frontends.tracing.boundary import columns_in, stand_in_for
 from flatwood.frontends.tracing.branches import Scalar, follow, value_in
-from flatwood.frontends.tracing.derived_texts import applied, is_text_function
 from flatwood.frontends.tracing.fitted import FittedArray, entries
 from flatwood.frontends.tracing.impurity import open_to_write, refuse_clock
 from flatwood.frontends.tracing.rebinding import real
 from flatwood.frontends.tracing.standin import FUNCTIONS, ROWS, StandIn, elementwise, refuse
+from flatwood.frontends.tracing.text_calls import applied, is_text_function
 from flatwood.frontends.tracing.text_functions import original
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop
 

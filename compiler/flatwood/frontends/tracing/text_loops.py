@@ -89,16 +89,16 @@ class TextLoops(ast.NodeTransformer):
     def visit_Call(self, node: Any) -> Any:
         """Give `list(map(function, rows))` and `np.fromiter` of a generator their twins."""
         match node:
-            case ast.Call(ast.Name("list"), [ast.Call(ast.Name("map"), [function, *columns], [])], []):
+            case ast.Call(ast.Name("list"), [ast.Call(ast.Name("map"), [called, *columns], [])], []):
                 new = self._parsed(_CHOICE.format(0), node).value
                 new.test.args[0].value, new.test.args[1].value.value = (
-                    function,
+                    called,
                     ast.Tuple(columns, ast.Load()),
                 )
                 new.orelse = self._parsed("list(map(_each_, *_rows_))", node).value
                 return new
-            case ast.Call(ast.Attribute(_, "fromiter"), [ast.GeneratorExp(each, loops), *_]):
-                node.func.attr, node.keywords = (
+            case ast.Call(ast.Attribute(_, "fromiter") as function, [ast.GeneratorExp(each, loops), *_]):
+                function.attr, node.keywords = (
                     "array",
                     [each for each in node.keywords if each.arg == "dtype"],
                 )

@@ -63,7 +63,7 @@ def _parsed(value: Value, words: dict[str, float | None], coerces: bool) -> Valu
     number = values.ufunc("positive", value) if values.is_given(value) else value
     if column not in schema.parsed or number is value:
         old = schema.parsings.get(column, Parsing(column, {}))
-        words = old.words if old.coerces else {**words, **old.words}  # type: ignore[assignment]
+        words = old.words if old.coerces else {**words, **old.words}
         schema.parsings[column] = Parsing(column, words, coerces or old.coerces)
         schema.parsed[column] = values.slot_of(number)
     elif schema.parsings[column] != (column, words, coerces):  # it is read in two ways
