@@ -8,15 +8,17 @@ from numpy.testing import assert_allclose
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.multioutput import ClassifierChain
+from sklearn.multioutput import ClassifierChain, RegressorChain
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
 import flatwood
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.ir import Builder, interpret
 from flatwood.ir.sparse import SparseLinear
+from flatwood.lowering import lower
 from flatwood.passes import optimise
 from tests.support.native import BATCH_SIZES, build_unchecked, in_batches
 from tests.support.random_models import finish
@@ -97,3 +99,13 @@ def test_a_chain_on_texts_is_one_sparse_product():
     assert [type(scorer) for scorer in model.scorers] == [SparseLinear]
     answers = interpret(model, np.arange(len(texts), dtype=float)[:, None], texts=texts)
     assert_allclose(answers["predict_proba"], chain.predict_proba(texts), atol=1e-12)
+
+
+@pytest.mark.parametrize(("n_links", "n_vectorised"), [(8, 8), (12, 6), (24, 0)])
+def test_a_long_chain_of_forests_vectorises_its_largest(n_links, n_vectorised):
+    rows = np.random.default_rng(0).normal(size=(2000, 2 + n_links)).cumsum(axis=1)  # each follows the last
+    chain = RegressorChain(DecisionTreeRegressor(max_depth=2, random_state=0)).fit(rows[:, :2], rows[:, 2:])
+    chain.estimators_[-1].set_params(max_depth=5).fit(rows[:, :-1], rows[:, -1])
+    kernels = lower(optimise(import_model(chain).model), "auto").kernels
+    vectorised = [kernel.vectorised for kernel in kernels if "trees" in kernel.choices]
+    assert (len(vectorised), sum(vectorised), vectorised[-1]) == (n_links, n_vectorised, n_vectorised > 0)

@@ -15,8 +15,8 @@ from flatwood.lowering.parameters import ByIsa
 from flatwood.lowering.steps.columns import Placement, lower_columns
 
 CIRCUIT_CHUNK_ROWS = 1024
-# A longer chain of forests is compiled for the baseline alone, since each takes a second or two otherwise.
-MOST_VECTORISED = 6
+# Each forest is compiled once, or three times if it is vectorised, and each time takes most of a second.
+MOST_COMPILATIONS = 24
 
 
 def lower_forest(model: Model, forest: Forest, placement: Placement, strategy: Strategy) -> Kernel:
@@ -32,8 +32,14 @@ def lower_forest(model: Model, forest: Forest, placement: Placement, strategy: S
     tables = lower_tables(splits, plan)
     check_tables(tables, splits)
     chunk_rows = CIRCUIT_CHUNK_ROWS if tables.circuit else tables.walk.walk_rows
-    vectorised, choices = len(model.forests) <= MOST_VECTORISED, _choices(forest, tables)
+    vectorised, choices = _is_vectorised(model, forest), _choices(forest, tables)
     return Kernel(columns, tables, plan.strategy, plan.row_cycles, chunk_rows, vectorised, choices=choices)
+
+
+def _is_vectorised(model: Model, forest: Forest) -> bool:
+    """Of a long chain, only the largest forests are, so that the build stays short."""
+    largest_first = sorted(model.forests, key=lambda each: -each.n_trees * each.depth)
+    return forest in largest_first[: max(MOST_COMPILATIONS - len(largest_first), 0) // 2]
 
 
 def _choices(forest: Forest, tables: ForestParameters) -> dict[str, str]:
