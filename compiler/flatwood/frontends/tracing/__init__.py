@@ -1,11 +1,14 @@
 """Converts a user's own NumPy and pandas code, by calling it with stand-ins that record what it does.
 
-values, along_rows, whole_numbers    operations on single columns, built on `arithmetic`
-standin, arrays, branches, accessors    the stand-ins for arrays, single values, texts and dates
-labelled, series, named_columns, frames     those for pandas, with indexers, joins, expressions and open_names
-numpy_calls, pandas_calls, substitutes          the libraries' functions on them
-rebinding               how the user's code comes to call those
-boundary, trace         the way in and out, and the state of one call
+values, along_rows, whole_numbers           operations on single columns, built on `arithmetic`
+standin, arrays, accessors                  the stand-ins for arrays, texts and dates
+labelled, series, named_columns, frames     those for pandas, with indexers, joins and expressions
+open_names, dummies                         what code reveals of the columns that are not known
+branches, rows, loops                       code that takes one value or one row at a time
+containers, fitted, fitted_tables           the user's own values, in which the rows can be looked up
+numpy_calls, rearranging, pandas_calls, python_math, substitutes    the libraries' functions on stand-ins
+rebinding, impurity                         how the user's code comes to call those, and what it may not
+boundary, trace                             the way in and out, and the state of one call
 """
 
 import dis

@@ -7,7 +7,8 @@ import numpy as np
 
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.arrays import Array, as_array
-from flatwood.frontends.tracing.branches import Listed, Scalar
+from flatwood.frontends.tracing.branches import Scalar
+from flatwood.frontends.tracing.containers import Listed
 from flatwood.frontends.tracing.rearranging import rearranged
 from flatwood.frontends.tracing.standin import FUNCTIONS, StandIn
 from flatwood.frontends.tracing.trace import unsupported

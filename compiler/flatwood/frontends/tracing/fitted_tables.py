@@ -10,7 +10,7 @@ import pandas as pd
 
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.arrays import as_array
-from flatwood.frontends.tracing.branches import Table, is_key_of_row
+from flatwood.frontends.tracing.containers import Table, is_key_of_row
 from flatwood.frontends.tracing.frames import Frame
 from flatwood.frontends.tracing.labelled import Index
 from flatwood.frontends.tracing.series import Series

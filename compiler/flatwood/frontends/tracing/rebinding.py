@@ -18,7 +18,8 @@ from typing import Any
 import numpy as np
 
 from flatwood.frontends.subclasses import package_of
-from flatwood.frontends.tracing.branches import Listed, Members, Scalar, Table, TableWithDefault
+from flatwood.frontends.tracing.branches import Scalar
+from flatwood.frontends.tracing.containers import Listed, Members, Table, TableWithDefault
 from flatwood.frontends.tracing.fitted import FittedArray
 from flatwood.frontends.tracing.impurity import (
     CLOCK,

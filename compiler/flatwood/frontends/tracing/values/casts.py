@@ -24,16 +24,8 @@ from flatwood.frontends.tracing.values.kinds import (
     with_levels,
 )
 from flatwood.frontends.tracing.values.labels import cleaned
-from flatwood.frontends.tracing.values.lookups import (
-    as_category,
-    isna,
-    without_category_type,
-)
-from flatwood.frontends.tracing.values.masks import (
-    negate,
-    refuse_gaps,
-    require,
-)
+from flatwood.frontends.tracing.values.lookups import as_category, isna, without_category_type
+from flatwood.frontends.tracing.values.masks import negate, refuse_gaps, require
 from flatwood.frontends.tracing.values.replacing import fillna
 from flatwood.frontends.tracing.values.ufuncs import holds_integers, truth, ufunc
 from flatwood_runtime.categories import is_missing

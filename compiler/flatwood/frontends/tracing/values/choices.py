@@ -21,16 +21,8 @@ from flatwood.frontends.tracing.values.kinds import (
     made,
     slot_of,
 )
-from flatwood.frontends.tracing.values.lookups import (
-    isin,
-    isna,
-    look_up,
-)
-from flatwood.frontends.tracing.values.masks import (
-    all_of,
-    compute,
-    negate,
-)
+from flatwood.frontends.tracing.values.lookups import isin, isna, look_up
+from flatwood.frontends.tracing.values.masks import all_of, compute, negate
 from flatwood_runtime.categories import is_missing
 
 

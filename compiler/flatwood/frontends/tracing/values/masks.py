@@ -10,16 +10,8 @@ from flatwood.frontends import arithmetic
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing import integers
 from flatwood.frontends.tracing.trace import current
-from flatwood.frontends.tracing.values.kinds import (
-    Value,
-    as_column,
-    as_number,
-    derived,
-    key_of,
-)
-from flatwood.frontends.tracing.values.lookups import (
-    isna,
-)
+from flatwood.frontends.tracing.values.kinds import Value, as_column, as_number, derived, key_of
+from flatwood.frontends.tracing.values.lookups import isna
 
 
 def compute(name: str, *operands: Value, by: Callable[[str, Sequence[Value]], Value] | None = None) -> Value:

@@ -22,17 +22,8 @@ from flatwood.frontends.tracing.values.kinds import (
     levels_of,
     slot_of,
 )
-from flatwood.frontends.tracing.values.lookups import (
-    as_category,
-    isin,
-    isna,
-    look_up,
-)
-from flatwood.frontends.tracing.values.masks import (
-    copied_mask,
-    refuse_gaps,
-    require,
-)
+from flatwood.frontends.tracing.values.lookups import as_category, isin, isna, look_up
+from flatwood.frontends.tracing.values.masks import copied_mask, refuse_gaps, require
 from flatwood.frontends.tracing.values.ufuncs import ufunc
 from flatwood_runtime.categories import is_missing
 
