@@ -95,6 +95,8 @@ def _call(function: Any, key: str, *arguments: Any, **options: Any) -> Any:
     if not (key in _ALWAYS or is_empty_table or _holds_rows([arguments, options])):
         result = function(*arguments, **options)
         return result.view(FittedArray) if type(result) is np.ndarray else result
+    if key not in FUNCTIONS and function.__qualname__.startswith(("DataFrame.", "NDFrame.", "Series.")):
+        return getattr(arguments[0], function.__name__)(*arguments[1:], **options)
     if key not in FUNCTIONS:
         refuse(key)
     return recorded(FUNCTIONS[key])(*arguments, **options)
