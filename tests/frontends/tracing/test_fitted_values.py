@@ -56,6 +56,8 @@ def limited(X):
 CASES = {
     "an array": (lambda X: np.c_[EDGES[np.digitize(X[:, 1], EDGES[1:])], POINTS[X.argmax(axis=1)]], ARRAY),
     "an identity": (lambda X: np.eye(9)[X[:, 2].astype(int)], ARRAY),
+    "edges": (lambda X: np.c_[pd.cut(X[:, 1], EDGES, labels=False), EDGES.searchsorted(X[:, 0])], ARRAY),
+    "a method": (pd.DataFrame.abs, NUMBERS),
     "loc": (lambda X: np.c_[BY_SEX.loc[X.sex, "mean"].to_numpy(), BY_SEX.reindex(X.sex).to_numpy()], PEOPLE),
     "an index": (
         lambda X: np.c_[TOWNS.get_indexer(X.town), X.set_index(["sex", "kids"]).index.map(BY_BOTH)],

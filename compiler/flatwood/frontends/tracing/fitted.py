@@ -25,9 +25,11 @@ class FittedArray(np.ndarray[Any, Any]):
             return self[keys[0]][keys[1:]] if np.ndim(keys[0]) == 0 else unsupported("this index")
         return take(self[(slice(None), *keys[1:])] if len(keys) > 1 else self, keys[0])
 
-    def searchsorted(self, v: Any, side: Any = "left") -> Any:  # type: ignore[override]
+    def searchsorted(self, v: Any, *arguments: Any, **options: Any) -> Any:
         """As in NumPy."""
-        return np.searchsorted(np.asarray(self), v, side)
+        if isinstance(v, StandIn):
+            return np.searchsorted(np.asarray(self), v, *arguments, **options)
+        return np.asarray(self).searchsorted(v, *arguments, **options)
 
     def __contains__(self, key: Any) -> bool:
         return key in Listed(self.ravel().tolist()) if type(key) is Scalar else super().__contains__(key)
