@@ -94,6 +94,11 @@ def flip_node(field, is_leaf=False):
         ("walk", SWEPT | {"n_thresholds": 40}, flip("key_pivots", lambda tables: 0)),
         ("walk", SWEPT | {"max_depth": 3}, flip("sweep_table", lambda tables: 64)),
         ("walk", SWEPT | {"symmetric": True}, flip("sweep_table", lambda tables: 0)),
+        (
+            "walk",
+            {"n_trees": 500, "n_features": 300},
+            flip("sweep_banks", lambda tables: first_swept_root(tables) // 4),
+        ),
         ("walk", SWEPT, flip("sweep_starts", lambda tables: -1)),
         (
             "circuit",

@@ -10,14 +10,13 @@ from flatwood.lowering.forest.byte_keys import count_byte_keys
 from flatwood.lowering.forest.leaves import MOST_SLICED, leaf_type
 from flatwood.lowering.forest.shapes import Shape, leaf_bits
 from flatwood.lowering.forest.splits import Splits
-from flatwood.lowering.forest.sweep import can_sweep, plan_packs
+from flatwood.lowering.forest.sweep import BYTE_VALUES, can_sweep, plan_packs
 from flatwood.lowering.forest.walk import Keys
 from flatwood.lowering.parameters import ByIsa
 
 PLANE_ROWS = 256
 PLANE_BYTES = 32
 ADD_LATENCY = 3
-READ_BYTES = 32  # in a cycle, from the second cache
 CACHE_BYTES = 1 << 19
 # Past this, one thread's planes would take over 32 MB.
 MAX_PLANES = 1 << 19
@@ -30,18 +29,20 @@ class InstructionSet:
 
     vector_bytes, look_up_reach: as in simd.h.
     byte_cycles: what one operation on a vector of bytes costs.
+    read_bytes: how many it reads in a cycle, from beyond the first cache.
     """
 
     vector_bytes: int
     look_up_reach: int
     byte_cycles: float
+    read_bytes: int
 
 
 INSTRUCTION_SETS = ByIsa(
-    baseline=InstructionSet(vector_bytes=16, look_up_reach=0, byte_cycles=0),
-    avx2=InstructionSet(vector_bytes=32, look_up_reach=16, byte_cycles=0.47),
-    avx512=InstructionSet(vector_bytes=64, look_up_reach=128, byte_cycles=0.47),
-    neon=InstructionSet(vector_bytes=16, look_up_reach=64, byte_cycles=0.55),
+    baseline=InstructionSet(vector_bytes=16, look_up_reach=0, byte_cycles=0, read_bytes=16),
+    avx2=InstructionSet(vector_bytes=32, look_up_reach=16, byte_cycles=0.47, read_bytes=24),
+    avx512=InstructionSet(vector_bytes=64, look_up_reach=128, byte_cycles=0.47, read_bytes=36),
+    neon=InstructionSet(vector_bytes=16, look_up_reach=64, byte_cycles=0.55, read_bytes=24),
 )
 
 
@@ -138,11 +139,12 @@ def sweep_cost(splits: Splits, shape: Shape, isa: InstructionSet) -> Cost:
     n_keys, packs = count_byte_keys(splits), plan_packs(splits, shape)
     n_steps, n_vectors = int(packs.n_steps.sum()), packs.n_trees / isa.vector_bytes
     picks, step_bytes = (4, 4) if shape == Shape.FREE else (3, 2)
-    look_up = 2 * math.ceil(n_keys / isa.look_up_reach) + 4
+    # With several banks of keys, none of them stays in registers.
+    look_up = (2 if n_keys <= BYTE_VALUES else 4) * math.ceil(n_keys / isa.look_up_reach) + 4
     making_keys = 130 + 4.5 * n_keys
     sweeping = isa.byte_cycles * n_vectors * (picks * n_steps + look_up * packs.n_stages) + _adding(forest)
     # A row on its own may wait longer than that for the table, or for its additions.
-    reading = packs.n_trees * n_steps * step_bytes / READ_BYTES
+    reading = packs.n_trees * n_steps * step_bytes / isa.read_bytes
     alone = max(sweeping, reading, ADD_LATENCY * forest.n_trees / len(forest.base))
     return Cost(alone - sweeping, making_keys + sweeping)
 

@@ -15,7 +15,7 @@ from flatwood.lowering.parameters import UNUSED, Parameters, Table, narrowest
 
 WIDEST_VECTOR = 64  # so that one table serves every instruction set
 BYTE_VALUES = 256
-MAX_KEYS = 256
+MAX_KEYS = 2048  # a look-up tries them all, so the walk is quicker long before this
 MAX_STAGE_STEPS = 8
 
 
@@ -121,8 +121,8 @@ def lower_sweep(splits: Splits, leaves: Leaves, shape: Shape) -> SweepParameters
 
 def _lower_keys(splits: Splits) -> SweepKeyParameters:
     """The spare lanes read feature 0, and nothing reads their keys."""
-    ranks, lanes = splits.scales.lower(), WIDEST_VECTOR // 4
-    n_lanes = max(1, -(-ranks.n_scales // lanes)) * lanes
+    ranks, lanes = splits.scales.lower(), WIDEST_VECTOR // np.float32().itemsize
+    n_lanes = max(1, math.ceil(ranks.n_scales / lanes)) * lanes
     feature, n_cuts, start = ranks.scale_table.T
     pivots = ranks.scale_cuts[start + np.arange(n_cuts.max(initial=0) // BUCKET)[:, None]]
     spare = (0, n_lanes - ranks.n_scales)
@@ -152,7 +152,8 @@ def _schedule(forest: Forest, stage_steps: int) -> Ints:
         place = np.arange(len(ready)) - offsets_of(np.bincount(forest.tree[ready]))[forest.tree[ready]]
         taken = place < stage_steps
         step[ready[taken]] = last - place[taken]
-        children = (forest.left[ready[taken], None] + [0, 1]).ravel()
+        left = forest.left[ready[taken]]
+        children = np.append(left, left + 1)
         ready = np.append(ready[~taken], children[forest.is_split[children]])
     return step
 

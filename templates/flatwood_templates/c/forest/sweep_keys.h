@@ -21,7 +21,8 @@ enum { KEY_STRIDE = ROUND_UP(N_BYTE_KEYS, CACHE_LINE) };
 INLINE bool make_row_keys(const void *restrict row, bool wide, walk_key *restrict keys) {
     enum { N_LANES = ROUND_UP(N_SCALES, FLOAT_LANES) };
     float x[PADDED_SCALES] ALIGNED;
-    int32_t bucket[PADDED_SCALES] ALIGNED, lowest_key[PADDED_SCALES] ALIGNED; /* in scale_cuts, and for it */
+    int32_t bucket[PADDED_SCALES] ALIGNED;     /* where each value's starts, in scale_cuts */
+    int32_t lowest_key[PADDED_SCALES] ALIGNED; /* that of a value above none of the bucket's cuts */
 #pragma GCC unroll 4
     for (int i = 0; i < N_LANES; i++) {
         size_t feature = key_features[i];

@@ -1,4 +1,4 @@
-/* Takes one row through small trees, with a tree in each byte of a vector. A step of the table holds one
+/* Takes rows through small trees, with a tree in each byte of a vector. A step of the table holds one
  * split of each tree of a pack. A stage is some steps, of which the row meets at most one split in each tree:
  * so that split is picked out first, and then one look-up of the row's keys serves the whole stage. */
 #ifndef FLATWOOD_SWEEP_STEPS_H

@@ -59,10 +59,14 @@ INLINE void sweep_pack(size_t pack, const walk_key *keys, int n_rows, bool any_n
                        backlog *b) {
 #if SHAPE == FREE
     enum { ADDED = MAX(1, MIN(PACK_TREES * STAGE_STEPS >> LEAF_BITS, 8)) };
+    /* The vectors whose stages are unrolled together. With more, their values would spill from registers. */
+    const size_t abreast = MIN(PACK_VECTORS, n_rows == 1 || STAGE_STEPS == 1 ? 4 : n_rows / 2);
     UNROLLED_FOR (int i = 0; i < n_rows * PACK_VECTORS; i++) codes[i] = (bytes){0};
     for (size_t step = sweep_starts[pack], end = sweep_starts[pack + 1]; step < end; step += STAGE_STEPS) {
-#pragma GCC unroll 2
-        for (size_t v = 0; v < PACK_VECTORS; v++) take_stage(step, v, codes, n_rows, keys, any_nan);
+#pragma GCC unroll 1
+        for (size_t first = 0; first < PACK_VECTORS; first += abreast)
+            UNROLLED_FOR (size_t v = 0; v < abreast; v++)
+                take_stage(step, first + v, codes, n_rows, keys, any_nan);
         if (HAS_PLAIN_LEAVES) add_some(b, ADDED, n_rows);
     }
 #else
