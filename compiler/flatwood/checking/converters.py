@@ -130,10 +130,8 @@ def _compare(model: Model, step: CustomStep, columns: list[NDArray[Any]], form: 
     for at, (slot, labels) in enumerate(zip(inputs, _vocabularies(model, step.given), strict=True)):
         column = given.setdefault(slot, _typed(step.given.take([at]), columns[at], form, evaluation))
         evaluation.values[:, slot] = _encoded(labels, column)
-    derived, is_refused = (
-        StepTexts(model, step).derive([given[slot] for slot in inputs]),
-        np.zeros(n_rows, bool),
-    )
+    derived = StepTexts(model, step).derive([given[slot] for slot in inputs])
+    is_refused = np.zeros(n_rows, bool)
     for slot, each in derived.items():
         is_refused |= [value is FAILED for value in each]
         if slot not in model.schema.ignored:

@@ -47,7 +47,7 @@ def one_hot():
 
 def test_the_calendar_on_every_day():
     def parts(X):
-        plain = {name: getattr(X.when.dt, name) for name in DATE_PARTS if not name.startswith("iso")}
+        plain = {name: getattr(X.when.dt, name) for name in DATE_PARTS if not name.startswith(("iso", "to"))}
         return pd.concat([pd.DataFrame(plain), X.when.dt.isocalendar().add_prefix("iso_")], axis=1).astype(
             float
         )
@@ -127,7 +127,7 @@ def test_texts_that_are_no_dates_are_coerced(column, form, no_day):
 
     rows = TABLE.head(5).assign(**{column: [TABLE[column][0], "junk", "N/A", no_day, np.nan]})
     model = assert_agrees(fitted(month), rows, pd.concat([rows] * 10))
-    for text in "today", "March", "5 May 2020", "2020-5-5":  # pandas may read them
+    for text in "today", "March", "5 May 20", "2020-5-5":  # pandas may read them
         with pytest.raises(ValueError, match="is no date"):
             score(model, rows.assign(**{column: text}))
 
@@ -174,13 +174,10 @@ def test_a_column_is_read_tidied_and_as_it_is_by_several_members():
             lambda X: X.joined.astype("int64") + X.joined.dt.year,
             "dates of column 'joined' are read as numbers",
         ),
-        (lambda X: pd.to_datetime(X.day, dayfirst=True).dt.day, "pass format="),
         (lambda X: X.joined.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo").dt.hour, "zone Asia/Tokyo"),
-        (lambda X: (X.town == "İzmir") | X.town.str.contains("iz", case=False), "pattern in 'İzmir'"),
         (lambda X: X.iso > "2021-01-01", "compare with a pd.Timestamp"),
         (lambda X: X.select_dtypes("datetime").shape[1] * X.age, "pass some of its rows as data="),
-        (lambda X: X.town.str.lower() == X.town.str.upper(), "both `lower` and `upper`"),
-        (lambda X: X.town.where(X.age > 70, X.town.str.lower()) == "oslo", "cleaned"),
+        (lambda X: X.town.where(X.age > 70, X.town.str.lower()) == "oslo", "mixing two columns"),
     ],
 )
 def test_refusals(function, message):

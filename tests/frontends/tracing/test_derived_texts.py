@@ -111,6 +111,8 @@ NUMBERS = {
     "parts": parts,
     "equal": lambda X: table_of(X.name.str.split(",").str[0] == X.note),
     "sliced-date": lambda X: table_of(pd.to_datetime(X.day.str[:10]).dt.dayofweek),
+    "date-and-text": lambda X: table_of(pd.to_datetime(X.day).dt.month, X.day.str[:4].astype(int)),
+    "two-cases": lambda X: table_of(X.note.str.lower() == X.note.str.upper()),
     "parsed-date": lambda X: table_of(X.day.map(lambda x: datetime.strptime(x, "%Y-%m-%d %H:%M:%S").hour)),
     "caught": lambda X: table_of(X.cabin.apply(first_number)),
     "skipped": lambda X: table_of(X.cabin.map(len, na_action="ignore")),
@@ -142,7 +144,9 @@ LABELS = {
 
 @pytest.mark.parametrize("name", NUMBERS)
 def test_numbers_are_derived(name):
-    assert_derives(FunctionTransformer(NUMBERS[name]).fit(TABLE), TABLE, check=name in ("counts", "caught"))
+    assert_derives(
+        FunctionTransformer(NUMBERS[name]).fit(TABLE), TABLE, check=name in ("caught", "date-and-text")
+    )
 
 
 @pytest.mark.parametrize("name", LABELS)
@@ -305,6 +309,13 @@ def test_a_pattern_gives_pandas_answer_on_any_text_or_is_refused(pattern):
             np.testing.assert_array_equal(answer(X), function(X))
             n_taken += 1
     assert n_taken >= sum(text.isascii() and text.isprintable() for text in texts) > 5
+
+
+def test_a_letter_whose_case_pandas_matches_in_two_ways_is_refused():
+    source = FunctionTransformer(lambda X: table_of((X.a == "İzmir") | X.a.str.contains("iz", case=False)))
+    table = pd.DataFrame({"a": ["Izmir", "İzmir"]})
+    with pytest.raises(InputError, match=r"row 1, .*depends on the type of its column"):
+        scorer_of(source.fit(table))(table)
 
 
 SEEN = []

@@ -111,8 +111,9 @@ def _steps_of(schema: Schema) -> Mapping[int, Derivation]:
 
 
 def _evaluated(schema: Schema, columns: Mapping[int, Any]) -> dict[int, Sequence[Any]]:
-    """Return the columns that are derived from these. Dates are numbers."""
-    found = {at: each for at, each in evaluate(_steps_of(schema), columns).items() if at not in columns}
+    """Return the columns that are derived from these, and as numbers all that hold dates."""
+    found = evaluate(_steps_of(schema), columns)
+    found = {at: each for at, each in found.items() if at not in columns or at in schema.dates}
     for at in found.keys() & schema.dates.keys():
         encoder = DateEncoder(at, None, schema.dates[at])  # type: ignore[arg-type]
         found[at] = [FAILED if number == REFUSED else number for number in map(encoder.of_any, found[at])]

@@ -78,7 +78,7 @@ def _power(method: str, x: Any, lmbda: float) -> Any:
     """scikit-learn's PowerTransformer calls SciPy's function too."""
     step = SimpleNamespace(method=method, lambdas_=np.array([lmbda]))
     function = stats.boxcox if method == "box-cox" else stats.yeojohnson
-    widens = function(np.float32([1, 2]), lmbda).dtype == np.float64
+    widens = function(np.array([1, 2], np.float32), lmbda).dtype == np.float64
     return as_array(x)._map(partial(powered, step, widens=widens))
 
 
