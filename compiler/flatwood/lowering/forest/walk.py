@@ -15,11 +15,10 @@ from flatwood.lowering.parameters import ByIsa, Parameters, Table, Typedef, narr
 
 TURN_STEPS = 2
 FEWEST_KEY_BITS = 8  # a byte takes one instruction to extract
-ROOTS_AHEAD = 24
 # Trees a power of two apart would have their roots compete for a few cache sets.
 HEAP_PADDING = 8
 # The share of walks that should be over when the kernel first looks for finished ones.
-SHARE_DONE_AT_FIRST_LOOK = 0.4
+SHARE_DONE_AT_FIRST_LOOK = 0.6
 # The walk reads all of its rows' keys again for every tree, so they should stay in cache.
 KEY_BYTES = 300_000
 MAX_ROWS = 2048
@@ -61,7 +60,6 @@ class LinkParameters(Parameters, header="forest/walk_links.h"):
     depth: int
     first_turns: int
     relative_links: bool
-    roots_ahead: int = ROOTS_AHEAD
     roots: Table
 
 
@@ -89,7 +87,7 @@ def lower_walk(
             depth=forest.depth,
             first_turns=_first_turns(splits),
             relative_links=_links_are_relative(nodes.fields, size),
-            roots=np.pad(place[: forest.n_trees], (0, ROOTS_AHEAD)).astype(np.uint32),
+            roots=place[: forest.n_trees].astype(np.uint32),
         )
     else:
         place, size = _lay_out_levels(forest, shape)

@@ -2,23 +2,21 @@
  *
  * A split links to its left child, which lies just after the right one, and a leaf links to itself. One step
  * waits for two loads, so hundreds of walks take turns. A turn is two steps, whose nodes share a cache line,
- * and that line is fetched while the other walks have theirs. What is left to bound the speed is the number
- * of loads and stores. */
+ * and that line is fetched while the other walks have theirs. The speed then follows the number of loads and
+ * stores. */
 #include "walk_nodes.h"
 
 #ifndef FLATWOOD_MODEL         /* Parameters, with examples for editors. */
 #define DEPTH 12               /* of the deepest tree */
 #define FIRST_TURNS 3          /* that every walk takes before any is dropped */
 #define RELATIVE_LINKS 0       /* a link is a signed distance, for want of bits */
-#define ROOTS_AHEAD 24         /* how early a root is prefetched */
-extern const uint32_t roots[]; /* [N_TREES + ROOTS_AHEAD] in node_table, whose node 0 is a spare leaf */
+extern const uint32_t roots[]; /* [N_TREES] in node_table, whose node 0 is a spare leaf */
 #endif
 STATIC_ASSERT(FIRST_TURNS >= 1);
 
 typedef uint32_t walk_exit;
 
-/* A walk that goes on after the FIRST_TURNS: its node in the low half, its number in the flight, and its row.
- */
+/* A walk that goes on after the FIRST_TURNS: its node, its number in the flight, and its row. */
 typedef uint64_t walk;
 enum { NUMBER_SHIFT = 32, ROW_SHIFT = 48 };
 
@@ -33,8 +31,8 @@ typedef struct {
     walk_exit exits[FLIGHT + 1]; /* by the walk's number */
 } flight_scratch;
 
-/* A flight has few enough rows that their keys stay in the first cache, and few enough trees that the
- * addresses of their pages do. */
+/* A flight has few enough rows that their keys stay in the first cache, and few enough trees that their
+ * pages stay in the TLB. */
 enum { FEWEST_TREES = 3 * SQUAD, MOST_TREES = 16 * SQUAD };
 
 INLINE int trees_at_once(int n_rows) {
@@ -63,50 +61,45 @@ INLINE size_t step(const node *nodes, size_t at, const key_type *keys, bool any_
     return at;
 }
 
-/* Gives some walks of one row a turn. */
-INLINE void advance_squad(const node *nodes, int n_walks, const uint32_t *from, const key_type *keys,
-                          bool any_nan, walk_exit *to) {
+/* Gives some walks a turn. They are of one row, unless there are more of them than trees. */
+INLINE void advance_squad(const node *nodes, int n_walks, const key_type *keys, bool any_nan,
+                          walk_exit *exits) {
     size_t at[SQUAD];
     UNROLLED_FOR (int k = 0; k < TURN_STEPS; k++)
-        UNROLLED_FOR (int g = 0; g < n_walks; g++) at[g] = step(nodes, k ? at[g] : from[g], keys, any_nan);
+        UNROLLED_FOR (int g = 0; g < n_walks; g++)
+            at[g] = step(nodes, k ? at[g] : exits[g], keys + g / N_TREES * KEY_STRIDE, any_nan);
     UNROLLED_FOR (int g = 0; g < n_walks; g++) {
         __builtin_prefetch(nodes + at[g]);
-        to[g] = (uint32_t)at[g];
+        exits[g] = (uint32_t)at[g];
     }
 }
 
-/* Gives every walk of the flight a turn, from its root or else from its place in `exits`. */
-INLINE void advance_all(const flight *f, bool from_roots, bool any_nan, walk_exit *exits) {
+/* Gives every walk of the flight a turn. */
+INLINE void advance_all(const flight *f, bool any_nan, walk_exit *exits) {
+    enum { ROWS = SQUAD / N_TREES };      /* that fit in a squad */
     enum { ODD_TREES = N_TREES % SQUAD }; /* of the last flight */
     const node *nodes = NODES;
     KEEP_SCALAR(nodes);
     const key_type *keys = f->keys;
-    for (int r = 0, n_rows = f->n_rows; r < n_rows; r++, keys += KEY_STRIDE) {
-        const uint32_t *root = roots + f->first_tree;
-        for (int n = trees_in(f) / SQUAD; n; n--, root += SQUAD, exits += SQUAD) {
-            if (from_roots && !r)
-                UNROLLED_FOR (int g = 0; g < SQUAD; g++) __builtin_prefetch(nodes + root[ROOTS_AHEAD + g]);
-            advance_squad(nodes, SQUAD, from_roots ? root : exits, keys, any_nan, exits);
-        }
+    int r = f->n_rows;
+    for (; ROWS > 1 && r >= ROWS; r -= ROWS, keys += ROWS * KEY_STRIDE, exits += ROWS * N_TREES)
+        advance_squad(nodes, ROWS * N_TREES, keys, any_nan, exits);
+    for (; r; r--, keys += KEY_STRIDE) {
+        for (int n = trees_in(f) / SQUAD; n; n--, exits += SQUAD)
+            advance_squad(nodes, SQUAD, keys, any_nan, exits);
         if (ODD_TREES && trees_in(f) % SQUAD) {
-            advance_squad(nodes, ODD_TREES, from_roots ? root : exits, keys, any_nan, exits);
+            advance_squad(nodes, ODD_TREES, keys, any_nan, exits);
             exits += ODD_TREES;
         }
     }
 }
 
-INLINE void advance_from_roots(const flight *f, bool any_nan, walk_exit *exits) {
-    advance_all(f, true, any_nan, exits);
-#pragma GCC unroll 1
-    for (int turn = 1; turn < FIRST_TURNS; turn++) advance_all(f, false, any_nan, exits);
-}
-
 /* A function of its own, since a squad needs every register. */
-OUTLINE void take_first_turns(const flight *f, bool any_nan, walk_exit *exits) {
+OUTLINE void take_turn(const flight *f, bool any_nan, walk_exit *exits) {
     if (ANY_NAN_RIGHT && any_nan)
-        advance_from_roots(f, true, exits);
+        advance_all(f, true, exits);
     else
-        advance_from_roots(f, false, exits);
+        advance_all(f, false, exits);
 }
 
 /* Lists the walks that are not at a leaf, and returns their number. */
@@ -178,7 +171,10 @@ INLINE void finish_walks(const flight *f, bool any_nan, flight_scratch *s) {
 }
 
 INLINE void find_exits(const flight *f, bool any_nan, flight_scratch *s) {
-    take_first_turns(f, any_nan, s->exits);
+    const uint32_t *root = roots + f->first_tree;
+    for (int r = 0; r < f->n_rows; r++)
+        memcpy(s->exits + r * trees_in(f), root, (size_t)trees_in(f) * sizeof *root);
+    for (int turn = 0; turn < FIRST_TURNS; turn++) take_turn(f, any_nan, s->exits);
     if (FIRST_TURNS * TURN_STEPS < DEPTH) finish_walks(f, any_nan, s);
 }
 

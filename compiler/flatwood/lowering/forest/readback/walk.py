@@ -29,7 +29,7 @@ def open_walk(tables: RankedTables, walk: WalkParameters, n_features: int) -> Re
         return Level(is_split, tests(at[is_split]), children, tables.entries(tree, node.threshold)[~is_split])
 
     if walk.links:
-        return walk.links.roots[: tables.n_trees].astype(np.int64), read_links
+        return walk.links.roots.astype(np.int64), read_links
 
     places = np.arange(len(nodes.node_table)).reshape(tables.n_trees, -1)
     places = np.where(nodes.node_table[places, 0] != 0, places, -1)
