@@ -14,6 +14,7 @@ FORESTS = {
         "auto",
         {"compare": F64, "n_leaves": 70, "n_trees": 90, "n_thresholds": 900, "n_features": 3},
     ),
+    "256 codes, float leaves": ("circuit", {"n_leaves": 256, "n_trees": 11, "sums": F32, "leaves": F32}),
     "two code bytes, wide leaves": ("circuit", {"n_leaves": 700, "n_trees": 5, "width": 3, "n_features": 30}),
     "over 65536 tests": (
         "circuit",
@@ -22,7 +23,7 @@ FORESTS = {
     "wide leaves, float sums": ("circuit", {"width": 4, "sums": F32}),
     "full, float sums": (
         "auto",
-        {"max_depth": 4, "n_leaves": 16, "n_bundles": 3, "sums": F32, "n_trees": 50},
+        {"max_depth": 4, "n_leaves": 16, "n_bundles": 3, "sums": F32, "leaves": F32, "n_trees": 50},
     ),
     "full, doubles, sets": ("auto", {"max_depth": 5, "n_leaves": 32, "compare": F64, "n_categorical": 2}),
     "symmetric, sets": ("auto", {"symmetric": True, "n_leaves": 64, "width": 2, "n_categorical": 2}),

@@ -62,6 +62,7 @@ def random_forest(
     n_bundles=1,
     compare=np.float32,
     sums=np.float64,
+    leaves=np.float64,
     n_values=None,
     linear=False,
 ):
@@ -81,6 +82,7 @@ def random_forest(
         size = 1 << int(size).bit_length() - 1 if symmetric else size
         shape = {"max_depth": max_depth, "symmetric": symmetric, "width": width}
         tree = random_tree(rng, size, new_test, output=rng.integers(n_bundles) * width, **shape)
+        tree.value[:] = tree.value.astype(leaves)
         if n_values:
             tree.value[:] = rng.integers(n_values, size=tree.value.shape) / 3
         if linear:
