@@ -107,7 +107,7 @@ class _EntryProgram(Program):
         value, self._places = self.entries_of(first)
         entry = f"V({value})"
         match step:
-            case Apply() if self._keeps_zeros(step):
+            case Apply() if self._keeps_zeros(step, self._places):
                 statement = self._apply(step, f"V({self.n_entry_values})")
                 self.position[step.results] = self.n_entry_values * self._width + self._places
                 self._magnitudes |= {self.n_entry_values} if step.operation == "absolute" else set()
@@ -137,13 +137,13 @@ class _EntryProgram(Program):
     def _translate_hashed(self, steps: Sequence[Any]) -> None:
         raise _NeedsEveryColumnError
 
-    def _keeps_zeros(self, step: Apply) -> bool:
+    def _keeps_zeros(self, step: Apply, places: Ints) -> bool:
         """Whether it gives 0 for each absent entry, and reads only that entry, constants or a divisor."""
         if step.operation == "divide" and is_slots(step.operands[1]):
             divisors = np.unique(self.position[step.operands[1]])
             return len(divisors) == 1 and divisors[0] < -1 and _is_never_zero(self._totals[-2 - divisors[0]])
         others = filter(is_slots, step.operands)
-        if not all(np.array_equal(self.entries_of(slots)[1], self._places) for slots in others):
+        if not all(np.array_equal(self.entries_of(slots)[1], places) for slots in others):
             return False
         return not any(
             step.evaluate(lambda slots: np.zeros((1, len(slots))), narrow).any() for narrow in (False, True)
