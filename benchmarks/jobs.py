@@ -20,7 +20,7 @@ from pathlib import Path
 PARQUET_ROWS, CSV_BYTES, CHUNK_ROWS, N_COLUMNS = 10_000_000, 1e9, 250_000, 20
 # In the table "strings", these columns are texts with this many distinct values.
 CATEGORIES = {"x16": 5, "x17": 50, "x18": 250, "x19": 2000}
-MODELS = {"cheap": {"n_estimators": 10, "num_leaves": 15}, "costly": {"n_estimators": 100, "num_leaves": 63}}
+MODELS = {"cheap": {"n_estimators": 10, "num_leaves": 15}, "costly": {"n_estimators": 100, "num_leaves": 31}}
 TABLES, FORMATS = ("numbers", "strings"), ("parquet", "csv")
 
 READ = {
