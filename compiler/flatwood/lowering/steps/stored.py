@@ -80,9 +80,9 @@ class _EntryProgram(Program):
         self._places: Ints | None = None
         super().__init__("entry_steps", model, read, steps, "sparse")
 
-    def entries_of(self, slots: Slots) -> tuple[int, Ints]:
+    def entries_of(self, slots: Slots | Floats) -> tuple[int, Ints]:
         """Which value of the entries the slots are, and the place of each."""
-        values, places = np.divmod(self.position[slots], self._width)
+        values, places = np.divmod(self.position[slots.astype(int)], self._width)
         if values[0] < 0 or (values != values[0]).any() or np.bincount(places).max() > 1:
             raise _NeedsEveryColumnError
         return int(values[0]), places
@@ -140,7 +140,7 @@ class _EntryProgram(Program):
     def _keeps_zeros(self, step: Apply, places: Ints) -> bool:
         """Whether it gives 0 for each absent entry, and reads only that entry, constants or a divisor."""
         if step.operation == "divide" and is_slots(step.operands[1]):
-            divisors = np.unique(self.position[step.operands[1]])
+            divisors = np.unique(self.position[step.operands[1].astype(int)])
             return len(divisors) == 1 and divisors[0] < -1 and _is_never_zero(self._totals[-2 - divisors[0]])
         others = filter(is_slots, step.operands)
         if not all(np.array_equal(self.entries_of(slots)[1], places) for slots in others):
