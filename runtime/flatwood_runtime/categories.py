@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from flatwood_runtime.native import Array, Library
+from flatwood_runtime.native import INT32, INT64, Array, Library
 from flatwood_runtime.schema import Categories
 
 # The code of a value that the model refuses, here and in `flatwood_encode_many`.
 REFUSED = -math.inf
+# By Arrow's numbers for its types of text, the type of their offsets.
+ARROW_TEXTS: dict[int, np.dtype[Any]] = {13: INT32, 34: INT64}
 
 # From here on, finding the distinct numbers first is quicker than looking each one up.
 _MANY_NUMBERS = 200
@@ -92,6 +94,23 @@ class Encoder(dict[Any, float]):
     def of_texts(self, texts: Any, offsets: Array, codes: Array) -> None:
         """Fill `codes` from UTF-8 texts that lie end to end. Only if `native` or `audits_texts`."""
         self._library.encode_many(self._column, texts, offsets, codes)
+
+    def takes_arrow(self, kind: Any) -> bool:
+        """Whether the compiled file can look up values of this Arrow type, where they lie."""
+        return kind.id in ARROW_TEXTS and (self.native or self.audits_texts)
+
+    def of_arrow(self, values: Any, null: Any, codes: Array) -> None:
+        """Fill `codes` from an array that it takes, chunked or not. A null counts as the value `null`."""
+        start, dtype = 0, ARROW_TEXTS[values.type.id]
+        for chunk in getattr(values, "chunks", (values,)):
+            if count := len(chunk):
+                _, offsets, texts = chunk.buffers()
+                bounds = np.frombuffer(offsets, dtype, count + 1, chunk.offset * dtype.itemsize)
+                aligned = bounds if bounds.flags.aligned else bounds.copy()
+                self.of_texts(texts or b"", aligned, codes[start : start + count])
+                start += count
+        if values.null_count:
+            codes[np.asarray(values.is_null())] = self[null]
 
 
 class LabelEncoder(Encoder):

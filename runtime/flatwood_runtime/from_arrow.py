@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from flatwood_runtime.categories import Encoder
-from flatwood_runtime.native import FLOAT64, INT32, INT64, Array, Rows
+from flatwood_runtime.categories import ARROW_TEXTS, Encoder
+from flatwood_runtime.native import FLOAT64, INT64, Array, Rows
 from flatwood_runtime.tables import OBJECT, TableReader
 
 # By Arrow's own type numbers, which spare a DataFrame without Arrow columns the import.
-_OFFSET_TYPES: dict[int, np.dtype[Any]] = {13: INT32, 34: INT64}
 _NUMBERS = range(1, 13)
 _DATES = range(16, 19)
 _DICTIONARY = 29
@@ -36,8 +35,8 @@ def _type_of(values: Any) -> np.dtype[Any]:
 def fill_arrow(tables: TableReader, column: int, values: Any, out: Array, null: Any = None) -> None:
     """From an array, chunked or not. A null category counts as the Python value `null`."""
     kind, encoder = values.type.id, tables.encoders.get(column)
-    if encoder is not None and can_encode(encoder, values.type):
-        encode_texts(encoder, values, null, out)
+    if encoder is not None and encoder.takes_arrow(values.type):
+        encoder.of_arrow(values, null, out)
         tables.check_codes(column, out, lambda row: values[row].as_py())
     elif kind in _NUMBERS and values.null_count:
         filled = values.fill_null(False if kind == _NUMBERS.start else 0)
@@ -51,9 +50,9 @@ def fill_arrow(tables: TableReader, column: int, values: Any, out: Array, null: 
 
             wall, utc = local_timestamp(values), np.asarray(values)
         tables.fill_dates(column, np.asarray(wall), utc, out, lambda row: values[row].as_py())
-    elif kind in _OFFSET_TYPES and encoder is not None and len(values) >= _MANY_TEXTS:
+    elif kind in ARROW_TEXTS and encoder is not None and len(values) >= _MANY_TEXTS:
         fill_arrow(tables, column, values.dictionary_encode(), out, null)
-    elif kind == _DICTIONARY and encoder is not None and can_encode(encoder, values.type.value_type):
+    elif kind == _DICTIONARY and encoder is not None and encoder.takes_arrow(values.type.value_type):
         start = 0
         for chunk in getattr(values, "chunks", (values,)):
             _encode_dictionary(encoder, chunk, null, out[start : start + len(chunk)])
@@ -66,33 +65,13 @@ def fill_arrow(tables: TableReader, column: int, values: Any, out: Array, null: 
         tables.fill(column, np.fromiter(objects, object, len(values)), out)
 
 
-def can_encode(encoder: Encoder, kind: Any) -> bool:
-    """Whether the compiled file can look up values of this Arrow type, where they lie."""
-    return kind.id in _OFFSET_TYPES and (encoder.native or encoder.audits_texts)
-
-
-def encode_texts(encoder: Encoder, values: Any, null: Any, out: Array) -> None:
-    """Fill `out` with the codes of what it `can_encode`, of which some may be REFUSED."""
-    start, dtype = 0, _OFFSET_TYPES[values.type.id]
-    for chunk in getattr(values, "chunks", (values,)):
-        if count := len(chunk):
-            _, offsets, texts = chunk.buffers()
-            bounds = np.frombuffer(offsets, dtype, count + 1, chunk.offset * dtype.itemsize)
-            encoder.of_texts(
-                texts or b"", bounds if bounds.flags.aligned else bounds.copy(), out[start : start + count]
-            )
-            start += count
-    if values.null_count:
-        out[np.asarray(values.is_null())] = encoder[null]
-
-
 def _encode_dictionary(encoder: Encoder, chunk: Any, null: Any, out: Array) -> None:
     """Look up the rows or the levels, whichever are fewer."""
     if len(chunk) < len(chunk.dictionary):
-        encode_texts(encoder, chunk.dictionary_decode(), null, out)
+        encoder.of_arrow(chunk.dictionary_decode(), null, out)
         return
     codes = np.full(len(chunk.dictionary) + 1, encoder[null])
-    encode_texts(encoder, chunk.dictionary, null, codes[:-1])
+    encoder.of_arrow(chunk.dictionary, null, codes[:-1])
     out[:] = codes.take(_places(chunk))
 
 

@@ -248,11 +248,9 @@ def _listed(levels: Any) -> list[Any]:
 
 def _codes_of(levels: Any, null: Any, encoder: Encoder) -> Array:
     """pandas may keep its levels in Arrow, and then they need not become Python strings."""
-    if getattr(getattr(levels, "dtype", None), "storage", None) == "pyarrow":
-        from flatwood_runtime.from_arrow import can_encode, encode_texts
-
-        if can_encode(encoder, (texts := levels.array.__arrow_array__()).type):
-            codes = np.full(len(texts) + 1, encoder[null])
-            encode_texts(encoder, texts, null, codes[:-1])
-            return codes
+    is_in_arrow = getattr(getattr(levels, "dtype", None), "storage", None) == "pyarrow"
+    if is_in_arrow and encoder.takes_arrow((texts := levels.array.__arrow_array__()).type):
+        codes = np.full(len(texts) + 1, encoder[null])
+        encoder.of_arrow(texts, null, codes[:-1])
+        return codes
     return encoder.of_levels([*_listed(levels), null])

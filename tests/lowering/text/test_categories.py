@@ -19,6 +19,7 @@ TEXTS = [
 KNOWN = TEXTS[::2]
 CONTAINERS = {
     "texts": lambda texts: pa.table({"town": texts}),
+    "objects": lambda texts: pd.DataFrame({"town": texts}, dtype=object),
     "dictionary": lambda texts: pa.table({"town": pa.array(texts, pa.string()).dictionary_encode()}),
     "larger dictionary": lambda texts: pa.table({"town": pa.array(TEXTS + texts).dictionary_encode()})[
         len(TEXTS) :
@@ -32,15 +33,20 @@ CONTAINERS = {
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     schema = ir.Schema(1, ("town",), {0: ir.Categories("labelled", tuple(KNOWN), unknown=np.nan)})
-    return flatwood.compile(echo(schema), tmp_path_factory.mktemp("towns") / "towns.so", python=False)
+    return flatwood.compile(echo(schema), tmp_path_factory.mktemp("towns") / "towns.so")
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
 def test_texts_of_every_length(model, container):
     codes = {text: code for code, text in enumerate(KNOWN)}
-    for texts in [*TEXTS, None], [None, *TEXTS[::-1]], *([text] for text in TEXTS[::7]):
+    for texts in [*TEXTS, None], [None, *TEXTS[::-1], "é"], *([text] for text in TEXTS[::7]):
         table = CONTAINERS[container](texts)
         assert_array_equal(model.encode(table).values[:, 0], [codes.get(text, np.nan) for text in texts])
     assert model.audit(CONTAINERS[container]([*TEXTS, None])) == {
         "town": {"missing": 1, "unknown": len(TEXTS) - len(KNOWN)}
     }
+
+
+def test_a_text_that_is_not_unicode_is_unknown(model):
+    table = CONTAINERS["objects"](["\ud800", KNOWN[1]] * 50)
+    assert_array_equal(model.encode(table).values[:, 0], [np.nan, 1] * 50)

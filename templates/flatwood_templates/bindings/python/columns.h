@@ -83,16 +83,28 @@ static double code_of(PyObject *encoder, PyObject *value) {
     return number;
 }
 
+/* As `code_of`, for a native encoder. The model's own table is smaller than a dict, and quicker to search. */
+static double native_code_of(int64_t column, PyObject *encoder, PyObject *value) {
+    if (!PyUnicode_CheckExact(value)) return code_of(encoder, value);
+    Py_ssize_t length;
+    const char *text = PyUnicode_AsUTF8AndSize(value, &length);
+    if (!text) return PyErr_Clear(), code_of(encoder, value); /* it holds a surrogate */
+    double code = REFUSED;
+    flatwood_encode_many(column, text, (int64_t[]){0, length}, INT64, 1, &code);
+    return code;
+}
+
 static inline uint64_t identity_at(strided source, Py_ssize_t i) {
     return source.kind == OBJECT ? (uintptr_t)ELEMENT(PyObject *, source, i)
                                  : (uint64_t)integer_at(source, i);
 }
 
 /* A column repeats few integers or objects, so each remembers the last row that held it. */
-static bool encode_values(strided source, PyObject *encoder, Py_ssize_t count, double *out) {
-    enum { MEMO_BITS = 8 };
+static bool encode_values(strided source, int64_t column, PyObject *encoder, Py_ssize_t count, double *out) {
+    enum { MEMO_BITS = 8, MANY_ROWS = 32 };
     Py_ssize_t last_row[1 << MEMO_BITS] = {0};
     if (source.kind != OBJECT && !holds_integers(source)) return false;
+    const bool is_native = count >= MANY_ROWS && has_flag(encoder, names.native);
     for (Py_ssize_t i = 0; i < count; i++) {
         const uint64_t key = identity_at(source, i);
         Py_ssize_t *last = last_row + (key * UINT64_C(0x9E3779B97F4A7C15) >> (64 - MEMO_BITS));
@@ -102,7 +114,9 @@ static bool encode_values(strided source, PyObject *encoder, Py_ssize_t count, d
         }
         PyObject *value = source.kind == OBJECT ? Py_XNewRef(ELEMENT(PyObject *, source, i))
                                                 : PyLong_FromLongLong((int64_t)key);
-        out[i] = value ? code_of(encoder, value) : REFUSED;
+        out[i] = !value      ? REFUSED
+                 : is_native ? native_code_of(column, encoder, value)
+                             : code_of(encoder, value);
         Py_XDECREF(value);
         if (out[i] == REFUSED) return false;
         *last = i;

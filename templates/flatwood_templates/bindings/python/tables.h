@@ -24,7 +24,7 @@ static bool fill_column(const filling *f, Py_ssize_t column, PyObject *source, s
     if (encoder == Py_False)
         memset(out, 0, (size_t)count * sizeof(double));
     else if (is_array(source))
-        done = encoder ? encode_values(view, encoder, count, out)
+        done = encoder ? encode_values(view, column, encoder, count, out)
                        : copy_numbers(view, f->rounds_integers, count, out);
     else if (PyTuple_CheckExact(source))
         done = take_levels(source, count, out);
