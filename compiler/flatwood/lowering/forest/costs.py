@@ -119,14 +119,14 @@ def walk_cycles(splits: Splits, shape: Shape, keys: Keys) -> float:
     forest = splits.forest
     if shape == Shape.FREE:
         table_bytes = forest.n_nodes * NODE_BYTES[keys]
-        per_step = 2.1 + 0.4 * np.log2(1 + table_bytes / CACHE_BYTES)
+        per_step = (1.7 if keys == Keys.DOUBLES else 1.5) + 0.2 * np.log2(1 + table_bytes / CACHE_BYTES)
         per_tree = min(splits.steps_by_depth.sum() + 3, forest.depth + 1) * per_step + ADD_LATENCY
     else:
         # This walk adds its leaves while it finds the next ones.
         per_tree = max(ADD_LATENCY, forest.depth * (2 if shape == Shape.SYMMETRIC else 2.9))
-    per_tree *= 1.6 if len(splits.set_splits) else 1
+    per_tree *= 2.2 if len(splits.set_splits) else 1
     making_keys = (
-        14 * len(splits.scales.feature) if keys == Keys.RANKS else NODE_BYTES[keys] / 9 * splits.n_features
+        12 * len(splits.scales.feature) if keys == Keys.RANKS else NODE_BYTES[keys] / 9 * splits.n_features
     )
     return float(making_keys + forest.n_trees * per_tree + _adding(forest))
 
