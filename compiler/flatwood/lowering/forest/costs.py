@@ -41,7 +41,7 @@ class InstructionSet:
 INSTRUCTION_SETS = ByIsa(
     baseline=InstructionSet(vector_bytes=16, look_up_reach=0, byte_cycles=0, read_bytes=16),
     avx2=InstructionSet(vector_bytes=32, look_up_reach=16, byte_cycles=0.47, read_bytes=24),
-    avx512=InstructionSet(vector_bytes=64, look_up_reach=128, byte_cycles=0.47, read_bytes=36),
+    avx512=InstructionSet(vector_bytes=64, look_up_reach=128, byte_cycles=0.47, read_bytes=44),
     neon=InstructionSet(vector_bytes=16, look_up_reach=64, byte_cycles=0.55, read_bytes=24),
 )
 
@@ -121,9 +121,8 @@ def walk_cycles(splits: Splits, shape: Shape, keys: Keys) -> float:
         table_bytes = forest.n_nodes * NODE_BYTES[keys]
         per_step = (1.7 if keys == Keys.DOUBLES else 1.5) + 0.2 * np.log2(1 + table_bytes / CACHE_BYTES)
         per_tree = min(splits.steps_by_depth.sum() + 3, forest.depth + 1) * per_step + ADD_LATENCY
-    else:
-        # This walk adds its leaves while it finds the next ones.
-        per_tree = max(ADD_LATENCY, forest.depth * (2 if shape == Shape.SYMMETRIC else 2.9))
+    else:  # this walk adds its leaves while it finds the next ones
+        per_tree = forest.depth * (1.2 if shape == Shape.SYMMETRIC else 2.1)
     per_tree *= 2.2 if len(splits.set_splits) else 1
     making_keys = (
         12 * len(splits.scales.feature) if keys == Keys.RANKS else NODE_BYTES[keys] / 9 * splits.n_features

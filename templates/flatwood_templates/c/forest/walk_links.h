@@ -87,7 +87,7 @@ INLINE void advance_all(const flight *f, bool any_nan, walk_exit *exits) {
     for (; r; r--, keys += KEY_STRIDE) {
         for (int n = trees_in(f) / SQUAD; n; n--, exits += SQUAD)
             advance_squad(nodes, SQUAD, keys, any_nan, exits);
-        if (ODD_TREES && trees_in(f) % SQUAD) {
+        if (ODD_TREES > 0 && trees_in(f) % SQUAD) {
             advance_squad(nodes, ODD_TREES, keys, any_nan, exits);
             exits += ODD_TREES;
         }
