@@ -31,7 +31,7 @@ def test_the_chosen_strategy_is_used_and_reads_back(seed, shape, symmetric, stra
     assert lower(optimise(model), strategy).strategy == strategy
 
 
-SWEPT = {"n_trees": 100}
+SWEPT = {"n_trees": 250}
 
 
 def flip(table, position):
@@ -96,7 +96,7 @@ def flip_node(field, is_leaf=False):
         ("walk", SWEPT | {"symmetric": True}, flip("sweep_table", lambda tables: 0)),
         (
             "walk",
-            {"n_trees": 500, "n_features": 300},
+            {"n_trees": 500, "n_features": 300, "n_leaves": 24},
             flip("sweep_banks", lambda tables: first_swept_root(tables) // 4),
         ),
         ("walk", SWEPT, flip("sweep_starts", lambda tables: -1)),

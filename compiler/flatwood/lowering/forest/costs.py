@@ -91,6 +91,7 @@ def circuit_cost(splits: Splits, shape: Shape, isa: InstructionSet) -> Cost:
     if shape == Shape.SYMMETRIC:
         per_vector += forest.n_trees * forest.depth * max(1, isa.vector_bytes / 32)
         per_row += 2 * len(forest.sets)
+        fixed += 50 * n_scales
     else:
         cache_misses = 1 if n_tests * PLANE_BYTES < CACHE_BYTES else 2
         fixed = cache_misses * (fixed + 100 * n_scales + 0.8 * n_tests + len(forest.sets.members))
@@ -142,6 +143,8 @@ def sweep_cost(splits: Splits, shape: Shape, isa: InstructionSet) -> Cost:
     look_up = (2 if n_keys <= BYTE_VALUES else 4) * math.ceil(n_keys / isa.look_up_reach) + 4
     making_keys = 130 + 4.5 * n_keys
     sweeping = isa.byte_cycles * n_vectors * (picks * n_steps + look_up * packs.n_stages) + _adding(forest)
+    # Where a tree's leaves fill several cache lines, rows seldom share one.
+    sweeping = max(sweeping, min(1.8 * forest.n_trees, forest.value.nbytes / 512))
     # A row on its own may wait longer than that for the table, or for its additions.
     reading = packs.n_trees * n_steps * step_bytes / isa.read_bytes
     alone = max(sweeping, reading, ADD_LATENCY * forest.n_trees / len(forest.base))
