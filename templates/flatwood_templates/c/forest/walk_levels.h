@@ -15,12 +15,18 @@ enum { TREE_NODES = SHAPE == SYMMETRIC ? LEVELS : (1 << LEVELS) + HEAP_PADDING }
 
 /* Appends the row's turn to the bits of `at`. */
 INLINE size_t append_turn(size_t at, node n, const key_type *keys, bool any_nan) {
-#if defined(__x86_64__) && !N_SET_FEATURES /* compilers spend five instructions on this */
-    const comparison c = comparison_at(n, keys, any_nan);
-    __asm__("cmp %2, %1\n\tadc %0, %0" : "+r"(at) : "r"(c.threshold), "rm"(c.key) : "cc");
+    if (N_SET_FEATURES) {
+        const split_input input = input_of(n, keys, any_nan);
+        return 2 * at + (input.number > threshold_of(n)) + input.in_set + input.nan_turn;
+    }
+    /* Taking 1 from both sides wraps NaN's key around to the top, and changes no other outcome. */
+    const key_type nan_right = any_nan ? (key_type)bit_field(n.word, NAN_SHIFT, 1) : 0;
+    const key_type key = keys[key_tested(n)] - nan_right, threshold = threshold_of(n) - nan_right;
+#ifdef __x86_64__ /* compilers spend five instructions on this */
+    __asm__("cmp %2, %1\n\tadc %0, %0" : "+r"(at) : "r"(threshold), "rm"(key) : "cc");
     return at;
 #else
-    return 2 * at + goes_right(n, keys, any_nan);
+    return 2 * at + (key > threshold);
 #endif
 }
 

@@ -53,10 +53,12 @@ INLINE size_t follow_link(word_t word, size_t at) {
 
 INLINE size_t step(const node *nodes, size_t at, const key_type *keys, bool any_nan) {
     const node n = load_node(nodes + at);
-    if (!THRESHOLD_BITS || N_SET_FEATURES || any_nan)
-        at = follow_link(n.word, at) - goes_right(n, keys, any_nan);
-    else /* a key above the threshold borrows 1 from the link */
-        at = follow_link(n.word - (word_t)keys[key_tested(n)], at);
+    const split_input input = input_of(n, keys, any_nan);
+    if (THRESHOLD_BITS) /* a number above the threshold borrows 1 from the link */
+        at = follow_link(n.word - (word_t)input.number, at);
+    else
+        at = follow_link(n.word, at) - (input.number > threshold_of(n));
+    at = at - input.nan_turn - input.in_set;
     __asm__ volatile("" : "+r"(at)); /* keeps a squad's steps in their order */
     return at;
 }

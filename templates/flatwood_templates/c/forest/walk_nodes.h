@@ -80,28 +80,22 @@ INLINE key_type threshold_of(node n) {
 #endif
 }
 
-/* A row goes right at a numeric split if its key is greater. */
+/* What a split sees of a row. At most one of these sends it right. */
 typedef struct {
-    key_type key, threshold;
-} comparison;
+    key_type number;           /* by being above the threshold; 0 at a test of a set */
+    uint32_t in_set, nan_turn; /* by being 1 */
+} split_input;
 
 /* `any_nan` may be false when no key is NaN. */
-INLINE comparison comparison_at(node n, const key_type *keys, bool any_nan) {
-    /* Taking 1 from both sides wraps NaN's key around to the top, and changes no other outcome. */
-    const key_type nan_right = any_nan ? (key_type)bit_field(n.word, NAN_SHIFT, 1) : 0;
-    return (comparison){keys[key_tested(n)] - nan_right, threshold_of(n) - nan_right};
-}
-
-INLINE bool goes_right(node n, const key_type *keys, bool any_nan) {
-#if N_SET_FEATURES
-    const comparison c = comparison_at(n, keys, false);
-    const bool is_set = key_tested(n) >= FIRST_SET_KEY; /* then the threshold is the set's offset */
-    return ((c.key > c.threshold) & !is_set) | has_bit((uint32_t)(c.threshold + c.key) & -(uint32_t)is_set) |
-           (any_nan && c.key < bit_field(n.word, NAN_SHIFT, 1));
-#else
-    const comparison c = comparison_at(n, keys, any_nan);
-    return c.key > c.threshold;
-#endif
+INLINE split_input input_of(node n, const key_type *keys, bool any_nan) {
+    const key_type key = keys[key_tested(n)];
+    const uint32_t nan_turn = any_nan && key < (key_type)bit_field(n.word, NAN_SHIFT, 1);
+    if (!N_SET_FEATURES) return (split_input){key, 0, nan_turn};
+    key_type is_number = -(key_type)(key_tested(n) < FIRST_SET_KEY);
+    KEEP_SCALAR(is_number);
+    /* A set's threshold is its offset, and bit 0 of the sets is clear. */
+    return (split_input){key & is_number, has_bit((uint32_t)((threshold_of(n) + key) & ~is_number)),
+                         nan_turn};
 }
 
 /* Returns whether the row holds NaN. */
