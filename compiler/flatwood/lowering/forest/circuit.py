@@ -5,7 +5,7 @@ import numpy as np
 from flatwood.ir import Forest
 from flatwood.ir.arrays import Bools, Ints, offsets_of, run_of_each
 from flatwood.lowering.forest.byte_keys import ByteKeyParameters, byte_tests, lower_byte_keys
-from flatwood.lowering.forest.costs import INSTRUCTION_SETS, sliced_operations
+from flatwood.lowering.forest.costs import INSTRUCTION_SETS, fewest_sliced_rows
 from flatwood.lowering.forest.heaps import HeapParameters, lower_heaps
 from flatwood.lowering.forest.shapes import Shape, depths_of, spans_of
 from flatwood.lowering.forest.splits import Scales, Splits
@@ -55,7 +55,7 @@ class LevelParameters(Parameters, header="forest/circuit_symmetric.h"):
 class AddingParameters(Parameters, header="forest/circuit_leaves.h"):
     """How a block's leaves are fetched."""
 
-    slices_leaves: ByIsa[bool]
+    sliced_min_rows: ByIsa[int]
 
 
 class CircuitParameters(Parameters, header="forest/circuit.h"):
@@ -80,7 +80,7 @@ def lower_circuit(splits: Splits, shape: Shape) -> CircuitParameters:
         bundle_starts=bundles.astype(np.int32),
         heaps=lower_heaps(splits.scales),
         adding=AddingParameters(
-            slices_leaves=ByIsa(*(sliced_operations(forest, shape, isa) > 0 for isa in INSTRUCTION_SETS))
+            sliced_min_rows=ByIsa(*(fewest_sliced_rows(forest, shape, isa) for isa in INSTRUCTION_SETS))
         ),
         splits=_levels(splits, place) if shape == Shape.SYMMETRIC else _marks(splits, shape, order, place),
     )

@@ -16,6 +16,7 @@ from flatwood.lowering.parameters import ByIsa
 
 PLANE_ROWS = 256
 PLANE_BYTES = 32
+FEW_ROWS = 48  # about where the circuit takes over
 ADD_LATENCY = 3
 CACHE_BYTES = 1 << 19
 # Past this, one thread's planes would take over 32 MB.
@@ -52,6 +53,9 @@ class Cost:
 
     fixed: float
     per_row: float
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.fixed + other.fixed, self.per_row + other.per_row)
 
     @property
     def per_row_in_batch(self) -> float:
@@ -95,24 +99,31 @@ def circuit_cost(splits: Splits, shape: Shape, isa: InstructionSet) -> Cost:
     else:
         cache_misses = 1 if n_tests * PLANE_BYTES < CACHE_BYTES else 2
         fixed = cache_misses * (fixed + 100 * n_scales + 0.8 * n_tests + len(forest.sets.members))
-    if operations := sliced_operations(forest, shape, isa):
-        fixed += 3 * forest.n_trees * (forest.base.itemsize << leaf_bits(forest, shape)) / isa.vector_bytes
-        per_vector += forest.n_trees * operations * isa.byte_cycles
-    else:
-        per_row += _adding(forest)
-    return Cost(
-        fixed + per_vector / 2, per_row + per_vector / isa.vector_bytes
-    )  # the last vector is half full
+    finding = Cost(fixed, per_row) + _by_vectors(per_vector, isa)
+    ways = Cost(0, _adding(forest)), slicing_cost(forest, shape, isa)
+    return finding + min(ways, key=lambda way: way.fixed + FEW_ROWS * way.per_row)
 
 
-def sliced_operations(forest: Forest, shape: Shape, isa: InstructionSet) -> int:
-    """The operations that add a tree to a vector of rows by slices, or 0 if the circuit loads each leaf."""
+def slicing_cost(forest: Forest, shape: Shape, isa: InstructionSet) -> Cost:
+    """What it costs the circuit to add a block's leaves by slices."""
     n_codes, size = 1 << leaf_bits(forest, shape), forest.base.itemsize
-    if not isa.look_up_reach or n_codes > MOST_SLICED or forest.width > 1 or forest.linear:
-        return 0
-    # For each slice: the look-ups, picking among them, joining and adding. A loaded leaf takes over two.
-    operations = size * (2 * math.ceil(n_codes / isa.look_up_reach) + int(math.log2(size)))
-    return operations if operations <= 2 * isa.vector_bytes and leaf_type(forest) == forest.base.dtype else 0
+    is_plain = forest.width == 1 and not forest.linear and n_codes <= MOST_SLICED
+    if not isa.look_up_reach or not is_plain or leaf_type(forest) != forest.base.dtype:
+        return NEVER
+    # For each slice: the look-ups, picking among them, joining and adding.
+    operations = size * (2 * math.ceil(n_codes / isa.look_up_reach) + math.log2(size))
+    slicing = Cost(3 * forest.n_trees * size * n_codes / isa.vector_bytes, 0)
+    return slicing + _by_vectors(forest.n_trees * operations * isa.byte_cycles, isa)
+
+
+def fewest_sliced_rows(forest: Forest, shape: Shape, isa: InstructionSet) -> int:
+    """The size of block from which slices beat loading each leaf, or 0 if they never do."""
+    return slicing_cost(forest, shape, isa).break_even(Cost(0, _adding(forest)))
+
+
+def _by_vectors(cycles: float, isa: InstructionSet) -> Cost:
+    """Work on whole vectors of rows, of which the last is half full on average."""
+    return Cost(cycles / 2, cycles / isa.vector_bytes)
 
 
 def walk_cycles(splits: Splits, shape: Shape, keys: Keys) -> float:

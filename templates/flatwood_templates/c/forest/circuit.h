@@ -41,7 +41,7 @@ OUTLINE flatwood_status circuit_score(chunk *work, int start, int count) {
         }
         for (int r = 0; r < count; r++)
             for (int i = 0; i < WIDTH; i++)
-                scores_of(work, start + r)[bundle * WIDTH + i] = sums_of(&s->adding, r)[i];
+                scores_of(work, start + r)[bundle * WIDTH + i] = sums_of(&s->adding, count, r)[i];
     }
     return FLATWOOD_OK;
 }

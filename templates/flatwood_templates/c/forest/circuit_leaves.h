@@ -4,16 +4,12 @@
 #include "circuit_block.h"
 #include "leaves.h"
 
-#ifndef FLATWOOD_MODEL  /* Parameters, with examples for editors. */
-#define SLICES_LEAVES 0 /* the first way */
+#ifndef FLATWOOD_MODEL    /* Parameters, with examples for editors. */
+#define SLICED_MIN_ROWS 0 /* the fewest rows that take the first way, or 0 for none */
 #endif
-STATIC_ASSERT(!SLICES_LEAVES || (LEAF_BITS <= 8 && WIDTH == 1 && sizeof(leaf_t) == sizeof(sum_t)));
+STATIC_ASSERT(!SLICED_MIN_ROWS || (LEAF_BITS <= 8 && WIDTH == 1 && sizeof(leaf_t) == sizeof(sum_t)));
 
-enum {
-    LEAF_BYTES = sizeof(leaf_t),
-    SLICE_VECTORS = SLICES_LEAVES ? (LEAVES - 1) / VECTOR_BYTES + 1 : 1,
-    ROWS_AT_ONCE = SLICES_LEAVES ? VECTOR_BYTES : 8
-};
+enum { LEAF_BYTES = sizeof(leaf_t), SLICE_VECTORS = SLICED_MIN_ROWS ? (LEAVES - 1) / VECTOR_BYTES + 1 : 1 };
 
 typedef struct {
     codes found[GROUP];
@@ -21,13 +17,16 @@ typedef struct {
     bytes slices[GROUP][LEAF_BYTES][SLICE_VECTORS];
 } leaf_scratch;
 
+INLINE bool is_sliced(int count) { return SLICED_MIN_ROWS && count >= SLICED_MIN_ROWS; }
+
 /* A row's WIDTH sums. */
-INLINE const sum_t *sums_of(const leaf_scratch *s, size_t row) {
-    return s->sums + (SLICES_LEAVES ? joined_place(row, LEAF_BYTES) : row * WIDTH);
+INLINE const sum_t *sums_of(const leaf_scratch *s, int count, size_t row) {
+    return s->sums + (is_sliced(count) ? joined_place(row, LEAF_BYTES) : row * WIDTH);
 }
 
 INLINE void start_block_sums(const sum_t *base, int count, leaf_scratch *s) {
-    for (int r = 0; r < ROUND_UP(count, ROWS_AT_ONCE); r++)
+    const int n_at_once = is_sliced(count) ? VECTOR_BYTES : 8;
+    for (int r = 0; r < ROUND_UP(count, n_at_once); r++)
         for (int i = 0; i < WIDTH; i++) s->sums[r * WIDTH + i] = base[i];
 }
 
@@ -101,7 +100,7 @@ INLINE void add_loaded_leaves(const int32_t *trees, int n_trees, const codes *fo
 
 /* Adds up to GROUP trees, in order. */
 OUTLINE void add_group(const int32_t *trees, int n_trees, const features *x, int count, leaf_scratch *s) {
-    if (SLICES_LEAVES)
+    if (is_sliced(count))
         add_sliced_leaves(trees, n_trees, count, s);
     else if (N_TREES >= GROUP && n_trees == GROUP)
         add_loaded_leaves(trees, GROUP, s->found, x, count, s->sums);
@@ -111,8 +110,7 @@ OUTLINE void add_group(const int32_t *trees, int n_trees, const features *x, int
 
 INLINE void prefetch_leaves(int tree, int count) {
     const size_t size = (size_t)LEAVES * WIDTH * LEAF_BYTES;
-    if (!SLICES_LEAVES && size > (size_t)count * CACHE_LINE)
-        return; /* the rows would not use most of the lines */
+    if (!is_sliced(count) && count < 2 * LEAVES) return; /* few rows do not pay for it */
     UNROLLED_BY_8_FOR (size_t i = 0; i < size; i += CACHE_LINE)
         __builtin_prefetch((const char *)leaves_of(tree) + i);
 }

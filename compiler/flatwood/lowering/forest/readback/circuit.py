@@ -78,9 +78,9 @@ def _tests(tables: RankedTables, planes: PlaneParameters, plane: Ints) -> Tests:
     numeric = plane < planes.first_set_test
     tests = Tests.blank(np.zeros(len(plane), bool))
     if numeric.any():
-        scale, cut, nan_right = (field[plane[numeric] - 1] for field in _cut_planes(tables, planes))
-        tests.feature[numeric], tests.threshold[numeric] = tables.cuts(scale, cut)
-        tests.nan_right[numeric] = nan_right & tables.splits.any_nan_right
+        (scale, cut, nan_right), at = _cut_planes(tables, planes), plane[numeric] - 1
+        tests.feature[numeric], tests.threshold[numeric] = tables.cuts(scale[at], cut[at])
+        tests.nan_right[numeric] = nan_right[at] & tables.splits.any_nan_right
     if not numeric.all():
         sets, which = np.unique(plane[~numeric] - planes.first_set_test, return_inverse=True)
         starts = planes.member_starts
