@@ -45,9 +45,10 @@ INLINE void find_tree_codes(int tree, int count, code_scratch *s, codes *restric
     for (size_t v = 0; v < n_vectors; v++) {
         bytes code[2] = {{0}};
         UNROLLED_FOR (int bit = LEAF_BITS - 1; bit >= 0; bit--) {
-            signed_bytes turns = keys[bit][v] > thresholds[bit];
-            if (ANY_NAN_RIGHT) turns |= keys[bit][v] < floors[bit];
-            code[bit / 8] += code[bit / 8] - (bytes)turns;
+            bytes *half = code + bit / 8;
+            const uint8_t turn = (uint8_t)(1 << bit % 8);
+            *half = add_if_greater(keys[bit][v], thresholds[bit], *half, turn);
+            if (ANY_NAN_RIGHT) *half = add_if_greater(floors[bit], keys[bit][v], *half, turn);
         }
         store_codes(code[0], code[1], 0, VECTOR_BYTES, to->of_row + v * VECTOR_BYTES);
     }

@@ -73,3 +73,7 @@ INLINE bytes pick_if_greater(signed_bytes a, signed_bytes b, bytes if_so, bytes 
     return (bytes)_mm512_mask_blend_epi8(_mm512_cmpgt_epi8_mask((__m512i)a, (__m512i)b), (__m512i)if_not,
                                          (__m512i)if_so);
 }
+
+INLINE bytes add_if_greater(signed_bytes a, signed_bytes b, bytes sum, uint8_t term) {
+    return pick_if_greater(a, b, sum + term, sum);
+}

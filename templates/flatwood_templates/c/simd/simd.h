@@ -17,6 +17,7 @@
  *   signed_bytes saturated_difference(signed_bytes a, signed_bytes b)
  *   bytes pick_if_equal(bytes a, bytes b, bytes if_so, bytes if_not)
  *   bytes pick_if_greater(signed_bytes a, signed_bytes b, bytes if_so, bytes if_not)
+ *   bytes add_if_greater(signed_bytes a, signed_bytes b, bytes sum, uint8_t term)
  *   bool any_top_bit(bytes v)
  *   bits load_first(const void *from, int size)      16, 32 or 64 aligned bytes, up to VECTOR_BYTES
  *   void store_first(void *to, bits v, int size)    the same */
@@ -42,6 +43,10 @@ INLINE bytes pick_if_equal(bytes a, bytes b, bytes if_so, bytes if_not) {
 
 INLINE bytes pick_if_greater(signed_bytes a, signed_bytes b, bytes if_so, bytes if_not) {
     return pick_by_top_bit((bytes)(a > b), if_not, if_so);
+}
+
+INLINE bytes add_if_greater(signed_bytes a, signed_bytes b, bytes sum, uint8_t term) {
+    return sum + ((bytes)(a > b) & term);
 }
 #endif
 
