@@ -47,7 +47,42 @@ def closures_in_a_loop(X):
     return pd.DataFrame(found)
 
 
+def by_number(X):
+    X, out = X.copy(), np.zeros((len(X), 3))
+    for i in range(X.shape[0]):
+        if X[i, 1] < 0:
+            X[i, 1] = 1 - X[i, 1]
+        elif X[i][1] > 1:
+            out[i] = X[i] * 2
+            continue
+        for j in range(2):
+            out[i, j] += X[i, j] + X[i].max()
+    return np.c_[X, out]
+
+
+def enumerated(X):
+    out = np.empty(len(X), int)
+    for at, (age, kids) in enumerate(zip(X.age, X.kids, strict=True)):
+        out[at] = age / kids if kids else X["age"].iloc[at]
+    return X.assign(each=out)
+
+
+def by_label(X):
+    X = X.reset_index(drop=True).assign(old=0.0)
+    for i in range(len(X)):
+        if X["age"][i] > 60 and X.loc[i, "sex"] == "f":
+            X.at[i, "old"] = 1.5
+    return X[["old", "kids"]]
+
+
 CASES = {
+    "by number": (by_number, ARRAY),
+    "enumerated": (enumerated, NUMBERS),
+    "by label": (by_label, PEOPLE),
+    "by position": (lambda X: np.c_[[X.iloc[i]["age"] + X.iloc[i, 2] for i in range(len(X))]], NUMBERS),
+    "a list": (lambda X: np.c_[[round(pay / 3, 1) for pay in X.pay.tolist()]], NUMBERS),
+    "lists": (lambda X: np.array([[row[0] * row[1]] for row in X.tolist()]), ARRAY),
+    "integers by zero": (lambda X: np.array([[row[0] // row[2]] for row in X]), ARRAY),
     "constants": (lambda X: X.assign(old=[1 if age > 60 else 0 for age in X.age]), NUMBERS),
     "appended": (appended, NUMBERS),
     "two loops": (lambda X: np.c_[[CODES[s] for s in X.sex], [COUNTS[s] for s in X.sex]], PEOPLE),

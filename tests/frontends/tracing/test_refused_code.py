@@ -22,6 +22,21 @@ from tests.support.traced_steps import ARRAY, NUMBERS, PEOPLE, Own
 RNG, TICKETS = np.random.default_rng(0), itertools.count()
 
 
+def counted_rows(X):
+    found, count = [], 0
+    for age in X.age:
+        count += 1  # noqa: SIM113
+        found.append(age * (count < 1e6))
+    return np.c_[found]
+
+
+def measured_rows(X):
+    found = []
+    for age in X.age:
+        found.append(age * (len(found) < 1e6))
+    return np.c_[found]
+
+
 def swallowed(X):
     try:
         return X - X.mean()
@@ -87,7 +102,14 @@ CASES = [
     (lambda X: pd.Timestamp("today").year - X, ARRAY, "reads the clock"),
     (lambda X: np.datetime64("today").astype(int) - X, ARRAY, "reads the clock"),
     (lambda X: X.assign(a=X.index), NUMBERS, "index"),
-    (lambda X: np.array([X[at, 0] for at in range(len(X))]), ARRAY, "by their number"),
+    (lambda X: np.array([X[at - 1, 0] for at in range(len(X))]), ARRAY, "the rows' positions"),
+    (lambda X: np.array([X[at, 0] for at in range(1, len(X))]), ARRAY, MIXES),
+    (lambda X: np.c_[[X["age"][at] for at in range(len(X))]], NUMBERS, "label in the index"),
+    (lambda X: np.c_[[X.loc[at, "age"] for at in range(len(X))]], NUMBERS, "label in the index"),
+    (lambda X: np.c_[[age * (at < 1e6) for at, age in enumerate(X.age)]], NUMBERS, MIXES),
+    (lambda X: np.c_[[age * (at < 1e6) for at, age in enumerate(X.age, 1)]], NUMBERS, MIXES),
+    (counted_rows, NUMBERS, MIXES),
+    (measured_rows, NUMBERS, MIXES),
     (lambda X: np.array([x for x in X[:, 1] if x > 0]), ARRAY, MIXES),
     (lambda X: np.array([x * at for at, x in enumerate(X[:, 1])][::-1]), ARRAY, MIXES),
     (lambda X: X.assign(a=[at for at, _ in enumerate(X.age)]), NUMBERS, MIXES),

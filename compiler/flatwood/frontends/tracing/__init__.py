@@ -4,7 +4,7 @@ values, along_rows, whole_numbers           operations on single columns, built 
 standin, arrays, accessors                  the stand-ins for arrays, texts and dates
 labelled, series, named_columns, frames     those for pandas, with indexers, joins and expressions
 open_names, dummies                         what code reveals of the columns that are not known
-branches, rows, loops                       code that takes one value or one row at a time
+branches, rows, loops, row_numbers          code that takes one value or one row at a time
 containers, fitted, fitted_tables           the user's own values, in which the rows can be looked up
 numpy_calls, rearranging, pandas_calls, python_math, substitutes    the libraries' functions on stand-ins
 rebinding, impurity                         how the user's code comes to call those, and what it may not

@@ -20,7 +20,15 @@ from flatwood.frontends.tracing.along_rows import (
     reduce_row,
     running,
 )
-from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, RowCount, StandIn, is_all
+from flatwood.frontends.tracing.standin import (
+    FUNCTIONS,
+    Cell,
+    Position,
+    RowCount,
+    StandIn,
+    is_all,
+    row_number_in,
+)
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, recorded, stop, unsupported
 from flatwood.frontends.tracing.values import Value
 
@@ -29,8 +37,8 @@ Form: TypeAlias = int | tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Positions:
-    """Stands for the numbers of some rows, which can only index them.
+class Positions(Position):
+    """Stands for the numbers of some rows.
 
     mask: of the rows, as from `np.where`; or None for each in turn, as from `np.arange(len(X))`.
     columns: what `np.where` gave beside them, for a mask of two dimensions.
@@ -39,18 +47,16 @@ class Positions:
     mask: Any = None
     columns: Any = None
 
-    def __array__(self, *_: Any, **__: Any) -> Any:
-        stop(f"computing with the rows' positions {MIXES_ROWS}")
-
 
 class Array(StandIn):
     """Stands for an array of shape (rows, ...). Its methods are those of `np.ndarray`.
 
     _inner: the shape of one row, whose cells are in C order.
+    _is_list: it stands for what `tolist` gives.
     """
 
     __class__ = np.ndarray  # type: ignore[assignment]
-    _rank = 1
+    _rank, _is_list = 1, False
 
     def __init__(self, cells: Iterable[Cell], form: Form = 2, rows: Sequence[Value] = ()) -> None:
         self._cells, self._rows = list(cells), rows
@@ -94,16 +100,6 @@ class Array(StandIn):
         for cell, value in zip(self._cells, self._spread(new), strict=True):
             cell.write(values.stored_in(cell.value, value))
 
-    def _ufunc(self, name: str, *operands: Value) -> Value:
-        result = values.ufunc(name, *operands)
-        if name not in ("floor_divide", "remainder"):
-            return result
-        # Unlike pandas, NumPy gives 0 for an integer that is divided by 0.
-        is_zero = values.ufunc("equal", operands[1], 0)
-        if not isinstance(is_zero, Columns) and not is_zero:
-            return result
-        return values.select(values.all_of([is_zero, values.holds_integers(result)]), 0, result)
-
     def _select(self, key: Any) -> tuple[Self, Any]:
         """Return a view of the indexed columns, and the index of the rows."""
         rows, *rest = key if type(key) is tuple else (key,)
@@ -128,7 +124,9 @@ class Array(StandIn):
         values.require(values.any_of(masks), unknown_category=True)
         return masks
 
-    def __getitem__(self, key: Any) -> Self:
+    def __getitem__(self, key: Any) -> Any:
+        if (number := row_number_in(key)) is not None:
+            return number.read(self, key)
         if masks := self._picks(key):
             picked = self._values[0]
             for mask, value in zip(masks, self._values, strict=True):
@@ -141,6 +139,9 @@ class Array(StandIn):
         return view.copy() if is_copy else view
 
     def __setitem__(self, key: Any, new: Any) -> None:
+        if (number := row_number_in(key)) is not None:
+            number.write(self, self, key, new)
+            return
         if masks := self._picks(key):
             view, news = self, self[:, 0]._combine(lambda each: each, new)._values * len(masks)
         else:
@@ -252,8 +253,10 @@ class Array(StandIn):
         return self._ravel()._copy()
 
     def tolist(self) -> Self:
-        """Return a copy, which a vectorizer or a model takes as it does a list."""
-        return self._copy()
+        """Return a copy with Python's numbers, which a vectorizer or a model takes as it does a list."""
+        listed = self._map(lambda each: each if arithmetic.is_boolean(each) else values.astype(each, object))
+        listed._is_list = True
+        return listed
 
     def transpose(self, *axes: Any) -> Any:
         """As in NumPy."""

@@ -12,7 +12,7 @@ from flatwood.frontends import arithmetic, dates
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.accessors import Texts, member_of
-from flatwood.frontends.tracing.standin import Cell, StandIn, is_real
+from flatwood.frontends.tracing.standin import Cell, Position, StandIn, is_real
 from flatwood.frontends.tracing.trace import (
     MIXES_ROWS,
     Turn,
@@ -84,7 +84,9 @@ class Scalar(StandIn):
         unsupported("writing into a single value")
 
     def _ufunc(self, name: str, *operands: Value) -> Value:
-        if self._is_python and name in _ARITHMETIC:
+        if not self._is_python:
+            return super()._ufunc(name, *operands)
+        if name in _ARITHMETIC:
             operands = tuple(values.astype(x, int) if arithmetic.is_boolean(x) else x for x in operands)
             if name in _DIVISIONS and Scalar(values.ufunc("equal", operands[1], 0)):
                 raise ZeroDivisionError
@@ -166,6 +168,8 @@ def value_in(result: Any) -> Value:
     """Return the value behind a `Scalar` or a constant."""
     if type(result) is Scalar:
         return result._values[0]
+    if isinstance(result, Position):
+        result._refuse()
     if is_real(result, np.ndarray) and not result.ndim:
         return result[()]
     if not (isinstance(result, str | int | float | np.generic | None) or dates.is_time(result)):

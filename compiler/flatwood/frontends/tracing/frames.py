@@ -121,7 +121,9 @@ class Frame(NamedColumns):
     def iloc(self) -> "Locator":
         """As in pandas."""
         self._require_names()
-        return Locator(self, lambda key: np.arange(len(self._names))[key])
+        return Locator(self, lambda key: np.arange(len(self._names))[key], by_position=True)
+
+    at, iat = loc, iloc
 
     def keys(self) -> Any:
         """As in pandas."""

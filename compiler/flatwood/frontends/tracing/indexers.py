@@ -10,7 +10,7 @@ from flatwood.frontends.tracing.arrays import masks_in
 from flatwood.frontends.tracing.labelled import assign_rows
 from flatwood.frontends.tracing.named_columns import NamedColumns
 from flatwood.frontends.tracing.series import Series
-from flatwood.frontends.tracing.standin import is_all
+from flatwood.frontends.tracing.standin import is_all, row_number_in
 from flatwood.frontends.tracing.trace import recorded
 
 
@@ -20,8 +20,15 @@ class Locator:
     positions: gives the place or places of a key for columns.
     """
 
-    def __init__(self, frame: NamedColumns, positions: Callable[[Any], Any]) -> None:
-        self._frame, self._positions = frame, positions
+    def __init__(
+        self, frame: NamedColumns, positions: Callable[[Any], Any], by_position: bool = False
+    ) -> None:
+        self._frame, self._positions, self._by_position = frame, positions, by_position
+
+    def _number_in(self, key: Any) -> Any:
+        if (number := row_number_in(key)) is not None and not self._by_position:
+            self._frame._require_counted()
+        return number
 
     def _parts(self, key: Any) -> tuple[Any, Any]:
         rows, columns = key if isinstance(key, tuple) else (key, slice(None))
@@ -30,6 +37,8 @@ class Locator:
 
     @recorded
     def __getitem__(self, key: Any) -> Any:
+        if (number := self._number_in(key)) is not None:
+            return number.read(self, key)
         rows, columns = self._parts(key)
         places = self._positions(columns)
         part = self._frame._take(places) if np.ndim(places) else self._frame._series(places)
@@ -37,6 +46,9 @@ class Locator:
 
     @recorded
     def __setitem__(self, key: Any, new: Any) -> None:
+        if (number := self._number_in(key)) is not None:
+            number.write(self._frame, self, key, new)
+            return
         (rows, columns), frame = self._parts(key), self._frame
         if isinstance(columns, str) and frame._find([columns], discovers=not is_all(rows)):
             frame._set(columns, math.nan)

@@ -97,6 +97,10 @@ class Labelled(StandIn):
         if other.index is not self.index:
             stop("pandas would align a new index with the rows' own, which mixes rows; pass index=X.index")
 
+    def _require_counted(self) -> None:
+        if self.index is not COUNTED:
+            stop("it takes a row's number for its label in the index; use `iloc`, or reset_index(drop=True)")
+
     def _ufunc(self, name: str, *operands: Value) -> Value:
         if name not in _ARITHMETIC:
             return ops.ufunc(name, *operands)

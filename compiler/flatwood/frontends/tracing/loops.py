@@ -1,30 +1,34 @@
 """Follows a loop over the rows, such as a list comprehension, by giving it a turn for each of its branches.
 
 The list that the loop fills then holds one item for each turn. Its length tells which loop that was, and
-when the code hands it on, the items are merged into one column.
+when the code hands it on, the items are merged into one column. What a turn writes into its own row is
+undone at its end, and merged at the end of the loop.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any
+
+import numpy as np
 
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.arrays import Array
 from flatwood.frontends.tracing.branches import MAX_DEPTH, MAX_RUNS, TOO_MANY_BRANCHES, chosen, unpacked
-from flatwood.frontends.tracing.standin import StandIn
-from flatwood.frontends.tracing.trace import MIXES_ROWS, Turn, current, stop
+from flatwood.frontends.tracing.standin import Cell, StandIn
+from flatwood.frontends.tracing.trace import MIXES_ROWS, Turn, current, stop, users_frame
+from flatwood.frontends.tracing.values import Value
 
 # Fewer would be the length of too many other lists.
 _LEAST_TURNS = 7
-_CARRIES = f"a loop that does more than fill a list with an item for each row {MIXES_ROWS}"
+_CARRIES = f"a loop that does more than give each row results of its own {MIXES_ROWS}"
 
 
 class Loop:
     """One loop over the rows.
 
     turns: those so far. Each path through the loop's body has at least two, which must give the same.
-    is_gathered: its list has become a column.
+    is_gathered: its results have become a column.
     """
 
     def __init__(self) -> None:
@@ -34,6 +38,7 @@ class Loop:
         self._pending: list[tuple[bool, ...]] = [()]
         self._planned: tuple[bool, ...] = ()
         self._n_paths = 0
+        self._before: dict[Cell, Value] = {}
 
     def run(self) -> Iterator[None]:
         """Yield in each turn."""
@@ -48,6 +53,19 @@ class Loop:
             trace.turn, trace.decide, trace.guards = turn, self._decide, list(self._outer)
             yield
             trace.turn, trace.decide, trace.guards = None, None, self._outer
+            turn.left = _plain_values(frame.f_locals) if (frame := users_frame()) else {}
+            for cell, value in self._before.items():
+                turn.written[cell], cell._value = cell._value, value
+        if self.turns[-1].left != self.turns[-1 - self._n_paths].left:  # as a counter does
+            stop(_CARRIES)
+        for cell, value in self._before.items():
+            found = [turn.written.get(cell, value) for turn in self.turns]
+            if any(each is not value for each in found):
+                cell.write(stop(_CARRIES) if (merged := self._merged(found)) is None else merged)
+
+    def watch(self, cells: Iterable[Cell]) -> None:
+        """Note cells in which a turn is about to write its own row."""
+        self._before = {cell: cell._value for cell in cells} | self._before
 
     def learn_of_error(self) -> bool:
         """Note that the rows of this turn make the code fail. Returns False if all rows do."""
@@ -83,7 +101,11 @@ class Loop:
         trace, found = current(), []
         for trace.turn, item in zip(self.turns, items, strict=True):
             found.append(unpacked(item))
-        trace.turn, forms = None, [*map(_constants, found)]
+        trace.turn = None
+        return self._merged(found)
+
+    def _merged(self, found: Sequence[Any]) -> Any:
+        forms = [*map(_constants, found)]
         if forms[self._n_paths :] != forms[: -self._n_paths]:
             return None
         self.is_gathered = True
@@ -133,6 +155,19 @@ def _gathered(value: Any, depth: int = 2) -> Any:
             return {name: Array._of([each], 1) for name, each in merged.items()}
         return Array._of(merged) if type(merged) is list else Array._of([merged], 1)
     return type(value)(_gathered(each, depth - 1) for each in value) if depth else value
+
+
+def _plain_values(variables: Any) -> dict[str, Any]:
+    """Return the numbers and texts among them, and the lengths that the code has asked for."""
+    found: dict[str, Any] = {}
+    for name, value in variables.items():
+        if type(value) is dict:
+            found[name] = [repr(each) for each in value.values() if type(each) in (int, float)]
+        elif type(value) is list and id(value) in current().measured:
+            found[name] = len(value)
+        elif issubclass(type(value), int | float | str | np.generic):
+            found[name] = repr(value)
+    return found
 
 
 def _is_item(value: Any) -> bool:

@@ -31,6 +31,7 @@ from flatwood.frontends.tracing.impurity import (
     refuse_clock,
     refuse_memory,
 )
+from flatwood.frontends.tracing.standin import FUNCTIONS
 from flatwood.frontends.tracing.text_loops import HELPER, TextLoops
 from flatwood.frontends.tracing.trace import current
 
@@ -50,6 +51,7 @@ class Rebinder:
         self._seen: dict[int, tuple[Any, Any]] = {}
         self._loops = TextLoops()
         self._conversions: dict[type, _Class] = {each: _Class(each, self) for each in (int, float, str)}
+        self._counters = {each: _Counter(each, self) for each in (range, enumerate)}
 
     def __call__(self, value: Any) -> Any:
         """Return the same replacement each time."""
@@ -86,6 +88,8 @@ class Rebinder:
     def _builtin_class(self, cls: type) -> Any:
         if cls is type:
             return _Type(cls, self)
+        if cls in self._counters:
+            return self._counters[cls]
         # As types, `int` and `float` are of use only where there are no single values to convert.
         return self._conversions.get(cls, cls) if current().decide else cls
 
@@ -228,6 +232,13 @@ class _Class(_Proxy):
 
     def __ror__(self, other: Any) -> Any:
         return real(other) | self._real
+
+
+class _Counter(_Class):
+    """Stands for `range` or `enumerate`, which may count the rows."""
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return FUNCTIONS[f"builtins.{self._real.__name__}"](*arguments, **options)
 
 
 class _Type(_Class):

@@ -56,7 +56,7 @@ class Row(NDArrayOperatorsMixin):
     def __getitem__(self, key: Any) -> Any:
         rows = self._rows
         if type(rows) is Array:
-            return _one_of(rows[:, *key] if type(key) is tuple else rows[:, key])
+            return one_of(rows[:, *key] if type(key) is tuple else rows[:, key])
         if not isinstance(key, str | int):
             return Row(rows._like(self._typed()[0]).loc[:, key])
         if isinstance(key, int) and key not in rows._names:
@@ -129,20 +129,21 @@ def _lifted(function: Callable[..., Any], *arguments: Any, **options: Any) -> An
             return like._like(each._values * len(like._cells))
         return each._rows if type(each) is Row else each
 
-    return _one_of(function(*map(lift, arguments), **options))
+    return one_of(function(*map(lift, arguments), **options))
 
 
-def _one_of(rows: Any) -> Any:
+def one_of(rows: Any) -> Any:
+    """Return what stands for one of the rows."""
     return Scalar(rows._values[0], is_python=False) if rows.ndim == 1 else Row(rows)
 
 
 def _iterate(rows: StandIn) -> Iterator[Any]:
-    """A series gives Python's numbers, and an array NumPy's."""
+    """A series and a list give Python's numbers, and an array NumPy's."""
     if rows._rows:
         unsupported("a loop over a selection of rows")
     if rows.ndim > 1:
         return each_row(partial(Row, as_array(rows).copy()))
-    (value,), is_python = rows._values, type(rows) is not Array
+    (value,), is_python = rows._values, type(rows) is not Array or rows._is_list
     is_widened = is_python and not arithmetic.is_boolean(value)
     return each_row(partial(Scalar, values.astype(value, object) if is_widened else value, is_python))
 

@@ -11,7 +11,7 @@ from flatwood.frontends.tracing.accessors import Texts, Times
 from flatwood.frontends.tracing.along_rows import REDUCTIONS, across_rows
 from flatwood.frontends.tracing.arrays import Array, masks_in
 from flatwood.frontends.tracing.labelled import GIVEN, NO_VALUE, Index, Labelled, assign_rows
-from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, is_all
+from flatwood.frontends.tracing.standin import FUNCTIONS, Cell, is_all, row_number_in
 from flatwood.frontends.tracing.text_calls import applied_to, is_text_function
 from flatwood.frontends.tracing.trace import MIXES_ROWS, current, stop, unsupported
 from flatwood.frontends.tracing.values import Value
@@ -44,7 +44,10 @@ class Series(Labelled):
             stop(f"a value for each label of the index {MIXES_ROWS}")
         return self._spread(argument)
 
-    def __getitem__(self, key: Any) -> Self:
+    def __getitem__(self, key: Any) -> Any:
+        if (number := row_number_in(key)) is not None:
+            self._require_counted()
+            return number.read(self, key)
         return self._copy() if is_all(key) else self._masked(masks_in(key))
 
     def __setitem__(self, key: Any, new: Any) -> None:
@@ -54,6 +57,11 @@ class Series(Labelled):
     def loc(self) -> Self:
         """Itself, which takes the same masks."""
         return self
+
+    @property
+    def iloc(self) -> "_Places":
+        """As in pandas, for a row's number."""
+        return _Places(self)
 
     @property
     def dtype(self) -> Any:
@@ -119,18 +127,30 @@ class Series(Labelled):
 
     def tolist(self) -> Array:
         """Return what a vectorizer or a model takes as it does a list."""
-        return self.values.copy()
+        return self.values.tolist()
 
     def squeeze(self, axis: Any = None) -> Self:
         """As in pandas, for a batch."""
         return self
 
-    to_list = ravel = tolist
+    def ravel(self) -> Array:
+        """As in pandas 2."""
+        return self.values.copy()
+
+    to_list, iat = tolist, iloc
     str = property(Texts)
 
 
 for _name in REDUCTIONS:
     setattr(Series, _name, lambda self, *_, name=_name, **__: across_rows(self, name, None))
+
+
+class _Places:
+    def __init__(self, series: Series) -> None:
+        self._series = series
+
+    def __getitem__(self, key: Any) -> Any:
+        return (self._series if row_number_in(key) is None else self._series.values)[key]
 
 
 def by_name(function: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NoReturn, Self
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing import values
 from flatwood.frontends.tracing.trace import MIXES_ROWS, is_users, only_where, recorded, stop, unsupported
 from flatwood.frontends.tracing.values import Value
@@ -87,15 +88,29 @@ class RowCount:
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         stop(f"the number of rows {MIXES_ROWS}")
 
-    def __index__(self) -> NoReturn:
-        stop("it takes the rows by their number; loop over the rows themselves, or use whole columns")
-
-    __int__ = __float__ = __array__ = __neg__ = __pow__ = __rpow__ = __mod__ = _refuse
+    __index__ = __int__ = __float__ = __array__ = __neg__ = __pow__ = __rpow__ = __mod__ = _refuse
     __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = _refuse
     __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = _refuse
 
 
 ROWS = RowCount()
+
+
+class Position:
+    """Stands for the numbers of rows, which can only index them."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        stop(f"computing with the rows' positions {MIXES_ROWS}")
+
+    __array__ = __bool__ = __float__ = __index__ = __eq__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __radd__ = __rsub__ = _refuse
+    __rmul__ = __hash__ = _refuse
+
+
+def row_number_in(key: Any) -> Any:
+    """Return the `RowNumber` that an index begins with, if any."""
+    first = key[0] if type(key) is tuple and key else key
+    return first if type(first).__name__ == "RowNumber" else None
 
 
 class StandIn(NDArrayOperatorsMixin):
@@ -136,7 +151,7 @@ class StandIn(NDArrayOperatorsMixin):
 
     def _combine(self, function: Callable[..., Value], *operands: Any) -> Self:
         for each in operands:
-            if isinstance(each, RowCount):
+            if isinstance(each, RowCount | Position):
                 each._refuse()
             if isinstance(each, StandIn) and not self._has_rows_of(each):
                 stop("a selection of rows can only be combined with the same selection, and assigned to it")
@@ -163,7 +178,14 @@ class StandIn(NDArrayOperatorsMixin):
             cell.write(value)
 
     def _ufunc(self, name: str, *operands: Value) -> Value:
-        return values.ufunc(name, *operands)
+        result = values.ufunc(name, *operands)
+        if name not in ("floor_divide", "remainder"):
+            return result
+        # Unlike pandas, NumPy gives 0 for an integer that is divided by 0.
+        is_zero = values.ufunc("equal", operands[1], 0)
+        if not isinstance(is_zero, Columns) and not is_zero:
+            return result
+        return values.select(values.all_of([is_zero, values.holds_integers(result)]), 0, result)
 
     @property
     def shape(self) -> tuple[Any, ...]:

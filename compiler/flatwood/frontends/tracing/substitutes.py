@@ -13,7 +13,7 @@ from flatwood.frontends import dispatch, registry
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.subclasses import package_of
-from flatwood.frontends.tracing import numpy_calls, python_math, values  # noqa: F401 (it adds its functions)
+from flatwood.frontends.tracing import numpy_calls, python_math, row_numbers, values  # noqa: F401 (FUNCTIONS)
 from flatwood.frontends.tracing.accessors import member_of
 from flatwood.frontends.tracing.arrays import Array, Positions, Sparse, as_array
 from flatwood.frontends.tracing.boundary import columns_in, stand_in_for
@@ -85,7 +85,7 @@ def converted(estimator: Any, cls: type, name: str) -> Any:
 
 def _call(function: Any, key: str, *arguments: Any, **options: Any) -> Any:
     if key == "builtins.len":
-        current().measured.update(map(id, arguments))
+        current().measured.update({id(each): each for each in arguments})
     gather = current().gather
     arguments = tuple(gather(real(each)) for each in arguments)
     options = {name: gather(real(each)) for name, each in options.items()}

@@ -109,10 +109,11 @@ class TextLoops(ast.NodeTransformer):
         """Give a loop a twin for each list to which it appends one result."""
         inner = [each for step in node.body for each in ast.walk(step)]
         own = {each.id for each in inner if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
-        called = (each.value for each in inner if isinstance(each, ast.Attribute) and each.attr == "append")
+        called = [each.value for each in inner if isinstance(each, ast.Attribute) and each.attr == "append"]
         lists = sorted({each.id for each in called if isinstance(each, ast.Name)} - own)
         ends_early = node.orelse or any(isinstance(each, ast.Return | ast.Break) for each in inner)
-        if ends_early or not (lists and (names := _names_in(node))):
+        reads_lists = any(getattr(each, "id", None) in lists and each not in called for each in inner)
+        if ends_early or reads_lists or not (lists and (names := _names_in(node))):
             return self.generic_visit(node)
         new, calls, tests = self._parsed("if True: _rows_ = 0", node), [], []
         for at, name in enumerate(lists):

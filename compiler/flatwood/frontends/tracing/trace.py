@@ -35,10 +35,14 @@ class Turn:
 
     made: by the key of each mask that the code has branched on, the side that it took.
     masks: those that hold in its rows.
+    written: by cell, what it has put there for its row.
+    left: the plain values in the code's variables at its end.
     """
 
     made: dict[Any, bool] = field(default_factory=dict)
     masks: list[Any] = field(default_factory=list)
+    written: dict[Any, Any] = field(default_factory=dict)
+    left: dict[str, Any] = field(default_factory=dict)
 
     @property
     def choices(self) -> tuple[bool, ...]:
@@ -72,7 +76,7 @@ class Trace:
     dummies_of_others: it was also given the columns that are not known.
     awaits_dummies: and none of its columns is yet known to hold categories.
     dummy_names: the dummies that the code has named, each with its prefix. They are there in the next run.
-    measured: the ids of the containers whose length the code has asked for.
+    measured: by their ids, the containers whose length the code has asked for.
     varies_in_float32: how pandas rounds float32 depends on the batch or the table's layout.
     refuses_gaps: as in `CustomStep`.
     """
@@ -101,7 +105,7 @@ class Trace:
     dummies_of_others: bool = False
     awaits_dummies: bool = False
     dummy_names: dict[str, str] = field(default_factory=dict)
-    measured: set[int] = field(default_factory=set)
+    measured: dict[int, Any] = field(default_factory=dict)
     varies_in_float32: bool = False
     refuses_gaps: bool = False
 
@@ -140,10 +144,15 @@ def stop(reason: str) -> NoReturn:
 
 def place() -> str:
     """Return the user's line that is running, if the traced code has one."""
+    return place_of(frame, frame.f_lineno) if (frame := users_frame()) else ""
+
+
+def users_frame() -> FrameType | None:
+    """Return the frame of that line."""
     frame: FrameType | None = sys._getframe()
     while frame and not is_users(frame) and frame.f_code.co_name != "call_traced":
         frame = frame.f_back
-    return place_of(frame, frame.f_lineno) if frame and is_users(frame) else ""
+    return frame if frame and is_users(frame) else None
 
 
 def unsupported(what: str) -> NoReturn:
