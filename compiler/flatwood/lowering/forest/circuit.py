@@ -78,7 +78,7 @@ def lower_circuit(splits: Splits, shape: Shape) -> CircuitParameters:
     return CircuitParameters(
         tree_order=order.astype(np.int32),
         bundle_starts=bundles.astype(np.int32),
-        heaps=lower_heaps(splits.scales),
+        heaps=lower_heaps(splits),
         adding=AddingParameters(
             sliced_min_rows=ByIsa(*(fewest_sliced_rows(forest, shape, isa) for isa in INSTRUCTION_SETS))
         ),

@@ -95,7 +95,7 @@ def circuit_cost(splits: Splits, shape: Shape, isa: InstructionSet) -> Cost:
     if shape == Shape.SYMMETRIC:
         per_vector += forest.n_trees * forest.depth * max(1, isa.vector_bytes / 32)
         per_row += 2 * len(forest.sets)
-        fixed += 50 * n_scales
+        fixed += 15 * n_scales
     else:
         cache_misses = 1 if n_tests * PLANE_BYTES < CACHE_BYTES else 2
         fixed = cache_misses * (fixed + 100 * n_scales + 0.8 * n_tests + len(forest.sets.members))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from flatwood.ir.arrays import offsets_of, round_down, run_of_each
-from flatwood.lowering.forest.splits import Scales
+from flatwood.lowering.forest.splits import Splits
 from flatwood.lowering.parameters import Parameters, Table
 
 KEY_BYTES = 4
@@ -11,15 +11,17 @@ SPARE_BYTES = 64  # a look-up reads a whole vector
 
 
 class HeapParameters(Parameters, header="forest/rank_columns.h"):
-    """The heaps, in slices."""
+    """The heaps, in slices, and the scales on which rows of NaN must be known."""
 
     heap_levels: int
     cut_heaps: Table
     heap_starts: Table
+    sends_nan_right: Table
 
 
-def lower_heaps(scales: Scales) -> HeapParameters:
+def lower_heaps(splits: Splits) -> HeapParameters:
     """A heap has the fewest whole levels that hold its cuts. The other nodes are infinite."""
+    scales, nan_right = splits.scales, splits.forest.nan_right[splits.numeric_splits]
     n_cuts = np.diff(scales.offsets)
     n_nodes = 1 << np.frexp(n_cuts)[1].astype(np.int64)
     starts, scale = offsets_of(n_nodes), run_of_each(scales.offsets)
@@ -36,4 +38,5 @@ def lower_heaps(scales: Scales) -> HeapParameters:
         heap_levels=int(n_cuts.max(initial=0)).bit_length(),
         cut_heaps=np.concatenate([*slices, np.zeros(SPARE_BYTES, np.uint8)]),
         heap_starts=(KEY_BYTES * starts).astype(np.uint32),
+        sends_nan_right=np.isin(np.arange(len(n_cuts)), scales.scale[nan_right]).astype(np.uint8),
     )

@@ -93,20 +93,21 @@ INLINE void start_ranking(int count, column_scratch *s) {
 /* Ranks the scales that follow the band's, as many as it holds and one tile of columns serves. */
 OUTLINE void rank_next_band(const features *x, int count, column_scratch *s) {
     band *b = &s->band;
-    b->first = b->end;
+    b->first = b->end, b->most_nodes = 0;
     if (SCALES[b->first].feature >= s->first + TILE)
         load_columns(x, MAX(0, MIN(SCALES[b->first].feature, N_FEATURES - TILE)), count, s);
     for (size_t used = b->n_vectors;
          used <= BLOCK_VECTORS && b->end < N_SCALES && SCALES[b->end].feature < s->first + TILE;
          used += b->n_vectors)
         add_scale(s->values[SCALES[b->end].feature - s->first], count, b);
-    search_band(b);
+    if (b->most_nodes) search_band(b);
     for (int i = b->first; COMPARES_DOUBLES && x->wide && i < b->end; i++)
         correct_ranks(SCALES + i, (const double *)x->values + SCALES[i].feature * x->column_stride,
                       x->row_stride, count, (uint8_t *)(b->ranks + (i - b->first) * b->n_vectors));
 }
 
-/* A block's rows on one scale. `nans` has all ones for each that is NaN, or is null if none is. */
+/* A block's rows on one scale. `nans` has all ones for each that is NaN, or is null if none is or no split
+ * cares. */
 typedef struct {
     const bytes *ranks, *nans;
 } ranking;

@@ -23,12 +23,13 @@ typedef struct {
 
 #define SCALE_TESTS ((const scale_tests *)scale_test_table)
 
-enum { DIGIT = 16 }; /* ranks compare as two four-bit digits */
+enum { AT_ONCE = 4 }; /* planes that are stored together */
+enum { DIGIT = 16 };  /* ranks compare as two four-bit digits */
 
 typedef struct {
     column_scratch columns;
     uint8_t classes[MAX_CLASSES * MAX_PLANE] ALIGNED;
-    uint8_t planes[((size_t)N_TESTS + DIGIT) * MAX_PLANE] ALIGNED; /* a scale's are made DIGIT at a time */
+    uint8_t planes[((size_t)N_TESTS + AT_ONCE) * MAX_PLANE] ALIGNED;
 } test_scratch;
 
 /* at_least[k] becomes the rows whose digit is k or more. */
@@ -66,10 +67,11 @@ INLINE void store_scale_tests(int size, int i, int part, const digits *d, bool a
     const scale_tests *tests = SCALE_TESTS + i;
     const size_t n_cuts = SCALES[i].n_cuts, parts = parts_in(size);
     uint8_t *planes = all_planes + (size_t)tests->first * size + part * VECTOR_BYTES;
-    for (size_t upper = 0; upper * DIGIT < n_cuts; upper++)
-        UNROLLED_FOR (int k = 0; k < DIGIT; k++)
-            store_part(size, planes, (upper * DIGIT + k) * parts,
-                       d->high[upper + 1] | (d->high[upper] & d->low[k + 1]));
+    for (size_t first = 0; first < n_cuts; first += AT_ONCE) {
+        const bits *high = d->high + first / DIGIT, *low = d->low + first % DIGIT;
+        UNROLLED_FOR (int k = 0; k < AT_ONCE; k++)
+            store_part(size, planes, (first + k) * parts, high[1] | (high[0] & low[k + 1]));
+    }
     /* Without NaN, a cut's own plane is right as it is. */
     for (int k = tests->twins, end = any_nan ? tests[1].twins : tests->own; ANY_NAN_RIGHT && k < end; k++) {
         const size_t from = nan_cuts[k], to = k < tests->own ? n_cuts + k - tests->twins : from;

@@ -9,7 +9,8 @@
 #ifndef FLATWOOD_MODEL            /* Parameters, with examples for editors. */
 #define HEAP_LEVELS 8             /* of the tallest heap */
 extern const uint8_t cut_heaps[]; /* for each scale, four slices of a heap of keys, and then 64 spare bytes */
-extern const uint32_t heap_starts[]; /* [N_SCALES + 1]. Node 1 is the root, and node i has 2i and 2i + 1 */
+extern const uint32_t heap_starts[];    /* [N_SCALES + 1]. Node 1 is the root, and node i has 2i and 2i + 1 */
+extern const uint8_t sends_nan_right[]; /* [N_SCALES] whether any split on it does */
 #endif
 
 /* Up to so many cuts, trying every one on a vector of rows beats searching. */
@@ -20,8 +21,8 @@ enum { KEY_BYTES = sizeof(float), BLOCK_VECTORS = BLOCK_ROWS / VECTOR_BYTES };
 /* Some consecutive scales, on a block's rows. Each step of a search waits for the one before, so a small
  * block searches several scales at once. The arrays hold `n_vectors` for each scale. */
 typedef struct {
-    int first, end; /* scales */
-    size_t n_vectors;
+    int first, end;               /* scales */
+    size_t n_vectors, most_nodes; /* of any searched heap */
     bool any_nan[BLOCK_VECTORS];
     /* Twice the room, so that a whole block can be read from any scale's start. */
     bytes ranks[2 * BLOCK_VECTORS], nans[2 * BLOCK_VECTORS];
@@ -64,11 +65,13 @@ INLINE bool is_searched(int i) { return HAS_LOOK_UP && SCALES[i].n_cuts > FEW_CU
 
 /* Adds the next scale to the band. `column` is padded to whole vectors of rows. */
 INLINE void add_scale(const float *restrict column, int count, band *restrict b) {
-    const scale *sc = SCALES + b->end;
+    const int added = b->end++;
+    const scale *sc = SCALES + added;
     const floats *x = (const floats *)column;
-    const size_t n_vectors = b->n_vectors, place = (size_t)(b->end - b->first), start = place * n_vectors;
+    const size_t n_vectors = b->n_vectors, place = (size_t)(added - b->first), start = place * n_vectors;
     bytes *ranks = b->ranks + start;
-    if (is_searched(b->end++)) {
+    if (is_searched(added)) {
+        b->most_nodes = MAX(b->most_nodes, heap_size(added));
         for (size_t v = 0; v < n_vectors; v++)
             make_key_slices(x + 4 * v, b->keys[start + v]), ranks[v] = (bytes){0} + 1;
     } else if (HAS_LOOK_UP || sc->n_cuts <= FEW_CUTS) {
@@ -81,6 +84,9 @@ INLINE void add_scale(const float *restrict column, int count, band *restrict b)
                 rank[i] = (uint8_t)rank_in_bucket(cuts_of(sc), rank[i], column[i]);
     }
 
+    /* Counting gives NaN its rank by itself. */
+    b->any_nan[place] = false;
+    if (!is_searched(added) && !sends_nan_right[added]) return;
     /* A sum is NaN if any term is. Opposite infinities only cause a needless look. */
     floats sum = {0};
     for (size_t v = 0; v < 4 * n_vectors; v += 4) sum += (x[v] + x[v + 1]) + (x[v + 2] + x[v + 3]);
@@ -92,6 +98,7 @@ INLINE void add_scale(const float *restrict column, int count, band *restrict b)
 }
 
 INLINE void search_level(int level, int first, int size, band *restrict b) {
+    if (b->most_nodes <= 1u << level) return;
     for (size_t i = b->first, start = 0; i < (size_t)b->end; i++, start += b->n_vectors) {
         const size_t n_nodes = heap_size(i), end = start + b->n_vectors;
         if (n_nodes <= MAX(1u << level, FEW_CUTS + 1)) continue;

@@ -19,6 +19,8 @@ from flatwood.lowering.forest.shapes import Shape
 def open_circuit(tables: RankedTables, circuit: CircuitParameters) -> Reader:
     """A state is a code in SYMMETRIC trees, and in others a span of one tree's marks."""
     _check_heaps(tables, circuit.heaps)
+    if not circuit.heaps.sends_nan_right[_scales_that_take_nan(tables, circuit.splits)].all():
+        raise ValueError("a scale's rows of NaN are not found")
     place, marks = np.argsort(circuit.tree_order), circuit.splits
     if isinstance(marks, LevelParameters):
         return _open_levels(tables, marks, place)
@@ -102,6 +104,13 @@ def _cut_planes(tables: RankedTables, planes: PlaneParameters) -> tuple[Ints, In
     written = first[owner] + np.where(is_own, planes.nan_cuts, twin)
     cut[written], nan_right[written] = planes.nan_cuts, True
     return scale, cut, nan_right
+
+
+def _scales_that_take_nan(tables: RankedTables, splits: MarkParameters | LevelParameters) -> Ints:
+    if isinstance(splits, LevelParameters):
+        keys: Ints = splits.level_keys[splits.level_floors > -128]
+        return keys[keys < tables.ranks.n_scales]
+    return np.flatnonzero(np.diff(splits.planes.scale_test_table[:, 1]))
 
 
 def _check_heaps(tables: RankedTables, heaps: HeapParameters) -> None:
