@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.timing import measure
 from flatwood.checking import load_each_isa
 
-SIZES = (1, 100, 10_000)
+SIZES = (1, 8, 32, 100, 300, 10_000)
 
 
 def main(folder: Path) -> None:

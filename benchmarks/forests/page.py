@@ -7,15 +7,15 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 SIZES = ("1", "100", "10000")
-GENERAL_TARGET = 2
+GENERAL_TARGET = 3
 TARGETS = {
-    "lightgbm-1000x64": (2.5, 10, 15),
-    "lightgbm-500x255": (2, 5, 8),
-    "xgboost-500xd6": (3, 6, 6),
-    "catboost-1000xd6": (2, 2, 2),
-    "sklearn-gbrt-300xd4": (10, 4, 4),
-    "sklearn-forest-100": (12, 4, 2),
-    "sklearn-extratrees-100": (8, 4, 2),
+    "lightgbm-1000x64": (5, 15, 25),
+    "lightgbm-500x255": (4, 9, 16),
+    "xgboost-500xd6": (5, 11, 10),
+    "catboost-1000xd6": (3.5, 3, 3),
+    "sklearn-gbrt-300xd4": (13, 7, 7),
+    "sklearn-forest-100": (20, 8, 4),
+    "sklearn-extratrees-100": (18, 10, 5),
 }
 
 # Microseconds per row, by contender.
