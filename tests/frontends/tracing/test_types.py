@@ -6,14 +6,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from flatwood.checking.converters import check_custom_steps
-from flatwood.errors import MismatchError
+from flatwood.checking.rows.cases import boundary_cases
+from flatwood.errors import MismatchError, ModelError
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
-from tests.support.traced_steps import NUMBERS, PEOPLE, Own, assert_agrees
+from tests.support.interpreted import score
+from tests.support.traced_steps import NUMBERS, PEOPLE, Own, assert_agrees, y
 
 
 def imported(function):
@@ -93,3 +96,48 @@ def test_the_check_aims_at_the_constants_of_a_branch_that_was_not_traced():
     found = imported(lambda X: X["age"].apply(lambda x: isinstance(x, int) and x == 437))
     with pytest.raises(MismatchError, match="integer input"):
         check_custom_steps(found)
+
+
+def encoded_after(function, X):
+    return make_pipeline(FunctionTransformer(function), OneHotEncoder(handle_unknown="ignore"), Ridge()).fit(
+        X, y
+    )
+
+
+def test_a_computed_number_is_printed_only_as_an_integer():
+    def decades(X):
+        return X[["age"]] // 10
+
+    with pytest.raises(ModelError, match=r"call astype\(int\) first"):
+        import_model(encoded_after(lambda X: decades(X).astype(str), PEOPLE))
+    assert_agrees(encoded_after(lambda X: decades(X).astype(int).astype(str), PEOPLE), PEOPLE)
+
+
+def test_texts_that_are_filled_with_a_number_and_printed_stay_texts():
+    model = encoded_after(lambda X: X["town"].astype(object).fillna(0).astype(str).to_frame(), PEOPLE)
+    np.testing.assert_allclose(score(import_model(model).model, PEOPLE)["predict"], model.predict(PEOPLE))
+
+
+def test_the_source_is_checked_without_the_columns_that_it_drops_for_their_type():
+    model = make_pipeline(FunctionTransformer(lambda X: X.select_dtypes("number").fillna(0)), Ridge())
+    assert list(boundary_cases(assert_agrees(model.fit(PEOPLE, y), PEOPLE)))
+
+
+def test_the_gaps_of_texts_are_counted_beside_a_function_of_each_row():
+    def features(X):
+        X = X.assign(band=np.where(X["age"] > 40, "old", "young"))
+        return pd.concat([X.apply(lambda row: row["age"] + 1, axis=1), X.isna().sum(axis=1)], axis=1)
+
+    assert_agrees(FunctionTransformer(features).fit(PEOPLE), PEOPLE, "transform")
+
+
+@pytest.mark.parametrize("chosen", [{"include": "number"}, {"exclude": "number"}])
+def test_the_gaps_of_columns_of_one_type_are_counted_given_data(chosen):
+    step = FunctionTransformer(lambda X: X.select_dtypes(**chosen).isna().sum(axis=1)).fit(PEOPLE)
+    assert_agrees(step, PEOPLE, "transform", PEOPLE)
+
+
+def test_a_step_that_finds_no_texts_asks_for_data():
+    step = FunctionTransformer(lambda X: X.select_dtypes(exclude="number").isna().sum(axis=1))
+    with pytest.raises(ModelError, match="which columns hold texts; pass some of its rows"):
+        import_model(step.fit(PEOPLE))

@@ -61,6 +61,7 @@ class CategoryBuilder:
         self._made_slots: set[int] = set()
         self._taken_for_numbers: set[int] = set()
         self._must_be_numbers: set[int] = set()
+        self._asked_about: set[int] = set()
         self._of_any_kind: set[int] = set()
         self._printed: set[int] = set()
         self._verbatim: set[int] = set()
@@ -144,8 +145,11 @@ class CategoryBuilder:
         codes = self._vocabularies[column].items()
         return {_split(key)[1]: float(code) for key, code in codes if _split(key)[0] == level}
 
-    def guess_text(self, column: int) -> bool:
-        """Return whether an input column holds labels. It is taken for numbers until a step has a `doubt`."""
+    def guess_text(self, column: int, is_binding: bool = True) -> bool:
+        """Return whether an input column holds labels. It is taken for numbers until a step has a `doubt`.
+
+        is_binding: a wrong guess would change the step's results, so that texts must then be refused.
+        """
         key, dtypes = self._name_of(column), getattr(self._guesses.data, "dtypes", {})
         is_shown = hasattr(dtypes, "iloc") and key in dtypes and dtypes[key].kind == "O"
         if hasattr(dtypes, "iloc") and key in dtypes and dtypes[key].kind == "M":
@@ -153,8 +157,10 @@ class CategoryBuilder:
         if is_text := key in self._guesses.texts or is_shown:
             self.codes(column, column, [])
         elif not self._is_number[column]:
-            self._taken_for_numbers.add(column)
-            self._must_be_numbers.add(column)
+            self._asked_about.add(column)
+            if is_binding:
+                self._taken_for_numbers.add(column)
+                self._must_be_numbers.add(column)
         return is_text
 
     def if_needed(self, column: int, operation: Callable[[], Any]) -> Any:
@@ -191,7 +197,7 @@ class CategoryBuilder:
 
     def doubt(self, column: int) -> None:
         """Convert the model again, if a column that should hold labels was only guessed to hold numbers."""
-        if column in self._taken_for_numbers:
+        if column in self._asked_about:
             self._guesses.texts.add(self._name_of(column))
             self._guesses.revise()
 
@@ -330,12 +336,14 @@ class CategoryBuilder:
         self._must_be_numbers -= self._verbatim
         # A wrong guess must show, as a refusal of the texts.
         self._schema.use(np.array(sorted(self._must_be_numbers - {*self._schema.dates}), int))
-        self._of_any_kind -= self._taken_for_numbers - self._must_be_numbers
+        self._of_any_kind -= self._taken_for_numbers
         for column in self._of_any_kind.difference(categories, self._schema.texts, self._schema.dates):
             may_be_text = self._schema.names or column in self._verbatim
             if column < self._schema.n_inputs and may_be_text and not self._is_number[column]:
                 self._vocabularies.setdefault(column, {})
         for column, vocabulary in self._vocabularies.items():
+            if not self._schema.is_used[column] and self._guesses.asks_types:
+                self._schema.object_columns.setdefault(column, math.nan)  # a step drops it for its type
             if not self._schema.is_used[column] or column in self._schema.texts:
                 continue
             if (

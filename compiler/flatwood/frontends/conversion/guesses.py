@@ -18,6 +18,7 @@ _REMEDY = (
     "first step's `fit` set `self.feature_names_in_ = list(X.columns)`, "
     "or for an array `self.n_features_in_ = X.shape[1]`"
 )
+_TYPES_REMEDY = "the model does not say which columns hold texts; pass some of its rows as data= or --data"
 _MAX_WIDTHS = 8
 # A first guess that is wide enough for most positions, and that is itself unlikely.
 _ODD_WIDTH = 61
@@ -208,9 +209,11 @@ class Guesses:
             self.first_failure = failure
             self.settle()
         self.try_series()
-        if self.is_series:
+        if self.is_series or _REMEDY in failure[1]:
             return ""
-        return f"perhaps since {_REMEDY}" if self.is_open or self._widths_tried or self.width == 0 else ""
+        if self.is_open or self._widths_tried or self.width == 0:
+            return f"perhaps since {_REMEDY}"
+        return f"perhaps since {_TYPES_REMEDY}" if self.asks_types and self.data is None else ""
 
     def meet(self, matrix: Any, count: int, estimator: Any) -> None:
         """Correct the guesses by a part that knows how many columns it takes, and perhaps their names."""
@@ -247,9 +250,7 @@ class Guesses:
             and self.width is None
             and count != len(origins)
         ):
-            raise ModelError(
-                "the model does not say which columns hold texts; pass some of its rows as data="
-            )
+            raise ModelError(_TYPES_REMEDY)
         if self.width is not None and 0 not in self._widths_tried:
             self._correct_width(matrix.schema.derived.n_given, len(origins), count)
 

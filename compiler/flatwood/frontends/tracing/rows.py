@@ -41,7 +41,7 @@ class Row(NDArrayOperatorsMixin):
     def _typed(self) -> tuple[list[Value], bool]:
         """Return its values in the row's type, and whether they are Python's, as numbers beside texts are."""
         row = self._rows._values
-        is_python = self._keeps_types or any(map(values.may_be_text, row))
+        is_python = self._keeps_types or values.may_be_text(*row)
         if is_python or any(map(dates.is_time, row)):
             return [values.astype(each, object) for each in row], is_python
         return in_common_type(row), False

@@ -50,11 +50,16 @@ def is_text(value: Value) -> bool:
     return has_labels(value)
 
 
-def may_be_text(value: Value) -> bool:
-    """Return the same, where a wrong guess matters only if a step reads the column."""
-    if is_given(value):
-        value.categories.if_needed(slot_of(value), lambda: is_text(value) or value)
-    return has_labels(value)
+def may_be_text(*row: Value) -> bool:
+    """Return the same of any of them, where a wrong guess matters only if a step reads the column."""
+    unknown = [each for each in row if is_given(each) and not has_labels(each)]
+    for each in unknown:
+        each.categories.guess_text(slot_of(each), is_binding=False)
+    if any(map(has_labels, row)):  # whatever the others hold
+        return True
+    for each in unknown:
+        each.categories.if_needed(slot_of(each), lambda value=each: is_text(value) or value)
+    return False
 
 
 def levels_of(value: Value) -> Sequence[Any] | None:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from flatwood.frontends import arithmetic, spellings, texts
+from flatwood.frontends import arithmetic, dates, spellings, texts
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.conversion.categories import UNKNOWN
 from flatwood.frontends.derived import derive, is_derivable
-from flatwood.frontends.tracing.trace import current, unsupported
+from flatwood.frontends.tracing.trace import current, stop, unsupported
 from flatwood.frontends.tracing.values.choices import combined_key, select, tabulate
 from flatwood.frontends.tracing.values.kinds import (
     Value,
@@ -34,6 +34,7 @@ from flatwood.frontends.tracing.values.masks import (
     negate,
     refuse_gaps,
 )
+from flatwood.ir.steps import Apply
 from flatwood_runtime.categories import is_missing
 from flatwood_runtime.spellings import METHODS
 
@@ -119,6 +120,8 @@ def cleaned(value: Value, method: str, *arguments: Any) -> Value:
         unsupported(f"`{method}` of labels that are joined, or computed and then imputed,")
     if method == "str" and _holds_integers(value):
         return _printed_integers(value)
+    if method == "str" and _is_computed(value):
+        stop('a computed number is printed as "3" or as "3.0", by its type; call astype(int) first')
     if value.conversion.guesses.derives:
         return derive([value], method, *(() if method == "str" else (None, *arguments)))
     results, key = current().results, (method, slot_of(value), arguments)
@@ -130,6 +133,13 @@ def cleaned(value: Value, method: str, *arguments: Any) -> Value:
 def _holds_integers(column: Columns) -> bool:
     kind = column.common_type
     return not (kind.inputs or has_labels(column)) and np.dtype(kind.fixed).kind in "iu"
+
+
+def _is_computed(column: Columns) -> bool:
+    """What is only filled or chosen may still turn out to hold texts."""
+    step = column.builder.writer_of(slot_of(column))
+    is_arithmetic = isinstance(step, Apply) and step.operation not in ("copy", "replace_nan", "select")
+    return is_arithmetic and not (has_labels(column) or dates.is_time(column))
 
 
 def _printed_integers(column: Columns) -> Columns:
