@@ -37,6 +37,15 @@ def measured_rows(X):
     return np.c_[found]
 
 
+def flagged_rows(X):
+    out = np.zeros((len(X), 2))
+    for at in range(len(X)):
+        out[at, 0] = X[at, 0]
+        if X[at, 0] > 1e99:
+            out[:, 1] = 1
+    return out
+
+
 def swallowed(X):
     try:
         return X - X.mean()
@@ -109,6 +118,7 @@ CASES = [
     (lambda X: np.c_[[age * (at < 1e6) for at, age in enumerate(X.age)]], NUMBERS, MIXES),
     (lambda X: np.c_[[age * (at < 1e6) for at, age in enumerate(X.age, 1)]], NUMBERS, MIXES),
     (counted_rows, NUMBERS, MIXES),
+    (flagged_rows, ARRAY, "writing into all the rows"),
     (measured_rows, NUMBERS, MIXES),
     (lambda X: np.array([x for x in X[:, 1] if x > 0]), ARRAY, MIXES),
     (lambda X: np.array([x * at for at, x in enumerate(X[:, 1])][::-1]), ARRAY, MIXES),

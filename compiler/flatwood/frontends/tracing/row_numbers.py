@@ -26,8 +26,13 @@ class RowNumber(Position):
         part, found = self._part(indexed, key), unpacked(new)
         if type(found) is dict or part.ndim > 2:
             unsupported("this assignment to a row")
-        current().loops[-1].watch(owner._cells)
-        indexed[_for_all_rows(key)] = Array._of(found if type(found) is list else [found], part.ndim)
+        trace, new = current(), Array._of(found if type(found) is list else [found], part.ndim)
+        trace.loops[-1].watch(owner._cells)
+        trace.turn = None  # the loop keeps it for this turn's rows alone
+        try:
+            indexed[_for_all_rows(key)] = new
+        finally:
+            trace.turn = self._turn
 
     def _part(self, indexed: Any, key: Any) -> Any:
         require_turn(self._turn)

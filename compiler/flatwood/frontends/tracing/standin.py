@@ -12,7 +12,16 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from flatwood.frontends.columns import Columns
 from flatwood.frontends.tracing import values
-from flatwood.frontends.tracing.trace import MIXES_ROWS, is_users, only_where, recorded, stop, unsupported
+from flatwood.frontends.tracing.trace import (
+    MIXES_ROWS,
+    Turn,
+    current,
+    is_users,
+    only_where,
+    recorded,
+    stop,
+    unsupported,
+)
 from flatwood.frontends.tracing.values import Value
 from flatwood.frontends.tracing.whole_numbers import as_integers_do
 
@@ -31,10 +40,12 @@ class Cell:
     """The memory of one column. Stand-ins that are views of each other hold the same cell.
 
     twins: the cells that may be the same memory, depending on the input's types.
+    turn: that of the loop over the rows in which it was made, if any.
     """
 
     _value: Value
     twins: list["Cell"] = field(default_factory=list)
+    turn: Turn | None = field(default_factory=lambda: current().turn)
 
     @property
     def value(self) -> Value:
@@ -45,6 +56,8 @@ class Cell:
 
     def write(self, value: Value) -> None:
         """Change it in place."""
+        if current().turn not in (None, self.turn):
+            stop(f"writing into all the rows from within a loop over them {MIXES_ROWS}")
         for twin in self.twins:
             twin._value = _SHARED
         self._value = value
