@@ -30,23 +30,27 @@ _GROWTH: dict[str, Callable[[list[float]], float]] = {
 
 
 class IntegerCheck:
-    """Runs a schema's `integer_steps` in the input's own types and in float64, if those could differ."""
+    """Runs a schema's `integer_steps` in the input's own types and in float64, if those could differ.
+
+    columns: those that the steps read.
+    limit: int64 values up to this size need no check.
+    """
 
     def __init__(self, schema: Schema) -> None:
         self._schema, self._steps = schema, schema.casts.integer_steps
         operands = (each for _, *own in self._steps for each in own if isinstance(each, dict))
-        self._columns = sorted({each["column"] for each in operands if "column" in each})
-        self._limit = next((2**bits for bits in range(52, 0, -1) if self._largest(2.0**bits) <= 2**53), 0)
+        self.columns = sorted({each["column"] for each in operands if "column" in each})
+        self.limit = next((2**bits for bits in range(52, 0, -1) if self._largest(2.0**bits) <= 2**53), 0)
 
     def of_array(self, X: Array) -> None:
         """Check an array of integers or booleans."""
         if self._is_doubtful(X):
-            self._compare({column: X[:, column] for column in self._columns})
+            self._compare({column: X[:, column] for column in self.columns})
 
     def of_table(self, columns: Sequence[Any], type_of: Callable[[Any], Any]) -> None:
         """Check a table's columns. `type_of` gives the NumPy type of one."""
         whole = {}
-        for at in self._columns:
+        for at in self.columns:
             if (dtype := type_of(columns[at])).kind in "iub":
                 values = np.asarray(columns[at])
                 # A table made of Python's integers would hold them as int64, if they fit.
@@ -60,7 +64,7 @@ class IntegerCheck:
         if values.dtype != _INT64:
             return bool(values.dtype.kind in "iub")
         ends = values.ravel().tolist() if values.size < _FEW_NUMBERS else [values.min(), values.max()]
-        return bool(ends) and not -self._limit <= min(ends) <= max(ends) <= self._limit
+        return bool(ends) and not -self.limit <= min(ends) <= max(ends) <= self.limit
 
     def _largest(self, limit: float) -> float:
         """A bound on the results of all steps, for columns within the limit."""

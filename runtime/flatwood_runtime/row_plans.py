@@ -19,6 +19,7 @@ class RowPlan(NamedTuple):
     integer_groups: the columns of each step that computes in integers if they all hold one.
     takes_arrays, takes_positions, takes_booleans: whether an array of floats, a row without names
         and a boolean each mean just what they seem to.
+    checked_columns, limit: a boolean in one of these, or a larger integer, needs the `IntegerCheck`.
     """
 
     array: ArrayPlan
@@ -29,6 +30,8 @@ class RowPlan(NamedTuple):
     takes_arrays: bool
     takes_positions: bool
     takes_booleans: bool
+    checked_columns: tuple[int, ...] = ()
+    limit: int = 0
 
 
 def plan_row(
@@ -37,14 +40,21 @@ def plan_row(
     """The plan of the method that `array` calls."""
     groups = schema.steps.precision_groups
     special = {**encoders, **dict.fromkeys((*schema.ignored, *schema.texts), False)}
-    return RowPlan(
+    # Beside float32 values, booleans make a step compute in float32.
+    minds_booleans = any(group.beside == "float32" or group.test == "some boolean" for group in groups)
+    plan = RowPlan(
         array,
         labels=None if array.labels is None else array.labels.tolist(),
         names=tuple(schema.names) if schema.names else None,
         encoders=tuple(map(special.get, range(schema.n_inputs))) if special else None,  # type: ignore[arg-type]
-        integer_groups=tuple(tuple(group.columns) for group in groups if group.test == "integer"),
+        integer_groups=tuple(tuple(group.columns) for group in groups if group.test.startswith("integer")),
         takes_arrays=bool(takes_arrays),
         takes_positions=not (schema.tables.needs_names or any(e.ambiguous for e in encoders.values())),
-        # Beside float32 values, booleans make a step compute in float32.
-        takes_booleans=all(group.beside != "float32" for group in groups),
+        takes_booleans=not (minds_booleans or schema.casts.weighted),
     )
+    if not schema.casts.integer_steps:
+        return plan
+    from flatwood_runtime.integers import IntegerCheck
+
+    check = IntegerCheck(schema)
+    return plan._replace(checked_columns=tuple(check.columns), limit=check.limit)

@@ -111,6 +111,8 @@ def test_an_early_lightgbm_rounds_a_table_that_has_booleans(tmp_path, monkeypatc
         for _ in range(2):
             np.testing.assert_array_equal(predictor.predict(rows), rounded)
             np.testing.assert_array_equal(predictor.predict(rows.astype(float)), exact)
+    for predictor in compiled, import_file(tmp_path / "model.so"):
+        assert predictor.predict_one({"size": 0.15, "flag": True}) == rounded[0]
 
 
 def test_lightgbms_own_callbacks_and_a_model_that_was_trained_further_need_no_trust(tmp_path):

@@ -32,6 +32,7 @@ from flatwood.errors import DataError, ModelError
 from flatwood.frontends import import_model
 from flatwood_runtime import load
 from flatwood_runtime.importing import import_copy
+from tests.support.runtime_models import import_file
 from tests.support.traced_steps import ARRAY, NUMBERS, PEOPLE, Own, assert_agrees, y
 
 
@@ -373,6 +374,19 @@ def test_narrow_integers_are_refused_only_where_they_wrap_around(compiled):
     np.testing.assert_allclose(predictor.predict(large), model.predict(large), rtol=1e-12)
     with pytest.raises(ValueError, match=r"from np.multiply in int64, .*; convert .* to float64"):
         predictor.predict(large.assign(kids=large["kids"] * 1000))
+
+
+@pytest.mark.slow
+def test_the_integers_of_a_lone_row_are_checked_too(tmp_path):
+    step = Own(lambda X: X.assign(cube=X["age"] * X["age"] * X["age"], total=X["pay"] + X["kids"]))
+    model = make_pipeline(step, Ridge()).fit(NUMBERS.fillna(0), y)
+    path = tmp_path / "model.so"
+    for predictor in flatwood.compile(model, path, data=NUMBERS.fillna(0)), import_file(path):
+        row = {"age": 40, "pay": 1.5, "kids": 2}
+        assert predictor.predict_one(row) == pytest.approx(model.predict(pd.DataFrame([row]))[0], rel=1e-9)
+        for change in {"age": 2**22}, {"pay": True, "kids": True}:
+            with pytest.raises(ValueError, match="the model's own code would get"):
+                predictor.predict_one(row | change)
 
 
 @pytest.mark.slow

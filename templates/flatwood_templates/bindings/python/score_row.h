@@ -9,6 +9,7 @@ typedef struct {
     const array_plan *array;
     PyObject *labels, *names, *encoders, *integer_groups;
     PyObject *takes_arrays, *takes_positions, *takes_booleans;
+    PyObject *checked_columns, *limit;
 } row_plan;
 
 static PyObject *field_of(PyObject *packed, Py_ssize_t position) {
@@ -24,7 +25,9 @@ static row_plan unpack_row_plan(PyObject *packed) {
                       field_of(packed, 4),
                       field_of(packed, 5),
                       field_of(packed, 6),
-                      field_of(packed, 7)};
+                      field_of(packed, 7),
+                      field_of(packed, 8),
+                      field_of(packed, 9)};
 }
 
 /* Borrowed from a dict, a list or a tuple, or null. */
@@ -65,6 +68,17 @@ static bool has_integer_group(const row_plan *plan, PyObject *row) {
     return false;
 }
 
+/* Whether the user's own code might wrap an integer around, or add booleans as such. */
+static bool needs_integer_check(const row_plan *plan, PyObject *row, const double *values) {
+    for (Py_ssize_t i = 0; i < PyTuple_Size(plan->checked_columns); i++) {
+        const Py_ssize_t column = PyLong_AsSsize_t(PyTuple_GetItem(plan->checked_columns, i));
+        PyObject *item = item_of(plan, row, column);
+        if (!item || PyBool_Check(item)) return true;
+        if (PyLong_CheckExact(item) && fabs(values[column]) > PyLong_AsDouble(plan->limit)) return true;
+    }
+    return false;
+}
+
 /* Copies a dict, list or tuple of plain values into `values`, and points `rows` there. It answers as the
  * functions of columns.h do. */
 static bool read_row(const row_plan *plan, PyObject *row, double *values, flatwood_rows *rows) {
@@ -86,7 +100,7 @@ static bool read_row(const row_plan *plan, PyObject *row, double *values, flatwo
     }
     rows->values = values, rows->value_type = FLOAT64;
     rows->n_rows = rows->column_stride = 1, rows->n_columns = rows->row_stride = width;
-    return !has_integer_group(plan, row);
+    return !has_integer_group(plan, row) && !needs_integer_check(plan, row, values);
 }
 
 static PyObject *result_at(const row_plan *plan, const void *result, int32_t type, Py_ssize_t i) {
