@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 
 import flatwood
 from flatwood import ir
+from flatwood.lowering.text.categories import lower_categories
 from tests.support.runtime_models import echo
 
 # Of each length, a text and all that differ from it in one byte. Every other one is known.
@@ -50,3 +51,12 @@ def test_texts_of_every_length(model, container):
 def test_a_text_that_is_not_unicode_is_unknown(model):
     table = CONTAINERS["objects"](["\ud800", KNOWN[1]] * 50)
     assert_array_equal(model.encode(table).values[:, 0], [np.nan, 1] * 50)
+
+
+@pytest.mark.parametrize(
+    "pattern", ["{:x}", "5f1d7a9be3c2a10017{:06x}", "https://example.com/product/{:04}", "{:<8}left"]
+)
+def test_numbered_texts_do_not_crowd_into_the_same_buckets(pattern):
+    known = ir.Categories("labelled", tuple(map(pattern.format, range(4000))))
+    buckets = lower_categories(ir.Schema(1, ("id",), {0: known})).vocabulary_buckets
+    assert np.diff(np.flatnonzero(buckets == 0)).max() < 32

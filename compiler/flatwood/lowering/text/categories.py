@@ -14,7 +14,7 @@ from flatwood_runtime.spellings import Vocabulary
 
 MAX_TEXT_BYTES = (1 << 31) - 1
 
-_MULTIPLIER = 0x9E3779B97F4A7C15
+_FACTORS = 0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93
 # The words of a `text_head`.
 _HEAD = struct.Struct("<3Q")
 # A head is read whole. With no byte beyond that, GCC would warn of the comparison of longer texts.
@@ -85,7 +85,7 @@ def _buckets(texts: list[bytes], first_entry: int) -> list[int]:
     """A table at most a quarter full, so that most searches end at their first bucket."""
     buckets = [0] * (4 << len(texts).bit_length())
     for entry, text in enumerate(texts, first_entry + 1):
-        place = _hash(text) % len(buckets)
+        place = (_hash(text) >> 32) * len(buckets) >> 32
         while buckets[place]:
             place = (place + 1) % len(buckets)
         buckets[place] = entry
@@ -94,11 +94,14 @@ def _buckets(texts: list[bytes], first_entry: int) -> list[int]:
 
 def _hash(text: bytes) -> int:
     """The twin of `hash_text` in text/categories.h."""
-    state = len(text)
-    words = list(_HEAD.unpack_from(text.ljust(_HEAD.size, b"\0")))
+    first, second, third = _HEAD.unpack_from(text.ljust(_HEAD.size, b"\0"))
+    words = _folded(first) + len(text), _folded(second), third
+    state = sum(word * factor for word, factor in zip(words, _FACTORS, strict=True)) % (1 << 64)
     for start in range(_HEAD.size, len(text), 8):
-        words += struct.unpack_from("<Q", text, min(start, len(text) - 8))
-    for word in words:
-        state = (state ^ word) * _MULTIPLIER % (1 << 64)
-        state ^= state >> 32
+        (word,) = struct.unpack_from("<Q", text, min(start, len(text) - 8))
+        state = (_folded(state) ^ word) * _FACTORS[0] % (1 << 64)
     return state
+
+
+def _folded(word: int) -> int:
+    return word ^ word >> 32

@@ -53,20 +53,22 @@ static inline text_head exact_head(const uint8_t *text, size_t length) {
     return head;
 }
 
-static inline uint64_t mix_word(uint64_t state, uint64_t word) {
-    state = (state ^ word) * UINT64_C(0x9E3779B97F4A7C15);
-    return state ^ state >> 32;
-}
+/* A product keeps few bits of its factor's last bytes, so those are also put where it keeps more. */
+static inline uint64_t folded(uint64_t word) { return word ^ word >> 32; }
 
-/* The last word of a longer text overlaps the one before it, so that nothing past the text is read. */
-static inline uint64_t hash_text(text_head head, const uint8_t *text, size_t length) {
-    uint64_t state = mix_word(mix_word(mix_word(length, head.words[0]), head.words[1]), head.words[2]);
+/* A sum of products, which do not wait for each other. Only its top bits depend on every byte.
+ *
+ * The last word of a longer text overlaps the one before it, so that nothing past the text is read. */
+INLINE uint64_t hash_text(text_head head, const uint8_t *text, size_t length) {
+    const uint64_t factors[] = {0x9E3779B97F4A7C15u, 0xC2B2AE3D27D4EB4Fu, 0xD6E8FEB86659FD93u};
+    uint64_t state = (folded(head.words[0]) + length) * factors[0] + folded(head.words[1]) * factors[1] +
+                     head.words[2] * factors[2];
     for (size_t start = HEAD_BYTES; start < length; start += 8)
-        state = mix_word(state, eight_bytes(text + (start + 8 < length ? start : length - 8)));
+        state = (folded(state) ^ eight_bytes(text + MIN(start, length - 8))) * factors[0];
     return state;
 }
 
-static inline bool is_entry(uint32_t entry, text_head head, const uint8_t *text, size_t length) {
+INLINE bool is_entry(uint32_t entry, text_head head, const uint8_t *text, size_t length) {
     const uint8_t *known = vocabulary_text + vocabulary_offsets[entry];
     const text_head other = masked_head(known, length);
     uint64_t difference = (vocabulary_offsets[entry + 1] - vocabulary_offsets[entry]) ^ length;
@@ -87,34 +89,50 @@ static int32_t find_vocabulary(int64_t column) {
     return N_VOCABULARIES && vocabulary_columns[low] == column ? low : -1;
 }
 
-/* `has_room`: HEAD_BYTES can be read from where the text starts. */
-static inline double find_code(int32_t vocabulary, const char *text, size_t length, bool has_room) {
-    const uint32_t *buckets = vocabulary_buckets + vocabulary_starts[vocabulary];
-    uint64_t size = (uint64_t)(vocabulary_starts[vocabulary + 1] - vocabulary_starts[vocabulary]);
+typedef struct {
+    const uint32_t *buckets;
+    uint64_t size;
+    double unknown;
+} vocabulary;
+
+INLINE double search_buckets(const vocabulary *known, text_head head, const uint8_t *text, size_t length) {
+    for (uint64_t place = (hash_text(head, text, length) >> 32) * known->size >> 32;;
+         place = (place + 1) & (known->size - 1)) {
+        const uint32_t next = known->buckets[place];
+        if (!next) return known->unknown;
+        if (is_entry(next - 1, head, text, length)) return vocabulary_codes[next - 1];
+    }
+}
+
+/* Kept apart, since its loops and its call would cost the short texts their registers. */
+OUTLINE double search_exactly(vocabulary known, const uint8_t *text, size_t length) {
+    return search_buckets(&known, exact_head(text, length), text, length);
+}
+
+/* `room` bytes can be read from where the text starts. */
+INLINE double find_code(const vocabulary *known, const char *text, size_t length, int64_t room) {
 #if HAS_HASHED_TEXT
-    if (!size) return (int32_t)(uint32_t)city_hash64(text, length);
+    if (!known->size) return (int32_t)(uint32_t)city_hash64(text, length);
 #endif
     const uint8_t *bytes = (const uint8_t *)text;
-    const text_head head = has_room ? masked_head(bytes, length) : exact_head(bytes, length);
-    for (uint64_t place = hash_text(head, bytes, length);; place++) {
-        uint32_t next = buckets[place & (size - 1)];
-        if (!next) return vocabulary_unknown[vocabulary];
-        if (is_entry(next - 1, head, bytes, length)) return vocabulary_codes[next - 1];
-    }
+    if (length > HEAD_BYTES || room < HEAD_BYTES) return search_exactly(*known, bytes, length);
+    return search_buckets(known, masked_head(bytes, length), bytes, length);
 }
 
 int32_t flatwood_encode_many(int64_t column, const char *texts, const void *offsets, int32_t offset_type,
                              int64_t count, double *codes) {
-    int32_t vocabulary = find_vocabulary(column), status = FLATWOOD_OK;
-    if (vocabulary < 0 || count < 0 || (count && (!offsets || !codes))) return FLATWOOD_BAD_ARGUMENT;
+    int32_t number = find_vocabulary(column), status = FLATWOOD_OK;
+    if (number < 0 || count < 0 || (count && (!offsets || !codes))) return FLATWOOD_BAD_ARGUMENT;
     if (offset_type != FLATWOOD_INT32 && offset_type != FLATWOOD_INT64) return FLATWOOD_BAD_ARGUMENT;
+    const vocabulary known = {vocabulary_buckets + vocabulary_starts[number],
+                              (uint64_t)(vocabulary_starts[number + 1] - vocabulary_starts[number]),
+                              vocabulary_unknown[number]};
     const bool is_long = offset_type == FLATWOOD_INT64;
-    const int64_t end = count && texts ? integer_at(offsets, is_long, count) : 0;
+    const int64_t end = count && texts ? MAX(integer_at(offsets, is_long, count), 0) : 0;
     for (int64_t i = 0; i < count; i++) {
         int64_t start = integer_at(offsets, is_long, i), stop = integer_at(offsets, is_long, i + 1);
-        if (start < 0 || stop < start || (stop > start && !texts)) return FLATWOOD_BAD_ARGUMENT;
-        codes[i] = find_code(vocabulary, texts ? texts + start : "", (size_t)(stop - start),
-                             start < end && end - start >= HEAD_BYTES);
+        if (start < 0 || stop < start || (!texts && stop > start)) return FLATWOOD_BAD_ARGUMENT;
+        codes[i] = find_code(&known, texts ? texts + start : "", (size_t)(stop - start), end - start);
         if (codes[i] == -HUGE_VAL) status = FLATWOOD_UNKNOWN_CATEGORY;
     }
     return status;
