@@ -1,6 +1,7 @@
 """Lowers a forest to the tables of walk.h and walk_nodes.h."""
 
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 
@@ -128,10 +129,11 @@ def _pack_nodes(splits: Splits, keys: Keys, place: Ints, size: int, codes: Ints 
         if _links_are_relative(fields, size):
             link = link - place & (1 << fields.link_bits) - 1
 
-    word = key.astype(fields.word_t) << fields.key_shift
-    word |= nan_right.astype(fields.word_t) << fields.nan_shift
-    word |= link.astype(fields.word_t) << fields.threshold_shift + fields.threshold_bits
-    table: Table = np.zeros((size, 1 if fields.threshold_bits else 2), fields.word_t)
+    word_t: Any = fields.word_t
+    word = key.astype(word_t) << fields.key_shift
+    word |= nan_right.astype(word_t) << fields.nan_shift
+    word |= link.astype(word_t) << fields.threshold_shift + fields.threshold_bits
+    table: Table = np.zeros((size, 1 if fields.threshold_bits else 2), word_t)
     if fields.threshold_bits:
         table[place, 0] = word | threshold << fields.threshold_shift
     else:
