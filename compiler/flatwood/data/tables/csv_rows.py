@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -16,6 +15,7 @@ from flatwood.data.streams import Stream
 from flatwood.data.tables.ahead import run_ahead
 from flatwood.data.tables.csv_cells import PLAIN_NULLS, CellError, are_plain_numbers, decimal_mark, read_cells
 from flatwood.data.tables.csv_layout import Layout, find_layout
+from flatwood.data.tables.csv_lines import Lines, count_lines
 from flatwood.data.tables.fields import Field, TableBlock, names_of
 from flatwood.data.tables.table import Table
 from flatwood.errors import DataError, Place
@@ -30,21 +30,6 @@ QUOTED = r'"[^"]*(?:""[^"]*)*"(?!")'
 LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)")
 
 
-@dataclass(frozen=True)
-class _Lines:
-    """Whole lines of a file, the first of which has the number `first`."""
-
-    file_name: str
-    first: int
-    text: str
-
-    def place_at(self, offset: int) -> Place:
-        return Place(self.file_name, self.first + _count_lines(self.text[:offset]))
-
-    def after(self, offset: int) -> "_Lines":
-        return _Lines(self.file_name, self.first + _count_lines(self.text[:offset]), self.text[offset:])
-
-
 class CsvTable(Table):
     """A CSV or TSV file. Its cells are split as plain numbers or texts, and then read as each field says."""
 
@@ -54,7 +39,7 @@ class CsvTable(Table):
         top = next(blocks)
         self._layout = layout = find_layout(head, fields, data, stream.name)
         super().__init__(data, layout.header, layout.n_columns, Place(stream.name, layout.first_line))
-        while top.first + _count_lines(top.text) <= layout.n_skipped:
+        while top.first + len(top.ends) <= layout.n_skipped:
             top = replace(top, text=top.text + next(blocks).text)
         above = [line[0] for line in islice(LINE.finditer(top.text), layout.n_skipped)]
         self.header_text = "".join(above[layout.first_line - 1 :])
@@ -67,13 +52,13 @@ class CsvTable(Table):
         numbers = {at for kind, at in pairs if kind == "number"}
         numbers -= {at for kind, at in pairs if kind not in ("number", "caption")}
 
-        def tasks() -> Iterator[Callable[[], tuple[_Lines, Collection[int], Any]]]:
+        def tasks() -> Iterator[Callable[[], tuple[Lines, Collection[int], Any]]]:
             """Each goes by what the blocks that have been read by then show of the columns."""
             for lines in _without_empty_tail(_whole_records(self._lines, layout), layout, self.data.note):
                 has_points = decimal == "." or not ("." in lines.text or "," in lines.text)
                 yield partial(split, lines, numbers if has_points else ())
 
-        def split(lines: _Lines, tried: Collection[int]) -> tuple[_Lines, Collection[int], Any]:
+        def split(lines: Lines, tried: Collection[int]) -> tuple[Lines, Collection[int], Any]:
             return lines, tried, _split(lines, layout, positions, tried)
 
         for lines, tried, cells in run_ahead(tasks(), min(pa.cpu_count(), MAX_THREADS)):
@@ -104,17 +89,17 @@ class CsvTable(Table):
             yield TableBlock(pa.table(values, names=names_of(fields)), place, partial(_texts, lines, layout))
 
 
-def _text_blocks(stream: Stream) -> Iterator[_Lines]:
+def _text_blocks(stream: Stream) -> Iterator[Lines]:
     """A UTF-8 file in blocks of whole lines. There is at least one."""
     name, first = stream.name, 1
     for block in _lengthened(stream.blocks()):
         try:
             text = str(block, "utf-8")
         except UnicodeDecodeError as error:
-            line = first + _count_lines(str(block[: error.start], "utf-8"))
+            line = first + count_lines(str(block[: error.start], "utf-8"))
             raise DataError.at(Place(name, line), "this is not UTF-8 text; save it as CSV in UTF-8") from None
-        yield _Lines(name, first, text)
-        first += _count_lines(text)
+        yield (lines := Lines(name, first, text))
+        first += len(lines.ends)
     if first == 1:
         raise DataError(f"{name} is empty, so it has no rows")
 
@@ -131,14 +116,14 @@ def _lengthened(blocks: Iterator[memoryview]) -> Iterator[bytearray]:
         yield joined
 
 
-def _whole_records(blocks: Iterator[_Lines], layout: Layout) -> Iterator[_Lines]:
+def _whole_records(blocks: Iterator[Lines], layout: Layout) -> Iterator[Lines]:
     """Joins blocks that part a quoted cell. Refuses a stray quote, which would swallow the lines below it."""
     inside = rf"[^{re.escape(layout.delimiter)}\r\n]"
     sound = re.compile(rf'(?:[^"]+|(?<={inside})"|{QUOTED}(?!{inside}))*')
     held, stray = None, 0
     for block in blocks:
         lines = replace(held, text=held.text + block.text) if held else block
-        match = '"' in lines.text and sound.match(lines.text, stray)
+        match = not lines.is_plainly_quoted(layout.delimiter) and sound.match(lines.text, stray)
         if not match or match.end() == len(lines.text):
             held, stray = None, 0
             yield lines
@@ -158,8 +143,8 @@ def _whole_records(blocks: Iterator[_Lines], layout: Layout) -> Iterator[_Lines]
 
 
 def _without_empty_tail(
-    blocks: Iterator[_Lines], layout: Layout, note: Callable[[str], None]
-) -> Iterator[_Lines]:
+    blocks: Iterator[Lines], layout: Layout, note: Callable[[str], None]
+) -> Iterator[Lines]:
     """Spreadsheets leave lines of empty cells below a table. Above a row, such a line is ambiguous."""
     delimiter = layout.delimiter
     padding = "" if delimiter == " " else " *"
@@ -170,7 +155,7 @@ def _without_empty_tail(
     for lines in blocks:
         text, end = lines.text, 0 if first_empty else len(lines.text)
         searches = (empty_line.search(f"\n{text}") for empty_line in empty_lines)
-        is_suspect = _starts_a_line(f'{delimiter}" ', text) and any(searches)
+        is_suspect = lines.start_with_any(f'{delimiter}" ') and any(searches)
         for record in _records(text, layout) if first_empty or is_suspect else ():
             if not empty.fullmatch(record[0]):
                 if first_empty:
@@ -181,12 +166,12 @@ def _without_empty_tail(
                     )
             elif not first_empty:
                 first_empty, end = lines.place_at(record.start()), record.start()
-        yield replace(lines, text=text[:end])
+        yield replace(lines, text=text[:end]) if first_empty else lines
     if first_empty:
         note(f"{first_empty}: skipped the lines of empty cells from here to the end")
 
 
-def _split(lines: _Lines, layout: Layout, positions: Sequence[int | None], numbers: Collection[int]) -> Any:
+def _split(lines: Lines, layout: Layout, positions: Sequence[int | None], numbers: Collection[int]) -> Any:
     """A table of texts, whose columns are named by their positions.
 
     numbers: the columns that come as float64 instead, if all their cells are plain numbers.
@@ -207,7 +192,7 @@ def _split(lines: _Lines, layout: Layout, positions: Sequence[int | None], numbe
 
     names = [str(position) for position in range(layout.n_columns)]
     wanted = {names[at]: pa.float64() if at in numbers else pa.string() for at in positions if at is not None}
-    data = lines.text.encode()
+    data = lines.data
     try:
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
@@ -239,23 +224,11 @@ def _records(text: str, layout: Layout) -> Iterator[re.Match[str]]:
     return (match for match in re.finditer(record, text) if match[0].strip(" ") or layout.n_columns == 1)
 
 
-def _texts(lines: _Lines, layout: Layout) -> list[str]:
+def _texts(lines: Lines, layout: Layout) -> list[str]:
     """Each row with its line end."""
     records = _records(lines.text, layout)
     return [row[0] + end[0] for row in records if (end := LINE.match(lines.text, row.end()))]
 
 
-def _place_of_row(lines: _Lines, layout: Layout, row: int) -> Place:
+def _place_of_row(lines: Lines, layout: Layout, row: int) -> Place:
     return lines.place_at(next(islice(_records(lines.text, layout), row, None)).start())
-
-
-def _starts_a_line(characters: str, text: str) -> bool:
-    """Whether any of these ASCII characters does."""
-    data = np.frombuffer(text.encode(), np.uint8)
-    starts = (data[1 + np.flatnonzero(data[:-1] == ord(end))] for end in "\r\n" if end in text)
-    return bool(np.isin(np.concatenate([data[:1], *starts]), list(characters.encode())).any())
-
-
-def _count_lines(text: str) -> int:
-    n_feeds = int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
-    return n_feeds + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
