@@ -1,7 +1,7 @@
 """Parquet files, a block of rows at a time. Their columns keep the types that they were saved with."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow.parquet
 from flatwood.data.files import DataFile
 from flatwood.data.tables.ahead import read_ahead
 from flatwood.data.tables.batches import BatchTable
+from flatwood.data.tables.fields import Field, TableBlock
 from flatwood.errors import DataError, Place
 
 BLOCK_CELLS = 1 << 20
@@ -28,6 +29,10 @@ class ParquetTable(BatchTable):
         super().__init__(data, schema.names, len(schema.names), Place(path))
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         self.index |= {position for position, name in enumerate(self.names) if name in index}
+
+    def read(self, fields: Sequence[Field], positions: Sequence[int | None]) -> Iterator[TableBlock]:
+        """See `Table.read`. Looking for totals takes as long as decoding, so each has its own thread."""
+        return read_ahead(super().read(fields, positions))
 
     def _batches(self, columns: list[str], width: int) -> Iterator[Any]:
         n_rows = 0
