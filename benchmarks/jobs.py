@@ -21,6 +21,7 @@ PARQUET_ROWS, CSV_BYTES, CHUNK_ROWS, N_COLUMNS = 10_000_000, 1e9, 250_000, 20
 # In the table "strings", these columns are texts with this many distinct values.
 CATEGORIES = {"x16": 5, "x17": 50, "x18": 250, "x19": 2000}
 MODELS = {"cheap": {"n_estimators": 10, "num_leaves": 15}, "costly": {"n_estimators": 100, "num_leaves": 31}}
+N_RUNS = 2
 TABLES, FORMATS = ("numbers", "strings"), ("parquet", "csv")
 
 READ = {
@@ -89,7 +90,11 @@ def prepare(folder: Path, scale: float) -> None:
 
 
 def timed(*arguments: str) -> tuple[float, float]:
-    """A Python process's seconds, and its peak memory in MB."""
+    """A Python process's seconds and its peak memory in MB, in its best run: the first may read the disk."""
+    return min(timed_once(*arguments) for _ in range(N_RUNS))
+
+
+def timed_once(*arguments: str) -> tuple[float, float]:
     environment = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, *arguments], env=environment, stderr=subprocess.PIPE)
