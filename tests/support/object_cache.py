@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from flatwood.toolchain import cache as entries
+from flatwood.toolchain import compilers
 from flatwood.toolchain.compilers import COMPILE_FLAGS, Compiler
 from flatwood_templates import ROOT
 
@@ -29,8 +30,8 @@ def digest_of(paths):
 
 @cache
 def folder_for(config):
-    """One folder for today's kernels. Those of earlier kernels are removed."""
-    folder = config.cache.mkdir("objects") / digest_of((ROOT / "c").rglob("*.h"))
+    """One folder for today's kernels and today's way to compile them. Earlier folders are removed."""
+    folder = config.cache.mkdir("objects") / digest_of([*ROOT.rglob("*.h"), Path(compilers.__file__)])
     for other in set(folder.parent.iterdir()) - {folder}:
         shutil.rmtree(other, ignore_errors=True)
     return folder
