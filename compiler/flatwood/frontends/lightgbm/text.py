@@ -212,7 +212,10 @@ def _read_trees(trees: Sequence[_TreeText], n_inputs: int) -> SavedTrees:
     ensure(within(decision, 0, 12), "a split is of no known type")
     counts, n_sets = _counts(trees, n_splits), _joined(trees, "num_cat", ones).tolist()
     sets = [*map(_sets, trees, n_sets, _cut(threshold, n_splits), _cut(decision & 1, n_splits))]
-    linear = [_linear(tree, size, n_inputs) for tree, size in zip(trees, n_splits.tolist(), strict=True)]
+    linear: list[LinearLeaves | None] = [None] * len(trees)
+    marked = np.flatnonzero(["is_linear" in tree.fields for tree in trees])
+    for at in marked[_joined([trees[at] for at in marked], "is_linear", ones[marked]) != 0]:
+        linear[at] = _linear(trees[at], int(n_splits[at]), n_inputs)
     unread = {name for tree in trees for name in tree.fields.keys() - tree.checked.keys()}
     _refuse_unknown(unread, (*_TREE_NOTES, "leaf_count", "internal_count"))
     checked = [tree.checked for tree in trees]
@@ -255,9 +258,7 @@ def _sets(tree: _TreeText, n_sets: int, threshold: Floats, is_set: Ints) -> dict
     return {int(node): sets[int(threshold[node])] for node in nodes}
 
 
-def _linear(tree: _TreeText, n_splits: int, n_inputs: int) -> LinearLeaves | None:
-    if "is_linear" not in tree.fields or not tree.numbers("is_linear", 1)[0]:
-        return None
+def _linear(tree: _TreeText, n_splits: int, n_inputs: int) -> LinearLeaves:
     constant = tree.numbers("leaf_const", n_splits + 1, np.float64)
     lengths = tree.numbers("num_features", n_splits + 1)
     features = _features(tree.numbers("leaf_features", int(lengths.sum())), n_inputs)

@@ -88,10 +88,11 @@ INLINE void read_sparse_row(const flatwood_rows *rows, bool wide, int64_t row, v
         scatter(rows, wide, false, row, to, to_wide, stride);
 }
 
-/* Copies rows side by side. Column-major input goes a few columns at a time, so that it is read in order. */
+/* Copies rows side by side. Column-major input goes a few columns at a time, so that it is read in order.
+ * The constants spare the compiler the layouts that load_features never sends here. */
 INLINE void copy_rows(const flatwood_rows *rows, bool wide, int64_t first, int count, void *restrict to) {
     enum { BAND = 8 };
-    if (rows->row_starts) {
+    if (!HAS_SPARSE_STEPS && (HAS_DENSE_STEPS || rows->row_starts)) {
         for (int r = 0; r < count; r++)
             read_sparse_row(rows, wide, first + r, (void *)address_of(to, wide, (int64_t)r * N_READ), wide,
                             1);
@@ -99,7 +100,7 @@ INLINE void copy_rows(const flatwood_rows *rows, bool wide, int64_t first, int c
     }
     const int64_t row_stride = rows->row_stride;
     const void *from = address_of(rows->values, wide, first * row_stride);
-    if (rows->column_stride == 1) {
+    if (N_READ < N_INPUTS && rows->column_stride == 1) {
         for (int64_t r = 0; r < count; r++)
             for (int i = 0; i < N_READ; i++)
                 set_value(to, wide, r * N_READ + i, value_at(from, wide, r * row_stride + input_read_at(i)));
