@@ -23,9 +23,12 @@ FORESTS = {
     "wide leaves, float sums": ("circuit", {"width": 4, "sums": F32}),
     "full, float sums": (
         "auto",
-        {"max_depth": 4, "n_leaves": 16, "n_bundles": 3, "sums": F32, "leaves": F32, "n_trees": 50},
+        {"max_depth": 6, "n_leaves": 64, "n_bundles": 3, "sums": F32, "leaves": F32, "n_trees": 64},
     ),
-    "full, doubles, sets": ("auto", {"max_depth": 5, "n_leaves": 32, "compare": F64, "n_categorical": 2}),
+    "full, doubles, sets": (
+        "auto",
+        {"max_depth": 4, "n_leaves": 16, "compare": F64, "n_categorical": 2, "n_trees": 120},
+    ),
     "symmetric, sets": ("auto", {"symmetric": True, "n_leaves": 64, "width": 2, "n_categorical": 2}),
     "symmetric, ten levels": ("auto", {"symmetric": True, "n_leaves": 1024, "n_trees": 9, "compare": F64}),
     "linear leaves, sets": ("auto", {"linear": True, "compare": F64, "n_categorical": 3, "n_trees": 60}),
@@ -34,7 +37,7 @@ FORESTS = {
         {"n_trees": 200, "n_features": 150, "n_categorical": 2, "n_leaves": 40},
     ),
     "swept, over 256 keys": ("walk", {"n_trees": 500, "n_features": 300, "n_leaves": 12, "compare": F64}),
-    "swept, symmetric": ("walk", {"symmetric": True, "n_leaves": 256, "n_trees": 130, "n_bundles": 2}),
+    "swept, symmetric": ("walk", {"symmetric": True, "n_leaves": 256, "n_trees": 130}),
     "only sets": ("auto", {"n_features": 2, "n_categorical": 2, "compare": F64}),
     "single leaves": ("auto", {"n_leaves": 1, "compare": F64}),
     "shared leaves, many features": ("walk", {"n_leaves": 600, "n_values": 3, "n_features": 300, "width": 2}),
@@ -47,6 +50,8 @@ FORESTS = {
     "branches": ("if-else", {"n_categorical": 3, "width": 2, "sums": F32}),
     "branches, doubles, linear": ("if-else", {"compare": F64, "linear": True}),
 }
+# Around each size of tile, vector and plane.
+EDGE_SIZES = (*range(2, 9), *((1 << bits) + step for bits in range(4, 10) for step in (-1, 0, 1)))
 
 
 def assert_matches_interpreter(model, predictors, rows):
@@ -57,6 +62,8 @@ def assert_matches_interpreter(model, predictors, rows):
         for predictor in predictors:
             for size in BATCH_SIZES:
                 assert_array_equal(in_batches(predictor.raw_scores, typed, size), expected)
+            for size in EDGE_SIZES:
+                assert_array_equal(predictor.raw_scores(typed[-size:]), expected[-size:])
             assert_array_equal(predictor.raw_scores(np.asfortranarray(typed)), expected)
             assert_array_equal(predictor.raw_scores(np.repeat(typed, 2, axis=1)[::-1, ::2]), expected[::-1])
             assert_array_equal(in_batches(predictor.raw_scores, sparse.csr_matrix(typed), 350), expected)

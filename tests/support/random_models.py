@@ -116,4 +116,5 @@ def edge_rows(rng, thresholds, n_features, n_categorical=0, n_rows=700):
     rows[:, :n_categorical] = rng.choice([*CATEGORIES, -0.0, 0.5, 5000, np.inf], (n_rows, n_categorical))
     # Kernels take a shorter path while no value is missing, so the first rows have none.
     rows[n_rows // 2 :][rng.random((n_rows - n_rows // 2, n_features)) < 0.15] = np.nan
+    rows[::2][np.isnan(rows[::2])] = -np.nan
     return rows

@@ -1,12 +1,16 @@
 """Every forest kernel against the reference interpreter, bit for bit."""
 
+from itertools import product
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flatwood.lowering import lower
 from flatwood.lowering.forest import costs, walk
+from flatwood.lowering.forest.shapes import Shape
 from flatwood.lowering.forest.walk import Keys
+from flatwood.lowering.parameters import ByIsa
 from flatwood.passes import optimise
 from tests.support.forest_kinds import F32, F64, FORESTS, assert_matches_interpreter
 from tests.support.native import build_unchecked
@@ -19,6 +23,30 @@ def test_each_kind_of_forest(name, tmp_path, monkeypatch):
     strategy, shape = FORESTS[name]
     model, rows = random_forest(0, **shape)
     assert_matches_interpreter(model, build_unchecked(model, tmp_path, monkeypatch, strategy), rows)
+
+
+@pytest.mark.slow
+def test_the_kinds_reach_each_way_on_each_instruction_set():
+    """Estimates of cost pick the ways, so a change to them could leave one untested."""
+    reached = set()
+    for strategy, shape in FORESTS.values():
+        if strategy == "if-else" or shape.get("n_leaves", 0) > 1024:
+            continue
+        tables = lower(optimise(random_forest(0, **shape)[0]), strategy).kernels[0].parameters
+        sums = "one sum" if len(tables.leaves.base_scores) == 1 else "several sums"
+        for i, isa in enumerate(ByIsa._fields):
+            reached.add((isa, "sweep" if tables.walk.sweeps[i] else "walk", tables.trees.shape, sums))
+            if tables.circuit_min_rows[i]:
+                reached.add((isa, "circuit", tables.trees.shape))
+                reached.add((isa, "slices" if tables.circuit.adding.sliced_min_rows[i] else "loads"))
+    shuffling = "avx2", "avx512", "neon"
+    assert reached >= {
+        *product(["baseline"], ["walk"], Shape, ["one sum", "several sums"]),
+        *product(shuffling, ["sweep"], Shape, ["one sum"]),
+        *product(shuffling, ["sweep"], [Shape.FREE, Shape.FULL], ["several sums"]),
+        *product(ByIsa._fields, ["circuit"], Shape),
+        *product(shuffling, ["slices", "loads"]),
+    }
 
 
 @pytest.mark.slow

@@ -49,6 +49,12 @@ def edit_source(lowered):
     return replace(lowered, tree_functions=replace(code, text=code.text.replace(" || isnan", " || other", 1)))
 
 
+def stop_searches_early(lowered):
+    heaps = lowered.circuit.heaps
+    heaps = replace(heaps, heap_levels=heaps.heap_levels - 1)
+    return replace(lowered, circuit=replace(lowered.circuit, heaps=heaps))
+
+
 def first_leaf(tables):
     return tables["leaf_starts"][0]
 
@@ -109,6 +115,11 @@ def flip_node(field, is_leaf=False):
         ("circuit", {}, flip("nan_cuts", lambda tables: 0)),
         ("circuit", {}, flip("scale_test_table", lambda tables: 3)),
         ("circuit", {}, flip("cut_heaps", lambda tables: 1)),
+        ("circuit", {}, stop_searches_early),
+        *(
+            ("circuit", {"symmetric": symmetric}, flip("sends_nan_right", lambda tables: 0))
+            for symmetric in (False, True)
+        ),
         ("circuit", {}, flip("scale_cuts", lambda tables: 18)),
         ("circuit", {"compare": np.float64}, flip("exact_cuts", lambda tables: 18)),
         ("circuit", {"n_categorical": 9}, flip("set_members", lambda tables: 5)),

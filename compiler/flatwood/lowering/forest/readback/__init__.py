@@ -38,8 +38,8 @@ def check_tables(lowered: ForestParameters | IfElseParameters, splits: Splits) -
     for name, open_reader in openers.items():
         try:
             fault = _find_fault(open_reader(), forest, position, sets, tables)
-        except (IndexError, ValueError) as error:  # where the kernel would read outside a table
-            fault = f"their bounds ({error})"
+        except (IndexError, ValueError) as error:  # such as where the kernel would read outside a table
+            fault = f"their layout ({error})"
         if fault:
             raise MismatchError(
                 f"the {name} tables differ from the model in {fault}; this is a bug in flatwood"

@@ -115,14 +115,17 @@ def _scales_that_take_nan(tables: RankedTables, splits: MarkParameters | LevelPa
 
 def _check_heaps(tables: RankedTables, heaps: HeapParameters) -> None:
     """Raises ValueError unless each heap, read from left to right, is its scale's cuts and then infinity."""
+    if np.diff(heaps.heap_starts).max(initial=0) > 4 << heaps.heap_levels:
+        raise ValueError("a search would stop above the bottom of its heap")
     for (_, n_cuts, start), (low, high) in zip(
         tables.ranks.scale_table, pairwise(heaps.heap_starts), strict=True
     ):
         keys = heaps.cut_heaps[low:high].reshape(4, -1).T.copy().view("<i4")[1:, 0] ^ 0x808080
         cuts = np.where(keys < 0, keys ^ 0x7FFFFFFF, keys).view(np.float32)
+        # A node's place from left to right is its number's bits after the first, and then a 1.
         mantissas = np.frexp(np.arange(1, len(keys) + 1) + 0.5)[0]
         expected = tables.ranks.scale_cuts[start + 16 :][:n_cuts]
-        if not np.array_equal(
-            cuts[np.argsort(mantissas)], np.append(expected, [np.inf] * (len(keys) - n_cuts))
-        ):
+        expected = np.append(expected, [np.inf] * (len(keys) - n_cuts))
+        # The key of -0 is below that of 0, so as a cut it would send 0 right.
+        if not np.array_equal(cuts[np.argsort(mantissas)], expected) or (keys == -1).any():
             raise ValueError("a heap is not its scale's cuts")
