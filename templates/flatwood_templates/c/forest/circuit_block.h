@@ -82,10 +82,13 @@ OUTLINE void load_columns(const features *x, int first, int count, column_scratc
 
 INLINE size_t vectors_for(int count) { return ((size_t)count + VECTOR_BYTES - 1) / VECTOR_BYTES; }
 
-/* Vectors run past the last row. What they find there is never used, but must be a number. */
+/* Vectors run past the last row. What they find there reaches no score, but it does pick leaves to load, so
+ * it must be defined. */
 INLINE void start_ranking(int count, column_scratch *s) {
-    s->first = -TILE, s->band.end = 0, s->band.n_vectors = vectors_for(count);
-    memset(s->band.ranks, 0, sizeof s->band.ranks), memset(s->band.nans, 0, sizeof s->band.nans);
+    s->first = -TILE; /* no column is loaded */
+    s->band.end = 0, s->band.n_vectors = vectors_for(count);
+    memset(s->band.ranks, 0, sizeof s->band.ranks);
+    memset(s->band.nans, 0, sizeof s->band.nans);
     for (int c = 0; c < TILE; c++)
         memset(s->values[c] + count, 0, (size_t)(ROUND_UP(count, VECTOR_BYTES) - count) * sizeof(float));
 }

@@ -11,6 +11,8 @@ STATIC_ASSERT(!SLICED_MIN_ROWS || (LEAF_BITS <= 8 && WIDTH == 1 && sizeof(leaf_t
 
 enum { LEAF_BYTES = sizeof(leaf_t), SLICE_VECTORS = SLICED_MIN_ROWS ? (LEAVES - 1) / VECTOR_BYTES + 1 : 1 };
 
+enum { LOADING_ROWS = 8 }; /* that load their leaves together, so that their additions overlap */
+
 typedef struct {
     codes found[GROUP];
     sum_t sums[BLOCK_ROWS * WIDTH] ALIGNED;
@@ -25,12 +27,13 @@ INLINE const sum_t *sums_of(const leaf_scratch *s, int count, size_t row) {
 }
 
 INLINE void start_block_sums(const sum_t *base, int count, leaf_scratch *s) {
-    const int n_at_once = is_sliced(count) ? VECTOR_BYTES : 8;
+    const int n_at_once = is_sliced(count) ? VECTOR_BYTES : LOADING_ROWS;
     for (int r = 0; r < ROUND_UP(count, n_at_once); r++)
         for (int i = 0; i < WIDTH; i++) s->sums[r * WIDTH + i] = base[i];
 }
 
-/* Slicing a tree again for each block costs little, and keeps a second table of leaves out of the file. */
+/* Slicing a tree again for each block costs little, and keeps a second table of leaves out of the file. This
+ * reads past a small tree's leaves, for which the table ends in spare entries. */
 INLINE void slice_leaves(const leaf_t *leaves, bytes (*slices)[SLICE_VECTORS]) {
     enum { N_VECTORS = (LEAVES * LEAF_BYTES - 1) / VECTOR_BYTES + 1 };
     for (int part = 0; part < SLICE_VECTORS; part++) {
@@ -60,14 +63,13 @@ INLINE void add_sliced_leaves(const int32_t *trees, int n_trees, int count, leaf
     }
 }
 
-/* Adds `n_trees` trees to the sums of eight rows at a time, whose additions overlap. */
 INLINE void add_scalar_leaves(const leaf_t *const *leaves, int n_trees, const codes *found, int count,
                               sum_t *restrict sums) {
-    for (size_t r = 0; r < (size_t)count; r += 8) {
-        sum_t total[8];
-        UNROLLED_FOR (int i = 0; i < 8; i++) total[i] = sums[r + i];
+    for (size_t r = 0; r < (size_t)count; r += LOADING_ROWS) {
+        sum_t total[LOADING_ROWS];
+        UNROLLED_FOR (int i = 0; i < LOADING_ROWS; i++) total[i] = sums[r + i];
         UNROLLED_FOR (int g = 0; g < n_trees; g++)
-            UNROLLED_FOR (int i = 0; i < 8; i++) {
+            UNROLLED_FOR (int i = 0; i < LOADING_ROWS; i++) {
                 /* Loads are the bottleneck, so one load brings four codes. */
                 four_codes four;
                 memcpy(&four, found[g].of_row + r + i / 4 * 4, sizeof four);
@@ -75,7 +77,7 @@ INLINE void add_scalar_leaves(const leaf_t *const *leaves, int n_trees, const co
                 add_leaf(total + i, leaves[g] + code, NULL, 0);
                 KEEP_IN_REGISTER(total[i]);
             }
-        UNROLLED_FOR (int i = 0; i < 8; i++) sums[r + i] = total[i];
+        UNROLLED_FOR (int i = 0; i < LOADING_ROWS; i++) sums[r + i] = total[i];
     }
 }
 

@@ -29,7 +29,7 @@ typedef struct {
 
 INLINE void start_block(const features *x, int count, code_scratch *s) { make_tests(x, count, &s->tests); }
 
-/* By itself, so that a load can add it to the base. */
+/* Kept apart from the planes' address, so that adding the two is left to the load. */
 INLINE size_t plane_offset(int size, size_t test) {
     size_t offset = test * size;
     KEEP_SCALAR(offset);
@@ -154,8 +154,7 @@ INLINE void cross_group_marks(int size, int first, int n_trees, code_scratch *s)
     for (int g = 0; g < n_trees; g++) cross_marks(size, first + g, g, s);
 }
 
-/* Stores the codes that vector `v` of the group's code planes became. Short planes of several trees share it.
- */
+/* Stores the codes that came of vector `v` of the group's code planes, which several trees may share. */
 INLINE void store_group_codes(int size, size_t v, const bits low[8], const bits high[8], codes *to) {
     const size_t n = part_size(size), parts = parts_in(size), in_vector = VECTOR_BYTES / n;
     UNROLLED_FOR (size_t k = 0; k < in_vector; k++) {
@@ -169,6 +168,7 @@ INLINE void store_group_codes(int size, size_t v, const bits low[8], const bits 
 OUTLINE void find_codes(int first, int n_trees, int count, code_scratch *s, codes *restrict to) {
     const int size = plane_size(count);
     WITH_CONSTANT_SIZE(size, cross_group_marks, first, n_trees, s);
+    /* A last vector that is not full gives codes to trees past `n_trees`, which nothing reads. */
     for (int v = 0; v * VECTOR_BYTES < n_trees * size; v++) {
         bits planes[CODE_BITS] = {NO_ROWS};
         UNROLLED_FOR (int bit = 0; bit < LEAF_BITS; bit++) planes[bit] = s->code_planes[bit][v];

@@ -23,7 +23,7 @@ typedef struct {
 
 #define SCALE_TESTS ((const scale_tests *)scale_test_table)
 
-enum { AT_ONCE = 4 }; /* planes that are stored together */
+enum { AT_ONCE = 4 }; /* planes that are stored together, even past the end of their scale's */
 enum { DIGIT = 16 };  /* ranks compare as two four-bit digits */
 
 typedef struct {
@@ -48,17 +48,22 @@ typedef struct {
     bits nan;
 } digits;
 
+/* The bytes of the `n` rows that become bit `i` of a part of `n` bytes. */
+INLINE bits load_rows(const bytes *of_row, int n, int part, int i) {
+    const loose_bytes *first = (const loose_bytes *)((const char *)of_row + (8 * part + i) * n);
+    return (bits)first[0];
+}
+
 INLINE void read_digits(ranking rows, int n, int part, digits *d) {
+    const uint64_t lowest_bits = 0x0101010101010101;
     bits planes[8];
-    UNROLLED_FOR (int i = 0; i < 8; i++)
-        planes[i] = (bits) * (const loose_bytes *)((const char *)rows.ranks + (8 * part + i) * n);
+    UNROLLED_FOR (int i = 0; i < 8; i++) planes[i] = load_rows(rows.ranks, n, part, i);
     transpose_bits(planes);
     make_thermometer(planes, d->low);
     make_thermometer(planes + 4, d->high);
     d->nan = NO_ROWS;
     for (int i = 0; ANY_NAN_RIGHT && rows.nans && i < 8; i++)
-        d->nan |= (bits) * (const loose_bytes *)((const char *)rows.nans + (8 * part + i) * n) &
-                  (UINT64_MAX / 255 << i);
+        d->nan |= load_rows(rows.nans, n, part, i) & lowest_bits << i;
 }
 
 /* Stores one part of scale `i`'s planes. Plane k has the rows whose rank is over k. */

@@ -6,15 +6,19 @@
 #include "planes.h"
 #include "ranks.h"
 
-#ifndef FLATWOOD_MODEL            /* Parameters, with examples for editors. */
-#define HEAP_LEVELS 8             /* of the tallest heap */
-extern const uint8_t cut_heaps[]; /* for each scale, four slices of a heap of keys, and then 64 spare bytes */
-extern const uint32_t heap_starts[];    /* [N_SCALES + 1]. Node 1 is the root, and node i has 2i and 2i + 1 */
+#ifndef FLATWOOD_MODEL                  /* Parameters, with examples for editors. */
+#define HEAP_LEVELS 8                   /* of the tallest heap */
+extern const uint8_t cut_heaps[];       /* four slices of each scale's heap of keys; then 64 spare bytes */
+extern const uint32_t heap_starts[];    /* [N_SCALES + 1] */
 extern const uint8_t sends_nan_right[]; /* [N_SCALES] whether any split on it does */
 #endif
 
 /* Up to so many cuts, trying every one on a vector of rows beats searching. */
 enum { FEW_CUTS = HAS_LOOK_UP ? 7 : 40 };
+STATIC_ASSERT(!HAS_LOOK_UP || !(FEW_CUTS & (FEW_CUTS + 1))); /* so a heap's size tells if it is searched */
+
+/* Node i of a heap has the children 2i and 2i + 1, so a search ends at the heap's size plus the rank. */
+enum { ROOT = 1 };
 
 enum { KEY_BYTES = sizeof(float), BLOCK_VECTORS = BLOCK_ROWS / VECTOR_BYTES };
 
@@ -37,8 +41,8 @@ INLINE bytes count_across(const float *cuts, int n_cuts, const floats x[4]) {
     return narrow_to_bytes(count);
 }
 
-/* The keys of VECTOR_BYTES values. Only NaN's is not in order. */
-INLINE void make_key_slices(const floats x[KEY_BYTES], bytes *slices) {
+/* The keys of VECTOR_BYTES values. NaN's key may fall on either side of the others. */
+INLINE void make_key_slices(const floats x[4], bytes slices[KEY_BYTES]) {
     bytes v[KEY_BYTES];
     UNROLLED_FOR (int i = 0; i < KEY_BYTES; i++) v[i] = (bytes)x[i];
     slice(v, KEY_BYTES);
@@ -49,7 +53,7 @@ INLINE void make_key_slices(const floats x[KEY_BYTES], bytes *slices) {
 
 /* Moves each row from its node, which is one of `size` from node `first`, to the child on its key's side. */
 INLINE bytes descend(const uint8_t *heap, size_t n_nodes, int first, int size, const bytes *key, bytes node) {
-    signed_bytes is_above = {0}; /* -1 turns the next byte's `>` into `>=` */
+    signed_bytes is_above = {0}; /* in the bytes so far; its -1 turns the next higher byte's `>` into `>=` */
     UNROLLED_FOR (int i = 0; i < KEY_BYTES; i++) {
         const signed_bytes cut =
             (signed_bytes)look_up(heap + i * n_nodes + first, size, node - (uint8_t)first);
@@ -63,45 +67,60 @@ INLINE size_t heap_size(int i) { return (heap_starts[i + 1] - heap_starts[i]) / 
 
 INLINE bool is_searched(int i) { return HAS_LOOK_UP && SCALES[i].n_cuts > FEW_CUTS; }
 
+/* Ranks without look-ups: by trying every cut, or every pivot and then the cuts of each row's bucket. */
+INLINE void count_ranks(const scale *sc, const float *column, int count, size_t n_vectors, bytes *ranks) {
+    const floats *x = (const floats *)column;
+    if (HAS_LOOK_UP || sc->n_cuts <= FEW_CUTS) {
+        for (size_t v = 0; v < n_vectors; v++) ranks[v] = count_across(cuts_of(sc), sc->n_cuts, x + 4 * v);
+        return;
+    }
+    for (size_t v = 0; v < n_vectors; v++)
+        ranks[v] = count_across(pivots_of(sc), sc->n_cuts / BUCKET, x + 4 * v);
+    for (uint8_t *rank = (uint8_t *)ranks, *end = rank + count; rank < end; rank += 8, column += 8)
+        UNROLLED_FOR (int i = 0; i < 8; i++)
+            rank[i] = (uint8_t)rank_in_bucket(cuts_of(sc), rank[i], column[i]);
+}
+
+/* Gives each row of NaN a byte of ones, and returns true; or returns false if there is none. */
+INLINE bool find_nans(const floats *x, size_t n_vectors, bytes *nans) {
+    /* A sum is NaN if any term is. Opposite infinities only cause a needless look. */
+    floats sum = {0};
+    for (size_t v = 0; v < 4 * n_vectors; v += 4) sum += (x[v] + x[v + 1]) + (x[v + 2] + x[v + 3]);
+    if (!any_top_bit((bytes)(sum != sum))) return false;
+    for (size_t v = 0; v < n_vectors; v++, x += 4) {
+        const ints is_nan[4] = {x[0] != x[0], x[1] != x[1], x[2] != x[2], x[3] != x[3]};
+        nans[v] = narrow_to_bytes(is_nan);
+    }
+    return true;
+}
+
 /* Adds the next scale to the band. `column` is padded to whole vectors of rows. */
 INLINE void add_scale(const float *restrict column, int count, band *restrict b) {
     const int added = b->end++;
-    const scale *sc = SCALES + added;
     const floats *x = (const floats *)column;
     const size_t n_vectors = b->n_vectors, place = (size_t)(added - b->first), start = place * n_vectors;
     bytes *ranks = b->ranks + start;
     if (is_searched(added)) {
         b->most_nodes = MAX(b->most_nodes, heap_size(added));
-        for (size_t v = 0; v < n_vectors; v++)
-            make_key_slices(x + 4 * v, b->keys[start + v]), ranks[v] = (bytes){0} + 1;
-    } else if (HAS_LOOK_UP || sc->n_cuts <= FEW_CUTS) {
-        for (size_t v = 0; v < n_vectors; v++) ranks[v] = count_across(cuts_of(sc), sc->n_cuts, x + 4 * v);
+        for (size_t v = 0; v < n_vectors; v++) {
+            make_key_slices(x + 4 * v, b->keys[start + v]);
+            ranks[v] = (bytes){0} + ROOT;
+        }
     } else {
-        for (size_t v = 0; v < n_vectors; v++)
-            ranks[v] = count_across(pivots_of(sc), sc->n_cuts / BUCKET, x + 4 * v);
-        for (uint8_t *rank = (uint8_t *)ranks, *end = rank + count; rank < end; rank += 8, column += 8)
-            UNROLLED_FOR (int i = 0; i < 8; i++)
-                rank[i] = (uint8_t)rank_in_bucket(cuts_of(sc), rank[i], column[i]);
+        count_ranks(SCALES + added, column, count, n_vectors, ranks);
     }
-
     /* Counting gives NaN its rank by itself. */
-    b->any_nan[place] = false;
-    if (!is_searched(added) && !sends_nan_right[added]) return;
-    /* A sum is NaN if any term is. Opposite infinities only cause a needless look. */
-    floats sum = {0};
-    for (size_t v = 0; v < 4 * n_vectors; v += 4) sum += (x[v] + x[v + 1]) + (x[v + 2] + x[v + 3]);
-    b->any_nan[place] = any_top_bit((bytes)(sum != sum));
-    for (size_t v = 0; b->any_nan[place] && v < n_vectors; v++, x += 4) {
-        const ints is_nan[4] = {x[0] != x[0], x[1] != x[1], x[2] != x[2], x[3] != x[3]};
-        b->nans[start + v] = narrow_to_bytes(is_nan);
-    }
+    const bool nan_matters = is_searched(added) || sends_nan_right[added];
+    b->any_nan[place] = nan_matters && find_nans(x, n_vectors, b->nans + start);
 }
 
+/* Takes the band's rows down from one level, whose nodes are among the `size` from node `first`. */
 INLINE void search_level(int level, int first, int size, band *restrict b) {
     if (b->most_nodes <= 1u << level) return;
-    for (size_t i = b->first, start = 0; i < (size_t)b->end; i++, start += b->n_vectors) {
+    size_t start = 0;
+    for (int i = b->first; i < b->end; i++, start += b->n_vectors) {
         const size_t n_nodes = heap_size(i), end = start + b->n_vectors;
-        if (n_nodes <= MAX(1u << level, FEW_CUTS + 1)) continue;
+        if (n_nodes <= MAX(1u << level, FEW_CUTS + 1)) continue; /* finished, or counted */
         for (size_t v = start; v < end; v++)
             b->ranks[v] = descend(cut_heaps + heap_starts[i], n_nodes, first, size, b->keys[v], b->ranks[v]);
     }
@@ -115,8 +134,9 @@ INLINE void search_band(band *restrict b) {
     UNROLLED_FOR (int level = TOP_LEVELS; level < N_LEVELS; level++)
         search_level(level, 1 << level, 1 << level, b);
     const size_t n_vectors = b->n_vectors;
-    for (int i = b->first, v = 0; i < b->end; i++)
-        for (const int end = v + n_vectors; v < end; v++) {
+    size_t v = 0;
+    for (int i = b->first; i < b->end; i++)
+        for (const size_t end = v + n_vectors; v < end; v++) {
             b->ranks[v] -= (uint8_t)(is_searched(i) ? heap_size(i) : 0);
             if (b->any_nan[i - b->first]) b->ranks[v] &= ~b->nans[v];
         }

@@ -33,7 +33,7 @@ INLINE bool make_row_keys(const void *restrict row, bool wide, walk_key *restric
 #pragma GCC unroll 1
     for (int i = 0; i < N_LANES; i += FLOAT_LANES) {
         const floats values = *(floats *)(x + i);
-        const ints is_nan = (values != values) & -ANY_NAN_RIGHT;
+        const ints is_nan = (values != values) & -ANY_NAN_RIGHT; /* -1 turns LOWEST_KEY into NAN_KEY */
         ints below = {0};
         UNROLLED_FOR (int k = 0; k < N_PIVOTS; k++)
             below -= values > *(const floats *)(key_pivots + k * PADDED_SCALES + i);

@@ -18,8 +18,9 @@ extern const uint32_t sweep_starts[]; /* [packs + 1] in sweep_table, if FREE */
 STATIC_ASSERT(PACK_TREES % VECTOR_BYTES == 0 && LEAF_BITS <= 8);
 
 enum { PACK_VECTORS = PACK_TREES / VECTOR_BYTES };
+/* A byte can name only so many keys, so a row's are looked up bank by bank. */
 enum { BANK_KEYS = 256, N_BANKS = (N_BYTE_KEYS + BANK_KEYS - 1) / BANK_KEYS };
-/* The rows that share each load of a stage. Registers limit them. */
+/* A tile is the rows that share each load of a stage. Registers limit them. */
 enum { TILE_ROWS = SHAPE == FREE ? BY_ISA(1, 2, 4, 1) : 1 };
 
 typedef struct {
@@ -112,8 +113,8 @@ INLINE bytes take_level(size_t pack, size_t v, int level, bytes code, bytes *tur
         turns[level] |=
             (bytes)(key < (signed_bytes)follow_turns(floors_of(first) + v, PACK_VECTORS, depth, turns));
     /* In a Gray code, a turn flips its own bit and the next lower one. */
-    return code ^
-           (turns[level] & (uint8_t)(SHAPE == SYMMETRIC ? 1 << level : 3 << (LEVELS - 1) >> (level + 1)));
+    const int own_bit = 1 << (SHAPE == SYMMETRIC ? level : LEVELS - 1 - level);
+    return code ^ (turns[level] & (uint8_t)(SHAPE == SYMMETRIC ? own_bit : own_bit | own_bit >> 1));
 }
 #endif
 

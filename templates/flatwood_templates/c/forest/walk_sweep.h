@@ -58,6 +58,7 @@ OUTLINE void note_entries(size_t first_tree, size_t end, const uint8_t *codes, i
 INLINE void sweep_pack(size_t pack, const walk_key *keys, int n_rows, bool any_nan, bytes *restrict codes,
                        backlog *b) {
 #if SHAPE == FREE
+    /* The trees to add after each stage, so that a backlog lasts about as long as a pack. */
     enum { ADDED = MAX(1, MIN(PACK_TREES * STAGE_STEPS >> LEAF_BITS, 8)) };
     /* The vectors whose stages are unrolled together. With more, their values would spill from registers. */
     const size_t abreast = MIN(PACK_VECTORS, n_rows == 1 || STAGE_STEPS == 1 ? 4 : n_rows / 2);
@@ -69,12 +70,13 @@ INLINE void sweep_pack(size_t pack, const walk_key *keys, int n_rows, bool any_n
                 take_stage(step, first + v, codes, n_rows, keys, any_nan);
         if (HAS_PLAIN_LEAVES) add_some(b, ADDED, n_rows);
     }
-#else
+#else /* a tile is one row */
     for (size_t v = 0; v < PACK_VECTORS; v++) {
         bytes turns[LEVELS], code = {0};
         UNROLLED_FOR (int level = 0; level < LEVELS; level++) {
             code = take_level(pack, v, level, code, turns, keys, any_nan);
             KEEP_IN_REGISTER(code);
+            /* The levels of a vector share out as many trees as it holds. */
             if (HAS_ONE_SUM) add_some(b, MIN((VECTOR_BYTES + level) / LEVELS, 16), n_rows);
         }
         codes[v] = code;
@@ -82,7 +84,18 @@ INLINE void sweep_pack(size_t pack, const walk_key *keys, int n_rows, bool any_n
 #endif
 }
 
-/* Sweeps rows `first` to `end` - 1, `n_rows` at a time. */
+/* Stores the totals of the rows that had the backlog, and gives it the rows from `row`. */
+INLINE void change_rows(backlog *b, size_t row, int n_rows) {
+    if (HAS_ONE_SUM && row != b->row)
+        UNROLLED_FOR (int r = 0; r < n_rows; r++) {
+            b->sums[b->row + r] = b->totals[r];
+            b->totals[r] = b->sums[row + r];
+        }
+    b->row = row;
+}
+
+/* Sweeps rows `first` to `end` - 1, in tiles of `n_rows`. A pack's steps serve every tile while they are in
+ * the cache. */
 INLINE void sweep_tiles(size_t first, size_t end, int n_rows, const walk_key *keys, bool any_nan,
                         const features *x, sum_t *sums, int32_t *restrict entries, flight_scratch *s) {
     bytes codes[TILE_ROWS * PACK_VECTORS];
@@ -94,10 +107,8 @@ INLINE void sweep_tiles(size_t first, size_t end, int n_rows, const walk_key *ke
             sweep_pack(pack, keys + row * KEY_STRIDE, n_rows, any_nan, codes, &b);
             add_rest(&b, n_rows);
             UNROLLED_FOR (int i = 0; i < n_rows * PACK_VECTORS; i++) s->codes[i] = codes[i];
-            if (HAS_ONE_SUM && row != b.row)
-                UNROLLED_FOR (int r = 0; r < n_rows; r++)
-                    sums[b.row + r] = b.totals[r], b.totals[r] = sums[row + r];
-            b.row = row, b.tree = pack * PACK_TREES, b.end = MIN(b.tree + PACK_TREES, N_TREES);
+            change_rows(&b, row, n_rows);
+            b.tree = pack * PACK_TREES, b.end = MIN(b.tree + PACK_TREES, N_TREES);
             b.codes = (const uint8_t *)s->codes;
             if (entries) note_entries(b.tree, b.end, b.codes, n_rows, entries + row * N_TREES);
         }

@@ -21,8 +21,7 @@ static int32_t best_isa_of_cpu(void) {
     __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
     if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || (b & avx2) != avx2 || (saved & avx_state) != avx_state)
         return FLATWOOD_ISA_BASELINE;
-    /* Without VBMI's byte permutes, wider vectors gain the forests too little to have kernels of their own.
-     */
+    /* Without VBMI's byte permutes, wider vectors gain too little to have kernels of their own. */
     if ((b & avx512) != avx512 || !(c & bit_AVX512VBMI) || (saved & avx512_state) != avx512_state)
         return FLATWOOD_ISA_AVX2;
     return FLATWOOD_ISA_AVX512;

@@ -34,6 +34,7 @@ INLINE bytes look_up(const uint8_t *table, int size, bytes index) {
 }
 
 INLINE void unzip(bytes a, bytes b, bytes *even, bytes *odd) {
+    /* The bytes 0, 2, 4 and so on, eight to a word. */
     const bytes index = (bytes)((bits){0, 1, 2, 3, 4, 5, 6, 7} * 0x1010101010101010 + 0x0e0c0a0806040200);
     *even = (bytes)_mm512_permutex2var_epi8((__m512i)a, (__m512i)index, (__m512i)b);
     *odd = (bytes)_mm512_permutex2var_epi8((__m512i)a, (__m512i)(index + 1), (__m512i)b);

@@ -17,7 +17,8 @@ INLINE void slice(bytes *v, int size) {
     }
 }
 
-/* Turns slices back into numbers. Crossing lanes is slow, so they come in the order of `joined_place`. */
+/* Turns slices back into numbers. Moving a byte out of its lane of LANE_BYTES is slow, so the numbers come in
+ * the order of `joined_place`. */
 INLINE void join(bytes *v, int size) {
     UNROLLED_FOR (int round = 0; round < __builtin_ctz(size); round++) {
         bytes next[MOST_SLICES];
