@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from flatwood_runtime.categories import is_missing
-from flatwood_runtime.containers import header_of, is_named_row, library_of
-from flatwood_runtime.errors import InputError
+from flatwood_runtime.containers import header_of, is_named_row
+from flatwood_runtime.errors import InputError, installed_input_error
 from flatwood_runtime.inputs import Inputs
 from flatwood_runtime.native import INT64, Array, Library, Rows
 from flatwood_runtime.schema import Derivation, Derived, Schema
 from flatwood_runtime.text_methods import method_of
-from flatwood_runtime.texts import as_list
+from flatwood_runtime.texts import as_list, values_of
 
 # A column in which row i holds levels[places[i]], or levels[i] if there are no places.
 Column: TypeAlias = "tuple[list[Any], Array | None]"
@@ -25,17 +26,38 @@ _MANY_ROWS = 16
 _DECODING = "utf-8", "strict"
 
 
-def function_of(step: Derivation, in_objects: bool = False) -> Callable[..., Any]:
-    """What gives a derived column's value for those of its sources. It raises an error to refuse them."""
+def names_in(source: str) -> dict[str, Any]:
+    """Run the module of a "python" step, and return what it defines."""
+    names: dict[str, Any] = {"is_missing": is_missing}
+    exec(source, names)
+    return names
+
+
+def function_of(step: Derivation, in_objects: bool = False, null: str = "nan") -> Callable[..., Any]:
+    """What gives a derived column's value for those of its sources. It raises an error to refuse them.
+
+    in_objects: they came in a pandas column of objects.
+    null: what the model's own function would be given for None: "nan", "none" or "either".
+    """
     if step.method != "python":
         return method_of(step.method, step.arguments, in_objects)
     source, is_boolean = step.arguments
-    scope: dict[str, Any] = {"is_missing": is_missing}
-    exec(source, scope)
-    function = scope["derive"]
+    function = names_in(source)["derive"]
+
+    def of_null() -> Any:
+        try:
+            result = function(math.nan)
+        except Exception:
+            return function(None)
+        other = result
+        with suppress(Exception):
+            other = function(None) if null == "either" else result
+        if repr(other) != repr(result) and not (is_missing(other) and is_missing(result)):
+            raise ValueError("it has other results for None and NaN; pass NaN, or fill it in")
+        return result
 
     def call(value: Any) -> Any:
-        result = function(math.nan if type(value) is not str and is_missing(value) else value)
+        result = of_null() if value is None and null != "none" else function(value)
         if is_boolean and not isinstance(result, bool | np.bool_):
             raise TypeError(f"expected True or False of it, got {result!r:.40}")
         return result
@@ -83,8 +105,14 @@ class DerivingInputs(Inputs):
         self._finder = Inputs(only(schema, self._sources, width), library, auditing).arrays.tables
         made = only(schema, {at for at in used if at >= width}, schema.n_inputs)
         self._made = Inputs(made, library, auditing).arrays.tables
+        # A column of objects keeps None until some method drops it, as a list does until it is a column.
         self._steps = [
-            (at, step.sources, function_of(step), function_of(step, in_objects=True))
+            (
+                at,
+                step.sources,
+                function_of(step, False, "either" if self._derived.is_series else "nan"),
+                function_of(step, True, "none" if step.sources[0] < width else "either"),
+            )
             for at, step in self._derived.columns.items()
         ]
         self._results = [at for at in self._derived.columns if at in used]
@@ -107,7 +135,7 @@ class DerivingInputs(Inputs):
             raise ValueError(f"expected columns of one length, got {count} and {others[0]} values")
         try:
             rows = self._made.assemble(self._derive(found, count), count)
-        except InputError as error:
+        except installed_input_error() as error:
             column = self.schema.source_of(error.column or 0)
             raise InputError(error.problem, error.row, column, self.schema.name_of(column)) from None
         if given is not None:
@@ -139,7 +167,9 @@ class DerivingInputs(Inputs):
                     values[at] = function(*[values[each] for each in sources])
         except Exception:
             return None
-        return row | dict(zip(names[width:], values[width:], strict=True)) if type(row) is dict else values
+        if type(row) is dict and not self._derived.is_series:
+            return row | dict(zip(names[width:], values[width:], strict=True))
+        return values
 
     def _read_sources(self, X: Any) -> dict[int, tuple[list[Any], bool]]:
         """The values of each column that others are derived from, and whether it is one of objects."""
@@ -150,12 +180,12 @@ class DerivingInputs(Inputs):
             return {at: ([each[k] for each in picks], False) for k, at in enumerate(self._sources)}
         if (header := header_of(schema, X)) is None:
             table = np.asanyarray(X)
-            return {at: (_listed(table[:, at]), False) for at in self._sources}
+            return {at: (values_of(table[:, at]), False) for at in self._sources}
         places = match(header)
         # pandas takes longer to make a Series than the model takes to score a row.
         take = getattr(type(X), "_get_column_array", lambda table, place: table[header[place]])
         columns = {at: take(X, places[at]) for at in self._sources}
-        return {at: (_listed(each), _holds_objects(each, X)) for at, each in columns.items()}
+        return {at: (values_of(each), _holds_objects(each, X)) for at, each in columns.items()}
 
     def _derive(self, found: Mapping[int, tuple[list[Any], bool]], count: int) -> list[Any]:
         columns = {at: _factorized(values) for at, (values, _) in found.items()}
@@ -193,28 +223,10 @@ def _picked(row: Any, match: Callable[[list[Any]], Sequence[int]], columns: Sequ
     return [values[places[at]] for at in columns]
 
 
-def _listed(column: Any) -> list[Any]:
-    """A column's Python values. A float32 stays one, since it prints with fewer digits."""
-    if getattr(column, "dtype", None) is np.dtype(np.float32) or isinstance(column, list | tuple):
-        return list(np.asarray(column) if hasattr(column, "dtype") else column)
-    if not np.iterable(column) or isinstance(column, str | bytes):
-        raise ValueError(
-            f"expected a column, got {column!r:.60}; pass a dict that holds one row to predict_one"
-        )
-    if (stored := getattr(column, "_pa_array", None)) is not None and not stored.null_count:
-        column = stored
-    if hasattr(column, "to_pylist"):
-        return list(column.to_pylist())
-    return list(column.to_list() if hasattr(column, "to_list") else _as_array(column).tolist())
-
-
-def _as_array(column: Any) -> Array:
-    """pandas' own arrays become objects, so that their dates and integers stay what they are."""
-    return np.asanyarray(column, object if library_of(type(column)) == "pandas" else None)
-
-
 def _holds_objects(column: Any, table: Any) -> bool:
-    """Whether it is one of pandas' columns of objects."""
+    """Whether it is one of pandas' columns of objects, or a table of one such."""
+    if hasattr(column, "columns") and hasattr(column, "iloc"):
+        column = column.iloc[:, 0]
     return (hasattr(column, "iloc") or hasattr(table, "iloc")) and column.dtype == np.dtype(object)
 
 

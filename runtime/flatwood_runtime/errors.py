@@ -35,7 +35,7 @@ class InputError(ValueError):
 
     def __new__(cls, *fields: Any, **named: Any) -> Any:
         """Give the installed class if there is one, so that `except` also catches an imported file's copy."""
-        installed = getattr(sys.modules.get(__name__), "InputError", InputError)
+        installed = installed_input_error()
         return super().__new__(cls) if issubclass(cls, installed) else installed(*fields, **named)
 
     def __init__(
@@ -51,6 +51,11 @@ class InputError(ValueError):
             # Another process cannot find an imported file's copy by name.
             return ValueError, self.args, vars(self)
         return InputError, (self.problem, self.row, self.column, self.name), vars(self)
+
+
+def installed_input_error() -> type[InputError]:
+    """The class that is raised for an InputError, which an imported file's copy of the runtime must catch."""
+    return getattr(sys.modules.get(__name__), "InputError", InputError)
 
 
 def error_of(fault: Fault, schema: Schema, library: Library) -> Exception:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from flatwood_runtime.containers import library_of
-from flatwood_runtime.errors import InputError
+from flatwood_runtime.errors import InputError, installed_input_error
 from flatwood_runtime.schema import Schema
 
 BATCH_CELLS = 1 << 20
@@ -56,7 +56,7 @@ def score_stream(schema: Schema, stream: Any, score: Callable[[Any], Any]) -> An
     for batch in batches_of(stream, read if read and set(read) <= set(header) else header):
         try:
             parts.append(score(batch))
-        except InputError as error:
+        except installed_input_error() as error:
             if error.row is None:
                 raise
             raise InputError(error.problem, n_rows + error.row, error.column, error.name) from None

@@ -192,6 +192,7 @@ class Casts(NamedTuple):
     keeps_objects: an array of Python objects becomes float64. Otherwise it is rounded as one of integers is.
     integer_steps: what a user's own code computes in the type of the input, each a ufunc's name and its
         operands: numbers, {"column": i} and {"step": i}.
+    printed: the columns of texts that also take numbers, since the source calls `astype(str)`.
     """
 
     integer_arrays: FloatName = "float64"
@@ -200,6 +201,7 @@ class Casts(NamedTuple):
     weighted: Sequence[Weighted] = ()
     integer_steps: Sequence[Sequence[Any]] = ()
     parsings: Sequence[Parsing] = ()
+    printed: Sequence[int] = ()
 
 
 class TableRules(NamedTuple):

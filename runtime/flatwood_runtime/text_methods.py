@@ -36,6 +36,8 @@ def method_of(name: str, arguments: tuple[Any, ...], in_objects: bool) -> Callab
         function = _with_pattern(name.removeprefix("re."), in_objects, *rest)
     elif name in CASINGS:
         function = _casing(name)
+    elif name in _ARROWS_TESTS:
+        function = _class_test(name)
     elif name == "translate":
         function = methodcaller(name, dict(rest))
     elif name in _OF_TEXTS:
@@ -56,17 +58,45 @@ def method_of(name: str, arguments: tuple[Any, ...], in_objects: bool) -> Callab
 
 
 def _casing(name: str) -> Callable[[str], str]:
-    method = METHODS[name]
+    method, is_mixed = METHODS[name], name not in ("lower", "upper")
 
     def change(text: str) -> str:
         result: str = method(text)
         if not text.isascii() and (
-            cased_by_arrow(text, name) != result or result.count("ς") > text.count("ς")
+            cased_by_arrow(text, name) != result
+            or result.count("ς") > text.count("ς")
+            or (is_mixed and (len(result) != len(text) or any(map(_is_oddly_cased, text))))
         ):
             raise ValueError(f"{_BY_TYPE}; respell it")
         return result
 
     return change
+
+
+def _class_test(name: str) -> Callable[[str], bool]:
+    method, by_arrow = getattr(str, name), _ARROWS_TESTS[name]
+
+    def test(text: str) -> bool:
+        result: bool = method(text)
+        if not text.isascii() and by_arrow(text) != result:
+            raise ValueError(f"{_BY_TYPE}; respell it")
+        return result
+
+    return test
+
+
+def _has_own_case(letter: str) -> bool:
+    """Whether Python gives it a case and Arrow does not, as for the raised a of ordinals."""
+    is_cased = letter.islower() or letter.isupper()
+    return is_cased and letter.swapcase() == letter and unicodedata.category(letter) not in ("Ll", "Lu")
+
+
+def _is_oddly_cased(letter: str) -> bool:
+    return _has_own_case(letter) or (len(letter.upper()) == 1 and letter.title() != letter.upper())
+
+
+def _arrows_letters(text: str) -> str:
+    return "".join([" " if _has_own_case(each) else each for each in text])
 
 
 def _with_pattern(
@@ -153,13 +183,21 @@ _OF_ANY: dict[str, Callable[..., Any]] = {
     "copy": lambda value, _purpose: value,
     "fill": lambda value, fill: fill if type(value) is not str and is_missing(value) else value,
     "swap": lambda value, pairs: math.nan if (new := pairs.get(value, value)) is None else new,
-    "str": lambda value: value if type(value) is str or is_missing(value) else str(value),
+    "str": lambda value: value if type(value) is str else math.nan if is_missing(value) else str(value),
     "number": as_number,
     "equal": lambda one, other: not (is_missing(one) or is_missing(other)) and one == other,
     "pack": lambda text: (_as_text(text),),
     "append": lambda texts, text: (*texts, _as_text(text)),
     "holds": lambda parts, part: part in set(parts),
     "concatenate": _joined,
+}
+# What Arrow makes of a text that is not ASCII.
+_ARROWS_TESTS: dict[str, Callable[[str], bool]] = {
+    "isdigit": lambda text: {*map(unicodedata.category, text)} <= {"Nd", "No"},
+    "isnumeric": lambda text: {*map(unicodedata.category, text)} <= {"Nd", "Nl", "No"},
+    "islower": lambda text: _arrows_letters(text).islower(),
+    "isupper": lambda text: _arrows_letters(text).isupper(),
+    "istitle": lambda text: _arrows_letters(text).istitle(),
 }
 # Any other method is Python's own.
 _OF_TEXTS: dict[str, Callable[..., Any]] = {

@@ -4,6 +4,8 @@ from inspect import signature
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
@@ -18,6 +20,7 @@ from flatwood.checking import prepare
 from flatwood.checking.rows.given import _split
 from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import import_model
+from flatwood.frontends.tracing.values import has_own_text_type
 from flatwood.ir import interpret
 from flatwood_runtime.texts import read_texts
 from tests.support.commands import run
@@ -94,15 +97,33 @@ def test_a_first_step_may_take_a_series():
     assert prepare(imported).cases[0].form == "texts"
 
 
-def test_a_column_of_numbers_must_come_as_texts():
-    steps = own(lambda X: X.title + " size" + X.stock.astype(str))
-    source = make_pipeline(steps, Ridge()).fit(TABLE, TARGET)
-    model = import_model(source).model
-    with pytest.raises(ValueError, match=r"'stock'.*astype\(str\)"):
-        inputs_of(model).convert(TABLE)
-    rows = inputs_of(model).convert(TABLE.astype({"stock": str}))
-    answers = interpret(model, rows.values, texts=_split(*rows.texts))
-    np.testing.assert_allclose(answers["predict"], source.predict(TABLE), rtol=1e-12)
+@pytest.mark.parametrize("dtype", ["int64", "float64", "float32", "bool", "Int64", "category"])
+def test_numbers_are_printed_where_the_steps_print_them(dtype):
+    stock = (
+        TABLE.stock / 10 if "float" in dtype else TABLE.stock.where(TABLE.stock.ne(1) | (dtype != "Int64"))
+    )
+    table = TABLE.assign(stock=stock.astype(dtype))
+    steps = own(
+        lambda X: X.title + " size" + X.stock.astype(str).fillna(""), CountVectorizer(analyzer="char")
+    )
+    table = table if has_own_text_type() else table.dropna(subset="stock")  # or it would print <NA>
+    source = make_pipeline(steps, Ridge()).fit(table, TARGET[: len(table)])
+    model = import_model(source, prefers_derived=True).model
+    assert not model.schema.derived
+    for X in (
+        table,
+        pa.table(table),
+        pl.from_pandas(table.astype({"stock": dtype.replace("category", "int64")})),
+    ):
+        rows = inputs_of(model).convert(X)
+        answers = interpret(model, rows.values, texts=_split(*rows.texts))
+        np.testing.assert_allclose(answers["predict"], source.predict(table), rtol=1e-12)
+
+
+def test_a_number_is_otherwise_no_text():
+    source = make_pipeline(own(lambda X: X.title + " " + X.brand), Ridge()).fit(TABLE, TARGET)
+    with pytest.raises(ValueError, match=r"'brand'.*astype\(str\)"):
+        inputs_of(import_model(source).model).convert(TABLE.assign(brand=3))
 
 
 def filled(fill):

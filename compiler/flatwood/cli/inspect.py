@@ -49,6 +49,7 @@ def _print_facts(info: dict[str, Any]) -> None:
         "saved by": ", ".join(map(" ".join, info.get("saved_by", {}).items())),
         "trees": info["trees"] and f"{info['trees']:,} with {info['nodes']:,} nodes{depth}",
         "input": f"{info['n_features']:,} columns, {layouts}",
+        "derived": "derived" in info and "from texts, by Python code that the file holds and runs",
         "unused": _unused(info),
         "outputs": ", ".join(outputs),
         "classes": info["classes"] and _some_of(info["classes"]),
@@ -62,7 +63,7 @@ def _print_facts(info: dict[str, Any]) -> None:
     if "target" in info:
         facts |= {
             "file": f"{info['bytes']:,} bytes, by flatwood {info['flatwood']}",
-            "C prefix": info["prefix"],
+            "C prefix": "derived" not in info and info["prefix"],
             "target": f"{info['target']} ({', '.join(info['isas'])})",
             "strategy": info["strategy"],
             "hash": info["hash"],

@@ -17,6 +17,7 @@ _OPTIONAL_KEYS = (
     "needs_names",
     "parsings",
     "precision_details",
+    "printed",
     "records",
     "text",
     "texts",

@@ -1,15 +1,15 @@
 """Columns that users' code derives from texts, by pandas' methods and by functions of one text."""
 
 import html
-import importlib
 import math
 import os
 import pickle
 import random
 import re
+import runpy
 import string
 from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import date, datetime
 
 import category_encoders as ce
@@ -26,12 +26,15 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer, OneHotEncoder
+from xgboost import Booster, XGBRegressor
 
 import flatwood
-from flatwood.errors import ModelError, UnsupportedModelError
+from flatwood.errors import MismatchError, ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
+from flatwood.frontends.tracing import text_calls
 from flatwood.frontends.tracing.values import has_own_text_type
 from flatwood_runtime import InputError
+from flatwood_runtime.text_methods import method_of
 from tests.support.commands import run
 from tests.support.derived import assert_derives, scorer_of
 from tests.support.interpreted import score
@@ -55,6 +58,7 @@ TABLE = pd.DataFrame(
 TARGET = RNG.normal(size=len(TABLE))
 STOP = frozenset({"it", "too"})
 TAGS = re.compile("<.*?>")
+TENTH = np.float32(0.1)
 
 
 def clean(text: str, least=2) -> str:
@@ -129,6 +133,11 @@ NUMBERS = {
     "overlap": lambda X: table_of(X.apply(lambda row: len(set(row.note) & set(row["tags"])), axis=1)),
     "ascii": lambda X: table_of(X.note.str.encode("ascii", errors="ignore").str.decode("utf-8").str.len()),
     "rows": lambda X: table_of(X.apply(lambda row: len(row["name"]) * row["size"], axis=1)),
+    "float32": lambda X: table_of(X.note.apply(lambda x, tenth=TENTH: len(x) * tenth)),
+    "inner-default": lambda X: table_of(
+        X.note.apply(lambda x: sum(map(lambda word, STOP=STOP: word in STOP, x.split())))
+    ),
+    "next": lambda X: table_of(X.note.apply(lambda x: next((len(word) for word in x.split()), 0))),
     "tags": lambda X: X.tags.str.get_dummies("|").reindex(columns=["blue", "re"], fill_value=0),
 }
 LABELS = {
@@ -266,10 +275,22 @@ def test_steps_that_take_a_few_texts(steps):
     assert_derives(make_pipeline(*steps, Ridge()).fit(TABLE, TARGET), TABLE)
 
 
+def test_a_booster_takes_derived_categories_if_it_has_saved_them():
+    def function(X):
+        return table_of(X.tags.str.upper().astype("category"), X.note.str.len()).rename(columns=str)
+
+    booster = XGBRegressor(n_estimators=2, n_jobs=1, enable_categorical=True)
+    source = make_pipeline(FunctionTransformer(function), booster).fit(TABLE, TARGET)
+    is_saved = hasattr(Booster, "get_categories")
+    with nullcontext() if is_saved else pytest.raises(ModelError, match=r"categories that come of .*'tags'"):
+        assert_derives(source, TABLE)
+
+
 def test_a_model_of_nothing_but_texts_may_derive():
     lengths = FunctionTransformer(lambda texts: np.array([[len(each)] for each in texts]))
     source = make_pipeline(make_union(TfidfVectorizer(preprocessor=clean), lengths), Ridge())
     assert_derives(source.fit(TABLE.note.tolist(), TARGET), TABLE.note.tolist(), check=True)
+    np.testing.assert_allclose(scorer_of(source)(TABLE[["note"]]), source.predict(TABLE.note))
 
 
 def test_every_container_means_the_same():
@@ -281,6 +302,25 @@ def test_every_container_means_the_same():
     np.testing.assert_array_equal(answer(TABLE.astype("category")[::-1]), source.transform(TABLE)[::-1])
 
 
+@pytest.mark.parametrize("dtype", [None, object, "string"])
+def test_a_function_is_given_the_missing_value_that_pandas_holds(dtype):
+    table = pd.DataFrame({"a": pd.Series(["ab", None, np.nan], dtype=dtype)})
+    assert_derives(
+        FunctionTransformer(lambda X: X.a.apply(lambda x: len(str(x))).to_frame()).fit(table), table
+    )
+
+
+def test_none_in_a_list_gives_the_functions_one_answer_or_is_refused():
+    def scorer(function):
+        source = make_pipeline(FunctionTransformer(function), TfidfVectorizer(), Ridge())
+        return scorer_of(source.fit(["none of it", "nan bread", ""], TARGET[:3]))
+
+    answer = scorer(lambda texts: [re.sub("o", "", x) if x else "" for x in texts])
+    assert answer([None]) == answer([""])
+    with pytest.raises(InputError, match="other results for None and NaN"):
+        scorer(lambda texts: [re.sub("o", "", str(x)) for x in texts])([None])
+
+
 @pytest.mark.parametrize("count", [4, 40])
 def test_a_text_on_which_the_code_fails_is_refused_with_its_place(count):
     answer = scorer_of(FunctionTransformer(NUMBERS["money"]).fit(TABLE))
@@ -290,7 +330,9 @@ def test_a_text_on_which_the_code_fails_is_refused_with_its_place(count):
 
 @pytest.mark.skipif(not has_own_text_type(), reason="before version 3, pandas has one rule")
 def test_what_depends_on_the_columns_type_follows_the_usual_one_or_is_refused():
-    source = FunctionTransformer(lambda X: table_of(np.where(X.cabin.str.contains("B"), 1, 0)))
+    source = FunctionTransformer(
+        lambda X: table_of(np.where(X.cabin.str.contains("B"), 1, 0), X.note.str.len())
+    )
     assert_derives(source.fit(TABLE), TABLE)
     with pytest.raises(InputError, match="depends on the type of its column"):
         scorer_of(source)(TABLE.astype(object))
@@ -311,8 +353,28 @@ def test_a_pattern_gives_pandas_answer_on_any_text_or_is_refused(pattern):
     assert n_taken >= sum(text.isascii() and text.isprintable() for text in texts) > 5
 
 
+@pytest.mark.skipif(not has_own_text_type(), reason="before version 3, pandas has one rule")
+@pytest.mark.parametrize("pattern", ["[[:alpha:]]", "ab{,2}"])
+def test_a_pattern_that_arrow_reads_otherwise_is_refused(pattern):
+    with pytest.raises(UnsupportedModelError, match="matches depends on the column's type"):
+        import_model(FunctionTransformer(lambda X: table_of(X.note.str.contains(pattern))).fit(TABLE))
+
+
+@pytest.mark.parametrize(
+    "name", ["capitalize", "title", "swapcase", "isdigit", "isnumeric", "islower", "isupper", "istitle"]
+)
+def test_a_method_gives_pandas_answer_on_any_letter_or_is_refused(name):
+    texts = [form.format(each) for each in "éÉßªº½²ﬁǆⅣ三" for form in ("{}", "A{}", "a{}b")]
+    method, n_taken = method_of(name, (None,), False), 0
+    for text, expected in zip(texts, getattr(pd.Series(texts).str, name)(), strict=True):
+        with suppress(ValueError):
+            assert method(text) == expected, text
+            n_taken += 1
+    assert n_taken > len(texts) // 2
+
+
 def test_a_letter_whose_case_pandas_matches_in_two_ways_is_refused():
-    source = FunctionTransformer(lambda X: table_of((X.a == "İzmir") | X.a.str.contains("iz", case=False)))
+    source = FunctionTransformer(lambda X: table_of(X.a.str.len(), X.a.str.contains("iz", case=False)))
     table = pd.DataFrame({"a": ["Izmir", "İzmir"]})
     with pytest.raises(InputError, match=r"row 1, .*depends on the type of its column"):
         scorer_of(source.fit(table))(table)
@@ -326,6 +388,11 @@ def remembering(text):
     return len(text) + len(SEEN)
 
 
+def remembering_by_another_name(text, seen=SEEN):
+    seen.append(text)
+    return len(text) + len(seen)
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [
@@ -334,6 +401,7 @@ def remembering(text):
         (lambda text: len(text) + os.getpid(), "`getpid`"),
         (lambda text: len(text) + hash(text), "`hash`"),
         (remembering, "changing `SEEN`"),
+        (remembering_by_another_name, "changing a list"),
         (eval("lambda text: len(set(text.split()))"), "source of `<lambda>`"),
     ],
 )
@@ -342,13 +410,41 @@ def test_a_function_that_depends_on_more_than_its_text_is_refused(function, mess
         import_model(FunctionTransformer(lambda X: X.note.apply(function).to_frame()).fit(TABLE))
 
 
-def test_a_source_file_that_has_changed_is_not_believed(tmp_path, monkeypatch):
-    (path := tmp_path / "edited_since.py").write_text("def is_long(text):\n    return len(set(text)) > 900\n")
-    monkeypatch.syspath_prepend(tmp_path)
-    is_long = importlib.import_module("edited_since").is_long
-    path.write_text(path.read_text().replace(">", ">="))
+@pytest.mark.parametrize("edit", [(">", ">="), ("900, 1", "1, 900")])
+def test_a_source_file_that_has_changed_is_not_believed(tmp_path, edit):
+    text = "def is_long(text):\n    return (len(set(text)), 0) > (900, 1)\n"
+    (path := tmp_path / "edited_since.py").write_text(text)
+    is_long = runpy.run_path(path)["is_long"]
+    path.write_text(text.replace(*edit))
     with pytest.raises(UnsupportedModelError, match="source of `is_long`"):
         import_model(FunctionTransformer(lambda X: X.note.apply(is_long).to_frame()).fit(TABLE))
+
+
+def test_the_check_finds_a_function_that_is_copied_wrongly(monkeypatch):
+    right = text_calls.program_of
+    monkeypatch.setattr(text_calls, "program_of", lambda *a, **k: right(*a, **k).replace("d+", "d"))
+    with pytest.raises(MismatchError):
+        scorer_of(FunctionTransformer(NUMBERS["caught"]).fit(TABLE), check=True)
+
+
+def test_only_the_settings_that_a_function_reads_are_copied():
+    settings = {"least": 2, "limits": {"most": 5, "owner": "private"}, "password": "private"}
+
+    def count(text):
+        return sum(settings.get("least") < len(word) < settings["limits"]["most"] for word in text.split())
+
+    source = FunctionTransformer(lambda X: X.note.apply(count).to_frame()).fit(TABLE)
+    assert_derives(source, TABLE)
+    assert "private" not in repr(import_model(source).model.schema)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda a: a.str.contains("B").astype(int), lambda a: a.apply(lambda x: x.split(",")[0] == "Li")],
+)
+def test_what_look_ups_can_do_is_not_derived_and_so_serves_c(function):
+    source = FunctionTransformer(lambda X: function(X.name).to_frame()).fit(TABLE)
+    assert not import_model(source, prefers_derived=True).model.schema.derived
 
 
 def test_a_fixed_text_stays_text():
@@ -375,6 +471,8 @@ def test_a_compiled_model_derives_from_tables_rows_and_files(tmp_path):
             np.testing.assert_allclose([*map(ours.predict_one, rows)], expected, rtol=1e-12)
         with pytest.raises(ValueError, match=r"'cabin'.*not among the model's categories"):
             ours.predict_one(TABLE.iloc[0].to_dict() | {"cabin": "Z"})
+        with pytest.raises(InputError, match=r"row 0, column 3 \('note'\): the model's code fails on 7"):
+            ours.predict(TABLE.assign(note=7))
     TABLE.to_csv(tmp_path / "rows.csv", index=False)
     scores = np.float64(run("predict", tmp_path / "derives.so", tmp_path / "rows.csv").out.split())
     np.testing.assert_allclose(scores, expected, rtol=1e-12)

@@ -170,7 +170,7 @@ MODELS = {
 def test_a_pipeline(steps, X):
     # Before 3.1, XGBoost does not save its categories, and numbers them anew in each batch.
     is_lost = isinstance(steps[-1], XGBRegressor) and not hasattr(Booster, "get_categories")
-    with pytest.raises(ModelError, match="column 'town'") if is_lost else nullcontext():
+    with pytest.raises(ModelError, match=r"column '(town|age)'") if is_lost else nullcontext():
         checking.prepare(assert_agrees(make_pipeline(*steps).fit(X, y), X))
 
 

@@ -5,6 +5,7 @@ import json
 import pickle
 import sys
 import unicodedata
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -55,6 +56,9 @@ def test_answers_have_the_bits_of_scikit_learn(built):
     many = SAMPLE * 30
     np.testing.assert_array_equal(ours.decision_function(many, n_jobs=2), source.decision_function(many))
     assert [ours.predict_one(text) for text in SAMPLE] == source.predict(SAMPLE).tolist()
+    for name, text in product(("predict", "decision_function"), SAMPLE[:3]):
+        answer, expected = getattr(ours, name)([text]), getattr(source, name)([text])
+        assert (answer.dtype, answer.tolist()) == (expected.dtype, expected.tolist())
     assert_top_k(ours, SAMPLE, source.decision_function(SAMPLE), source.classes_)
 
 

@@ -21,6 +21,7 @@ class SchemaBuilder:
     texts, text, records, dates: as in `Schema`.
     derived: the inputs that the runtime computes from the others.
     date_slots: those that hold dates or spans of time, each with what `frontends.dates` knows of it.
+    printed: as in `Casts`.
     integer_steps, integer_slots: as in `Casts`, and by slot the operand that stands for it there.
     parsings, parsed: by column, its `Parsing`, and the slot that holds the numbers which that gives.
     object_columns: as in `Oracle`. They are no part of the schema.
@@ -34,6 +35,7 @@ class SchemaBuilder:
         self.weighted: list[Weighted] = []
         self.integer_steps: list[tuple[Any, ...]] = []
         self.integer_slots: dict[int, dict[str, int]] = {}
+        self.printed: set[int] = set()
         self.parsings: dict[int, Parsing] = {}
         self.parsed: dict[int, int] = {}
         self.object_columns: dict[int, float | None] = {}
@@ -116,8 +118,15 @@ class SchemaBuilder:
                 "the parts after the DictVectorizer disagree on what an absent key stands for; "
                 "refit it with sparse=False"
             )
+        for column in sorted(self.derived.steps.keys() & categories.keys()):
+            if categories[column].kind == "numeric" and not categories[column].values:
+                raise UnsupportedModelError(
+                    f"the booster has not saved the categories that come of column {self.title(column)}; "
+                    "put an OrdinalEncoder before it"
+                )
         in_arrays: FloatName = max(self._integer_arrays, default="float64")
         in_columns: FloatName = max(self._integer_columns, default="float64")
+        casts = Casts(in_arrays, in_columns, True, tuple(self.weighted), tuple(self.integer_steps))
         return Schema(
             self.n_inputs,
             self.names,
@@ -129,6 +138,6 @@ class SchemaBuilder:
             records=self.records,
             derived=self.derived.finish(self.is_used.tolist()),
             dates=dict(sorted(self.dates.items())),
-            casts=Casts(in_arrays, in_columns, True, tuple(self.weighted), tuple(self.integer_steps)),
+            casts=casts._replace(printed=sorted(self.printed)),
             tables=TableRules(self._spaces_as_underscores, np.flatnonzero(self._takes_own_codes).tolist()),
         )

@@ -109,6 +109,8 @@ def _vectorize(
         matrix.schema.read_texts(
             column, (step.encoding, step.decode_error, *(() if fill is None else (fill,)))
         )
+    if "str" in text.methods | text.part_methods:
+        matrix.schema.printed.update(text.columns)
     if (guesses.is_series or is_whole) and not guesses.derives:
         decoding, matrix.conversion.knows_width = matrix.schema.texts[0], True
         terms = {"terms": vectorizer.n_columns, "hashed": vectorizer.vocabulary is None}

@@ -13,7 +13,7 @@ import numpy as np
 from flatwood.frontends import dates, spellings
 from flatwood.frontends.column_types import ColumnType
 from flatwood.frontends.tracing import values
-from flatwood.frontends.tracing.derived_texts import DerivedTexts, is_matched_by_arrow
+from flatwood.frontends.tracing.derived_texts import DerivedTexts, is_matched_by_arrow, require_common_syntax
 from flatwood.frontends.tracing.standin import FUNCTIONS, StandIn
 from flatwood.frontends.tracing.trace import RowError, current, recorded, unsupported
 from flatwood.frontends.tracing.values import Value
@@ -87,9 +87,9 @@ class Texts:
 
     def extract(self, pat: Any, flags: int = 0, expand: bool = True) -> Any:
         """As in pandas, for a pattern with one group."""
-        if (compiled := re.compile(*(pattern := _pattern(pat, True, flags, True)))).groups != 1:
+        if (compiled := re.compile(pat, flags)).groups != 1:
             unsupported("str.extract with several groups")
-        found = self._clean("extract", *pattern)
+        found = self._clean("extract", compiled.pattern, int(compiled.flags))
         return found.to_frame(next(iter(compiled.groupindex), 0)) if expand else found
 
     def split(self, pat: Any = None, n: int = -1, *, expand: bool = False) -> "Parts":
@@ -109,7 +109,8 @@ class Texts:
     def _item(self, *call: Any) -> Any:
         item = self._clean(*call)
         # No text that the check could make up need have that item.
-        current().given.conversion.guesses.wants_derived |= not item.ndim
+        is_sure = call[0] == "split" and call[1] is not None and call[-1] in (0, -1)
+        current().given.conversion.guesses.wants_derived |= not (item.ndim or is_sure)
         if not item.ndim and item._map(values.isna):
             raise IndexError
         return item
@@ -281,6 +282,7 @@ def _named(part: Value, texts: dict[int, str]) -> Value:
 
 def _pattern(pat: Any, case: bool, flags: int, regex: bool) -> tuple[str, int]:
     compiled = re.compile(pat if regex else re.escape(pat), flags | re.IGNORECASE * (not case))
+    require_common_syntax(compiled.pattern)
     # Which letters such a class holds then depends on the column's type.
     if CLASSES.search(compiled.pattern) and is_matched_by_arrow(
         r"\w", lambda texts, probe: texts.contains(probe)

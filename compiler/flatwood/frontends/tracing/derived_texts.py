@@ -46,6 +46,8 @@ class DerivedTexts:
     ) -> Any:
         """ask: makes the same call of pandas, given `Series.str` and another pattern."""
         by_arrow = bool(self._rows.ndim) and is_matched_by_arrow(pattern.pattern, ask)
+        if self._rows.ndim:
+            require_common_syntax(pattern.pattern)
         by_re2 = by_arrow or (values.has_own_text_type() and not CLASSES.search(pattern.pattern))
         if by_re2 and method == "count" and re.search(r"(?<![\[\\])\^|\\[bBA]", pattern.pattern):
             stop("Arrow counts an anchored pattern anew after each match; write str.findall(...).str.len()")
@@ -237,6 +239,12 @@ def _compiled(pat: Any, case: bool, flags: int) -> re.Pattern[str]:
 def _like(pat: Any, other: str) -> Any:
     """Return another pattern, compiled if this one is."""
     return re.compile(other, pat.flags) if isinstance(pat, re.Pattern) else other
+
+
+def require_common_syntax(pattern: str) -> None:
+    """Refuse a pattern that Python and RE2 both take, each in its own sense."""
+    if values.has_own_text_type() and (found := re.search(r"\[:\^?[a-z]+:\]|(?<!\\)\{,\d*\}", pattern)):
+        stop(f"what {found[0]} matches depends on the column's type; write such as [a-z] and {{0,2}}")
 
 
 def is_matched_by_arrow(pattern: str, ask: Callable[[Any, str], Any]) -> bool:

@@ -5,11 +5,16 @@ import linecache
 import warnings
 from collections.abc import Iterator
 from copy import deepcopy
-from functools import lru_cache
+from functools import lru_cache, partial
+from operator import attrgetter
 from types import CodeType, FunctionType
 from typing import Any, TypeAlias, cast
 
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
+
+_steps_of = attrgetter(
+    "co_firstlineno", "co_code", "co_exceptiontable", "co_names", "co_varnames", "co_freevars"
+)
 
 
 def definition_of(function: FunctionType) -> Definition | None:
@@ -76,7 +81,8 @@ def _statement_behind(text: str, code: CodeType) -> ast.stmt | None:
         with warnings.catch_warnings(action="ignore"):
             module, known = _compiled(text)
             for statement in (each for each in module.body if code.co_firstlineno <= (each.end_lineno or 0)):
-                is_same = _essence(code) in known or _essence(code) in _essences(ast.Module([statement], []))
+                is_own = partial(_is_same, code)
+                is_same = any(map(is_own, known)) or any(map(is_own, _codes_in(ast.Module([statement], []))))
                 return statement if is_same else None
     except (SyntaxError, ValueError):
         pass
@@ -84,8 +90,8 @@ def _statement_behind(text: str, code: CodeType) -> ast.stmt | None:
 
 
 @lru_cache(maxsize=4)
-def _compiled(text: str) -> tuple[ast.Module, set[Any]]:
-    return (module := ast.parse(text)), _essences(module)
+def _compiled(text: str) -> tuple[ast.Module, list[CodeType]]:
+    return (module := ast.parse(text)), _codes_in(module)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -94,13 +100,14 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
         yield from _nested(each) if isinstance(each, CodeType) else ()
 
 
-def _essences(module: ast.Module) -> set[Any]:
-    return set(map(_essence, _nested(compile(module, "", "exec", dont_inherit=True))))
+def _codes_in(module: ast.Module) -> list[CodeType]:
+    return [*_nested(compile(module, "", "exec", dont_inherit=True))]
 
 
-def _essence(value: Any) -> Any:
-    """Return what decides how code behaves. Rebinding makes tuples of its sets, so their order cannot."""
-    if isinstance(value, CodeType):
-        names = value.co_names, value.co_varnames, value.co_freevars
-        return value.co_firstlineno, value.co_code, names, tuple(map(_essence, value.co_consts))
-    return tuple(sorted(map(repr, value))) if isinstance(value, tuple | frozenset) else repr(value)
+def _is_same(running: Any, read: Any) -> bool:
+    """Return whether code, or a constant of it, behaves as that which its source now compiles to."""
+    if isinstance(running, CodeType) and isinstance(read, CodeType):
+        return _steps_of(running) == _steps_of(read) and all(map(_is_same, running.co_consts, read.co_consts))
+    if isinstance(read, frozenset) and isinstance(running, frozenset | tuple):  # as rebinding makes it
+        return {*map(repr, running)} == {*map(repr, read)}
+    return repr(running) == repr(read)

@@ -13,25 +13,34 @@ import math
 import re
 import sys
 import urllib.parse
+import warnings
 from collections.abc import Sequence
-from functools import partial
+from contextlib import suppress
+from copy import copy
+from functools import cache, partial
 from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from flatwood.errors import UnsupportedModelError
+from flatwood.frontends.examples import texts_for
 from flatwood.frontends.tracing.sources import definition_of
 from flatwood_runtime.categories import is_missing
+from flatwood_runtime.derived import names_in
 
 _LIBRARY = {
     "builtins": """abs all any bool bytes chr dict divmod enumerate filter float format frozenset int
-        isinstance len list map max min ord pow range reversed round set slice sorted str sum tuple type zip
-        ArithmeticError AttributeError Exception IndexError KeyError TypeError ValueError
+        isinstance iter len list map max min next ord pow range repr reversed round set slice sorted str sum
+        tuple type zip ArithmeticError AttributeError Exception IndexError KeyError LookupError OverflowError
+        StopIteration SyntaxError TypeError UnicodeDecodeError UnicodeEncodeError UnicodeError ValueError
         ZeroDivisionError""",
+    "ast": "literal_eval",
+    "json": "JSONDecodeError loads",
     "re": "compile escape findall finditer fullmatch match search split sub subn",
     "math": "ceil exp floor isnan log log10 log1p log2 sqrt",
-    "numpy": "array float64 int64 isnan log log1p log2 max mean median min round sqrt std sum",
+    "numpy": """array isnan log log1p log2 max mean median min round sqrt std sum
+        bool_ float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64""",
     "collections": "Counter",
     "datetime": "date datetime timedelta",
     "hashlib": "md5 sha1 sha256 sha512",
@@ -48,28 +57,28 @@ _MEMBERS = {
     for name in dir(each)
     if not name.startswith("_")
 }.union({"hexdigest"}) - _IMPURE
-_CHANGING = [
+_CHANGING = {
     "add",
     "append",
     "clear",
     "discard",
     "extend",
     "insert",
-    "pop",
-    "popitem",
     "remove",
     "reverse",
     "setdefault",
     "sort",
-    "update",
-]
+}
+_CHANGING |= {name for name in _MEMBERS if name.startswith("pop") or name.endswith(("update", "subtract"))}
 _STATEMENTS = "Assert Assign AugAssign Break Continue Expr For FunctionDef If Pass Raise Return Try While"
 _OPAQUE = "numpy", "pandas", "scipy", "sklearn"
 _GAP_TESTS = ("isna", "isnull", "notna", "notnull")
 
 
 def as_function(value: Any) -> Any:
-    """Return the `__call__` of one of the user's objects, and anything else as it is."""
+    """Return the function behind one of the user's objects or a cache, and anything else as it is."""
+    if type(value) is type(cache(len)):
+        return value.__wrapped__
     is_object = type(vars(type(value)).get("__call__")) is FunctionType and not isinstance(value, type)
     return value.__call__ if is_object and _package_of(value) not in _OPAQUE else value
 
@@ -81,7 +90,20 @@ def program_of(body: str, **values: Any) -> str:
     """
     program = _Program()
     node = _Rewriter(program, {"text"}, values.__getitem__).visit(ast.parse(body, mode="eval").body)
-    return "\n".join([*program.lines, f"def derive(text):\n    return {ast.unparse(node)}\n"])
+    source = "\n".join([*program.lines, f"def derive(text):\n    return {ast.unparse(node)}\n"])
+    _refuse_memory(source)
+    return source
+
+
+def _refuse_memory(source: str) -> None:
+    """Try a program, since its code does not show that it changes a fixed object through another name."""
+    names = names_in(source)
+    before = {name: copy(each) for name, each in names.items() if isinstance(each, list | dict | set)}
+    for text in texts_for(()):
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            names["derive"](text)
+    if any(names[name] != each for name, each in before.items()):
+        raise _refusal("changing a list, dict or set that outlasts the call")
 
 
 class _Program:
@@ -94,7 +116,9 @@ class _Program:
     def expression_for(self, value: Any) -> str:
         """Return what stands for an object in the module."""
         value = as_function(original(value))
-        if isinstance(value, str | bytes | int | float | np.generic | None):
+        if isinstance(value, np.number | np.bool_):  # these round and divide otherwise than Python's
+            return f"{self.expression_for(type(value))}({_literal(value.item())})"
+        if isinstance(value, str | bytes | int | float | None):
             return _literal(value)
         key = (id(value.__func__), id(original(value.__self__))) if type(value) is MethodType else id(value)
         if key not in self._names:
@@ -140,7 +164,8 @@ class _Program:
             items = f"{{{', '.join(pairs)}}}"
             return f"{self.expression_for(type(value))}({items})" if hasattr(value, "__missing__") else items
         if isinstance(value, set | frozenset):
-            return f"{self.expression_for(set)}([{', '.join(sorted(map(self.expression_for, value)))}])"
+            items = ", ".join(map(self.expression_for, sorted(value, key=repr)))
+            return f"{self.expression_for(set if isinstance(value, set) else frozenset)}([{items}])"
         if type(value) in (list, tuple) or (_package_of(value) == "calendar" and hasattr(value, "__len__")):
             items = "".join(f"{self.expression_for(each)}, " for each in value)
             return f"({items})" if type(value) is tuple else f"[{items}]"
@@ -159,6 +184,8 @@ class _Program:
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
         outer = {key: cell.cell_contents for key, cell in cells}
         if type(value) is MethodType:
+            if not (arguments.posonlyargs or arguments.args):
+                raise _refusal(f"the decorator of `{function.__name__}`")
             outer[(arguments.posonlyargs or arguments.args).pop(0).arg] = owner
         scope = getattr(function.__globals__, "real", function.__globals__)
         names = collections.ChainMap(outer, scope, vars(builtins))
@@ -190,13 +217,14 @@ class _Rewriter(ast.NodeTransformer):
             isinstance(node, ast.stmt) and type(node).__name__ not in _STATEMENTS.split()
         ):
             raise _refusal(f"`{ast.unparse(node).splitlines()[0]}`")
-        is_written = not isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
-        if isinstance(node, ast.Subscript) and is_written and self._outer(node.value):
-            raise _refusal(f"changing `{ast.unparse(node.value)}`")
         return super().generic_visit(node)
 
     def _scope(self, node: Any) -> Any:
-        outer, self._own = self._own, self._own | _bound_in(node)
+        outer = self._own
+        if arguments := getattr(node, "args", None):  # its defaults belong to the outer scope
+            arguments.defaults = [*map(self.visit, arguments.defaults)]
+            arguments.kw_defaults = [each and self.visit(each) for each in arguments.kw_defaults]
+        self._own = outer | _bound_in(node)
         if isinstance(node, ast.FunctionDef):
             node.returns, node.body = None, node.body[ast.get_docstring(node) is not None :] or [ast.Pass()]
         result, self._own = self.generic_visit(node), outer
@@ -205,8 +233,11 @@ class _Rewriter(ast.NodeTransformer):
     visit_FunctionDef = visit_Lambda = visit_ListComp = visit_SetComp = _scope
     visit_DictComp = visit_GeneratorExp = _scope
 
-    def visit_arg(self, node: ast.arg) -> ast.arg:
-        return ast.arg(node.arg)
+    def visit_arguments(self, node: ast.arguments) -> ast.arguments:
+        for each in ast.walk(node):
+            if isinstance(each, ast.arg):
+                each.annotation = None
+        return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
         return self.visit(ast.Assign([node.target], node.value, lineno=0)) if node.value else ast.Pass()
@@ -226,6 +257,11 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return self._program._node(found[0]) if (found := self._outer(node)) else node
 
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
+        if not isinstance(node.ctx, ast.Load) and self._outer(node.value):
+            raise _refusal(f"changing `{ast.unparse(node.value)}`")
+        return self._program._node(found[0]) if (found := self._outer(node)) else self.generic_visit(node)
+
     def visit_Attribute(self, node: ast.Attribute) -> Any:
         if not isinstance(node.ctx, ast.Load) or (node.attr in _CHANGING and self._outer(node.value)):
             raise _refusal(f"changing `{ast.unparse(node.value)}`")
@@ -236,6 +272,8 @@ class _Rewriter(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> Any:
+        if found := self._outer(node):
+            return self._program._node(found[0])
         found = self._outer(node.func)
         if found and _package_of(found[0]) == "pandas" and getattr(found[0], "__name__", "") == "Series":
             # As a result of `apply`, it makes several columns.
@@ -262,15 +300,31 @@ class _Rewriter(ast.NodeTransformer):
     def _outer(self, node: ast.expr) -> Sequence[Any]:
         """Return the object that a name such as `self.pattern` stands for, alone in a list, or nothing."""
         try:
-            if isinstance(node, ast.Name) and node.id not in self._own:
-                return [
-                    original(self._imported[node.id] if node.id in self._imported else self._find(node.id))
-                ]
-            if isinstance(node, ast.Attribute) and (found := self._outer(node.value)):
-                return [original(getattr(found[0], node.attr))]
+            match node:
+                case ast.Name(name) if name not in self._own:
+                    return [original(self._imported[name] if name in self._imported else self._find(name))]
+                case ast.Attribute(owner, name) if found := self._outer(owner):
+                    return [original(getattr(found[0], name))]
+                # One item of a dict of settings, whose others may be private.
+                case ast.Subscript(owner, key) if item := self._item(owner, key):
+                    return [original(item[0][item[1]])] if item[1] in item[0] else []
+                case ast.Call(ast.Attribute(owner, "get"), [key, *rest]) if item := self._item(owner, key):
+                    if item[1] in item[0]:
+                        return [original(item[0][item[1]])]
+                    return self._fixed(rest[0]) if rest else [None]
         except (KeyError, AttributeError):
             raise UnsupportedModelError(f"`{ast.unparse(node)}` is not defined") from None
         return []
+
+    def _fixed(self, node: ast.expr) -> Sequence[Any]:
+        return [node.value] if isinstance(node, ast.Constant) else self._outer(node)
+
+    def _item(self, owner: ast.expr, key: ast.expr) -> tuple[dict[Any, Any], Any] | None:
+        """Return a dict and a key, if both are fixed."""
+        match self._outer(owner), self._fixed(key):
+            case [dict() as table], [str() | int() as fixed]:
+                return table, fixed
+        return None
 
 
 # A series becomes a dict, with a key that no other has.
@@ -308,13 +362,8 @@ def _library_name(value: Any) -> tuple[str, str] | None:
 
 
 def _literal(value: Any) -> str:
-    value = (
-        value.item()
-        if isinstance(value, np.generic)
-        else int(value)
-        if isinstance(value, re.RegexFlag)
-        else value
-    )
+    value = value.item() if isinstance(value, np.str_ | np.bytes_) else value
+    value = int(value) if isinstance(value, re.RegexFlag) else value
     if type(value) not in (str, bytes, int, float, bool, type(None)):
         raise _refusal(f"`{type(value).__name__}`")
     if isinstance(value, float) and not math.isfinite(value):

@@ -70,6 +70,25 @@ cdef class DerivingShortcut(RowShortcut):
         return None if row is None else self.inner.call(row)
 
 
+cdef class TextBatchShortcut(Shortcut):
+    """Answers a list of one text as a row, once the Predictor has shown the type of its answers."""
+
+    cdef object of_row, as_array, dtype
+
+    def __init__(self, predictor, name):
+        Shortcut.__init__(self, predictor, name)
+        self.of_row, self.as_array = with_shortcut(predictor, name + "_one"), builtins.__import__("numpy").array
+
+    def __call__(self, X, *, n_jobs=1):
+        if type(X) is not list or len(X) != 1 or type(text := X[0]) is not str or n_jobs != 1:
+            return self.general(X, n_jobs=n_jobs)
+        if self.dtype is not None:
+            return self.as_array((self.of_row(text),), self.dtype)
+        result = self.general(X)
+        self.dtype = result.dtype
+        return result
+
+
 cdef object with_shortcut(predictor, name):
     """The predictor's member of that name, or a shortcut to it where there is one."""
     member = getattr(predictor, name)
@@ -77,7 +96,9 @@ cdef object with_shortcut(predictor, name):
         return member
     schema = predictor._schema
     if not name.endswith("_one"):
-        return member if schema.text else BatchShortcut(predictor, name)
+        if not (schema.text or (schema.derived and schema.derived.is_series)):
+            return BatchShortcut(predictor, name)
+        return TextBatchShortcut(predictor, name) if hasattr(predictor, name + "_one") else member
     if schema.derived:
         return DerivingShortcut(predictor, name)
     if schema.text or schema.texts:

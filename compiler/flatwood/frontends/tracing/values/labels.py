@@ -59,9 +59,6 @@ def on_labels(name: str, operands: Sequence[Value]) -> Value:
         columns = [int(each.origins[0]) for each in operands if isinstance(each, Columns)]
         is_crossed = current().given.categories.are_crossed(columns)
         joined = None if is_crossed else texts.concatenate(*operands)
-        # A vectorizer takes no number for a text.
-        if joined is not None and "str" in joined.categories.made_texts[slot_of(joined)].part_methods:
-            joined.conversion.guesses.wants_derived = True
         return crossed(*operands) if joined is None else joined
     return tabulate(lambda *each: getattr(np, name)(*each, dtype=object), *operands)
 
@@ -157,7 +154,7 @@ def _printed_integers(column: Columns) -> Columns:
 def until_filled(text: Value, found: Value) -> Value:
     """Return the result of a test. A missing text is refused, unless only `fillna(False)` reads that."""
     if current().guards or current().decide or not isinstance(found, Columns):
-        _refuse_missing(text)
+        refuse_gaps(text)
         return found
     if (key := ("unfilled", slot_of(found))) not in (results := current().results):
         results[key] = copied_mask(found)
@@ -169,13 +166,7 @@ def require_filled(result: Columns) -> None:
     """Refuse the missing texts whose tests were read as they are."""
     for slot, (text, _) in current().unfilled.items():
         if slot in result.slots or result.builder.is_read(slot):
-            _refuse_missing(text)
-
-
-def _refuse_missing(text: Value) -> None:
-    """Only a derived column can tell pandas' usual type, in which the test is False, from one of objects."""
-    current().given.conversion.guesses.wants_derived |= has_own_text_type() and not current().decide
-    refuse_gaps(text)
+            refuse_gaps(text)
 
 
 def has_own_text_type() -> bool:
