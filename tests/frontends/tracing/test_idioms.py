@@ -14,7 +14,6 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.utils import check_array
 
 from flatwood.checking.converters import check_custom_steps
-from flatwood.errors import UnsupportedModelError
 from flatwood.frontends import import_model
 from tests.support.traced_steps import ARRAY, NUMBERS, PEOPLE, Own, assert_agrees
 
@@ -299,5 +298,7 @@ def test_categories_may_be_printed_for_catboost(compiled):
 
     model = fitted(X := PEOPLE[["age", "town"]])
     np.testing.assert_array_equal(compiled(model).predict(X), model.predict(X))
-    with pytest.raises(UnsupportedModelError, match="'town' is changed"):  # CatBoost prints True as "1"
-        compiled(fitted(X.assign(town=X["town"] == "Oslo")))
+    # CatBoost would print True as "1", so the column is derived.
+    model = fitted(X := X.assign(town=X["town"] == "Oslo"))
+    with pytest.warns(UserWarning, match="no C interface"):
+        np.testing.assert_array_equal(compiled(model).predict(X), model.predict(X))

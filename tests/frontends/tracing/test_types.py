@@ -12,6 +12,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 from flatwood.checking.converters import check_custom_steps
 from flatwood.checking.rows.cases import boundary_cases
+from flatwood.checking.rows.drawn import drawn_rows
 from flatwood.errors import MismatchError, ModelError
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
@@ -120,7 +121,9 @@ def test_texts_that_are_filled_with_a_number_and_printed_stay_texts():
 
 def test_the_source_is_checked_without_the_columns_that_it_drops_for_their_type():
     model = make_pipeline(FunctionTransformer(lambda X: X.select_dtypes("number").fillna(0)), Ridge())
-    assert list(boundary_cases(assert_agrees(model.fit(PEOPLE, y), PEOPLE)))
+    found = assert_agrees(model.fit(PEOPLE, y), PEOPLE)
+    assert list(boundary_cases(found))
+    assert list(drawn_rows(found))
 
 
 def test_the_gaps_of_texts_are_counted_beside_a_function_of_each_row():

@@ -47,6 +47,8 @@ def drawn_rows(imported: Imported) -> Iterator[Answered]:
             domain.categories[column] = [*spellings_of(rule), "?"]
         elif rule.kind == "labelled":  # a step that cannot be asked may read it
             domain.add_categories(column, rule.values)
+    for column in oracle.object_columns.keys() & model.schema.ignored:  # a step may drop it for its type
+        domain.add_categories(column, PLAIN_WORDS)
     count = MAX_ROWS if model.schema.texts else min(affordable_rows(model, LIBRARY_VISITS / 4), MAX_ROWS)
     for form, X in _tables(domain, model.schema.texts, count, rng):
         if "missing" in form and any(step.refuses_gaps for step in imported.custom_steps):
