@@ -24,7 +24,7 @@ MAX_QUOTED_CHARACTERS = 1 << 23
 # More could split blocks faster than one thread can use them.
 MAX_THREADS = 4
 # Each block costs calls for each column, so past a file's start, the stream's blocks are joined to this size.
-LONG_BLOCK_BYTES = 1 << 22
+LONG_BLOCK_BYTES = 1 << 21
 # No pattern here is possessive, since Python matches those wrongly before 3.11.5.
 QUOTED = r'"[^"]*(?:""[^"]*)*"(?!")'
 LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)")
