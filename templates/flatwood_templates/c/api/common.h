@@ -32,9 +32,11 @@
 #else
 #define UNROLLED_FOR _Pragma("GCC unroll 64") for
 #endif
+#define UNROLLED_BY_2_FOR _Pragma("GCC unroll 2") for
 #define UNROLLED_BY_8_FOR _Pragma("GCC unroll 8") for
 #else
 #define UNROLLED_FOR for
+#define UNROLLED_BY_2_FOR for
 #define UNROLLED_BY_8_FOR for
 #define KEEP_SCALAR(x) (void)(x)
 #define PREFETCH(address) (void)(address)

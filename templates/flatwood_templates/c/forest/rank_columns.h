@@ -149,8 +149,7 @@ INLINE void correct_ranks(const scale *sc, const double *x, int64_t stride, int 
     typedef LOOSE_VECTOR(double, 16) pair;
     const double *cuts_before = exact_cuts + sc->start + BUCKET - 1;
     VECTOR(int64_t, 16) not_below = {0}, below = {0};
-#pragma GCC unroll 2
-    for (int r = 0; r < count; r++) {
+    UNROLLED_BY_2_FOR (int r = 0; r < count; r++) {
         const pair around = *(const pair *)(cuts_before + ranks[r]), value = {x[r * stride], x[r * stride]};
         not_below |= around >= value, below |= around < value;
     }

@@ -43,8 +43,7 @@ INLINE bool make_row_keys(const void *restrict row, bool wide, walk_key *restric
     }
     const float *cuts = scale_cuts;
     KEEP_SCALAR(cuts);
-#pragma GCC unroll 2
-    for (int64_t i = 0; i < N_SCALES; i++) {
+    UNROLLED_BY_2_FOR (int64_t i = 0; i < N_SCALES; i++) {
         unsigned above = count_below(cuts + bucket[i], x[i]);
         if (wide && COMPARES_DOUBLES) {
             const unsigned before = (unsigned)(bucket[i] - key_cuts[i]);

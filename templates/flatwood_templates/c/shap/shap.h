@@ -166,8 +166,7 @@ INLINE void pass_down(tree_span tree, int team, const double *restrict pulls,
         const size_t node = split_nodes[split];
         const double share = right_shares[split];
         const points known = curves[k].known;
-#pragma GCC unroll 2
-        for (int r = 0; r < team; r++) {
+        UNROLLED_BY_2_FOR (int r = 0; r < team; r++) {
             const points chance = nodes[node][r].chance;
             const points right = chance * (share + pulls[k * DOUBLE_LANES + r] * known);
             nodes[2 * k + 1][r].chance = chance - right;
@@ -182,8 +181,7 @@ INLINE void pass_up(tree_span tree, int team, const double *restrict pulls,
         const size_t node = split_nodes[split], sum = (size_t)split_targets[split] * N_OUTPUTS * PARTS;
         const double share = right_shares[split];
         const points known = curves[k].known, slope = curves[k].slope;
-#pragma GCC unroll 2
-        for (int r = 0; r < team; r++) {
+        UNROLLED_BY_2_FOR (int r = 0; r < team; r++) {
             const double pull = pulls[k * DOUBLE_LANES + r];
             const points left = nodes[2 * k + 1][r].mean, gap = nodes[2 * k + 2][r].mean - left;
             nodes[node][r].mean = left + gap * (share + pull * known);

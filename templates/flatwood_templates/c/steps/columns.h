@@ -72,9 +72,11 @@ INLINE void scatter(const flatwood_rows *rows, bool wide, bool long_indices, int
     const void *values = rows->values, *columns = rows->column_indices;
     const double before = value_at(to, to_wide, -stride);
     const int64_t end = row_start(rows, row + 1);
-    UNROLLED_BY_8_FOR (int64_t i = row_start(rows, row); i < end; i++)
-        set_value(to, to_wide, place_of_input(integer_at(columns, long_indices, i)) * stride,
-                  value_at(values, wide, i));
+    UNROLLED_BY_2_FOR (int64_t i = row_start(rows, row); i < end; i++) {
+        int64_t place = place_of_input(integer_at(columns, long_indices, i));
+        KEEP_SCALAR(place);
+        set_value(to, to_wide, place * stride, value_at(values, wide, i));
+    }
     set_value(to, to_wide, -stride, before);
 }
 
