@@ -46,8 +46,11 @@ class Plan:
         return {0: "walk", 1: "circuit"}.get(max(self.circuit_rows), "circuit+walk")
 
 
-def make_plan(splits: Splits, strategy: Strategy) -> Plan:
-    """The plan of least estimated cost among those that the strategy allows."""
+def make_plan(splits: Splits, strategy: Strategy, vectorised: bool) -> Plan:
+    """The plan of least estimated cost among those that the strategy allows.
+
+    Unless the kernel is `vectorised`, every instruction set runs the baseline's.
+    """
     forest = splits.forest
     shape, fits_circuit = _pick_shape(forest)
     keys, walking = _pick_keys(splits, shape)
@@ -64,7 +67,7 @@ def make_plan(splits: Splits, strategy: Strategy) -> Plan:
         strategy == "auto" and fits_circuit and costs.split_cycles(forest, shape) <= PLANE_ROWS * walking
     )
     sweeps, circuit_rows, in_batch = [], [], []
-    for isa in INSTRUCTION_SETS:
+    for isa in INSTRUCTION_SETS if vectorised else [INSTRUCTION_SETS.baseline] * len(INSTRUCTION_SETS):
         block = costs.circuit_cost(splits, shape, isa) if may_win else costs.NEVER
         sweep = costs.sweep_cost(splits, shape, isa)
         sweeps.append(sweep.fixed + sweep.per_row < walking)  # it replaces the walk even for one row

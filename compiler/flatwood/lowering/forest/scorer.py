@@ -28,11 +28,12 @@ def lower_forest(model: Model, forest: Forest, placement: Placement, strategy: S
         branches = lower_if_else(splits)
         check_tables(branches, splits)
         return Kernel(columns, branches, "if-else", 30 * forest.n_trees, chunk_rows=256, vectorised=False)
-    plan = make_plan(splits, strategy)
+    vectorised = _is_vectorised(model, forest)
+    plan = make_plan(splits, strategy, vectorised)
     tables = lower_tables(splits, plan)
     check_tables(tables, splits)
     chunk_rows = CIRCUIT_CHUNK_ROWS if tables.circuit else tables.walk.walk_rows
-    vectorised, choices = _is_vectorised(model, forest), _choices(forest, tables)
+    choices = _choices(forest, tables)
     return Kernel(columns, tables, plan.strategy, plan.row_cycles, chunk_rows, vectorised, choices=choices)
 
 
