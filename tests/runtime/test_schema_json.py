@@ -13,7 +13,11 @@ from flatwood_runtime.schema import (
     Categories,
     Cleaning,
     Dates,
+    Derivation,
+    Derived,
     Group,
+    Parsing,
+    Records,
     Schema,
     StepRules,
     SvmlightRules,
@@ -41,6 +45,8 @@ groups = plain_groups | st.builds(
 )
 weighted = st.builds(Weighted, some_columns, st.none() | st.integers(), st.none() | floats, st.booleans())
 integer_steps = st.sampled_from([(), [["add", {"column": 0}, 1], ["square", {"step": 0}]]])
+parsings = st.sampled_from([(), (Parsing(4, {"none": None, "few": 3.0}, True),)])
+derived = st.sampled_from([None, Derived(5, {5: Derivation("slice", (4,), (None, 2, None))})])
 schemas = st.builds(
     Schema,
     st.just(WIDTH),
@@ -51,11 +57,15 @@ schemas = st.builds(
     codes,
     st.sampled_from([{}, {4: ("utf-8", "strict")}]),
     st.sampled_from([None, {"terms": 3}]),
-    st.builds(Casts, floats, floats, st.booleans(), st.lists(weighted, max_size=2), integer_steps),
+    st.builds(
+        Casts, floats, floats, st.booleans(), st.lists(weighted, max_size=2), integer_steps, parsings, columns
+    ),
     st.builds(TableRules, st.booleans(), columns),
     st.builds(SvmlightRules, st.sampled_from([None, 0, 1]), st.sampled_from([None, "zero", "missing"])),
     st.builds(StepRules, columns, st.lists(groups, max_size=3), st.booleans(), st.just(False)),
     st.dictionaries(st.just(5), st.builds(Dates)),
+    st.none() | st.builds(Records),
+    derived,
 )
 
 
