@@ -117,6 +117,7 @@ class Predictor:
             self._refuse,
         )
         self._plans = {name: plan for name, output in outputs.items() if (plan := output.plan(*facts))}
+        self._array_plans, self._score_array = self._plans if self._takes_arrays else {}, library.score_array
         self._score_row = library.score_row if is_table else None
         takes_csr = self._takes_arrays and schema.absent is not None and not schema.steps.refuses_repeats
         self._score_csr: Any = library.score_csr if takes_csr else None
@@ -209,7 +210,7 @@ class Predictor:
         """
         scores = self._batch(self._ranked_by, X, n_jobs)
         if len(scores) == 1 and k is None and qid is None:
-            return np.zeros(1, np.intp)
+            return np.zeros(1, INT64)
         best_rows: Callable[..., Array] = (self._ordering or self._import_ordering()).best_rows
         if not is_standard():
             best_rows = in_standard_mode(best_rows)
@@ -347,16 +348,16 @@ class Predictor:
                 return answer
         if not is_standard():  # the decorator would show in so brief a call
             return in_standard_mode(self._one)(name, row)
-        plan = self._takes_arrays and type(row) is np.ndarray and row.ndim == 1 and self._plans.get(name)
+        plan = type(row) is np.ndarray and row.ndim == 1 and self._array_plans.get(name)
         if not plan:
             result = self._score(name, self._inputs.convert_one(row), 1)
-        elif (result := self._library.score_array(plan, row[None], 1)) is None:
+        elif (result := self._score_array(plan, row[None], 1)) is None:
             result = self._general_path(name, row[None], 1)
         return [part.tolist()[0] for part in result] if isinstance(result, list) else result.tolist()[0]
 
     def _batch(self, name: str, X: Any, n_jobs: int) -> Any:
-        plan = self._takes_arrays and self._plans.get(name)
-        result = self._library.score_array(plan, X, n_jobs) if plan else None
+        plan = self._array_plans.get(name)
+        result = None if plan is None else self._score_array(plan, X, n_jobs)
         return self._general_path(name, X, n_jobs) if result is None else result
 
     def _general_path(self, name: str, X: Any, n_jobs: int) -> Any:
@@ -386,7 +387,7 @@ class Predictor:
         """was_tried: the fast path has seen these very values."""
         has_one_type = not rows.float32_groups or rows.values.itemsize == 4
         plan = has_one_type and not (was_tried or rows.texts) and self._plans.get(name)
-        if plan and (result := self._library.score_array(plan, rows.values, n_jobs)) is not None:
+        if plan and (result := self._score_array(plan, rows.values, n_jobs)) is not None:
             return result
         if n_jobs != 1:
             n_jobs = _check_jobs(n_jobs)
