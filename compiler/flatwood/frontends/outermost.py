@@ -27,6 +27,14 @@ def role_of(estimator: Any) -> Role:
 
 def convert_whole(estimator: Any, matrix: Matrix) -> Head:
     """Convert the outermost object. A step's raw scores are its `transform`."""
+    head = _convert(estimator, matrix)
+    # Beside a vectorizer that is given the input itself, each of its rows is a text, and not a list of one.
+    if matrix.schema.text and any(step.given.is_in_place for step in matrix.conversion.custom_steps):
+        matrix.conversion.guesses.try_series()
+    return head
+
+
+def _convert(estimator: Any, matrix: Matrix) -> Head:
     if role_of(estimator) == "step":
         output = _output(convert_step(estimator, matrix))
         return Head({"raw_scores": output, "transform": output}, partial(_as_floats, estimator.transform))

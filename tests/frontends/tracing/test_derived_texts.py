@@ -286,9 +286,10 @@ def test_a_booster_takes_derived_categories_if_it_has_saved_them():
         assert_derives(source, TABLE)
 
 
-def test_a_model_of_nothing_but_texts_may_derive():
+@pytest.mark.parametrize("preprocessor", [None, clean])
+def test_a_model_of_nothing_but_texts_may_derive(preprocessor):
     lengths = FunctionTransformer(lambda texts: np.array([[len(each)] for each in texts]))
-    source = make_pipeline(make_union(TfidfVectorizer(preprocessor=clean), lengths), Ridge())
+    source = make_pipeline(make_union(TfidfVectorizer(preprocessor=preprocessor), lengths), Ridge())
     assert_derives(source.fit(TABLE.note.tolist(), TARGET), TABLE.note.tolist(), check=True)
     np.testing.assert_allclose(scorer_of(source)(TABLE[["note"]]), source.predict(TABLE.note))
 
