@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 import flatwood
+from flatwood.errors import UnsupportedModelError
 from tests.support.customers import assert_agrees, customers
 from tests.support.interpreted import score
 from tests.support.sklearn_models import booster
@@ -75,6 +76,18 @@ def test_an_encoder_s_codes_are_catboost_s_categories():
     catboost = booster("catboost", "CatBoostRegressor", cat_features=[0, 1])
     model = make_pipeline(make_column_transformer((encoder, ["town", "shop"])), catboost).fit(X, Y)
     assert_agrees(model, X, UNSEEN)
+
+
+def test_catboost_takes_codes_beside_integers_only_in_a_table():
+    def fitted(output):
+        columns = make_column_transformer((OrdinalEncoder(dtype=int), ["town"]), remainder="passthrough")
+        catboost = booster("catboost", "CatBoostRegressor", cat_features=[0])
+        return make_pipeline(columns.set_output(transform=output), catboost).fit(rows, Y)
+
+    rows = TABLE[["town", "shop"]]
+    with pytest.raises(UnsupportedModelError, match="set_output"):
+        flatwood.inspect(fitted("default"))
+    assert_agrees(fitted("pandas"), rows)
 
 
 def test_xgboost_is_not_checked_on_what_it_refuses_in_an_imputer_s_sparse_matrix():

@@ -19,6 +19,8 @@ def with_own_codes(estimator: Any, matrix: Matrix) -> Matrix:
     if (model := matrix.conversion.guesses.own_categories.get(id(estimator))) is None:
         return matrix
     slots, categories = matrix.slots.copy(), matrix.categories
+    if model.hash_of and matrix.container == "array" and matrix.common_type.is_integer("integer"):
+        _refuse_integer_array(matrix.take([*model.schema.categories]))
     for position in _computed_categories(model, matrix):
         rule, column = model.schema.categories[position], matrix.take([position])
         slot, origin = int(slots[position]), int(matrix.origins[position])
@@ -79,6 +81,16 @@ def _computed_categories(model: Standalone, matrix: Matrix) -> list[int]:
         if is_changed if rule.kind == "coded" else rule.kind == "hashed" and is_closed:
             positions.append(position)
     return positions
+
+
+def _refuse_integer_array(columns: Matrix) -> None:
+    """One float among the inputs would make floats of CatBoost's category columns, unless some are texts."""
+    pairs = zip(columns.slots.tolist(), columns.origins.tolist(), strict=True)
+    if not any(slot == origin or columns.categories.holds_codes(slot, origin) for slot, origin in pairs):
+        raise UnsupportedModelError(
+            "CatBoost takes encoded categories in an array only while every input holds integers; call "
+            'set_output(transform="pandas") on the steps before it, and fit it again'
+        )
 
 
 def _as_category(series: Any) -> Any:
