@@ -27,10 +27,12 @@ def role_of(estimator: Any) -> Role:
 
 def convert_whole(estimator: Any, matrix: Matrix) -> Head:
     """Convert the outermost object. A step's raw scores are its `transform`."""
-    head = _convert(estimator, matrix)
+    head, guesses = _convert(estimator, matrix), matrix.conversion.guesses
     # Beside a vectorizer that is given the input itself, each of its rows is a text, and not a list of one.
-    if matrix.schema.text and any(step.given.is_in_place for step in matrix.conversion.custom_steps):
-        matrix.conversion.guesses.try_series()
+    is_shared = any(step.is_traced and step.given.is_in_place for step in matrix.conversion.custom_steps)
+    if matrix.schema.text and is_shared and not guesses.is_series:
+        guesses.is_series = True
+        guesses.revise()
     return head
 
 
