@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from flatwood_runtime.arrays import ArrayReader
+from flatwood_runtime.errors import InputError
 from flatwood_runtime.from_arrow import fill_arrow
 from flatwood_runtime.native import FLOAT64, Array, BlockPlan, Library, Rows
 from flatwood_runtime.tables import OBJECT, TableReader
@@ -125,6 +126,12 @@ def _source(tables: TableReader, column: int, block: Any, offset: int) -> Any:
     kind: Any = type(block)
     if kind is np.ndarray:
         return block[offset]
+    if column in tables.schema.tables.compared and _holds_na(block):
+        problem = (
+            "holds pd.NA, which the model's own code would compare otherwise than NaN; "
+            "convert the column with astype(float), or astype(object) for texts"
+        )
+        raise InputError(problem, int(block.isna().argmax()), column, tables.schema.name_of(column))
     storage = _storage(kind)
     encoder = tables.encoders.get(column)
     if storage == "objects":
@@ -137,6 +144,10 @@ def _source(tables: TableReader, column: int, block: Any, offset: int) -> Any:
     if storage == "levels" and encoder is not None:
         return tables.levels(column, block.categories, block._ndarray, np.nan)
     return block[offset] if block.ndim == 2 else block
+
+
+def _holds_na(block: Any) -> bool:
+    return getattr(block.dtype, "na_value", None) is pd.NA and bool(block.isna().any())
 
 
 def _fill(tables: TableReader, column: int, values: Any, out: Array) -> None:

@@ -25,6 +25,11 @@ def match_header(schema: Schema, header: list[Any]) -> Sequence[int]:
         schema.check_shape((0, len(header)))
         return in_place
     last = {name: place for place, name in enumerate(names)}
+    if taken := last.keys() & schema.tables.dummies:
+        raise ValueError(
+            f"the input has a column {min(taken)!r}, which was taken for a dummy that the model makes; "
+            "compile it again with a table of its training rows as data= or --data"
+        )
     if absent := [name for name in needed if name not in last]:
         more = f" and {len(absent) - 5} more" * (len(absent) > 5)
         listed = ", ".join(map(repr, absent[:5]))

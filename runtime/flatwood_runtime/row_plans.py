@@ -20,6 +20,7 @@ class RowPlan(NamedTuple):
     takes_arrays, takes_positions, takes_booleans: whether an array of floats, a row without names
         and a boolean each mean just what they seem to.
     checked_columns, limit: a boolean in one of these, or a larger integer, needs the `IntegerCheck`.
+    dummies: the keys that a dict must not have.
     """
 
     array: ArrayPlan
@@ -32,6 +33,7 @@ class RowPlan(NamedTuple):
     takes_booleans: bool
     checked_columns: tuple[int, ...] = ()
     limit: int = 0
+    dummies: frozenset[str] | None = None
 
 
 def plan_row(
@@ -51,6 +53,7 @@ def plan_row(
         takes_arrays=bool(takes_arrays),
         takes_positions=not (schema.tables.needs_names or any(e.ambiguous for e in encoders.values())),
         takes_booleans=not (minds_booleans or schema.casts.weighted),
+        dummies=frozenset(schema.tables.dummies) or None,
     )
     if not schema.casts.integer_steps:
         return plan

@@ -211,11 +211,15 @@ class TableRules(NamedTuple):
     takes_own_codes: columns in which it would take a table's own category codes for the training codes,
         unless it knows the categories' values.
     needs_names: the order of its columns is not known, so input without names is refused.
+    dummies: names that it was guessed to make with `get_dummies`. A table with one shows a wrong guess.
+    compared: columns that its own code compares in pandas, which gives NA for NA, and False for NaN.
     """
 
     spaces_as_underscores: bool = False
     takes_own_codes: Sequence[int] = ()
     needs_names: bool = False
+    dummies: Sequence[str] = ()
+    compared: Sequence[int] = ()
 
 
 class SvmlightRules(NamedTuple):

@@ -107,7 +107,7 @@ def _read_derived(stored: Mapping[str, Any]) -> Derived:
 # How to read each field that JSON does not hold as it stands.
 _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("absent", "unknown", "none"), _read_code),
-    **dict.fromkeys(("columns", "pool", "unwrapped", "takes_own_codes"), _read_runs),
+    **dict.fromkeys(("columns", "pool", "unwrapped", "takes_own_codes", "compared"), _read_runs),
     "names": lambda names: names and tuple(names),
     "values": lambda values: tuple(read_values(values)),
     "cleanings": lambda steps: tuple(Cleaning(start, method, tuple(rest)) for start, method, rest in steps),

@@ -12,7 +12,9 @@ from flatwood_runtime.schema import Group, Schema
 # Runtimes take the mere presence of these keys for a yes, so they are left out when they are empty.
 _OPTIONAL_KEYS = (
     "absent_feature",
+    "compared",
     "derived",
+    "dummies",
     "integer_steps",
     "needs_names",
     "parsings",
@@ -101,7 +103,7 @@ def _write_code(number: float | None) -> float | str:
 # How to write each field that JSON does not hold as it stands.
 _WRITERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("absent", "unknown", "none"), _write_code),
-    **dict.fromkeys(("columns", "pool", "unwrapped", "takes_own_codes"), _write_runs),
+    **dict.fromkeys(("columns", "pool", "unwrapped", "takes_own_codes", "compared"), _write_runs),
     "values": write_values,
     "texts": lambda texts: [[column, *decoding] for column, decoding in texts.items()],
     "records": lambda records: records and _write(records),

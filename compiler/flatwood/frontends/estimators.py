@@ -25,7 +25,7 @@ from flatwood.frontends.texts import refuse_other_readers
 from flatwood.ir import Builder, Source
 from flatwood.ir.linear import Sparsity
 from flatwood.ir.steps import Step
-from flatwood_runtime.schema import SvmlightRules
+from flatwood_runtime.schema import Parsing, SvmlightRules
 
 
 def import_estimator(model: Any, data: Any = None, prefers_derived: bool = False) -> Imported:
@@ -70,10 +70,7 @@ def _import(model: Any, guesses: Guesses) -> Imported:
     schema, objects = whole.schema._replace(svmlight=svmlight), conversion.schema.object_columns
     if conversion.guesses.needs_names and not schema.records:
         schema = schema._replace(absent=None, tables=schema.tables._replace(needs_names=True))
-    # Any other reader of such a column would see its texts as they are.
-    parsings = [
-        rule for at, rule in conversion.schema.parsings.items() if conversion.builder.count_readers(at) == 1
-    ]
+    parsings = [rule for rule in conversion.schema.parsings.values() if _is_only_parsed(rule, conversion)]
     schema = schema._replace(casts=schema.casts._replace(parsings=tuple(parsings)))
     decode = whole.decode or decoder(schema, conversion.categories.texts, objects)
     built = conversion.builder.finish(source, schema, head.outputs, head.classes)
@@ -88,13 +85,34 @@ def _import(model: Any, guesses: Guesses) -> Imported:
     )
 
 
+def _is_only_parsed(rule: Parsing, conversion: Conversion) -> bool:
+    """Any other reader of the column would see its texts as they are, unless it only looks for gaps."""
+    keeps_gaps = not rule.coerces and None not in rule.words.values()
+    n_blind = conversion.schema.gap_tests[rule.column] * keeps_gaps
+    return conversion.builder.count_readers(rule.column) - n_blind == 1
+
+
 def _convert(estimator: Any, guesses: Guesses, sparse: Sparsity) -> tuple[Head, Conversion]:
     """Convert until no part corrects a guess about the input."""
     while True:
         with suppress(Revised):
             head, conversion = _convert_as_guessed(estimator, guesses, sparse)
+            _confirm_width(estimator, conversion, sparse)
             _excuse_idle_columns(estimator, conversion, sparse)
             return head, conversion
+
+
+def _confirm_width(estimator: Any, conversion: Conversion, sparse: Sparsity) -> None:
+    """Find out whether the model would as well take one column more than it is guessed to."""
+    if (wider := conversion.guesses.widened(conversion.schema.derived.n_given)) is None:
+        return
+    try:
+        _, other = _convert_as_guessed(estimator, wider, sparse)
+    except (Revised, ModelError):
+        return
+    conversion.guesses.doubt_width(
+        *(each.schema.is_used[: each.schema.derived.n_given].tolist() for each in (conversion, other))
+    )
 
 
 def _excuse_idle_columns(estimator: Any, conversion: Conversion, sparse: Sparsity) -> None:

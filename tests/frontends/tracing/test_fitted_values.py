@@ -136,6 +136,31 @@ def test_dummies_that_look_like_columns_need_data():
         import_model(model.fit(table, y))
 
 
+def with_dummies(table, *names):
+    step = Own(lambda X: pd.get_dummies(X, columns=["town", "sex"]).reindex(columns=names, fill_value=0))
+    return make_pipeline(step, Ridge()).fit(table, y)
+
+
+def test_a_column_that_could_be_the_first_dummy_needs_data():
+    model = with_dummies(TABLE, "age", "town_size", "sex_F")
+    with pytest.raises(ModelError, match="pass some of its rows as data="):
+        import_model(model)
+    assert_agrees(model, TABLE, data=TABLE)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*takes only tables and dicts")
+def test_a_column_that_was_taken_for_a_dummy_is_not_passed_over(compiled):
+    table = TABLE.assign(town=TABLE["town"].str.lower())
+    predictor = compiled(model := with_dummies(table, "age", "town_lund", "town_oslo"))
+    row = table.dropna().iloc[0].to_dict()
+    assert predictor.predict_one(row) == pytest.approx(model.predict(pd.DataFrame([row]))[0])
+    with pytest.raises(ValueError, match="'town_lund', which was taken for a dummy"):
+        predictor.predict(table.assign(town_lund=1))
+    with pytest.raises(ValueError, match="'town_lund', which was taken for a dummy"):
+        predictor.predict_one(row | {"town_lund": 1})
+
+
 def test_a_width_that_grows_with_the_input_s_is_found():
     step = Own(lambda X: np.c_[np.asarray(X), np.asarray(X) ** 2, np.asarray(X)[:, 0]])
     assert_agrees(make_pipeline(step, StandardScaler()).fit(WIDE), WIDE, "transform")

@@ -17,6 +17,7 @@ from flatwood.checking.converters import check_custom_steps
 from flatwood.errors import MismatchError, UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.ir import interpret
+from tests.support.interpreted import score
 from tests.support.traced_steps import ARRAY, NUMBERS, PEOPLE, Own
 
 RNG, TICKETS = np.random.default_rng(0), itertools.count()
@@ -232,3 +233,16 @@ def test_rows_on_which_the_code_raises_an_error_are_refused():
     for column, bad in enumerate([0, np.nan, 0]):
         with pytest.raises(ValueError, match=f"column {column}"):
             interpret(model, np.where(np.arange(3) == column, bad, [[3, 2.5, 4]]))
+
+
+@pytest.mark.parametrize("dtype", ["Float64", "float64[pyarrow]"])
+def test_na_is_refused_only_where_the_code_compares_it(dtype):
+    def traced(read):
+        step = FunctionTransformer(lambda X: X["age"].where(~(read(X["pay"]) > 20), -1).to_frame())
+        return step.fit(NUMBERS), import_model(step).model
+
+    X = NUMBERS.astype({"pay": dtype})
+    with pytest.raises(ValueError, match=r"'pay'.*pd\.NA"):
+        score(traced(lambda pay: pay.clip(0, 90) * 2)[1], X)
+    for step, model in map(traced, [lambda pay: pay.fillna(0), lambda pay: pay.astype(float)]):
+        np.testing.assert_array_equal(score(model, X)["transform"], step.transform(X))

@@ -63,6 +63,7 @@ class CategoryBuilder:
         self._must_be_numbers: set[int] = set()
         self._asked_about: set[int] = set()
         self._of_any_kind: set[int] = set()
+        self._replaced: set[int] = set()
         self._printed: set[int] = set()
         self._verbatim: set[int] = set()
         self._taken_for_texts: set[int] = set()
@@ -107,6 +108,9 @@ class CategoryBuilder:
             return [*map(self.made_code, labels)]
         if slot not in self._code_slots:
             self.doubt(column)
+            if slot != column and column in self._replaced:
+                self._guesses.keep_texts.add(self._name_of(column))
+                self._guesses.revise()
             if slot != column:
                 raise self._conflict(column)
         if column in self._declared and self._declared[column].kind != "numeric":
@@ -184,6 +188,12 @@ class CategoryBuilder:
         """Return whether a text can fill the gaps of an input column, until a step computes with it."""
         self._taken_for_texts.add(column)
         return self._name_of(column) not in self._guesses.numbers
+
+    def becomes_numbers(self, column: int) -> bool:
+        """Return whether `replace` leaves only numbers in a column, until a step reads texts there."""
+        if is_assumed := self._name_of(column) not in self._guesses.keep_texts:
+            self._replaced.add(column)
+        return is_assumed
 
     def are_crossed(self, columns: Iterable[int]) -> bool:
         """Return whether these columns' texts are joined into a category, and not for a vectorizer."""

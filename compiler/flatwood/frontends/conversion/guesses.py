@@ -6,7 +6,7 @@ starts from a guess, and starts again whenever some part of the model corrects i
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 from flatwood.errors import ModelError
@@ -42,6 +42,7 @@ class Guesses:
     is_table: the input is a table whose columns the first step takes only by their position.
     texts: the input columns that hold labels, though a step could not tell. By name, if they have names.
     numbers: those that hold numbers, though a step fills their gaps with a text.
+    keep_texts: those that still hold texts after `replace` has put numbers for some.
     crossed: those whose texts are joined into a category.
     labels: all the computed labels that some part knows.
     flags: the titles of the input columns that a step takes for booleans.
@@ -68,6 +69,7 @@ class Guesses:
     is_table: bool = False
     texts: set[str | int] = field(default_factory=set)
     numbers: set[str | int] = field(default_factory=set)
+    keep_texts: set[str | int] = field(default_factory=set)
     crossed: set[str | int] = field(default_factory=set)
     labels: dict[Any, None] = field(default_factory=dict)
     flags: set[str] = field(default_factory=set)
@@ -85,6 +87,10 @@ class Guesses:
     _widths_tried: dict[int, int] = field(default_factory=dict)
     _widths_fitted: set[int] = field(default_factory=set)
     _n_labels_crossed: int | None = None
+    _may_be_wider: bool = False
+    # The numbers that code computed with while the input was open, and whether it then lost unread columns.
+    _operands: set[str] = field(default_factory=set)
+    _is_cut: bool = False
     _is_revised: bool = False
     # The names that code compared with those of the other columns, and those of them that proved absent.
     _compared: set[str] = field(default_factory=set)
@@ -175,6 +181,13 @@ class Guesses:
         """Note a reduction along the rows of a table that holds the other columns."""
         self.merges, self.sifts = True, [each for each in self.sifts if each is not table]
 
+    def note_operand(self, number: float) -> None:
+        """Refuse code that computes with its number of columns, if some that it never reads are unknown."""
+        if self.is_open:
+            self._operands.add(repr(number))
+        elif self._is_cut and self.is_inferred and repr(number) not in self._operands:
+            raise ModelError(_REMEDY)
+
     def settle(self, first: Sequence[str] = ()) -> NoReturn:
         """Close the input: it has these columns, and after them the others that were discovered."""
         self.names = [name for name in dict.fromkeys([*first, *(self.names or ())]) if name != OTHER_COLUMNS]
@@ -256,8 +269,6 @@ class Guesses:
 
     def _correct_width(self, width: int, found: int, wanted: int) -> None:
         """Take the number of columns that a part is given for a linear function of the input's."""
-        if found == wanted and self.is_table and width == _ODD_WIDTH:  # so would any other width
-            raise ModelError(_REMEDY)
         if found == wanted:
             self._widths_tried[0] = 0
             return
@@ -276,6 +287,18 @@ class Guesses:
             self.width = wanted
             self.revise()
 
+    def widened(self, width: int) -> "Guesses | None":
+        """Return guesses that insist on one more column, if the input's width is a guess."""
+        if self.width is None or self.data is not None or self.is_series:
+            return None
+        return replace(self, width=width + 1, _widths_tried={0: 0}, _widths_fitted=set())
+
+    def doubt_width(self, is_used: list[bool], is_used_if_wider: list[bool]) -> None:
+        """Refuse a guess that a wider input would also fit, unless the code picks each of its columns."""
+        if not all(is_used) or is_used_if_wider != [*is_used, False]:
+            raise ModelError(_REMEDY)
+        self._may_be_wider = True
+
     def labels_to_cross(self) -> list[str]:
         """Return the texts that a joined category may be. The conversion starts again if parts add more."""
         if self._n_labels_crossed is None:
@@ -285,6 +308,7 @@ class Guesses:
     def finish(self, is_used: Sequence[bool]) -> None:
         """Close the input after a conversion that did not need its other columns."""
         if self.is_open:
+            self._is_cut = True
             self.give_up() if is_used[-1] else self.settle()
         if self._n_labels_crossed not in (None, len(self.labels)):
             self.revise()
@@ -296,7 +320,11 @@ class Guesses:
             "the model does not record the order of its columns, so it takes only tables and dicts; "
             "for arrays and for C, pass a table of its training rows as data= or --data"
         )
-        return (note,) if self.needs_names else ()
+        on_width = (
+            "the model does not record how many columns it takes, so the file takes just those that its code "
+            "reads; if there are more, pass some of its rows as data= or --data"
+        )
+        return (note,) * self.needs_names + (on_width,) * self._may_be_wider
 
 
 def _names_of(estimator: Any) -> list[str] | None:

@@ -1,6 +1,7 @@
 """Gathers what the parts of a model ask of its input into one schema."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -24,6 +25,11 @@ class SchemaBuilder:
     printed: as in `Casts`.
     integer_steps, integer_slots: as in `Casts`, and by slot the operand that stands for it there.
     parsings, parsed: by column, its `Parsing`, and the slot that holds the numbers which that gives.
+    filled: the slots that hold an input column with a number in its gaps.
+    gap_tests: by slot, how many of its readers only ask whether it is missing.
+    swapped: by column that is taken for numbers, the texts that `replace` would change into texts, and those.
+    dummies, compared: as in `TableRules`.
+    keeps_na: by the key of a computed value, the input columns whose `pd.NA` it would hand on.
     object_columns: as in `Oracle`. They are no part of the schema.
     as_categories: nor are these, which give a column pandas' category type in a way that its step takes.
     """
@@ -38,6 +44,12 @@ class SchemaBuilder:
         self.printed: set[int] = set()
         self.parsings: dict[int, Parsing] = {}
         self.parsed: dict[int, int] = {}
+        self.filled: set[int] = set()
+        self.gap_tests = Counter[int]()
+        self.swapped: dict[int, set[str]] = {}
+        self.dummies: set[str] = set()
+        self.compared: set[int] = set()
+        self.keeps_na: dict[Any, set[int]] = {}
         self.object_columns: dict[int, float | None] = {}
         self.as_categories: dict[int, Callable[[Any], Any]] = {}
         self.texts: dict[int, tuple[str, ...]] = {}
@@ -139,5 +151,10 @@ class SchemaBuilder:
             derived=self.derived.finish(self.is_used.tolist()),
             dates=dict(sorted(self.dates.items())),
             casts=casts._replace(printed=sorted(self.printed)),
-            tables=TableRules(self._spaces_as_underscores, np.flatnonzero(self._takes_own_codes).tolist()),
+            tables=TableRules(
+                self._spaces_as_underscores,
+                np.flatnonzero(self._takes_own_codes).tolist(),
+                dummies=sorted(self.dummies.difference(self.names or ())),
+                compared=sorted(self.compared),
+            ),
         )

@@ -104,6 +104,8 @@ def call_traced(
         raise UnsupportedModelError(
             f"cannot trace {name}{place}: {reason}; {advice}{registry.load_plugins()}"
         )
+    if guesses.is_inferred:
+        conversion.schema.dummies.update(map(str, trace.dummy_names))
     if step is not None and "always" not in (X.sparse, result.sparse):
         conversion.custom_steps.append(
             CustomStep(step, X, result, X.is_table, True, not trace.varies_in_float32, trace.refuses_gaps)

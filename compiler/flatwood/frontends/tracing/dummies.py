@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from flatwood.frontends.tracing.open_names import give_up
 from flatwood.frontends.tracing.trace import current
 
 
@@ -27,7 +28,8 @@ def source_of(name: Any) -> Any:
 def inputs_among(names: Iterable[Any]) -> Iterator[Any]:
     """Yield those that only begin as dummies do, as "education_num" beside "education_Masters".
 
-    pandas puts the other columns first, and each column's dummies side by side.
+    pandas puts the other columns first, and each column's dummies side by side and in order. So the first
+    dummy could be the last of the others, unless more of its column follow.
     """
     names, trace = list(names), current()
     prefixes = [trace.dummy_names.get(name) for name in names]
@@ -38,6 +40,10 @@ def inputs_among(names: Iterable[Any]) -> Iterator[Any]:
         is_apart = None in later or (prefix in later and prefix != later[0])
         if is_apart or (later[:1] == [prefix] and _before_category(names[at + 1])):
             yield name
+        elif len(names) > 1 and not any(prefixes[:at]) and name.removeprefix(prefix)[:1].isalpha():
+            own = [each for each in names[at:] if each.startswith(prefix) and each != f"{prefix}nan"]
+            if len(own) < 2 or own[0] > own[1]:
+                give_up()
 
 
 def _before_category(name: Any) -> str | None:

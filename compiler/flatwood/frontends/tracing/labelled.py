@@ -102,6 +102,8 @@ class Labelled(StandIn):
             stop("it takes a row's number for its label in the index; use `iloc`, or reset_index(drop=True)")
 
     def _ufunc(self, name: str, *operands: Value) -> Value:
+        if name.startswith(("less", "greater")) or name.endswith("equal"):
+            current().given.schema.compared |= ops.nullable_behind(operands)
         if name not in _ARITHMETIC:
             return ops.ufunc(name, *operands)
         # In arithmetic, pandas takes a NumPy scalar for a Python one.
@@ -225,8 +227,11 @@ class Labelled(StandIn):
             # A table's columns of numbers hold no texts, and its texts no numbers.
             if self.ndim == 2 and len(self._cells) > 1 and not is_named:
                 is_text = ops.is_text(column)
-                column = column if is_text else with_words(column, mapping)
-                mapping = {k: v for k, v in mapping.items() if pd.isna(k) or isinstance(k, str) == is_text}
+                if not ops.is_half_replaced(column):  # which may hold both
+                    column = column if is_text else with_words(column, mapping)
+                    mapping = {
+                        k: v for k, v in mapping.items() if pd.isna(k) or isinstance(k, str) == is_text
+                    }
             return ops.replace_values(column, mapping) if mapping else column
 
         is_nested = isinstance(to_replace, Mapping) and any(

@@ -166,6 +166,8 @@ class StandIn(NDArrayOperatorsMixin):
         for each in operands:
             if isinstance(each, RowCount | Position):
                 each._refuse()
+            if type(each) in (int, float):
+                current().given.conversion.guesses.note_operand(each)
             if isinstance(each, StandIn) and not self._has_rows_of(each):
                 stop("a selection of rows can only be combined with the same selection, and assigned to it")
         with only_where(*self._rows[: len(self._rows) == 1]):

@@ -4,9 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from flatwood.frontends.columns import Columns
 from flatwood.frontends.derived import derive, is_derivable
 from flatwood.frontends.tracing import values
-from flatwood.frontends.tracing.trace import current
+from flatwood.frontends.tracing.trace import current, stop
 from flatwood.frontends.tracing.values import Value
 from flatwood.ir import Categories
 from flatwood_runtime.categories import as_number as spelled_number
@@ -30,7 +31,14 @@ def as_number(value: Value, errors: str) -> Value:
 
 def with_words(value: Value, mapping: Mapping[Any, Any]) -> Value:
     """Return a column that is taken for numbers, after a `replace` of texts that it may hold after all."""
-    if not (words := _words_in(mapping)) or not (values.is_given(value) or _is_parsed(value)):
+    words = _words_in(mapping)
+    if not (values.is_given(value) or _is_parsed(value) or _is_filled(value)):
+        return value
+    swapped = value.schema.swapped.setdefault(int(value.origins[0]), set())
+    if not swapped.isdisjoint(words) and value.conversion.guesses.data is None:
+        stop("the model does not say which columns hold texts; pass some of its rows as data= or --data")
+    swapped.update(each for pair in mapping.items() if {*map(type, pair)} == {str} for each in pair)
+    if not words or (_is_filled(value) and None in words.values()):
         return value
     if any(
         spelled_number(word) not in (None, number) for word, number in words.items() if word[-1:].isdigit()
@@ -56,8 +64,13 @@ def _is_parsed(value: Value) -> bool:
     return values.levels_of(value) is None and values.slot_of(value) in value.schema.parsed.values()
 
 
+def _is_filled(value: Value) -> bool:
+    return isinstance(value, Columns) and values.slot_of(value) in value.schema.filled
+
+
 def _parsed(value: Value, words: dict[str, float | None], coerces: bool) -> Value:
-    if not (words or coerces) or not (values.is_given(value) or _is_parsed(value)):
+    is_input = values.is_given(value) or _is_parsed(value) or (_is_filled(value) and not coerces)
+    if not (words or coerces) or not is_input:
         return values.ufunc("positive", value)
     column, schema = int(value.origins[0]), value.schema
     number = values.ufunc("positive", value) if values.is_given(value) else value

@@ -9,7 +9,7 @@ typedef struct {
     const array_plan *array;
     PyObject *labels, *names, *encoders, *integer_groups;
     PyObject *takes_arrays, *takes_positions, *takes_booleans;
-    PyObject *checked_columns, *limit;
+    PyObject *checked_columns, *limit, *dummies;
 } row_plan;
 
 static PyObject *field_of(PyObject *packed, Py_ssize_t position) {
@@ -27,7 +27,8 @@ static row_plan unpack_row_plan(PyObject *packed) {
                       field_of(packed, 6),
                       field_of(packed, 7),
                       field_of(packed, 8),
-                      field_of(packed, 9)};
+                      field_of(packed, 9),
+                      field_of(packed, 10)};
 }
 
 /* Borrowed from a dict, a list or a tuple, or null. */
@@ -79,6 +80,13 @@ static bool needs_integer_check(const row_plan *plan, PyObject *row, const doubl
     return false;
 }
 
+static bool has_dummy(const row_plan *plan, PyObject *row) {
+    PyObject *key;
+    for (Py_ssize_t at = 0; plan->dummies && PyDict_CheckExact(row) && PyDict_Next(row, &at, &key, NULL);)
+        if (PyUnicode_CheckExact(key) && PySet_Contains(plan->dummies, key)) return true;
+    return false;
+}
+
 /* Copies a dict, list or tuple of plain values into `values`, and points `rows` there. It answers as the
  * functions of columns.h do. */
 static bool read_row(const row_plan *plan, PyObject *row, double *values, flatwood_rows *rows) {
@@ -100,7 +108,7 @@ static bool read_row(const row_plan *plan, PyObject *row, double *values, flatwo
     }
     rows->values = values, rows->value_type = FLOAT64;
     rows->n_rows = rows->column_stride = 1, rows->n_columns = rows->row_stride = width;
-    return !has_integer_group(plan, row) && !needs_integer_check(plan, row, values);
+    return !has_integer_group(plan, row) && !needs_integer_check(plan, row, values) && !has_dummy(plan, row);
 }
 
 static PyObject *result_at(const row_plan *plan, const void *result, int32_t type, Py_ssize_t i) {

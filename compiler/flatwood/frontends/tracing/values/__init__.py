@@ -40,8 +40,20 @@ from flatwood.frontends.tracing.values.lookups import (
     without_category_type,
 )
 from flatwood.frontends.tracing.values.masks import all_of, any_of, negate, refuse_gaps, require
-from flatwood.frontends.tracing.values.replacing import fillna, replace_values, require_replaced
-from flatwood.frontends.tracing.values.ufuncs import as_flags, as_mask, holds_integers, truth, ufunc
+from flatwood.frontends.tracing.values.replacing import (
+    fillna,
+    is_half_replaced,
+    replace_values,
+    require_replaced,
+)
+from flatwood.frontends.tracing.values.ufuncs import (
+    as_flags,
+    as_mask,
+    holds_integers,
+    nullable_behind,
+    truth,
+    ufunc,
+)
 
 __all__ = [
     "FLOAT64",
@@ -64,6 +76,7 @@ __all__ = [
     "holds_integers",
     "is_float32",
     "is_given",
+    "is_half_replaced",
     "is_spelled",
     "is_text",
     "isin",
@@ -74,6 +87,7 @@ __all__ = [
     "look_up",
     "may_be_text",
     "negate",
+    "nullable_behind",
     "refuse_gaps",
     "replace_values",
     "require",

@@ -32,6 +32,7 @@ def isna(value: Value) -> Value:
     if key not in results:
         value.schema.use(value.origins)
         value.categories.read_anything(slot_of(value))
+        value.schema.gap_tests[slot_of(value)] += 1
         is_known = value.builder.apply("equal", value.slots, value.slots)
         results[key] = derived(value, value.builder.apply("equal", is_known, 0.0), arithmetic.BOOLEAN)
         current().gaps.add(key_of(results[key]))

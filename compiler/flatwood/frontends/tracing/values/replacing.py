@@ -57,6 +57,8 @@ def fillna(value: Value, fill: Value) -> Value:
         return select(isna(value), fill, value)
     filled = arithmetic.apply("replace_nan", value, fill)
     integers.note_same(value, filled)
+    if is_given(value):
+        value.schema.filled.add(slot_of(filled))
     if (levels := levels_of(value)) is not None and not isinstance(fill, Columns):
         value.categories.levels[slot_of(filled)] = list(dict.fromkeys([*levels, fill]))
     return filled
@@ -72,12 +74,13 @@ def replace_values(value: Value, mapping: Mapping[Any, Any]) -> Value:
     ):
         return derive([value], "swap", swaps)
     replaced = current().replaced
-    if slot_of(value) in replaced and any(isinstance(key, str) for key in mapping):
+    if is_half_replaced(value) and any(isinstance(key, str) for key in mapping):
         value, earlier = replaced.pop(slot_of(value))
         mapping = {**mapping, **{key: mapping.get(each, each) for key, each in earlier.items()}}
     from_labels = has_labels(value) or any(isinstance(key, str) for key in mapping)
     puts = [each for key, each in mapping.items() if isinstance(key, str) and not is_missing(each)]
-    if puts and not any(isinstance(each, str) for each in mapping.values()):
+    are_numbers = puts and not any(isinstance(each, str) for each in mapping.values())
+    if are_numbers and value.categories.becomes_numbers(int(value.origins[0])):
         # Only numbers are meant to be left. `require_replaced` refuses the labels that would be.
         numbers = look_up(value, mapping)
         del value.categories.levels[slot_of(numbers)]
@@ -89,6 +92,11 @@ def replace_values(value: Value, mapping: Mapping[Any, Any]) -> Value:
     for key, each in mapping.items():
         result = select(isna(value) if is_missing(key) else ufunc("equal", value, key), each, result)
     return result
+
+
+def is_half_replaced(value: Value) -> bool:
+    """Return whether `replace` has put numbers for some of its labels, and others may be left."""
+    return isinstance(value, Columns) and slot_of(value) in current().replaced
 
 
 def require_replaced() -> None:

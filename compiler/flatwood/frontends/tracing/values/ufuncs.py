@@ -16,6 +16,7 @@ from flatwood.frontends.tracing.values.kinds import (
     is_float32,
     is_given,
     is_text,
+    key_of,
     slot_of,
 )
 from flatwood.frontends.tracing.values.labels import on_labels
@@ -25,7 +26,19 @@ from flatwood.frontends.tracing.values.masks import compute, negate, on_numbers,
 
 def ufunc(name: str, *operands: Value) -> Value:
     """Apply a NumPy ufunc, or one of `arithmetic.FUNCTIONS`."""
-    return compute(name, *operands, by=_ufunc)
+    result = compute(name, *operands, by=_ufunc)
+    if isinstance(result, Columns) and (columns := nullable_behind(operands)):
+        result.schema.keeps_na[key_of(result)] = columns
+    return result
+
+
+def nullable_behind(operands: Sequence[Value]) -> set[int]:
+    """Return the input columns whose `pd.NA` the operands would hold, if those had a nullable type."""
+    found: set[int] = set()
+    for each in (each for each in operands if isinstance(each, Columns)):
+        is_input = is_given(each) and each.types[0].is_given
+        found |= {slot_of(each)} if is_input else each.schema.keeps_na.get(key_of(each), set())
+    return found
 
 
 def _ufunc(name: str, operands: Sequence[Value]) -> Value:
