@@ -214,7 +214,7 @@ def _read_trees(trees: Sequence[_TreeText], n_inputs: int) -> SavedTrees:
     sets = [*map(_sets, trees, n_sets, _cut(threshold, n_splits), _cut(decision & 1, n_splits))]
     linear: list[LinearLeaves | None] = [None] * len(trees)
     marked = np.flatnonzero(["is_linear" in tree.fields for tree in trees])
-    for at in marked[_joined([trees[at] for at in marked.tolist()], "is_linear", ones[marked]) != 0]:
+    for at in marked[_joined([trees[at] for at in marked.tolist()], "is_linear", ones[marked]) != 0].tolist():
         linear[at] = _linear(trees[at], int(n_splits[at]), n_inputs)
     unread = {name for tree in trees for name in tree.fields.keys() - tree.checked.keys()}
     _refuse_unknown(unread, (*_TREE_NOTES, "leaf_count", "internal_count"))
