@@ -89,12 +89,15 @@ class IntegerCheck:
             if None in found or not isinstance(ufunc := getattr(np, name), np.ufunc):
                 continue
             narrow, wide, origins = zip(*filter(None, found), strict=True)
+            column = max(origins)
             try:
                 with np.errstate(all="ignore"):
                     own, right = ufunc(*narrow), ufunc(*wide)
-            except (TypeError, OverflowError, ValueError):  # the source fails too
+            except (OverflowError, ValueError):  # the source fails too
                 continue
-            column = max(origins)
+            except TypeError:  # or it takes a difference of booleans for XOR, and a minus for NOT
+                problem = f"the model's own code cannot np.{name} booleans; convert them to {_INT64}"
+                raise InputError(problem, 0, column, self._schema.name_of(column)) from None
             # Past 2**53, float64 only rounds what int64 holds.
             is_same = np.isclose(own, right, 1e-12, 0) if own.dtype == _INT64 else own == right
             differs = ~is_same & np.isfinite(right) & (own.dtype != FLOAT64)

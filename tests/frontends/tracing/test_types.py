@@ -144,3 +144,19 @@ def test_a_step_that_finds_no_texts_asks_for_data():
     step = FunctionTransformer(lambda X: X.select_dtypes(exclude="number").isna().sum(axis=1))
     with pytest.raises(ModelError, match="which columns hold texts; pass some of its rows"):
         import_model(step.fit(PEOPLE))
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype"),
+    [
+        (lambda X: np.diff(X, axis=1), bool),
+        (lambda X: np.einsum("ij,ij->i", X, X)[:, None], bool),
+        (lambda X: np.einsum("ij->i", X)[:, None], np.int8),
+    ],
+)
+def test_input_types_that_numpy_does_not_widen_are_refused(function, dtype):
+    X = np.array([[100, 0, 90], [3, 80, 0]])
+    model = import_model(FunctionTransformer(function).fit(X)).model
+    np.testing.assert_array_equal(score(model, X)["transform"], function(X))
+    with pytest.raises(ValueError, match=r"convert .* to int64"):
+        score(model, X.astype(dtype))

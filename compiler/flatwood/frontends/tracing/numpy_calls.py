@@ -168,7 +168,13 @@ def _einsum(subscripts: str, *operands: Any, optimize: Any = None) -> Any:
 
     product = reduce(np.multiply, (spread(*pair) for pair in pairs))
     axes = range(len(output), len(letters))
-    return product._along("einsum", axes, add_in_any_order) if axes else product
+    return product._along("einsum", axes, _add_in_own_type) if axes else product
+
+
+def _add_in_own_type(terms: Sequence[Value]) -> Value:
+    """Unlike `sum`, einsum does not widen integers or booleans. The runtime checks these additions."""
+    reduce(partial(ufunc, "add"), terms)
+    return add_in_any_order(terms)
 
 
 def _quantile(whole: int, a: Any, q: Any, axis: Any = None, keepdims: bool = False, **options: Any) -> Any:
