@@ -1,6 +1,7 @@
 """Which forests are swept, and how free trees are divided into stages."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,6 +12,8 @@ from flatwood.lowering.forest.splits import Splits
 from flatwood.lowering.forest.sweep import lower_sweep
 from flatwood.passes import optimise
 from tests.support.random_models import random_forest
+
+pytestmark = pytest.mark.filterwarnings("error")
 
 
 @given(

@@ -42,7 +42,7 @@ def discretizer(step: Any, matrix: Matrix) -> Matrix:
     matrix.check(FLOAT32_LIMIT if is_narrow else FLOAT64_LIMIT)
     if is_narrow:
         slots = matrix.builder.apply("copy", slots, precision=ALWAYS_FLOAT32)
-    starts = [np.append(-np.inf, edges[1:-1]) for edges in step.bin_edges_]
+    starts = [np.append([-np.inf], edges[1:-1]) for edges in step.bin_edges_]
     tables = [Stairs(each, np.arange(float(len(each)))) for each in starts]
     bins = matrix.with_values(matrix.builder.staircase(slots, tables), kind)
     matrix.ranges.bound(bins.slots, step.n_bins_, has_nan=False)

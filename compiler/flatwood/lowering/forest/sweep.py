@@ -100,7 +100,7 @@ def lower_sweep(splits: Splits, leaves: Leaves, shape: Shape) -> SweepParameters
     if shape == Shape.FREE:
         step = _schedule(forest, packs.stage_steps)[nodes]
         leftmost = _leftmost_codes(forest, leaves.code)
-        fields += [np.append(leftmost, 0), np.append(leftmost[forest.left + forest.is_split], 0)]
+        fields += [np.pad(codes, (0, 1)) for codes in (leftmost, leftmost[forest.left + forest.is_split])]
     else:
         step = places_by_level(forest, shape, nodes) - (shape == Shape.FULL)
     starts = offsets_of(packs.n_steps)
