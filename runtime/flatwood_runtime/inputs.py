@@ -13,6 +13,7 @@ import numpy as np
 
 from flatwood_runtime.arrays import ArrayReader
 from flatwood_runtime.containers import header_of, is_masked, is_named_row, is_stream, library_of
+from flatwood_runtime.errors import InputError
 from flatwood_runtime.native import Array, Library, Rows
 from flatwood_runtime.schema import Schema
 
@@ -47,7 +48,9 @@ class Inputs:
         if isinstance(row, (list, tuple, Mapping)):
             return self.convert([row])
         if is_named_row(self.schema, row):
-            return self.convert(row.to_frame().T)
+            # Its values are objects, whatever their columns were.
+            heeds_objects = self.schema.derived or self.schema.tables.tested
+            return self.convert([dict(row)] if heeds_objects else row.to_frame().T)
         if len(getattr(row, "shape", ())) == 1:
             row = row.reshape(1, -1) if hasattr(row, "tocsr") else np.asanyarray(row)[None]
         rows = self.convert(row)
@@ -94,7 +97,21 @@ class Inputs:
         is_table = is_stream(kind) or hasattr(kind, "columns")
         if self.schema.tables.needs_names and not is_table:
             reader = partial(self._if_named, reader)
+        if self.schema.tables.tested and library_of(kind) == "pandas" and is_table:
+            reader = partial(self._if_typed, reader)
         return self._readers.setdefault(kind, reader)
+
+    def _if_typed(self, reader: Callable[[Any], Rows], frame: Any) -> Rows:
+        """See `TableRules.tested`."""
+        rows = reader(frame)
+        for column in self.schema.tables.tested:
+            if not (is_gap := np.isnan(rows.values[:, column])).any():
+                continue
+            dtype = frame.dtypes.iloc[self.arrays.tables.match(frame.columns)[column]]
+            if dtype == np.dtype(object) or not isinstance(getattr(dtype, "na_value", np.nan), float):
+                problem = "pandas' tests of a missing text depend on its column's type; make that str"
+                raise InputError(problem, int(is_gap.argmax()), column, self.schema.name_of(column))
+        return rows
 
     def _if_named(self, reader: Callable[[Any], Rows], X: Any) -> Rows:
         from flatwood_runtime.headers import refuse_unnamed

@@ -213,6 +213,7 @@ class TableRules(NamedTuple):
     needs_names: the order of its columns is not known, so input without names is refused.
     dummies: names that it was guessed to make with `get_dummies`. A table with one shows a wrong guess.
     compared: columns that its own code compares in pandas, which gives NA for NA, and False for NaN.
+    tested: columns whose missing texts fail tests such as `str.contains`, but give NaN among objects.
     """
 
     spaces_as_underscores: bool = False
@@ -220,6 +221,7 @@ class TableRules(NamedTuple):
     needs_names: bool = False
     dummies: Sequence[str] = ()
     compared: Sequence[int] = ()
+    tested: Sequence[int] = ()
 
 
 class SvmlightRules(NamedTuple):

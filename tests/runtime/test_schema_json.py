@@ -60,7 +60,7 @@ schemas = st.builds(
     st.builds(
         Casts, floats, floats, st.booleans(), st.lists(weighted, max_size=2), integer_steps, parsings, columns
     ),
-    st.builds(TableRules, st.booleans(), columns, compared=columns),
+    st.builds(TableRules, st.booleans(), columns, compared=columns, tested=columns),
     st.builds(SvmlightRules, st.sampled_from([None, 0, 1]), st.sampled_from([None, "zero", "missing"])),
     st.builds(StepRules, columns, st.lists(groups, max_size=3), st.booleans(), st.just(False)),
     st.dictionaries(st.just(5), st.builds(Dates)),

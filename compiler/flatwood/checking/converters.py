@@ -291,7 +291,8 @@ def _container(columns: list[NDArray[Any]], step: CustomStep, rows: NDArray[Any]
             table.isetitem(at, pd.Categorical(table.iloc[:, at], levels))
         if slot in step.given.schema.date_slots and has_zone(step.given.take([at])):
             table.isetitem(at, table.iloc[:, at].dt.tz_localize("UTC"))
-    table = table.infer_objects() if step.given.schema.derived.steps else table
+    schema = step.given.schema
+    table = table.infer_objects() if schema.derived.steps or schema.tested else table
     return table.iloc[:, 0] if step.given.is_flat else table
 
 

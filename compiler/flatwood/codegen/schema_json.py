@@ -21,6 +21,7 @@ _OPTIONAL_KEYS = (
     "precision_details",
     "printed",
     "records",
+    "tested",
     "text",
     "texts",
     "weighted",

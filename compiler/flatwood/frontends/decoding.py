@@ -53,6 +53,8 @@ def _decode(schema: Schema, texts: Mapping[float, Category], wanted: ObjectColum
         known = encoded[column].values if column in encoded else ()
         if column in encoded and encoded[column].kind == "coded":
             frame.isetitem(column, pd.Categorical(values, categories=list(known)))
+        elif column in schema.tables.tested:
+            frame.isetitem(column, pd.Series(values, dtype="str"))
         elif column in wanted or _needs_objects(known):
             frame.isetitem(column, pd.Series(values, dtype=object))
         else:

@@ -28,9 +28,11 @@ def role_of(estimator: Any) -> Role:
 def convert_whole(estimator: Any, matrix: Matrix) -> Head:
     """Convert the outermost object. A step's raw scores are its `transform`."""
     head, guesses = _convert(estimator, matrix), matrix.conversion.guesses
-    # Beside a vectorizer that is given the input itself, each of its rows is a text, and not a list of one.
+    # A row is one text, and no list of one value, if a vectorizer says so, or only `len` reads it.
+    is_read = matrix.builder.is_read(0) or any(0 in each.slots for each in head.outputs.values())
+    is_texts = matrix.schema.text or (matrix.schema.n_inputs == 1 and not (is_read or matrix.schema.names))
     is_shared = any(step.is_traced and step.given.is_in_place for step in matrix.conversion.custom_steps)
-    if matrix.schema.text and is_shared and not guesses.is_series:
+    if is_texts and is_shared and not guesses.is_series:
         guesses.is_series = True
         guesses.revise()
     return head

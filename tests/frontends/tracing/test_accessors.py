@@ -140,7 +140,9 @@ def test_a_missing_text_is_refused_where_its_test_depends_on_the_columns_type(us
     model = import_model(step).model
     np.testing.assert_array_equal(score(model, UNTIDY[:2])["transform"], step.transform(UNTIDY[:2]))
     with pytest.raises(ValueError, match=r"column|refus"):
-        score(model, UNTIDY)
+        score(model, UNTIDY.astype({"plan": object}))
+    if model.schema.tables.tested:
+        np.testing.assert_array_equal(score(model, UNTIDY)["transform"], step.transform(UNTIDY))
 
 
 def test_a_far_date_is_refused_where_pandas_coerces_it():

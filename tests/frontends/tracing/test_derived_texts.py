@@ -29,6 +29,7 @@ from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer, OneH
 from xgboost import Booster, XGBRegressor
 
 import flatwood
+from flatwood.checking import prepare
 from flatwood.errors import MismatchError, ModelError, UnsupportedModelError
 from flatwood.frontends import import_model
 from flatwood.frontends.tracing import text_calls
@@ -37,7 +38,7 @@ from flatwood_runtime import InputError
 from flatwood_runtime.text_methods import method_of
 from tests.support.commands import run
 from tests.support.derived import assert_derives, scorer_of
-from tests.support.interpreted import score
+from tests.support.interpreted import inputs_of, score
 from tests.support.runtime_models import import_file
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -294,6 +295,11 @@ def test_a_model_of_nothing_but_texts_may_derive(preprocessor):
     np.testing.assert_allclose(scorer_of(source)(TABLE[["note"]]), source.predict(TABLE.note))
 
 
+def test_rows_whose_length_is_all_that_counts_are_texts():
+    source = make_pipeline(FunctionTransformer(lambda texts: [[len(each)] for each in texts]), Ridge())
+    assert_derives(source.fit(TABLE.note.tolist(), TARGET), TABLE.note.tolist())
+
+
 def test_every_container_means_the_same():
     source = FunctionTransformer(NUMBERS["lengths"]).fit(TABLE)
     answer, nulls = scorer_of(source), TABLE.astype(object).where(TABLE.notna(), None)
@@ -337,6 +343,16 @@ def test_what_depends_on_the_columns_type_follows_the_usual_one_or_is_refused():
     assert_derives(source.fit(TABLE), TABLE)
     with pytest.raises(InputError, match="depends on the type of its column"):
         scorer_of(source)(TABLE.astype(object))
+
+
+@pytest.mark.skipif(not has_own_text_type(), reason="before version 3, pandas has one rule")
+def test_look_ups_follow_the_usual_type_too():
+    source = FunctionTransformer(lambda X: table_of(np.where(X.cabin.str.lower().str.contains("b"), 1, 0)))
+    prepare(imported := import_model(source.fit(TABLE)))
+    np.testing.assert_array_equal(score(imported.model, TABLE)["transform"], source.transform(TABLE))
+    with pytest.raises(InputError, match=r"'cabin'.*depend on its column's type"):
+        score(imported.model, TABLE.astype(object))
+    assert inputs_of(imported.model).convert_one(TABLE[TABLE.cabin.isna()].iloc[0]).shape[0] == 1
 
 
 @pytest.mark.parametrize("pattern", [r"\w+", r"a$", r"\s", r"(?i)[ié]", r"(?<=a)\b", r"x*", r"\d|[^a-z]"])

@@ -28,7 +28,7 @@ class SchemaBuilder:
     filled: the slots that hold an input column with a number in its gaps.
     gap_tests: by slot, how many of its readers only ask whether it is missing.
     swapped: by column that is taken for numbers, the texts that `replace` would change into texts, and those.
-    dummies, compared: as in `TableRules`.
+    dummies, compared, tested: as in `TableRules`.
     keeps_na: by the key of a computed value, the input columns whose `pd.NA` it would hand on.
     object_columns: as in `Oracle`. They are no part of the schema.
     as_categories: nor are these, which give a column pandas' category type in a way that its step takes.
@@ -41,6 +41,7 @@ class SchemaBuilder:
         self.weighted: list[Weighted] = []
         self.integer_steps: list[tuple[Any, ...]] = []
         self.integer_slots: dict[int, dict[str, int]] = {}
+        self.tested: set[int] = set()
         self.printed: set[int] = set()
         self.parsings: dict[int, Parsing] = {}
         self.parsed: dict[int, int] = {}
@@ -156,5 +157,6 @@ class SchemaBuilder:
                 np.flatnonzero(self._takes_own_codes).tolist(),
                 dummies=sorted(self.dummies.difference(self.names or ())),
                 compared=sorted(self.compared),
+                tested=sorted(self.tested),
             ),
         )

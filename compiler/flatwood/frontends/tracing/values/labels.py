@@ -36,7 +36,9 @@ from flatwood.frontends.tracing.values.masks import (
 )
 from flatwood.ir.steps import Apply
 from flatwood_runtime.categories import is_missing
-from flatwood_runtime.spellings import METHODS
+from flatwood_runtime.spellings import CASINGS, METHODS
+
+_KEEP_GAPS = frozenset({*CASINGS, "strip", "lstrip", "rstrip"})
 
 
 def on_labels(name: str, operands: Sequence[Value]) -> Value:
@@ -154,7 +156,7 @@ def _printed_integers(column: Columns) -> Columns:
 def until_filled(text: Value, found: Value) -> Value:
     """Return the result of a test. A missing text is refused, unless only `fillna(False)` reads that."""
     if current().guards or current().decide or not isinstance(found, Columns):
-        refuse_gaps(text)
+        _settle_missing(text)
         return found
     if (key := ("unfilled", slot_of(found))) not in (results := current().results):
         results[key] = copied_mask(found)
@@ -166,7 +168,17 @@ def require_filled(result: Columns) -> None:
     """Refuse the missing texts whose tests were read as they are."""
     for slot, (text, _) in current().unfilled.items():
         if slot in result.slots or result.builder.is_read(slot):
-            refuse_gaps(text)
+            _settle_missing(text)
+
+
+def _settle_missing(text: Value) -> None:
+    """Let a missing text fail a test if pandas' usual type does so. The runtime refuses one among objects."""
+    made = texts.text_in(text) if isinstance(text, Columns) and levels_of(text) is None else None
+    is_given_gap = made and made.fills == (None,) and not made.is_joined and made.methods <= _KEEP_GAPS
+    if is_given_gap and has_own_text_type() and not (current().decide or text.conversion.guesses.is_series):
+        text.schema.tested.add(int(text.origins[0]))
+    else:
+        refuse_gaps(text)
 
 
 def has_own_text_type() -> bool:
