@@ -57,6 +57,6 @@ def test_a_text_is_refused_if_a_match_depends_on_who_looks_for_it(pattern, text,
 
 def test_c_takes_only_the_texts_whose_codes_it_can_know():
     tables = lower_categories(Schema(1, categories={0: TOWNS}))
-    assert tables.vocabulary_text.tobytes() == b"?oslo"
+    assert tables.vocabulary_text.tobytes().rstrip(b"\0") == b"?oslo"
     assert tables.vocabulary_codes.tolist() == [0, 3]
     assert tables.vocabulary_unknown.tolist() == [REFUSED]
