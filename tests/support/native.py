@@ -6,7 +6,7 @@ from flatwood import checking
 from flatwood.driver import BuildOptions, build
 from flatwood_runtime import load
 
-BATCH_SIZES = (1, 3, 9, 100, 200, 300, 700)
+BATCH_SIZES = (1, 3, 9, 20, 100, 200, 300, 700)
 
 
 def build_unchecked(model, folder, monkeypatch, strategy="auto", **options):

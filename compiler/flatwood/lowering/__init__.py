@@ -50,7 +50,8 @@ class ApiParameters(Parameters, header="api/job.h"):
     n_scorers: int
     row_cycles: int
     chunk_rows: int
-    avx512_rows: int
+    avx2_from_rows: int
+    avx2_below_rows: int
     head: HeadParameters
     text_columns: bool
     text: RowParameters | None = None
@@ -92,6 +93,7 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
     rows, vectorizers = lower_rows(model, split) if split else (None, [])
     schema = split.rest.schema if split and model.encoded is not None else model.schema
     most_rows = MAX_CHUNK_BYTES // (8 * (head.n_scores + (rows.n_row_values if rows else 0))) + 1
+    avx2_rows = _avx2_rows(rest, kernels)
     api = ApiParameters(
         n_inputs=schema.n_inputs,
         wider_rows=schema.wider_rows,
@@ -102,7 +104,8 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
         n_scorers=len(kernels),
         row_cycles=max(TEXT_CYCLES * len(vectorizers), 1) + cycles,
         chunk_rows=min(max(kernel.chunk_rows for kernel in kernels), most_rows),
-        avx512_rows=1 if model.forests else FEWEST_WIDE_ROWS if _is_mostly_products(model) else MANY_ROWS,
+        avx2_from_rows=avx2_rows.start,
+        avx2_below_rows=avx2_rows.stop,
         head=head,
         text_columns=bool(schema.texts),
         text=rows,
@@ -115,8 +118,12 @@ def lower(model: Model, strategy: Strategy) -> Lowered:
     return Lowered(kernels, programs, vectorizers, api, lower_categories(schema), value_cycles, needs_heap)
 
 
-def _is_mostly_products(model: Model) -> bool:
-    return not model.forests and any(isinstance(s, Linear) and len(s.results) > 4 for s in model.scorers)
+def _avx2_rows(model: Model, kernels: list[Kernel]) -> range:
+    """The sizes of batch that are left to AVX2. Where there are forests, the costliest kernel decides."""
+    if model.forests:
+        return max(kernels, key=lambda kernel: kernel.row_cycles).avx2_rows
+    has_products = any(isinstance(s, Linear) and len(s.results) > 4 for s in model.scorers)
+    return range(1, FEWEST_WIDE_ROWS if has_products else MANY_ROWS)
 
 
 def _lower_scorers(model: Model, carried: Slots, strategy: Strategy) -> list[Kernel]:

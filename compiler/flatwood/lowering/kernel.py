@@ -17,6 +17,7 @@ class Kernel:
     vectorised: worth compiling for each instruction set.
     selects: it can fill a chunk's shortlists in place of its scores.
     sums_repeats: it only adds up a CSR row's entries, so a column may be stored twice.
+    avx2_rows: the sizes of batch on which a forest is quicker with AVX2 than with AVX-512.
     choices: what the lowering decided, in words, for the printed plan.
     """
 
@@ -28,6 +29,7 @@ class Kernel:
     vectorised: bool = True
     selects: bool = False
     sums_repeats: bool = False
+    avx2_rows: range = range(0)
     choices: Mapping[str, str] = field(default_factory=dict)
 
     @property

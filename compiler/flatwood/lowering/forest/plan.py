@@ -41,6 +41,15 @@ class Plan:
     circuit_rows: ByIsa[int] = NEVER
 
     @property
+    def avx2_rows(self) -> range:
+        """The sizes of batch on which AVX2 beats AVX-512.
+
+        The circuit of symmetric trees works on whole vectors of rows, which these would only half fill.
+        """
+        is_by_vectors = self.shape == Shape.SYMMETRIC and self.circuit_rows.avx2
+        return range(max(self.circuit_rows.avx2, 16), 33) if is_by_vectors else range(0)
+
+    @property
     def strategy(self) -> str:
         """The name that users see."""
         return {0: "walk", 1: "circuit"}.get(max(self.circuit_rows), "circuit+walk")

@@ -33,8 +33,16 @@ def lower_forest(model: Model, forest: Forest, placement: Placement, strategy: S
     tables = lower_tables(splits, plan)
     check_tables(tables, splits)
     chunk_rows = CIRCUIT_CHUNK_ROWS if tables.circuit else tables.walk.walk_rows
-    choices = _choices(forest, tables)
-    return Kernel(columns, tables, plan.strategy, plan.row_cycles, chunk_rows, vectorised, choices=choices)
+    return Kernel(
+        columns,
+        tables,
+        plan.strategy,
+        plan.row_cycles,
+        chunk_rows,
+        vectorised,
+        avx2_rows=plan.avx2_rows,
+        choices=_choices(forest, tables),
+    )
 
 
 def _is_vectorised(model: Model, forest: Forest) -> bool:

@@ -77,7 +77,8 @@ INLINE flatwood_status run_call(job j, bool is_offered, const flatwood_options *
     }
 
     int32_t isa = pick_isa(options ? options->isa : FLATWOOD_ISA_BEST);
-    if (isa == FLATWOOD_ISA_AVX512 && rows->n_rows < AVX512_ROWS) isa = pick_isa(FLATWOOD_ISA_AVX2);
+    const bool suits_avx2 = AVX2_FROM_ROWS <= rows->n_rows && rows->n_rows < AVX2_BELOW_ROWS;
+    if (isa == FLATWOOD_ISA_AVX512 && suits_avx2) isa = pick_isa(FLATWOOD_ISA_AVX2);
     j.scorers = scorers[isa];
     const float_mode host = enter_standard_mode();
     status = run_job(&j, options ? options->n_threads : 1, fault);
