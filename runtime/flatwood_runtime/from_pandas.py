@@ -80,10 +80,12 @@ class FrameReader:
 
     def _groups_of(self, sources: Any, types: bytes) -> int:
         last_types, groups = self._last
-        if types != last_types or self._checks_values:
-            groups = self._tables.groups.of_table(sources, _type_of)
-            if types != last_types and all(map(types.__getitem__, self._tables.groups.columns)):
-                self._last = types, groups
+        if types == last_types:
+            self._tables.groups.check_table(sources, _type_of)
+            return groups
+        groups = self._tables.groups.of_table(sources, _type_of)
+        if all(map(types.__getitem__, self._tables.groups.columns)):
+            self._last = types, groups
         return groups
 
 

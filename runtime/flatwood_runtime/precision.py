@@ -46,13 +46,17 @@ class PrecisionGroups:
         self, columns: Sequence[Any], type_of: Callable[[Any], DType], library: str = "pandas"
     ) -> int:
         """For a table's columns. `type_of` gives the type of the NumPy array that a column would become."""
+        self.check_table(columns, type_of)
+        return self._table_mask(self._groups, columns, type_of, library)
+
+    def check_table(self, columns: Sequence[Any], type_of: Callable[[Any], DType]) -> None:
+        """Refuse values on which the source would compute otherwise, in their columns' own types."""
         if self._weighted:
             from flatwood_runtime.weighted import check_table
 
             check_table(self._weighted, columns, type_of)
         if self.integers:
             self.integers.of_table(columns, type_of)
-        return self._table_mask(self._groups, columns, type_of, library)
 
     def check_float16(self) -> None:
         """Refuse float16 if the source would compute in it, which no kernel does."""
