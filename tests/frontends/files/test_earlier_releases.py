@@ -177,7 +177,8 @@ def test_weights_that_round_to_one_share_still_give_the_heavier_class(tmp_path, 
     forest = RandomForestClassifier(1, bootstrap=False).fit(np.zeros((3, 1)), [0, 1, 2])
     forest[0].tree_.value[0, 0] = weights
     monkeypatch.setattr("sklearn.base.__version__", "1.3.2")
-    monkeypatch.setattr(upgrades, "RELEASE", (1, 9))  # the tree has the installed release's arguments already
+    # The tree has the installed release's arguments already.
+    monkeypatch.setattr(upgrades.trees, "RELEASE", (1, 9))
     for model, label in (forest[0], 1), (forest, 0):
         (tmp_path / "model").write_bytes(pickle.dumps(model))
         assert load_object(tmp_path / "model").predict([[0]]) == [label]

@@ -40,7 +40,10 @@ def restore(target: Any, state: State, upgrades: Upgrades) -> bool:
         return True
     fields = {_RENAMED.get(key, key): value for key, value in state.items() if key not in _DROPPED.split()}
     if (base := fields.pop("base_estimator", None)) not in (None, "deprecated"):
-        fields["estimator"] = base
+        # Chains kept the old name until 1.7.
+        parameters = inspect.signature(kind).parameters
+        has_old_name = "base_estimator" in parameters and "estimator" not in parameters
+        fields["base_estimator" if has_old_name else "estimator"] = base
     if fields.get("n_features_in_", 0) is None:
         del fields["n_features_in_"]
     if upgrades.has_weak_scalars and kind.__name__ == "_SigmoidCalibration":
